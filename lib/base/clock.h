@@ -1,0 +1,24 @@
+/* Instants and durations, in milliseconds. Nothing here reads the wall clock or TZ. */
+#ifndef CL_BASE_CLOCK_H
+#define CL_BASE_CLOCK_H
+
+#include "base/error.h"
+#include "base/text.h"
+
+/* The rules of a time zone. NULL is UTC. It lasts for the life of the process. */
+struct cl_zone;
+
+/* "UTC", "+02:00" or a name from the system's zone database. */
+int cl_zone_find(const char *name, const struct cl_zone **, struct cl_error *);
+
+/* Seconds, RFC 3339 or an unambiguous date and time. One with no offset is read in zone. */
+int cl_time_parse(const char *text, const struct cl_zone *zone, cl_time *, struct cl_error *);
+/* Seconds, "1h30m", "12:00:00" or "1-12:00:00". The ambiguous "30:00" is refused. */
+int cl_duration_parse(const char *text, cl_time *, struct cl_error *);
+
+/* For people: "2025-03-03T10:00:00Z", or plain seconds for a clock that starts near 0. */
+void cl_text_time(struct cl_text *, cl_time);
+/* For people: "1h30m", "2d4h", "forever". */
+void cl_text_duration(struct cl_text *, cl_time);
+
+#endif

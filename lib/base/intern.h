@@ -1,0 +1,31 @@
+/*
+ * One copy of each name and of each immutable value, for the life of the process, so that equal
+ * things compare as equal integers or pointers. The numbers follow first use: never sort output
+ * by them.
+ */
+#ifndef CL_BASE_INTERN_H
+#define CL_BASE_INTERN_H
+
+#include "base/vec.h"
+
+/* 0 is no name. The empty string is a name. */
+typedef uint32_t cl_sym;
+typedef CL_LIST(cl_sym) cl_syms;
+
+cl_sym cl_intern(const char *);
+cl_sym cl_intern_bytes(const char *, size_t size);
+/* 0 if it was never interned. */
+cl_sym cl_sym_find(const char *);
+/* "" for 0. */
+const char *cl_name(cl_sym);
+
+/* The shared copy of these bytes, or NULL for none. A shared struct must have no padding. */
+const void *cl_share(const void *bytes, size_t size);
+
+/* An initialiser for a CL_LIST: the shared copy of a vector or list. */
+#define CL_SHARED(vec)                                                                             \
+	{                                                                                          \
+		cl_share((vec).at, (vec).count * sizeof(*(vec).at)), (vec).count                   \
+	}
+
+#endif

@@ -1,0 +1,85 @@
+/*
+ * What an importer sees. It turns an outside format into record text, which then takes the same
+ * path as any line of a stream. Every row that it reads is either used or reported.
+ */
+#ifndef CL_IMPORT_IMPORT_H
+#define CL_IMPORT_IMPORT_H
+
+#include <jansson.h>
+
+#include "base/clock.h"
+#include "base/notes.h"
+#include "model/model.h"
+#include "stream/source.h"
+
+/* One load: any number of files, in any formats, that become one stream. */
+struct cl_import;
+
+struct cl_origin {
+	const char *file; /* lasts as long as the load */
+	size_t line;
+};
+
+struct cl_import_options {
+	const char *timezone; /* as typed; the loader resolves it into zone */
+	const char *map;      /* KEY=COLUMN,... */
+	const char *columns;  /* a missing header */
+	const char *format;   /* an importer's name, to skip recognition */
+	const struct cl_zone *zone;
+	cl_time now; /* --now, or CL_UNSET */
+	bool lean;   /* no record will be written or graded, so "observed" may be left out */
+};
+
+/*
+ * An importer reads text, JSON or both. The loader owns JSON syntax: it walks each top-level
+ * object's big arrays ("items", "jobs", "nodes"...) an item at a time. YAML documents arrive by
+ * the same route. state is zeroed memory of state_size bytes that lasts for the whole load.
+ */
+struct cl_importer {
+	const char *name;
+	size_t state_size;
+	/* Whether text that starts so (up to 64 KiB of it) is in this format. */
+	bool (*recognises)(const struct cl_import *, const char *head, size_t size);
+	/* Reads to the end of the source. */
+	int (*read)(struct cl_import *, void *state, struct cl_source *, struct cl_error *);
+	/*
+	 * Offers one object. list is the key of the top-level array that holds it, or NULL for a
+	 * whole document; envelope has the members that came before that array, or is NULL. Neither
+	 * tree outlives the call. Returns 1 if it was this format's, 0 if not, or -1.
+	 */
+	int (*object)(struct cl_import *, void *state, const json_t *object, const char *list,
+	              const json_t *envelope, struct cl_origin, struct cl_error *);
+	/* After the last file, if it read anything: emit what had to wait for the rest. */
+	int (*finish)(struct cl_import *, void *state, struct cl_error *);
+	/* Frees what state points to. Always called. */
+	void (*close)(void *state);
+};
+
+extern const struct cl_importer cl_kube_importer, cl_slurm_importer, cl_swf_importer,
+	cl_csv_importer;
+
+const struct cl_import_options *cl_import_options(const struct cl_import *);
+struct cl_notes *cl_import_notes(struct cl_import *);
+/* The records so far. Names are not resolved until the load ends. */
+struct cl_model *cl_import_model(struct cl_import *);
+
+/* One record, as JSON text written with base/json.h. An error names the origin. */
+int cl_import_record(struct cl_import *, const struct cl_text *json, struct cl_origin,
+                     struct cl_error *);
+/* A job that names no other record, without the cost of JSON: for logs of millions of rows. */
+int cl_import_job(struct cl_import *, const struct cl_job *, struct cl_origin, struct cl_error *);
+
+/* Counts a row as read and used. */
+void cl_import_used(struct cl_import *);
+/* Counts a row as read and reported. Each reason gives one warning, with its count and first lines.
+ */
+void cl_import_report(struct cl_import *, struct cl_origin, const char *reason);
+
+/* libyaml's documents as JSON objects, each handed to offer; a List's items go one at a time. */
+bool cl_yaml_recognises(const char *head, size_t size);
+int cl_yaml_read(struct cl_source *,
+                 int (*offer)(void *context, const json_t *object, const char *list,
+                              const json_t *envelope, struct cl_origin, struct cl_error *),
+                 void *context, struct cl_error *);
+
+#endif

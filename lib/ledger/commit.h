@@ -1,0 +1,28 @@
+/* The end of a cycle. */
+#ifndef CL_LEDGER_COMMIT_H
+#define CL_LEDGER_COMMIT_H
+
+#include "ledger/ledger.h"
+
+struct cl_commit {
+	/* Starts a plan whose victims are gone, if it still holds: pass cl_start_plan. */
+	bool (*start_plan)(cl_ledger *, cl_id job);
+	/* Each may be NULL. They hear of a change after it is made. */
+	void (*started)(void *context, cl_id job);
+	void (*requeued)(void *context, cl_id job); /* or cancelled, by its interrupt */
+	void *context;
+};
+
+/*
+ * Turns assigned into running, requeues victims whose time has come, starts the plans that waited
+ * for them, and calls cl_clear_cycle. Not inside a trial.
+ */
+void cl_commit(cl_ledger *, const struct cl_commit *);
+/* Clears ranks, reasons, stage detail, and plans that are not promised and wait for no victim. */
+void cl_clear_cycle(cl_ledger *);
+/* The first instant after now when a victim goes or a kept plan starts, or CL_FOREVER. */
+cl_time cl_next_commit(cl_ledger *);
+/* The jobs that have a leaving hold, in no order. It lasts until the next change. */
+cl_ids cl_leaving_jobs(cl_ledger *);
+
+#endif

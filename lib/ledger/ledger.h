@@ -1,0 +1,176 @@
+/*
+ * The state of the cluster: who holds what, where and when, with one undo log.
+ *
+ * While a ledger is open its holds are the truth. A job's placement and the placement inside its
+ * plan are current only after cl_ledger_export or cl_export_job. Every other key of a job is always
+ * current, and is changed only through cl_edit_job or cl_edit_rare, so that a trial can undo it.
+ * Fields here are for reading.
+ */
+#ifndef CL_LEDGER_LEDGER_H
+#define CL_LEDGER_LEDGER_H
+
+#include "base/bits.h"
+#include "base/notes.h"
+#include "model/model.h"
+
+typedef struct cl_ledger cl_ledger;
+typedef size_t cl_mark;
+
+/* Whose quirks and words to copy. */
+enum cl_like { CL_LIKE_NONE, CL_LIKE_KUBE, CL_LIKE_SLURM };
+
+/* Tasks of one job on one node. With node CL_NONE it is an admission: it holds only quota. */
+struct cl_hold {
+	cl_id job, node;
+	int32_t tasks;
+	int8_t slot;      /* as in struct cl_spot */
+	bool planned;     /* part of a plan: it takes nothing now, even if it starts now */
+	bool leaving;     /* evicted: it goes at when.end */
+	uint64_t devices; /* as in struct cl_spot */
+	struct cl_span when;
+	/* The rest is the ledger's own. */
+	bool pays_node; /* it carries the job's node_requests on this node */
+	cl_id next_on_node, previous_on_node, next_of_job;
+};
+
+/* One resource over all nodes. A node that is not up has none of anything. */
+struct cl_column {
+	cl_qty *capacity,
+		*free; /* by node; NULL if no node has any. free is negative if overfull */
+	cl_sum total, total_free; /* an overfull node adds 0 to total_free */
+	bool cluster_wide;        /* no node has it and a limit counts it, as with licences */
+};
+
+/* The pods column of a node that lists no such capacity. */
+#define CL_ANY_PODS (INT64_C(1) << 50)
+
+/* What a size takes of one resource on a node, with its pod and without cluster-wide resources. */
+struct cl_need {
+	cl_qty per_task, per_node;
+	size_t resource;
+};
+
+typedef CL_LIST(struct cl_need) cl_needs;
+
+struct cl_node_state {
+	cl_id first_hold;
+	int32_t planned;              /* how many of its holds are */
+	struct cl_timeline *timeline; /* made on demand */
+};
+
+struct cl_ledger {
+	struct cl_model *model;
+	cl_time now;
+	enum cl_like like;
+	size_t node_count, words; /* words in a bitset of nodes */
+	CL_VEC(struct cl_column) columns;
+	CL_VEC(struct cl_node_state) nodes;
+	CL_VEC(struct cl_hold) holds; /* a slot whose job is CL_NONE is free */
+	cl_id_vec first_hold;         /* by job */
+	size_t planned, exclusive; /* how many holds are planned, and how many are of whole nodes */
+	size_t shared_devices;     /* how many hold a part of a device */
+	uint64_t version;          /* grows with every change, an undo included */
+	uint64_t releases;         /* grows whenever room may have appeared */
+	uint64_t epoch;            /* grows when a node, tenant or limit record changes */
+	struct cl_accounts *accounts; /* ledger/accounts.h */
+	struct cl_tallies *tallies;   /* ledger/tally.h */
+	struct cl_node_sets *sets;    /* ledger/nodes.h */
+	struct cl_books *books;       /* ledger/books.h, for this folder alone */
+};
+
+/* A ledger of the model's nodes, with no job entered yet. */
+cl_ledger *cl_ledger_open(struct cl_model *, cl_time now);
+/* Enters jobs with the holds that their records give them. Not inside a trial. */
+void cl_enter_all(cl_ledger *, struct cl_notes *);
+void cl_enter(cl_ledger *, cl_id job);
+bool cl_is_entered(const cl_ledger *, cl_id job);
+/* Writes holds back into placements and plans. */
+void cl_export_job(cl_ledger *, cl_id job);
+void cl_ledger_export(cl_ledger *);
+void cl_ledger_close(cl_ledger *);
+/* Moves the clock forward. It ends nothing. Not inside a trial. */
+void cl_advance(cl_ledger *, cl_time now);
+
+/* Trials nest. Each ends with exactly one cl_rollback or cl_keep, innermost first. */
+cl_mark cl_trial(cl_ledger *);
+void cl_rollback(cl_ledger *, cl_mark);
+void cl_keep(cl_ledger *, cl_mark);
+
+/* These check no rule and leave the job's state alone. An undone release gets its id back. */
+cl_id cl_take(cl_ledger *, const struct cl_hold *);
+void cl_release(cl_ledger *, cl_id hold);
+/* Releases some of a hold's tasks; the rest may get another id. */
+void cl_release_tasks(cl_ledger *, cl_id hold, int32_t tasks);
+/* Releases all the job's planned holds, or all its others. */
+void cl_release_job(cl_ledger *, cl_id job, bool planned);
+
+/* The record, to change. A job's shape, tasks and flavor may change only while it has no hold. */
+struct cl_job *cl_edit_job(cl_ledger *, cl_id job);
+struct cl_rare *cl_edit_rare(cl_ledger *, cl_id job);
+/* Replaces a record. These are slow: they void every cache. */
+void cl_set_node(cl_ledger *, cl_id node, const struct cl_node *);
+void cl_set_tenant(cl_ledger *, cl_id tenant, const struct cl_tenant *);
+void cl_set_limit(cl_ledger *, cl_id limit, const struct cl_limit *);
+/* CL_NONE if the name is taken. Undone, a record stays in the model, marked removed. */
+cl_id cl_add_node(cl_ledger *, const struct cl_node *);
+cl_id cl_add_job(cl_ledger *, const struct cl_job *);
+
+cl_needs cl_needs_of(cl_ledger *, const struct cl_size *);
+/* Tasks in the job's planned holds, or in those on nodes now that are not leaving. */
+int64_t cl_held_tasks(const cl_ledger *, cl_id job, bool planned);
+
+/*
+ * The nodes whose holds changed since *seen, which is then brought up to date; a node may repeat.
+ * Returns false if that is too long ago, or *seen is 0, and then any node may have changed.
+ */
+bool cl_changed_nodes(const cl_ledger *, uint64_t *seen, cl_ids *changed);
+
+static inline const struct cl_job *
+cl_job_at(const cl_ledger *ledger, cl_id job)
+{
+	return &ledger->model->jobs.at[job];
+}
+
+static inline const struct cl_node *
+cl_node_at(const cl_ledger *ledger, cl_id node)
+{
+	return &ledger->model->nodes.at[node];
+}
+
+/* NULL for CL_NONE. It lasts until the next cl_take. */
+static inline const struct cl_hold *
+cl_hold_at(const cl_ledger *ledger, cl_id hold)
+{
+	return hold == CL_NONE ? NULL : &ledger->holds.at[hold];
+}
+
+static inline cl_id
+cl_hold_id(const cl_ledger *ledger, const struct cl_hold *hold)
+{
+	return (cl_id)(hold - ledger->holds.at);
+}
+
+/* The order depends on history, so no decision may. Nothing may be taken or released meanwhile. */
+#define CL_EACH_NODE_HOLD(hold, ledger, node)                                                      \
+	for (const struct cl_hold *hold = cl_hold_at(ledger, (ledger)->nodes.at[node].first_hold); \
+	     hold; hold = cl_hold_at(ledger, hold->next_on_node))
+#define CL_EACH_JOB_HOLD(hold, ledger, job)                                                        \
+	for (const struct cl_hold *hold = cl_hold_at(ledger, (ledger)->first_hold.at[job]); hold;  \
+	     hold = cl_hold_at(ledger, hold->next_of_job))
+
+/* When a job wants room: from now on, or as a plan, which sees leaving holds go on time. */
+struct cl_window {
+	struct cl_span span;
+	bool planned;
+};
+
+/* Whether a hold is in the way at some instant of the window. */
+static inline bool
+cl_hold_meets(const struct cl_hold *hold, struct cl_window window)
+{
+	return (!hold->planned && !window.planned) ||
+	       (hold->planned ? cl_overlap(hold->when, window.span)
+	                      : hold->when.end > window.span.start);
+}
+
+#endif

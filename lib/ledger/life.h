@@ -1,0 +1,35 @@
+/* The steps in a job's life. Each keeps state, holds and queue in step, and can be undone. */
+#ifndef CL_LEDGER_LIFE_H
+#define CL_LEDGER_LIFE_H
+
+#include "ledger/ledger.h"
+
+/* Queued to admitted. */
+void cl_admit(cl_ledger *, cl_id job, cl_sym flavor);
+/* Waiting to assigned, once its holds are taken. Drops its admission, plan and reason. */
+void cl_assign(cl_ledger *, cl_id job);
+/* Assigned or admitted back to queued, free of cost. */
+void cl_unassign(cl_ledger *, cl_id job);
+
+/* Records a plan, once its planned holds are taken. victims is copied. */
+void cl_plan(cl_ledger *, cl_id job, cl_ids victims, bool promised);
+void cl_drop_plan(cl_ledger *, cl_id job);
+
+/* The work that an eviction now would lose: since its last checkpoint, else since its start. */
+cl_time cl_work_at_risk(const cl_ledger *, cl_id job);
+/* Running to evicting until end, with an entry in its evictions. */
+void cl_evict(cl_ledger *, cl_id job, cl_sym by, cl_time end);
+/* Likewise for some tasks of one hold; the job keeps running. */
+void cl_evict_tasks(cl_ledger *, cl_id hold, int32_t tasks, cl_sym by, cl_time end);
+/* Running or evicting to queued, as a new attempt; or to cancelled if its interrupt says so. */
+void cl_requeue(cl_ledger *, cl_id job);
+/* To a finished state, now. A job that was placed keeps its placement if keep_placement is set. */
+void cl_finish(cl_ledger *, cl_id job, enum cl_state, bool keep_placement);
+
+/* Sets why a job waits. The blockers must last as long as the model. */
+void cl_set_reason(cl_ledger *, cl_id job, enum cl_reason, cl_blockers);
+/* The same, with one blocker. */
+void cl_block(cl_ledger *, cl_id job, enum cl_reason, const char *rule, const char *format, ...)
+	CL_PRINTF(5, 6);
+
+#endif

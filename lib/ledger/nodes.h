@@ -1,0 +1,35 @@
+/* Sets of nodes, and the domains that a label cuts them into. All last until the epoch changes. */
+#ifndef CL_LEDGER_NODES_H
+#define CL_LEDGER_NODES_H
+
+#include "ledger/ledger.h"
+
+/* Equal sets are one object. */
+struct cl_node_set {
+	cl_id id;
+	size_t count;
+	uint64_t bits[];
+};
+
+/* Domains are numbered in the order of their first nodes. Removed nodes are in none. */
+struct cl_domains {
+	cl_sym key; /* 0 if each node is its own */
+	size_t count;
+	bool single;    /* no domain has two nodes */
+	cl_id *of;      /* by node; CL_NONE if it lacks the label */
+	cl_sym *values; /* by domain */
+	cl_id *first;   /* domain d is nodes[first[d]] up to nodes[first[d + 1]] */
+	cl_id *nodes;
+	uint64_t **bits; /* by domain; NULL if there are too many to be worth it */
+	const struct cl_node_set *labelled;
+};
+
+const struct cl_node_set *cl_node_set_share(cl_ledger *, const uint64_t *bits);
+/* The nodes that match and are not removed. */
+const struct cl_node_set *cl_nodes_matching(cl_ledger *, const struct cl_selector *);
+const struct cl_domains *cl_domains_of(cl_ledger *, cl_sym key);
+/* Adds a domain's nodes to a bitset, or takes them out. */
+void cl_domain_add(const cl_ledger *, const struct cl_domains *, cl_id domain, uint64_t *bits);
+void cl_domain_remove(const cl_ledger *, const struct cl_domains *, cl_id domain, uint64_t *bits);
+
+#endif

@@ -1,0 +1,164 @@
+/* Jobs, and the decisions that stages record on them. */
+#ifndef CL_MODEL_JOB_H
+#define CL_MODEL_JOB_H
+
+#include "model/shape.h"
+
+enum cl_state {
+	CL_QUEUED,
+	CL_ADMITTED,
+	CL_ASSIGNED,
+	CL_RUNNING,
+	CL_EVICTING,
+	CL_COMPLETED,
+	CL_FAILED,
+	CL_CANCELLED,
+	CL_REJECTED,
+	CL_STATES,
+};
+
+/* Of several that apply, the first is the main one. */
+enum cl_reason {
+	CL_NO_REASON,
+	CL_HELD,
+	CL_FUTURE,
+	CL_DEPENDENCY,
+	CL_HARDWARE,
+	CL_PREEMPTING,
+	CL_LIMIT,
+	CL_QUOTA,
+	CL_CONSTRAINT,
+	CL_CAPACITY,
+	CL_FRAGMENTED,
+	CL_GANG,
+	CL_RESERVED,
+	CL_BLOCKED,
+	CL_NOT_READY,
+	CL_CONFLICT,
+	CL_UNDECIDED,
+	CL_REASONS,
+};
+
+/* Both end with NULL. CL_NO_REASON is "". */
+extern const char *const cl_state_names[];
+extern const char *const cl_reason_names[];
+
+/*
+ * Tasks on one node. Tasks that share a device have one bit in devices, and each MIG instance is
+ * a spot of one task, so an entry of "placement" may be several spots; they are joined on output.
+ */
+struct cl_spot {
+	cl_id node;
+	int32_t tasks;
+	uint64_t devices; /* a bit for each index; 0 if none is named */
+	cl_time end;      /* of tasks evicted alone, else CL_UNSET */
+	int64_t slot;     /* where its MIG instance starts, else -1 */
+};
+
+/* Immutable. It lives in the model's arena. */
+struct cl_placement {
+	size_t count;
+	struct cl_spot at[];
+};
+
+/* Immutable. */
+struct cl_plan {
+	struct cl_span when; /* an end of CL_FOREVER is not written */
+	const struct cl_placement *placement;
+	cl_ids victims;
+	bool promised; /* it survives commit */
+};
+
+struct cl_blocker {
+	enum cl_reason code;
+	const char *rule, *message;
+};
+
+typedef CL_LIST(struct cl_blocker) cl_blockers;
+
+struct cl_eviction {
+	cl_time time; /* when it was decided */
+	cl_sym by;    /* the job, event or edit that caused it */
+	const struct cl_placement *placement;
+	cl_time lost; /* work to do again */
+};
+
+struct cl_dependency {
+	cl_sym name;
+	cl_id job; /* CL_NONE if the stream has no such job: a warning, and then taken as met */
+	bool any;  /* "on":"any": it need not succeed */
+};
+
+/* A run that a trace recorded. Times that it does not give are CL_UNSET. */
+struct cl_observed {
+	cl_time eligible, start, end, suspended;
+	cl_sym state, reason;
+	const struct cl_placement *placement;
+	CL_LIST(struct cl_observed) earlier;
+};
+
+/* The keys that most jobs lack. Lists and pointers here are immutable: replace, never edit. */
+struct cl_rare {
+	cl_time deadline;        /* or CL_UNSET */
+	cl_time admitted, ready; /* when replay saw those steps, or CL_UNSET */
+	cl_time not_before;      /* a retry backs off until then, or CL_UNSET */
+	int64_t bypassed;        /* later jobs that have started ahead of it */
+	CL_LIST(struct cl_dependency) after;
+	const struct cl_observed *observed;
+	const struct cl_plan *plan;
+	cl_blockers blockers;
+	CL_LIST(struct cl_eviction)
+	evictions;       /* an evicting job's last entry is the one under way */
+	cl_labels slurm; /* the members of "slurm", each as text */
+};
+
+struct cl_job {
+	cl_sym name;
+	cl_id gang;                 /* or CL_NONE */
+	const struct cl_size *size; /* none of these four is NULL */
+	const struct cl_terms *terms;
+	const struct cl_owner *owner;
+	const struct cl_traits *traits;
+	int32_t tasks;
+	int32_t min; /* as written, or -1: see cl_job_least */
+	int64_t priority;
+	cl_time submit, duration, start, end; /* or CL_UNSET */
+	cl_time time_limit;                   /* or CL_FOREVER */
+	uint32_t rank;                        /* or 0 */
+	uint32_t attempt;
+	cl_sym flavor;
+	uint8_t state;  /* enum cl_state */
+	uint8_t reason; /* enum cl_reason */
+	bool hold : 1;
+	bool removed : 1;                     /* no part of the cluster, and not written */
+	bool owns_rare : 1;                   /* see cl_job_rare */
+	const struct cl_placement *placement; /* or NULL; see ledger.h for when it is current */
+	const struct cl_rare *rare;           /* never NULL */
+};
+
+/* A job with every key at its default. */
+struct cl_job cl_job_default(cl_sym name);
+struct cl_subject cl_job_subject(const struct cl_job *);
+/* 0 for NULL. */
+int64_t cl_placement_tasks(const struct cl_placement *);
+
+static inline bool
+cl_is_waiting(const struct cl_job *job)
+{
+	return job->state <= CL_ADMITTED;
+}
+
+/* Assigned, running or evicting: it takes room on nodes. */
+static inline bool
+cl_is_placed(const struct cl_job *job)
+{
+	return job->state >= CL_ASSIGNED && job->state <= CL_EVICTING;
+}
+
+static inline bool
+cl_is_finished(const struct cl_job *job)
+{
+	return job->state >= CL_COMPLETED;
+}
+
+#endif

@@ -1,0 +1,154 @@
+/* A whole stream as plain records. Ids are indexes into these tables, in input order. */
+#ifndef CL_MODEL_MODEL_H
+#define CL_MODEL_MODEL_H
+
+#include "base/alloc.h"
+#include "model/job.h"
+#include "model/tenant.h"
+
+enum cl_kind {
+	CL_KIND_CLUSTER,
+	CL_KIND_NODE,
+	CL_KIND_JOB,
+	CL_KIND_GANG,
+	CL_KIND_TENANT,
+	CL_KIND_LIMIT,
+	CL_KIND_RESERVATION,
+	CL_KIND_BUDGET,
+	CL_KIND_OFFER,
+	CL_KIND_EVENT,
+	CL_KIND_MIG_MODEL,
+	CL_KIND_SUMMARY,
+	CL_KINDS,
+};
+
+struct cl_cluster {
+	cl_time now; /* as written or given by --now, else CL_UNSET: see cl_model_now */
+	cl_syms topology;
+	cl_aliases aliases; /* already applied to every record's node labels and resources */
+	cl_syms unmodelled;
+	bool inferred;   /* the importer guessed the machine */
+	cl_labels slurm; /* the members of "slurm", each as text */
+};
+
+struct cl_gang {
+	cl_sym name;
+	int64_t min; /* or CL_UNSET, and then every member needs its own minimum */
+	cl_sym within, prefer_within;
+	bool implied; /* only jobs name it */
+	cl_id_vec members;
+};
+
+struct cl_reservation {
+	cl_sym name;
+	const struct cl_selector *nodes;
+	const struct cl_selector *users; /* "for"; NULL is maintenance */
+	struct cl_span when;             /* from CL_UNSET to CL_FOREVER by default */
+	cl_labels slurm;                 /* the members of "slurm", each as text */
+};
+
+/* A number of tasks, or with percent set a share of those that match, written "25%". */
+struct cl_portion {
+	int64_t value; /* or CL_UNSET */
+	bool percent;
+};
+
+struct cl_budget {
+	cl_sym name;
+	const struct cl_selector *match;
+	int64_t allowed; /* or CL_UNSET; when given, it overrides the other two */
+	struct cl_portion min_available, max_unavailable;
+	bool empty_selector; /* kube.empty_selector: kube-scheduler's preemption ignores it */
+	cl_syms disrupted;   /* kube.disrupted: jobs that allowed has counted already */
+};
+
+enum cl_action { CL_FAIL_NODES, CL_RESTORE_NODES, CL_DRAIN_NODES, CL_CANCEL_JOBS };
+
+struct cl_event {
+	cl_sym name;
+	cl_time time;
+	enum cl_action action;
+	const struct cl_selector *nodes, *jobs;
+};
+
+/* A summary that an earlier program wrote. options and totals are JSON text. */
+struct cl_summary {
+	cl_sym name;
+	const char *options, *totals;
+	cl_syms warnings;
+};
+
+struct cl_model {
+	struct cl_cluster cluster;
+	CL_VEC(struct cl_node) nodes;
+	CL_VEC(struct cl_job) jobs;
+	CL_VEC(struct cl_gang) gangs;
+	CL_VEC(struct cl_tenant) tenants;
+	CL_VEC(struct cl_limit) limits;
+	CL_VEC(struct cl_reservation) reservations;
+	CL_VEC(struct cl_budget) budgets;
+	CL_VEC(struct cl_offer) offers;
+	CL_VEC(struct cl_event) events;
+	CL_VEC(const struct cl_mig_model *)
+	mig_models; /* from records, besides the built-in ones */
+	CL_VEC(struct cl_summary) summaries;
+	cl_id_vec by_name[CL_KINDS]; /* id + 1, indexed by cl_sym */
+	bool cycle_ended;            /* a commit or an edit has voided every stage's detail */
+	struct cl_arena arena;
+};
+
+void cl_model_open(struct cl_model *);
+void cl_model_close(struct cl_model *);
+
+/* CL_NONE if there is no such record. A tenant of 0 has none. */
+cl_id cl_model_find(const struct cl_model *, enum cl_kind, cl_sym name);
+/*
+ * Each appends a record, or returns CL_NONE if its name is taken. A job joins its gang, and
+ * implies its tenant. Pointers into the table do not survive.
+ */
+cl_id cl_model_add_node(struct cl_model *, const struct cl_node *);
+cl_id cl_model_add_job(struct cl_model *, const struct cl_job *);
+cl_id cl_model_add_offer(struct cl_model *, const struct cl_offer *);
+/* The record of that name, which is implied if it is new. */
+cl_id cl_model_gang(struct cl_model *, cl_sym name);
+cl_id cl_model_tenant(struct cl_model *, cl_sym name);
+
+/* cluster.now, else the latest submit or start, else 0. */
+cl_time cl_model_now(const struct cl_model *);
+/* The long name that an alias stands for, else the name itself. */
+cl_sym cl_model_alias(const struct cl_model *, cl_sym name);
+
+/* The job's rare keys, to write. They are copied first unless the job owns them. */
+struct cl_rare *cl_job_rare(struct cl_model *, struct cl_job *);
+/* NULL for no spots. */
+const struct cl_placement *cl_placement_new(struct cl_model *, const struct cl_spot *,
+                                            size_t count);
+
+/*
+ * The tasks that a job needs for itself: its min if it writes one, none if its gang has a min,
+ * and otherwise all. A job that starts has at least one.
+ */
+static inline int32_t
+cl_job_least(const struct cl_model *model, const struct cl_job *job)
+{
+	if (job->min >= 0)
+		return job->min;
+	return job->gang != CL_NONE && model->gangs.at[job->gang].min != CL_UNSET ? 0 : job->tasks;
+}
+
+/* Queue order: rank with the unranked last, higher priority, earlier submit, input order. */
+static inline int
+cl_queue_compare(const struct cl_model *model, cl_id first, cl_id second)
+{
+	const struct cl_job *a = &model->jobs.at[first], *b = &model->jobs.at[second];
+
+	if (a->rank != b->rank)
+		return CL_COMPARE(a->rank - 1, b->rank - 1);
+	if (a->priority != b->priority)
+		return CL_COMPARE(b->priority, a->priority);
+	if (a->submit != b->submit)
+		return CL_COMPARE(a->submit, b->submit);
+	return CL_COMPARE(first, second);
+}
+
+#endif

@@ -1,0 +1,45 @@
+/* Resource names as small numbers, for the life of the process, and maps from them to amounts. */
+#ifndef CL_MODEL_RESOURCE_H
+#define CL_MODEL_RESOURCE_H
+
+#include "base/error.h"
+#include "base/intern.h"
+#include "base/text.h"
+
+/* "cpu", "memory", "pods" and, for limits, "nodes" always have these numbers. */
+enum { CL_CPU, CL_MEMORY, CL_PODS, CL_NODES, CL_MAX_RESOURCES = 4096 };
+
+struct cl_amount {
+	cl_qty value;
+	size_t resource;
+};
+
+/* Shared, and sorted by resource number. A written zero is kept. */
+typedef CL_LIST(struct cl_amount) cl_amounts;
+
+/* Numbers the name if it is new, which fails past CL_MAX_RESOURCES. */
+int cl_resource_add(const char *name, cl_id *, struct cl_error *);
+/* CL_NONE if no record has used the name. */
+cl_id cl_resource_find(const char *name);
+size_t cl_resource_count(void);
+const char *cl_resource_name(size_t resource);
+/* "gpu" or a name that ends in "/gpu": counted per device. */
+bool cl_resource_is_device(size_t resource);
+/* For people: bytes with a binary suffix, anything else as a plain number. */
+void cl_text_amount(struct cl_text *, size_t resource, cl_sum);
+
+/* Sorts the array, and shares it. */
+cl_amounts cl_amounts_share(struct cl_amount *, size_t count);
+/* A copy with the resource set to value, or removed if value is CL_UNSET. */
+cl_amounts cl_amounts_with(cl_amounts, size_t resource, cl_qty value);
+
+static inline cl_qty
+cl_amount_or(cl_amounts amounts, size_t resource, cl_qty absent)
+{
+	CL_EACH (amount, amounts)
+		if (amount->resource == resource)
+			return amount->value;
+	return absent;
+}
+
+#endif

@@ -1,0 +1,124 @@
+/*
+ * The parts of a job that many jobs have in common. Each is shared: equal parts are one object,
+ * with a small dense id that caches use as an index. To change one, copy it, edit the copy and
+ * share that. None has padding, which is why their flags are int32_t.
+ */
+#ifndef CL_MODEL_SHAPE_H
+#define CL_MODEL_SHAPE_H
+
+#include "model/node.h"
+
+/* What each task takes. */
+struct cl_size {
+	cl_id id;
+	cl_id device_resource; /* the device resource in requests, or CL_NONE; set by sharing */
+	cl_amounts requests;
+	cl_amounts node_requests; /* once on each node used */
+	cl_amounts charges;       /* once for the job, against quotas and limits only: licences */
+	cl_qty device_memory;     /* device.memory, or 0 */
+	cl_sym device_profile;    /* device.profile, or 0 */
+	cl_sym device_within;     /* device.within, or 0 */
+};
+
+/* "8080", "53/UDP", "10.0.0.1:8080/TCP", "[::1]:80" or a number. */
+struct cl_port {
+	int32_t number;
+	cl_sym protocol; /* "TCP" by default */
+	cl_sym address;  /* 0 for every address, which 0.0.0.0 also means */
+};
+
+/* An entry of prefer, near or apart. */
+struct cl_affinity {
+	const struct cl_selector *match;
+	cl_sym by;      /* a node label, or 0 for the node itself */
+	int32_t weight; /* 0 means required; in prefer the default is 1 */
+};
+
+typedef CL_LIST(struct cl_affinity) cl_affinities;
+
+struct cl_spread {
+	const struct cl_selector *match;
+	cl_sym by;
+	int32_t max_skew; /* 1 by default */
+	int32_t soft;
+	int32_t min_domains;    /* 0 by default */
+	int32_t ignore_require; /* "node_affinity":"ignore"; the default is "honor" */
+	int32_t honor_taints;   /* "node_taints":"honor"; the default is "ignore" */
+};
+
+struct cl_speed {
+	const struct cl_selector *match;
+	cl_qty factor;
+};
+
+/* A pod's "kube" key, as far as the emulation reads it. */
+struct cl_kube_pod {
+	/*
+	 * Requests where a container that omits one counts 100m or 200Mi. bound_requests is what
+	 * the pod adds to its node, and score_requests what it is scored with, which ignores
+	 * pod-level requests. Absent, bound_requests is requests, and score_requests is
+	 * bound_requests.
+	 */
+	cl_amounts bound_requests, score_requests;
+	cl_syms images;         /* one for each container, init containers too, with its tag */
+	cl_syms named_nodes;    /* what matchFields leave, when every term has one */
+	int32_t names_nodes;    /* "named_nodes" is present, if only as an empty list */
+	int32_t default_spread; /* its spread is the scheduler's default, which needs no label */
+};
+
+/* Where the tasks may go, and where they would like to. */
+struct cl_terms {
+	cl_id id;
+	int32_t max_per_node; /* or 0 */
+	cl_selectors require; /* one must hold; empty means any node */
+	cl_affinities prefer, near, apart;
+	CL_LIST(struct cl_spread) spread;
+	cl_taints tolerate;
+	CL_LIST(struct cl_port) ports;
+	CL_LIST(struct cl_speed) speeds; /* the first that matches a node applies */
+	cl_sym within, prefer_within;
+	int32_t exclusive;
+	int32_t daemon;
+	const struct cl_kube_pod *kube; /* shared; NULL unless the record has a "kube" key */
+};
+
+/* Whose it is: what job selectors see, besides @name and @state. */
+struct cl_owner {
+	cl_id id;
+	cl_sym tenant, user, namespace;
+	cl_labels labels;
+};
+
+enum cl_interrupt { CL_RESTART, CL_NEVER, CL_CHECKPOINT, CL_CANCEL };
+enum cl_overlap_policy { CL_OVERLAP_ALLOW, CL_OVERLAP_FORBID, CL_OVERLAP_REPLACE };
+
+struct cl_slowdown {
+	cl_qty factor;
+	size_t label; /* a cl_sym */
+};
+
+/* How it behaves while it runs, and when it is stopped. Zero is the default of every field. */
+struct cl_traits {
+	cl_id id;
+	enum cl_interrupt interrupt;
+	int32_t never_preempts; /* "preempts":false */
+	int32_t retries;
+	cl_time grace, checkpoint, restart_cost, startup, backoff;
+	cl_amounts limits, usage;
+	CL_LIST(struct cl_slowdown) slowdown;
+	cl_syms unmodelled;
+	cl_time every;   /* recur.every: the period of a recurring job, or 0 */
+	int64_t repeats; /* recur.count: its runs in all, or 0 to recur until the trace ends */
+	enum cl_overlap_policy overlap; /* recur.overlap */
+	cl_sym qos_class;               /* kube.qos, or 0 */
+};
+
+/* Each ignores the id that it is given. The lists inside must be shared already. */
+const struct cl_size *cl_size_share(struct cl_size);
+const struct cl_terms *cl_terms_share(struct cl_terms);
+const struct cl_owner *cl_owner_share(struct cl_owner);
+const struct cl_traits *cl_traits_share(struct cl_traits);
+
+void cl_text_port(struct cl_text *, const struct cl_port *);
+
+#endif

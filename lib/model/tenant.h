@@ -1,0 +1,59 @@
+/* Tenants, and the limits on groups of jobs. */
+#ifndef CL_MODEL_TENANT_H
+#define CL_MODEL_TENANT_H
+
+#include "base/selector.h"
+#include "model/resource.h"
+
+/* A resource map whose unlisted resources get rest: the amount under "*", else CL_UNSET. */
+struct cl_allowance {
+	cl_amounts listed;
+	cl_qty rest;
+};
+
+struct cl_quota {
+	struct cl_allowance quota, borrow, lend;
+};
+
+struct cl_flavor {
+	cl_sym name;
+	const struct cl_selector *nodes;
+	struct cl_quota quota;
+};
+
+enum cl_preempt_policy { CL_PREEMPT_NEVER, CL_PREEMPT_LOWER, CL_PREEMPT_ANY };
+
+struct cl_tenant {
+	cl_sym name;
+	cl_id parent; /* or CL_NONE */
+	cl_qty weight;
+	struct cl_quota quota;
+	CL_LIST(struct cl_flavor) flavors;
+	enum cl_preempt_policy within, reclaim;
+	bool fair, fifo;
+	bool implied;       /* only jobs or children name it; it is not written unless it changes */
+	cl_amounts history; /* past use, in resource-seconds */
+	cl_time history_at; /* when history was last decayed, or CL_UNSET */
+	cl_syms unmodelled;
+	cl_labels slurm; /* the members of "slurm", each as text */
+};
+
+/* Counts and times that the record omits are CL_UNLIMITED. */
+struct cl_limit {
+	cl_sym name;
+	const struct cl_selector *match, *nodes;
+	cl_syms per;
+	cl_amounts max, max_per_job, max_hours;
+	cl_amounts
+		max_requested; /* over every unfinished job; refuses only new ones: ResourceQuota */
+	int64_t max_running, max_submitted;
+	cl_time max_time;
+	bool rejects; /* "on_exceed":"reject" */
+	cl_syms unmodelled;
+	cl_labels slurm; /* the members of "slurm", each as text */
+};
+
+/* A tenant with every key at its default. */
+struct cl_tenant cl_tenant_default(cl_sym name);
+
+#endif

@@ -1,0 +1,32 @@
+/* Why a job cannot start. */
+#ifndef CL_PLACE_EXPLAIN_H
+#define CL_PLACE_EXPLAIN_H
+
+#include "place/place.h"
+
+/* One cause, over all the nodes where it holds. */
+struct cl_finding {
+	struct cl_cause cause; /* with the amounts of the node that comes nearest */
+	size_t nodes;          /* 0 for a job rule */
+	size_t first_on;       /* nodes where no earlier rule refuses */
+	size_t alone_on;       /* nodes where no other rule refuses */
+	cl_id example;         /* that nearest node, or CL_NONE */
+};
+
+/* It lasts until the placer's next diagnosis. */
+struct cl_diagnosis {
+	struct cl_ask ask;
+	enum cl_reason reason; /* CL_NO_REASON if the job, taken alone, can start now */
+	cl_blockers blockers;  /* in the model's arena */
+	CL_VEC(struct cl_finding) findings;
+	cl_id_vec nodes; /* those that can take a task, in input order */
+};
+
+/* Judges a waiting job by itself, without its gang, and changes nothing. */
+const struct cl_diagnosis *cl_diagnose(cl_placer *, cl_id job);
+/* Sets reason and blockers on a job, and its waiting gang, to which cl_place gave this answer. */
+void cl_explain(cl_placer *, cl_id job, enum cl_answer);
+/* kube-scheduler's message for a diagnosis: "0/3 nodes are available: ...". */
+void cl_text_kube_message(struct cl_text *, const struct cl_diagnosis *);
+
+#endif

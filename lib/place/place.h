@@ -1,0 +1,49 @@
+/* Finding nodes for a job. A plain job is a gang of one. */
+#ifndef CL_PLACE_PLACE_H
+#define CL_PLACE_PLACE_H
+
+#include "place/score.h"
+
+/* The caches behind every search. One serves all the stages that run on a ledger. */
+typedef struct cl_placer cl_placer;
+
+cl_placer *cl_placer_open(cl_ledger *);
+void cl_placer_close(cl_placer *);
+cl_ledger *cl_placer_ledger(const cl_placer *);
+
+/* How to place. Zeroed, it starts the job now on any nodes, by the default score. */
+struct cl_how {
+	const struct cl_scorer *scorer;
+	bool tight;   /* the tightest domain and the fewest nodes in it, whatever the score */
+	bool alone;   /* as if it had no gang */
+	bool least;   /* no task beyond the minimum */
+	bool planned; /* take planned holds from start, and leave the job waiting */
+	cl_time start;
+	cl_time linger; /* keep the room free for this long beyond its time limit */
+	cl_rule_set waived;
+	const uint64_t *nodes;   /* only these, unless NULL */
+	int64_t steps;           /* the bound on a gang's search; 0 is the default */
+	struct cl_notes *scores; /* if not NULL, gets each node's score for the first task */
+	size_t most_scores;
+};
+
+/*
+ * Places a waiting job together with the waiting members of its gang: all their minimums or
+ * nothing, then as many further tasks as fit. It tries the tenant's flavors in order. On CL_YES
+ * the jobs are assigned, or if how->planned, they have planned holds for cl_plan to record.
+ * Otherwise nothing has changed, and CL_MAYBE means that the search gave up.
+ */
+enum cl_answer cl_place(cl_placer *, cl_id job, const struct cl_how *);
+/* The same answer, with nothing changed. */
+enum cl_answer cl_would_place(cl_placer *, cl_id job, const struct cl_how *);
+/* Cheap, and false only if cl_place would fail now for want of resources. */
+bool cl_may_fit(cl_placer *, cl_id job);
+
+/*
+ * The first instant from `from`, and before `before`, at which cl_place can plan the job, whose
+ * planned holds are then taken; else CL_FOREVER, with nothing changed.
+ */
+cl_time cl_place_earliest(cl_placer *, cl_id job, const struct cl_how *, cl_time from,
+                          cl_time before);
+
+#endif

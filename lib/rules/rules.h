@@ -1,0 +1,125 @@
+/*
+ * The one rule check. Every stage that places, admits or verifies a job asks here.
+ * A rule is one file in this folder and one row of cl_rules.
+ */
+#ifndef CL_RULES_RULES_H
+#define CL_RULES_RULES_H
+
+#include "ledger/ledger.h"
+#include "ledger/nodes.h"
+
+#define CL_ANY_ROOM INT32_MAX
+
+/* In the order of cl_rules, which for node rules is kube-scheduler's. */
+enum cl_rule_id {
+	CL_RULE_HOLD,
+	CL_RULE_SUBMIT,
+	CL_RULE_AFTER,
+	CL_RULE_LIMIT,
+	CL_RULE_QUOTA,
+	CL_RULE_DOWN,
+	CL_RULE_CORDON,
+	CL_RULE_TAINTS,
+	CL_RULE_REQUIRE,
+	CL_RULE_FLAVOR,
+	CL_RULE_PORTS,
+	CL_RULE_RESOURCES,
+	CL_RULE_DEVICES,
+	CL_RULE_EXCLUSIVE,
+	CL_RULE_MAX_PER_NODE,
+	CL_RULE_WITHIN,
+	CL_RULE_SPREAD,
+	CL_RULE_NEAR,
+	CL_RULE_APART,
+	CL_RULE_OTHERS_APART,
+	CL_RULE_NODE_LIMIT,
+	CL_RULE_BOOT,
+	CL_RULE_RESERVATION,
+	CL_RULE_COUNT,
+};
+
+/* A bit for each rule. */
+typedef uint32_t cl_rule_set;
+#define CL_RULE_BIT(rule) (UINT32_C(1) << (rule))
+
+/* A question about one job. Its answers follow the ledger as holds come and go, within an epoch. */
+struct cl_ask {
+	cl_ledger *ledger;
+	cl_id id;
+	const struct cl_job *job;
+	struct cl_window window;
+	cl_needs needs;
+	cl_rule_set rules;                 /* those that apply and are not waived */
+	const struct cl_node_set *allowed; /* the nodes that its static rules allow */
+};
+
+/* One way in which a rule says no. Causes with the same rule, kind and subject are the same one. */
+struct cl_cause {
+	enum cl_rule_id rule;
+	int kind;         /* the rule's own */
+	uint64_t subject; /* the rule's own: a resource, the index of a term, a limit */
+	cl_sum need, have;
+};
+
+typedef CL_VEC(struct cl_cause) cl_causes;
+
+enum cl_scope {
+	CL_JOB,    /* judges the job, whatever the node */
+	CL_STATIC, /* depends only on the node's record and the job's terms, tenant and flavor */
+	CL_NODE,   /* depends on holds or on time */
+};
+
+struct cl_rule {
+	const char *name;
+	enum cl_scope scope;
+	enum cl_reason code;
+	bool eviction_helps;
+	bool across_nodes; /* a task on one node can change its answer on another */
+	/* Whether it could ever refuse this job. It runs for every ask, so it must be cheap. */
+	bool (*applies)(const struct cl_ask *);
+	/*
+	 * How many more tasks it allows; node is CL_NONE for a job rule. If why is not NULL and
+	 * that is fewer than want, it appends each cause, and the caller fills in their rule.
+	 */
+	int32_t (*room)(const struct cl_ask *, cl_id node, int32_t want, cl_causes *why);
+	/* Optional: clears the nodes where room would be 0, faster than asking each. */
+	void (*narrow)(const struct cl_ask *, uint64_t *nodes);
+	/* The cause in words, without a subject: "needs 4 cpu, and at most 2 is free". */
+	void (*describe)(const struct cl_ask *, const struct cl_cause *, struct cl_text *);
+	/* Optional: kube-scheduler's words for it. */
+	void (*describe_like_kube)(const struct cl_ask *, const struct cl_cause *,
+	                           struct cl_text *);
+};
+
+extern const struct cl_rule *const cl_rules[CL_RULE_COUNT];
+
+extern const struct cl_rule cl_hold_rule, cl_submit_rule, cl_after_rule, cl_limit_rule,
+	cl_quota_rule, cl_down_rule, cl_cordon_rule, cl_taints_rule, cl_require_rule,
+	cl_flavor_rule, cl_ports_rule, cl_resources_rule, cl_devices_rule, cl_exclusive_rule,
+	cl_max_per_node_rule, cl_within_rule, cl_spread_rule, cl_near_rule, cl_apart_rule,
+	cl_others_apart_rule, cl_node_limit_rule, cl_boot_rule, cl_reservation_rule;
+
+/* The window of a job that starts now, or is planned to start then. */
+struct cl_window cl_window_now(const cl_ledger *, cl_id job);
+struct cl_window cl_window_at(const cl_ledger *, cl_id job, cl_time start);
+
+/* Rules count the job's own holds like any others: release its admission and plan first. */
+void cl_ask_open(struct cl_ask *, cl_ledger *, cl_id job, struct cl_window, cl_rule_set waived);
+/* How many more tasks the job rules allow. why, if not NULL, gets the causes if that is under want.
+ */
+int32_t cl_job_room(const struct cl_ask *, int32_t want, cl_causes *why);
+/* Likewise the static and node rules on one node. */
+int32_t cl_node_room(const struct cl_ask *, cl_id node, int32_t want, cl_causes *why);
+/* Whether tasks must be placed one at a time, because each changes where the next may go. */
+bool cl_ask_is_stepwise(const struct cl_ask *);
+
+static inline void
+cl_refuse(cl_causes *why, int kind, uint64_t subject, cl_sum need, cl_sum have)
+{
+	if (why)
+		CL_PUSH(*why,
+		        (struct cl_cause){
+				.kind = kind, .subject = subject, .need = need, .have = have });
+}
+
+#endif

@@ -1,0 +1,20 @@
+/* Placements that were decided elsewhere or earlier, checked against every rule. */
+#ifndef CL_RULES_VERIFY_H
+#define CL_RULES_VERIFY_H
+
+#include "rules/rules.h"
+
+/*
+ * Takes the placement's holds if the rules allow them all and they are enough tasks for the job
+ * itself. Otherwise it changes nothing, and says why if why is not NULL: "RULE: words". It
+ * releases the job's admission and planned holds first, and leaves its state to the caller.
+ */
+bool cl_take_checked(cl_ledger *, cl_id job, const struct cl_placement *, struct cl_window,
+                     struct cl_text *why);
+/* Whether the gang has its minimums in tasks that are placed or completed, or with planned set,
+ * planned too. */
+bool cl_gang_is_whole(const cl_ledger *, cl_id gang, bool planned);
+/* Assigns a job, with its gang, where its plan says, if that is legal now. */
+bool cl_start_plan(cl_ledger *, cl_id job);
+
+#endif

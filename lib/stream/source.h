@@ -1,0 +1,37 @@
+/* Input as UTF-8 text: decompressed, transcoded and without a byte order mark. */
+#ifndef CL_STREAM_SOURCE_H
+#define CL_STREAM_SOURCE_H
+
+#include "base/error.h"
+#include "base/text.h"
+
+enum { CL_MAX_LINE = 16 << 20, CL_MAX_DEPTH = 64 };
+
+struct cl_source;
+
+/* The name is for messages. The descriptor stays the caller's. */
+struct cl_source *cl_source_open(int fd, const char *name, uint64_t max_bytes);
+/* The bytes must outlive the source. */
+struct cl_source *cl_source_open_memory(const char *bytes, size_t size, const char *name);
+void cl_source_close(struct cl_source *);
+
+const char *cl_source_name(const struct cl_source *);
+/* The line of the next unread byte, from 1. */
+size_t cl_source_line(const struct cl_source *);
+
+/*
+ * Each of these returns bytes that last until the next call on the source, or -1 with an error
+ * that names the file and line.
+ */
+
+/* Unread bytes, at least want of them unless the input ends first. They stay unread. */
+int cl_source_peek(struct cl_source *, size_t want, const char **bytes, size_t *size,
+                   struct cl_error *);
+/* Marks bytes that were peeked as read. */
+void cl_source_skip(struct cl_source *, size_t size);
+/* 1 and the next line, writable, NUL-terminated and without its LF or CRLF; or 0 at the end. */
+int cl_source_read_line(struct cl_source *, char **line, size_t *size, struct cl_error *);
+/* Whether the line just read was the last and had no newline, so that it may have been cut. */
+bool cl_source_line_was_open(const struct cl_source *);
+
+#endif
