@@ -7,28 +7,8 @@
 
 #include <jansson.h>
 
-#include "base/clock.h"
-#include "base/notes.h"
-#include "model/model.h"
+#include "import/load.h"
 #include "stream/source.h"
-
-/* One load: any number of files, in any formats, that become one stream. */
-struct cl_import;
-
-struct cl_origin {
-	const char *file; /* lasts as long as the load */
-	size_t line;
-};
-
-struct cl_import_options {
-	const char *timezone; /* as typed; the loader resolves it into zone */
-	const char *map;      /* KEY=COLUMN,... */
-	const char *columns;  /* a missing header */
-	const char *format;   /* an importer's name, to skip recognition */
-	const struct cl_zone *zone;
-	cl_time now; /* --now, or CL_UNSET */
-	bool lean;   /* no record will be written or graded, so "observed" may be left out */
-};
 
 /*
  * An importer reads text, JSON or both. The loader owns JSON syntax: it walks each top-level

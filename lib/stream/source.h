@@ -9,6 +9,11 @@ enum { CL_MAX_LINE = 16 << 20, CL_MAX_DEPTH = 64 };
 
 struct cl_source;
 
+struct cl_origin {
+	const char *file; /* lasts as long as the load */
+	size_t line;
+};
+
 /* The name is for messages. The descriptor stays the caller's. */
 struct cl_source *cl_source_open(int fd, const char *name, uint64_t max_bytes);
 /* The bytes must outlive the source. */
