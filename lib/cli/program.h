@@ -1,0 +1,104 @@
+/*
+ * What every command shares: options, loading, diagnostics, output and the exit status. A stage
+ * needs only cl_filter_main. Any other tool describes itself in a struct cl_program.
+ */
+#ifndef CL_CLI_PROGRAM_H
+#define CL_CLI_PROGRAM_H
+
+#include "import/import.h"
+#include "stages/stage.h"
+
+enum cl_status { CL_EXIT_DONE, CL_EXIT_NO, CL_EXIT_ERROR, CL_EXIT_UNDECIDED };
+
+/* The options that all programs take. A program's own option of the same name hides one. */
+struct cl_common {
+	bool help, version, zstd, strict, all, check;
+	int like;                       /* enum cl_like */
+	const struct cl_selector *jobs; /* or NULL; aliases are resolved once input is loaded */
+	int64_t max_records;
+	cl_qty max_input;
+	struct cl_import_options import; /* --now is import.now */
+};
+
+/* A loaded stream. */
+struct cl_input {
+	const char *name; /* its first file, for headings */
+	struct cl_stream *stream;
+	struct cl_model *model;
+};
+
+/* One run of a command. Everything here is released after the program's run returns. */
+struct cl_command {
+	const struct cl_program *program;
+	struct cl_common common;
+	cl_words_vec files;             /* the operands; "-" if there were none */
+	struct cl_text given;           /* the options used, as JSON members for the summary */
+	CL_VEC(struct cl_input) inputs; /* one, or with CL_READS_EACH one for each file */
+	struct cl_model *model;         /* of the first input, or NULL */
+	struct cl_notes notes;
+	struct cl_run run; /* see cl_command_run */
+	struct cl_output *output;
+	size_t warned, told; /* how many notes have reached standard error */
+};
+
+enum cl_reads {
+	CL_READS_ALL,     /* the files are one stream */
+	CL_READS_EACH,    /* each file is a stream of its own */
+	CL_READS_NOTHING, /* an operand is a usage error */
+};
+
+struct cl_program {
+	const char *name;                /* "clwhy" */
+	const char *purpose;             /* a line for --help */
+	const struct cl_option *options; /* or NULL */
+	const void *defaults;            /* its config before any option; NULL is zeroed */
+	size_t config_size;
+	enum cl_reads reads;
+	bool judges; /* the exit status gives notes.answer even without --check */
+	/*
+	 * May be NULL. Called before any input is read: it may refuse a use of the options, set
+	 * common.import.lean, or change files.
+	 */
+	int (*prepare)(struct cl_command *, void *config, struct cl_error *);
+	/* Does the work and writes the output. -1 prints the error and exits with status 2. */
+	int (*run)(struct cl_command *, const void *config, struct cl_error *);
+};
+
+/* Both return the exit status. */
+int cl_filter_main(const struct cl_stage *, int argc, char *argv[]);
+int cl_program_main(const struct cl_program *, int argc, char *argv[]);
+
+/*
+ * What a stage runs on: a ledger of the first input with every job entered, a placer, the notes
+ * and the common options. It is opened on the first call. A tool that enters jobs itself sets
+ * run.ledger and run.placer instead, and they are closed for it.
+ */
+const struct cl_run *cl_command_run(struct cl_command *);
+
+/* Loads a further stream, such as a state file, under the same options. fd stays the caller's. */
+int cl_command_load(struct cl_command *, int fd, const char *name, struct cl_input *,
+                    struct cl_error *);
+void cl_input_close(struct cl_input *);
+
+/*
+ * Prints new warnings and messages, and fails if there was a warning under --strict. Each writer
+ * below calls it first, so only a tool that changes a file need call it.
+ */
+int cl_command_flush_notes(struct cl_command *, struct cl_error *);
+
+/*
+ * Standard output, compressed under -z. The final flush is checked, and a closed pipe ends the
+ * program quietly.
+ */
+
+/* The first input with its decisions, exported from run.ledger if that is open, and the summary. */
+int cl_command_write_stream(struct cl_command *, struct cl_error *);
+int cl_command_write_summary(struct cl_command *, struct cl_error *);
+/* Any text. It may be called many times. */
+int cl_command_write(struct cl_command *, const char *bytes, size_t size, struct cl_error *);
+
+bool cl_output_is_terminal(void);
+/* A terminal that is not dumb, with NO_COLOR unset or empty. */
+bool cl_output_has_colour(void);
+
+#endif
