@@ -1,0 +1,48 @@
+/* Limits, counted apart for each value of their "per" labels. All lasts until the epoch changes. */
+#ifndef CL_LEDGER_LIMITS_H
+#define CL_LEDGER_LIMITS_H
+
+#include "ledger/accounts.h"
+#include "ledger/nodes.h"
+
+/* What a bucket's jobs hold of a resource in max_hours. */
+struct cl_hours {
+	cl_sum rate, ends; /* the sums of each amount, and of each amount times its end */
+	cl_sum admitted;   /* of each admitted amount times its time limit */
+	int64_t endless;   /* holds that have no end */
+};
+
+/* The jobs that one limit counts together. */
+struct cl_bucket {
+	cl_id limit, account;
+	const struct cl_node_set *nodes; /* NULL for every node */
+	const cl_sym *values;            /* of the limit's "per" labels; 0 where absent */
+	int64_t running;                 /* jobs */
+	cl_sum *used;                    /* by entry of max */
+	struct cl_hours *hours;          /* by entry of max_hours */
+};
+
+/* The buckets that count the job, in the order of their limits. */
+cl_ids cl_buckets_of(cl_ledger *, cl_id job);
+const struct cl_bucket *cl_bucket_at(const cl_ledger *, cl_id bucket);
+/* Whether the job's require keeps it to the bucket's nodes, so that it counts wherever it runs. */
+bool cl_bucket_confines(cl_ledger *, const struct cl_bucket *, cl_id job);
+/* Whether the bucket has a task on the node. Known only if its limit's max lists "nodes". */
+bool cl_bucket_uses_node(const cl_ledger *, cl_id bucket, cl_id node);
+/* Thousandths of resource-milliseconds still to run after the instant; CL_PLENTY if endless. */
+cl_sum cl_hours_left(const struct cl_hours *, cl_time instant);
+
+/* Why a job may not be in the queue at all. */
+struct cl_turned_away {
+	cl_id limit;
+	cl_id resource; /* of max_requested, or CL_NONE for max_submitted */
+	cl_sum need, have;
+};
+
+/*
+ * NULL unless max_submitted or max_requested refuses the job. Jobs that are or were admitted or
+ * placed count first, then the others in order of submission, so that the newest are refused.
+ */
+const struct cl_turned_away *cl_turned_away(cl_ledger *, cl_id job);
+
+#endif

@@ -1,0 +1,75 @@
+/*
+ * The quotas of the tenant tree, with borrowing and lending as in Kueue.
+ *
+ * A tenant has a pool for each flavor and resource that it or a descendant lists. Flavor 0 is the
+ * tenant's own "quota", which counts its jobs of every flavor. Where a tenant has no pool it is
+ * unlimited, and neither borrows nor lends. Ids and pointers last until the epoch changes.
+ */
+#ifndef CL_LEDGER_QUOTAS_H
+#define CL_LEDGER_QUOTAS_H
+
+#include "ledger/accounts.h"
+
+enum cl_outlook {
+	CL_AS_HELD,    /* what is held now: admitted, assigned, running and leaving */
+	CL_AS_SETTLED, /* once victims are gone, and plans with victims or not yet recorded start */
+	CL_OUTLOOKS,
+};
+
+struct cl_pool {
+	cl_id tenant, parent; /* parent is a pool, or CL_NONE */
+	cl_sym flavor;
+	size_t resource;
+	cl_sum own;               /* what the tenant's record lists, or 0 */
+	cl_sum total;             /* that, and what its children lend */
+	cl_sum kept;              /* the part of total that it does not lend */
+	cl_sum borrow;            /* how far use may go above total, or CL_PLENTY */
+	cl_sum used[CL_OUTLOOKS]; /* by its jobs, and by its children above what they keep */
+};
+
+typedef CL_LIST(struct cl_flavor) cl_flavors;
+
+/* The flavors of the job's tenant, in the order to try them. */
+cl_flavors cl_flavors_of(const cl_ledger *, cl_id job);
+/* The flavor that a job with holds is charged to, though its record may name none. */
+cl_sym cl_charged_flavor(cl_ledger *, cl_id job);
+
+/* Whether any tenant has a pool. */
+bool cl_has_quotas(cl_ledger *);
+/* A tenant's pools, its flavors' included. Empty for CL_NONE. */
+cl_ids cl_pools_of(cl_ledger *, cl_id tenant);
+const struct cl_pool *cl_pool_at(const cl_ledger *, cl_id pool);
+/* Makes used[CL_AS_SETTLED] current, until the next change. The functions below call it. */
+void cl_settle_pools(cl_ledger *);
+
+/*
+ * How much more the pool's tenant may use. *binding gets the pool that stops it there: one with a
+ * borrowing limit, or the root.
+ */
+cl_sum cl_pool_available(const cl_ledger *, cl_id pool, enum cl_outlook, cl_id *binding);
+/* The most that it could use if nothing at all were held. */
+cl_sum cl_pool_reach(const cl_ledger *, cl_id pool);
+
+/* Whether the tenant, or the subtree that it heads, uses more than its quota of anything. */
+bool cl_tenant_borrows(cl_ledger *, cl_id tenant, enum cl_outlook);
+/* Likewise, but only of what the job requests, in this flavor or in flavor 0. */
+bool cl_tenant_borrows_for(cl_ledger *, cl_id tenant, cl_id job, cl_sym flavor, enum cl_outlook);
+/* Whether this many more of the job's tasks would take its tenant above its quota. */
+bool cl_would_borrow(cl_ledger *, cl_id job, cl_sym flavor, int32_t tasks, enum cl_outlook);
+/* The top of the tenant's tree. Only tenants with the same one can borrow from each other. */
+cl_id cl_root_tenant(cl_ledger *, cl_id tenant);
+
+/* Kueue's fair-sharing value: the largest borrowed / lendable of a resource, over the weight. */
+struct cl_share_value {
+	cl_sum borrowed, lendable; /* 0 and 1 for a tenant that borrows nothing */
+	cl_qty weight;
+	cl_id resource; /* or CL_NONE */
+};
+
+struct cl_share_value cl_share_value(cl_ledger *, cl_id tenant, enum cl_outlook);
+/* Exact. A borrower of weight 0 is above every other. */
+int cl_share_value_compare(struct cl_share_value, struct cl_share_value);
+/* In thousandths, rounded up, as Kueue shows it. INT64_MAX for a borrower of weight 0. */
+int64_t cl_share_value_shown(struct cl_share_value);
+
+#endif

@@ -1,0 +1,23 @@
+/* What each tenant's own jobs hold on nodes now, whether or not it has a quota. */
+#ifndef CL_LEDGER_USAGE_H
+#define CL_LEDGER_USAGE_H
+
+#include "ledger/accounts.h"
+
+/* Row 0 is for the jobs that name no tenant, and row t + 1 for tenant t. */
+struct cl_usage {
+	size_t rows, resources;
+	cl_sum *at;
+};
+
+/* It follows the holds until the epoch changes or a tenant or resource is added. */
+const struct cl_usage *cl_tenant_usage(cl_ledger *);
+
+/* By resource. tenant may be CL_NONE. */
+static inline const cl_sum *
+cl_usage_row(const struct cl_usage *usage, cl_id tenant)
+{
+	return usage->at + (cl_id)(tenant + 1) * usage->resources;
+}
+
+#endif

@@ -1,0 +1,66 @@
+/* The causes of the limit, quota and node-limit rules, and the arithmetic that they share. */
+#ifndef CL_RULES_ALLOWANCE_H
+#define CL_RULES_ALLOWANCE_H
+
+#include "ledger/limits.h"
+#include "ledger/quotas.h"
+#include "rules/rules.h"
+
+/* A cause's kind. Unless noted, need is what the job would add and have is what is left. */
+enum cl_allowance_kind {
+	CL_OVER_MAX_TIME,      /* need is its time limit, and have the maximum */
+	CL_OVER_MAX_PER_JOB,   /* need is its whole size, and have the maximum */
+	CL_OVER_MAX_SUBMITTED, /* in jobs */
+	CL_OVER_MAX_REQUESTED,
+	CL_OVER_MAX_RUNNING, /* in jobs */
+	CL_OVER_MAX,
+	CL_OVER_MAX_HOURS, /* in thousandths of resource-hours; need is CL_PLENTY if endless */
+	CL_OVER_QUOTA,     /* the quota of a tenant with no parent, or of its whole tree */
+	CL_OVER_BORROW,    /* a tenant's borrowing limit */
+	CL_NO_SUCH_FLAVOR, /* the job names a flavor that its tenant does not list */
+};
+
+/* What a cause is about. Whatever does not apply is CL_NONE, or a flavor of 0. */
+struct cl_shortfall {
+	cl_id limit;
+	cl_id tenant; /* whose "quota" or "borrow" to raise: the job's tenant or an ancestor */
+	cl_sym flavor;
+	cl_id resource;
+};
+
+/* For a cause of any of the three rules, in the epoch in which it was found. */
+struct cl_shortfall cl_shortfall_of(const cl_ledger *, const struct cl_cause *);
+/* Whether the job would be refused so even if no other job held anything. */
+bool cl_cause_is_lasting(const struct cl_ask *, const struct cl_cause *);
+void cl_describe_allowance(const struct cl_ask *, const struct cl_cause *, struct cl_text *);
+
+/* The rest is for those rules. */
+
+/* A question to one quota or limit, and the least room that it has found so far. */
+struct cl_claim {
+	const struct cl_ask *ask;
+	cl_id node; /* or CL_NONE, and then the tasks are taken to be on the fewest nodes */
+	int32_t want, room;
+	cl_causes *why;
+	size_t first_cause;
+	int64_t tasks, nodes; /* that the job holds there already */
+	bool on_node;
+};
+
+/* Counts the job's holds on these nodes, or on all for NULL. */
+struct cl_claim cl_claim_open(const struct cl_ask *, const struct cl_node_set *, cl_id node,
+                              int32_t want, cl_causes *why);
+/* What that many more tasks would add. */
+cl_sum cl_claim_cost(const struct cl_claim *, struct cl_demand, int32_t tasks);
+/* The most tasks that add no more than left. */
+int32_t cl_claim_fit(const struct cl_claim *, struct cl_demand, cl_sum left);
+/* Lowers the claim's room, and records the cause if that is under what it wants. */
+void cl_claim_cap(struct cl_claim *, int32_t room, struct cl_cause);
+
+/* The room under the job's quota. node may be CL_NONE. */
+int32_t cl_quota_room(const struct cl_ask *, cl_id node, int32_t want, cl_causes *why);
+/* Likewise under one bucket. */
+int32_t cl_bucket_room(const struct cl_ask *, cl_id bucket, cl_id node, int32_t want,
+                       cl_causes *why);
+
+#endif
