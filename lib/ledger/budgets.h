@@ -1,0 +1,27 @@
+/*
+ * Disruption budgets: how many more tasks each lets go. The counts are taken from the ledger when
+ * they are opened, and follow only cl_budgets_spend afterwards. They are no part of the undo log.
+ */
+#ifndef CL_LEDGER_BUDGETS_H
+#define CL_LEDGER_BUDGETS_H
+
+#include "ledger/ledger.h"
+
+typedef struct cl_budgets cl_budgets;
+
+cl_budgets *cl_budgets_open(const cl_ledger *);
+void cl_budgets_close(cl_budgets *);
+
+/* The budgets that an eviction of the job draws on, in input order. */
+cl_ids cl_budgets_of(const cl_budgets *, cl_id job);
+/* Negative once the budget is broken. */
+int64_t cl_budget_left(const cl_budgets *, cl_id budget);
+/* The first budget that cannot spare that many of the job's tasks, or CL_NONE. */
+cl_id cl_budget_in_the_way(const cl_budgets *, cl_id job, int64_t tasks);
+/*
+ * Draws on the job's budgets, or pays back if tasks is negative. Returns by how many tasks that
+ * overdraws them further, summed over the budgets.
+ */
+int64_t cl_budgets_spend(cl_budgets *, cl_id job, int64_t tasks);
+
+#endif
