@@ -107,8 +107,8 @@ struct cl_rare {
 	const struct cl_observed *observed;
 	const struct cl_plan *plan;
 	cl_blockers blockers;
-	CL_LIST(struct cl_eviction)
-	evictions;       /* an evicting job's last entry is the one under way */
+	/* An evicting job's last entry is the one under way. */
+	CL_LIST(struct cl_eviction) evictions;
 	cl_labels slurm; /* the members of "slurm", each as text */
 };
 
@@ -135,6 +135,9 @@ struct cl_job {
 	const struct cl_placement *placement; /* or NULL; see ledger.h for when it is current */
 	const struct cl_rare *rare;           /* never NULL */
 };
+
+extern const struct cl_rare cl_blank_rare;
+extern const struct cl_observed cl_blank_observed;
 
 /* A job with every key at its default. */
 struct cl_job cl_job_default(cl_sym name);

@@ -89,13 +89,18 @@ struct cl_model {
 	CL_VEC(struct cl_budget) budgets;
 	CL_VEC(struct cl_offer) offers;
 	CL_VEC(struct cl_event) events;
-	CL_VEC(const struct cl_mig_model *)
-	mig_models; /* from records, besides the built-in ones */
+	/* From records, besides the built-in ones. */
+	CL_VEC(const struct cl_mig_model *) mig_models;
 	CL_VEC(struct cl_summary) summaries;
 	cl_id_vec by_name[CL_KINDS]; /* id + 1, indexed by cl_sym */
 	bool cycle_ended;            /* a commit or an edit has voided every stage's detail */
 	struct cl_arena arena;
 };
+
+extern const struct cl_cluster cl_blank_cluster;
+extern const struct cl_gang cl_blank_gang;
+extern const struct cl_reservation cl_blank_reservation;
+extern const struct cl_budget cl_blank_budget;
 
 void cl_model_open(struct cl_model *);
 void cl_model_close(struct cl_model *);
@@ -109,6 +114,11 @@ cl_id cl_model_find(const struct cl_model *, enum cl_kind, cl_sym name);
 cl_id cl_model_add_node(struct cl_model *, const struct cl_node *);
 cl_id cl_model_add_job(struct cl_model *, const struct cl_job *);
 cl_id cl_model_add_offer(struct cl_model *, const struct cl_offer *);
+/* The same for any kind but the cluster. It takes the place of an implied gang or tenant. */
+cl_id cl_model_add(struct cl_model *, enum cl_kind, const void *record);
+/* For code that treats all kinds alike. Every record but the cluster starts with its name. */
+size_t cl_model_count(const struct cl_model *, enum cl_kind);
+const void *cl_model_record(const struct cl_model *, enum cl_kind, cl_id);
 /* The record of that name, which is implied if it is new. */
 cl_id cl_model_gang(struct cl_model *, cl_sym name);
 cl_id cl_model_tenant(struct cl_model *, cl_sym name);
@@ -117,6 +127,8 @@ cl_id cl_model_tenant(struct cl_model *, cl_sym name);
 cl_time cl_model_now(const struct cl_model *);
 /* The long name that an alias stands for, else the name itself. */
 cl_sym cl_model_alias(const struct cl_model *, cl_sym name);
+/* From a record, else built in, else NULL. */
+const struct cl_mig_model *cl_model_mig(const struct cl_model *, cl_sym name);
 
 /* The job's rare keys, to write. They are copied first unless the job owns them. */
 struct cl_rare *cl_job_rare(struct cl_model *, struct cl_job *);

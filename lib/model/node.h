@@ -36,8 +36,8 @@ struct cl_image {
 struct cl_node {
 	cl_sym name;
 	bool unschedulable;
-	bool down;           /* failed: it is in the stream, holds nothing and offers nothing */
-	bool removed;        /* no part of the cluster, and not written */
+	bool down;    /* failed: it is in the stream, holds nothing and offers nothing */
+	bool removed; /* no part of the cluster, and not written; or only named by a placement */
 	cl_amounts capacity; /* with what devices imply */
 	cl_amounts usage;    /* observed, if the input gave it */
 	cl_labels labels;
@@ -61,12 +61,18 @@ struct cl_offer {
 	cl_time boot;
 };
 
+/* Each cl_blank_ record has no name, and every key at its default. */
+extern const struct cl_node cl_blank_node;
+extern const struct cl_offer cl_blank_offer;
+
 /* A node with every key at its default. */
 struct cl_node cl_node_default(cl_sym name);
 bool cl_tolerates(cl_taints tolerations, const struct cl_taint *);
 /* "key=value:Effect"; a toleration may also be "key", lack the effect, or be "*" or "*:Effect". */
 int cl_taint_parse(const char *text, bool toleration, struct cl_taint *, struct cl_error *);
 void cl_text_taint(struct cl_text *, const struct cl_taint *);
+/* Keeps "key=", which tolerates only an empty value, apart from "key". */
+void cl_text_toleration(struct cl_text *, const struct cl_taint *);
 
 static inline bool
 cl_node_is_up(const struct cl_node *node)

@@ -25,6 +25,8 @@ size_t cl_resource_count(void);
 const char *cl_resource_name(size_t resource);
 /* "gpu" or a name that ends in "/gpu": counted per device. */
 bool cl_resource_is_device(size_t resource);
+/* Memory, storage and huge pages. */
+bool cl_resource_is_bytes(size_t resource);
 /* For people: bytes with a binary suffix, anything else as a plain number. */
 void cl_text_amount(struct cl_text *, size_t resource, cl_sum);
 

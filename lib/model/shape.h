@@ -119,6 +119,7 @@ const struct cl_terms *cl_terms_share(struct cl_terms);
 const struct cl_owner *cl_owner_share(struct cl_owner);
 const struct cl_traits *cl_traits_share(struct cl_traits);
 
+int cl_port_parse(const char *text, struct cl_port *, struct cl_error *);
 void cl_text_port(struct cl_text *, const struct cl_port *);
 
 #endif

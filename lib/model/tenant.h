@@ -15,6 +15,11 @@ struct cl_quota {
 	struct cl_allowance quota, borrow, lend;
 };
 
+#define CL_BLANK_QUOTA                                                                             \
+	{                                                                                          \
+		.quota.rest = CL_UNSET, .borrow.rest = CL_UNSET, .lend.rest = CL_UNSET             \
+	}
+
 struct cl_flavor {
 	cl_sym name;
 	const struct cl_selector *nodes;
@@ -44,14 +49,17 @@ struct cl_limit {
 	const struct cl_selector *match, *nodes;
 	cl_syms per;
 	cl_amounts max, max_per_job, max_hours;
-	cl_amounts
-		max_requested; /* over every unfinished job; refuses only new ones: ResourceQuota */
+	/* Over every unfinished job, and refuses only new ones: ResourceQuota. */
+	cl_amounts max_requested;
 	int64_t max_running, max_submitted;
 	cl_time max_time;
 	bool rejects; /* "on_exceed":"reject" */
 	cl_syms unmodelled;
 	cl_labels slurm; /* the members of "slurm", each as text */
 };
+
+extern const struct cl_tenant cl_blank_tenant;
+extern const struct cl_limit cl_blank_limit;
 
 /* A tenant with every key at its default. */
 struct cl_tenant cl_tenant_default(cl_sym name);

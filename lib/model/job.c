@@ -1,0 +1,84 @@
+#include "model/job.h"
+
+const char *const cl_state_names[] = {
+	"queued",    "admitted", "assigned",  "running",  "evicting",
+	"completed", "failed",   "cancelled", "rejected", NULL,
+};
+
+const char *const cl_reason_names[] = {
+	"",         "held",    "future",     "dependency", "hardware",   "preempting",
+	"limit",    "quota",   "constraint", "capacity",   "fragmented", "gang",
+	"reserved", "blocked", "not_ready",  "conflict",   "undecided",  NULL,
+};
+
+_Static_assert(CL_COUNT(cl_state_names) == CL_STATES + 1, "a name for each state");
+_Static_assert(CL_COUNT(cl_reason_names) == CL_REASONS + 1, "a name for each reason");
+
+const struct cl_rare cl_blank_rare = {
+	.deadline = CL_UNSET,
+	.admitted = CL_UNSET,
+	.ready = CL_UNSET,
+	.not_before = CL_UNSET,
+};
+
+const struct cl_observed cl_blank_observed = {
+	.eligible = CL_UNSET,
+	.start = CL_UNSET,
+	.end = CL_UNSET,
+	.suspended = CL_UNSET,
+};
+
+struct cl_job
+cl_job_default(cl_sym name)
+{
+	static struct cl_job blank = {
+		.gang = CL_NONE,
+		.tasks = 1,
+		.min = -1,
+		.submit = CL_UNSET,
+		.duration = CL_UNSET,
+		.start = CL_UNSET,
+		.end = CL_UNSET,
+		.time_limit = CL_FOREVER,
+		.rare = &cl_blank_rare,
+	};
+
+	if (!blank.size) {
+		blank.size = cl_size_share((struct cl_size){ 0 });
+		blank.terms = cl_terms_share((struct cl_terms){ 0 });
+		blank.owner = cl_owner_share((struct cl_owner){ 0 });
+		blank.traits = cl_traits_share((struct cl_traits){ 0 });
+	}
+
+	struct cl_job job = blank;
+
+	job.name = name;
+	return job;
+}
+
+struct cl_subject
+cl_job_subject(const struct cl_job *job)
+{
+	static cl_sym states[CL_STATES];
+
+	if (!states[job->state])
+		states[job->state] = cl_intern(cl_state_names[job->state]);
+	return (struct cl_subject){
+		.labels = job->owner->labels,
+		.name = job->name,
+		.tenant = job->owner->tenant,
+		.user = job->owner->user,
+		.namespace = job->owner->namespace,
+		.state = states[job->state],
+	};
+}
+
+int64_t
+cl_placement_tasks(const struct cl_placement *placement)
+{
+	int64_t tasks = 0;
+
+	for (size_t i = 0; placement && i < placement->count; i++)
+		tasks += placement->at[i].tasks;
+	return tasks;
+}
