@@ -1,0 +1,38 @@
+/* One row of an SWF log, as numbers. */
+#ifndef CL_IMPORT_SWF_ROW_H
+#define CL_IMPORT_SWF_ROW_H
+
+#include "base/base.h"
+
+enum {
+	CL_SWF_ID,
+	CL_SWF_SUBMIT,
+	CL_SWF_WAIT,
+	CL_SWF_RUN,
+	CL_SWF_GIVEN,
+	CL_SWF_ASKED = 7,
+	CL_SWF_ESTIMATE,
+	CL_SWF_STATUS = 10,
+	CL_SWF_USER,
+	CL_SWF_GROUP,
+	CL_SWF_QUEUE = 14,
+	CL_SWF_PARTITION,
+	CL_SWF_FIELDS = 18,
+};
+
+struct cl_swf_row {
+	int64_t field[CL_SWF_FIELDS]; /* in thousandths */
+	bool ended;                   /* the line ran out, as opposed to holding something else */
+};
+
+/* How many fields were read. Anything after the last is left alone, as some logs add their own. */
+int cl_swf_row_parse(const char *line, struct cl_swf_row *);
+const char *cl_swf_field_name(int field);
+
+static inline bool
+cl_swf_is_gap(char c)
+{
+	return c == ' ' || c == '\t';
+}
+
+#endif
