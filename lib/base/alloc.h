@@ -6,6 +6,8 @@
 
 /* The handler must not return. Without one, a failure aborts. */
 void cl_on_out_of_memory(void (*handler)(void));
+/* Calls it, for a failure met elsewhere. */
+_Noreturn void cl_out_of_memory(void);
 
 /* Zeroed, and released with free(). The product is checked for overflow. */
 void *cl_alloc(size_t count, size_t size) __attribute__((returns_nonnull));

@@ -5,6 +5,9 @@
 #include "base/error.h"
 #include "base/text.h"
 
+/* No parsed time or duration is larger, so that sums of a few cannot overflow. */
+#define CL_LONGEST (INT64_C(100000000000000) * CL_SECOND)
+
 /* The rules of a time zone. NULL is UTC. It lasts for the life of the process. */
 struct cl_zone;
 

@@ -18,6 +18,8 @@ cl_sym cl_intern_bytes(const char *, size_t size);
 cl_sym cl_sym_find(const char *);
 /* "" for 0. */
 const char *cl_name(cl_sym);
+/* By number, for qsort and bsearch: an order to search in, never to show. */
+int cl_sym_compare(const void *, const void *);
 
 /* The shared copy of these bytes, or NULL for none. A shared struct must have no padding. */
 const void *cl_share(const void *bytes, size_t size);

@@ -27,6 +27,7 @@ enum cl_option_type {
 	CL_OPTION_SELECTOR, /* const struct cl_selector *, with aliases not yet resolved */
 	CL_OPTION_CHOICE,   /* int, the index of the word */
 	CL_OPTION_EACH,     /* cl_option_uses, in command order; options may share the field */
+	CL_OPTION_ZONE,     /* const char *, the zone in which the time options are read */
 };
 
 /* A table ends with a row whose name is NULL. */
@@ -40,6 +41,7 @@ struct cl_option {
 	const char *const *choices;          /* ends with NULL; an empty word cannot be typed */
 	const char *(*choice)(size_t index); /* in place of choices; NULL past the last */
 	int64_t min, max;                    /* max 0 means no maximum */
+	bool unrecorded; /* it changes no result, so the summary leaves it out */
 };
 
 /* A table and the struct that it fills. */
@@ -60,5 +62,9 @@ int cl_options_parse(const struct cl_option_set *sets, size_t count, int argc, c
 void cl_options_free(const struct cl_option_set *);
 /* The option's word at index, or NULL past the last. */
 const char *cl_option_choice(const struct cl_option *, size_t index);
+/* All its words. */
+void cl_text_choices(struct cl_text *, const struct cl_option *, const char *separator);
+/* Whether a set before sets[set] has an option of this name, which then takes its place. */
+bool cl_option_is_hidden(const struct cl_option_set *sets, size_t set, const struct cl_option *);
 
 #endif

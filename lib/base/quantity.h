@@ -15,6 +15,8 @@ int cl_quantity_parse(const char *text, unsigned flags, cl_qty *, struct cl_erro
 /* From a JSON real, by its shortest decimal spelling, so that 0.1 is 100. */
 int cl_quantity_from_real(double, unsigned flags, cl_qty *, struct cl_error *);
 
+/* value over ten to the places, at most 18, with no trailing zeros. */
+void cl_text_decimal(struct cl_text *, cl_sum value, int places);
 /* Thousandths as a plain number with no trailing zeros. Serves quantities and times. */
 void cl_text_thousandths(struct cl_text *, cl_sum);
 /* Thousandths of a byte for people: "16Gi", "1.5Gi". */

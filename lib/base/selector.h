@@ -25,7 +25,8 @@ struct cl_requirement {
 	cl_sym key; /* a pseudo-label keeps its "@" */
 	enum cl_operator op;
 	cl_syms values;
-	int64_t number; /* for CL_GREATER and CL_LESS */
+	int64_t number;       /* for CL_GREATER and CL_LESS */
+	const cl_sym *sorted; /* a long list of values again, by number; else NULL */
 };
 
 /* Shared. NULL and the empty selector match everything; "!@name" matches nothing. */
@@ -42,11 +43,15 @@ typedef cl_labels cl_aliases;
 cl_sym cl_label_value(cl_labels, cl_sym key);
 /* The value of a label or pseudo-label, or 0. */
 cl_sym cl_subject_value(const struct cl_subject *, cl_sym key);
-/* Sorts the array, and shares it. */
+bool cl_is_pseudo_label(cl_sym key);
+/* Whether the value is a whole number, and which. */
+bool cl_label_integer(cl_sym value, int64_t *number);
+/* Sorts the array, and shares it. Of a repeated key, the last value stays. */
 cl_labels cl_labels_share(struct cl_label *, size_t count);
 /* A copy with key set to value, or removed if value is 0. */
 cl_labels cl_labels_with(cl_labels, cl_sym key, cl_sym value);
 
+const struct cl_selector *cl_selector_share(const struct cl_requirement *, size_t count);
 int cl_selector_parse(const char *text, const struct cl_selector **, struct cl_error *);
 /* The selector with each short key replaced by its long one. */
 const struct cl_selector *cl_selector_resolve(const struct cl_selector *, cl_aliases);
@@ -58,5 +63,7 @@ bool cl_selects(const struct cl_selector *, const struct cl_subject *);
 bool cl_selector_is_personal(const struct cl_selector *);
 /* Text that parses back to the same selector. */
 void cl_text_selector(struct cl_text *, const struct cl_selector *);
+/* A key or value for a selector's text, quoted if it needs to be. */
+void cl_text_selector_word(struct cl_text *, const char *);
 
 #endif

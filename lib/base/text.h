@@ -27,10 +27,42 @@ const char *cl_text_string(const struct cl_text *);
 void cl_text_clear(struct cl_text *);
 void cl_text_free(struct cl_text *);
 
+/* For cl_text_reserve. */
+void cl_text_grow(struct cl_text *, size_t size);
+
+/* To write in place: the end of the text, with room for size bytes. Finish with cl_text_end_at. */
+static inline char *
+cl_text_reserve(struct cl_text *text, size_t size)
+{
+	if (text->room - text->count <= size)
+		cl_text_grow(text, size);
+	return text->at + text->count;
+}
+
+static inline void
+cl_text_end_at(struct cl_text *text, char *end)
+{
+	*end = '\0';
+	text->count = (size_t)(end - text->at);
+}
+
 /* "s" unless count is 1. */
 const char *cl_plural(int64_t count);
 bool cl_is_utf8(const char *bytes, size_t size);
+/* The first character and its length in bytes, or 0 if it is not UTF-8. A NUL stops it too. */
+size_t cl_utf8_decode(const char *bytes, size_t size, uint32_t *code);
+/* Whether a terminal may act on it or reorder text for it. */
+bool cl_is_control(uint32_t code);
 /* The edit distance, ignoring case, for "did you mean". */
 size_t cl_distance(const char *, const char *);
+
+/* Set typed, then offer each candidate. best stays NULL unless one is close; the first wins ties.
+ */
+struct cl_nearest {
+	const char *typed, *best;
+	size_t distance;
+};
+
+void cl_nearest_offer(struct cl_nearest *, const char *candidate);
 
 #endif

@@ -1,0 +1,90 @@
+#include "base/vec.h"
+
+#include <string.h>
+
+void *
+cl_vec_grow(void *at, size_t *room, size_t need, size_t size)
+{
+	if (at && need <= *room)
+		return at;
+	*room = CL_MAX(CL_MAX(need, 2 * *room), (size_t)4);
+	return cl_resize(at, *room, size);
+}
+
+void *
+cl_vec_extend(void *at, size_t *count, size_t *room, size_t need, size_t size)
+{
+	char *items = cl_vec_grow(at, room, need, size);
+
+	if (need > *count) {
+		memset(items + *count * size, 0, (need - *count) * size);
+		*count = need;
+	}
+	return items;
+}
+
+struct sorter {
+	size_t size;
+	int (*compare)(const void *, const void *, void *context);
+	void *context;
+	char *spare; /* room for half the items */
+};
+
+/* Most sorts are of ids or pointers, and a copy of known size needs no call. */
+static inline void
+copy_item(char *to, const char *from, size_t size)
+{
+	if (size == sizeof(uint32_t))
+		memcpy(to, from, sizeof(uint32_t));
+	else if (size == sizeof(uint64_t))
+		memcpy(to, from, sizeof(uint64_t));
+	else
+		memcpy(to, from, size);
+}
+
+static void
+merge(const struct sorter *sorter, char *out, const char *right, const char *end)
+{
+	size_t size = sorter->size, left_bytes = (size_t)(right - out);
+	const char *left = memcpy(sorter->spare, out, left_bytes), *left_end = left + left_bytes;
+
+	for (; left < left_end && right < end; out += size) {
+		if (sorter->compare(left, right, sorter->context) <= 0) {
+			copy_item(out, left, size);
+			left += size;
+		} else {
+			copy_item(out, right, size);
+			right += size;
+		}
+	}
+	memcpy(out, left, (size_t)(left_end - left));
+}
+
+static void
+merge_sort(const struct sorter *sorter, char *items, size_t count)
+{
+	char *middle = items + count / 2 * sorter->size;
+
+	if (count < 2)
+		return;
+	merge_sort(sorter, items, count / 2);
+	merge_sort(sorter, middle, count - count / 2);
+	if (sorter->compare(middle - sorter->size, middle, sorter->context) > 0)
+		merge(sorter, items, middle, items + count * sorter->size);
+}
+
+void
+cl_sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *, void *),
+        void *context)
+{
+	_Alignas(max_align_t) char small[1024];
+	struct sorter sorter = { size, compare, context, small };
+
+	if (count < 2)
+		return;
+	if (count / 2 * size > sizeof(small))
+		sorter.spare = cl_resize(NULL, count / 2, size);
+	merge_sort(&sorter, items, count);
+	if (sorter.spare != small)
+		free(sorter.spare);
+}
