@@ -54,6 +54,13 @@ int64_t cl_fewest_nodes(const struct cl_job *, int64_t tasks);
 /* The charge for this many of the job's tasks on that fewest. */
 cl_sum cl_least_charge(const struct cl_job *, size_t resource, int64_t tasks);
 
+struct cl_stake {
+	int64_t tasks, nodes;
+};
+
+/* The job's planned tasks, or its others on nodes, in a bucket; or for CL_NONE, in its quota. */
+struct cl_stake cl_stake_of(cl_ledger *, cl_id job, cl_id bucket, bool planned);
+
 /* More than any use adds up to: what is left of something unlimited. */
 #define CL_PLENTY ((cl_sum)1 << 100)
 

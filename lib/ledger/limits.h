@@ -14,7 +14,7 @@ struct cl_hours {
 
 /* The jobs that one limit counts together. */
 struct cl_bucket {
-	cl_id limit, account;
+	cl_id limit;
 	const struct cl_node_set *nodes; /* NULL for every node */
 	const cl_sym *values;            /* of the limit's "per" labels; 0 where absent */
 	int64_t running;                 /* jobs */

@@ -16,8 +16,8 @@ struct cl_peaks {
 	cl_ledger *ledger;
 	const struct cl_diary *diary;
 	struct cl_window window;
-	size_t done;
-	int visits;
+	size_t done, starts;
+	enum { CL_PEAK_PRESENT, CL_PEAK_START, CL_PEAK_LATER } next;
 };
 
 /* Of every pool in the tenant's tree. */

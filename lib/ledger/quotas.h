@@ -30,7 +30,7 @@ struct cl_pool {
 typedef CL_LIST(struct cl_flavor) cl_flavors;
 
 /* The flavors of the job's tenant, in the order to try them. */
-cl_flavors cl_flavors_of(const cl_ledger *, cl_id job);
+cl_flavors cl_flavors_of(cl_ledger *, cl_id job);
 /* The flavor that a job with holds is charged to, though its record may name none. */
 cl_sym cl_charged_flavor(cl_ledger *, cl_id job);
 

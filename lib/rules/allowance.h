@@ -34,7 +34,7 @@ struct cl_shortfall cl_shortfall_of(const cl_ledger *, const struct cl_cause *);
 bool cl_cause_is_lasting(const struct cl_ask *, const struct cl_cause *);
 void cl_describe_allowance(const struct cl_ask *, const struct cl_cause *, struct cl_text *);
 
-/* The rest is for those rules. */
+/* The rest is for those rules. A subject is a pool, or a pair of a limit and a resource. */
 
 /* A question to one quota or limit, and the least room that it has found so far. */
 struct cl_claim {
@@ -43,12 +43,12 @@ struct cl_claim {
 	int32_t want, room;
 	cl_causes *why;
 	size_t first_cause;
-	int64_t tasks, nodes; /* that the job holds there already */
+	struct cl_stake held; /* what the job holds there already */
 	bool on_node;
 };
 
-/* Counts the job's holds on these nodes, or on all for NULL. */
-struct cl_claim cl_claim_open(const struct cl_ask *, const struct cl_node_set *, cl_id node,
+/* On a bucket, or for CL_NONE on the job's quota. */
+struct cl_claim cl_claim_open(const struct cl_ask *, cl_id bucket, cl_id node,
                               int32_t want, cl_causes *why);
 /* What that many more tasks would add. */
 cl_sum cl_claim_cost(const struct cl_claim *, struct cl_demand, int32_t tasks);
@@ -56,6 +56,8 @@ cl_sum cl_claim_cost(const struct cl_claim *, struct cl_demand, int32_t tasks);
 int32_t cl_claim_fit(const struct cl_claim *, struct cl_demand, cl_sum left);
 /* Lowers the claim's room, and records the cause if that is under what it wants. */
 void cl_claim_cap(struct cl_claim *, int32_t room, struct cl_cause);
+/* Caps the claim at the tasks that fit in what is left. */
+void cl_claim_spend(struct cl_claim *, struct cl_demand, cl_sum left, enum cl_allowance_kind, uint64_t subject);
 
 /* The room under the job's quota. node may be CL_NONE. */
 int32_t cl_quota_room(const struct cl_ask *, cl_id node, int32_t want, cl_causes *why);

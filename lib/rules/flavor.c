@@ -1,0 +1,42 @@
+/* A job runs on the nodes of its flavor, or before it has one, of any of its tenant's. */
+#include "ledger/quotas.h"
+#include "rules/rules.h"
+
+static bool
+applies(const struct cl_ask *ask)
+{
+	return cl_flavors_of(ask->ledger, ask->id).count > 0;
+}
+
+static int32_t
+room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
+{
+	cl_flavors flavors = cl_flavors_of(ask->ledger, ask->id);
+	struct cl_subject subject = cl_node_subject(cl_node_at(ask->ledger, node));
+
+	CL_EACH (flavor, flavors)
+		if ((!ask->job->flavor || flavor->name == ask->job->flavor) &&
+		    cl_selects(flavor->nodes, &subject))
+			return CL_ANY_ROOM;
+	cl_refuse(why, 0, ask->job->flavor, want, 0);
+	return 0;
+}
+
+static void
+describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text *text)
+{
+	if (cause->subject)
+		cl_text_printf(text, "needs a node of flavor %s", cl_name((cl_sym)cause->subject));
+	else
+		cl_text_printf(text, "needs a node in one of the flavors of tenant %s",
+		               cl_name(ask->job->owner->tenant));
+}
+
+const struct cl_rule cl_flavor_rule = {
+	.name = "flavor",
+	.scope = CL_STATIC,
+	.code = CL_CONSTRAINT,
+	.applies = applies,
+	.room = room,
+	.describe = describe,
+};
