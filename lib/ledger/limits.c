@@ -268,7 +268,8 @@ cl_hours_left(const struct cl_hours *hours, cl_time instant)
 }
 
 void
-cl_bucket_charge(cl_ledger *ledger, struct cl_line *line, const struct cl_hold *hold, bool once, int sign)
+cl_bucket_charge(cl_ledger *ledger, struct cl_line *line, const struct cl_hold *hold, bool once,
+                 int sign)
 {
 	cl_id id = line->bucket;
 	const struct cl_job *job = cl_job_at(ledger, hold->job);
@@ -281,9 +282,9 @@ cl_bucket_charge(cl_ledger *ledger, struct cl_line *line, const struct cl_hold *
 	for (size_t i = 0; i < limit->max.count; i++) {
 		size_t resource = limit->max.at[i].resource;
 
-		bucket->used[i] +=
-			sign * (resource == CL_NODES ? node_charge(ledger, id, hold, sign)
-		                                     : cl_hold_charge(ledger, hold, resource, once));
+		bucket->used[i] += sign * (resource == CL_NODES
+		                                   ? node_charge(ledger, id, hold, sign)
+		                                   : cl_hold_charge(ledger, hold, resource, once));
 	}
 	if (once && sign > 0)
 		line->term = term;
@@ -293,7 +294,8 @@ cl_bucket_charge(cl_ledger *ledger, struct cl_line *line, const struct cl_hold *
 		charge_hours(&bucket->hours[i], cl_hold_charge(ledger, hold, resource, false), term,
 		             sign);
 		if (once)
-			charge_hours(&bucket->hours[i], cl_amount_or(job->size->charges, resource, 0),
-			             line->term, sign);
+			charge_hours(&bucket->hours[i],
+			             cl_amount_or(job->size->charges, resource, 0), line->term,
+			             sign);
 	}
 }

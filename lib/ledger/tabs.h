@@ -18,7 +18,7 @@ struct cl_line {
 	cl_id bucket;                 /* or CL_NONE for the pools */
 	int32_t charged[CL_OUTLOOKS]; /* how many of its holds are */
 	struct cl_stake stake[2];     /* by whether they are planned */
-	struct cl_term term; /* of the hold that brought what is charged once */
+	struct cl_term term;          /* of the hold that brought what is charged once */
 	bool admitted;                /* its admission counts here, in place of any plan */
 };
 

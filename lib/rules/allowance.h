@@ -48,8 +48,8 @@ struct cl_claim {
 };
 
 /* On a bucket, or for CL_NONE on the job's quota. */
-struct cl_claim cl_claim_open(const struct cl_ask *, cl_id bucket, cl_id node,
-                              int32_t want, cl_causes *why);
+struct cl_claim cl_claim_open(const struct cl_ask *, cl_id bucket, cl_id node, int32_t want,
+                              cl_causes *why);
 /* What that many more tasks would add. */
 cl_sum cl_claim_cost(const struct cl_claim *, struct cl_demand, int32_t tasks);
 /* The most tasks that add no more than left. */
@@ -57,7 +57,8 @@ int32_t cl_claim_fit(const struct cl_claim *, struct cl_demand, cl_sum left);
 /* Lowers the claim's room, and records the cause if that is under what it wants. */
 void cl_claim_cap(struct cl_claim *, int32_t room, struct cl_cause);
 /* Caps the claim at the tasks that fit in what is left. */
-void cl_claim_spend(struct cl_claim *, struct cl_demand, cl_sum left, enum cl_allowance_kind, uint64_t subject);
+void cl_claim_spend(struct cl_claim *, struct cl_demand, cl_sum left, enum cl_allowance_kind,
+                    uint64_t subject);
 
 /* The room under the job's quota. node may be CL_NONE. */
 int32_t cl_quota_room(const struct cl_ask *, cl_id node, int32_t want, cl_causes *why);

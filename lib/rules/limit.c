@@ -20,12 +20,13 @@ claim_per_job(struct cl_claim *claim, cl_id id, const struct cl_limit *limit)
 		              (claim->held.tasks ? demand.once : 0);
 
 		if (most->value != CL_UNLIMITED)
-			cl_claim_cap(claim, cl_claim_fit(claim, demand, most->value - held),
-			             (struct cl_cause){
-					     .kind = CL_OVER_MAX_PER_JOB,
-					     .subject = cl_pair(id, (cl_id)most->resource),
-					     .need = held + cl_claim_cost(claim, demand, claim->want),
-					     .have = most->value });
+			cl_claim_cap(
+				claim, cl_claim_fit(claim, demand, most->value - held),
+				(struct cl_cause){
+					.kind = CL_OVER_MAX_PER_JOB,
+					.subject = cl_pair(id, (cl_id)most->resource),
+					.need = held + cl_claim_cost(claim, demand, claim->want),
+					.have = most->value });
 	}
 }
 
@@ -90,13 +91,15 @@ claim_hours(struct cl_claim *claim, const struct cl_bucket *bucket, cl_time inst
 		                                cl_hours_left(&bucket->hours[i], instant));
 
 		if (most.value != CL_UNLIMITED)
-			cl_claim_cap(claim,
-			             cl_claim_fit(claim, demand, end == CL_FOREVER ? 0 : left / length),
-			             (struct cl_cause){
-					     .kind = CL_OVER_MAX_HOURS,
-					     .subject = cl_pair(bucket->limit, (cl_id)most.resource),
-					     .need = in_hours(cl_claim_cost(claim, demand, claim->want), length),
-					     .have = left / CL_HOUR });
+			cl_claim_cap(
+				claim,
+				cl_claim_fit(claim, demand, end == CL_FOREVER ? 0 : left / length),
+				(struct cl_cause){
+					.kind = CL_OVER_MAX_HOURS,
+					.subject = cl_pair(bucket->limit, (cl_id)most.resource),
+					.need = in_hours(cl_claim_cost(claim, demand, claim->want),
+			                                 length),
+					.have = left / CL_HOUR });
 	}
 }
 
@@ -133,7 +136,8 @@ room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
 
 	if (refusal)
 		cl_refuse(why,
-		          refusal->resource == CL_NONE ? CL_OVER_MAX_SUBMITTED : CL_OVER_MAX_REQUESTED,
+		          refusal->resource == CL_NONE ? CL_OVER_MAX_SUBMITTED
+		                                       : CL_OVER_MAX_REQUESTED,
 		          cl_pair(refusal->limit, refusal->resource), refusal->need, refusal->have);
 	CL_EACH (bucket, buckets)
 		if ((least || why) &&

@@ -1,4 +1,5 @@
-/* Limits and quotas where the node matters: those on some nodes only, and those that count nodes. */
+/* Limits and quotas where the node matters: those on some nodes only, and those that count nodes.
+ */
 #include "rules/allowance.h"
 
 /* The job rules take a job to be on the fewest nodes, which is exact for one task. */
