@@ -45,8 +45,8 @@ void *cl_vec_extend(void *at, size_t *count, size_t *room, size_t need, size_t s
 
 /* Points item at each member of a vector or list, which must not grow meanwhile. */
 #define CL_EACH(item, vec)                                                                         \
-	for (__typeof__((vec).at) item = (vec).at,                                                 \
-	                          item##_end = (vec).count ? item + (vec).count : item;            \
+	for (__typeof__(&*(vec).at) item = (vec).at,                                               \
+	                            item##_end = (vec).count ? item + (vec).count : item;          \
 	     item != item##_end; item++)
 
 /* A stable merge sort whose comparison takes a context. */
