@@ -5,7 +5,7 @@
 #ifndef CL_CLI_PROGRAM_H
 #define CL_CLI_PROGRAM_H
 
-#include "import/import.h"
+#include "import/load.h"
 #include "stages/stage.h"
 
 enum cl_status { CL_EXIT_DONE, CL_EXIT_NO, CL_EXIT_ERROR, CL_EXIT_UNDECIDED };
@@ -15,8 +15,8 @@ struct cl_common {
 	bool help, version, zstd, strict, all, check;
 	int like;                       /* enum cl_like */
 	const struct cl_selector *jobs; /* or NULL; aliases are resolved once input is loaded */
-	int64_t max_records;
-	cl_qty max_input;
+	int completion, format;         /* indexes of the words given; see import for the format */
+	cl_qty max_records, max_input;
 	struct cl_import_options import; /* --now is import.now */
 };
 
@@ -25,20 +25,25 @@ struct cl_input {
 	const char *name; /* its first file, for headings */
 	struct cl_stream *stream;
 	struct cl_model *model;
+	struct cl_load_totals totals;
 };
 
-/* One run of a command. Everything here is released after the program's run returns. */
+/* One run of a command. Everything here lasts until the process ends. */
 struct cl_command {
 	const struct cl_program *program;
+	void *config;
 	struct cl_common common;
+	bool lean;                      /* keep no text of jobs; common.import.lean implies it */
 	cl_words_vec files;             /* the operands; "-" if there were none */
 	struct cl_text given;           /* the options used, as JSON members for the summary */
 	CL_VEC(struct cl_input) inputs; /* one, or with CL_READS_EACH one for each file */
 	struct cl_model *model;         /* of the first input, or NULL */
 	struct cl_notes notes;
 	struct cl_run run; /* see cl_command_run */
-	struct cl_output *output;
-	size_t warned, told; /* how many notes have reached standard error */
+	/* The rest is the front end's own. */
+	struct cl_sink *output;
+	bool streaming, unread; /* a stream is half written; the reader has gone */
+	size_t warned, told;    /* how many notes have reached standard error */
 };
 
 enum cl_reads {
@@ -57,7 +62,7 @@ struct cl_program {
 	bool judges; /* the exit status gives notes.answer even without --check */
 	/*
 	 * May be NULL. Called before any input is read: it may refuse a use of the options, set
-	 * common.import.lean, or change files.
+	 * lean or common.import.lean, or change files.
 	 */
 	int (*prepare)(struct cl_command *, void *config, struct cl_error *);
 	/* Does the work and writes the output. -1 prints the error and exits with status 2. */
@@ -71,7 +76,7 @@ int cl_program_main(const struct cl_program *, int argc, char *argv[]);
 /*
  * What a stage runs on: a ledger of the first input with every job entered, a placer, the notes
  * and the common options. It is opened on the first call. A tool that enters jobs itself sets
- * run.ledger and run.placer instead, and they are closed for it.
+ * run.ledger and run.placer instead.
  */
 const struct cl_run *cl_command_run(struct cl_command *);
 
@@ -80,6 +85,8 @@ int cl_command_load(struct cl_command *, int fd, const char *name, struct cl_inp
                     struct cl_error *);
 void cl_input_close(struct cl_input *);
 
+/* One line on standard error: the program, the heading, and the message made printable. */
+void cl_command_say(const struct cl_command *, const char *heading, const char *message);
 /*
  * Prints new warnings and messages, and fails if there was a warning under --strict. Each writer
  * below calls it first, so only a tool that changes a file need call it.
@@ -87,8 +94,8 @@ void cl_input_close(struct cl_input *);
 int cl_command_flush_notes(struct cl_command *, struct cl_error *);
 
 /*
- * Standard output, compressed under -z. The final flush is checked, and a closed pipe ends the
- * program quietly.
+ * Standard output, compressed under -z. The final flush is checked, and output to a closed
+ * pipe is quietly dropped.
  */
 
 /* The first input with its decisions, exported from run.ledger if that is open, and the summary. */

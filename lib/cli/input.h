@@ -1,0 +1,10 @@
+/* Loading a command's files. */
+#ifndef CL_CLI_INPUT_H
+#define CL_CLI_INPUT_H
+
+#include "cli/program.h"
+
+/* Fills inputs and model, then resolves --jobs, which must match a job. */
+int cl_command_read(struct cl_command *, struct cl_error *);
+
+#endif
