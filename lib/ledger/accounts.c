@@ -244,6 +244,7 @@ clear(struct cl_accounts *accounts)
 	free(accounts->submissions.jobs.at);
 	free(accounts->submissions.refusals.at);
 	free(accounts->tenants.at);
+	free(accounts->downward.at);
 	free(accounts->pools.at);
 	free(accounts->tab_of.at);
 	free(accounts->tabs.at);

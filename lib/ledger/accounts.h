@@ -43,6 +43,9 @@ cl_limit_at(const cl_ledger *ledger, cl_id limit)
 	return &ledger->model->limits.at[limit];
 }
 
+/* Every tenant, each after its parent. It lasts until the epoch changes or a tenant is added. */
+cl_ids cl_tenants_downward(cl_ledger *);
+
 /* What a job is charged of one resource. Each task is one of "pods", each node one of "nodes". */
 struct cl_demand {
 	cl_sum per_task, per_node, once;

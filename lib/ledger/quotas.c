@@ -105,8 +105,11 @@ find_root(struct builder *builder, cl_id tenant)
 	}
 	if (tenant != CL_NONE)
 		root = accounts[tenant].root;
-	while (builder->path.count)
-		accounts[builder->path.at[--builder->path.count]].root = root;
+	while (builder->path.count) {
+		tenant = builder->path.at[--builder->path.count];
+		accounts[tenant].root = root;
+		CL_PUSH(builder->ledger->accounts->downward, tenant);
+	}
 }
 
 void
@@ -180,6 +183,17 @@ const struct cl_pool *
 cl_pool_at(const cl_ledger *ledger, cl_id pool)
 {
 	return &ledger->accounts->pools.at[pool];
+}
+
+cl_ids
+cl_tenants_downward(cl_ledger *ledger)
+{
+	cl_id_vec *tenants = &cl_current_accounts(ledger)->downward;
+
+	/* Any that came since are implied by a job, and so have no parent. */
+	while (tenants->count < ledger->model->tenants.count)
+		CL_PUSH(*tenants, (cl_id)tenants->count);
+	return (cl_ids){ tenants->at, tenants->count };
 }
 
 cl_id

@@ -88,6 +88,7 @@ struct cl_accounts {
 	size_t resources;
 	struct cl_arena arena;
 	CL_VEC(struct cl_tenant_account) tenants;
+	cl_id_vec downward; /* the tenants, each after its parent */
 	CL_VEC(struct cl_pool) pools;
 	struct cl_limit_accounts limits;
 	struct cl_submissions submissions;

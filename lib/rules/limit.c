@@ -1,4 +1,5 @@
 /* Limit records, as far as they can be judged without knowing the node. */
+#include "base/map.h"
 #include "ledger/peaks.h"
 #include "rules/allowance.h"
 

@@ -1,0 +1,8 @@
+#include "cli/program.h"
+#include "stages/drf/drf.h"
+
+int
+main(int argc, char *argv[])
+{
+	return cl_filter_main(&cl_drf_stage, argc, argv);
+}

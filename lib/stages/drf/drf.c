@@ -1,0 +1,320 @@
+/* Progressive filling: the tenant with the least share sends its next job, until none is left. */
+#include "stages/drf/drf.h"
+
+#include <string.h>
+
+#include "base/json.h"
+#include "base/map.h"
+#include "stages/drf/shares.h"
+#include "stages/ordering.h"
+
+struct config {
+	const char *resources;
+	bool flat;
+};
+
+/* A job, at its position in the queue. A gang's first member stands for it. */
+struct entry {
+	uint32_t next;   /* the next job or gang of its tenant */
+	uint32_t member; /* the next member of its gang */
+	bool hopeful;    /* it is worth trying to place */
+};
+
+struct filling {
+	const struct cl_run *run;
+	struct cl_ordering ordering;
+	struct cl_drf_tree tree;
+	struct entry *entries;
+	cl_id *order;
+	size_t ranked;
+	int64_t starts;
+	cl_qty *least; /* by the tree's resources: the smallest request, or 0; NULL with no groups */
+};
+
+static void
+add_resource(const cl_ledger *ledger, size_t id, cl_drf_resources *resources)
+{
+	cl_sum total = id < ledger->columns.count ? ledger->columns.at[id].total : 0;
+
+	if (total > 0 && id != CL_PODS)
+		CL_PUSH(*resources, (struct cl_drf_resource){ id, total, 1 / (double)total, false });
+}
+
+static int
+choose_resources(const cl_ledger *ledger, const char *list, cl_drf_resources *resources,
+                 struct cl_error *err)
+{
+	if (!list)
+		for (size_t id = 0; id < ledger->columns.count; id++)
+			add_resource(ledger, id, resources);
+	while (list) {
+		size_t size = strcspn(list, ",");
+		cl_sym name = cl_model_alias(ledger->model, cl_intern_bytes(list, size));
+		cl_id id = cl_resource_find(cl_name(name));
+
+		if (id == CL_NONE || id == CL_PODS || id == CL_NODES)
+			return cl_error_set(err, "--resources: no node offers \"%s\" to be requested",
+			                    cl_name(name));
+		add_resource(ledger, id, resources);
+		list = list[size] ? list + size + 1 : NULL;
+	}
+	return 0;
+}
+
+/* Each gang's members are chained behind the first, which alone is then marked hopeful. */
+static void
+chain_gangs(struct filling *filling)
+{
+	cl_ids jobs = filling->ordering.jobs;
+	struct cl_map last = { 0 };
+
+	for (uint32_t i = 0; i < jobs.count; i++) {
+		cl_id gang = cl_job_at(filling->run->ledger, jobs.at[i])->gang;
+		uint64_t *slot = gang == CL_NONE ? NULL : cl_map_put(&last, gang);
+
+		filling->entries[i] = (struct entry){ .member = CL_NONE, .hopeful = !slot || !*slot };
+		if (slot && *slot)
+			filling->entries[*slot - 1].member = i;
+		if (slot)
+			*slot = i + 1;
+	}
+	cl_map_free(&last);
+}
+
+static void
+line_up(struct filling *filling)
+{
+	const cl_ledger *ledger = filling->run->ledger;
+	cl_ids jobs = filling->ordering.jobs;
+	bool has_gangs = ledger->model->gangs.count > 0;
+
+	if (has_gangs)
+		chain_gangs(filling);
+	for (uint32_t i = (uint32_t)jobs.count; i-- > 0;) {
+		struct entry *entry = &filling->entries[i];
+		struct cl_drf_member *leaf;
+
+		if (!has_gangs)
+			entry->member = CL_NONE;
+		else if (!entry->hopeful)
+			continue;
+		leaf = cl_drf_leaf(&filling->tree, cl_tenant_of(ledger, jobs.at[i]));
+		entry->next = leaf->head;
+		entry->hopeful = cl_may_fit(filling->run->placer, jobs.at[i]);
+		leaf->head = i;
+		leaf->hopeful += entry->hopeful;
+	}
+}
+
+static void
+find_least_requests(struct filling *filling)
+{
+	const cl_drf_resources *resources = &filling->tree.resources;
+
+	filling->least = cl_alloc(resources->count, sizeof(*filling->least));
+	CL_EACH (job, filling->ordering.jobs)
+		for (size_t i = 0; i < resources->count; i++) {
+			cl_amounts requests = cl_job_at(filling->run->ledger, *job)->size->requests;
+			cl_qty amount = cl_amount_or(requests, resources->at[i].id, 0);
+
+			if (amount && (!filling->least[i] || amount < filling->least[i]))
+				filling->least[i] = amount;
+		}
+}
+
+/* A resource is exhausted when no waiting task could have what is left. Returns whether one now is. */
+static bool
+find_exhausted(struct filling *filling)
+{
+	bool changed = false;
+
+	for (size_t i = 0; filling->least && i < filling->tree.resources.count; i++) {
+		struct cl_drf_resource *resource = &filling->tree.resources.at[i];
+		cl_sum left = filling->run->ledger->columns.at[resource->id].total_free;
+
+		if (!resource->exhausted && left < CL_MAX(filling->least[i], 1))
+			changed = resource->exhausted = true;
+	}
+	return changed;
+}
+
+static void
+give_up(struct filling *filling, struct cl_drf_member *leaf, bool on_all)
+{
+	for (uint32_t i = leaf->head; leaf->hopeful && i != CL_NONE; i = filling->entries[i].next) {
+		struct entry *entry = &filling->entries[i];
+
+		if (entry->hopeful &&
+		    (on_all || !cl_may_fit(filling->run->placer, filling->ordering.jobs.at[i]))) {
+			entry->hopeful = false;
+			leaf->hopeful--;
+		}
+	}
+}
+
+static void
+note_share(const struct filling *filling, const struct cl_drf_member *leaf)
+{
+	for (uint32_t i = leaf->head; i != CL_NONE; i = filling->entries[i].member)
+		cl_drf_write_share(cl_note(filling->run->notes, CL_NOTED_JOB,
+		                           filling->ordering.jobs.at[i]),
+		                   &filling->tree.resources,
+		                   cl_usage_row(filling->tree.usage, leaf->tenant));
+}
+
+static void
+note_starts(struct filling *filling, size_t first)
+{
+	for (size_t i = first; i < filling->ranked; i++) {
+		bool starts = cl_is_placed(cl_job_at(filling->run->ledger, filling->order[i]));
+
+		cl_json_bool(cl_note(filling->run->notes, CL_NOTED_JOB, filling->order[i]), "starts",
+		             starts);
+		filling->starts += starts;
+	}
+}
+
+/* Ranks the leaf's next job or gang. */
+static inline void
+rank_head(struct filling *filling, struct cl_drf_member *leaf)
+{
+	const struct entry *entry = &filling->entries[leaf->head];
+
+	for (uint32_t i = leaf->head; i != CL_NONE; i = filling->entries[i].member)
+		filling->order[filling->ranked++] = filling->ordering.jobs.at[i];
+	leaf->hopeful -= entry->hopeful;
+	leaf->head = entry->next;
+}
+
+static bool
+is_fifo(const struct filling *filling, const struct cl_drf_member *leaf)
+{
+	return leaf->tenant != CL_NONE && cl_tenant_at(filling->run->ledger, leaf->tenant)->fifo;
+}
+
+static bool
+charged_others(const struct filling *filling, const struct cl_drf_member *leaf, size_t first)
+{
+	for (size_t i = first + 1; i < filling->ranked; i++)
+		if (cl_tenant_of(filling->run->ledger, filling->order[i]) != leaf->tenant)
+			return true;
+	return false;
+}
+
+static void
+take_turn(struct filling *filling, struct cl_drf_member *leaf)
+{
+	cl_id job = filling->ordering.jobs.at[leaf->head];
+	size_t first = filling->ranked;
+	bool starts;
+
+	if (filling->run->notes)
+		note_share(filling, leaf);
+	starts = filling->entries[leaf->head].hopeful && cl_may_fit(filling->run->placer, job) &&
+	         cl_ordering_place(&filling->ordering, job) == CL_YES;
+	rank_head(filling, leaf);
+	if (filling->run->notes)
+		note_starts(filling, first);
+	if (!starts && leaf->hopeful && is_fifo(filling, leaf))
+		give_up(filling, leaf, true);
+	if (starts && find_exhausted(filling)) {
+		for (size_t i = 0; i < filling->tree.leaf_count; i++)
+			give_up(filling, &filling->tree.leaves[i], false);
+		cl_drf_measure(&filling->tree);
+	} else if (starts && charged_others(filling, leaf, first)) {
+		cl_drf_measure(&filling->tree);
+	} else {
+		cl_drf_served(&filling->tree, leaf);
+	}
+}
+
+static void
+fill(struct filling *filling)
+{
+	struct cl_drf_member *leaf;
+
+	line_up(filling);
+	if (filling->tree.groups.count > 1)
+		find_least_requests(filling);
+	find_exhausted(filling);
+	cl_drf_measure(&filling->tree);
+	while ((leaf = cl_drf_next(&filling->tree))) {
+		/* A replay's usual case: nothing of this tenant's can start, so its share is final. */
+		if (!leaf->hopeful && !filling->run->notes && cl_drf_leads(&filling->tree, leaf)) {
+			while (leaf->head != CL_NONE)
+				rank_head(filling, leaf);
+			cl_drf_served(&filling->tree, leaf);
+		} else {
+			take_turn(filling, leaf);
+		}
+	}
+}
+
+static void
+fill_and_note(struct filling *filling)
+{
+	struct cl_notes *notes = filling->run->notes;
+	struct cl_usage before = cl_drf_snapshot(&filling->tree);
+
+	fill(filling);
+	cl_json_integer(&notes->totals, "would_start", filling->starts);
+	cl_drf_note_tenants(&filling->tree, &before, notes);
+	free(before.at);
+}
+
+static int
+run_drf(const struct cl_run *run, const void *options, struct cl_error *err)
+{
+	const struct config *config = options;
+	struct filling filling = { .run = run };
+	cl_drf_resources resources = { 0 };
+	cl_ids jobs;
+	cl_mark trial;
+
+	if (choose_resources(run->ledger, config->resources, &resources, err) < 0) {
+		free(resources.at);
+		return -1;
+	}
+	cl_ordering_open(&filling.ordering, run);
+	jobs = filling.ordering.jobs;
+	if (!run->notes && (jobs.count < 2 || !run->ledger->model->tenants.count) &&
+	    !run->ledger->model->gangs.count) {
+		free(resources.at);
+		cl_ordering_close(&filling.ordering, jobs);
+		return 0;
+	}
+	cl_drf_tree_open(&filling.tree, run->ledger, resources, config->flat);
+	filling.entries = cl_resize(NULL, jobs.count, sizeof(*filling.entries));
+	filling.order = cl_resize(NULL, jobs.count, sizeof(*filling.order));
+	trial = cl_trial(run->ledger);
+	(run->notes ? fill_and_note : fill)(&filling);
+	cl_rollback(run->ledger, trial);
+	cl_ordering_close(&filling.ordering, (cl_ids){ filling.order, filling.ranked });
+	cl_drf_tree_close(&filling.tree);
+	free(filling.entries);
+	free(filling.order);
+	free(filling.least);
+	return 0;
+}
+
+static const struct cl_option options[] = {
+	{ .name = "resources",
+	  .type = CL_OPTION_TEXT,
+	  .offset = offsetof(struct config, resources),
+	  .argument = "NAME,...",
+	  .help = "count shares of only these resources" },
+	{ .name = "flat",
+	  .type = CL_OPTION_FLAG,
+	  .offset = offsetof(struct config, flat),
+	  .help = "compare all tenants directly, whatever their parents" },
+	{ 0 },
+};
+
+const struct cl_stage cl_drf_stage = {
+	.name = "cldrf",
+	.purpose = "order the queue by dominant resource fairness",
+	.options = options,
+	.defaults = &(const struct config){ 0 },
+	.config_size = sizeof(struct config),
+	.run = run_drf,
+};

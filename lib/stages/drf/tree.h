@@ -1,0 +1,71 @@
+/*
+ * Whose turn it is, under hierarchical DRF (Bhattacharya et al., SoCC 2013).
+ *
+ * Each tenant's own jobs are a leaf, and each tenant with children is a group as well. The turn
+ * goes down from the top, each time to the child with the least weighted dominant share.
+ */
+#ifndef CL_STAGES_DRF_TREE_H
+#define CL_STAGES_DRF_TREE_H
+
+#include "ledger/usage.h"
+
+struct cl_drf_resource {
+	size_t id;
+	cl_sum total;
+	double scale;   /* 1 / total */
+	bool exhausted; /* then it is no part of a hopeful group's share */
+};
+
+typedef CL_VEC(struct cl_drf_resource) cl_drf_resources;
+
+/* A heap of children, with the next to be served on top. */
+struct cl_drf_line {
+	struct cl_drf_member **at;
+	size_t count;
+};
+
+/* A leaf or a group. The caller keeps head and hopeful in each leaf, and the rest is the tree's. */
+struct cl_drf_member {
+	double share;     /* weighted */
+	uint32_t head;    /* the queue position of the job that it would send next, or CL_NONE */
+	uint32_t hopeful; /* how many of its jobs, or children, may yet start */
+	cl_id tenant;     /* or CL_NONE */
+	cl_id dominant;   /* of a leaf: an index of resources, or CL_NONE */
+	cl_qty weight;
+	cl_sum dominant_use;
+	struct cl_drf_group *parent;
+	bool is_group, was_hopeful;
+};
+
+struct cl_drf_tree {
+	cl_ledger *ledger;
+	const struct cl_usage *usage;
+	cl_drf_resources resources;
+	struct cl_drf_member *leaves; /* by the rows of usage */
+	size_t leaf_count;
+	CL_VEC(struct cl_drf_group *) groups; /* parents first, and the top first of all */
+	struct cl_drf_member **slots;         /* of every heap */
+	double *counted;                      /* by leaf and resource: what its group has added */
+};
+
+/* Takes over resources. With flat set, parents are ignored. */
+void cl_drf_tree_open(struct cl_drf_tree *, cl_ledger *, cl_drf_resources, bool flat);
+void cl_drf_tree_close(struct cl_drf_tree *);
+/* Works out every share. Needed first, and after any change that cl_drf_served does not cover. */
+void cl_drf_measure(struct cl_drf_tree *);
+/* NULL once no leaf has a job. */
+struct cl_drf_member *cl_drf_next(const struct cl_drf_tree *);
+/* Whether the leaf keeps the turn for as long as it is not charged and stays as hopeful. */
+bool cl_drf_leads(const struct cl_drf_tree *, const struct cl_drf_member *);
+/* The leaf that had the turn has changed. */
+void cl_drf_served(struct cl_drf_tree *, struct cl_drf_member *);
+/* The index of the resource of which these amounts are the largest share, or CL_NONE. */
+cl_id cl_drf_dominant(const cl_drf_resources *, const cl_sum *used);
+
+static inline struct cl_drf_member *
+cl_drf_leaf(const struct cl_drf_tree *tree, cl_id tenant)
+{
+	return &tree->leaves[(cl_id)(tenant + 1)];
+}
+
+#endif
