@@ -28,7 +28,8 @@ struct filling {
 	cl_id *order;
 	size_t ranked;
 	int64_t starts;
-	cl_qty *least; /* by the tree's resources: the smallest request, or 0; NULL with no groups */
+	cl_qty *least; /* by the tree's resources: the smallest request, or 0; NULL with no groups
+	                */
 };
 
 static void
@@ -37,7 +38,8 @@ add_resource(const cl_ledger *ledger, size_t id, cl_drf_resources *resources)
 	cl_sum total = id < ledger->columns.count ? ledger->columns.at[id].total : 0;
 
 	if (total > 0 && id != CL_PODS)
-		CL_PUSH(*resources, (struct cl_drf_resource){ id, total, 1 / (double)total, false });
+		CL_PUSH(*resources,
+		        (struct cl_drf_resource){ id, total, 1 / (double)total, false });
 }
 
 static int
@@ -53,7 +55,8 @@ choose_resources(const cl_ledger *ledger, const char *list, cl_drf_resources *re
 		cl_id id = cl_resource_find(cl_name(name));
 
 		if (id == CL_NONE || id == CL_PODS || id == CL_NODES)
-			return cl_error_set(err, "--resources: no node offers \"%s\" to be requested",
+			return cl_error_set(err,
+			                    "--resources: no node offers \"%s\" to be requested",
 			                    cl_name(name));
 		add_resource(ledger, id, resources);
 		list = list[size] ? list + size + 1 : NULL;
@@ -72,7 +75,8 @@ chain_gangs(struct filling *filling)
 		cl_id gang = cl_job_at(filling->run->ledger, jobs.at[i])->gang;
 		uint64_t *slot = gang == CL_NONE ? NULL : cl_map_put(&last, gang);
 
-		filling->entries[i] = (struct entry){ .member = CL_NONE, .hopeful = !slot || !*slot };
+		filling->entries[i] =
+			(struct entry){ .member = CL_NONE, .hopeful = !slot || !*slot };
 		if (slot && *slot)
 			filling->entries[*slot - 1].member = i;
 		if (slot)
@@ -122,7 +126,8 @@ find_least_requests(struct filling *filling)
 		}
 }
 
-/* A resource is exhausted when no waiting task could have what is left. Returns whether one now is. */
+/* A resource is exhausted when no waiting task could have what is left. Returns whether one now is.
+ */
 static bool
 find_exhausted(struct filling *filling)
 {
@@ -156,10 +161,9 @@ static void
 note_share(const struct filling *filling, const struct cl_drf_member *leaf)
 {
 	for (uint32_t i = leaf->head; i != CL_NONE; i = filling->entries[i].member)
-		cl_drf_write_share(cl_note(filling->run->notes, CL_NOTED_JOB,
-		                           filling->ordering.jobs.at[i]),
-		                   &filling->tree.resources,
-		                   cl_usage_row(filling->tree.usage, leaf->tenant));
+		cl_drf_write_share(
+			cl_note(filling->run->notes, CL_NOTED_JOB, filling->ordering.jobs.at[i]),
+			&filling->tree.resources, cl_usage_row(filling->tree.usage, leaf->tenant));
 }
 
 static void
@@ -168,8 +172,8 @@ note_starts(struct filling *filling, size_t first)
 	for (size_t i = first; i < filling->ranked; i++) {
 		bool starts = cl_is_placed(cl_job_at(filling->run->ledger, filling->order[i]));
 
-		cl_json_bool(cl_note(filling->run->notes, CL_NOTED_JOB, filling->order[i]), "starts",
-		             starts);
+		cl_json_bool(cl_note(filling->run->notes, CL_NOTED_JOB, filling->order[i]),
+		             "starts", starts);
 		filling->starts += starts;
 	}
 }
@@ -239,7 +243,8 @@ fill(struct filling *filling)
 	find_exhausted(filling);
 	cl_drf_measure(&filling->tree);
 	while ((leaf = cl_drf_next(&filling->tree))) {
-		/* A replay's usual case: nothing of this tenant's can start, so its share is final. */
+		/* A replay's usual case: nothing of this tenant's can start, so its share is final.
+		 */
 		if (!leaf->hopeful && !filling->run->notes && cl_drf_leads(&filling->tree, leaf)) {
 			while (leaf->head != CL_NONE)
 				rank_head(filling, leaf);

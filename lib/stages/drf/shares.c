@@ -44,7 +44,8 @@ write_shares(struct cl_text *text, const cl_drf_resources *resources, const cl_s
 	cl_json_object(text, "shares");
 	CL_EACH (resource, *resources)
 		if (used[resource->id])
-			cl_json_real(text, cl_resource_name(resource->id), share_of(resource, used));
+			cl_json_real(text, cl_resource_name(resource->id),
+			             share_of(resource, used));
 	cl_json_object_end(text);
 }
 

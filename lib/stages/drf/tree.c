@@ -39,7 +39,8 @@ cl_drf_dominant(const cl_drf_resources *resources, const cl_sum *used)
 
 		if (share > most * (1 + CLOSE) ||
 		    (top && share > most * (1 - CLOSE) &&
-		     cl_ratio_compare(used[each->id], each->total, used[top->id], top->total) > 0)) {
+		     cl_ratio_compare(used[each->id], each->total, used[top->id], top->total) >
+		             0)) {
 			top = each;
 			most = share;
 		}
@@ -177,7 +178,8 @@ count_in_parent(const struct cl_drf_tree *tree, struct cl_drf_member *member, bo
 		const struct cl_drf_resource *resource = &tree->resources.at[i];
 
 		if (again)
-			(member->was_hopeful ? parent->per_share : parent->blocked)[i] -= counted[i];
+			(member->was_hopeful ? parent->per_share : parent->blocked)[i] -=
+				counted[i];
 		counted[i] = group ? group->use[i] : real(used[resource->id]) * resource->scale;
 		if (member->hopeful)
 			counted[i] = member->share > 0 ? counted[i] / member->share : 0;
@@ -282,7 +284,8 @@ add_group(struct cl_drf_tree *tree, cl_id tenant, struct cl_drf_group *parent)
 	size_t count = tree->resources.count;
 	struct cl_drf_group *group = cl_alloc(1, sizeof(*group) + 4 * count * sizeof(double));
 
-	group->member = (struct cl_drf_member){ .tenant = tenant, .parent = parent, .is_group = true };
+	group->member =
+		(struct cl_drf_member){ .tenant = tenant, .parent = parent, .is_group = true };
 	group->blocked = group->numbers;
 	group->per_share = group->blocked + count;
 	group->use = group->per_share + count;
