@@ -1,0 +1,164 @@
+/* What a pod's containers bring to scheduling: resources, host ports and images. */
+#include <string.h>
+
+#include "import/kube/spec.h"
+
+struct gathered {
+	CL_VEC(struct kube_container) containers;
+	CL_VEC(struct cl_port) ports;
+	kube_sym_vec images;
+	bool host_network, resize_refused;
+};
+
+static cl_amounts
+read_amounts(struct kube_reader *reader, const json_t *resources, const char *key)
+{
+	cl_amounts amounts = kube_amounts(reader, resources, key, 0);
+	cl_qty memory = cl_amount_or(amounts, CL_MEMORY, 0);
+	const json_t *object = json_object_get(resources, key);
+
+	if (memory > 0 && memory < (CL_UNIT << 20)) {
+		const char *text = json_string_value(json_object_get(object, "memory"));
+
+		if (text && text[strlen(text) - 1] == 'm')
+			kube_warn(reader->kube, reader->meta,
+			          "%s.memory: %s is thousandths of a byte; did you mean %.*sMi?",
+			          key, text, (int)strlen(text) - 1, text);
+	}
+	CL_EACH (amount, amounts) {
+		const char *name = cl_resource_name(amount->resource);
+
+		cl_map_put(&reader->kube->node_keys, cl_intern(name));
+		if (amount->value % CL_UNIT && strchr(name, '/'))
+			kube_fail(reader, object, name, "must be a whole number");
+	}
+	return amounts;
+}
+
+static void
+read_resources(struct kube_reader *reader, const json_t *parent, cl_amounts *requests,
+               cl_amounts *limits)
+{
+	static const char *const keys[] = { "requests", "limits", "claims", NULL };
+	const json_t *resources = kube_object(reader, parent, "resources");
+
+	kube_check_spelling(reader, resources, keys);
+	*requests = read_amounts(reader, resources, "requests");
+	*limits = read_amounts(reader, resources, "limits");
+	CL_EACH (request, *requests)
+		if (request->value > cl_amount_or(*limits, request->resource, CL_UNLIMITED))
+			kube_fail(reader, json_object_get(resources, "requests"),
+			          cl_resource_name(request->resource), "is above its limit");
+}
+
+/* While a container is resized it holds the larger size, unless the kubelet has refused. */
+static cl_amounts
+resized(struct kube_reader *reader, const json_t *statuses, const struct kube_container *container,
+        bool refused)
+{
+	KUBE_EACH_ITEM (status, statuses) {
+		cl_amounts actual;
+
+		if (!kube_text_is(reader, status, "name", cl_name(container->name)) ||
+		    !kube_object(reader, status, "resources"))
+			continue;
+		actual = kube_amounts(reader, status, "resources.requests", 0);
+		actual = kube_amounts_max(actual,
+		                          kube_amounts(reader, status, "allocatedResources", 0));
+		return refused ? actual : kube_amounts_max(actual, container->requests);
+	}
+	return container->requests;
+}
+
+static void
+read_ports(struct kube_reader *reader, const json_t *container, struct gathered *all)
+{
+	static const char *const protocols[] = { "TCP", "UDP", "SCTP", NULL };
+
+	KUBE_EACH_ITEM (item, kube_objects(reader, container, "ports")) {
+		struct cl_port port = { .number =
+			                        (int32_t)kube_count(reader, item, "hostPort", 0) };
+
+		if (!port.number && all->host_network)
+			port.number = (int32_t)kube_count(reader, item, "containerPort", 0);
+		if (!port.number)
+			continue;
+		port.protocol =
+			cl_intern(protocols[kube_choice(reader, item, "protocol", protocols)]);
+		if (!kube_text_is(reader, item, "hostIP", "0.0.0.0"))
+			port.address = kube_sym(reader, item, "hostIP");
+		CL_PUSH(all->ports, port);
+	}
+}
+
+static void
+read_image(struct kube_reader *reader, const json_t *container, struct gathered *all)
+{
+	const char *name = kube_text(reader, container, "image"), *slash = strrchr(name, '/');
+	cl_sym image = strchr(slash ? slash : name, ':') ? cl_intern(name)
+	                                                 : kube_format("%s:latest", name);
+
+	cl_map_put(&reader->kube->images, image);
+	CL_PUSH(all->images, image);
+}
+
+static void
+read_list(struct kube_reader *reader, const json_t *containers, const json_t *statuses,
+          enum kube_role role, struct gathered *all)
+{
+	static const char *const keys[] = { "resources", "ports", "restartPolicy", NULL };
+
+	KUBE_EACH_ITEM (item, containers) {
+		struct kube_container container = { .name = kube_sym(reader, item, "name"),
+			                            .role = role };
+
+		kube_check_spelling(reader, item, keys);
+		if (role == KUBE_INIT && kube_text_is(reader, item, "restartPolicy", "Always"))
+			container.role = KUBE_SIDECAR;
+		read_resources(reader, item, &container.requests, &container.limits);
+		container.requests = kube_amounts_or(container.requests, container.limits);
+		if (container.role != KUBE_INIT) {
+			cl_amounts held =
+				resized(reader, statuses, &container, all->resize_refused);
+
+			if (held.at != container.requests.at)
+				container.written = container.requests;
+			container.requests = held;
+			read_ports(reader, item, all);
+		}
+		read_image(reader, item, all);
+		CL_PUSH(all->containers, container);
+	}
+}
+
+static bool
+is_resize_refused(struct kube_reader *reader, const json_t *status)
+{
+	if (!status)
+		return false;
+	/* Before version 1.33 it was a field, not a condition. */
+	return kube_text_is(reader, status, "resize", "Infeasible") ||
+	       kube_text_is(reader, kube_condition(reader, "PodResizePending"), "reason",
+	                    "Infeasible");
+}
+
+void
+kube_read_containers(struct kube_reader *reader, const json_t *json, const json_t *status,
+                     struct kube_spec *spec)
+{
+	struct gathered all = { .host_network = spec->host_network,
+		                .resize_refused = is_resize_refused(reader, status) };
+	const json_t *init = kube_objects(reader, json, "initContainers");
+	const json_t *app = kube_objects(reader, json, "containers");
+
+	if (!json_array_size(app))
+		kube_fail(reader, json, "containers", "missing");
+	read_list(reader, init, kube_objects(reader, status, "initContainerStatuses"), KUBE_INIT,
+	          &all);
+	read_list(reader, app, kube_objects(reader, status, "containerStatuses"), KUBE_APP, &all);
+	read_resources(reader, json, &spec->requests, &spec->limits);
+	spec->overhead = kube_amounts(reader, json, "overhead", 0);
+	KUBE_TAKE(spec->containers, all.containers);
+	KUBE_TAKE(spec->ports, all.ports);
+	spec->images = kube_syms_take(&all.images);
+}

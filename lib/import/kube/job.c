@@ -1,0 +1,263 @@
+/* Writes a pod's job record. */
+#include "import/kube/pod.h"
+
+#include <string.h>
+
+static bool
+is_owned_by(const struct kube_pod *pod, const char *kind)
+{
+	return kube_sym_is(pod->meta.owner.kind, kind);
+}
+
+/* What the job takes besides its containers' requests. */
+static cl_amounts
+extra_requests(const struct kube_job *job)
+{
+	struct cl_error err;
+	cl_id gpu;
+
+	if (!job->pod->hints->gpu_share || cl_resource_add(KUBE_NVIDIA_GPU, &gpu, &err) < 0)
+		return job->attached;
+	return cl_amounts_with(job->attached, gpu, job->pod->hints->gpu_share);
+}
+
+static void
+write_size(struct kube *kube, const struct kube_job *job, cl_amounts requests)
+{
+	const struct kube_pod *pod = job->pod;
+	struct cl_text *out = &kube->out;
+
+	kube_write_amounts(out, "requests", kube_amounts_or(requests, extra_requests(job)));
+	kube_write_amounts(out, "limits", kube_enforced_limits(&job->spec));
+	kube_write_amounts(out, "charges", job->charges);
+	if (pod->hints->gpu_memory) {
+		cl_json_object(out, "device");
+		cl_json_thousandths(out, "memory", pod->hints->gpu_memory);
+		cl_json_object_end(out);
+	}
+	if (pod->tasks > 1)
+		cl_json_integer(out, "tasks", pod->tasks);
+	if (pod->min)
+		cl_json_integer(out, "min", pod->min);
+}
+
+static void
+write_affinity(struct cl_text *out, const struct cl_selector *match, cl_sym by, int32_t weight)
+{
+	cl_json_object(out, NULL);
+	kube_write_selector(out, "match", match);
+	kube_write_sym(out, "by", by);
+	if (weight)
+		cl_json_integer(out, "weight", weight);
+	cl_json_object_end(out);
+}
+
+static void
+write_node_rules(struct cl_text *out, const struct kube_spec *spec)
+{
+	if (spec->require.count == 1) {
+		kube_write_selector(out, "require", spec->require.at[0]);
+	} else if (spec->require.count) {
+		cl_json_array(out, "require");
+		CL_EACH (selector, spec->require)
+			kube_write_selector(out, NULL, *selector);
+		cl_json_array_end(out);
+	}
+	if (spec->prefer.count) {
+		cl_json_array(out, "prefer");
+		CL_EACH (each, spec->prefer)
+			write_affinity(out, each->match, 0, each->weight);
+		cl_json_array_end(out);
+	}
+	kube_write_taints(out, "tolerate", spec->tolerations, cl_text_toleration);
+}
+
+static void
+write_ports(struct cl_text *out, const struct kube_spec *spec)
+{
+	struct cl_text text = { 0 };
+
+	if (!spec->ports.count)
+		return;
+	cl_json_array(out, "ports");
+	CL_EACH (port, spec->ports) {
+		cl_text_clear(&text);
+		cl_text_port(&text, port);
+		cl_json_string(out, NULL, cl_text_string(&text));
+	}
+	cl_json_array_end(out);
+	cl_text_free(&text);
+}
+
+static void
+write_terms(struct cl_text *out, const char *key, kube_terms terms)
+{
+	if (!terms.count)
+		return;
+	cl_json_array(out, key);
+	CL_EACH (term, terms)
+		write_affinity(out, term->pods, term->by, term->weight);
+	cl_json_array_end(out);
+}
+
+static void
+write_spread(struct cl_text *out, const struct kube_spec *spec)
+{
+	if (!spec->spread.count)
+		return;
+	cl_json_array(out, "spread");
+	CL_EACH (spread, spec->spread) {
+		const struct cl_spread *rule = &spread->rule;
+
+		cl_json_object(out, NULL);
+		kube_write_selector(out, "match", rule->match);
+		kube_write_sym(out, "by", rule->by);
+		cl_json_integer(out, "max_skew", rule->max_skew);
+		if (rule->soft)
+			cl_json_bool(out, "soft", true);
+		if (rule->min_domains)
+			cl_json_integer(out, "min_domains", rule->min_domains);
+		if (rule->ignore_require)
+			cl_json_string(out, "node_affinity", "ignore");
+		if (rule->honor_taints)
+			cl_json_string(out, "node_taints", "honor");
+		cl_json_object_end(out);
+	}
+	cl_json_array_end(out);
+}
+
+static void
+write_traits(struct cl_text *out, const struct kube_job *job)
+{
+	const struct kube_pod *pod = job->pod;
+
+	if (job->spec.priority)
+		cl_json_integer(out, "priority", job->spec.priority);
+	if (job->spec.never_preempts)
+		cl_json_bool(out, "preempts", false);
+	/* Only a StatefulSet waits for a pod to go before it makes the next. */
+	if (pod->state == CL_EVICTING && !is_owned_by(pod, "StatefulSet"))
+		cl_json_string(out, "interrupt", "cancel");
+	kube_write_time(out, "grace", job->spec.grace);
+	kube_write_time(out, "time_limit", job->spec.deadline);
+	/* A node owns the mirrors of its static pods. */
+	if (is_owned_by(pod, "DaemonSet") || is_owned_by(pod, "Node"))
+		cl_json_bool(out, "daemon", true);
+	if (job->hold && pod->state < CL_ASSIGNED)
+		cl_json_bool(out, "hold", true);
+}
+
+static void
+write_placement(struct cl_text *out, cl_sym node)
+{
+	cl_json_array(out, "placement");
+	cl_json_object(out, NULL);
+	kube_write_sym(out, "node", node);
+	cl_json_integer(out, "tasks", 1);
+	cl_json_object_end(out);
+	cl_json_array_end(out);
+}
+
+/* A nominated pod starts once the pods of lower priority that are leaving its node have left. */
+static void
+write_plan(struct kube *kube, const struct kube_job *job)
+{
+	cl_time start = kube->now == CL_UNSET ? 0 : kube->now;
+	kube_sym_vec victims = { 0 };
+
+	KUBE_EACH_UNDER (const struct kube_pod, other, &kube->leaving, job->pod->nominated)
+		if (CL_MAX(other->spec->priority, INT32_MIN) < job->spec.priority) {
+			CL_PUSH(victims, other->meta.self.id);
+			start = CL_MAX(start, other->end);
+		}
+	cl_json_object(&kube->out, "plan");
+	kube_write_time(&kube->out, "start", start);
+	write_placement(&kube->out, job->pod->nominated);
+	kube_write_syms(&kube->out, "victims", kube_syms_take(&victims));
+	cl_json_object_end(&kube->out);
+}
+
+static void
+write_state(struct kube *kube, const struct kube_job *job)
+{
+	const struct kube_pod *pod = job->pod;
+	struct cl_text *out = &kube->out;
+
+	/* A manifest joins the queue now, behind what already waits. */
+	kube_write_time(out, "submit", pod->meta.live ? pod->meta.created : kube->now);
+	if (pod->state != CL_QUEUED)
+		cl_json_string(out, "state", cl_state_names[pod->state]);
+	kube_write_sym(out, "flavor", pod->flavor);
+	/* Finished pods outlive their nodes. */
+	if (pod->node && (pod->state < CL_COMPLETED || kube_has_node(kube, pod->node)))
+		write_placement(out, pod->node);
+	if (pod->state >= CL_RUNNING)
+		kube_write_time(out, "start", pod->start);
+	kube_write_time(out, "end", pod->end);
+	if (pod->state < CL_ASSIGNED && pod->nominated && kube_has_node(kube, pod->nominated))
+		write_plan(kube, job);
+}
+
+/* Unlike an absent map, an empty one says that the two differ. */
+static void
+write_if_different(struct cl_text *out, const char *key, cl_amounts amounts, cl_amounts usual)
+{
+	if (amounts.at == usual.at)
+		return;
+	if (!amounts.count)
+		amounts = cl_amounts_with(amounts, CL_CPU, 0);
+	kube_write_amounts(out, key, amounts);
+}
+
+static void
+write_emulation(struct cl_text *out, const struct kube_job *job, cl_amounts requests)
+{
+	const struct kube_spec *spec = &job->spec;
+	const struct kube_pod *pod = job->pod;
+	cl_amounts bound = kube_bound_requests(spec), plain = kube_container_requests(spec);
+
+	cl_json_object(out, "kube");
+	cl_json_string(out, "qos", pod->qos_class ? cl_name(pod->qos_class) : kube_qos_class(spec));
+	if (pod->meta.owner.kind)
+		cl_json_printf(out, "owner", "%s%s", cl_name(pod->meta.owner.kind),
+		               strchr(cl_name(pod->meta.owner.id), '/'));
+	kube_write_syms(out, "images", spec->images);
+	write_if_different(out, "bound_requests", bound, requests);
+	if (spec->requests.count)
+		write_if_different(out, "score_requests", kube_score_requests(spec), bound);
+	write_if_different(out, "container_requests", plain, requests);
+	if (plain.at != requests.at)
+		kube_write_syms(out, "raised_by", kube_request_causes(spec));
+	if (spec->names_nodes && !spec->named_nodes.count)
+		cl_json_raw(out, "named_nodes", "[]", 2);
+	kube_write_syms(out, "named_nodes", spec->named_nodes);
+	if (job->default_spread)
+		cl_json_bool(out, "default_spread", true);
+	cl_json_object_end(out);
+}
+
+void
+kube_write_job(struct kube *kube, const struct kube_job *job)
+{
+	const struct kube_pod *pod = job->pod;
+	cl_amounts requests = kube_requests(&job->spec);
+	struct cl_text *out = &kube->out;
+
+	kube_write_start(out, "job", pod->meta.self.id);
+	kube_write_sym(out, "namespace", pod->meta.namespace);
+	kube_write_sym(out, "tenant", pod->tenant ? pod->tenant : pod->meta.namespace);
+	kube_write_sym(out, "gang", pod->gang);
+	kube_write_labels(out, "labels", job->labels);
+	write_size(kube, job, requests);
+	write_node_rules(out, &job->spec);
+	write_ports(out, &job->spec);
+	write_terms(out, "near", job->spec.near);
+	write_terms(out, "apart", job->spec.apart);
+	write_spread(out, &job->spec);
+	write_traits(out, job);
+	write_state(kube, job);
+	if (pod->state < CL_COMPLETED)
+		kube_write_syms(out, "unmodelled",
+		                (cl_syms){ job->unmodelled.at, job->unmodelled.count });
+	write_emulation(out, job, requests);
+}

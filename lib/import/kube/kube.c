@@ -1,0 +1,311 @@
+/* Recognises Kubernetes objects, hands each to its reader, and writes the records in order. */
+#include <string.h>
+
+#include "import/kube/admission.h"
+#include "import/kube/budget.h"
+#include "import/kube/controller.h"
+#include "import/kube/neighbours.h"
+#include "import/kube/node.h"
+
+enum scope { GLOBAL, NAMESPACED };
+
+struct kind {
+	const char *name, *group;
+	enum scope scope;
+	enum kube_table table;
+	size_t size;
+	void (*read)(struct kube_reader *, void *object); /* NULL if its metadata is enough */
+};
+
+#define CONTROLLER                                                                                 \
+	NAMESPACED, KUBE_CONTROLLERS, sizeof(struct kube_controller), kube_read_controller
+
+static const struct kind kinds[] = {
+	{ "Pod", "", NAMESPACED, KUBE_PODS, sizeof(struct kube_pod), kube_read_pod },
+	{ "Node", "", GLOBAL, KUBE_NODES, sizeof(struct kube_node), kube_read_node },
+	{ "Namespace", "", GLOBAL, KUBE_NAMESPACES, sizeof(struct kube_meta), NULL },
+	{ "Service", "", NAMESPACED, KUBE_SERVICES, sizeof(struct kube_service),
+	  kube_read_service },
+	{ "ReplicationController", "", CONTROLLER },
+	{ "ReplicaSet", "apps", CONTROLLER },
+	{ "Deployment", "apps", CONTROLLER },
+	{ "StatefulSet", "apps", CONTROLLER },
+	{ "DaemonSet", "apps", CONTROLLER },
+	{ "Job", "batch", CONTROLLER },
+	{ "CronJob", "batch", CONTROLLER },
+	{ "PodDisruptionBudget", "policy", NAMESPACED, KUBE_BUDGETS, sizeof(struct kube_budget),
+	  kube_read_budget },
+	{ "PriorityClass", "scheduling.k8s.io", GLOBAL, KUBE_PRIORITY_CLASSES,
+	  sizeof(struct kube_class), kube_read_class },
+	{ "RuntimeClass", "node.k8s.io", GLOBAL, KUBE_RUNTIME_CLASSES, sizeof(struct kube_runtime),
+	  kube_read_runtime },
+};
+
+struct type {
+	const char *version, *kind; /* version is "" if unknown */
+};
+
+static const char *
+member_text(const json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+
+	return text ? text : "";
+}
+
+static bool
+is_in_group(const char *version, const char *group)
+{
+	const char *slash = strchr(version, '/');
+	size_t length = slash ? (size_t)(slash - version) : 0;
+
+	if (!*version || (strcmp(version, "extensions/v1beta1") == 0 && strcmp(group, "apps") == 0))
+		return true;
+	return strlen(group) == length && strncmp(version, group, length) == 0;
+}
+
+static const struct kind *
+find_kind(struct type type)
+{
+	for (size_t i = 0; i < CL_COUNT(kinds); i++)
+		if (strcmp(type.kind, kinds[i].name) == 0 &&
+		    is_in_group(type.version, kinds[i].group))
+			return &kinds[i];
+	return NULL;
+}
+
+/* The length of X in "XList", or -1. */
+static int
+list_stem(const char *kind)
+{
+	int stem = (int)strlen(kind) - (int)strlen("List");
+
+	return stem >= 0 && strcmp(kind + stem, "List") == 0 ? stem : -1;
+}
+
+/* With sorted keys, a typed list names its kind only after its items. */
+static const char *
+guess_kind(const json_t *item)
+{
+	const json_t *status = json_object_get(item, "status");
+
+	if (json_object_get(json_object_get(item, "spec"), "containers"))
+		return "Pod";
+	if (json_object_get(status, "allocatable") || json_object_get(status, "nodeInfo"))
+		return "Node";
+	if (json_object_get(item, "window"))
+		return json_object_get(item, "containers") ? "PodMetrics" : "NodeMetrics";
+	return "";
+}
+
+static struct type
+type_of(const json_t *object, const json_t *envelope)
+{
+	struct type type = { member_text(object, "apiVersion"), member_text(object, "kind") };
+	const char *list = member_text(envelope, "kind");
+
+	if (*type.kind || !envelope)
+		return type;
+	if (list_stem(list) <= 0)
+		return (struct type){ type.version, guess_kind(object) };
+	return (struct type){ member_text(envelope, "apiVersion"),
+		              cl_name(cl_intern_bytes(list, (size_t)list_stem(list))) };
+}
+
+static struct kube_ref
+read_owner(struct kube_reader *reader, const json_t *metadata, cl_sym namespace)
+{
+	const json_t *owners = kube_objects(reader, metadata, "ownerReferences");
+	const json_t *owner = json_array_get(owners, 0);
+
+	KUBE_EACH_ITEM (each, owners)
+		if (kube_flag(reader, each, "controller", false))
+			owner = each;
+	if (!owner)
+		return (struct kube_ref){ 0 };
+	return (struct kube_ref){ kube_required_sym(reader, owner, "kind"),
+		                  kube_qualify(namespace,
+		                               kube_required_sym(reader, owner, "name")) };
+}
+
+static void
+read_meta(struct kube_reader *reader, const struct kind *kind, struct kube_meta *meta)
+{
+	const json_t *metadata = kube_object(reader, reader->root, "metadata");
+	const char *stem = kube_text(reader, metadata, "generateName");
+
+	meta->self.kind = cl_intern(kind->name);
+	if (*stem && !*kube_text(reader, metadata, "name"))
+		meta->name = kube_format("%s%zu", stem, reader->kube->tables[kind->table].count);
+	else
+		meta->name = kube_required_sym(reader, reader->root, "metadata.name");
+	meta->self.id = meta->name;
+	if (kind->scope == NAMESPACED && meta->name) {
+		meta->namespace = kube_sym(reader, metadata, "namespace");
+		if (!meta->namespace)
+			meta->namespace = cl_intern("default");
+		meta->self.id = kube_qualify(meta->namespace, meta->name);
+		meta->owner = read_owner(reader, metadata, meta->namespace);
+	}
+	meta->labels = kube_labels(reader, metadata, "labels");
+	meta->created = kube_time(reader, metadata, "creationTimestamp");
+	meta->live = meta->created != CL_UNSET || *kube_text(reader, metadata, "uid") ||
+	             json_object_get(metadata, "resourceVersion") ||
+	             *kube_text(reader, reader->root, "status.phase");
+}
+
+/* A manifest takes the place of the live object of its name, as if it were applied. */
+static int
+keep(struct kube *kube, const struct kind *kind, struct kube_meta *meta, struct cl_error *err)
+{
+	const struct kube_meta *earlier = kube_find_ref(kube, kind->table, meta->self);
+
+	if (earlier && (earlier->live == meta->live || kind->table <= KUBE_PODS)) {
+		cl_error_set(err, "duplicate name; the first is at %s:%zu", earlier->origin.file,
+		             earlier->origin.line);
+		return kube_blame(meta, err);
+	}
+	kube_store(kube, kind->table, meta, !meta->live);
+	cl_import_used(kube->import);
+	return 1;
+}
+
+static int
+read_object(struct kube *kube, const struct kind *kind, const json_t *object,
+            struct cl_origin origin, struct cl_error *err)
+{
+	/* Rounded up, since the arena aligns by size. */
+	struct kube_meta *meta = cl_arena_alloc(&kube->arena, (kind->size + 15) / 16 * 16);
+	struct kube_reader reader = { kube, object, meta, err, false };
+
+	meta->origin = origin;
+	read_meta(&reader, kind, meta);
+	if (kind->read && !reader.failed)
+		kind->read(&reader, meta);
+	return reader.failed ? kube_blame(meta, err) : keep(kube, kind, meta, err);
+}
+
+static void
+report_kind(struct kube *kube, struct type type, struct cl_origin origin)
+{
+	static const char inert[] =
+		" ClusterRole ClusterRoleBinding ConfigMap ControllerRevision CSIDriver"
+		" CustomResourceDefinition Endpoints EndpointSlice Event Ingress IngressClass Lease"
+		" MutatingWebhookConfiguration NetworkPolicy PodMonitor PrometheusRule Role"
+		" RoleBinding Secret ServiceAccount ServiceMonitor ValidatingWebhookConfiguration ";
+	cl_sym reason = cl_intern("an object that has no bearing on scheduling");
+
+	if (!strstr(inert, cl_name(kube_format(" %s ", type.kind))))
+		reason = kube_format("kind %s of %s is not read", type.kind, type.version);
+	cl_import_report(kube->import, origin, cl_name(reason));
+}
+
+static int offer(struct cl_import *, void *state, const json_t *object, const char *list,
+                 const json_t *envelope, struct cl_origin, struct cl_error *);
+
+static void
+check_paging(struct kube *kube, const json_t *list, struct cl_origin origin)
+{
+	if (*member_text(json_object_get(list, "metadata"), "continue"))
+		cl_warn(cl_import_notes(kube->import),
+		        "%s: the list is one page of several; kubectl get -o json fetches them all",
+		        origin.file);
+}
+
+static int
+read_list(struct kube *kube, const json_t *list, struct cl_origin origin, struct cl_error *err)
+{
+	check_paging(kube, list, origin);
+	KUBE_EACH_ITEM (item, json_object_get(list, "items")) {
+		int status = offer(kube->import, kube, item, "items", list, origin, err);
+
+		if (status < 0)
+			return -1;
+		if (!status)
+			return cl_error_set(err, "%s:%zu: an item of the list has no kind",
+			                    origin.file, origin.line);
+	}
+	return 1;
+}
+
+/* Our own records have kinds in lower case, and no apiVersion. */
+static bool
+is_kubernetes(struct type type, const json_t *object, const json_t *envelope)
+{
+	if (*type.kind < 'A' || *type.kind > 'Z')
+		return false;
+	return *type.version || json_object_get(object, "metadata") || envelope ||
+	       list_stem(type.kind) >= 0;
+}
+
+static int
+offer(struct cl_import *import, void *state, const json_t *object, const char *list,
+      const json_t *envelope, struct cl_origin origin, struct cl_error *err)
+{
+	struct type type = type_of(object, envelope);
+	const struct kind *kind = find_kind(type);
+	struct kube *kube = state;
+
+	if (*type.version && !*type.kind && !list)
+		return cl_error_set(err, "%s:%zu: kind: missing%s", origin.file, origin.line,
+		                    json_object_get(object, "items") ? "; the list may be cut short"
+		                                                     : "");
+	if ((list && strcmp(list, "items") != 0) || !is_kubernetes(type, object, envelope))
+		return 0;
+	kube_open(kube, import, origin);
+	check_paging(kube, envelope, origin);
+	if (kind)
+		return read_object(kube, kind, object, origin, err);
+	if (list_stem(type.kind) >= 0)
+		return read_list(kube, object, origin, err);
+	if (strcmp(type.kind, "Status") == 0)
+		return cl_error_set(err, "%s:%zu: this is an error from the API server: %s",
+		                    origin.file, origin.line, member_text(object, "message"));
+	report_kind(kube, type, origin);
+	return 1;
+}
+
+/* Manifests are submitted at this time, so it must be the one that the stages will take as now. */
+static void
+choose_now(struct kube *kube)
+{
+	const struct cl_model *model = cl_import_model(kube->import);
+	cl_time others = cl_model_now(model);
+
+	kube->now = cl_import_options(kube->import)->now;
+	if (kube->now == CL_UNSET)
+		kube->now = model->cluster.now;
+	if (kube->now != CL_UNSET)
+		return;
+	kube->now = others ? CL_MAX(kube->latest, others) : kube->latest;
+	/* A quota spares the pods that were submitted before now. */
+	if (kube->tables[KUBE_QUOTAS].count && kube->latest != CL_UNSET) {
+		kube->now += CL_SECOND;
+		kube->states_now = true;
+	}
+}
+
+static int
+finish(struct cl_import *import, void *state, struct cl_error *err)
+{
+	struct kube *kube = state;
+
+	kube->import = import;
+	choose_now(kube);
+	kube_prepare_admission(kube);
+	if (kube_emit_cluster(kube, err) < 0 || kube_emit_nodes(kube, err) < 0 ||
+	    kube_make_pods(kube, err) < 0)
+		return -1;
+	kube_prepare_neighbours(kube);
+	if (kube_emit_pods(kube, err) < 0)
+		return -1;
+	return kube_emit_budgets(kube, err);
+}
+
+const struct cl_importer cl_kube_importer = {
+	.name = "kube",
+	.state_size = sizeof(struct kube),
+	.object = offer,
+	.finish = finish,
+	.close = kube_close,
+};

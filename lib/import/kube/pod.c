@@ -1,0 +1,162 @@
+#include "import/kube/pod.h"
+
+#include <string.h>
+
+#include "base/quantity.h"
+#include "import/kube/admission.h"
+#include "import/kube/neighbours.h"
+
+static cl_sym
+annotation_sym(struct kube_reader *reader, const json_t *object, const char *key)
+{
+	const char *text = kube_annotation(reader, object, key);
+
+	return *text ? cl_intern(text) : 0;
+}
+
+static cl_qty
+annotation_amount(struct kube_reader *reader, const json_t *object, const char *key, cl_qty most)
+{
+	const char *text = kube_annotation(reader, object, key);
+	struct cl_error err;
+	cl_qty amount = 0;
+
+	if (*text && (cl_quantity_parse(text, 0, &amount, &err) < 0 || amount > most)) {
+		kube_fail(reader, kube_object(reader, object, "metadata.annotations"), key,
+		          "expected a number up to %lld", (long long)(most / CL_UNIT));
+		return 0;
+	}
+	return amount;
+}
+
+const struct kube_hints *
+kube_read_hints(struct kube_reader *reader, const json_t *object)
+{
+	struct kube_hints hints = { 0 };
+
+	hints.group = annotation_sym(reader, object, "scheduling.k8s.io/group-name");
+	if (!hints.group)
+		hints.group = annotation_sym(reader, object, "scheduling.volcano.sh/group-name");
+	hints.queue = annotation_sym(reader, object, "scheduling.volcano.sh/queue-name");
+	hints.workload = annotation_sym(reader, object, "kueue.x-k8s.io/workload");
+	hints.within = annotation_sym(reader, object, "kueue.x-k8s.io/podset-required-topology");
+	hints.prefer_within =
+		annotation_sym(reader, object, "kueue.x-k8s.io/podset-preferred-topology");
+	/* NVIDIA's KAI scheduler shares a device by a fraction, or by MiB. */
+	hints.gpu_share = (int32_t)annotation_amount(reader, object, "gpu-fraction", CL_UNIT);
+	hints.gpu_memory = annotation_amount(reader, object, "gpu-memory", CL_UNIT << 30) << 20;
+	return cl_share(&hints, sizeof(hints));
+}
+
+struct kube_pod
+kube_pod_default(struct kube_meta meta, const struct kube_spec *spec,
+                 const struct kube_hints *hints)
+{
+	return (struct kube_pod){
+		.meta = meta, .spec = spec, .hints = hints, .start = CL_UNSET, .end = CL_UNSET
+	};
+}
+
+static cl_time
+finish_time(struct kube_reader *reader, const json_t *status)
+{
+	cl_time last = CL_UNSET;
+
+	KUBE_EACH_ITEM (container, kube_objects(reader, status, "containerStatuses")) {
+		cl_time end = kube_time(reader, container, "state.terminated.finishedAt");
+
+		last = CL_MAX(last, end);
+	}
+	return last;
+}
+
+static void
+read_state(struct kube_reader *reader, const json_t *status, struct kube_pod *pod)
+{
+	enum { SUCCEEDED = 2, FAILED };
+	static const char *const phases[] = { "Pending", "Running", "Succeeded",
+		                              "Failed",  "Unknown", NULL };
+	int phase = kube_choice(reader, status, "phase", phases);
+	cl_time deleted = kube_time(reader, reader->root, "metadata.deletionTimestamp");
+
+	if (phase == SUCCEEDED || phase == FAILED) {
+		cl_time end = finish_time(reader, status);
+
+		pod->state = phase == SUCCEEDED ? CL_COMPLETED : CL_FAILED;
+		pod->end = end >= pod->start ? end : CL_UNSET;
+	} else if (deleted != CL_UNSET) {
+		pod->state = pod->node ? CL_EVICTING : CL_CANCELLED;
+		pod->end = CL_MAX(deleted, pod->start);
+	} else if (pod->node) {
+		pod->state = CL_RUNNING;
+	}
+}
+
+static bool
+has_only_queue_gates(struct kube_reader *reader, const json_t *spec)
+{
+	static const char prefix[] = "kueue.x-k8s.io/";
+
+	KUBE_EACH_ITEM (gate, kube_objects(reader, spec, "schedulingGates"))
+		if (strncmp(kube_text(reader, gate, "name"), prefix, strlen(prefix)) != 0)
+			return false;
+	return true;
+}
+
+void
+kube_read_pod(struct kube_reader *reader, void *object)
+{
+	const json_t *spec = kube_object(reader, reader->root, "spec");
+	const json_t *status = kube_object(reader, reader->root, "status");
+	const struct kube_hints *hints = kube_read_hints(reader, reader->root);
+	struct kube *kube = reader->kube;
+	struct kube_pod *pod = object;
+
+	if (!spec)
+		kube_fail(reader, reader->root, "spec", "missing");
+	*pod = kube_pod_default(pod->meta, kube_read_spec(reader, spec, status), hints);
+	pod->node = kube_sym(reader, spec, "nodeName");
+	pod->nominated = kube_sym(reader, status, "nominatedNodeName");
+	pod->qos_class = kube_sym(reader, status, "qosClass");
+	pod->start = kube_time(reader, status, "startTime");
+	pod->queued_by_gate = has_only_queue_gates(reader, spec);
+	read_state(reader, status, pod);
+	kube->latest = CL_MAX(kube->latest, CL_MAX(pod->meta.created, pod->start));
+	if (pod->state == CL_EVICTING)
+		kube_index_add(&kube->leaving, pod->node, pod);
+}
+
+static bool
+has_known_scheduler(const struct kube_pod *pod)
+{
+	cl_sym scheduler = pod->spec->scheduler;
+
+	return !scheduler || kube_sym_is(scheduler, "default-scheduler") ||
+	       (pod->gang && kube_sym_is(scheduler, "volcano"));
+}
+
+static int
+emit_pod(struct kube *kube, const struct kube_pod *pod, struct cl_error *err)
+{
+	struct kube_job job = { .pod = pod, .spec = *pod->spec, .labels = pod->meta.labels };
+
+	job.hold = pod->hold || (job.spec.gated && !(pod->queued_by_gate && pod->tenant));
+	kube_apply_defaults(kube, &pod->meta, &job.spec);
+	CL_EACH (rule, job.spec.unmodelled)
+		CL_PUSH(job.unmodelled, *rule);
+	if (pod->state < CL_ASSIGNED && !has_known_scheduler(pod))
+		CL_PUSH(job.unmodelled, kube_format("scheduler %s", cl_name(job.spec.scheduler)));
+	kube_resolve_neighbours(kube, &job);
+	kube_write_job(kube, &job);
+	CL_VEC_FREE(job.unmodelled);
+	return kube_emit(kube, &pod->meta, err);
+}
+
+int
+kube_emit_pods(struct kube *kube, struct cl_error *err)
+{
+	KUBE_EACH (const struct kube_pod, pod, kube, KUBE_PODS)
+		if (emit_pod(kube, pod, err) < 0)
+			return -1;
+	return 0;
+}

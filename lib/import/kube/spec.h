@@ -1,0 +1,95 @@
+/* A PodSpec, as far as scheduling reads it. These structs are shared, so none has padding. */
+#ifndef CL_IMPORT_KUBE_SPEC_H
+#define CL_IMPORT_KUBE_SPEC_H
+
+#include "import/kube/select.h"
+
+enum kube_role { KUBE_APP, KUBE_INIT, KUBE_SIDECAR };
+
+struct kube_container {
+	cl_sym name;
+	enum kube_role role;
+	cl_amounts requests, limits;
+	cl_amounts written; /* its requests as written, if a resize has changed them */
+};
+
+/* A term of pod affinity or anti-affinity. */
+struct kube_term {
+	const struct cl_selector *pods;
+	const struct cl_selector *namespace_selector; /* or NULL */
+	cl_syms namespaces;
+	cl_syms same_keys, other_keys; /* matchLabelKeys, mismatchLabelKeys */
+	cl_sym by;
+	int32_t weight; /* 0 if required */
+};
+
+typedef CL_LIST(struct kube_term) kube_terms;
+
+struct kube_spread {
+	struct cl_spread rule; /* its match has no namespace yet */
+	cl_syms same_keys;
+};
+
+/* A volume that a claim backs. */
+struct kube_mount {
+	cl_sym claim;         /* its name; for an ephemeral volume, what follows the pod's name */
+	cl_sym class;         /* 0 for the default class, and the empty name for none */
+	cl_qty bytes;         /* or CL_UNSET */
+	int32_t has_template; /* class and bytes describe the claim, should it not exist */
+	int32_t ephemeral;
+};
+
+struct kube_spec {
+	CL_LIST(struct kube_container) containers; /* init containers first */
+	cl_amounts requests, limits;               /* at pod level */
+	cl_amounts overhead;
+	cl_selectors require;
+	cl_affinities prefer;
+	kube_terms near, apart;
+	CL_LIST(struct kube_spread) spread;
+	cl_taints tolerations;
+	CL_LIST(struct cl_port) ports;
+	CL_LIST(struct kube_mount) mounts;
+	cl_syms images, named_nodes, unmodelled;
+	int64_t priority;        /* or CL_UNSET */
+	cl_time grace, deadline; /* the deadline may be CL_UNSET */
+	cl_sym priority_class, runtime_class, scheduler;
+	int32_t names_nodes, gated, never_preempts, host_network;
+	int32_t has_affinity_across_namespaces;
+};
+
+/* status is the pod's, for resized containers, or NULL for a template. */
+const struct kube_spec *kube_read_spec(struct kube_reader *, const json_t *spec,
+                                       const json_t *status);
+/* The parts of kube_read_spec that other files read. */
+void kube_read_containers(struct kube_reader *, const json_t *spec, const json_t *status,
+                          struct kube_spec *);
+void kube_read_affinity(struct kube_reader *, const json_t *spec, struct kube_spec *);
+
+/* From a PersistentVolumeClaim, or the template of one. */
+struct kube_mount kube_read_claim_template(struct kube_reader *, const json_t *claim, cl_sym name);
+
+cl_taints kube_read_taints(struct kube_reader *, const json_t *parent, const char *path);
+/* What the model cannot express is added to unmodelled. */
+cl_taints kube_read_tolerations(struct kube_reader *, const json_t *parent, const char *path,
+                                cl_syms *unmodelled);
+/* Adds the tolerations that the spec lacks. */
+void kube_tolerate(struct kube_spec *, cl_taints);
+
+/* What the pod reserves. */
+cl_amounts kube_requests(const struct kube_spec *);
+/* See struct cl_kube_pod. */
+cl_amounts kube_bound_requests(const struct kube_spec *);
+cl_amounts kube_score_requests(const struct kube_spec *);
+/* The plain sum of the app containers' requests, and in words what else the pod reserves for. */
+cl_amounts kube_container_requests(const struct kube_spec *);
+cl_syms kube_request_causes(const struct kube_spec *);
+/* The containers' limits as a quota adds them up, where a missing one counts as nothing. */
+cl_amounts kube_summed_limits(const struct kube_spec *);
+/* What the pod as a whole cannot exceed: one container without a limit lifts it. */
+cl_amounts kube_enforced_limits(const struct kube_spec *);
+const char *kube_qos_class(const struct kube_spec *);
+/* Fills in pod-level requests where there are only pod-level limits. */
+void kube_default_pod_requests(struct kube_spec *);
+
+#endif

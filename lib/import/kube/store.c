@@ -1,0 +1,141 @@
+#include "import/kube/kube.h"
+
+void
+kube_open(struct kube *kube, struct cl_import *import, struct cl_origin origin)
+{
+	if (kube->first.file)
+		return;
+	kube->import = import;
+	kube->first = origin;
+	kube->latest = CL_UNSET;
+}
+
+void *
+kube_store(struct kube *kube, enum kube_table table, void *object, bool replace)
+{
+	const struct kube_meta *meta = object;
+	uint64_t *place = cl_map_put(&kube->by_ref, kube_ref_key(meta->self));
+	void *earlier;
+
+	if (!*place) {
+		CL_PUSH(kube->tables[table], object);
+		*place = kube->tables[table].count;
+		return NULL;
+	}
+	earlier = kube->tables[table].at[*place - 1];
+	if (replace)
+		kube->tables[table].at[*place - 1] = object;
+	return earlier;
+}
+
+void *
+kube_find_ref(const struct kube *kube, enum kube_table table, struct kube_ref ref)
+{
+	const uint64_t *place = cl_map_get(&kube->by_ref, kube_ref_key(ref));
+	struct kube_meta *meta;
+
+	if (!place || *place > kube->tables[table].count)
+		return NULL;
+	/* An owner may be of any kind, so the place may be one in another table. */
+	meta = kube->tables[table].at[*place - 1];
+	return kube_ref_key(meta->self) == kube_ref_key(ref) ? meta : NULL;
+}
+
+void *
+kube_find(const struct kube *kube, enum kube_table table, const char *kind, cl_sym id)
+{
+	if (!id || !kube->tables[table].count)
+		return NULL;
+	return kube_find_ref(kube, table, (struct kube_ref){ cl_sym_find(kind), id });
+}
+
+bool
+kube_has_node(const struct kube *kube, cl_sym name)
+{
+	return cl_model_find(cl_import_model(kube->import), CL_KIND_NODE, name) != CL_NONE;
+}
+
+void
+kube_close(void *state)
+{
+	struct kube *kube = state;
+
+	for (size_t i = 0; i < KUBE_TABLES; i++)
+		CL_VEC_FREE(kube->tables[i]);
+	cl_map_free(&kube->by_ref);
+	cl_map_free(&kube->node_keys);
+	cl_map_free(&kube->images);
+	cl_map_free(&kube->namespace_set_of);
+	CL_VEC_FREE(kube->namespace_sets);
+	kube_index_free(&kube->services);
+	kube_index_free(&kube->leaving);
+	kube_index_free(&kube->limit_ranges);
+	cl_text_free(&kube->out);
+	cl_arena_free(&kube->arena);
+}
+
+void
+kube_index_add(struct kube_index *index, uint64_t key, void *item)
+{
+	uint64_t *ends = cl_map_put(&index->ends, key);
+	uint32_t first = (uint32_t)(*ends >> 32), last = (uint32_t)*ends, added;
+
+	CL_PUSH(index->links, (struct kube_link){ .object = item });
+	added = (uint32_t)index->links.count;
+	if (last)
+		index->links.at[last - 1].next = added;
+	*ends = cl_pair(first ? first : added, added);
+}
+
+const struct kube_link *
+kube_index_first(const struct kube_index *index, uint64_t key)
+{
+	const uint64_t *ends = cl_map_get(&index->ends, key);
+
+	return ends ? &index->links.at[(*ends >> 32) - 1] : NULL;
+}
+
+const struct kube_link *
+kube_index_next(const struct kube_index *index, const struct kube_link *link)
+{
+	return link->next ? &index->links.at[link->next - 1] : NULL;
+}
+
+void
+kube_index_free(struct kube_index *index)
+{
+	cl_map_free(&index->ends);
+	CL_VEC_FREE(index->links);
+}
+
+void
+kube_warn(struct kube *kube, const struct kube_meta *meta, const char *format, ...)
+{
+	struct cl_error message;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(message.text, sizeof(message.text), format, arguments);
+	va_end(arguments);
+	kube_blame(meta, &message);
+	cl_warn(cl_import_notes(kube->import), "%s", message.text);
+}
+
+int
+kube_blame(const struct kube_meta *meta, struct cl_error *err)
+{
+	return cl_error_prefix(err, "%s:%zu: %s%s%s", meta->origin.file, meta->origin.line,
+	                       cl_name(meta->self.kind), meta->self.id ? " " : "",
+	                       cl_name(meta->self.id));
+}
+
+int
+kube_emit(struct kube *kube, const struct kube_meta *meta, struct cl_error *err)
+{
+	int status;
+
+	cl_json_object_end(&kube->out);
+	status = cl_import_record(kube->import, &kube->out, meta->origin, err);
+	cl_text_clear(&kube->out);
+	return status;
+}

@@ -1,0 +1,297 @@
+#include "import/kube/values.h"
+
+#include <string.h>
+
+cl_syms
+kube_syms_take(kube_sym_vec *syms)
+{
+	cl_syms shared;
+
+	KUBE_TAKE(shared, *syms);
+	return shared;
+}
+
+bool
+kube_syms_hold(cl_syms syms, cl_sym sym)
+{
+	CL_EACH (each, syms)
+		if (*each == sym)
+			return true;
+	return false;
+}
+
+cl_syms
+kube_syms_with(cl_syms syms, cl_sym sym)
+{
+	kube_sym_vec longer = { 0 };
+
+	if (kube_syms_hold(syms, sym))
+		return syms;
+	CL_EACH (each, syms)
+		CL_PUSH(longer, *each);
+	CL_PUSH(longer, sym);
+	return kube_syms_take(&longer);
+}
+
+/* Also compares labels, which start with their key. */
+static int
+compare_names(const void *a, const void *b)
+{
+	return strcmp(cl_name(*(const cl_sym *)a), cl_name(*(const cl_sym *)b));
+}
+
+void
+kube_syms_sort(kube_sym_vec *syms)
+{
+	size_t kept = 0;
+
+	CL_SORT(*syms, compare_names);
+	CL_EACH (sym, *syms)
+		if (!kept || syms->at[kept - 1] != *sym)
+			syms->at[kept++] = *sym;
+	syms->count = kept;
+}
+
+bool
+kube_sym_is(cl_sym sym, const char *text)
+{
+	return strcmp(cl_name(sym), text) == 0;
+}
+
+cl_sym
+kube_format(const char *format, ...)
+{
+	struct cl_text text = { 0 };
+	va_list arguments;
+	cl_sym sym;
+
+	va_start(arguments, format);
+	cl_text_vprintf(&text, format, arguments);
+	va_end(arguments);
+	sym = cl_intern(cl_text_string(&text));
+	cl_text_free(&text);
+	return sym;
+}
+
+cl_sym
+kube_qualify(cl_sym namespace, cl_sym name)
+{
+	return kube_format("%s/%s", cl_name(namespace), cl_name(name));
+}
+
+cl_sym
+kube_label(cl_labels labels, const char *key)
+{
+	cl_sym sym = cl_sym_find(key);
+
+	return sym ? cl_label_value(labels, sym) : 0;
+}
+
+cl_labels
+kube_labels_over(cl_labels top, cl_labels under)
+{
+	CL_VEC(struct cl_label) all = { 0 };
+
+	CL_EACH (label, top)
+		CL_PUSH(all, *label);
+	CL_EACH (label, under)
+		if (!cl_label_value(top, label->key))
+			CL_PUSH(all, *label);
+	top = cl_labels_share(all.at, all.count);
+	CL_VEC_FREE(all);
+	return top;
+}
+
+cl_amounts
+kube_amounts_take(kube_amount_vec *amounts)
+{
+	cl_amounts shared = cl_amounts_share(amounts->at, amounts->count);
+
+	CL_VEC_FREE(*amounts);
+	return shared;
+}
+
+static cl_amounts
+merge(cl_amounts a, cl_amounts b, cl_qty (*combine)(cl_qty, cl_qty))
+{
+	kube_amount_vec merged = { 0 };
+	size_t i = 0, j = 0;
+
+	if (!a.count || !b.count)
+		return a.count ? a : b;
+	while (i < a.count || j < b.count) {
+		struct cl_amount next;
+
+		if (j == b.count || (i < a.count && a.at[i].resource < b.at[j].resource)) {
+			next = a.at[i++];
+		} else {
+			next = b.at[j++];
+			if (i < a.count && a.at[i].resource == next.resource)
+				next.value = combine(a.at[i++].value, next.value);
+		}
+		CL_PUSH(merged, next);
+	}
+	return kube_amounts_take(&merged);
+}
+
+static cl_qty
+sum(cl_qty a, cl_qty b)
+{
+	return a > CL_UNLIMITED - b ? CL_UNLIMITED : a + b;
+}
+
+static cl_qty
+larger(cl_qty a, cl_qty b)
+{
+	return CL_MAX(a, b);
+}
+
+static cl_qty
+former(cl_qty a, cl_qty b)
+{
+	(void)b;
+	return a;
+}
+
+cl_amounts
+kube_amounts_sum(cl_amounts a, cl_amounts b)
+{
+	return merge(a, b, sum);
+}
+
+cl_amounts
+kube_amounts_max(cl_amounts a, cl_amounts b)
+{
+	return merge(a, b, larger);
+}
+
+cl_amounts
+kube_amounts_or(cl_amounts first, cl_amounts fallback)
+{
+	return merge(first, fallback, former);
+}
+
+cl_amounts
+kube_amounts_whole(cl_amounts amounts)
+{
+	kube_amount_vec rounded = { 0 };
+
+	CL_EACH (amount, amounts) {
+		cl_qty part = amount->value % CL_UNIT;
+
+		if (part && amount->resource != CL_CPU)
+			CL_PUSH(rounded, (struct cl_amount){ sum(amount->value, CL_UNIT - part),
+			                                     amount->resource });
+	}
+	return rounded.count ? kube_amounts_or(kube_amounts_take(&rounded), amounts) : amounts;
+}
+
+void
+kube_write_start(struct cl_text *out, const char *kind, cl_sym name)
+{
+	cl_json_object(out, NULL);
+	cl_json_string(out, "kind", kind);
+	kube_write_sym(out, "name", name);
+}
+
+void
+kube_write_sym(struct cl_text *out, const char *key, cl_sym sym)
+{
+	if (sym)
+		cl_json_string(out, key, cl_name(sym));
+}
+
+void
+kube_write_syms(struct cl_text *out, const char *key, cl_syms syms)
+{
+	if (!syms.count)
+		return;
+	cl_json_array(out, key);
+	CL_EACH (sym, syms)
+		cl_json_string(out, NULL, cl_name(*sym));
+	cl_json_array_end(out);
+}
+
+void
+kube_write_time(struct cl_text *out, const char *key, cl_time time)
+{
+	if (time != CL_UNSET)
+		cl_json_thousandths(out, key, time);
+}
+
+void
+kube_write_labels(struct cl_text *out, const char *key, cl_labels labels)
+{
+	CL_VEC(struct cl_label) sorted = { 0 };
+
+	if (!labels.count)
+		return;
+	CL_EACH (label, labels)
+		CL_PUSH(sorted, *label);
+	CL_SORT(sorted, compare_names);
+	cl_json_object(out, key);
+	CL_EACH (label, sorted)
+		cl_json_string(out, cl_name(label->key), cl_name(label->value));
+	cl_json_object_end(out);
+	CL_VEC_FREE(sorted);
+}
+
+static int
+compare_resources(const void *a, const void *b)
+{
+	return strcmp(cl_resource_name(((const struct cl_amount *)a)->resource),
+	              cl_resource_name(((const struct cl_amount *)b)->resource));
+}
+
+void
+kube_write_amounts(struct cl_text *out, const char *key, cl_amounts amounts)
+{
+	kube_amount_vec sorted = { 0 };
+
+	if (!amounts.count)
+		return;
+	CL_EACH (amount, amounts)
+		CL_PUSH(sorted, *amount);
+	CL_SORT(sorted, compare_resources);
+	cl_json_object(out, key);
+	CL_EACH (amount, sorted) {
+		const char *name = cl_resource_name(amount->resource);
+
+		/* Too large to hold, so it reads back as no limit, or as an error elsewhere. */
+		if (amount->value == CL_UNLIMITED)
+			cl_json_string(out, name, "1E");
+		else
+			cl_json_thousandths(out, name, amount->value);
+	}
+	cl_json_object_end(out);
+	CL_VEC_FREE(sorted);
+}
+
+void
+kube_write_taints(struct cl_text *out, const char *key, cl_taints taints,
+                  void (*spell)(struct cl_text *, const struct cl_taint *))
+{
+	struct cl_text text = { 0 };
+
+	if (!taints.count)
+		return;
+	cl_json_array(out, key);
+	CL_EACH (taint, taints) {
+		cl_text_clear(&text);
+		spell(&text, taint);
+		cl_json_string(out, NULL, cl_text_string(&text));
+	}
+	cl_json_array_end(out);
+	cl_text_free(&text);
+}
+
+void
+kube_write_selector(struct cl_text *out, const char *key, const struct cl_selector *selector)
+{
+	struct cl_text text = { 0 };
+
+	if (selector)
+		cl_text_selector(&text, selector);
+	cl_json_string(out, key, cl_text_string(&text));
+	cl_text_free(&text);
+}

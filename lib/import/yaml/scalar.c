@@ -1,0 +1,78 @@
+#include "import/yaml/scalar.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdbool.h>
+#include <string.h>
+
+enum { LONGEST_NUMBER = 64 };
+
+/* words starts and ends with a space. */
+static bool
+is_among(const char *text, size_t size, const char *words)
+{
+	char padded[8] = " ";
+
+	if (size + 3 > sizeof(padded) || memchr(text, ' ', size))
+		return false;
+	memcpy(padded + 1, text, size);
+	padded[size + 1] = ' ';
+	return strstr(words, padded) != NULL;
+}
+
+static json_t *
+integer(const char *digits)
+{
+	const char *magnitude = digits + (*digits == '-' || *digits == '+');
+	int base = 0;
+	long long value;
+	char *end;
+
+	if (magnitude[0] == '0' && (magnitude[1] == 'o' || magnitude[1] == 'b')) {
+		base = magnitude[1] == 'o' ? 8 : 2;
+		magnitude += 2;
+	}
+	if (*magnitude < '0' || *magnitude > '9')
+		return NULL;
+	errno = 0;
+	value = strtoll(magnitude, &end, base);
+	return *end || errno ? NULL : json_integer(*digits == '-' ? -value : value);
+}
+
+static json_t *
+number(const char *text, size_t size)
+{
+	char digits[LONGEST_NUMBER + 1], *end;
+	size_t count = 0;
+	json_t *whole;
+	double real;
+
+	if (size > LONGEST_NUMBER)
+		return NULL;
+	for (size_t i = 0; i < size; i++)
+		if (text[i] != '_')
+			digits[count++] = text[i];
+	digits[count] = '\0';
+	if ((whole = integer(digits)))
+		return whole;
+	if (digits[strspn(digits, "0123456789+-.eE")])
+		return NULL;
+	real = strtod(digits, &end);
+	return end == digits || *end || !isfinite(real) ? NULL : json_real(real);
+}
+
+json_t *
+cl_yaml_plain(const char *text, size_t size)
+{
+	json_t *value;
+
+	if (!size || is_among(text, size, " ~ null Null NULL "))
+		return json_null();
+	if (is_among(text, size, " true True TRUE y Y yes Yes YES on On ON "))
+		return json_true();
+	if (is_among(text, size, " false False FALSE n N no No NO off Off OFF "))
+		return json_false();
+	if (strchr("0123456789+-.", *text) && (value = number(text, size)))
+		return value;
+	return json_stringn_nocheck(text, size);
+}
