@@ -4,6 +4,8 @@
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
+PREFIX ?= /usr/local
+VERSION := $(shell sed -n 's/.*define CL_VERSION "\(.*\)"/\1/p' lib/base/version.h)
 
 WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wformat=2 -Wundef -Wvla -Wwrite-strings -Wpointer-arith $(if $(WERROR),-Werror)
@@ -20,14 +22,23 @@ LIBRARY := $(BUILD)/libclsched.a
 NAMES := $(sort $(patsubst cmd/%.c,%,$(wildcard cmd/*.c)))
 PROGRAMS := $(NAMES:%=$(BUILD)/bin/%)
 UNITS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/unit/*.c)))
+COMPLETIONS := $(foreach kind,bash zsh fish,$(NAMES:%=$(BUILD)/completions/%.$(kind)))
+SHIPPED := $(wildcard .ci .clang-* .gitignore *.md *.toml LICENSE Makefile \
+	cmd docs examples lib man scripts tests)
 
-.PHONY: all clean FORCE
+.PHONY: all units setup demo test coverage bench fuzz install uninstall dist deb clean FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(PROGRAMS)
+all: $(PROGRAMS) $(COMPLETIONS)
 
-$(BUILD)/%.o: %.c
+units: $(UNITS)
+
+setup:
+	@scripts/setup
+
+# Under -j, "make setup test" must still install before it compiles.
+$(BUILD)/%.o: %.c | $(filter setup,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
@@ -47,6 +58,77 @@ $(BUILD)/bin/%: $(BUILD)/cmd/%.o $(LIBRARY)
 
 $(UNITS): %: %.o $(LIBRARY)
 	$(LINK) -o $@ $^ -lcmocka $(LIBS)
+
+$(BUILD)/completions/%.bash $(BUILD)/completions/%.zsh $(BUILD)/completions/%.fish: $(BUILD)/bin/%
+	@mkdir -p $(@D)
+	@for shell in bash zsh fish; do $< --completion $$shell > $(@D)/$*.$$shell || exit; done
+
+demo: $(PROGRAMS)
+	@PATH="$(abspath $(BUILD))/bin:$$PATH" examples/demo.sh
+
+# TESTS may name some: make test TESTS=tests/cases/cli.txt
+test: all units
+	@BUILD=$(BUILD) SANITIZE=$(SANITIZE) tests/run $(TESTS)
+
+coverage:
+	@mkdir -p $(BUILD)/coverage && find $(BUILD)/coverage -name '*.gcda' -delete
+	@COVERAGE=1 $(MAKE) BUILD=$(BUILD)/coverage CFLAGS='-O0 --coverage' test
+	@tests/coverage $(BUILD)/coverage
+
+bench: $(PROGRAMS)
+	@CLSCHED_BIN="$(abspath $(BUILD))/bin" tests/bench/run
+
+fuzz:
+	@tests/fuzz/run
+
+tidy/%: %
+	@clang-tidy --quiet $< -- $(LANGUAGE)
+
+ROOT = $(DESTDIR)$(PREFIX)
+BASH_COMPLETIONS = $(ROOT)/share/bash-completion/completions
+ZSH_FOLDER ?= site-functions
+ZSH_COMPLETIONS = $(ROOT)/share/zsh/$(ZSH_FOLDER)
+FISH_COMPLETIONS = $(ROOT)/share/fish/vendor_completions.d
+DOC = $(ROOT)/share/doc/clsched
+
+install: all
+	install -D -m 755 -t "$(ROOT)/bin" $(PROGRAMS)
+	for page in man/*.[1-8]; do \
+		install -D -m 644 -t "$(ROOT)/share/man/man$${page##*.}" $$page || exit; \
+	done
+	for name in $(NAMES); do \
+		from=$(BUILD)/completions/$$name; \
+		install -D -m 644 $$from.bash "$(BASH_COMPLETIONS)/$$name" && \
+		install -D -m 644 $$from.zsh "$(ZSH_COMPLETIONS)/_$$name" && \
+		install -D -m 644 $$from.fish "$(FISH_COMPLETIONS)/$$name.fish" || exit; \
+	done
+	install -D -m 644 -t "$(DOC)" LICENSE $(wildcard README.md)
+	cp -R $(wildcard docs) examples "$(DOC)"
+	chmod -R u=rwX,go=rX "$(DOC)"
+
+uninstall:
+	for page in man/*.[1-8]; do rm -f "$(ROOT)/share/man/man$${page##*.}/$${page#man/}"; done
+	for name in $(NAMES); do \
+		rm -f "$(ROOT)/bin/$$name" "$(BASH_COMPLETIONS)/$$name" \
+			"$(ZSH_COMPLETIONS)/_$$name" "$(FISH_COMPLETIONS)/$$name.fish"; \
+	done
+	rm -rf "$(DOC)"
+
+dist:
+	@mkdir -p $(BUILD)
+	tar --sort=name --owner=0 --group=0 --numeric-owner --exclude=__pycache__ \
+		--transform='s,^,clsched-$(VERSION)/,S' -czf $(BUILD)/clsched-$(VERSION).tar.gz $(SHIPPED)
+
+deb: all
+	rm -rf $(BUILD)/deb
+	$(MAKE) install DESTDIR="$(abspath $(BUILD))/deb" PREFIX=/usr ZSH_FOLDER=vendor-completions
+	strip $(BUILD)/deb/usr/bin/*
+	gzip -9n $(BUILD)/deb/usr/share/man/*/*
+	mv $(BUILD)/deb/usr/share/doc/clsched/LICENSE $(BUILD)/deb/usr/share/doc/clsched/copyright
+	install -d $(BUILD)/deb/DEBIAN
+	sed "s/@VERSION@/$(VERSION)/; s/@ARCHITECTURE@/$$(dpkg --print-architecture)/" \
+		scripts/control.in > $(BUILD)/deb/DEBIAN/control
+	dpkg-deb --root-owner-group --build $(BUILD)/deb $(BUILD)
 
 clean:
 	rm -rf $(BUILD)

@@ -1,0 +1,64 @@
+# The layers of lib/, first to last. Each may use only itself and those before it.
+
+layers=(base model stream import check ledger rules place stages cycle tools cli)
+
+setup() {
+	cd "$BATS_TEST_DIRNAME/.." || return
+	set -o pipefail
+}
+
+# symbols NM-FLAG LAYER...: a line "SYMBOL OBJECT" for each symbol
+symbols() {
+	local flag=$1 layer
+	shift
+	for layer; do find "lib/$layer" -name '*.c'; done | sed "s,\(.*\)c$,${BUILD:-build}/\1o," |
+		xargs nm -A -g "$flag" | awk '{ print $NF, $1 }'
+}
+
+# Fails, showing the lines, if there are any.
+none() {
+	! grep .
+}
+
+@test "every folder of lib is a layer" {
+	diff <(printf '%s\n' "${layers[@]}" | sort) <(find lib -mindepth 1 -maxdepth 1 -type d -printf '%P\n' | sort)
+}
+
+@test "a layer includes no later one" {
+	for i in "${!layers[@]}"; do
+		for later in "${layers[@]:i+1}" ..; do
+			grep -rnF "#include \"$later/" "lib/${layers[i]}" || true
+		done
+	done | none
+}
+
+@test "a layer links without the later ones, so the verifier shares no placement code" {
+	for i in "${!layers[@]}"; do
+		symbols --defined-only "${layers[@]:0:i+1}" > "$BATS_TEST_TMPDIR/defined"
+		symbols --undefined-only "${layers[i]}" |
+			awk 'NR == FNR { known[$1]; next } /^cl_/ && !($1 in known)' "$BATS_TEST_TMPDIR/defined" -
+	done | none
+}
+
+@test "a stage includes neither the stream nor another stage" {
+	{ grep -rnE '#include "(stream|import)/' lib/stages || true; } | none
+	grep -rE '#include "stages/' lib/stages |
+		awk -F '[/.:"]' '{ for (i = 5; $i != "stages"; i++) continue }
+			$(i + 1) != $3 && $(i + 1) != "stage"' | none
+}
+
+@test "only the front end prints, exits or starts processes" {
+	symbols --undefined-only "${layers[@]:0:${#layers[@]}-1}" |
+		awk '$1 ~ /^(std(out|err)|_*v?[fd]?printf(_chk)?|f?puts|putchar|perror|_?[eE]xit|fork|exec.*|posix_spawnp?|system|popen)$/' |
+		none
+}
+
+@test "nothing reads the wall clock, the locale or the C library's random numbers" {
+	symbols --undefined-only "${layers[@]}" |
+		awk '$1 ~ /^(time|gettimeofday|localtime(_r)?|mktime|setlocale|strcoll|s?rand(om)?)$/' | none
+}
+
+@test "only stream and import use jansson" {
+	grep -rlE '#include <jansson|\bjson_t\b' lib cmd | awk '!/^lib\/(stream|import)\//' | none
+	symbols --undefined-only "${layers[@]}" | awk '/^json_/ && !/lib\/(stream|import)\//' | none
+}
