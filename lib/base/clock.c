@@ -25,7 +25,8 @@ struct parts {
 	int64_t month; /* from its name, else 0 */
 	int64_t hour, minute, second, millisecond, offset;
 	bool timed, zoned, numeric_zone;
-	char half; /* 'a', 'p' or 0 */
+	bool date_follows; /* part of the date came after the time */
+	char half;         /* 'a', 'p' or 0 */
 };
 
 static const char *
@@ -90,6 +91,7 @@ scan_number(const char *at, struct parts *parts)
 		numeral = (struct numeral){ numeral.value % 100, 2, 0 };
 	}
 	parts->date[parts->count++] = numeral;
+	parts->date_follows = parts->timed;
 	return at;
 }
 
@@ -146,13 +148,13 @@ take_word(const char *at, size_t size, struct parts *parts)
 	return take_zone_word(at, size, parts);
 }
 
-/* After the time or the whole date, a sign starts an offset unless it joins the date's parts. */
+/* A minus joins the parts of a date, except straight after the time. */
 static bool
 starts_offset(const char *at, const struct parts *parts)
 {
 	if (parts->numeric_zone || parts->offset)
 		return false;
-	return *at == '+' || (*at == '-' && parts->timed && (parts->count > 1 || parts->month));
+	return *at == '+' || (*at == '-' && parts->timed && !parts->date_follows);
 }
 
 /* Returns NULL, or where the text stops being a date. */
