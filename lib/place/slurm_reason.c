@@ -1,0 +1,253 @@
+#include "place/slurm_reason.h"
+
+#include <string.h>
+
+#include "model/slurm.h"
+#include "rules/allowance.h"
+
+enum tres { CPU, MEMORY, NODE, BILLING, GRES, LICENSE, TRES_KINDS };
+
+/* One of Slurm's limits. A single word serves every resource. */
+struct wording {
+	const char *limit;
+	enum cl_slurm_check check;
+	const char *words[TRES_KINDS];
+};
+
+/* Each table is in the order of Slurm's checks. Slurm spells resources unevenly. */
+static const struct wording of_qos[] = {
+	{ "GrpSubmit", CL_SLURM_JOB_COUNT, { "QOSGrpSubmitJobsLimit" } },
+	{ "MaxSubmitPA", CL_SLURM_JOB_COUNT, { "MaxSubmitJobsPerAccount" } },
+	{ "MaxSubmitPU", CL_SLURM_JOB_COUNT, { "QOSMaxSubmitJobPerUserLimit" } },
+	{ "GrpJobs", CL_SLURM_JOB_COUNT, { "QOSGrpJobsLimit" } },
+	{ "MaxJobsPA", CL_SLURM_JOB_COUNT, { "MaxJobsPerAccount" } },
+	{ "MaxJobsPU", CL_SLURM_JOB_COUNT, { "QOSMaxJobsPerUserLimit" } },
+	{ "MaxWall", CL_SLURM_JOB_COUNT, { "QOSMaxWallDurationPerJobLimit" } },
+	{ "GrpTRES",
+	  CL_SLURM_TRES,
+	  { "QOSGrpCpuLimit", "QOSGrpMemLimit", "QOSGrpNodeLimit", "QOSGrpBilling", "QOSGrpGRES",
+	    "QOSGrpLicense" } },
+	{ "GrpTRESRunMins",
+	  CL_SLURM_TRES,
+	  { "QOSGrpCPURunMinutesLimit", "QOSGrpMemoryRunMinutes", "QOSGrpNodeRunMinutes",
+	    "QOSGrpBillingRunMinutes", "QOSGrpGRESRunMinutes", "QOSGrpLicenseRunMinutes" } },
+	{ "MaxTRESRunMinsPA",
+	  CL_SLURM_TRES,
+	  { "MaxCpuRunMinsPerAccount", "MaxMemoryRunMinsPerAccount", "MaxNodeRunMinsPerAccount",
+	    "MaxBillingRunMinsPerAccount", "MaxGRESRunMinsPerAccount",
+	    "MaxLicenseRunMinsPerAccount" } },
+	{ "MaxTRESRunMinsPU",
+	  CL_SLURM_TRES,
+	  { "MaxCpuRunMinsPerUser", "MaxMemoryRunMinsPerUser", "MaxNodeRunMinsPerUser",
+	    "MaxBillingRunMinsPerUser", "MaxGRESRunMinsPerUser", "MaxLicenseRunMinsPerUser" } },
+	{ "MaxTRESMins",
+	  CL_SLURM_TRES,
+	  { "QOSMaxCpuMinutesPerJobLimit", "QOSMaxMemoryMinutesPerJob", "QOSMaxNodeMinutesPerJob",
+	    "QOSMaxBillingMinutesPerJob", "QOSMaxGRESMinutesPerJob",
+	    "QOSMaxLicenseMinutesPerJob" } },
+	{ "MaxTRES",
+	  CL_SLURM_TRES,
+	  { "QOSMaxCpuPerJobLimit", "QOSMaxMemoryPerJob", "QOSMaxNodePerJobLimit",
+	    "QOSMaxBillingPerJob", "QOSMaxGRESPerJob", "QOSMaxLicensePerJob" } },
+	{ "MaxTRESPA",
+	  CL_SLURM_TRES,
+	  { "MaxCpuPerAccount", "MaxMemoryPerAccount", "MaxNodePerAccount", "MaxBillingPerAccount",
+	    "MaxGRESPerAccount", "MaxLicensePerAccount" } },
+	{ "MaxTRESPU",
+	  CL_SLURM_TRES,
+	  { "QOSMaxCpuPerUserLimit", "QOSMaxMemoryPerUser", "QOSMaxNodePerUserLimit",
+	    "QOSMaxBillingPerUser", "QOSMaxGRESPerUser", "QOSMaxLicensePerUser" } },
+	{ NULL },
+};
+
+static const struct wording of_association[] = {
+	{ "GrpSubmit", CL_SLURM_JOB_COUNT, { "AssocGrpSubmitJobsLimit" } },
+	{ "MaxSubmit", CL_SLURM_JOB_COUNT, { "AssocMaxSubmitJobLimit" } },
+	{ "GrpJobs", CL_SLURM_JOB_COUNT, { "AssocGrpJobsLimit" } },
+	{ "MaxJobs", CL_SLURM_JOB_COUNT, { "AssocMaxJobsLimit" } },
+	{ "MaxWall", CL_SLURM_JOB_COUNT, { "AssocMaxWallDurationPerJobLimit" } },
+	{ "GrpTRES",
+	  CL_SLURM_TRES,
+	  { "AssocGrpCpuLimit", "AssocGrpMemLimit", "AssocGrpNodeLimit", "AssocGrpBilling",
+	    "AssocGrpGRES", "AssocGrpLicense" } },
+	{ "GrpTRESRunMins",
+	  CL_SLURM_TRES,
+	  { "AssocGrpCPURunMinutesLimit", "AssocGrpMemRunMinutes", "AssocGrpNodeRunMinutes",
+	    "AssocGrpBillingRunMinutes", "AssocGrpGRESRunMinutes", "AssocGrpLicenseRunMinutes" } },
+	{ "MaxTRESMins",
+	  CL_SLURM_TRES,
+	  { "AssocMaxCpuMinutesPerJobLimit", "AssocMaxMemMinutesPerJob",
+	    "AssocMaxNodeMinutesPerJob", "AssocMaxBillingMinutesPerJob",
+	    "AssocMaxGRESMinutesPerJob", "AssocMaxLicenseMinutesPerJob" } },
+	{ "MaxTRES",
+	  CL_SLURM_TRES,
+	  { "AssocMaxCpuPerJobLimit", "AssocMaxMemPerJob", "AssocMaxNodePerJobLimit",
+	    "AssocMaxBillingPerJob", "AssocMaxGRESPerJob", "AssocMaxLicensePerJob" } },
+	{ NULL },
+};
+
+static const struct wording of_others[] = {
+	{ "ArrayTaskThrottle", CL_SLURM_ELIGIBLE, { "JobArrayTaskLimit" } },
+	{ "MaxNodes", CL_SLURM_PARTITION, { "PartitionNodeLimit" } },
+	{ "MaxTime", CL_SLURM_PARTITION, { "PartitionTimeLimit" } },
+	{ "DOWN", CL_SLURM_PARTITION, { "PartitionDown" } },
+	{ "INACTIVE", CL_SLURM_PARTITION, { "PartitionInactive" } },
+	{ "ReqResv", CL_SLURM_PARTITION, { "PartitionConfig" } },
+	{ "AllowQos", CL_SLURM_PARTITION, { "QOSNotAllowed" } },
+	{ "DenyQos", CL_SLURM_PARTITION, { "QOSNotAllowed" } },
+	{ "AllowAccounts", CL_SLURM_PARTITION, { "AccountNotAllowed" } },
+	{ "DenyAccounts", CL_SLURM_PARTITION, { "AccountNotAllowed" } },
+	{ "Licenses", CL_SLURM_LICENSES, { "Licenses" } },
+	{ NULL },
+};
+
+/* A cause, and its place among Slurm's checks: the keys are compared in order. */
+struct placed_cause {
+	struct cl_slurm_verdict verdict;
+	int64_t keys[4];
+};
+
+static enum tres
+tres_of(cl_id resource)
+{
+	if (resource == CL_NONE || resource == CL_CPU)
+		return CPU;
+	if (resource == CL_MEMORY || resource == CL_NODES)
+		return resource == CL_MEMORY ? MEMORY : NODE;
+	if (strcmp(cl_resource_name(resource), "billing") == 0)
+		return BILLING;
+	return strncmp(cl_resource_name(resource), "license/", 8) == 0 ? LICENSE : GRES;
+}
+
+/* The QoS limit that a limit from no Slurm output is most like. */
+static const char *
+likeness(const struct cl_cause *cause, const struct cl_limit *limit)
+{
+	bool each = limit && limit->per.count > 0;
+
+	switch (cause->kind) {
+	case CL_OVER_MAX_TIME:
+		return "MaxWall";
+	case CL_OVER_MAX_PER_JOB:
+		return "MaxTRES";
+	case CL_OVER_MAX_SUBMITTED:
+		return each ? "MaxSubmitPU" : "GrpSubmit";
+	case CL_OVER_MAX_RUNNING:
+		return each ? "MaxJobsPU" : "GrpJobs";
+	case CL_OVER_MAX_HOURS:
+		return "GrpTRESRunMins";
+	default:
+		return each ? "MaxTRESPU" : "GrpTRES";
+	}
+}
+
+static const struct wording *
+find_wording(const struct wording *table, const char *limit)
+{
+	while (limit && table->limit && strcmp(table->limit, limit) != 0)
+		table++;
+	return limit && table->limit ? table : NULL;
+}
+
+/* The partition's QoS comes before the job's unless that has OverPartQOS, then the associations. */
+static int64_t
+level_of(const struct cl_ask *ask, const struct cl_limit *limit)
+{
+	const char *qos = cl_slurm_text(limit->slurm, "qos");
+	cl_sym own = cl_slurm_job_label(ask->job, "qos");
+
+	if (!qos)
+		return 2 + (int64_t)cl_slurm_number(cl_slurm_text(limit->slurm, "height"), 0);
+
+	const char *flags = cl_slurm_setting(ask->ledger->model, "qos", own, "Flags");
+
+	return (strcmp(qos, cl_name(own)) == 0) != (cl_slurm_item(flags, "OverPartQOS") != NULL);
+}
+
+static struct placed_cause
+place_allowance(const struct cl_ask *ask, const struct cl_cause *cause)
+{
+	struct cl_shortfall shortfall = cl_shortfall_of(ask->ledger, cause);
+	const struct cl_limit *limit =
+		shortfall.limit == CL_NONE ? NULL : &ask->ledger->model->limits.at[shortfall.limit];
+	const char *name = limit ? cl_slurm_text(limit->slurm, "limit") : NULL;
+	const struct wording *table = of_others, *wording = find_wording(table, name);
+	enum tres tres = tres_of(shortfall.resource);
+
+	if (!wording) {
+		table = !limit || cl_slurm_text(limit->slurm, "height") ? of_association : of_qos;
+		wording = find_wording(table, name);
+	}
+	if (!wording)
+		wording = find_wording(table, likeness(cause, table == of_qos ? limit : NULL));
+
+	/* A job that asks for more nodes than a limit ever allows is turned away first. */
+	bool early = tres == NODE && cl_cause_is_lasting(ask, cause);
+	int64_t level = table == of_others ? 0 : limit ? level_of(ask, limit) : 2;
+
+	return (struct placed_cause){
+		{ wording->check, wording->words[wording->words[tres] ? tres : CPU] },
+		{ 2 * (int64_t)wording->check + !early, level, wording - table, tres },
+	};
+}
+
+static bool
+waits_in_vain(const struct cl_ask *ask)
+{
+	CL_EACH (dependency, ask->job->rare->after) {
+		const struct cl_job *other =
+			dependency->job == CL_NONE ? NULL : cl_job_at(ask->ledger, dependency->job);
+
+		if (other && !dependency->any && other->state > CL_COMPLETED)
+			return true;
+	}
+	return false;
+}
+
+static struct placed_cause
+place_cause(const struct cl_ask *ask, const struct cl_cause *cause)
+{
+	const char *reason = cl_slurm_text(ask->job->rare->slurm, "held");
+	int64_t order = 0;
+
+	switch (cause->rule) {
+	case CL_RULE_HOLD:
+		reason = reason ? reason : "JobHeldUser";
+		break;
+	case CL_RULE_AFTER:
+		reason = waits_in_vain(ask) ? "DependencyNeverSatisfied" : "Dependency";
+		order = 1;
+		break;
+	case CL_RULE_SUBMIT:
+		reason = cl_slurm_text(ask->job->rare->slurm, "awaits_reservation") ? "Reservation"
+		                                                                    : "BeginTime";
+		order = 2;
+		break;
+	default:
+		return place_allowance(ask, cause);
+	}
+	return (struct placed_cause){ { CL_SLURM_ELIGIBLE, reason }, { 0, order } };
+}
+
+static bool
+comes_first(const struct placed_cause *a, const struct placed_cause *b)
+{
+	for (size_t i = 0; i < CL_COUNT(a->keys); i++)
+		if (a->keys[i] != b->keys[i])
+			return a->keys[i] < b->keys[i];
+	return false;
+}
+
+struct cl_slurm_verdict
+cl_slurm_verdict(const struct cl_ask *ask, const cl_causes *causes)
+{
+	struct placed_cause first = { { CL_SLURM_PASSES, NULL }, { INT64_MAX } };
+
+	for (size_t i = 0; i < causes->count; i++) {
+		struct placed_cause placed = place_cause(ask, &causes->at[i]);
+
+		if (comes_first(&placed, &first))
+			first = placed;
+	}
+	return first.verdict;
+}
