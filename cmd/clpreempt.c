@@ -1,0 +1,8 @@
+#include "cli/program.h"
+#include "stages/preempt/preempt.h"
+
+int
+main(int argc, char *argv[])
+{
+	return cl_filter_main(&cl_preempt_stage, argc, argv);
+}

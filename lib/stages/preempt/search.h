@@ -1,0 +1,119 @@
+/* The searches for victims, from one list of candidates up to the whole cluster. */
+#ifndef CL_STAGES_PREEMPT_SEARCH_H
+#define CL_STAGES_PREEMPT_SEARCH_H
+
+#include "stages/preempt/bid.h"
+
+/* The rules that count jobs anywhere in the cluster, and those that count them in a domain. */
+#define CL_ALLOWANCE_RULES                                                                         \
+	(CL_RULE_BIT(CL_RULE_LIMIT) | CL_RULE_BIT(CL_RULE_QUOTA) | CL_RULE_BIT(CL_RULE_NODE_LIMIT))
+#define CL_NEIGHBOUR_RULES                                                                         \
+	(CL_RULE_BIT(CL_RULE_SPREAD) | CL_RULE_BIT(CL_RULE_APART) |                                \
+	 CL_RULE_BIT(CL_RULE_OTHERS_APART))
+
+/* An integer bound from one in floating point, lowered by more than any rounding error. */
+static inline int64_t
+cl_safe_bound(double bound)
+{
+	return bound > 0 ? (int64_t)(CL_MIN(bound, 1e18) * (1 - 1e-12)) + 1 : 0;
+}
+
+/* subset.c. Each leaves the ledger as it found it. */
+
+/*
+ * Improves on the choice with candidates that meet the goal: greedily, then by branch and bound
+ * for that many steps. It reorders the candidates.
+ */
+void cl_choose_cheapest(struct cl_bid *, const struct cl_goal *, cl_victims *candidates,
+                        int64_t steps, struct cl_choice *);
+/* Puts victims in the order to take them: the cheapest for what they free come first. */
+void cl_order_victims(struct cl_bid *, const struct cl_goal *, cl_victims *);
+/* Removes each victim that the goal can do without, from the last. False if all are too few. */
+bool cl_reprieve(struct cl_bid *, const struct cl_goal *, cl_victims *);
+/* Offers the victims, which meet the goal, to the choice. */
+bool cl_prefer_victims(struct cl_bid *, const cl_victims *, struct cl_choice *);
+
+/* kube.c */
+
+/* The victims that kube-scheduler would take on the goal's node, priced in its order. */
+void cl_choose_like_kube(struct cl_bid *, const struct cl_goal *, cl_victims *candidates,
+                         struct cl_choice *);
+
+/* market.c: the nodes, in order of what a task of one job would cost there. */
+
+struct cl_quote {
+	struct cl_price price; /* no more than the real one */
+	cl_id node;
+};
+
+typedef CL_VEC(struct cl_quote) cl_quotes;
+
+struct cl_market {
+	struct cl_bid *bid;
+	cl_id job;
+	cl_rule_set waived;
+	const struct cl_node_set *allowed;
+	const uint64_t *nodes; /* those listed, unless NULL */
+	struct cl_memo *memo;
+	bool local; /* what a node costs depends on that node alone */
+	bool has_neighbours;
+	cl_qty needs[CL_TRACKED];
+	cl_quotes heap, aside;
+	cl_victims candidates;
+	struct cl_choice trying;
+};
+
+/* Only one market is open at a time. */
+void cl_market_open(struct cl_market *, struct cl_bid *, cl_id job, cl_rule_set waived);
+void cl_market_close(struct cl_market *);
+void cl_memos_close(struct cl_memos *);
+/* False if the node cannot have room. */
+bool cl_quote(struct cl_market *, cl_id node, struct cl_quote *);
+/* No fewer than the tasks that the node could take if all its victims went. */
+int32_t cl_reach(struct cl_market *, cl_id node);
+/* Lists the nodes of a domain, as both a list and a set; or with no set, all. */
+void cl_market_list(struct cl_market *, cl_ids nodes, const uint64_t *set);
+/* The cheapest listed node for one more task, and its victims; or CL_NONE. */
+cl_id cl_market_pick(struct cl_market *, struct cl_choice *);
+int cl_quote_compare(const void *, const void *);
+
+/* room.c */
+
+/* Victims that make room on nodes for all the members. The nodes go in the bitset. */
+void cl_choose_by_nodes(struct cl_bid *, cl_rule_set waived, struct cl_choice *, uint64_t *nodes);
+
+/* widen.c */
+
+/* Adds victims from anywhere, for quotas, limits and domains, until the members can be placed. */
+bool cl_widen(struct cl_bid *, cl_victims *);
+/* Appends every victim that the bid may take. */
+void cl_all_victims(struct cl_bid *, cl_victims *);
+void cl_ranking_close(struct cl_ranking *);
+
+/* search.c */
+
+struct cl_verdict {
+	struct cl_choice choice;
+	uint64_t *nodes; /* where the members fit then, or NULL for anywhere */
+};
+
+/* The cheapest victims that it can find for the bid's members, in any flavor. Changes nothing. */
+void cl_search_victims(struct cl_bid *, struct cl_verdict *);
+/* Whether the bid is for one task of one job. */
+bool cl_is_single(const struct cl_bid *);
+
+/* enact.c */
+
+struct cl_toll {
+	int64_t evicted, shrunk, revoked, broken;
+	cl_sum lost;
+	bool reopened; /* a job whose turn is over has lost its place */
+};
+
+/* Evicts the victims, and plans or assigns the members. False, with nothing changed, if it cannot.
+ */
+bool cl_enact(struct cl_bid *, const struct cl_verdict *, struct cl_toll *);
+/* Takes the members' plans again, if they wait for victims and still hold. */
+bool cl_keep_plans(struct cl_bid *);
+
+#endif
