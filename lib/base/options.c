@@ -16,7 +16,7 @@ enum { OPERAND = 1, FIRST_LONG = 256 };
 struct row {
 	const struct cl_option *option;
 	void *field;
-	const char *value; /* of its last use */
+	const char *value; /* of its last use; "" if it takes none */
 	bool used;
 };
 
@@ -190,7 +190,8 @@ store(struct parser *parser, const struct row *row)
 		return parse_choice(row->option, row->value, row->field, parser->err);
 	case CL_OPTION_EACH:
 		CL_PUSH(*(cl_option_uses *)row->field,
-		        (struct cl_option_use){ row->option, row->value });
+		        (struct cl_option_use){ row->option,
+		                                row->option->argument ? row->value : NULL });
 		break;
 	}
 	return 0;
@@ -202,11 +203,12 @@ use(struct parser *parser, struct row *row, const char *value)
 {
 	enum cl_option_type type = row->option->type;
 
+	value = row->option->argument && value ? value : "";
 	if ((type == CL_OPTION_TEXT || type == CL_OPTION_FILE || type == CL_OPTION_SELECTOR) &&
 	    row->used && strcmp(row->value, value) != 0)
 		return cl_error_set(parser->err, "--%s can be given only once", row->option->name);
 	row->used = true;
-	row->value = row->option->argument ? value : NULL;
+	row->value = value;
 	if (store(parser, row) < 0)
 		return cl_error_prefix(parser->err, "--%s", row->option->name);
 	return 0;
@@ -250,7 +252,7 @@ record(struct cl_text *given, const struct row *row)
 {
 	const struct cl_option *option = row->option;
 
-	if (!row->value) {
+	if (!option->argument) {
 		cl_json_bool(given, option->name, true);
 	} else if (option->type == CL_OPTION_EACH) {
 		cl_json_array(given, option->name);
