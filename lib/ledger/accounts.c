@@ -250,6 +250,7 @@ clear(struct cl_accounts *accounts)
 	free(accounts->tabs.at);
 	free(accounts->spare_tabs.at);
 	free(accounts->usage.at);
+	free(accounts->starts);
 	free(accounts->settled_plans.at);
 	free(accounts->unsettled_plans.at);
 	*accounts = (struct cl_accounts){ 0 };

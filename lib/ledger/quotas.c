@@ -162,10 +162,16 @@ cl_flavors_of(cl_ledger *ledger, cl_id job)
 		             cl_tenant_at(ledger, id)->flavors.count };
 }
 
+size_t
+cl_pool_count(cl_ledger *ledger)
+{
+	return cl_current_accounts(ledger)->pools.count;
+}
+
 bool
 cl_has_quotas(cl_ledger *ledger)
 {
-	return cl_current_accounts(ledger)->pools.count > 0;
+	return cl_pool_count(ledger) > 0;
 }
 
 cl_ids

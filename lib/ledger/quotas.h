@@ -34,7 +34,8 @@ cl_flavors cl_flavors_of(cl_ledger *, cl_id job);
 /* The flavor that a job with holds is charged to, though its record may name none. */
 cl_sym cl_charged_flavor(cl_ledger *, cl_id job);
 
-/* Whether any tenant has a pool. */
+/* Pools are numbered from 0, each after its parent. */
+size_t cl_pool_count(cl_ledger *);
 bool cl_has_quotas(cl_ledger *);
 /* A tenant's pools, its flavors' included. Empty for CL_NONE. */
 cl_ids cl_pools_of(cl_ledger *, cl_id tenant);

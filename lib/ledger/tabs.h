@@ -7,6 +7,9 @@
 #include "ledger/quotas.h"
 #include "ledger/usage.h"
 
+/* For sums whose parts may overflow, though the differences taken of them do not. */
+__extension__ typedef unsigned __int128 cl_wrapping;
+
 /* How long a hold counts against max_hours: up to an instant, or if admitted, for a length. */
 struct cl_term {
 	cl_time until;
@@ -97,6 +100,7 @@ struct cl_accounts {
 	cl_id_vec spare_tabs;
 	/* Each of these is kept only once it has been asked for. */
 	struct cl_usage usage;
+	cl_wrapping *starts; /* laid out like usage: the sum of each amount times its start */
 	bool has_diaries, has_settled;
 	CL_VEC(bool) settled_plans; /* by hold */
 	cl_id_vec unsettled_plans;  /* planned holds taken since the pools were last settled */

@@ -1,38 +1,73 @@
 #include "ledger/tabs.h"
 
+/* A resource that is too new to have a place is counted by the next recount. */
+static inline void
+add_amounts(struct cl_accounts *accounts, size_t row, cl_amounts amounts, int64_t times,
+            cl_time start)
+{
+	CL_EACH (amount, amounts) {
+		size_t place = row * accounts->usage.resources + amount->resource;
+		cl_sum change = (cl_sum)amount->value * times;
+
+		if (amount->resource >= accounts->usage.resources)
+			continue;
+		accounts->usage.at[place] += change;
+		if (accounts->starts)
+			accounts->starts[place] += (cl_wrapping)change * (cl_wrapping)start;
+	}
+}
+
 void
 cl_usage_charge(cl_ledger *ledger, const struct cl_hold *hold, int sign)
 {
-	struct cl_usage *usage = &ledger->accounts->usage;
 	const struct cl_size *size = cl_job_at(ledger, hold->job)->size;
 	size_t row = (cl_id)(cl_tenant_of(ledger, hold->job) + 1);
-	cl_sum *used;
 
-	/* A tenant or resource that is too new to have a place is counted by the next recount. */
-	if (hold->planned || hold->node == CL_NONE || row >= usage->rows)
+	if (hold->planned || hold->node == CL_NONE || row >= ledger->accounts->usage.rows)
 		return;
-	used = usage->at + row * usage->resources;
-	CL_EACH (amount, size->requests)
-		if (amount->resource < usage->resources)
-			used[amount->resource] += (cl_sum)amount->value * (sign * hold->tasks);
+	add_amounts(ledger->accounts, row, size->requests, (int64_t)sign * hold->tasks,
+	            hold->when.start);
 	if (hold->pays_node)
-		CL_EACH (amount, size->node_requests)
-			if (amount->resource < usage->resources)
-				used[amount->resource] += (cl_sum)amount->value * sign;
+		add_amounts(ledger->accounts, row, size->node_requests, sign, hold->when.start);
+}
+
+static void
+recount(cl_ledger *ledger, bool with_starts)
+{
+	struct cl_accounts *accounts = ledger->accounts;
+	size_t rows = ledger->model->tenants.count + 1, resources = cl_resource_count();
+
+	free(accounts->usage.at);
+	free(accounts->starts);
+	accounts->usage =
+		(struct cl_usage){ rows, resources, cl_alloc(rows * resources, sizeof(cl_sum)) };
+	accounts->starts = with_starts ? cl_alloc(rows * resources, sizeof(cl_wrapping)) : NULL;
+	CL_EACH (hold, ledger->holds)
+		if (hold->job != CL_NONE)
+			cl_usage_charge(ledger, hold, 1);
 }
 
 const struct cl_usage *
 cl_tenant_usage(cl_ledger *ledger)
 {
-	struct cl_usage *usage = &cl_current_accounts(ledger)->usage;
-	size_t rows = ledger->model->tenants.count + 1, resources = cl_resource_count();
+	struct cl_accounts *accounts = cl_current_accounts(ledger);
 
-	if (usage->rows == rows && usage->resources == resources)
-		return usage;
-	free(usage->at);
-	*usage = (struct cl_usage){ rows, resources, cl_alloc(rows * resources, sizeof(cl_sum)) };
-	CL_EACH (hold, ledger->holds)
-		if (hold->job != CL_NONE)
-			cl_usage_charge(ledger, hold, 1);
-	return usage;
+	if (accounts->usage.rows != ledger->model->tenants.count + 1 ||
+	    accounts->usage.resources != cl_resource_count())
+		recount(ledger, accounts->starts != NULL);
+	return &accounts->usage;
+}
+
+cl_sum
+cl_tenant_accrued(cl_ledger *ledger, cl_id tenant, size_t resource)
+{
+	const struct cl_usage *usage = cl_tenant_usage(ledger);
+	size_t place = (cl_id)(tenant + 1) * usage->resources + resource;
+	cl_sum accrued;
+
+	if (!ledger->accounts->starts)
+		recount(ledger, true);
+	accrued = (cl_sum)((cl_wrapping)usage->at[place] * (cl_wrapping)ledger->now -
+	                   ledger->accounts->starts[place]);
+	return CL_MAX(0, accrued);
 }

@@ -13,6 +13,9 @@ struct cl_usage {
 /* It follows the holds until the epoch changes or a tenant or resource is added. */
 const struct cl_usage *cl_tenant_usage(cl_ledger *);
 
+/* What the tenant's present holds have used since they began, in thousandths times milliseconds. */
+cl_sum cl_tenant_accrued(cl_ledger *, cl_id tenant, size_t resource);
+
 /* By resource. tenant may be CL_NONE. */
 static inline const cl_sum *
 cl_usage_row(const struct cl_usage *usage, cl_id tenant)

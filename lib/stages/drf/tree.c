@@ -258,7 +258,7 @@ requeue(const struct cl_drf_tree *tree, struct cl_drf_member *member)
 	struct cl_drf_line *line = &member->parent->lines[member->was_hopeful];
 	bool stays = member->head != CL_NONE && member->was_hopeful == (member->hopeful > 0);
 
-	if (!is_top(member->parent))
+	if (!is_top(member->parent) && member->was_hopeful)
 		count_in_parent(tree, member, true);
 	sink(tree, line, stays ? member : line->at[--line->count]);
 	member->was_hopeful = member->hopeful > 0;

@@ -1,0 +1,8 @@
+#include "cli/program.h"
+#include "stages/prio/prio.h"
+
+int
+main(int argc, char *argv[])
+{
+	return cl_filter_main(&cl_prio_stage, argc, argv);
+}

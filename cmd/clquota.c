@@ -1,0 +1,8 @@
+#include "cli/program.h"
+#include "stages/quota/quota.h"
+
+int
+main(int argc, char *argv[])
+{
+	return cl_filter_main(&cl_quota_stage, argc, argv);
+}

@@ -1,0 +1,270 @@
+#include "stages/prio/history.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/quantity.h"
+#include "ledger/usage.h"
+#include "stages/prio/classic.h"
+#include "stages/prio/fair_tree.h"
+
+/* Decay comes in whole steps, so that how often it is asked for hardly matters. */
+enum { STEPS_A_HALF_LIFE = 256 };
+
+static cl_amounts
+scaled(cl_amounts amounts, double factor)
+{
+	struct cl_amount *copy = cl_alloc(amounts.count, sizeof(*copy));
+
+	for (size_t i = 0; i < amounts.count; i++) {
+		double value = round((double)amounts.at[i].value * factor);
+
+		copy[i] = amounts.at[i];
+		if (value < (double)amounts.at[i].value)
+			copy[i].value = (cl_qty)value;
+	}
+	amounts = cl_amounts_share(copy, amounts.count);
+	free(copy);
+	return amounts;
+}
+
+/* No rule reads these two keys, so the ledger need not hear that they changed. */
+void
+cl_decay_history(cl_ledger *ledger, cl_time half_life)
+{
+	cl_time step = CL_MAX(half_life / STEPS_A_HALF_LIFE, 1);
+
+	CL_EACH (tenant, ledger->model->tenants) {
+		cl_time passed;
+
+		if (!half_life || !tenant->history.count)
+			continue;
+		if (tenant->history_at == CL_UNSET)
+			tenant->history_at = ledger->now;
+		if (__builtin_sub_overflow(ledger->now, tenant->history_at, &passed) ||
+		    passed < step)
+			continue;
+		passed -= passed % step;
+		tenant->history =
+			scaled(tenant->history, exp2(-(double)passed / (double)half_life));
+		tenant->history_at += passed;
+	}
+}
+
+struct price {
+	size_t resource;
+	double each; /* for one unit, for a second */
+};
+
+typedef CL_VEC(struct price) prices;
+
+/* "cpu=1", or for a price by the gibibyte, "memory=0.25/1Gi". */
+static int
+parse_price(const struct cl_model *model, char *text, prices *list, struct cl_error *err)
+{
+	char *weight = strchr(text, '='), *per = weight ? strchr(weight, '/') : NULL;
+	cl_qty amount, unit = CL_UNIT;
+	cl_id resource;
+
+	if (!weight)
+		return cl_error_set(err, "expected RESOURCE=WEIGHT, not \"%s\"", text);
+	*weight++ = '\0';
+	if (per)
+		*per++ = '\0';
+	if (cl_quantity_parse(weight, 0, &amount, err) < 0 ||
+	    (per && cl_quantity_parse(per, 0, &unit, err) < 0))
+		return cl_error_prefix(err, "%s", text);
+	if (!unit)
+		return cl_error_set(err, "%s: the amount after \"/\" must be above 0", text);
+	resource = cl_resource_find(cl_name(cl_model_alias(model, cl_intern(text))));
+	if (resource == CL_NONE)
+		return cl_error_set(err, "no record has the resource \"%s\"", text);
+	CL_PUSH(*list, (struct price){ resource, (double)amount / (double)unit });
+	return 0;
+}
+
+static int
+parse_prices(const struct cl_model *model, const char *text, prices *list, struct cl_error *err)
+{
+	struct cl_text item = { 0 };
+	int status = 0;
+
+	while (text && status == 0) {
+		size_t size = strcspn(text, ",");
+
+		cl_text_clear(&item);
+		cl_text_printf(&item, "%.*s", (int)size, text);
+		status = size ? parse_price(model, item.at, list, err)
+		              : cl_error_set(err, "expected RESOURCE=WEIGHT");
+		text = text[size] ? text + size + 1 : NULL;
+	}
+	cl_text_free(&item);
+	return status < 0 ? cl_error_prefix(err, "--billing") : 0;
+}
+
+static bool
+has_history_of(const struct cl_model *model, cl_id resource)
+{
+	CL_EACH (tenant, model->tenants)
+		if (cl_amount_or(tenant->history, resource, 0))
+			return true;
+	return false;
+}
+
+/* What a scheduler has billed already; else all the CPUs count as much as all the GPUs. */
+static void
+default_prices(const cl_ledger *ledger, prices *list)
+{
+	cl_id billing = cl_resource_find("billing");
+
+	if (billing != CL_NONE && has_history_of(ledger->model, billing)) {
+		CL_PUSH(*list, (struct price){ billing, 1 });
+		return;
+	}
+	for (int any = 0; any < 2 && !list->count; any++)
+		for (size_t id = 0; id < ledger->columns.count; id++) {
+			cl_sum total = ledger->columns.at[id].total;
+
+			if (total && id != CL_PODS &&
+			    (any || id == CL_CPU || cl_resource_is_device(id)))
+				CL_PUSH(*list, (struct price){ id, CL_UNIT / (double)total });
+		}
+	if (!list->count)
+		CL_PUSH(*list, (struct price){ CL_CPU, 1 });
+}
+
+static double
+billed_use(const struct cl_run *run, const prices *list, cl_id id)
+{
+	const struct cl_tenant *tenant = id == CL_NONE ? NULL : cl_tenant_at(run->ledger, id);
+	double use = 0;
+
+	CL_EACH (price, *list) {
+		cl_qty past = tenant ? cl_amount_or(tenant->history, price->resource, 0) : 0;
+		cl_sum present = cl_tenant_accrued(run->ledger, id, price->resource);
+
+		if (past == CL_UNLIMITED)
+			cl_warn(run->notes,
+			        "tenant %s: history.%s is too large to hold, and is cut",
+			        cl_name(tenant->name), cl_resource_name(price->resource));
+		use += price->each * ((double)past + (double)present / CL_SECOND) / CL_UNIT;
+	}
+	return use;
+}
+
+/* A tenant with children is an account, and its own jobs, if it has any, are one user in it. */
+struct share_tree {
+	CL_VEC(struct cl_share_node) nodes;
+	cl_id *account, *user; /* by tenant + 1: a node, or 0, which is the root */
+	bool *is_parent, *has_jobs;
+};
+
+static cl_id
+add_node(struct share_tree *tree, cl_id parent, cl_qty weight, double usage, bool is_user)
+{
+	CL_PUSH(tree->nodes, (struct cl_share_node){ .parent = parent,
+	                                             .shares = (double)weight,
+	                                             .usage = usage,
+	                                             .is_user = is_user });
+	return (cl_id)(tree->nodes.count - 1);
+}
+
+static void
+add_tenant(const struct cl_run *run, const prices *list, struct share_tree *tree, cl_id id)
+{
+	const struct cl_tenant *tenant = cl_tenant_at(run->ledger, id);
+	cl_id above = tree->account[(cl_id)(tenant->parent + 1)];
+	double use = billed_use(run, list, id);
+	size_t row = (size_t)id + 1;
+
+	if (!tree->is_parent[row]) {
+		tree->user[row] = add_node(tree, above, tenant->weight, use, true);
+		return;
+	}
+	tree->account[row] =
+		add_node(tree, above, tenant->weight, tree->has_jobs[row] ? 0 : use, false);
+	if (tree->has_jobs[row])
+		tree->user[row] = add_node(tree, tree->account[row], CL_UNIT, use, true);
+}
+
+static void
+grow_tree(const struct cl_run *run, const prices *list, cl_ids jobs, struct share_tree *tree)
+{
+	size_t rows = run->ledger->model->tenants.count + 1;
+	cl_ids tenants = cl_tenants_downward(run->ledger);
+	double unowned = billed_use(run, list, CL_NONE);
+
+	tree->account = cl_alloc(2 * rows, sizeof(cl_id));
+	tree->user = tree->account + rows;
+	tree->is_parent = cl_alloc(2 * rows, sizeof(bool));
+	tree->has_jobs = tree->is_parent + rows;
+	CL_EACH (job, jobs)
+		tree->has_jobs[(cl_id)(cl_tenant_of(run->ledger, *job) + 1)] = true;
+	CL_EACH (tenant, run->ledger->model->tenants)
+		tree->is_parent[(cl_id)(tenant->parent + 1)] = true;
+	add_node(tree, CL_NONE, CL_UNIT, 0, false);
+	if (tree->has_jobs[0] || unowned > 0)
+		tree->user[0] = add_node(tree, 0, CL_UNIT, unowned, true);
+	CL_EACH (tenant, tenants)
+		add_tenant(run, list, tree, *tenant);
+}
+
+static void
+note_tenants(const struct cl_run *run, const struct share_tree *tree, const double *factors)
+{
+	struct cl_text *totals = &run->notes->totals;
+	double all = 0;
+
+	CL_EACH (node, tree->nodes)
+		all += node->usage;
+	cl_json_object(totals, "tenants");
+	for (cl_id id = 0; id < run->ledger->model->tenants.count; id++) {
+		cl_id user = tree->user[id + 1];
+
+		if (!user)
+			continue;
+		cl_json_object(totals, cl_name(cl_tenant_at(run->ledger, id)->name));
+		cl_json_real(totals, "usage", all > 0 ? tree->nodes.at[user].usage / all : 0);
+		cl_json_real(totals, "fair_share", factors[id + 1]);
+		cl_json_object_end(totals);
+	}
+	cl_json_object_end(totals);
+}
+
+static double *
+factors_at(const struct cl_run *run, const prices *list, cl_ids jobs, int method)
+{
+	size_t rows = run->ledger->model->tenants.count + 1;
+	double *by_node, *factors = cl_alloc(rows, sizeof(*factors));
+	struct share_tree tree = { 0 };
+
+	grow_tree(run, list, jobs, &tree);
+	by_node = cl_alloc(tree.nodes.count, sizeof(*by_node));
+	(method == CL_FAIR_TREE ? cl_fair_tree : cl_classic_share)(tree.nodes.at, tree.nodes.count,
+	                                                           by_node);
+	for (size_t row = 0; row < rows; row++)
+		factors[row] = by_node[tree.user[row]];
+	if (run->notes)
+		note_tenants(run, &tree, factors);
+	free(by_node);
+	free(tree.nodes.at);
+	free(tree.account);
+	free(tree.is_parent);
+	return factors;
+}
+
+int
+cl_fair_factors(const struct cl_run *run, const struct cl_fairness *fairness, cl_ids jobs,
+                double **factors, struct cl_error *err)
+{
+	prices list = { 0 };
+	int status = parse_prices(run->ledger->model, fairness->billing, &list, err);
+
+	if (!fairness->billing)
+		default_prices(run->ledger, &list);
+	if (status == 0 && (jobs.count || run->notes))
+		*factors = factors_at(run, &list, jobs, fairness->method);
+	free(list.at);
+	return status;
+}

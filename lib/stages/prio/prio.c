@@ -1,0 +1,281 @@
+/* A job's priority is a weighted sum of factors, in points. */
+#include "stages/prio/prio.h"
+
+#include <math.h>
+
+#include "base/json.h"
+#include "base/quantity.h"
+#include "ledger/accounts.h"
+#include "stages/ordering.h"
+#include "stages/prio/history.h"
+#include "stages/prio/slurm.h"
+
+enum factor { PRIORITY, AGE, LARGE, SMALL, SHORT, DEADLINE, FAIR_SHARE, FACTORS };
+
+struct config {
+	cl_qty weights[FACTORS];
+	cl_time max_age, half_life;
+	struct cl_fairness fairness;
+};
+
+/* A factor is held in parts of ONE, so that an age in milliseconds is exact. */
+#define ONE CL_HOUR
+#define POINT (ONE * CL_UNIT)
+/* Then no sum of weights times factors can overflow. */
+#define MOST_WEIGHT (INT64_C(1000000000) * CL_UNIT)
+
+static const char *const factor_names[FACTORS] = {
+	"priority", "age", "size", "small", "short", "deadline", "fair_share",
+};
+
+struct scoring {
+	const struct cl_run *run;
+	const struct config *config;
+	double *fair_factors;
+};
+
+struct scored {
+	cl_sum score;
+	cl_id job;
+};
+
+/* The largest share of any resource of the cluster that the job asks for. */
+static cl_sum
+size_of(const cl_ledger *ledger, const struct cl_job *job)
+{
+	const cl_amounts lists[] = { job->size->requests, job->size->node_requests };
+	cl_sum most = 0;
+
+	for (size_t i = 0; i < CL_COUNT(lists); i++)
+		CL_EACH (amount, lists[i]) {
+			size_t id = amount->resource;
+			cl_sum total =
+				id < ledger->columns.count ? ledger->columns.at[id].total : 0;
+			cl_sum asked = cl_least_charge(job, id, job->tasks);
+
+			if (total)
+				most = CL_MAX(most, CL_MIN(asked, total) * ONE / total);
+		}
+	return most;
+}
+
+/* 1 at no length, a half at an hour, and towards 0 from there. */
+static cl_sum
+nearness(cl_sum length)
+{
+	return (cl_sum)ONE * CL_HOUR / (CL_HOUR + CL_MAX(0, length));
+}
+
+static cl_sum
+factor_of(const struct scoring *scoring, cl_id id, enum factor factor)
+{
+	const cl_ledger *ledger = scoring->run->ledger;
+	const struct cl_job *job = cl_job_at(ledger, id);
+	cl_time limit = job->time_limit == CL_FOREVER ? 0 : job->time_limit;
+
+	switch (factor) {
+	case PRIORITY:
+		return (cl_sum)job->priority * ONE;
+	case AGE:
+		if (job->submit == CL_UNSET || job->submit > ledger->now)
+			return 0;
+		return CL_MIN((cl_sum)ledger->now - job->submit, scoring->config->max_age);
+	case LARGE:
+		return size_of(ledger, job);
+	case SMALL:
+		return ONE - size_of(ledger, job);
+	case SHORT:
+		return job->time_limit == CL_FOREVER ? 0 : nearness(limit);
+	case DEADLINE:
+		if (job->rare->deadline == CL_UNSET)
+			return 0;
+		return nearness((cl_sum)job->rare->deadline - ledger->now - limit);
+	default:
+		return llround(scoring->fair_factors[(cl_id)(cl_tenant_of(ledger, id) + 1)] * ONE);
+	}
+}
+
+static void
+write_points(struct cl_text *text, const char *key, cl_sum score)
+{
+	cl_json_thousandths(text, key, (score + (score < 0 ? -ONE : ONE) / 2) / ONE);
+}
+
+static void
+note_factors(const struct scoring *scoring, struct scored scored)
+{
+	struct cl_text *text = cl_note(scoring->run->notes, CL_NOTED_JOB, scored.job);
+
+	write_points(text, "priority", scored.score);
+	cl_json_object(text, "factors");
+	for (enum factor factor = 0; factor < FACTORS; factor++)
+		if (scoring->config->weights[factor])
+			write_points(text, factor_names[factor],
+			             scoring->config->weights[factor] *
+			                     factor_of(scoring, scored.job, factor));
+	cl_json_object_end(text);
+}
+
+static int
+score_jobs(const struct cl_run *run, const struct config *config, cl_ids jobs,
+           struct scored *scored, struct cl_error *err)
+{
+	struct scoring scoring = { .run = run, .config = config };
+
+	if (config->weights[FAIR_SHARE]) {
+		cl_decay_history(run->ledger, config->half_life);
+		if (cl_fair_factors(run, &config->fairness, jobs, &scoring.fair_factors, err) < 0)
+			return -1;
+	}
+	for (enum factor factor = 0; factor < FACTORS; factor++)
+		for (size_t i = 0; config->weights[factor] && i < jobs.count; i++)
+			scored[i].score +=
+				config->weights[factor] * factor_of(&scoring, jobs.at[i], factor);
+	for (size_t i = 0; run->notes && i < jobs.count; i++)
+		note_factors(&scoring, scored[i]);
+	free(scoring.fair_factors);
+	return 0;
+}
+
+static int
+score_like_slurm(const struct cl_run *run, cl_ids jobs, struct scored *scored, struct cl_error *err)
+{
+	int64_t *priorities = cl_alloc(jobs.count, sizeof(*priorities));
+	int status = cl_slurm_priority(run, jobs, priorities, err);
+
+	for (size_t i = 0; status == 0 && i < jobs.count; i++) {
+		scored[i].score = (cl_sum)priorities[i] * POINT;
+		if (run->notes)
+			cl_json_integer(cl_note(run->notes, CL_NOTED_JOB, jobs.at[i]), "priority",
+			                priorities[i]);
+	}
+	free(priorities);
+	return status;
+}
+
+static int
+compare_scores(const void *first, const void *second, void *context)
+{
+	const struct scored *a = first, *b = second;
+
+	(void)context;
+	return CL_COMPARE(b->score, a->score);
+}
+
+static void
+rank_by_score(struct cl_ordering *ordering, struct scored *scored)
+{
+	size_t count = ordering->jobs.count, sorted = 1;
+	cl_id *order;
+
+	while (sorted < count && scored[sorted - 1].score >= scored[sorted].score)
+		sorted++;
+	if (sorted >= count) {
+		cl_ordering_close(ordering, ordering->jobs);
+		return;
+	}
+	cl_sort(scored, count, sizeof(*scored), compare_scores, NULL);
+	order = cl_resize(NULL, count, sizeof(*order));
+	for (size_t i = 0; i < count; i++)
+		order[i] = scored[i].job;
+	cl_ordering_close(ordering, (cl_ids){ order, count });
+	free(order);
+}
+
+#define WEIGHT(flag, factor, words)                                                                \
+	{                                                                                          \
+		.name = (flag), .type = CL_OPTION_NUMBER,                                          \
+		.offset = offsetof(struct config, weights[factor]), .argument = "N",               \
+		.help = (words)                                                                    \
+	}
+
+/* The weights come first, in the order of their factors. */
+static const struct cl_option options[] = {
+	WEIGHT("priority", PRIORITY, "points for each unit of the job's own priority (1)"),
+	WEIGHT("age", AGE, "points for each hour waited"),
+	WEIGHT("size", LARGE, "up to N points for a large job"),
+	WEIGHT("small", SMALL, "up to N points for a small job"),
+	WEIGHT("short", SHORT, "up to N points for a short time limit"),
+	WEIGHT("deadline", DEADLINE, "up to N points for little slack before the deadline"),
+	WEIGHT("fair-share", FAIR_SHARE, "up to N points for a tenant that has used little"),
+	{ .name = "max-age",
+	  .type = CL_OPTION_DURATION,
+	  .offset = offsetof(struct config, max_age),
+	  .argument = "DURATION",
+	  .help = "count no more waiting than this" },
+	{ .name = "fair-method",
+	  .type = CL_OPTION_CHOICE,
+	  .offset = offsetof(struct config, fairness.method),
+	  .argument = "METHOD",
+	  .help = "how use becomes a fair-share factor (tree)",
+	  .choices = (const char *const[]){ "tree", "classic", NULL } },
+	{ .name = "half-life",
+	  .type = CL_OPTION_DURATION,
+	  .offset = offsetof(struct config, half_life),
+	  .argument = "DURATION",
+	  .help = "halve past use in this time (7d); 0 forgets nothing" },
+	{ .name = "billing",
+	  .type = CL_OPTION_TEXT,
+	  .offset = offsetof(struct config, fairness.billing),
+	  .argument = "RESOURCE=WEIGHT,...",
+	  .help = "what the use of each resource counts for" },
+	{ 0 },
+};
+
+static const struct config defaults = {
+	.weights[PRIORITY] = CL_UNIT,
+	.max_age = CL_FOREVER,
+	.half_life = CL_HOUR * 24 * 7,
+};
+
+static int
+check_options(const struct config *config, enum cl_like like, struct cl_error *err)
+{
+	for (enum factor factor = 0; factor < FACTORS; factor++) {
+		if (config->weights[factor] > MOST_WEIGHT)
+			return cl_error_set(err, "--%s: the most is 1000000000",
+			                    options[factor].name);
+		if (like == CL_LIKE_SLURM && config->weights[factor] != defaults.weights[factor])
+			return cl_error_set(
+				err,
+				"--%s: --like slurm takes its weights from the cluster's settings",
+				options[factor].name);
+	}
+	if (!config->weights[AGE] && config->max_age != defaults.max_age)
+		return cl_error_set(err, "--max-age needs --age");
+	if (!config->weights[FAIR_SHARE] && (config->fairness.billing || config->fairness.method ||
+	                                     config->half_life != defaults.half_life))
+		return cl_error_set(err,
+		                    "--billing, --fair-method and --half-life need --fair-share");
+	return 0;
+}
+
+static int
+run_prio(const struct cl_run *run, const void *config, struct cl_error *err)
+{
+	struct cl_ordering ordering;
+	struct scored *scored;
+	int status;
+
+	if (check_options(config, run->ledger->like, err) < 0)
+		return -1;
+	cl_ordering_open(&ordering, run);
+	scored = cl_resize(NULL, ordering.jobs.count, sizeof(*scored));
+	for (size_t i = 0; i < ordering.jobs.count; i++)
+		scored[i] = (struct scored){ .job = ordering.jobs.at[i] };
+	status = run->ledger->like == CL_LIKE_SLURM
+	                 ? score_like_slurm(run, ordering.jobs, scored, err)
+	                 : score_jobs(run, config, ordering.jobs, scored, err);
+	rank_by_score(&ordering, scored);
+	free(scored);
+	return status;
+}
+
+const struct cl_stage cl_prio_stage = {
+	.name = "clprio",
+	.purpose = "order the queue by priority, age, size, deadline and fair share",
+	.options = options,
+	.defaults = &defaults,
+	.config_size = sizeof(struct config),
+	.run = run_prio,
+};
