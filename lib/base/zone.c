@@ -1,13 +1,12 @@
 /* Time zones, from TZif files (RFC 8536), so that neither TZ nor the C library's state matters. */
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "base/calendar.h"
 #include "base/clock.h"
 #include "base/decimal.h"
+#include "base/file.h"
 #include "base/intern.h"
 
 enum { HEADER_SIZE = 44, TYPE_SIZE = 6, LARGEST_FILE = 1 << 20, HOUR = 3600 };
@@ -207,28 +206,17 @@ parse_file(const struct cl_text *file, struct cl_zone *zone)
 
 /* Returns 0 or an errno value. */
 static int
-read_file(const char *name, struct cl_text *file)
+read_zone_file(const char *name, struct cl_text *file)
 {
-	enum { STEP = 4096 };
 	const char *folder = getenv("TZDIR");
-	ssize_t size = 1;
-	int fd, failure;
+	struct cl_text path = { 0 };
+	int failure;
 
 	if (*name == '/' || strstr(name, ".."))
 		return ENOENT;
-	cl_text_printf(file, "%s/%s", folder && *folder ? folder : "/usr/share/zoneinfo", name);
-	fd = open(file->at, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return errno;
-	cl_text_clear(file);
-	while (size > 0 && file->count < LARGEST_FILE) {
-		char *end = cl_text_reserve(file, STEP);
-
-		size = read(fd, end, STEP);
-		cl_text_end_at(file, end + CL_MAX(size, 0));
-	}
-	failure = size < 0 ? errno : 0;
-	close(fd);
+	cl_text_printf(&path, "%s/%s", folder && *folder ? folder : "/usr/share/zoneinfo", name);
+	failure = cl_file_read(path.at, LARGEST_FILE, file);
+	cl_text_free(&path);
 	return failure;
 }
 
@@ -257,7 +245,7 @@ cl_zone_find(const char *name, const struct cl_zone **out, struct cl_error *err)
 		*out = zone.first ? cl_share(&zone, sizeof(zone)) : NULL;
 		return 0;
 	}
-	failure = read_file(name, &file);
+	failure = read_zone_file(name, &file);
 	sound = !failure && parse_file(&file, &zone);
 	cl_text_free(&file);
 	if (failure == ENOENT || failure == EISDIR || failure == ENOTDIR)

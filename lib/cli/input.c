@@ -5,7 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/selection.h"
+#include "base/file.h"
+#include "model/selection.h"
+#include "stream/source.h"
 
 static const char *
 shown_name(const char *path)
@@ -92,9 +94,9 @@ resolve_jobs(struct cl_command *command, struct cl_error *err)
 	CL_EACH (input, command->inputs)
 		*jobs = cl_selector_resolve(*jobs, input->model->cluster.aliases);
 	CL_EACH (input, command->inputs)
-		if (cl_selects_any_job(*jobs, input->model))
+		if (cl_selects_any(*jobs, input->model, CL_KIND_JOB))
 			return 0;
-	cl_refuse_selection(*jobs, command->model, err);
+	cl_refuse_selection(*jobs, command->model, CL_KIND_JOB, err);
 	return cl_error_prefix(err, "--jobs");
 }
 
@@ -110,4 +112,12 @@ cl_command_read(struct cl_command *command, struct cl_error *err)
 			return -1;
 	command->model = command->inputs.at[0].model;
 	return resolve_jobs(command, err);
+}
+
+int
+cl_read_text_file(const char *name, struct cl_text *text, struct cl_error *err)
+{
+	int failure = cl_file_read(name, CL_MAX_LINE, text);
+
+	return failure ? cl_error_set(err, "%.800s: %s", name, strerror(failure)) : 0;
 }
