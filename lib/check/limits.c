@@ -1,0 +1,296 @@
+/* Limits. A bucket is the jobs that one limit counts together: those alike in its "per" labels. */
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "check/matcher.h"
+#include "check/sweep.h"
+
+struct limits {
+	struct cl_sweep *sweep;
+	struct cl_matcher matcher;
+	struct cl_map buckets;
+	struct cl_counts stays;   /* by bucket and job */
+	struct cl_counts on_node; /* stays, by bucket and node */
+	struct cl_counts running; /* jobs, by bucket */
+	struct cl_counts used;    /* these four by bucket and resource */
+	struct cl_counts rate;    /* the amounts of runs that end */
+	struct cl_counts ends; /* each of those times its end, or an admitted one times its limit */
+	struct cl_counts endless;
+	/* What is being charged or judged. */
+	const struct cl_limit *limit;
+	cl_id bucket;
+	const struct cl_stay *stay;
+	struct cl_text lead;
+};
+
+static bool
+open_limits(struct cl_sweep *sweep, void *state)
+{
+	struct limits *limits = state;
+
+	limits->sweep = sweep;
+	CL_EACH (limit, sweep->model->limits)
+		cl_matcher_add(&limits->matcher, limit->match);
+	return sweep->model->limits.count > 0;
+}
+
+static bool
+covers_node(const struct cl_model *model, const struct cl_limit *limit, cl_id node)
+{
+	struct cl_subject subject;
+
+	if (node == CL_NONE)
+		return !limit->nodes || !limit->nodes->all.count;
+	subject = cl_node_subject(&model->nodes.at[node]);
+	return cl_selects(limit->nodes, &subject);
+}
+
+/* Sets the limit, bucket and stay. Returns false if the limit does not count the stay. */
+static bool
+choose_bucket(struct limits *limits, cl_id limit, const struct cl_stay *stay)
+{
+	struct cl_subject subject = cl_running_subject(cl_stay_job(limits->sweep, stay));
+
+	limits->limit = &limits->sweep->model->limits.at[limit];
+	limits->stay = stay;
+	if (!covers_node(limits->sweep->model, limits->limit, stay->spot.node))
+		return false;
+	limits->bucket = cl_number_key(&limits->buckets, cl_pair(CL_NONE - 1, limit));
+	CL_EACH (key, limits->limit->per)
+		limits->bucket =
+			cl_number_key(&limits->buckets,
+		                      cl_pair(limits->bucket, cl_subject_value(&subject, *key)));
+	return true;
+}
+
+static void
+charge_hours(struct limits *limits, uint64_t key, cl_sum change)
+{
+	const struct cl_stay *stay = limits->stay;
+	cl_time limit = cl_stay_job(limits->sweep, stay)->time_limit;
+	cl_time end = stay->phase == CL_PAST ? cl_after(stay->when.start, limit) : stay->when.end;
+	cl_sum product;
+
+	if (!stay->placement)
+		end = limit;
+	if (end == CL_FOREVER ||
+	    __builtin_mul_overflow(change, (cl_sum)end * (1 << 24), &product)) {
+		cl_counts_add(&limits->endless, key, change);
+		return;
+	}
+	cl_counts_add(&limits->ends, key, change * end);
+	if (stay->placement)
+		cl_counts_add(&limits->rate, key, change);
+}
+
+static void
+charge_bucket(void *context, size_t resource, cl_sum change)
+{
+	struct limits *limits = context;
+	uint64_t key = cl_pair(limits->bucket, (uint32_t)resource);
+
+	if (resource != CL_NODES && cl_amount_or(limits->limit->max, resource, -1) >= 0)
+		cl_counts_add(&limits->used, key, change);
+	if (cl_amount_or(limits->limit->max_hours, resource, -1) >= 0)
+		charge_hours(limits, key, change);
+}
+
+/* Counts a stay in or out, and says whether it was the first in or the last out. */
+static bool
+turns(struct cl_counts *counts, uint64_t key, int sign)
+{
+	return cl_counts_add(counts, key, sign) == (sign > 0);
+}
+
+static void
+count_limits(struct cl_sweep *sweep, void *state, const struct cl_turn *turn)
+{
+	struct limits *limits = state;
+	cl_ids matches = cl_matcher_find(&limits->matcher, turn->job);
+	cl_id node = turn->stay->spot.node;
+
+	(void)sweep;
+	CL_EACH (match, matches) {
+		struct cl_turn here = *turn;
+
+		if (!choose_bucket(limits, *match, turn->stay))
+			continue;
+		here.turns_job =
+			turns(&limits->stays, cl_pair(limits->bucket, turn->stay->job), turn->sign);
+		cl_counts_add(&limits->running, limits->bucket, here.turns_job ? turn->sign : 0);
+		cl_each_charge(&here, charge_bucket, limits);
+		if (turn->turns_node)
+			charge_bucket(limits, CL_NODES, turn->sign * CL_UNIT);
+		if (node != CL_NONE && cl_amount_or(limits->limit->max, CL_NODES, -1) >= 0 &&
+		    turns(&limits->on_node, cl_pair(limits->bucket, node), turn->sign))
+			cl_counts_add(&limits->used, cl_pair(limits->bucket, CL_NODES),
+			              turn->sign * CL_UNIT);
+	}
+}
+
+/* "its jobs", with the labels that set the bucket apart, and then the verb. */
+static const char *
+name_bucket(struct limits *limits, const char *verb)
+{
+	struct cl_subject subject = cl_running_subject(cl_stay_job(limits->sweep, limits->stay));
+
+	cl_text_clear(&limits->lead);
+	cl_text_puts(&limits->lead, "its jobs");
+	CL_EACH (key, limits->limit->per)
+		cl_text_printf(&limits->lead, "%s%s=%s",
+		               key == limits->limit->per.at ? " with " : ",", cl_name(*key),
+		               cl_name(cl_subject_value(&subject, *key)));
+	cl_text_printf(&limits->lead, " %s", verb);
+	return limits->lead.at;
+}
+
+static struct cl_fault
+bucket_fault(const struct limits *limits, const char *rule, size_t resource)
+{
+	return (struct cl_fault){ "limit", limits->limit->name, rule,
+		                  cl_pair(limits->bucket, (uint32_t)resource), false };
+}
+
+static void
+judge_hours(struct limits *limits, size_t resource, cl_qty most)
+{
+	uint64_t key = cl_pair(limits->bucket, (uint32_t)resource);
+	struct cl_fault fault = bucket_fault(limits, "max_hours", resource);
+	cl_sum left = cl_counts_get(&limits->ends, key) -
+	              cl_counts_get(&limits->rate, key) * limits->sweep->time;
+
+	if (cl_counts_get(&limits->endless, key) > 0)
+		cl_fault(limits->sweep, limits->stay, fault, "%s %s with no time limit",
+		         name_bucket(limits, "hold"), cl_resource_name(resource));
+	else if (left > (cl_sum)most * CL_HOUR)
+		cl_fault_amount(limits->sweep, limits->stay, fault, resource,
+		                name_bucket(limits, "have still to use, in hours,"),
+		                (left + CL_HOUR - 1) / CL_HOUR, "its max_hours", most);
+}
+
+static void
+judge_resource(void *context, size_t resource, cl_sum change)
+{
+	struct limits *limits = context;
+	cl_qty most = cl_amount_or(limits->limit->max, resource, CL_UNLIMITED);
+	cl_qty hours = cl_amount_or(limits->limit->max_hours, resource, CL_UNLIMITED);
+	cl_sum used = cl_counts_get(&limits->used, cl_pair(limits->bucket, (uint32_t)resource));
+
+	(void)change;
+	if (most != CL_UNLIMITED && used > most)
+		cl_fault_amount(limits->sweep, limits->stay, bucket_fault(limits, "max", resource),
+		                resource, name_bucket(limits, "hold"), used, "its max", most);
+	if (hours != CL_UNLIMITED)
+		judge_hours(limits, resource, hours);
+}
+
+/* The tasks and distinct nodes of the stay's whole placement that the limit covers. */
+static void
+measure_job(const struct limits *limits, int64_t *tasks, int64_t *nodes)
+{
+	struct cl_map seen = { 0 };
+
+	*tasks = limits->stay->placement ? 0 : limits->stay->spot.tasks;
+	if (limits->stay->placement)
+		CL_EACH (spot, *limits->stay->placement)
+			if (covers_node(limits->sweep->model, limits->limit, spot->node)) {
+				*tasks += spot->tasks;
+				cl_map_put(&seen, spot->node);
+			}
+	*nodes = CL_MAX((int64_t)seen.count, 1);
+	cl_map_free(&seen);
+}
+
+static void
+judge_job_size(struct limits *limits, const struct cl_job *job)
+{
+	int64_t tasks, nodes;
+
+	measure_job(limits, &tasks, &nodes);
+	CL_EACH (most, limits->limit->max_per_job) {
+		size_t resource = most->resource;
+		cl_qty each = cl_amount_or(job->size->requests, resource, 0);
+		cl_sum used = (cl_sum)tasks * (resource == CL_PODS && !each ? CL_UNIT : each) +
+		              (cl_sum)nodes * cl_amount_or(job->size->node_requests, resource,
+		                                           resource == CL_NODES ? CL_UNIT : 0) +
+		              cl_amount_or(job->size->charges, resource, 0);
+
+		if (!tasks || most->value == CL_UNLIMITED || used <= most->value)
+			continue;
+		cl_text_clear(&limits->lead);
+		cl_text_printf(&limits->lead, "under limit %s it holds",
+		               cl_name(limits->limit->name));
+		cl_fault_amount(limits->sweep, limits->stay,
+		                cl_job_fault(job, "max_per_job",
+		                             cl_pair(limits->limit->name, (uint32_t)resource)),
+		                resource, limits->lead.at, used, "a max_per_job", most->value);
+	}
+}
+
+static void
+judge_time(struct limits *limits, const struct cl_job *job)
+{
+	struct cl_text *words;
+
+	if (job->time_limit <= limits->limit->max_time)
+		return;
+	words = cl_fault_begin(limits->sweep, cl_job_fault(job, "max_time", limits->limit->name));
+	if (!words)
+		return;
+	cl_text_puts(words, "its time limit is ");
+	cl_text_duration(words, job->time_limit);
+	cl_text_printf(words, ", and limit %s allows ", cl_name(limits->limit->name));
+	cl_text_duration(words, limits->limit->max_time);
+	cl_fault_end(limits->sweep, limits->stay);
+}
+
+static void
+judge_limits(struct cl_sweep *sweep, void *state, const struct cl_stay *stay)
+{
+	struct cl_turn whole = { stay, cl_stay_job(sweep, stay), 1, true, true };
+	struct limits *limits = state;
+	cl_ids matches = cl_matcher_find(&limits->matcher, whole.job);
+
+	CL_EACH (match, matches) {
+		bool counted = choose_bucket(limits, *match, stay);
+		int64_t running = (int64_t)cl_counts_get(&limits->running, limits->bucket);
+
+		if (stay->leads && limits->limit->max_per_job.count)
+			judge_job_size(limits, whole.job);
+		if (!counted)
+			continue;
+		cl_doubt_unmodelled(sweep, "limit", limits->limit->name, limits->limit->unmodelled);
+		judge_time(limits, whole.job);
+		if (running > limits->limit->max_running)
+			cl_fault(sweep, stay, bucket_fault(limits, "max_running", 0),
+			         "%s %" PRId64 ", and it allows %" PRId64,
+			         name_bucket(limits, "number"), running,
+			         limits->limit->max_running);
+		cl_each_charge(&whole, judge_resource, limits);
+		if (stay->placement)
+			judge_resource(limits, CL_NODES, CL_UNIT);
+	}
+}
+
+static void
+close_limits(void *state)
+{
+	struct limits *limits = state;
+	struct cl_counts *all[] = { &limits->stays,  &limits->on_node, &limits->running,
+		                    &limits->used,   &limits->rate,    &limits->ends,
+		                    &limits->endless };
+
+	for (size_t i = 0; i < CL_COUNT(all); i++)
+		cl_counts_free(all[i]);
+	cl_matcher_free(&limits->matcher);
+	cl_map_free(&limits->buckets);
+	cl_text_free(&limits->lead);
+}
+
+const struct cl_part cl_limit_part = {
+	.state_size = sizeof(struct limits),
+	.open = open_limits,
+	.count = count_limits,
+	.judge = judge_limits,
+	.close = close_limits,
+};
