@@ -1,0 +1,7 @@
+#include "cli/gen.h"
+
+int
+main(int argc, char *argv[])
+{
+	return cl_program_main(&cl_gen_program, argc, argv);
+}
