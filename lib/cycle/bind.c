@@ -1,0 +1,163 @@
+#include "cycle/bind.h"
+
+#include "base/json.h"
+#include "cycle/adoption.h"
+#include "ledger/commit.h"
+#include "ledger/life.h"
+#include "rules/verify.h"
+
+static void
+count_start(void *context, cl_id job)
+{
+	(void)job;
+	((struct cl_bound *)context)->started++;
+}
+
+static void
+count_requeue(void *context, cl_id job)
+{
+	(void)job;
+	((struct cl_bound *)context)->requeued++;
+}
+
+struct cl_bound
+cl_bind(cl_ledger *ledger)
+{
+	struct cl_bound bound = { 0 };
+
+	cl_commit(ledger, &(struct cl_commit){ cl_start_plan, count_start, count_requeue, &bound });
+	return bound;
+}
+
+void
+cl_bind_only(cl_ledger *ledger, const struct cl_selector *jobs)
+{
+	const struct cl_model *model = ledger->model;
+
+	for (cl_id id = 0; jobs && id < model->jobs.count; id++) {
+		struct cl_subject subject = cl_job_subject(cl_job_at(ledger, id));
+
+		if (cl_job_at(ledger, id)->state == CL_ASSIGNED && !cl_selects(jobs, &subject))
+			cl_unassign(ledger, id);
+	}
+	for (cl_id gang = 0; jobs && gang < model->gangs.count; gang++)
+		if (!cl_gang_is_whole(ledger, gang, false))
+			CL_EACH (member, model->gangs.at[gang].members)
+				if (cl_job_at(ledger, *member)->state == CL_ASSIGNED)
+					cl_unassign(ledger, *member);
+}
+
+static bool
+has_leaving_hold(const cl_ledger *ledger, cl_id job)
+{
+	CL_EACH_JOB_HOLD (hold, ledger, job)
+		if (hold->leaving)
+			return true;
+	return false;
+}
+
+/* Takes back the eviction of a job that the shared ledger still runs untouched. */
+static void
+spare(cl_ledger *deciding, cl_id id, const struct cl_job *shared)
+{
+	CL_VEC(struct cl_hold) holds = { 0 };
+	struct cl_job *job = cl_edit_job(deciding, id);
+	struct cl_rare *rare = cl_edit_rare(deciding, id);
+
+	CL_EACH_JOB_HOLD (hold, deciding, id)
+		if (!hold->planned)
+			CL_PUSH(holds, *hold);
+	cl_release_job(deciding, id, false);
+	job->state = CL_RUNNING;
+	job->end = CL_UNSET;
+	rare->evictions.count = CL_MIN(rare->evictions.count, shared->rare->evictions.count);
+	CL_EACH (hold, holds) {
+		hold->leaving = false;
+		hold->when.end = CL_MAX(cl_after(hold->when.start, job->time_limit),
+		                        deciding->now + CL_SECOND);
+		cl_take(deciding, hold);
+	}
+	CL_VEC_FREE(holds);
+}
+
+static void
+spare_victims(const cl_ledger *shared, cl_ledger *deciding)
+{
+	for (cl_id id = 0; id < deciding->model->jobs.count; id++) {
+		const struct cl_job *job = cl_job_at(deciding, id);
+		cl_id twin = cl_model_find(shared->model, CL_KIND_JOB, job->name);
+
+		if (twin != CL_NONE && cl_twin_is_victim(job) &&
+		    cl_job_at(shared, twin)->state == CL_RUNNING &&
+		    cl_job_at(shared, twin)->attempt == job->attempt &&
+		    !has_leaving_hold(shared, twin))
+			spare(deciding, id, cl_job_at(shared, twin));
+	}
+}
+
+/* A plan that fell due starts in the deciding ledger only if it did in the shared one. */
+static void
+drop_failed_plans(const cl_ledger *shared, cl_ledger *deciding)
+{
+	for (cl_id id = 0; id < deciding->model->jobs.count; id++) {
+		const struct cl_job *job = cl_job_at(deciding, id);
+		cl_id twin = cl_model_find(shared->model, CL_KIND_JOB, job->name);
+
+		if (job->rare->plan && twin != CL_NONE && cl_is_waiting(cl_job_at(shared, twin)) &&
+		    !cl_job_at(shared, twin)->rare->plan)
+			cl_drop_plan(deciding, id);
+	}
+}
+
+static size_t
+count_plans(const struct cl_model *model)
+{
+	size_t plans = 0;
+
+	CL_EACH (job, model->jobs)
+		plans += job->rare->plan != NULL;
+	return plans;
+}
+
+static void
+report_conflicts(cl_ledger *deciding, const struct cl_race *race, struct cl_notes *notes)
+{
+	enum { TOLD = 10 };
+
+	CL_EACH (conflict, race->conflicts) {
+		const struct cl_job *job = cl_job_at(deciding, conflict->job);
+
+		if (cl_is_waiting(job))
+			cl_block(deciding, conflict->job, CL_CONFLICT, "commit", "%s",
+			         conflict->why);
+		if (conflict - race->conflicts.at < TOLD)
+			cl_tell(notes, "job %s: conflict: %s", cl_name(job->name), conflict->why);
+		cl_conclude(notes, CL_NO);
+	}
+	if (race->conflicts.count > TOLD)
+		cl_tell(notes, "and %zu more conflicts", race->conflicts.count - TOLD);
+	cl_json_integer(&notes->totals, "conflicts", (int64_t)race->conflicts.count);
+}
+
+bool
+cl_bind_shared(cl_ledger *shared, cl_ledger *deciding, struct cl_bound *bound,
+               struct cl_notes *notes)
+{
+	size_t plans = count_plans(shared->model), leaving = cl_leaving_jobs(shared).count;
+	struct cl_race race = { 0 };
+	struct cl_error unused;
+
+	cl_ledger_export(deciding);
+	cl_adopt_decisions(shared, deciding->model, &race, &unused);
+	spare_victims(shared, deciding);
+	*bound = cl_bind(shared);
+	CL_EACH (conflict, race.conflicts)
+		if (cl_job_at(deciding, conflict->job)->state <= CL_ASSIGNED)
+			cl_unassign(deciding, conflict->job);
+	drop_failed_plans(shared, deciding);
+	cl_bind(deciding);
+	report_conflicts(deciding, &race, notes);
+	CL_VEC_FREE(race.conflicts);
+	return race.changes || bound->started || bound->requeued ||
+	       plans != count_plans(shared->model) || leaving != cl_leaving_jobs(shared).count;
+}

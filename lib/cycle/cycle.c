@@ -1,0 +1,129 @@
+#include "cycle/cycle.h"
+
+#include <string.h>
+
+#include "cycle/words.h"
+
+static const char *const likes[] = { "", "kube", "slurm", NULL };
+
+/* The common options that mean something inside a replay. */
+static const struct cl_option step_options[] = {
+	{ .name = "like",
+	  .type = CL_OPTION_CHOICE,
+	  .offset = offsetof(struct cl_step, like),
+	  .argument = "SCHEDULER",
+	  .choices = likes },
+	{ .name = "jobs",
+	  .type = CL_OPTION_SELECTOR,
+	  .offset = offsetof(struct cl_step, jobs),
+	  .argument = "SELECTOR" },
+	{ .name = "all", .type = CL_OPTION_FLAG, .offset = offsetof(struct cl_step, all) },
+	{ 0 },
+};
+
+static int
+configure(struct cl_step *step, const struct cl_words *words, struct cl_error *err)
+{
+	const struct cl_stage *stage = step->stage;
+	struct cl_option_set sets[] = { { stage->options, step->config }, { step_options, step } };
+	size_t first = stage->options ? 0 : 1;
+	cl_words_vec operands = { 0 };
+	int status;
+
+	if (stage->defaults)
+		memcpy(step->config, stage->defaults, stage->config_size);
+	status = cl_options_parse(sets + first, CL_COUNT(sets) - first, (int)words->argv.count,
+	                          words->argv.at, &operands, &step->given, err);
+	CL_EACH (operand, operands)
+		if (status == 0 && strcmp(*operand, "-") != 0)
+			status = cl_error_set(
+				err, "a stage in a cycle reads no file, such as \"%s\"", *operand);
+	CL_VEC_FREE(operands);
+	return status < 0 ? cl_error_prefix(err, "%s", stage->name) : 0;
+}
+
+static int
+add_step(struct cl_cycle *cycle, const struct cl_words *words, enum cl_like like, bool last,
+         struct cl_error *err)
+{
+	const struct cl_registered *known =
+		words->needs_shell ? NULL : cl_stage_find(words->argv.at[0]);
+	struct cl_step *step;
+
+	if (strcmp(words->argv.at[0], "clbind") == 0)
+		return last && words->argv.count == 1
+		               ? 0
+		               : cl_error_set(err,
+		                              "clbind: every cycle ends with it; leave it out");
+	CL_PUSH(cycle->steps, (struct cl_step){ .text = words->text, .like = (int)like });
+	cycle->has_outside |= !known;
+	cycle->needs |= known ? known->needs : CL_NEEDS_ALL;
+	if (!known)
+		return 0;
+	step = &cycle->steps.at[cycle->steps.count - 1];
+	step->stage = known->stage;
+	step->config = cl_alloc(1, known->stage->config_size + 1);
+	return configure(step, words, err);
+}
+
+int
+cl_cycle_parse(struct cl_cycle *cycle, const char *text, enum cl_like like, struct cl_error *err)
+{
+	int more;
+
+	do {
+		struct cl_words words = { 0 };
+
+		more = cl_words_next(&text, &cycle->arena, &words, err);
+		if (more >= 0 && add_step(cycle, &words, like, !more, err) < 0)
+			more = -1;
+		CL_VEC_FREE(words.argv);
+	} while (more > 0);
+	return more;
+}
+
+void
+cl_cycle_resolve(struct cl_cycle *cycle, const struct cl_model *model)
+{
+	CL_EACH (step, cycle->steps)
+		if (step->jobs)
+			step->jobs = cl_selector_resolve(step->jobs, model->cluster.aliases);
+}
+
+void
+cl_cycle_free(struct cl_cycle *cycle)
+{
+	CL_EACH (step, cycle->steps) {
+		if (step->stage && step->stage->options)
+			cl_options_free(
+				&(struct cl_option_set){ step->stage->options, step->config });
+		free(step->config);
+		cl_text_free(&step->given);
+	}
+	CL_VEC_FREE(cycle->steps);
+	cl_arena_free(&cycle->arena);
+}
+
+int
+cl_step_run(const struct cl_step *step, struct cl_run run, struct cl_error *err)
+{
+	run.all = step->all;
+	run.jobs = step->jobs;
+	run.ledger->like = (enum cl_like)step->like;
+	return step->stage->run(&run, step->config, err);
+}
+
+int
+cl_cycle_run(const struct cl_cycle *cycle, cl_placer *placer, bool explain, struct cl_error *err)
+{
+	struct cl_run run = { .ledger = cl_placer_ledger(placer),
+		              .placer = placer,
+		              .explain = explain };
+
+	if (cycle->has_outside)
+		return cl_cycle_run_piped(cycle, run.ledger, err);
+	CL_EACH (step, cycle->steps)
+		if (cl_step_run(step, run, err) < 0)
+			return cl_error_prefix(err, "%s", step->text);
+	return 0;
+}

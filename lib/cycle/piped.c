@@ -1,0 +1,136 @@
+/*
+ * A cycle with an outside command is run as the shell would run it: each step reads the text that
+ * the one before it wrote. So a command sees the detail of earlier stages, and may edit records for
+ * later ones. Only then are the decisions carried over to the real ledger, and checked there.
+ */
+#include "cycle/adopt.h"
+#include "cycle/cycle.h"
+#include "cycle/view.h"
+#include "import/load.h"
+
+struct pipeline {
+	const struct cl_cycle *cycle;
+	cl_ledger *ledger;
+	cl_id_vec shown;
+	struct cl_text text;      /* what the last step wrote */
+	struct cl_stream *loaded; /* the same as records, or NULL */
+};
+
+static void
+replace_text(struct pipeline *pipeline, struct cl_text text)
+{
+	cl_text_free(&pipeline->text);
+	pipeline->text = text;
+	if (pipeline->loaded)
+		cl_stream_close(pipeline->loaded);
+	pipeline->loaded = NULL;
+}
+
+static int
+load(struct pipeline *pipeline, struct cl_error *err)
+{
+	struct cl_import_options options = { .now = pipeline->ledger->now };
+	struct cl_import *import;
+	struct cl_notes notes;
+	int status = -1;
+
+	if (pipeline->loaded)
+		return 0;
+	pipeline->loaded = cl_stream_open(false);
+	cl_notes_open(&notes, "clreplay");
+	if ((import = cl_load_open(pipeline->loaded, &options, &notes, err)) &&
+	    cl_load_memory(import, cl_text_string(&pipeline->text), pipeline->text.count,
+	                   "its output", err) == 0)
+		status = cl_load_finish(import, err);
+	cl_load_close(import);
+	cl_notes_close(&notes);
+	return status;
+}
+
+static int
+run_built_in(struct pipeline *pipeline, const struct cl_step *step, struct cl_error *err)
+{
+	struct cl_notes notes;
+	struct cl_run run = { .notes = &notes, .explain = true };
+	struct cl_text text = { 0 };
+	struct cl_sink *sink;
+	int status;
+
+	if (load(pipeline, err) < 0)
+		return -1;
+	cl_notes_open(&notes, step->stage->name);
+	run.ledger = cl_ledger_open(cl_stream_model(pipeline->loaded), pipeline->ledger->now);
+	run.ledger->like = (enum cl_like)step->like;
+	cl_enter_all(run.ledger, NULL);
+	run.placer = cl_placer_open(run.ledger);
+	if ((status = cl_step_run(step, run, err)) == 0) {
+		cl_ledger_export(run.ledger);
+		sink = cl_sink_open_memory(&text);
+		cl_stream_write(pipeline->loaded,
+		                &(struct cl_signature){ &notes, "", &step->given }, sink);
+		status = cl_sink_close(sink, err);
+	}
+	cl_placer_close(run.placer);
+	cl_ledger_close(run.ledger);
+	cl_notes_close(&notes);
+	replace_text(pipeline, text);
+	return status;
+}
+
+static int
+run_outside(struct pipeline *pipeline, const struct cl_step *step, struct cl_error *err)
+{
+	const struct cl_cycle *cycle = pipeline->cycle;
+	struct cl_text text = { 0 };
+	int status = cycle->filter(cycle->context, step->text, &pipeline->text, &text, err);
+
+	replace_text(pipeline, text);
+	if (status < 0 || load(pipeline, err) < 0)
+		return -1;
+	return cl_view_check(pipeline->ledger->model,
+	                     (cl_ids){ pipeline->shown.at, pipeline->shown.count },
+	                     cl_stream_model(pipeline->loaded), err);
+}
+
+/* An answer that a later step may still change is only tried. */
+static int
+adopt(struct pipeline *pipeline, bool final, struct cl_error *err)
+{
+	cl_mark mark;
+	int status;
+
+	if (load(pipeline, err) < 0)
+		return -1;
+	if (final)
+		return cl_adopt_all(pipeline->ledger, cl_stream_model(pipeline->loaded), err);
+	mark = cl_trial(pipeline->ledger);
+	status = cl_adopt_decisions(pipeline->ledger, cl_stream_model(pipeline->loaded), NULL, err);
+	cl_rollback(pipeline->ledger, mark);
+	return status;
+}
+
+int
+cl_cycle_run_piped(const struct cl_cycle *cycle, cl_ledger *ledger, struct cl_error *err)
+{
+	struct pipeline pipeline = { .cycle = cycle, .ledger = ledger };
+	const struct cl_step *outside = NULL;
+	int status = 0;
+
+	cl_view_write(cycle->stream, ledger, &pipeline.shown, &pipeline.text);
+	for (size_t i = 0; status == 0 && i < cycle->steps.count; i++) {
+		const struct cl_step *step = &cycle->steps.at[i];
+		bool final = i + 1 == cycle->steps.count;
+
+		outside = step->stage ? outside : step;
+		status = (step->stage ? run_built_in : run_outside)(&pipeline, step, err);
+		if (status == 0 && (final || !step->stage))
+			status = adopt(&pipeline, final, err);
+		if (status < 0 && step->stage && outside)
+			cl_error_prefix(err, "%.200s, after %.200s", step->text, outside->text);
+		else if (status < 0)
+			cl_error_prefix(err, "%.400s", step->text);
+	}
+	replace_text(&pipeline, (struct cl_text){ 0 });
+	CL_VEC_FREE(pipeline.shown);
+	return status;
+}

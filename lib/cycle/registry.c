@@ -1,0 +1,24 @@
+#include "cycle/registry.h"
+
+#include <string.h>
+
+#include "stages/drf/drf.h"
+#include "stages/preempt/preempt.h"
+#include "stages/prio/prio.h"
+#include "stages/quota/quota.h"
+
+static const struct cl_registered stages[] = {
+	{ .stage = &cl_drf_stage },
+	{ .stage = &cl_preempt_stage },
+	{ .stage = &cl_prio_stage, .needs = CL_READS_HISTORY },
+	{ .stage = &cl_quota_stage, .needs = CL_ADMITS },
+};
+
+const struct cl_registered *
+cl_stage_find(const char *name)
+{
+	for (size_t i = 0; i < CL_COUNT(stages); i++)
+		if (strcmp(stages[i].stage->name, name) == 0)
+			return &stages[i];
+	return NULL;
+}

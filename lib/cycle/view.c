@@ -1,0 +1,178 @@
+#include "cycle/view.h"
+
+#include "base/map.h"
+#include "ledger/queue.h"
+
+struct hidden {
+	cl_id job;
+	const struct cl_rare *rare;
+};
+
+typedef CL_VEC(struct hidden) hidden_vec;
+
+static int
+compare_ids(const void *a, const void *b)
+{
+	return CL_COMPARE(*(const cl_id *)a, *(const cl_id *)b);
+}
+
+static void
+sort_unique(cl_id_vec *ids)
+{
+	size_t kept = 0;
+
+	CL_SORT(*ids, compare_ids);
+	CL_EACH (id, *ids)
+		if (!kept || ids->at[kept - 1] != *id)
+			ids->at[kept++] = *id;
+	ids->count = kept;
+}
+
+void
+cl_live_jobs(cl_ledger *ledger, cl_id_vec *jobs)
+{
+	cl_ids queue = cl_queue(ledger);
+
+	CL_EACH (job, queue)
+		CL_PUSH(*jobs, *job);
+	CL_EACH (hold, ledger->holds)
+		if (hold->job != CL_NONE)
+			CL_PUSH(*jobs, hold->job);
+	sort_unique(jobs);
+}
+
+static bool
+is_met(const struct cl_model *model, const struct cl_dependency *parent)
+{
+	const struct cl_job *job = parent->job == CL_NONE ? NULL : &model->jobs.at[parent->job];
+
+	return !job || job->removed || job->state == CL_COMPLETED ||
+	       (parent->any && cl_is_finished(job));
+}
+
+static void
+add_deciding_jobs(const struct cl_model *model, cl_id_vec *jobs)
+{
+	struct cl_map gangs = { 0 };
+
+	for (size_t i = 0, live = jobs->count; i < live; i++) {
+		const struct cl_job *job = &model->jobs.at[jobs->at[i]];
+
+		CL_EACH (parent, job->rare->after)
+			if (!is_met(model, parent))
+				CL_PUSH(*jobs, parent->job);
+		if (job->gang == CL_NONE || (*cl_map_put(&gangs, job->gang))++)
+			continue;
+		CL_EACH (member, model->gangs.at[job->gang].members)
+			if (cl_is_finished(&model->jobs.at[*member]) &&
+			    !model->jobs.at[*member].removed)
+				CL_PUSH(*jobs, *member);
+	}
+	cl_map_free(&gangs);
+	sort_unique(jobs);
+}
+
+/* Lends the job a copy of its rare keys, without the dependencies that the view cannot resolve. */
+static void
+hide_met_parents(struct cl_model *model, cl_id id, struct cl_arena *arena, hidden_vec *hidden)
+{
+	struct cl_job *job = &model->jobs.at[id];
+	struct cl_rare *rare = cl_arena_copy(arena, job->rare, sizeof(*rare));
+	struct cl_dependency *open = cl_arena_alloc(arena, rare->after.count * sizeof(*open));
+
+	rare->after.at = open;
+	rare->after.count = 0;
+	CL_EACH (parent, job->rare->after)
+		if (!cl_is_finished(job) && !is_met(model, parent))
+			open[rare->after.count++] = *parent;
+	if (rare->after.count == job->rare->after.count)
+		return;
+	CL_PUSH(*hidden, (struct hidden){ id, job->rare });
+	job->rare = rare;
+}
+
+void
+cl_view_write(struct cl_stream *stream, cl_ledger *ledger, cl_id_vec *shown, struct cl_text *text)
+{
+	struct cl_model *model = ledger->model;
+	struct cl_sink *sink = cl_sink_open_memory(text);
+	struct cl_arena arena = { 0 };
+	hidden_vec hidden = { 0 };
+	struct cl_error unused;
+
+	cl_live_jobs(ledger, shown);
+	CL_EACH (job, *shown)
+		cl_export_job(ledger, *job);
+	add_deciding_jobs(model, shown);
+	CL_EACH (job, *shown)
+		if (model->jobs.at[*job].rare->after.count)
+			hide_met_parents(model, *job, &arena, &hidden);
+	cl_stream_write_view(stream, (cl_ids){ shown->at, shown->count }, ledger->now, sink);
+	cl_sink_close(sink, &unused);
+	CL_EACH (each, hidden)
+		model->jobs.at[each->job].rare = each->rare;
+	CL_VEC_FREE(hidden);
+	cl_arena_free(&arena);
+}
+
+/* The first key that is a fact about the job, and that the answer changed; or NULL. */
+static const char *
+changed_fact(const struct cl_job *job, const struct cl_job *twin)
+{
+	if (twin->size != job->size)
+		return "requests";
+	if (twin->tasks != job->tasks)
+		return "tasks";
+	if (twin->duration != CL_UNSET)
+		return "duration";
+	if (twin->submit != job->submit)
+		return "submit";
+	if (twin->time_limit > job->time_limit)
+		return "time_limit";
+	return twin->attempt != job->attempt ? "attempt" : NULL;
+}
+
+static int
+check_jobs(const struct cl_model *model, cl_ids shown, const struct cl_model *answer,
+           struct cl_error *err)
+{
+	CL_EACH (id, shown) {
+		const struct cl_job *job = &model->jobs.at[*id];
+		cl_id twin = cl_model_find(answer, CL_KIND_JOB, job->name);
+		const char *key;
+
+		if (twin == CL_NONE)
+			return cl_error_set(err,
+			                    "job %s is missing; a filter writes back every record",
+			                    cl_name(job->name));
+		if ((key = changed_fact(job, &answer->jobs.at[twin])))
+			return cl_error_set(err, "job %s: %s: that is not a policy's to change",
+			                    cl_name(job->name), key);
+	}
+	CL_EACH (twin, answer->jobs) {
+		cl_id id = cl_model_find(model, CL_KIND_JOB, twin->name);
+
+		if (!shown.count || !bsearch(&id, shown.at, shown.count, sizeof(id), compare_ids))
+			return cl_error_set(err, "job %s was not in its input",
+			                    cl_name(twin->name));
+	}
+	return 0;
+}
+
+int
+cl_view_check(const struct cl_model *model, cl_ids shown, const struct cl_model *answer,
+              struct cl_error *err)
+{
+	if (check_jobs(model, shown, answer, err) < 0)
+		return -1;
+	CL_EACH (twin, answer->nodes) {
+		cl_id id = cl_model_find(model, CL_KIND_NODE, twin->name);
+
+		if (id != CL_NONE && !model->nodes.at[id].removed &&
+		    model->nodes.at[id].capacity.at != twin->capacity.at)
+			return cl_error_set(err,
+			                    "node %s: capacity: that is not a policy's to change",
+			                    cl_name(twin->name));
+	}
+	return 0;
+}
