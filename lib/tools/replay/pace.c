@@ -1,0 +1,174 @@
+/* How soon a job is ready and how fast it works, given where it was placed. */
+#include "ledger/nodes.h"
+#include "tools/replay/world.h"
+
+/* Keeps a product of factors within 64 bits, exactly where it can. */
+static struct cl_stretch
+multiply(struct cl_stretch stretch, int64_t wall, int64_t work)
+{
+	cl_sum top = (cl_sum)stretch.wall * wall, bottom = (cl_sum)stretch.work * work;
+
+	while (top > INT64_MAX || bottom > INT64_MAX) {
+		top >>= 1;
+		bottom >>= 1;
+	}
+	return (struct cl_stretch){ CL_MAX((int64_t)top, 1), CL_MAX((int64_t)bottom, 1) };
+}
+
+cl_time
+cl_wall_time(struct cl_stretch stretch, cl_time work)
+{
+	cl_sum wall;
+
+	if (stretch.wall == stretch.work || work == CL_FOREVER)
+		return work;
+	wall = ((cl_sum)work * stretch.wall + stretch.work - 1) / stretch.work;
+	return (cl_time)CL_MIN(wall, CL_FOREVER);
+}
+
+cl_time
+cl_work_done(struct cl_stretch stretch, cl_time wall)
+{
+	cl_sum work = (cl_sum)wall * stretch.work / stretch.wall;
+
+	return (cl_time)CL_MIN(work, CL_FOREVER);
+}
+
+/* The job's gang, or the job alone. */
+static cl_ids
+fellows_of(const struct cl_world *world, const cl_id *job)
+{
+	cl_id gang = cl_job_at(world->ledger, *job)->gang;
+	const cl_id_vec *members = gang == CL_NONE ? NULL : &world->model->gangs.at[gang].members;
+
+	return members ? (cl_ids){ members->at, members->count } : (cl_ids){ job, 1 };
+}
+
+static bool
+is_running(const struct cl_world *world, cl_id job)
+{
+	return cl_job_at(world->ledger, job)->state == CL_RUNNING &&
+	       cl_is_entered(world->ledger, job);
+}
+
+/* Works a fact out once for all the members of a gang that start together. */
+static int64_t
+gang_fact(struct cl_world *world, cl_id job, cl_sym subject,
+          int64_t (*find)(const struct cl_world *, cl_ids jobs, cl_sym subject))
+{
+	cl_id gang = cl_job_at(world->ledger, job)->gang;
+	const uint64_t *known;
+	int64_t fact;
+
+	if (gang == CL_NONE)
+		return find(world, fellows_of(world, &job), subject);
+	if ((known = cl_map_get(&world->attempts.gang_facts, cl_pair(gang, subject))))
+		return (int64_t)*known;
+	fact = find(world, fellows_of(world, &job), subject);
+	*cl_map_put(&world->attempts.gang_facts, cl_pair(gang, subject)) = (uint64_t)fact;
+	return fact;
+}
+
+static cl_time
+own_ready_time(const struct cl_world *world, cl_id id)
+{
+	const struct cl_job *job = cl_job_at(world->ledger, id);
+	cl_time booted = job->start;
+
+	if (world->last_boot > booted)
+		CL_EACH_JOB_HOLD (hold, world->ledger, id)
+			if (hold->node != CL_NONE)
+				booted = CL_MAX(booted,
+				                cl_node_at(world->ledger, hold->node)->ready);
+	return cl_after(booted, job->traits->startup);
+}
+
+static int64_t
+last_ready(const struct cl_world *world, cl_ids jobs, cl_sym unused)
+{
+	cl_time last = CL_UNSET;
+
+	(void)unused;
+	CL_EACH (job, jobs)
+		if (is_running(world, *job))
+			last = CL_MAX(last, own_ready_time(world, *job));
+	return last;
+}
+
+cl_time
+cl_ready_time(struct cl_world *world, cl_id id)
+{
+	const struct cl_job *job = cl_job_at(world->ledger, id);
+	cl_time own = own_ready_time(world, id), last;
+
+	if (job->rare->ready >= job->start)
+		return job->rare->ready;
+	if (job->gang == CL_NONE)
+		return own;
+	last = gang_fact(world, id, 0, last_ready);
+	return CL_MAX(own, last);
+}
+
+/* Whether the jobs' tasks are in more than one domain. A node without the label is its own. */
+static int64_t
+spans(const struct cl_world *world, cl_ids jobs, cl_sym label)
+{
+	cl_id first = CL_NONE;
+	cl_sym domain = 0;
+
+	CL_EACH (job, jobs) {
+		if (!is_running(world, *job))
+			continue;
+		CL_EACH_JOB_HOLD (hold, world->ledger, *job) {
+			struct cl_subject node =
+				cl_node_subject(cl_node_at(world->ledger, hold->node));
+
+			if (first == CL_NONE) {
+				first = hold->node;
+				domain = cl_subject_value(&node, label);
+			} else if (hold->node != first &&
+			           (!domain || cl_subject_value(&node, label) != domain)) {
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+/* Tasks work in step, so the slowest node sets the pace. */
+static cl_qty
+slowest_speed(const struct cl_world *world, cl_id id)
+{
+	const struct cl_terms *terms = cl_job_at(world->ledger, id)->terms;
+	cl_qty slowest = CL_UNLIMITED;
+
+	CL_EACH_JOB_HOLD (hold, world->ledger, id) {
+		struct cl_subject node = cl_node_subject(cl_node_at(world->ledger, hold->node));
+		size_t i = 0;
+
+		while (i < terms->speeds.count && !cl_selects(terms->speeds.at[i].match, &node))
+			i++;
+		slowest = CL_MIN(slowest,
+		                 i < terms->speeds.count ? terms->speeds.at[i].factor : CL_UNIT);
+	}
+	return slowest == CL_UNLIMITED ? CL_UNIT : slowest;
+}
+
+struct cl_stretch
+cl_stretch_of(struct cl_world *world, cl_id id)
+{
+	const struct cl_job *job = cl_job_at(world->ledger, id);
+	cl_qty allowed = cl_amount_or(job->traits->limits, CL_CPU, 0);
+	cl_qty wanted = cl_amount_or(job->traits->usage, CL_CPU, 0), worst = 0;
+	struct cl_stretch stretch = { 1, 1 };
+
+	if (job->terms->speeds.count)
+		stretch = multiply(stretch, CL_UNIT, slowest_speed(world, id));
+	if (allowed > 0 && wanted > allowed)
+		stretch = multiply(stretch, wanted, allowed);
+	CL_EACH (slowdown, job->traits->slowdown)
+		if (slowdown->factor > worst &&
+		    gang_fact(world, id, (cl_sym)slowdown->label, spans))
+			worst = slowdown->factor;
+	return worst ? multiply(stretch, worst, CL_UNIT) : stretch;
+}
