@@ -1,6 +1,6 @@
 #include "import/kube/admission.h"
 
-#include "import/kube/pod.h"
+#include "import/kube/quota.h"
 
 void
 kube_read_class(struct kube_reader *reader, void *object)
@@ -38,6 +38,10 @@ imply_class(struct kube *kube, cl_sym name, int64_t value, bool never_preempts)
 void
 kube_prepare_admission(struct kube *kube)
 {
+	KUBE_EACH (struct kube_meta, quota, kube, KUBE_QUOTAS)
+		kube_index_add(&kube->quotas, quota->namespace, quota);
+	KUBE_EACH (struct kube_meta, range, kube, KUBE_LIMIT_RANGES)
+		kube_index_add(&kube->limit_ranges, range->namespace, range);
 	/* Of several defaults, the lowest applies. */
 	KUBE_EACH (const struct kube_class, class, kube, KUBE_PRIORITY_CLASSES)
 		if (class->is_default &&
@@ -55,8 +59,7 @@ kube_prepare_admission(struct kube *kube)
 static void
 note_missing(struct kube_spec *spec, const char *kind, cl_sym name)
 {
-	spec->unmodelled = kube_syms_with(
-		spec->unmodelled, kube_format("%s %s is not in the input", kind, cl_name(name)));
+	spec->unmodelled = kube_syms_with(spec->unmodelled, kube_missing(kind, name));
 }
 
 static void
@@ -71,6 +74,7 @@ apply_priority(const struct kube *kube, const struct kube_meta *pod, struct kube
 			note_missing(spec, "PriorityClass", spec->priority_class);
 	}
 	spec->priority = class ? class->value : 0;
+	spec->priority_class = class ? class->meta.self.id : spec->priority_class;
 	spec->never_preempts |= class && class->never_preempts;
 }
 
@@ -86,7 +90,7 @@ apply_runtime(const struct kube *kube, struct kube_spec *spec)
 	}
 	spec->overhead = kube_amounts_or(spec->overhead, runtime->overhead);
 	spec->require = kube_select_product(spec->require, kube_select_only(runtime->nodes));
-	kube_tolerate(spec, runtime->tolerations);
+	spec->tolerations = kube_tolerations_with(spec->tolerations, runtime->tolerations);
 	CL_EACH (rule, runtime->unmodelled)
 		spec->unmodelled = kube_syms_with(spec->unmodelled, *rule);
 }
@@ -98,7 +102,8 @@ kube_tolerate_conditions(struct kube_spec *spec, const char *const *keys, enum c
 		struct cl_taint toleration = { kube_format("node.kubernetes.io/%s", *keys), 0,
 			                       effect };
 
-		kube_tolerate(spec, (cl_taints){ &toleration, 1 });
+		spec->tolerations =
+			kube_tolerations_with(spec->tolerations, (cl_taints){ &toleration, 1 });
 	}
 }
 
@@ -112,7 +117,46 @@ kube_apply_defaults(const struct kube *kube, const struct kube_meta *pod, struct
 	if (pod->live)
 		return;
 	kube_default_pod_requests(spec);
+	kube_apply_limit_ranges(kube, pod->namespace, spec);
 	kube_tolerate_conditions(spec, outages, CL_NO_EXECUTE);
 	if (spec->runtime_class)
 		apply_runtime(kube, spec);
+}
+
+#define REFUSED "clsched/refused"
+
+struct refusal {
+	struct kube_meta meta;
+	enum kube_verdict verdict;
+};
+
+void
+kube_refuse(struct kube *kube, struct kube_job *job, enum kube_verdict verdict, cl_sym reason)
+{
+	struct refusal refusal = {
+		{ .self = { cl_intern(REFUSED), reason }, .origin = job->pod->meta.origin }, verdict
+	};
+
+	if (job->pod->state >= CL_ASSIGNED || kube_label(job->labels, REFUSED))
+		return;
+	job->labels = cl_labels_with(job->labels, cl_intern(REFUSED), reason);
+	if (!kube_find_ref(kube, KUBE_REFUSALS, refusal.meta.self))
+		kube_store(kube, KUBE_REFUSALS,
+		           cl_arena_copy(&kube->arena, &refusal, sizeof(refusal)), false);
+}
+
+int
+kube_emit_refusals(struct kube *kube, struct cl_error *err)
+{
+	KUBE_EACH (const struct refusal, refusal, kube, KUBE_REFUSALS) {
+		kube_write_start(&kube->out, "limit", refusal->meta.self.id);
+		kube_write_selector(&kube->out, "match",
+		                    kube_select_one(REFUSED, refusal->meta.self.id));
+		cl_json_integer(&kube->out, "max_running", 0);
+		if (refusal->verdict == KUBE_REJECT)
+			cl_json_string(&kube->out, "on_exceed", "reject");
+		if (kube_emit(kube, &refusal->meta, err) < 0)
+			return -1;
+	}
+	return 0;
 }

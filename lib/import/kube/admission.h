@@ -2,7 +2,7 @@
 #ifndef CL_IMPORT_KUBE_ADMISSION_H
 #define CL_IMPORT_KUBE_ADMISSION_H
 
-#include "import/kube/spec.h"
+#include "import/kube/pod.h"
 
 /* A PriorityClass, or Kueue's WorkloadPriorityClass. */
 struct kube_class {
@@ -26,5 +26,14 @@ void kube_prepare_admission(struct kube *);
 void kube_apply_defaults(const struct kube *, const struct kube_meta *pod, struct kube_spec *);
 /* Tolerates each of keys, which end with NULL, under node.kubernetes.io/. */
 void kube_tolerate_conditions(struct kube_spec *, const char *const *keys, enum cl_effect);
+
+enum kube_verdict { KUBE_WAIT, KUBE_REJECT };
+
+/*
+ * Keeps a waiting job from starting, by a limit that lets none run. The reason is the limit's name,
+ * so every answer about the job gives it. Only a job's first refusal counts.
+ */
+void kube_refuse(struct kube *, struct kube_job *, enum kube_verdict, cl_sym reason);
+int kube_emit_refusals(struct kube *, struct cl_error *);
 
 #endif

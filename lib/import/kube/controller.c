@@ -59,9 +59,12 @@ job_replicas(struct kube_reader *reader, const json_t *spec)
 static void
 read_job(struct kube_reader *reader, const json_t *spec, struct kube_controller *controller)
 {
+	const char *least =
+		kube_annotation(reader, reader->root, "kueue.x-k8s.io/job-min-parallelism");
 	int64_t seconds = kube_count(reader, spec, "activeDeadlineSeconds", CL_UNSET);
 
 	controller->replicas = job_replicas(reader, spec);
+	controller->min = CL_MAX(strtoll(least, NULL, 10), 0);
 	controller->suspended = kube_flag(reader, spec, "suspend", false);
 	if (seconds != CL_UNSET)
 		controller->deadline = seconds * CL_SECOND;

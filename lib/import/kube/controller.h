@@ -24,6 +24,8 @@ struct kube_controller {
 	cl_labels pod_labels;
 	cl_sym node;
 	int64_t replicas, first_ordinal;
+	int64_t min;      /* the fewest pods that Kueue may admit a Job with, or 0 */
+	cl_sym queue;     /* its Kueue LocalQueue, or 0 */
 	cl_time deadline; /* or CL_UNSET */
 	bool suspended;
 	bool has_workload; /* a Kueue Workload stands for its pods */

@@ -270,6 +270,31 @@ kube_quantity(struct kube_reader *reader, const json_t *parent, const char *path
 	return amount;
 }
 
+cl_qty
+kube_member_quantity(struct kube_reader *reader, const json_t *object, const char *key,
+                     unsigned flags)
+{
+	const json_t *value = json_object_get(object, key);
+	struct cl_error err;
+	cl_qty amount = 0;
+
+	if (!json_is_null(value) && parse_quantity(value, flags, &amount, &err) < 0)
+		kube_fail(reader, object, key, "%s", err.text);
+	return amount;
+}
+
+size_t
+kube_resource(struct kube_reader *reader, const json_t *parent, const char *key, cl_sym name)
+{
+	struct cl_error err;
+	cl_id resource;
+
+	if (cl_resource_add(cl_name(name), &resource, &err) == 0)
+		return resource;
+	kube_fail(reader, parent, key, "%s", err.text);
+	return CL_CPU;
+}
+
 cl_amounts
 kube_amounts(struct kube_reader *reader, const json_t *parent, const char *path, unsigned flags)
 {
@@ -279,18 +304,23 @@ kube_amounts(struct kube_reader *reader, const json_t *parent, const char *path,
 	json_t *value;
 
 	json_object_foreach ((json_t *)object, name, value) {
-		struct cl_error err;
-		cl_qty amount = 0; /* Go decodes null as the zero quantity. */
-		cl_id resource;
+		size_t resource = kube_resource(reader, object, name, cl_intern(name));
+		cl_qty amount = kube_member_quantity(reader, object, name, flags);
 
-		if (cl_resource_add(name, &resource, &err) < 0 ||
-		    (!json_is_null(value) && parse_quantity(value, flags, &amount, &err) < 0)) {
-			kube_fail(reader, object, name, "%s", err.text);
+		if (reader->failed)
 			break;
-		}
 		CL_PUSH(amounts, (struct cl_amount){ amount, resource });
 	}
 	return kube_amounts_take(&amounts);
+}
+
+bool
+kube_is_set(struct kube_reader *reader, const json_t *parent, const char *path)
+{
+	const json_t *value = lookup(reader, parent, path);
+
+	return json_object_size(value) || json_array_size(value) || json_string_length(value) ||
+	       json_integer_value(value) || json_is_true(value);
 }
 
 cl_labels

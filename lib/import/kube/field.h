@@ -52,6 +52,13 @@ cl_time kube_time(struct kube_reader *, const json_t *parent, const char *path);
 cl_qty kube_quantity(struct kube_reader *, const json_t *parent, const char *path, unsigned flags);
 cl_amounts kube_amounts(struct kube_reader *, const json_t *parent, const char *path,
                         unsigned flags);
+/* For a key that may have dots in it. Null is zero, as in Go. */
+cl_qty kube_member_quantity(struct kube_reader *, const json_t *object, const char *key,
+                            unsigned flags);
+/* The number of a resource that the member key of parent names. */
+size_t kube_resource(struct kube_reader *, const json_t *parent, const char *key, cl_sym name);
+/* Whether the field is there and is not empty, zero or false. */
+bool kube_is_set(struct kube_reader *, const json_t *parent, const char *path);
 cl_labels kube_labels(struct kube_reader *, const json_t *parent, const char *path);
 /* One annotation of the object, or "". The others are never looked at. */
 const char *kube_annotation(struct kube_reader *, const json_t *object, const char *key);

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "import/kube/usage.h"
+
 static bool
 is_owned_by(const struct kube_pod *pod, const char *kind)
 {
@@ -29,14 +31,18 @@ write_size(struct kube *kube, const struct kube_job *job, cl_amounts requests)
 
 	kube_write_amounts(out, "requests", kube_amounts_or(requests, extra_requests(job)));
 	kube_write_amounts(out, "limits", kube_enforced_limits(&job->spec));
+	kube_write_amounts(out, "usage", kube_usage_of(kube, &pod->meta));
 	kube_write_amounts(out, "charges", job->charges);
 	if (pod->hints->gpu_memory) {
 		cl_json_object(out, "device");
 		cl_json_thousandths(out, "memory", pod->hints->gpu_memory);
 		cl_json_object_end(out);
 	}
-	if (pod->tasks > 1)
+	if (pod->tasks > 1) {
 		cl_json_integer(out, "tasks", pod->tasks);
+		kube_write_sym(out, "within", pod->hints->within);
+		kube_write_sym(out, "prefer_within", pod->hints->prefer_within);
+	}
 	if (pod->min)
 		cl_json_integer(out, "min", pod->min);
 }
@@ -126,6 +132,12 @@ write_spread(struct cl_text *out, const struct kube_spec *spec)
 	cl_json_array_end(out);
 }
 
+static cl_time
+earlier(cl_time a, cl_time b)
+{
+	return a == CL_UNSET || b == CL_UNSET ? CL_MAX(a, b) : CL_MIN(a, b);
+}
+
 static void
 write_traits(struct cl_text *out, const struct kube_job *job)
 {
@@ -139,7 +151,7 @@ write_traits(struct cl_text *out, const struct kube_job *job)
 	if (pod->state == CL_EVICTING && !is_owned_by(pod, "StatefulSet"))
 		cl_json_string(out, "interrupt", "cancel");
 	kube_write_time(out, "grace", job->spec.grace);
-	kube_write_time(out, "time_limit", job->spec.deadline);
+	kube_write_time(out, "time_limit", earlier(job->spec.deadline, pod->time_limit));
 	/* A node owns the mirrors of its static pods. */
 	if (is_owned_by(pod, "DaemonSet") || is_owned_by(pod, "Node"))
 		cl_json_bool(out, "daemon", true);
@@ -184,7 +196,9 @@ write_state(struct kube *kube, const struct kube_job *job)
 	struct cl_text *out = &kube->out;
 
 	/* A manifest joins the queue now, behind what already waits. */
-	kube_write_time(out, "submit", pod->meta.live ? pod->meta.created : kube->now);
+	kube_write_time(out, "submit",
+	                pod->meta.live || pod->meta.created != CL_UNSET ? pod->meta.created
+	                                                                : kube->now);
 	if (pod->state != CL_QUEUED)
 		cl_json_string(out, "state", cl_state_names[pod->state]);
 	kube_write_sym(out, "flavor", pod->flavor);
@@ -236,6 +250,17 @@ write_emulation(struct cl_text *out, const struct kube_job *job, cl_amounts requ
 	cl_json_object_end(out);
 }
 
+/* A pod that is in no queue must not be charged to one that has its namespace's name. */
+static cl_sym
+tenant_of(const struct kube *kube, const struct kube_pod *pod)
+{
+	if (pod->tenant)
+		return pod->tenant;
+	if (cl_map_get(&kube->queue_names, pod->meta.namespace))
+		return kube_format("namespace/%s", cl_name(pod->meta.namespace));
+	return pod->meta.namespace;
+}
+
 void
 kube_write_job(struct kube *kube, const struct kube_job *job)
 {
@@ -245,7 +270,7 @@ kube_write_job(struct kube *kube, const struct kube_job *job)
 
 	kube_write_start(out, "job", pod->meta.self.id);
 	kube_write_sym(out, "namespace", pod->meta.namespace);
-	kube_write_sym(out, "tenant", pod->tenant ? pod->tenant : pod->meta.namespace);
+	kube_write_sym(out, "tenant", tenant_of(kube, pod));
 	kube_write_sym(out, "gang", pod->gang);
 	kube_write_labels(out, "labels", job->labels);
 	write_size(kube, job, requests);

@@ -1,4 +1,4 @@
-/* Recognises Kubernetes objects, hands each to its reader, and writes the records in order. */
+/* Recognises Kubernetes objects, and hands each to its reader. */
 #include <string.h>
 
 #include "import/kube/admission.h"
@@ -6,6 +6,11 @@
 #include "import/kube/controller.h"
 #include "import/kube/neighbours.h"
 #include "import/kube/node.h"
+#include "import/kube/queue.h"
+#include "import/kube/quota.h"
+#include "import/kube/usage.h"
+#include "import/kube/volcano.h"
+#include "import/kube/volume.h"
 
 enum scope { GLOBAL, NAMESPACED };
 
@@ -17,28 +22,44 @@ struct kind {
 	void (*read)(struct kube_reader *, void *object); /* NULL if its metadata is enough */
 };
 
-#define CONTROLLER                                                                                 \
-	NAMESPACED, KUBE_CONTROLLERS, sizeof(struct kube_controller), kube_read_controller
+#define KUEUE "kueue.x-k8s.io"
+#define VOLCANO "scheduling.volcano.sh"
+#define STORAGE "storage.k8s.io"
+#define AS(type) sizeof(struct kube_##type), kube_read_##type
 
 static const struct kind kinds[] = {
-	{ "Pod", "", NAMESPACED, KUBE_PODS, sizeof(struct kube_pod), kube_read_pod },
-	{ "Node", "", GLOBAL, KUBE_NODES, sizeof(struct kube_node), kube_read_node },
+	{ "Pod", "", NAMESPACED, KUBE_PODS, AS(pod) },
+	{ "Node", "", GLOBAL, KUBE_NODES, AS(node) },
 	{ "Namespace", "", GLOBAL, KUBE_NAMESPACES, sizeof(struct kube_meta), NULL },
-	{ "Service", "", NAMESPACED, KUBE_SERVICES, sizeof(struct kube_service),
-	  kube_read_service },
-	{ "ReplicationController", "", CONTROLLER },
-	{ "ReplicaSet", "apps", CONTROLLER },
-	{ "Deployment", "apps", CONTROLLER },
-	{ "StatefulSet", "apps", CONTROLLER },
-	{ "DaemonSet", "apps", CONTROLLER },
-	{ "Job", "batch", CONTROLLER },
-	{ "CronJob", "batch", CONTROLLER },
-	{ "PodDisruptionBudget", "policy", NAMESPACED, KUBE_BUDGETS, sizeof(struct kube_budget),
-	  kube_read_budget },
-	{ "PriorityClass", "scheduling.k8s.io", GLOBAL, KUBE_PRIORITY_CLASSES,
-	  sizeof(struct kube_class), kube_read_class },
-	{ "RuntimeClass", "node.k8s.io", GLOBAL, KUBE_RUNTIME_CLASSES, sizeof(struct kube_runtime),
-	  kube_read_runtime },
+	{ "Service", "", NAMESPACED, KUBE_SERVICES, AS(service) },
+	{ "ReplicationController", "", NAMESPACED, KUBE_CONTROLLERS, AS(controller) },
+	{ "ReplicaSet", "apps", NAMESPACED, KUBE_CONTROLLERS, AS(controller) },
+	{ "Deployment", "apps", NAMESPACED, KUBE_CONTROLLERS, AS(controller) },
+	{ "StatefulSet", "apps", NAMESPACED, KUBE_CONTROLLERS, AS(controller) },
+	{ "DaemonSet", "apps", NAMESPACED, KUBE_CONTROLLERS, AS(controller) },
+	{ "Job", "batch", NAMESPACED, KUBE_CONTROLLERS, AS(controller) },
+	{ "CronJob", "batch", NAMESPACED, KUBE_CONTROLLERS, AS(controller) },
+	{ "PodDisruptionBudget", "policy", NAMESPACED, KUBE_BUDGETS, AS(budget) },
+	{ "PriorityClass", "scheduling.k8s.io", GLOBAL, KUBE_PRIORITY_CLASSES, AS(class) },
+	{ "RuntimeClass", "node.k8s.io", GLOBAL, KUBE_RUNTIME_CLASSES, AS(runtime) },
+	{ "PersistentVolumeClaim", "", NAMESPACED, KUBE_CLAIMS, AS(claim) },
+	{ "PersistentVolume", "", GLOBAL, KUBE_VOLUMES, AS(volume) },
+	{ "StorageClass", STORAGE, GLOBAL, KUBE_STORAGE_CLASSES, AS(storage_class) },
+	{ "CSINode", STORAGE, GLOBAL, KUBE_CSI_NODES, AS(csi_node) },
+	{ "NodeMetrics", "metrics.k8s.io", GLOBAL, KUBE_USAGE, AS(usage) },
+	{ "PodMetrics", "metrics.k8s.io", NAMESPACED, KUBE_USAGE, AS(usage) },
+	{ "ResourceQuota", "", NAMESPACED, KUBE_QUOTAS, AS(quota) },
+	{ "LimitRange", "", NAMESPACED, KUBE_LIMIT_RANGES, AS(limit_range) },
+	{ "ClusterQueue", KUEUE, GLOBAL, KUBE_QUEUES, AS(queue) },
+	{ "Cohort", KUEUE, GLOBAL, KUBE_QUEUES, AS(queue) },
+	{ "LocalQueue", KUEUE, NAMESPACED, KUBE_LOCAL_QUEUES, AS(local_queue) },
+	{ "ResourceFlavor", KUEUE, GLOBAL, KUBE_FLAVORS, AS(flavor) },
+	{ "Topology", KUEUE, GLOBAL, KUBE_TOPOLOGIES, AS(topology) },
+	{ "WorkloadPriorityClass", KUEUE, GLOBAL, KUBE_WORKLOAD_CLASSES, AS(class) },
+	{ "Workload", KUEUE, NAMESPACED, KUBE_WORKLOADS, AS(workload) },
+	{ "Queue", VOLCANO, GLOBAL, KUBE_VOLCANO_QUEUES, AS(volcano_queue) },
+	{ "PodGroup", VOLCANO, NAMESPACED, KUBE_POD_GROUPS, AS(pod_group) },
+	{ "PodGroup", "scheduling.x-k8s.io", NAMESPACED, KUBE_POD_GROUPS, AS(pod_group) },
 };
 
 struct type {
@@ -160,13 +181,19 @@ keep(struct kube *kube, const struct kind *kind, struct kube_meta *meta, struct 
 {
 	const struct kube_meta *earlier = kube_find_ref(kube, kind->table, meta->self);
 
-	if (earlier && (earlier->live == meta->live || kind->table <= KUBE_PODS)) {
+	if (earlier && (earlier->live == meta->live || kind->table <= KUBE_PODS ||
+	                kind->table == KUBE_USAGE)) {
 		cl_error_set(err, "duplicate name; the first is at %s:%zu", earlier->origin.file,
 		             earlier->origin.line);
 		return kube_blame(meta, err);
 	}
-	kube_store(kube, kind->table, meta, !meta->live);
-	cl_import_used(kube->import);
+	if (earlier && kind->table == KUBE_CLAIMS)
+		kube_store(kube, kind->table, meta, meta->live); /* Applying one leaves it bound. */
+	else
+		kube_store(kube, kind->table, meta, !meta->live);
+	/* Usage is counted once it has found its pod or node. */
+	if (kind->table != KUBE_USAGE)
+		cl_import_used(kube->import);
 	return 1;
 }
 
@@ -265,47 +292,12 @@ offer(struct cl_import *import, void *state, const json_t *object, const char *l
 	return 1;
 }
 
-/* Manifests are submitted at this time, so it must be the one that the stages will take as now. */
-static void
-choose_now(struct kube *kube)
-{
-	const struct cl_model *model = cl_import_model(kube->import);
-	cl_time others = cl_model_now(model);
-
-	kube->now = cl_import_options(kube->import)->now;
-	if (kube->now == CL_UNSET)
-		kube->now = model->cluster.now;
-	if (kube->now != CL_UNSET)
-		return;
-	kube->now = others ? CL_MAX(kube->latest, others) : kube->latest;
-	/* A quota spares the pods that were submitted before now. */
-	if (kube->tables[KUBE_QUOTAS].count && kube->latest != CL_UNSET) {
-		kube->now += CL_SECOND;
-		kube->states_now = true;
-	}
-}
-
-static int
-finish(struct cl_import *import, void *state, struct cl_error *err)
-{
-	struct kube *kube = state;
-
-	kube->import = import;
-	choose_now(kube);
-	kube_prepare_admission(kube);
-	if (kube_emit_cluster(kube, err) < 0 || kube_emit_nodes(kube, err) < 0 ||
-	    kube_make_pods(kube, err) < 0)
-		return -1;
-	kube_prepare_neighbours(kube);
-	if (kube_emit_pods(kube, err) < 0)
-		return -1;
-	return kube_emit_budgets(kube, err);
-}
-
 const struct cl_importer cl_kube_importer = {
 	.name = "kube",
 	.state_size = sizeof(struct kube),
+	.recognises = kube_recognises_text,
+	.read = kube_read_text,
 	.object = offer,
-	.finish = finish,
+	.finish = kube_finish,
 	.close = kube_close,
 };

@@ -28,12 +28,10 @@ enum kube_table {
 	KUBE_VOLUMES,
 	KUBE_STORAGE_CLASSES,
 	KUBE_CSI_NODES,
-	KUBE_NODE_USAGE,
-	KUBE_POD_USAGE,
+	KUBE_USAGE,
 	KUBE_QUOTAS,
 	KUBE_LIMIT_RANGES,
-	KUBE_CLUSTER_QUEUES,
-	KUBE_COHORTS,
+	KUBE_QUEUES, /* ClusterQueues and Cohorts */
 	KUBE_LOCAL_QUEUES,
 	KUBE_FLAVORS,
 	KUBE_TOPOLOGIES,
@@ -41,6 +39,7 @@ enum kube_table {
 	KUBE_WORKLOADS,
 	KUBE_VOLCANO_QUEUES,
 	KUBE_POD_GROUPS,
+	KUBE_REFUSALS,
 	KUBE_TABLES,
 };
 
@@ -69,6 +68,17 @@ struct kube_link {
 	uint32_t next;
 };
 
+struct kube_storage {
+	struct kube_storage_class *default_class;
+	cl_amounts drivers;             /* the attach resources that some node limits */
+	struct kube_index free_volumes; /* by class */
+	struct kube_index sole_users;   /* pods by ReadWriteOncePod claim */
+	struct cl_map attached;         /* pairs of a node and a claim */
+	struct cl_map drawn_on;         /* the classes whose free volumes a pod has been offered */
+	CL_VEC(cl_selectors) answers;   /* where the free volumes of a class and size are */
+	struct cl_map answer_of;        /* a place there, plus 1 */
+};
+
 struct kube {
 	struct cl_import *import;
 	struct cl_arena arena;
@@ -86,9 +96,13 @@ struct kube {
 	CL_VEC(cl_syms) namespace_sets;
 	struct cl_map namespace_set_of; /* a namespaceSelector's place there, plus 1 */
 	bool lacks_namespaces;
-	struct kube_index services; /* by namespace and one label of their selector */
-	struct kube_index leaving;  /* terminating pods by node */
-	struct kube_index limit_ranges;
+	struct kube_index services;             /* by namespace and one label of their selector */
+	struct kube_index leaving;              /* terminating pods by node */
+	struct kube_index quotas, limit_ranges; /* by namespace */
+	struct kube_index workloads;            /* by owner */
+	struct cl_map inhabited;                /* the namespaces that have live pods */
+	struct cl_map queue_names;              /* tenants' names that are not for namespaces */
+	struct kube_storage storage;
 	const struct kube_class *default_class;
 };
 
@@ -110,6 +124,7 @@ void *kube_find_ref(const struct kube *, enum kube_table, struct kube_ref);
 void *kube_find(const struct kube *, enum kube_table, const char *kind, cl_sym id);
 /* Whether a node of that name has been written, from this format or another. */
 bool kube_has_node(const struct kube *, cl_sym name);
+int kube_finish(struct cl_import *, void *kube, struct cl_error *);
 void kube_close(void *kube);
 
 void kube_index_add(struct kube_index *, uint64_t key, void *item);

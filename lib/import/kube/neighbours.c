@@ -51,14 +51,14 @@ index_services(struct kube *kube)
 	cl_map_free(&uses);
 }
 
-void
-kube_prepare_neighbours(struct kube *kube)
+/* Those that it adds have no origin. */
+static void
+imply_namespaces(struct kube *kube, enum kube_table table)
 {
 	cl_sym kind = cl_intern("Namespace");
 
-	index_services(kube);
-	KUBE_EACH (const struct kube_pod, pod, kube, KUBE_PODS) {
-		struct kube_meta space = { .self = { kind, pod->meta.namespace } };
+	KUBE_EACH (const struct kube_meta, meta, kube, table) {
+		struct kube_meta space = { .self = { kind, meta->namespace } };
 
 		if (kube_find_ref(kube, KUBE_NAMESPACES, space.self))
 			continue;
@@ -66,9 +66,39 @@ kube_prepare_neighbours(struct kube *kube)
 		           cl_arena_copy(&kube->arena, &space, sizeof(space)), false);
 		kube->lacks_namespaces = true;
 	}
+}
+
+void
+kube_prepare_neighbours(struct kube *kube)
+{
+	index_services(kube);
+	imply_namespaces(kube, KUBE_PODS);
+	imply_namespaces(kube, KUBE_WORKLOADS);
 	KUBE_EACH (struct kube_meta, space, kube, KUBE_NAMESPACES)
 		space->labels =
 			cl_labels_with(space->labels, cl_intern(NAME_LABEL), space->self.id);
+}
+
+static bool
+reads_only_names(const struct cl_selector *selector)
+{
+	CL_EACH (requirement, selector->all)
+		if (!kube_sym_is(requirement->key, NAME_LABEL))
+			return false;
+	return true;
+}
+
+enum cl_answer
+kube_selects_namespace(const struct kube *kube, const struct cl_selector *selector, cl_sym name)
+{
+	const struct kube_meta *space = kube_find(kube, KUBE_NAMESPACES, "Namespace", name);
+
+	if (!selector)
+		return CL_NO;
+	if (!space->origin.file && !reads_only_names(selector))
+		return CL_MAYBE;
+	return cl_selects(selector, &(struct cl_subject){ .labels = space->labels }) ? CL_YES
+	                                                                             : CL_NO;
 }
 
 static cl_syms
@@ -85,23 +115,6 @@ selected_namespaces(struct kube *kube, const struct cl_selector *selector)
 		*known = kube->namespace_sets.count;
 	}
 	return kube->namespace_sets.at[*known - 1];
-}
-
-static void
-check_namespace_labels(const struct kube *kube, const struct cl_selector *selector,
-                       struct kube_job *job)
-{
-	cl_sym gap =
-		cl_intern("a namespaceSelector, as some Namespace objects are not in the input");
-
-	if (!kube->lacks_namespaces ||
-	    kube_syms_hold((cl_syms){ job->unmodelled.at, job->unmodelled.count }, gap))
-		return;
-	CL_EACH (requirement, selector->all)
-		if (!kube_sym_is(requirement->key, NAME_LABEL)) {
-			CL_PUSH(job->unmodelled, gap);
-			return;
-		}
 }
 
 static const struct cl_selector *
@@ -121,7 +134,9 @@ term_namespaces(struct kube *kube, const struct kube_term *term, struct kube_job
 
 		CL_EACH (name, selected)
 			CL_PUSH(names, *name);
-		check_namespace_labels(kube, selector, job);
+		if (kube->lacks_namespaces && !reads_only_names(selector))
+			kube_cannot_model(job, cl_intern("a namespaceSelector, as not every "
+			                                 "Namespace is in the input"));
 	}
 	kube_syms_sort(&names);
 	return kube_select_among("@namespace", kube_syms_take(&names));

@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "base/quantity.h"
-#include "import/kube/spec.h"
+#include "import/kube/usage.h"
+#include "import/kube/volume.h"
 
 static void
 read_images(struct kube_reader *reader, struct kube_node *node)
@@ -186,7 +187,10 @@ kube_emit_nodes(struct kube *kube, struct cl_error *err)
 
 	KUBE_EACH (const struct kube_node, node, kube, KUBE_NODES) {
 		kube_write_start(out, "node", node->meta.name);
-		kube_write_amounts(out, "capacity", node->allocatable);
+		kube_write_amounts(out, "capacity",
+		                   kube_amounts_or(kube_attach_limits(kube, node->meta.name),
+		                                   node->allocatable));
+		kube_write_amounts(out, "usage", kube_usage_of(kube, &node->meta));
 		kube_write_labels(out, "labels", node->meta.labels);
 		kube_write_taints(out, "taints", node->taints, cl_text_taint);
 		if (node->unschedulable)

@@ -5,6 +5,8 @@
 #include "base/quantity.h"
 #include "import/kube/admission.h"
 #include "import/kube/neighbours.h"
+#include "import/kube/quota.h"
+#include "import/kube/volume.h"
 
 static cl_sym
 annotation_sym(struct kube_reader *reader, const json_t *object, const char *key)
@@ -12,6 +14,15 @@ annotation_sym(struct kube_reader *reader, const json_t *object, const char *key
 	const char *text = kube_annotation(reader, object, key);
 
 	return *text ? cl_intern(text) : 0;
+}
+
+static cl_sym
+label_sym(struct kube_reader *reader, const json_t *object, const char *key)
+{
+	const char *text = json_string_value(
+		json_object_get(kube_object(reader, object, "metadata.labels"), key));
+
+	return text && *text ? cl_intern(text) : 0;
 }
 
 static cl_qty
@@ -37,13 +48,18 @@ kube_read_hints(struct kube_reader *reader, const json_t *object)
 	hints.group = annotation_sym(reader, object, "scheduling.k8s.io/group-name");
 	if (!hints.group)
 		hints.group = annotation_sym(reader, object, "scheduling.volcano.sh/group-name");
+	if (!hints.group)
+		hints.group = label_sym(reader, object, "scheduling.x-k8s.io/pod-group");
+	hints.role = annotation_sym(reader, object, "volcano.sh/task-spec");
+	if (!hints.role)
+		hints.role = label_sym(reader, object, "volcano.sh/task-spec");
 	hints.queue = annotation_sym(reader, object, "scheduling.volcano.sh/queue-name");
 	hints.workload = annotation_sym(reader, object, "kueue.x-k8s.io/workload");
 	hints.within = annotation_sym(reader, object, "kueue.x-k8s.io/podset-required-topology");
 	hints.prefer_within =
 		annotation_sym(reader, object, "kueue.x-k8s.io/podset-preferred-topology");
 	/* NVIDIA's KAI scheduler shares a device by a fraction, or by MiB. */
-	hints.gpu_share = (int32_t)annotation_amount(reader, object, "gpu-fraction", CL_UNIT);
+	hints.gpu_share = annotation_amount(reader, object, "gpu-fraction", CL_UNIT);
 	hints.gpu_memory = annotation_amount(reader, object, "gpu-memory", CL_UNIT << 30) << 20;
 	return cl_share(&hints, sizeof(hints));
 }
@@ -52,9 +68,33 @@ struct kube_pod
 kube_pod_default(struct kube_meta meta, const struct kube_spec *spec,
                  const struct kube_hints *hints)
 {
-	return (struct kube_pod){
-		.meta = meta, .spec = spec, .hints = hints, .start = CL_UNSET, .end = CL_UNSET
-	};
+	return (struct kube_pod){ .meta = meta,
+		                  .spec = spec,
+		                  .hints = hints,
+		                  .start = CL_UNSET,
+		                  .end = CL_UNSET,
+		                  .priority = CL_UNSET,
+		                  .time_limit = CL_UNSET };
+}
+
+struct kube_pod *
+kube_add_pod(struct kube *kube, const struct kube_pod *pattern, cl_sym name)
+{
+	struct kube_pod *pod = cl_arena_copy(&kube->arena, pattern, sizeof(*pod));
+	cl_sym id = kube_qualify(pod->meta.namespace, name);
+
+	pod->meta.name = name;
+	pod->meta.self.id = id;
+	for (int copy = 2; kube_store(kube, KUBE_PODS, pod, false); copy++)
+		pod->meta.self.id = kube_format("%s.%d", cl_name(id), copy);
+	return pod;
+}
+
+void
+kube_cannot_model(struct kube_job *job, cl_sym rule)
+{
+	if (!job->unmodelled.count || job->unmodelled.at[job->unmodelled.count - 1] != rule)
+		CL_PUSH(job->unmodelled, rule);
 }
 
 static cl_time
@@ -131,8 +171,7 @@ has_known_scheduler(const struct kube_pod *pod)
 {
 	cl_sym scheduler = pod->spec->scheduler;
 
-	return !scheduler || kube_sym_is(scheduler, "default-scheduler") ||
-	       (pod->gang && kube_sym_is(scheduler, "volcano"));
+	return !scheduler || kube_sym_is(scheduler, "default-scheduler") || pod->grouped;
 }
 
 static int
@@ -146,6 +185,13 @@ emit_pod(struct kube *kube, const struct kube_pod *pod, struct cl_error *err)
 		CL_PUSH(job.unmodelled, *rule);
 	if (pod->state < CL_ASSIGNED && !has_known_scheduler(pod))
 		CL_PUSH(job.unmodelled, kube_format("scheduler %s", cl_name(job.spec.scheduler)));
+	if (pod->priority != CL_UNSET)
+		job.spec.priority = pod->priority;
+	kube_check_limit_ranges(kube, &job);
+	kube_charge_quotas(kube, &job);
+	if (pod->refusal)
+		kube_refuse(kube, &job, KUBE_WAIT, pod->refusal);
+	kube_mount_volumes(kube, &job);
 	kube_resolve_neighbours(kube, &job);
 	kube_write_job(kube, &job);
 	CL_VEC_FREE(job.unmodelled);

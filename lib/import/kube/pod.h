@@ -7,10 +7,11 @@
 /* What the annotations of a pod or template mean for scheduling. */
 struct kube_hints {
 	cl_sym group;    /* a Volcano PodGroup's name */
+	cl_sym role;     /* its task in that group */
 	cl_sym queue;    /* a Volcano Queue */
 	cl_sym workload; /* a Kueue Workload's name */
 	cl_sym within, prefer_within;
-	int32_t gpu_share; /* thousandths of one device, or 0 */
+	cl_qty gpu_share;  /* thousandths of one device, or 0 */
 	cl_qty gpu_memory; /* or 0 */
 };
 
@@ -26,7 +27,11 @@ struct kube_pod {
 	/* Controllers and queues fill in these. */
 	cl_sym tenant, flavor, gang;
 	int32_t tasks, min; /* 0 for the default */
+	int64_t priority;   /* in place of its spec's, or CL_UNSET */
+	cl_time time_limit; /* besides its spec's, or CL_UNSET */
+	cl_sym refusal;     /* why its queue will not take it, or 0 */
 	bool hold;
+	bool grouped;        /* its PodGroup is in the input */
 	bool queued_by_gate; /* its scheduling gates are a queue's, which the model acts out */
 };
 
@@ -52,6 +57,9 @@ void kube_read_pod(struct kube_reader *, void *pod);
 /* A waiting pod with every other field at its default. */
 struct kube_pod kube_pod_default(struct kube_meta, const struct kube_spec *,
                                  const struct kube_hints *);
+/* Adds a copy of the pod under this name, or with a suffix if the name is taken. */
+struct kube_pod *kube_add_pod(struct kube *, const struct kube_pod *, cl_sym name);
+void kube_cannot_model(struct kube_job *, cl_sym rule);
 int kube_emit_pods(struct kube *, struct cl_error *);
 void kube_write_job(struct kube *, const struct kube_job *);
 

@@ -84,21 +84,6 @@ review_pods(struct making *making, const struct kube_index *owned)
 		          (long long)replaced);
 }
 
-static struct kube_pod *
-add_pod(struct making *making, cl_sym name)
-{
-	struct kube *kube = making->kube;
-	struct kube_pod *pod = cl_arena_copy(&kube->arena, &making->pattern, sizeof(*pod));
-
-	pod->meta.name = name;
-	pod->meta.self.id = kube_qualify(pod->meta.namespace, name);
-	/* A replaced pod keeps its name, and objects of two kinds may share one. */
-	for (int copy = 2; kube_store(kube, KUBE_PODS, pod, false); copy++)
-		pod->meta.self.id =
-			kube_format("%s/%s.%d", cl_name(pod->meta.namespace), cl_name(name), copy);
-	return pod;
-}
-
 static const struct kube_pod *
 find_pod(const struct making *making, cl_sym name)
 {
@@ -120,10 +105,22 @@ make_replicas(struct making *making)
 		cl_sym name = next_name(making);
 
 		if (!find_pod(making, name)) {
-			add_pod(making, name);
+			kube_add_pod(making->kube, &making->pattern, name);
 			count++;
 		}
 	}
+}
+
+/* Kueue admits all of a Job's pods at once, so they are the tasks of one job. */
+static void
+make_queued_job(struct making *making)
+{
+	const struct kube_controller *controller = making->controller;
+	struct kube_pod *pod = kube_add_pod(making->kube, &making->pattern, controller->meta.name);
+
+	pod->tasks = (int32_t)controller->replicas;
+	pod->min = controller->min < controller->replicas ? (int32_t)controller->min : 0;
+	pod->meta.created = controller->meta.created;
 }
 
 /* Each member of a StatefulSet has claims of its own, named TEMPLATE-POD. */
@@ -158,7 +155,7 @@ make_members(struct making *making)
 
 		if (old && old->meta.live && old->state < CL_COMPLETED)
 			continue;
-		pod = add_pod(making, name);
+		pod = kube_add_pod(making->kube, &making->pattern, name);
 		pod->meta.labels = cl_labels_with(
 			pod->meta.labels, cl_intern("statefulset.kubernetes.io/pod-name"), name);
 		mount_claims(making, pod);
@@ -216,7 +213,8 @@ make_daemons(struct making *making)
 		own.named_nodes = kube_syms_with((cl_syms){ 0 }, node->name);
 		own.names_nodes = true;
 		name = kube_format("%s-%s", cl_name(controller->meta.name), cl_name(node->name));
-		add_pod(making, name)->spec = cl_share(&own, sizeof(own));
+		kube_add_pod(making->kube, &making->pattern, name)->spec =
+			cl_share(&own, sizeof(own));
 	}
 }
 
@@ -231,19 +229,19 @@ pattern_of(const struct kube_controller *controller)
 	meta.self.kind = cl_intern("Pod");
 	meta.labels = controller->pod_labels;
 	meta.live = false;
+	meta.created = CL_UNSET;
 	if (controller->maker >= KUBE_JOB) {
 		meta.labels = cl_labels_with(meta.labels, cl_intern("job-name"), meta.name);
 		meta.labels = cl_labels_with(meta.labels, cl_intern("batch.kubernetes.io/job-name"),
 		                             meta.name);
 	}
-	if (controller->deadline != CL_UNSET &&
-	    (spec.deadline == CL_UNSET || controller->deadline < spec.deadline))
-		spec.deadline = controller->deadline;
 	if (controller->node)
 		spec.require = kube_select_product(
 			spec.require, kube_select_only(kube_select_one("@name", controller->node)));
 	pod = kube_pod_default(meta, cl_share(&spec, sizeof(spec)), controller->hints);
-	pod.hold = controller->suspended;
+	pod.time_limit = controller->deadline;
+	/* Kueue suspends a Job until it admits it. */
+	pod.hold = controller->suspended && !controller->queue;
 	return pod;
 }
 
@@ -260,6 +258,8 @@ make_pods(struct kube *kube, const struct kube_controller *controller,
 		make_daemons(&making);
 	else if (controller->maker == KUBE_STATEFUL_SET)
 		make_members(&making);
+	else if (controller->maker >= KUBE_JOB && controller->queue && !making.kept)
+		make_queued_job(&making);
 	else
 		make_replicas(&making);
 	cl_map_free(&making.served);

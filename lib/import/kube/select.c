@@ -151,6 +151,28 @@ kube_select_only(const struct cl_selector *selector)
 	return (cl_selectors){ cl_share(&selector, sizeof(const struct cl_selector *)), 1 };
 }
 
+cl_selectors
+kube_select_any(cl_selectors terms)
+{
+	kube_sym_vec values = { 0 };
+	cl_sym key = 0;
+
+	CL_EACH (term, terms) {
+		const struct cl_requirement *only =
+			(*term)->all.count == 1 ? (*term)->all.at : NULL;
+
+		if (!only || only->op != CL_IN || (key && only->key != key)) {
+			CL_VEC_FREE(values);
+			return (cl_selectors)CL_SHARED(terms);
+		}
+		key = only->key;
+		CL_EACH (value, only->values)
+			CL_PUSH(values, *value);
+	}
+	kube_syms_sort(&values);
+	return kube_select_only(kube_select_among(cl_name(key), kube_syms_take(&values)));
+}
+
 /* The API server refuses anything else, and "@" would make a pseudo-label. */
 static void
 check_word(struct kube_reader *reader, const json_t *parent, const char *path, cl_sym word)

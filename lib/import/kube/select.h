@@ -18,6 +18,8 @@ const struct cl_selector *kube_select_like(const struct cl_selector *, cl_labels
 /* Alternatives that hold where one of a and one of b do. An empty list always holds. */
 cl_selectors kube_select_product(cl_selectors a, cl_selectors b);
 cl_selectors kube_select_only(const struct cl_selector *);
+/* The same alternatives, as one where they differ only in a label's value. None matches nothing. */
+cl_selectors kube_select_any(cl_selectors);
 
 /* A LabelSelector, or NULL if it is absent. */
 const struct cl_selector *kube_read_selector(struct kube_reader *, const json_t *parent,

@@ -56,17 +56,27 @@ kube_read_tolerations(struct kube_reader *reader, const json_t *parent, const ch
 	return shared;
 }
 
-void
-kube_tolerate(struct kube_spec *spec, cl_taints more)
+cl_taints
+kube_tolerations_with(cl_taints tolerations, cl_taints more)
 {
 	CL_VEC(struct cl_taint) all = { 0 };
 
-	CL_EACH (toleration, spec->tolerations)
+	CL_EACH (toleration, tolerations)
 		CL_PUSH(all, *toleration);
 	CL_EACH (toleration, more)
-		if (!cl_tolerates(spec->tolerations, toleration))
+		if (!cl_tolerates(tolerations, toleration))
 			CL_PUSH(all, *toleration);
-	KUBE_TAKE(spec->tolerations, all);
+	KUBE_TAKE(tolerations, all);
+	return tolerations;
+}
+
+const struct kube_spec *
+kube_spec_lacking(const struct kube_spec *spec, cl_sym rule)
+{
+	struct kube_spec copy = *spec;
+
+	copy.unmodelled = kube_syms_with(copy.unmodelled, rule);
+	return cl_share(&copy, sizeof(copy));
 }
 
 struct kube_mount

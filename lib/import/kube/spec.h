@@ -73,8 +73,10 @@ cl_taints kube_read_taints(struct kube_reader *, const json_t *parent, const cha
 /* What the model cannot express is added to unmodelled. */
 cl_taints kube_read_tolerations(struct kube_reader *, const json_t *parent, const char *path,
                                 cl_syms *unmodelled);
-/* Adds the tolerations that the spec lacks. */
-void kube_tolerate(struct kube_spec *, cl_taints);
+/* Adds the tolerations that the first list lacks. */
+cl_taints kube_tolerations_with(cl_taints, cl_taints more);
+/* The spec with one more rule that the model cannot express. */
+const struct kube_spec *kube_spec_lacking(const struct kube_spec *, cl_sym rule);
 
 /* What the pod reserves. */
 cl_amounts kube_requests(const struct kube_spec *);

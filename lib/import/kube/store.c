@@ -55,6 +55,17 @@ kube_has_node(const struct kube *kube, cl_sym name)
 	return cl_model_find(cl_import_model(kube->import), CL_KIND_NODE, name) != CL_NONE;
 }
 
+static void
+close_storage(struct kube_storage *storage)
+{
+	kube_index_free(&storage->free_volumes);
+	kube_index_free(&storage->sole_users);
+	cl_map_free(&storage->attached);
+	cl_map_free(&storage->drawn_on);
+	cl_map_free(&storage->answer_of);
+	CL_VEC_FREE(storage->answers);
+}
+
 void
 kube_close(void *state)
 {
@@ -69,7 +80,12 @@ kube_close(void *state)
 	CL_VEC_FREE(kube->namespace_sets);
 	kube_index_free(&kube->services);
 	kube_index_free(&kube->leaving);
+	kube_index_free(&kube->quotas);
 	kube_index_free(&kube->limit_ranges);
+	kube_index_free(&kube->workloads);
+	cl_map_free(&kube->inhabited);
+	cl_map_free(&kube->queue_names);
+	close_storage(&kube->storage);
 	cl_text_free(&kube->out);
 	cl_arena_free(&kube->arena);
 }

@@ -80,6 +80,12 @@ kube_qualify(cl_sym namespace, cl_sym name)
 }
 
 cl_sym
+kube_missing(const char *kind, cl_sym id)
+{
+	return kube_format("%s %s is not in the input", kind, cl_name(id));
+}
+
+cl_sym
 kube_label(cl_labels labels, const char *key)
 {
 	cl_sym sym = cl_sym_find(key);
@@ -172,6 +178,16 @@ kube_amounts_or(cl_amounts first, cl_amounts fallback)
 }
 
 cl_amounts
+kube_amounts_each_at(cl_amounts amounts, cl_qty value)
+{
+	kube_amount_vec same = { 0 };
+
+	CL_EACH (amount, amounts)
+		CL_PUSH(same, (struct cl_amount){ value, amount->resource });
+	return kube_amounts_take(&same);
+}
+
+cl_amounts
 kube_amounts_whole(cl_amounts amounts)
 {
 	kube_amount_vec rounded = { 0 };
@@ -244,16 +260,13 @@ compare_resources(const void *a, const void *b)
 }
 
 void
-kube_write_amounts(struct cl_text *out, const char *key, cl_amounts amounts)
+kube_write_members(struct cl_text *out, cl_amounts amounts)
 {
 	kube_amount_vec sorted = { 0 };
 
-	if (!amounts.count)
-		return;
 	CL_EACH (amount, amounts)
 		CL_PUSH(sorted, *amount);
 	CL_SORT(sorted, compare_resources);
-	cl_json_object(out, key);
 	CL_EACH (amount, sorted) {
 		const char *name = cl_resource_name(amount->resource);
 
@@ -263,8 +276,17 @@ kube_write_amounts(struct cl_text *out, const char *key, cl_amounts amounts)
 		else
 			cl_json_thousandths(out, name, amount->value);
 	}
-	cl_json_object_end(out);
 	CL_VEC_FREE(sorted);
+}
+
+void
+kube_write_amounts(struct cl_text *out, const char *key, cl_amounts amounts)
+{
+	if (!amounts.count)
+		return;
+	cl_json_object(out, key);
+	kube_write_members(out, amounts);
+	cl_json_object_end(out);
 }
 
 void

@@ -23,6 +23,8 @@ bool kube_sym_is(cl_sym, const char *);
 cl_sym kube_format(const char *format, ...) CL_PRINTF(1, 2);
 /* NAMESPACE/NAME. */
 cl_sym kube_qualify(cl_sym namespace, cl_sym name);
+/* For unmodelled. */
+cl_sym kube_missing(const char *kind, cl_sym id);
 /* The label's value, or 0. */
 cl_sym kube_label(cl_labels, const char *key);
 /* The labels of top, and those of under that top lacks. */
@@ -34,6 +36,7 @@ cl_amounts kube_amounts_sum(cl_amounts, cl_amounts);
 cl_amounts kube_amounts_max(cl_amounts, cl_amounts);
 /* Each resource's amount in first, or else in fallback. */
 cl_amounts kube_amounts_or(cl_amounts first, cl_amounts fallback);
+cl_amounts kube_amounts_each_at(cl_amounts, cl_qty value);
 /* As the scheduler counts: everything but CPU is rounded up to whole units. */
 cl_amounts kube_amounts_whole(cl_amounts);
 
@@ -47,6 +50,8 @@ void kube_write_labels(struct cl_text *, const char *key, cl_labels);
 void kube_write_amounts(struct cl_text *, const char *key, cl_amounts);
 void kube_write_taints(struct cl_text *, const char *key, cl_taints,
                        void (*spell)(struct cl_text *, const struct cl_taint *));
+/* The amounts without braces around them. */
+void kube_write_members(struct cl_text *, cl_amounts);
 /* NULL, which matches everything, is written as "". */
 void kube_write_selector(struct cl_text *, const char *key, const struct cl_selector *);
 

@@ -1,0 +1,206 @@
+#include "import/kube/quota.h"
+
+#include <string.h>
+
+#include "base/quantity.h"
+#include "import/kube/admission.h"
+
+#define LIMITS "limits."
+#define REQUESTS "requests."
+
+static bool
+starts_with(const char *text, const char *start)
+{
+	return strncmp(text, start, strlen(start)) == 0;
+}
+
+/* The model's resource for a key of spec.hard, or 0 for one that counts other objects than pods. */
+static cl_sym
+resource_of(const char *key)
+{
+	if (strcmp(key, "count/pods") == 0 || strcmp(key, "pods") == 0)
+		return cl_intern("pods");
+	if (strcmp(key, "requests.storage") == 0)
+		return 0;
+	if (starts_with(key, REQUESTS))
+		return cl_intern(key + strlen(REQUESTS));
+	if (starts_with(key, LIMITS) && strchr(key, '/'))
+		return 0; /* Kubernetes accepts a quota on an extended resource's limit, and never
+		             charges it. */
+	if (starts_with(key, LIMITS) || starts_with(key, "hugepages-") || strcmp(key, "cpu") == 0 ||
+	    strcmp(key, "memory") == 0 || strcmp(key, "ephemeral-storage") == 0)
+		return cl_intern(key);
+	return 0;
+}
+
+static cl_amounts
+read_totals(struct kube_reader *reader, const char *path)
+{
+	const json_t *object = kube_object(reader, reader->root, path);
+	cl_amounts totals = { 0 };
+	const char *key;
+	json_t *value;
+
+	json_object_foreach ((json_t *)object, key, value) {
+		cl_sym name = resource_of(key);
+		cl_qty amount = kube_member_quantity(reader, object, key, CL_SATURATE);
+		size_t resource = name ? kube_resource(reader, object, key, name) : 0;
+
+		if (reader->failed)
+			break;
+		if (name && amount <= cl_amount_or(totals, resource, CL_UNLIMITED))
+			totals = cl_amounts_with(totals, resource, amount);
+	}
+	return totals;
+}
+
+static void
+add_scope(struct kube_quota *quota, cl_sym name, enum cl_operator op, cl_syms values)
+{
+	const char *scope = cl_name(name);
+	struct cl_requirement requirement = { .op = op, .values = values };
+
+	if (starts_with(scope, "Not")) {
+		scope += strlen("Not");
+		requirement.op = CL_ABSENT;
+	}
+	requirement.key = kube_format("scope/%s", scope);
+	if (!strstr(" BestEffort CrossNamespacePodAffinity PriorityClass Terminating ",
+	            cl_name(kube_format(" %s ", scope))))
+		quota->scope = kube_select_none(); /* It is for other objects than pods. */
+	quota->scope = kube_select_both(quota->scope, cl_selector_share(&requirement, 1));
+}
+
+void
+kube_read_quota(struct kube_reader *reader, void *object)
+{
+	static const char *const operators[] = { "In", "NotIn", "Exists", "DoesNotExist", NULL };
+	const json_t *spec = kube_object(reader, reader->root, "spec");
+	cl_syms scopes = kube_syms(reader, spec, "scopes");
+	struct kube_quota *quota = object;
+
+	quota->hard = read_totals(reader, "spec.hard");
+	quota->used = read_totals(reader, "status.used");
+	CL_EACH (scope, scopes)
+		add_scope(quota, *scope, CL_EXISTS, (cl_syms){ 0 });
+	KUBE_EACH_ITEM (item, kube_objects(reader, spec, "scopeSelector.matchExpressions")) {
+		enum cl_operator op =
+			(enum cl_operator)kube_choice(reader, item, "operator", operators);
+		cl_syms values = kube_syms(reader, item, "values");
+
+		if ((op <= CL_NOT_IN) != (values.count > 0))
+			kube_fail(reader, item, "values",
+			          "must be given with In and NotIn, and only then");
+		add_scope(quota, kube_required_sym(reader, item, "scopeName"), op, values);
+	}
+}
+
+static void
+add_scope_labels(struct kube_job *job)
+{
+	const struct kube_spec *spec = &job->spec;
+	cl_sym yes = cl_intern("true");
+	struct cl_label labels[] = {
+		{ cl_intern("scope/BestEffort"),
+		  strcmp(kube_qos_class(spec), "BestEffort") ? 0 : yes },
+		{ cl_intern("scope/CrossNamespacePodAffinity"),
+		  spec->has_affinity_across_namespaces ? yes : 0 },
+		{ cl_intern("scope/PriorityClass"), spec->priority_class },
+		{ cl_intern("scope/Terminating"), spec->deadline != CL_UNSET ? yes : 0 },
+	};
+
+	for (size_t i = 0; i < CL_COUNT(labels); i++)
+		job->labels = cl_labels_with(job->labels, labels[i].key, labels[i].value);
+}
+
+/* A quota on CPU or memory obliges every container to name an amount, unless the pod does. */
+static bool
+is_stated(const struct kube_spec *spec, size_t resource, bool as_limit)
+{
+	if (resource > CL_MEMORY || spec->requests.count || spec->limits.count)
+		return true;
+	CL_EACH (container, spec->containers)
+		if (cl_amount_or(as_limit ? container->limits : container->requests, resource,
+		                 CL_UNSET) == CL_UNSET)
+			return false;
+	return true;
+}
+
+static void
+charge(struct kube *kube, struct kube_job *job, const struct kube_quota *quota)
+{
+	CL_EACH (hard, quota->hard) {
+		const char *name = cl_resource_name(hard->resource);
+		bool as_limit = starts_with(name, LIMITS);
+		size_t resource =
+			as_limit ? cl_resource_find(name + strlen(LIMITS)) : hard->resource;
+
+		if (as_limit) {
+			cl_sum total =
+				(cl_sum)cl_amount_or(kube_summed_limits(&job->spec), resource, 0) *
+				CL_MAX(job->pod->tasks, 1);
+
+			job->charges = cl_amounts_with(job->charges, hard->resource,
+			                               (cl_qty)CL_MIN(total, CL_UNLIMITED));
+		}
+		if (!job->pod->meta.live && !is_stated(&job->spec, resource, as_limit))
+			kube_refuse(kube, job, KUBE_REJECT,
+			            kube_format("ResourceQuota %s needs %s%s on every container",
+			                        cl_name(quota->meta.self.id),
+			                        as_limit ? "" : REQUESTS, name));
+	}
+}
+
+void
+kube_charge_quotas(struct kube *kube, struct kube_job *job)
+{
+	if (job->pod->meta.live)
+		cl_map_put(&kube->inhabited, job->pod->meta.namespace);
+	if (job->pod->state >= CL_COMPLETED)
+		return;
+	KUBE_EACH_UNDER (const struct kube_quota, quota, &kube->quotas, job->pod->meta.namespace) {
+		if (quota->scope)
+			add_scope_labels(job);
+		if (cl_selects(quota->scope,
+		               &(struct cl_subject){ .labels = job->labels,
+		                                     .name = job->pod->meta.self.id }))
+			charge(kube, job, quota);
+	}
+}
+
+/* Without the namespace's pods, only the quota's status tells what they have taken. */
+static cl_amounts
+room_in(struct kube *kube, const struct kube_quota *quota)
+{
+	cl_amounts room = quota->hard;
+
+	if (cl_map_get(&kube->inhabited, quota->meta.namespace))
+		return room;
+	CL_EACH (hard, quota->hard) {
+		cl_qty used = cl_amount_or(quota->used, hard->resource, 0);
+
+		if (hard->value != CL_UNLIMITED)
+			room = cl_amounts_with(room, hard->resource, CL_MAX(hard->value - used, 0));
+	}
+	if (room.at != quota->hard.at)
+		kube_warn(kube, &quota->meta,
+		          "its pods are not in the input, so status.used is taken off it");
+	return room;
+}
+
+int
+kube_emit_quotas(struct kube *kube, struct cl_error *err)
+{
+	KUBE_EACH (const struct kube_quota, quota, kube, KUBE_QUOTAS) {
+		kube_write_start(&kube->out, "limit", quota->meta.self.id);
+		kube_write_selector(
+			&kube->out, "match",
+			kube_select_both(quota->scope,
+		                         kube_select_one("@namespace", quota->meta.namespace)));
+		kube_write_amounts(&kube->out, "max_requested", room_in(kube, quota));
+		cl_json_string(&kube->out, "on_exceed", "reject");
+		if (kube_emit(kube, &quota->meta, err) < 0)
+			return -1;
+	}
+	return 0;
+}

@@ -1,0 +1,37 @@
+/* Volcano's Queues as tenants, and its PodGroups, like the coscheduling plugin's, as gangs. */
+#ifndef CL_IMPORT_KUBE_VOLCANO_H
+#define CL_IMPORT_KUBE_VOLCANO_H
+
+#include "import/kube/pod.h"
+
+struct kube_volcano_queue {
+	struct kube_meta meta;
+	cl_sym parent;
+	int64_t weight;
+	cl_amounts capability, deserved;
+	cl_syms unmodelled;
+	bool closed;
+	bool has_children;
+	cl_amounts lent; /* at the top of a tree: what the queues below deserve any of */
+};
+
+struct kube_role_minimum {
+	cl_sym role;
+	int32_t pods;
+};
+
+struct kube_pod_group {
+	struct kube_meta meta;
+	cl_sym queue, priority_class;
+	int64_t min;
+	CL_LIST(struct kube_role_minimum) roles;
+	cl_syms unmodelled;
+};
+
+void kube_read_volcano_queue(struct kube_reader *, void *queue);
+void kube_read_pod_group(struct kube_reader *, void *group);
+int kube_emit_volcano_queues(struct kube *, struct cl_error *);
+/* Puts pods in their gangs and queues, and writes the gangs. */
+int kube_group_pods(struct kube *, struct cl_error *);
+
+#endif
