@@ -40,11 +40,12 @@ none() {
 	done | none
 }
 
+# stage.h and ordering.h are shared plumbing, not stages.
 @test "a stage includes neither the stream nor another stage" {
 	{ grep -rnE '#include "(stream|import)/' lib/stages || true; } | none
 	grep -rE '#include "stages/' lib/stages |
 		awk -F '[/.:"]' '{ for (i = 5; $i != "stages"; i++) continue }
-			$(i + 1) != $3 && $(i + 1) != "stage"' | none
+			$(i + 1) != $3 && $(i + 1) !~ /^(stage|ordering)$/' | none
 }
 
 @test "only the front end prints, exits or starts processes" {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "check/check.h"
 #include "model/selection.h"
 #include "stream/source.h"
 
@@ -81,6 +82,9 @@ add_input(struct cl_command *command, const char **paths, size_t count, struct c
 	if (finish(load, result, &input, err) < 0)
 		return -1;
 	CL_PUSH(command->inputs, input);
+	/* A judge reports the rules that its input breaks as its answer. */
+	if (!command->program->judges)
+		cl_check_warnings(input.model, &command->notes);
 	return 0;
 }
 

@@ -124,7 +124,7 @@ cl_command_write(struct cl_command *command, const char *bytes, size_t size, str
 		return -1;
 	/* With no reader a generator has nothing left to do. Others may still owe an exit status.
 	 */
-	if (command->unread && command->program->reads == CL_READS_NOTHING)
+	if (command->unread && !command->inputs.count)
 		_exit(CL_EXIT_DONE);
 	return 0;
 }

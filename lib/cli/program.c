@@ -88,7 +88,8 @@ settle_options(struct cl_command *command, struct cl_error *err)
 	common->import.max_records = common->max_records / CL_UNIT;
 	common->import.max_bytes = common->max_input / CL_UNIT;
 	common->import.format = common->format < 0 ? NULL : cl_load_format((size_t)common->format);
-	if (program->reads != CL_READS_NOTHING && !command->files.count)
+	command->named_files = command->files.count > 0;
+	if (program->reads != CL_READS_NOTHING && !command->named_files)
 		CL_PUSH(command->files, "-");
 	return program->prepare ? program->prepare(command, command->config, err) : 0;
 }

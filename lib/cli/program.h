@@ -35,6 +35,7 @@ struct cl_command {
 	struct cl_common common;
 	bool lean;                      /* keep no text of jobs; common.import.lean implies it */
 	cl_words_vec files;             /* the operands; "-" if there were none */
+	bool named_files;               /* there was an operand */
 	struct cl_text given;           /* the options used, as JSON members for the summary */
 	CL_VEC(struct cl_input) inputs; /* one, or with CL_READS_EACH one for each file */
 	struct cl_model *model;         /* of the first input, or NULL */
