@@ -3,6 +3,7 @@
 #define CL_LEDGER_DEVICES_H
 
 #include "ledger/ledger.h"
+#include "ledger/mig.h"
 
 /* How a size uses devices. */
 enum cl_device_use { CL_NO_DEVICE, CL_WHOLE_DEVICES, CL_SHARED_DEVICE, CL_MIG_INSTANCE };
@@ -10,18 +11,29 @@ enum cl_device_use { CL_NO_DEVICE, CL_WHOLE_DEVICES, CL_SHARED_DEVICE, CL_MIG_IN
 struct cl_device_state {
 	size_t resource;
 	cl_qty share, memory; /* in use: thousandths of the device, and of a byte */
-	uint64_t slots;       /* MIG slots in use */
-	bool busy;            /* something is on it */
+	struct cl_mig_state mig;
+	bool busy; /* something is on it */
 };
 
 struct cl_node_devices {
-	cl_id node;
-	size_t count; /* numbered devices */
+	cl_id node, resource;
+	bool described; /* they are those of the node's "devices" */
+	size_t count;   /* numbered devices */
 	int64_t idle; /* devices with nothing on them, less the whole ones held without a number */
 	struct cl_device_state at[CL_MAX_DEVICES];
 };
 
-enum cl_device_use cl_device_use(const struct cl_size *);
+enum cl_device_use cl_device_use_of(const struct cl_size *);
+
+static inline enum cl_device_use
+cl_device_use(const struct cl_size *size)
+{
+	bool plain =
+		size->device_resource == CL_NONE && !size->device_memory && !size->device_profile;
+
+	return plain ? CL_NO_DEVICE : cl_device_use_of(size);
+}
+
 /*
  * A node's devices under every hold that meets the window, or under none if window is NULL. A node
  * that only counts its devices shows those of resource, or of its first kind for CL_NONE.
@@ -39,5 +51,10 @@ bool cl_device_takes(const cl_ledger *, const struct cl_node_devices *, size_t i
  * leaves the most placements open.
  */
 void cl_take_with_devices(cl_ledger *, const struct cl_hold *);
+
+/* Whether the devices and slot that a hold names can take it. */
+bool cl_devices_are_free(const cl_ledger *, const struct cl_hold *);
+/* Those of a hold's devices that stay with it when it shrinks to this many tasks. */
+uint64_t cl_devices_kept(const struct cl_size *, uint64_t devices, int32_t tasks);
 
 #endif

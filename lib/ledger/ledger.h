@@ -9,8 +9,8 @@
 #ifndef CL_LEDGER_LEDGER_H
 #define CL_LEDGER_LEDGER_H
 
-#include "base/bits.h"
 #include "base/notes.h"
+#include "ledger/bitset.h"
 #include "model/model.h"
 
 typedef struct cl_ledger cl_ledger;
@@ -58,6 +58,13 @@ struct cl_node_state {
 	struct cl_timeline *timeline; /* made on demand */
 };
 
+/* What holds of the nodes as a whole. It is current after cl_take_census. */
+struct cl_census {
+	const struct cl_node_set *present; /* all that are not removed */
+	bool down, cordoned, tainted, softly_tainted, has_images;
+	cl_time last_ready;
+};
+
 struct cl_ledger {
 	struct cl_model *model;
 	cl_time now;
@@ -72,6 +79,11 @@ struct cl_ledger {
 	uint64_t version;          /* grows with every change, an undo included */
 	uint64_t releases;         /* grows whenever room may have appeared */
 	uint64_t epoch;            /* grows when a node, tenant or limit record changes */
+	uint64_t settled_takes;    /* these two leave out trials that were rolled back, */
+	uint64_t settled_releases; /* and admissions; the clock and the epoch count as releases */
+	size_t trials;             /* how many are open */
+	struct cl_census census;
+	cl_qty *unstated[2];          /* see cl_unstated */
 	struct cl_accounts *accounts; /* ledger/accounts.h */
 	struct cl_tallies *tallies;   /* ledger/tally.h */
 	struct cl_node_sets *sets;    /* ledger/nodes.h */
@@ -115,6 +127,11 @@ void cl_set_limit(cl_ledger *, cl_id limit, const struct cl_limit *);
 cl_id cl_add_node(cl_ledger *, const struct cl_node *);
 cl_id cl_add_job(cl_ledger *, const struct cl_job *);
 
+/* One of the job's holds on the node, or NULL. */
+const struct cl_hold *cl_hold_on(const cl_ledger *, cl_id job, cl_id node, bool planned);
+/* The job's holds as a placement: same itself if that says the same, else a new one. */
+const struct cl_placement *cl_held_placement(cl_ledger *, cl_id job, bool planned,
+                                             const struct cl_placement *same);
 cl_needs cl_needs_of(cl_ledger *, const struct cl_size *);
 /* Tasks in the job's planned holds, or in those on nodes now that are not leaving. */
 int64_t cl_held_tasks(const cl_ledger *, cl_id job, bool planned);
@@ -171,6 +188,49 @@ cl_hold_meets(const struct cl_hold *hold, struct cl_window window)
 	return (!hold->planned && !window.planned) ||
 	       (hold->planned ? cl_overlap(hold->when, window.span)
 	                      : hold->when.end > window.span.start);
+}
+
+/* The span of a job that starts then. Even one with no time to run takes an instant. */
+static inline struct cl_span
+cl_span_of(cl_time start, cl_time length)
+{
+	return (struct cl_span){ start, cl_after(start, CL_MAX(length, 1)) };
+}
+
+static inline struct cl_hold
+cl_hold_of_spot(struct cl_hold common, const struct cl_spot *spot)
+{
+	common.node = spot->node;
+	common.tasks = spot->tasks;
+	common.devices = spot->devices;
+	common.slot = (int8_t)spot->slot;
+	return common;
+}
+
+/* What a hold takes of one resource, capped where no node could be expected to have more. */
+static inline cl_qty
+cl_hold_takes(const struct cl_hold *hold, const struct cl_need *need)
+{
+	cl_sum amount =
+		(cl_sum)need->per_task * hold->tasks + (hold->pays_node ? need->per_node : 0);
+
+	return (cl_qty)CL_MIN(amount, INT64_MAX);
+}
+
+/* The window's first instant. */
+static inline struct cl_window
+cl_opening(struct cl_window window)
+{
+	window.span.end = CL_MIN(window.span.end, window.span.start + 1);
+	return window;
+}
+
+/* A window from now that is empty, and so meets no plan. */
+static inline struct cl_window
+cl_without_plans(struct cl_window window)
+{
+	window.span.end = window.span.start;
+	return window;
 }
 
 #endif

@@ -32,4 +32,13 @@ void cl_set_reason(cl_ledger *, cl_id job, enum cl_reason, cl_blockers);
 void cl_block(cl_ledger *, cl_id job, enum cl_reason, const char *rule, const char *format, ...)
 	CL_PRINTF(5, 6);
 
+/* The span of the job's planned holds; from CL_FOREVER if it has none. */
+struct cl_span cl_planned_span(const cl_ledger *, cl_id job);
+/* Releases the quota that an admitted job holds, and leaves its state, for a trial that places it.
+ */
+void cl_release_admission(cl_ledger *, cl_id job);
+
+/* Takes it again, for a job that was only planned. */
+void cl_restore_admission(cl_ledger *, cl_id job);
+
 #endif

@@ -32,4 +32,38 @@ const struct cl_domains *cl_domains_of(cl_ledger *, cl_sym key);
 void cl_domain_add(const cl_ledger *, const struct cl_domains *, cl_id domain, uint64_t *bits);
 void cl_domain_remove(const cl_ledger *, const struct cl_domains *, cl_id domain, uint64_t *bits);
 
+/* How many domains have one of these nodes. */
+size_t cl_domains_among(const cl_ledger *, const struct cl_domains *, const uint64_t *bits);
+
+/* An empty bitset, to free or to give to cl_node_set_remember. */
+uint64_t *cl_no_nodes(const cl_ledger *);
+
+/* Sets that were costly to work out are remembered under a topic and a key of up to 60 bits. */
+enum cl_set_topic {
+	CL_SET_MATCHING,
+	CL_SET_ALLOWED,
+	CL_SET_FLAVORED,
+	CL_SET_TOLERATED,
+	CL_SET_REQUIRED,
+	CL_SET_SPREAD,
+	CL_SET_SOFT_TAINTS,
+	CL_SET_MARKED,
+	CL_SET_TOPICS,
+};
+
+/* NULL if there is none. */
+const struct cl_node_set *cl_node_set_recall(const cl_ledger *, enum cl_set_topic, uint64_t key);
+/* Frees bits. */
+const struct cl_node_set *cl_node_set_remember(cl_ledger *, enum cl_set_topic, uint64_t key,
+                                               uint64_t *bits);
+
+void cl_count_census(cl_ledger *);
+
+static inline void
+cl_take_census(cl_ledger *ledger)
+{
+	if (!ledger->census.present)
+		cl_count_census(ledger);
+}
+
 #endif

@@ -11,7 +11,8 @@
 cl_ids cl_queue(cl_ledger *);
 /* Ranks these jobs from 1, in this order, and unranks the rest of the queue. Not in a trial. */
 void cl_rank(cl_ledger *, cl_ids order);
-/* To be called after changing a queued job's rank, priority or submit, or requeueing a job. */
+/* To be called after changing a queued job's rank, priority or submit, or putting a job into or out
+ * of the queue. */
 void cl_queue_changed(cl_ledger *, cl_id job);
 
 #endif

@@ -1,0 +1,107 @@
+/* The ledger's private state, and the steps that its files share. */
+#ifndef CL_LEDGER_BOOKS_H
+#define CL_LEDGER_BOOKS_H
+
+#include "ledger/ledger.h"
+
+enum cl_job_flag {
+	CL_ENTERED = 1,
+	CL_IN_QUEUE = 2,
+	CL_NEW_PLACEMENT = 4, /* its holds differ from its record */
+	CL_NEW_PLAN = 8,
+	CL_TOUCHED = 16, /* these three say that it is on the roster of that name */
+	CL_PLANNING = 32,
+	CL_LEAVING = 64,
+	CL_WAS_IN_QUEUE = 128,
+};
+
+enum cl_undo_kind {
+	CL_UNDO_TAKE,
+	CL_UNDO_RELEASE,
+	CL_UNDO_JOB,
+	CL_UNDO_RARE,
+	CL_UNDO_NODE,
+	CL_UNDO_TENANT,
+	CL_UNDO_LIMIT,
+};
+
+struct cl_undo {
+	cl_id id;
+	uint8_t kind;
+	uint8_t flags; /* of a hold's job, before the change */
+};
+
+struct cl_queue_state {
+	cl_id_vec jobs;     /* in queue order, but for the ranks that cl_rank gave */
+	cl_id_vec arrivals; /* not merged into jobs yet */
+	cl_id_vec ranked;   /* the queue while cl_rank's ranks stand */
+	cl_id_vec spare;
+	bool unsorted, has_leavers;
+	bool sorted_by_rank; /* ranks from elsewhere have a part in the order of jobs */
+};
+
+struct cl_books {
+	uint64_t trial_takes, trial_releases; /* in the open trials; see settled_takes */
+	CL_VEC(struct cl_undo) undo;
+	CL_VEC(char) saved; /* a stack of the values that undo puts back */
+	cl_id_vec free_holds;
+	CL_VEC(uint8_t) flags; /* by job */
+	/* A roster lists every job of its kind, and some that have ceased to be. */
+	cl_id_vec touched, planning, leaving;
+	struct cl_queue_state queue;
+	CL_VEC(struct cl_plan *) plans; /* by job: reused, since a replay plans a job many times */
+	cl_id_vec journal;              /* the nodes of recent changes */
+	uint64_t journal_start;
+	CL_VEC(cl_needs) needs; /* by size */
+	size_t node_room;       /* the length of the columns */
+	CL_VEC(struct cl_spot) spots;
+	struct cl_arena arena;
+};
+
+static inline void
+cl_enrol(struct cl_books *books, cl_id_vec *roster, enum cl_job_flag flag, cl_id job)
+{
+	if (books->flags.at[job] & flag)
+		return;
+	books->flags.at[job] |= flag;
+	CL_PUSH(*roster, job);
+}
+
+/* ledger.c: makes room for jobs that the model has gained. */
+void cl_count_jobs(cl_ledger *);
+
+/* holds.c: a change to the holds with no undo entry. */
+cl_id cl_link_hold(cl_ledger *, const struct cl_hold *);
+void cl_unlink_hold(cl_ledger *, cl_id hold);
+
+/* undo.c: outside a trial, nothing is logged. */
+void cl_log(cl_ledger *, struct cl_undo, const void *value, size_t size);
+
+/* columns.c */
+void cl_columns_build(cl_ledger *);
+void cl_columns_free(cl_ledger *);
+void cl_columns_apply(cl_ledger *, const struct cl_hold *, int sign);
+/* Each follows a change to a record, and starts an epoch. */
+void cl_node_changed(cl_ledger *, cl_id node);
+void cl_policy_changed(cl_ledger *);
+
+/* unstated.c */
+void cl_unstated_apply(cl_ledger *, const struct cl_hold *, int sign);
+void cl_unstated_drop(cl_ledger *);
+
+/* timeline.c */
+void cl_timeline_apply(cl_ledger *, const struct cl_hold *, int sign);
+void cl_timeline_drop(cl_ledger *, cl_id node);
+
+/* nodes.c */
+void cl_node_sets_reset(cl_ledger *);
+void cl_node_sets_close(cl_ledger *);
+
+/* queue.c */
+void cl_unrank(cl_ledger *);
+void cl_queue_free(struct cl_queue_state *);
+
+/* enter.c */
+void cl_take_admission(cl_ledger *, cl_id job);
+
+#endif

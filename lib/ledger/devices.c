@@ -1,0 +1,369 @@
+/* Device use is read off a node's few holds when it is needed, so it has no counters to undo. */
+#include "ledger/devices.h"
+
+#include <string.h>
+
+#include "ledger/mig.h"
+
+static cl_qty
+share_of(const struct cl_size *size)
+{
+	return size->device_resource == CL_NONE
+	               ? 0
+	               : cl_amount_or(size->requests, size->device_resource, 0);
+}
+
+enum cl_device_use
+cl_device_use_of(const struct cl_size *size)
+{
+	if (size->device_profile)
+		return CL_MIG_INSTANCE;
+	if (share_of(size) >= CL_UNIT)
+		return CL_WHOLE_DEVICES;
+	return share_of(size) > 0 || size->device_memory ? CL_SHARED_DEVICE : CL_NO_DEVICE;
+}
+
+uint64_t
+cl_devices_kept(const struct cl_size *size, uint64_t devices, int32_t tasks)
+{
+	if (cl_device_use(size) != CL_WHOLE_DEVICES)
+		return devices;
+	while (__builtin_popcountll(devices) > share_of(size) / CL_UNIT * tasks)
+		devices &= ~(UINT64_C(1) << (63 - __builtin_clzll(devices)));
+	return devices;
+}
+
+static cl_id
+first_device_resource(const struct cl_node *node)
+{
+	if (node->devices.count)
+		return (cl_id)node->devices.at[0].resource;
+	CL_EACH (amount, node->capacity)
+		if (amount->value > 0 && cl_resource_is_device(amount->resource))
+			return (cl_id)amount->resource;
+	return CL_NONE;
+}
+
+/* NULL on a node that only counts the devices in view. */
+static const struct cl_device *
+described(const cl_ledger *ledger, const struct cl_node_devices *view, size_t index)
+{
+	return view->described ? &cl_node_at(ledger, view->node)->devices.at[index] : NULL;
+}
+
+static void
+list_devices(const struct cl_node *node, struct cl_node_devices *view)
+{
+	view->idle =
+		cl_node_is_up(node) ? cl_amount_or(node->capacity, view->resource, 0) / CL_UNIT : 0;
+	view->described = false;
+	CL_EACH (device, node->devices)
+		view->described |= device->resource == view->resource;
+	view->count = view->described ? node->devices.count : (size_t)view->idle;
+	view->count = cl_node_is_up(node) ? CL_MIN(view->count, (size_t)CL_MAX_DEVICES) : 0;
+	for (size_t i = 0; i < view->count; i++)
+		view->at[i] = (struct cl_device_state){
+			.resource = view->described ? node->devices.at[i].resource : view->resource
+		};
+}
+
+static void
+occupy(const cl_ledger *ledger, struct cl_node_devices *view, size_t index,
+       const struct cl_hold *hold)
+{
+	const struct cl_size *size = cl_job_at(ledger, hold->job)->size;
+	struct cl_device_state *state = &view->at[index];
+	const struct cl_device *device = described(ledger, view, index);
+
+	view->idle -= !state->busy && state->resource == view->resource;
+	state->busy = true;
+	if (cl_device_use(size) == CL_WHOLE_DEVICES) {
+		state->share += CL_UNIT;
+		state->memory += device && device->memory != CL_UNSET ? device->memory : 0;
+	} else if (cl_device_use(size) == CL_SHARED_DEVICE) {
+		state->share += share_of(size) * hold->tasks;
+		state->memory += size->device_memory * hold->tasks;
+	} else if (device && device->mig) {
+		cl_mig_add(&state->mig, device->mig, size->device_profile, hold->slot);
+	}
+}
+
+static void
+add_hold(const cl_ledger *ledger, struct cl_node_devices *view, const struct cl_hold *hold)
+{
+	const struct cl_size *size = cl_job_at(ledger, hold->job)->size;
+	bool same_kind = size->device_resource == view->resource;
+	int64_t named = 0;
+
+	if (cl_device_use(size) == CL_NO_DEVICE || (!view->described && !same_kind))
+		return;
+	CL_EACH_BIT (index, &hold->devices, 1)
+		if (index < view->count) {
+			occupy(ledger, view, index, hold);
+			named++;
+		}
+	if (cl_device_use(size) == CL_WHOLE_DEVICES && same_kind)
+		view->idle -= CL_MAX(share_of(size) / CL_UNIT * hold->tasks - named, 0);
+}
+
+void
+cl_node_devices(const cl_ledger *ledger, cl_id id, cl_id resource, const struct cl_window *window,
+                struct cl_node_devices *view)
+{
+	const struct cl_node *node = cl_node_at(ledger, id);
+
+	view->node = id;
+	view->resource = resource != CL_NONE ? resource : first_device_resource(node);
+	list_devices(node, view);
+	if (window)
+		CL_EACH_NODE_HOLD (hold, ledger, id)
+			if (cl_hold_meets(hold, *window))
+				add_hold(ledger, view, hold);
+}
+
+/* Whether the device is of the right kind and size, whatever is on it. */
+static bool
+suits(const cl_ledger *ledger, const struct cl_node_devices *view, size_t index,
+      const struct cl_size *size)
+{
+	const struct cl_device *device = described(ledger, view, index);
+
+	if (size->device_resource != CL_NONE && view->at[index].resource != size->device_resource)
+		return false;
+	if (size->device_profile)
+		return device && device->mig && cl_mig_profile(device->mig, size->device_profile);
+	return !size->device_memory || (device && device->memory >= size->device_memory);
+}
+
+/* Tasks that share a device or take a MIG instance, on one device. */
+static int64_t
+room_on(const cl_ledger *ledger, const struct cl_node_devices *view, size_t index,
+        const struct cl_size *size)
+{
+	const struct cl_device_state *state = &view->at[index];
+	const struct cl_device *device = described(ledger, view, index);
+	int64_t room = INT32_MAX;
+
+	if (!suits(ledger, view, index, size))
+		return 0;
+	if (size->device_profile)
+		return state->share || state->memory
+		               ? 0
+		               : cl_mig_room(&state->mig, device->mig, size->device_profile);
+	if (state->mig.slots || state->share >= CL_UNIT)
+		return 0;
+	if (share_of(size))
+		room = (CL_UNIT - state->share) / share_of(size);
+	if (size->device_memory)
+		room = CL_MIN(room, (device->memory - state->memory) / size->device_memory);
+	return CL_MAX(room, 0);
+}
+
+/* An untouched device may stand for a whole one that is held without a number. */
+static bool
+is_spoken_for(const struct cl_node_devices *view, size_t index, int64_t idle)
+{
+	return !view->at[index].busy && view->at[index].resource == view->resource && idle <= 0;
+}
+
+bool
+cl_device_takes(const cl_ledger *ledger, const struct cl_node_devices *view, size_t index,
+                const struct cl_size *size)
+{
+	return !is_spoken_for(view, index, view->idle) && room_on(ledger, view, index, size) > 0;
+}
+
+static uint64_t
+idle_devices(const cl_ledger *ledger, const struct cl_node_devices *view,
+             const struct cl_size *size)
+{
+	uint64_t idle = 0;
+
+	for (size_t i = 0; i < view->count; i++)
+		if (!view->at[i].busy && suits(ledger, view, i, size))
+			cl_bit_set(&idle, i);
+	return idle;
+}
+
+/* Takes the devices of the first one's group out of left, and returns them. */
+static uint64_t
+next_group(const cl_ledger *ledger, const struct cl_node_devices *view, const struct cl_size *size,
+           uint64_t *left)
+{
+	uint64_t group = *left;
+
+	if (size->device_within && view->described) {
+		cl_sym first =
+			cl_label_value(described(ledger, view, cl_bit_next(left, 1, 0))->labels,
+		                       size->device_within);
+
+		CL_EACH_BIT (i, left, 1)
+			if (cl_label_value(described(ledger, view, i)->labels,
+			                   size->device_within) != first)
+				cl_bit_clear(&group, i);
+	}
+	*left &= ~group;
+	return group;
+}
+
+static int64_t
+whole_room(const cl_ledger *ledger, const struct cl_node_devices *view, const struct cl_size *size)
+{
+	int64_t each = share_of(size) / CL_UNIT, room = 0, most = CL_MAX(view->idle, 0) / each;
+
+	if (!size->device_memory && !size->device_within)
+		return most;
+	if (!view->described)
+		return size->device_memory ? 0 : most;
+	for (uint64_t left = idle_devices(ledger, view, size); left;)
+		room += __builtin_popcountll(next_group(ledger, view, size, &left)) / each;
+	return CL_MIN(room, most);
+}
+
+int32_t
+cl_device_room(const cl_ledger *ledger, const struct cl_node_devices *view,
+               const struct cl_size *size)
+{
+	int64_t room = 0, idle = view->idle;
+
+	if (cl_device_use(size) == CL_NO_DEVICE)
+		return INT32_MAX;
+	if (cl_device_use(size) == CL_WHOLE_DEVICES)
+		return (int32_t)CL_MIN(whole_room(ledger, view, size), INT32_MAX);
+	for (size_t i = 0; i < view->count; i++) {
+		int64_t here = is_spoken_for(view, i, idle) ? 0 : room_on(ledger, view, i, size);
+
+		idle -= here && !view->at[i].busy;
+		room += here;
+	}
+	return (int32_t)CL_MIN(room, INT32_MAX);
+}
+
+/* Fills in as many of the hold's tasks as the tightest group takes. */
+static void
+choose_whole(const cl_ledger *ledger, const struct cl_node_devices *view, struct cl_hold *hold)
+{
+	const struct cl_size *size = cl_job_at(ledger, hold->job)->size;
+	int64_t each = share_of(size) / CL_UNIT;
+	uint64_t best = 0;
+
+	for (uint64_t left = idle_devices(ledger, view, size); left;) {
+		uint64_t group = next_group(ledger, view, size, &left);
+		int count = __builtin_popcountll(group);
+
+		if (count >= each && (!best || count < __builtin_popcountll(best)))
+			best = group;
+	}
+	if (!best)
+		return;
+	hold->tasks = (int32_t)CL_MIN(hold->tasks, __builtin_popcountll(best) / each);
+	hold->devices = cl_devices_kept(size, best, hold->tasks);
+}
+
+/* What a task would waste or spoil on a device: less is better. */
+static cl_qty
+cost_on(const cl_ledger *ledger, const struct cl_node_devices *view, size_t index,
+        const struct cl_size *size)
+{
+	const struct cl_device_state *state = &view->at[index];
+	const struct cl_device *device = described(ledger, view, index);
+	int lost = 0;
+
+	if (size->device_profile) {
+		cl_mig_best_slot(&state->mig, device->mig, size->device_profile, &lost);
+		return lost;
+	}
+	return share_of(size) ? CL_UNIT - state->share : device->memory - state->memory;
+}
+
+static void
+choose_part(const cl_ledger *ledger, const struct cl_node_devices *view, struct cl_hold *hold)
+{
+	const struct cl_size *size = cl_job_at(ledger, hold->job)->size;
+	cl_id best = CL_NONE;
+	int lost;
+
+	for (cl_id i = 0; i < view->count; i++)
+		if ((!hold->devices || cl_bit(&hold->devices, i)) &&
+		    cl_device_takes(ledger, view, i, size) &&
+		    (best == CL_NONE ||
+		     cost_on(ledger, view, i, size) < cost_on(ledger, view, best, size)))
+			best = i;
+	if (best == CL_NONE)
+		return;
+	hold->devices = UINT64_C(1) << best;
+	hold->tasks = (int32_t)CL_MIN(hold->tasks, room_on(ledger, view, best, size));
+	if (!size->device_profile)
+		return;
+	hold->tasks = 1;
+	hold->slot =
+		(int8_t)cl_mig_best_slot(&view->at[best].mig, described(ledger, view, best)->mig,
+	                                 size->device_profile, &lost);
+}
+
+static bool
+needs_choice(const cl_ledger *ledger, const struct cl_hold *hold, enum cl_device_use use)
+{
+	if (use == CL_WHOLE_DEVICES)
+		return !hold->devices && cl_node_at(ledger, hold->node)->devices.count;
+	return use != CL_NO_DEVICE &&
+	       (!hold->devices || (use == CL_MIG_INSTANCE && hold->slot < 0));
+}
+
+/* Tasks for which no device has room, which only an input can bring about, stay unnamed. */
+void
+cl_take_with_devices(cl_ledger *ledger, const struct cl_hold *wanted)
+{
+	const struct cl_size *size = cl_job_at(ledger, wanted->job)->size;
+	struct cl_hold rest = *wanted;
+
+	if (!size->device_profile)
+		rest.slot = -1;
+	if (!needs_choice(ledger, &rest, cl_device_use(size))) {
+		cl_take(ledger, &rest);
+		return;
+	}
+	while (rest.tasks > 0) {
+		struct cl_window window = { rest.when, rest.planned };
+		struct cl_node_devices view;
+		struct cl_hold part = rest;
+
+		cl_node_devices(ledger, rest.node, size->device_resource, &window, &view);
+		if (cl_device_use(size) != CL_WHOLE_DEVICES)
+			choose_part(ledger, &view, &part);
+		else if (view.described)
+			choose_whole(ledger, &view, &part);
+		cl_take(ledger, &part);
+		rest.tasks -= part.tasks;
+	}
+}
+
+bool
+cl_devices_are_free(const cl_ledger *ledger, const struct cl_hold *hold)
+{
+	const struct cl_size *size = cl_job_at(ledger, hold->job)->size;
+	struct cl_window window = { hold->when, hold->planned };
+	struct cl_node_devices view;
+
+	if (!hold->devices || cl_device_use(size) == CL_NO_DEVICE)
+		return true;
+	cl_node_devices(ledger, hold->node, size->device_resource, &window, &view);
+	if (cl_device_use(size) == CL_WHOLE_DEVICES) {
+		int64_t each = share_of(size) / CL_UNIT, tasks = 0;
+
+		if (hold->devices & ~idle_devices(ledger, &view, size))
+			return false;
+		for (uint64_t left = hold->devices; left;)
+			tasks +=
+				__builtin_popcountll(next_group(ledger, &view, size, &left)) / each;
+		return tasks == hold->tasks;
+	}
+	cl_id index = cl_bit_next(&hold->devices, 1, 0);
+
+	if (index >= view.count || is_spoken_for(&view, index, view.idle) ||
+	    room_on(ledger, &view, index, size) < hold->tasks)
+		return false;
+	return !size->device_profile || hold->slot < 0 ||
+	       cl_mig_fits(&view.at[index].mig, described(ledger, &view, index)->mig,
+	                   size->device_profile, hold->slot);
+}

@@ -1,0 +1,248 @@
+#include "ledger/nodes.h"
+
+#include <string.h>
+
+#include "base/map.h"
+#include "ledger/books.h"
+
+/* With more domains than this, walking a domain's few nodes beats a pass over a bitset. */
+enum { MOST_DOMAINS_WITH_BITS = 64 };
+
+struct cl_node_sets {
+	CL_VEC(const struct cl_node_set *) all;
+	struct cl_map by_hash;    /* to an index in all, plus 1; a collision takes the next key */
+	struct cl_map remembered; /* to an index in all, plus 1 */
+	CL_VEC(const struct cl_domains *) domains;
+	struct cl_arena arena;
+};
+
+void
+cl_node_sets_reset(cl_ledger *ledger)
+{
+	if (!ledger->sets)
+		ledger->sets = cl_alloc(1, sizeof(*ledger->sets));
+	ledger->census.present = NULL;
+	ledger->sets->all.count = ledger->sets->domains.count = 0;
+	cl_map_free(&ledger->sets->by_hash);
+	cl_map_free(&ledger->sets->remembered);
+	cl_arena_reset(&ledger->sets->arena);
+}
+
+void
+cl_node_sets_close(cl_ledger *ledger)
+{
+	cl_node_sets_reset(ledger);
+	cl_arena_free(&ledger->sets->arena);
+	free(ledger->sets->all.at);
+	free(ledger->sets->domains.at);
+	free(ledger->sets);
+}
+
+uint64_t *
+cl_no_nodes(const cl_ledger *ledger)
+{
+	return cl_alloc(ledger->words + 1, sizeof(uint64_t));
+}
+
+const struct cl_node_set *
+cl_node_set_share(cl_ledger *ledger, const uint64_t *bits)
+{
+	struct cl_node_sets *sets = ledger->sets;
+	size_t size = ledger->words * sizeof(*bits);
+	uint64_t key = cl_hash(bits, size) >> 1, *slot;
+
+	for (; *(slot = cl_map_put(&sets->by_hash, key)); key++)
+		if (memcmp(sets->all.at[*slot - 1]->bits, bits, size) == 0)
+			return sets->all.at[*slot - 1];
+	struct cl_node_set *set = cl_arena_alloc(&sets->arena, sizeof(*set) + size);
+
+	set->id = (cl_id)sets->all.count;
+	set->count = cl_bit_count(bits, ledger->words);
+	memcpy(set->bits, bits, size);
+	CL_PUSH(sets->all, set);
+	*slot = sets->all.count;
+	return set;
+}
+
+static uint64_t
+memory_key(enum cl_set_topic topic, uint64_t key)
+{
+	return key * CL_SET_TOPICS + topic;
+}
+
+const struct cl_node_set *
+cl_node_set_recall(const cl_ledger *ledger, enum cl_set_topic topic, uint64_t key)
+{
+	const uint64_t *slot = cl_map_get(&ledger->sets->remembered, memory_key(topic, key));
+
+	return slot ? ledger->sets->all.at[*slot - 1] : NULL;
+}
+
+const struct cl_node_set *
+cl_node_set_remember(cl_ledger *ledger, enum cl_set_topic topic, uint64_t key, uint64_t *bits)
+{
+	const struct cl_node_set *set = cl_node_set_share(ledger, bits);
+
+	*cl_map_put(&ledger->sets->remembered, memory_key(topic, key)) = set->id + 1;
+	free(bits);
+	return set;
+}
+
+const struct cl_node_set *
+cl_nodes_matching(cl_ledger *ledger, const struct cl_selector *selector)
+{
+	const struct cl_node_set *known =
+		cl_node_set_recall(ledger, CL_SET_MATCHING, (uintptr_t)selector);
+
+	if (known)
+		return known;
+	uint64_t *bits = cl_no_nodes(ledger);
+
+	for (cl_id id = 0; id < ledger->node_count; id++) {
+		struct cl_subject subject = cl_node_subject(cl_node_at(ledger, id));
+
+		if (!cl_node_at(ledger, id)->removed && cl_selects(selector, &subject))
+			cl_bit_set(bits, id);
+	}
+	return cl_node_set_remember(ledger, CL_SET_MATCHING, (uintptr_t)selector, bits);
+}
+
+/* Sizes are rounded up so that whatever comes next in the arena is aligned. */
+static void *
+array_of(cl_ledger *ledger, size_t count, size_t size)
+{
+	return cl_arena_alloc(&ledger->sets->arena, (count * size + 16) / 16 * 16);
+}
+
+static void
+number_domains(cl_ledger *ledger, struct cl_domains *domains)
+{
+	struct cl_map numbers = { 0 };
+	uint64_t *labelled = cl_no_nodes(ledger);
+
+	for (cl_id id = 0; id < ledger->node_count; id++) {
+		const struct cl_node *node = cl_node_at(ledger, id);
+		struct cl_subject subject = cl_node_subject(node);
+		cl_sym value = domains->key ? cl_subject_value(&subject, domains->key) : node->name;
+
+		domains->of[id] = CL_NONE;
+		if (!value || node->removed)
+			continue;
+		uint64_t *number = cl_map_put(&numbers, value);
+
+		if (!*number) {
+			domains->values[domains->count] = value;
+			*number = ++domains->count;
+		}
+		domains->of[id] = (cl_id)(*number - 1);
+		cl_bit_set(labelled, id);
+	}
+	domains->labelled = cl_node_set_share(ledger, labelled);
+	domains->single = domains->labelled->count == domains->count;
+	free(labelled);
+	cl_map_free(&numbers);
+}
+
+static void
+list_members(cl_ledger *ledger, struct cl_domains *domains)
+{
+	/* A counting sort, with the counts two places on so that they end up as the starts. */
+	CL_EACH_BIT (node, domains->labelled->bits, ledger->words)
+		domains->first[domains->of[node] + 2]++;
+	for (size_t i = 2; i < domains->count + 2; i++)
+		domains->first[i] += domains->first[i - 1];
+	CL_EACH_BIT (node, domains->labelled->bits, ledger->words)
+		domains->nodes[domains->first[domains->of[node] + 1]++] = node;
+	if (domains->count > MOST_DOMAINS_WITH_BITS)
+		return;
+	domains->bits = array_of(ledger, domains->count, sizeof(*domains->bits));
+	for (size_t i = 0; i < domains->count; i++)
+		domains->bits[i] = array_of(ledger, ledger->words, sizeof(uint64_t));
+	CL_EACH_BIT (node, domains->labelled->bits, ledger->words)
+		cl_bit_set(domains->bits[domains->of[node]], node);
+}
+
+const struct cl_domains *
+cl_domains_of(cl_ledger *ledger, cl_sym key)
+{
+	CL_EACH (known, ledger->sets->domains)
+		if ((*known)->key == key)
+			return *known;
+	struct cl_domains *domains = array_of(ledger, 1, sizeof(*domains));
+
+	domains->key = key;
+	domains->of = array_of(ledger, ledger->node_count, sizeof(cl_id));
+	domains->values = array_of(ledger, ledger->node_count, sizeof(cl_sym));
+	domains->first = array_of(ledger, ledger->node_count + 2, sizeof(cl_id));
+	domains->nodes = array_of(ledger, ledger->node_count, sizeof(cl_id));
+	number_domains(ledger, domains);
+	list_members(ledger, domains);
+	CL_PUSH(ledger->sets->domains, domains);
+	return domains;
+}
+
+void
+cl_domain_add(const cl_ledger *ledger, const struct cl_domains *domains, cl_id domain,
+              uint64_t *bits)
+{
+	if (domains->bits)
+		cl_bits_or(bits, domains->bits[domain], ledger->words);
+	else
+		for (cl_id i = domains->first[domain]; i < domains->first[domain + 1]; i++)
+			cl_bit_set(bits, domains->nodes[i]);
+}
+
+void
+cl_domain_remove(const cl_ledger *ledger, const struct cl_domains *domains, cl_id domain,
+                 uint64_t *bits)
+{
+	if (domains->bits)
+		cl_bits_remove(bits, domains->bits[domain], ledger->words);
+	else
+		for (cl_id i = domains->first[domain]; i < domains->first[domain + 1]; i++)
+			cl_bit_clear(bits, domains->nodes[i]);
+}
+
+static bool
+domain_meets(const cl_ledger *ledger, const struct cl_domains *domains, cl_id domain,
+             const uint64_t *bits)
+{
+	if (domains->bits)
+		return cl_bits_meet(bits, domains->bits[domain], ledger->words);
+	for (cl_id i = domains->first[domain]; i < domains->first[domain + 1]; i++)
+		if (cl_bit(bits, domains->nodes[i]))
+			return true;
+	return false;
+}
+
+size_t
+cl_domains_among(const cl_ledger *ledger, const struct cl_domains *domains, const uint64_t *bits)
+{
+	size_t count = 0;
+
+	if (domains->single)
+		return cl_bits_common(bits, domains->labelled->bits, ledger->words);
+	for (cl_id domain = 0; domain < domains->count; domain++)
+		count += domain_meets(ledger, domains, domain, bits);
+	return count;
+}
+
+void
+cl_count_census(cl_ledger *ledger)
+{
+	struct cl_census *census = &ledger->census;
+
+	*census = (struct cl_census){ .present = cl_nodes_matching(ledger, NULL),
+		                      .last_ready = CL_UNSET };
+	CL_EACH_BIT (id, census->present->bits, ledger->words) {
+		const struct cl_node *node = cl_node_at(ledger, id);
+
+		census->down |= node->down;
+		census->cordoned |= node->unschedulable;
+		census->has_images |= node->images.count > 0;
+		census->last_ready = CL_MAX(census->last_ready, node->ready);
+		CL_EACH (taint, node->taints)
+			*(taint->effect == CL_PREFER_NO_SCHEDULE ? &census->softly_tainted
+			                                         : &census->tainted) = true;
+	}
+}

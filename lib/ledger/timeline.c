@@ -1,0 +1,287 @@
+/*
+ * A node's timeline is a step function: free[r][i] of resource r is left from time[i] until the
+ * next step. The first step reaches back to now. Columns keep the scans dense.
+ */
+#include "ledger/timeline.h"
+
+#include <string.h>
+
+#include "ledger/books.h"
+
+struct cl_timeline {
+	size_t first, end, room; /* the steps in use, and the length of each column */
+	cl_amounts resources;
+	cl_time *time; /* followed by a column for each resource */
+};
+
+/* Column 0 is time. */
+static int64_t *
+column_at(const struct cl_timeline *line, size_t index)
+{
+	return line->time + index * line->room;
+}
+
+/* NULL if the node lists no such resource. */
+static cl_qty *
+free_of(const struct cl_timeline *line, size_t resource)
+{
+	for (size_t i = 0; i < line->resources.count; i++)
+		if (line->resources.at[i].resource == resource)
+			return column_at(line, i + 1);
+	return NULL;
+}
+
+static void
+move_steps(struct cl_timeline *line, size_t to, size_t from, size_t count)
+{
+	for (size_t i = 0; count && i <= line->resources.count; i++)
+		memmove(column_at(line, i) + to, column_at(line, i) + from,
+		        count * sizeof(int64_t));
+}
+
+/* Leaves space at both ends, so that a step is added by moving the shorter side. */
+static void
+make_space(struct cl_timeline *line)
+{
+	struct cl_timeline old = *line;
+	size_t count = old.end - old.first;
+
+	line->room = 2 * count + 16;
+	line->first = (line->room - count) / 4;
+	line->end = line->first + count;
+	line->time = cl_resize(NULL, line->room * (line->resources.count + 1), sizeof(int64_t));
+	for (size_t i = 0; count && i <= line->resources.count; i++)
+		memcpy(column_at(line, i) + line->first, column_at(&old, i) + old.first,
+		       count * sizeof(int64_t));
+	free(old.time);
+}
+
+/* The step that holds the instant. */
+static size_t
+step_at(const struct cl_timeline *line, cl_time time)
+{
+	size_t low = line->first;
+
+	for (size_t count = line->end - low; count > 1; count -= count / 2)
+		low += line->time[low + count / 2] <= time ? count / 2 : 0;
+	return low;
+}
+
+static void
+forget_past(struct cl_timeline *line, cl_time now)
+{
+	while (line->first + 1 < line->end && line->time[line->first + 1] <= now)
+		line->first++;
+	line->time[line->first] = now;
+}
+
+static bool
+front_is_shorter(const struct cl_timeline *line, size_t step)
+{
+	return step - line->first < line->end - step;
+}
+
+/* The step that starts at the instant, made if need be. There must be space at both ends. */
+static size_t
+split(struct cl_timeline *line, cl_time time)
+{
+	size_t step = step_at(line, time);
+
+	if (line->time[step] == time)
+		return step;
+	if (front_is_shorter(line, step)) {
+		move_steps(line, line->first - 1, line->first, step + 1 - line->first);
+		line->first--;
+	} else {
+		move_steps(line, step + 1, step, line->end - step);
+		line->end++;
+		step++;
+	}
+	line->time[step] = time;
+	return step;
+}
+
+static bool
+repeats_previous(const struct cl_timeline *line, size_t step)
+{
+	if (step <= line->first || step >= line->end)
+		return false;
+	for (size_t i = 1; i <= line->resources.count; i++)
+		if (column_at(line, i)[step] != column_at(line, i)[step - 1])
+			return false;
+	return true;
+}
+
+/* Returns how far the earlier steps moved up. */
+static size_t
+merge(struct cl_timeline *line, size_t step)
+{
+	if (!repeats_previous(line, step))
+		return 0;
+	if (front_is_shorter(line, step)) {
+		move_steps(line, line->first + 1, line->first, step - line->first);
+		line->first++;
+		return 1;
+	}
+	move_steps(line, step, step + 1, --line->end - step);
+	return 0;
+}
+
+CL_VECTORISED static void
+subtract(cl_qty *left, size_t count, cl_qty amount)
+{
+	for (size_t i = 0; i < count; i++)
+		left[i] = (cl_qty)((uint64_t)left[i] - (uint64_t)amount);
+}
+
+void
+cl_timeline_apply(cl_ledger *ledger, const struct cl_hold *hold, int sign)
+{
+	struct cl_timeline *line = ledger->nodes.at[hold->node].timeline;
+	cl_time start = hold->planned ? CL_MAX(hold->when.start, ledger->now) : ledger->now;
+
+	if (hold->when.end <= start)
+		return;
+	forget_past(line, ledger->now);
+	if (line->first < 2 || line->end + 2 > line->room)
+		make_space(line);
+	size_t from = start == ledger->now ? line->first : split(line, start), first = line->first;
+	size_t to = hold->when.end == CL_FOREVER ? line->end : split(line, hold->when.end);
+	cl_needs needs = cl_needs_of(ledger, cl_job_at(ledger, hold->job)->size);
+
+	from -= first - line->first;
+	CL_EACH (need, needs) {
+		cl_qty *left = free_of(line, need->resource);
+
+		if (left)
+			subtract(left + from, to - from, sign * cl_hold_takes(hold, need));
+	}
+	from += merge(line, to);
+	merge(line, from);
+}
+
+static struct cl_timeline *
+build(cl_ledger *ledger, cl_id node)
+{
+	struct cl_timeline *line = cl_alloc(1, sizeof(*line));
+
+	line->resources = cl_node_at(ledger, node)->capacity;
+	make_space(line);
+	line->time[line->end] = ledger->now;
+	for (size_t i = 0; i < line->resources.count; i++)
+		column_at(line, i + 1)[line->end] =
+			ledger->columns.at[line->resources.at[i].resource].capacity[node];
+	line->end++;
+	ledger->nodes.at[node].timeline = line;
+	CL_EACH_NODE_HOLD (hold, ledger, node)
+		cl_timeline_apply(ledger, hold, 1);
+	return line;
+}
+
+static const struct cl_timeline *
+timeline_of(cl_ledger *ledger, cl_id node)
+{
+	struct cl_timeline *line = ledger->nodes.at[node].timeline;
+
+	if (!line)
+		return build(ledger, node);
+	forget_past(line, ledger->now);
+	return line;
+}
+
+void
+cl_timeline_drop(cl_ledger *ledger, cl_id node)
+{
+	struct cl_timeline *line = ledger->nodes.at[node].timeline;
+
+	if (line)
+		free(line->time);
+	free(line);
+	ledger->nodes.at[node].timeline = NULL;
+}
+
+CL_VECTORISED static cl_qty
+least_of(const cl_qty *left, size_t count)
+{
+	cl_qty least = INT64_MAX;
+
+	for (size_t i = 0; i < count; i++)
+		least = CL_MIN(least, left[i]);
+	return least;
+}
+
+cl_qty
+cl_least_free(cl_ledger *ledger, cl_id node, size_t resource, struct cl_window window)
+{
+	const struct cl_column *column = &ledger->columns.at[resource];
+
+	if (!column->free)
+		return 0;
+	if (!window.planned &&
+	    (!ledger->nodes.at[node].planned || window.span.end <= window.span.start))
+		return column->free[node];
+	const struct cl_timeline *line = timeline_of(ledger, node);
+	const cl_qty *left = free_of(line, resource);
+
+	if (!left)
+		return window.planned ? column->capacity[node] : column->free[node];
+	size_t from = step_at(line, window.span.start), to = step_at(line, window.span.end - 1);
+	cl_qty least = least_of(left + from, CL_MAX(to, from) + 1 - from);
+
+	return window.planned ? least : CL_MIN(least, column->free[node]);
+}
+
+/* The first instant from `from` and before `before` at which this much is left for that long. */
+static cl_time
+first_stretch(const struct cl_timeline *line, const cl_qty *left, cl_qty amount, cl_time length,
+              cl_time from, cl_time before)
+{
+	const cl_time *time = line->time;
+	size_t step = step_at(line, from), end = line->end;
+
+	for (cl_time start = from;; start = time[step]) {
+		if (left[step] < amount) {
+			while (step < end && left[step] < amount)
+				step++;
+			if (step == end)
+				return CL_FOREVER;
+			start = time[step];
+		}
+		if (start >= before)
+			return CL_FOREVER;
+		cl_time until = cl_after(start, length);
+
+		while (++step < end && time[step] < until && left[step] >= amount)
+			continue;
+		if (step == end || time[step] >= until)
+			return start;
+	}
+}
+
+cl_time
+cl_first_room(cl_ledger *ledger, cl_id node, cl_needs needs, int32_t tasks, cl_time length,
+              cl_time from, cl_time before)
+{
+	CL_EACH (need, needs) {
+		const cl_qty *capacity = ledger->columns.at[need->resource].capacity;
+
+		if (!capacity || (cl_sum)need->per_task * tasks + need->per_node > capacity[node])
+			return CL_FOREVER;
+	}
+	const struct cl_timeline *line = timeline_of(ledger, node);
+
+	/* Each resource in turn pushes the start later, until all accept the same one. */
+	for (size_t i = 0, agreed = 0; agreed < needs.count && from < before;
+	     i = i + 1 < needs.count ? i + 1 : 0) {
+		const struct cl_need *need = &needs.at[i];
+		const cl_qty *left = free_of(line, need->resource);
+		cl_time start =
+			left ? first_stretch(line, left, need->per_task * tasks + need->per_node,
+		                             length, from, before)
+			     : from;
+
+		agreed = start == from ? agreed + 1 : 1;
+		from = start;
+	}
+	return from < before ? from : CL_FOREVER;
+}
