@@ -5,12 +5,13 @@
 #ifndef CL_RULES_RULES_H
 #define CL_RULES_RULES_H
 
+#include "base/map.h"
 #include "ledger/ledger.h"
 #include "ledger/nodes.h"
 
 #define CL_ANY_ROOM INT32_MAX
 
-/* In the order of cl_rules, which for node rules is kube-scheduler's. */
+/* Job rules, then static rules, then node rules; those of kube-scheduler are in its order. */
 enum cl_rule_id {
 	CL_RULE_HOLD,
 	CL_RULE_SUBMIT,
@@ -41,6 +42,16 @@ enum cl_rule_id {
 /* A bit for each rule. */
 typedef uint32_t cl_rule_set;
 #define CL_RULE_BIT(rule) (UINT32_C(1) << (rule))
+
+#define CL_RULES_BEFORE(rule) (CL_RULE_BIT(rule) - 1)
+#define CL_ELIGIBILITY_RULES CL_RULES_BEFORE(CL_RULE_LIMIT)
+#define CL_JOB_RULES CL_RULES_BEFORE(CL_RULE_DOWN)
+#define CL_STATIC_RULES (CL_RULES_BEFORE(CL_RULE_PORTS) & ~CL_JOB_RULES)
+#define CL_NODE_RULES (CL_RULES_BEFORE(CL_RULE_COUNT) & ~CL_RULES_BEFORE(CL_RULE_PORTS))
+#define CL_EACH_RULE(id, set)                                                                      \
+	for (cl_rule_set id##_left = (set), id;                                                    \
+	     id##_left && (id = (cl_rule_set)__builtin_ctz(id##_left), 1);                         \
+	     id##_left &= id##_left - 1)
 
 /* A question about one job. Its answers follow the ledger as holds come and go, within an epoch. */
 struct cl_ask {
@@ -120,6 +131,38 @@ cl_refuse(cl_causes *why, int kind, uint64_t subject, cl_sum need, cl_sum have)
 		CL_PUSH(*why,
 		        (struct cl_cause){
 				.kind = kind, .subject = subject, .need = need, .have = have });
+}
+
+/* Refuses with no amounts, and returns the room that leaves. */
+static inline int32_t
+cl_refused(cl_causes *why, int kind, uint64_t subject)
+{
+	cl_refuse(why, kind, subject, 0, 0);
+	return 0;
+}
+
+/* Clears the nodes on which any of these rules allows no task. */
+void cl_narrow(const struct cl_ask *, cl_rule_set, uint64_t *nodes);
+/* A narrow for a static rule whose answer depends only on the shared list at key. */
+void cl_keep_passing(const struct cl_ask *, const struct cl_rule *, enum cl_set_topic,
+                     const void *key, uint64_t *nodes);
+/* Whether it is submitted, not held, and waits for no other job. */
+bool cl_is_eligible(cl_ledger *, cl_id job);
+
+/* The first instant at which the job may start, or CL_UNSET. */
+static inline cl_time
+cl_first_start(const struct cl_job *job)
+{
+	return CL_MAX(job->submit, job->rare->not_before);
+}
+
+static inline bool
+cl_any_required(cl_affinities terms)
+{
+	CL_EACH (term, terms)
+		if (!term->weight)
+			return true;
+	return false;
 }
 
 #endif

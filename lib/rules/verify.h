@@ -17,4 +17,7 @@ bool cl_gang_is_whole(const cl_ledger *, cl_id gang, bool planned);
 /* Assigns a job, with its gang, where its plan says, if that is legal now. */
 bool cl_start_plan(cl_ledger *, cl_id job);
 
+/* The tasks of a member that count towards its gang's minimum. */
+int64_t cl_tasks_for_gang(const cl_ledger *, cl_id job, bool planned);
+
 #endif

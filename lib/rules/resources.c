@@ -1,0 +1,89 @@
+/* Requests must fit in what is free, in every resource and for the whole of the window. */
+#include "rules/resources.h"
+
+#include "ledger/timeline.h"
+
+static bool
+applies(const struct cl_ask *ask)
+{
+	return ask->needs.count;
+}
+
+static void
+refuse(const struct cl_ask *ask, cl_id node, const struct cl_need *need, int32_t want,
+       cl_causes *why)
+{
+	const cl_qty *free_now = ask->ledger->columns.at[need->resource].free;
+	cl_sum amount = (cl_sum)need->per_task * want + need->per_node;
+	cl_qty now = free_now ? free_now[node] : 0;
+
+	if (!ask->window.planned && now < amount)
+		cl_refuse(why, CL_TOO_LITTLE_FREE, need->resource, amount, now);
+	else
+		cl_refuse(why, ask->window.planned ? CL_TOO_LITTLE_FREE : CL_PLANNED_FOR_OTHERS,
+		          need->resource, amount,
+		          cl_least_free(ask->ledger, node, need->resource, ask->window));
+}
+
+static int32_t
+room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
+{
+	int32_t least = CL_ANY_ROOM;
+
+	for (size_t i = 0; i < ask->needs.count && (least || why); i++) {
+		struct cl_need need = ask->needs.at[i];
+
+		if (need.per_node && cl_hold_on(ask->ledger, ask->id, node, ask->window.planned))
+			need.per_node = 0;
+		if (!need.per_node && !need.per_task)
+			continue;
+		int32_t tasks = cl_tasks_in(
+			cl_least_free(ask->ledger, node, need.resource, ask->window), &need);
+
+		if (why && tasks < want)
+			refuse(ask, node, &need, want, why);
+		least = CL_MIN(least, tasks);
+	}
+	return least;
+}
+
+static void
+describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text *text)
+{
+	if (cause->subject == CL_PODS && cause->kind == CL_TOO_LITTLE_FREE && cause->have <= 0) {
+		cl_text_puts(text, "the node has all the pods that it may");
+		return;
+	}
+	cl_text_puts(text, "it needs ");
+	cl_text_amount(text, cause->subject, cause->need);
+	cl_text_printf(text, " %s, and ", cl_resource_name(cause->subject));
+	if (cause->have > 0) {
+		cl_text_puts(text, "at most ");
+		cl_text_amount(text, cause->subject, cause->have);
+	} else {
+		cl_text_puts(text, "none");
+	}
+	cl_text_puts(text, cause->kind == CL_TOO_LITTLE_FREE
+	                           ? " is free"
+	                           : " stays free of plans for as long as it may run");
+}
+
+static void
+describe_like_kube(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text *text)
+{
+	if (cause->subject == CL_PODS)
+		cl_text_puts(text, "Too many pods");
+	else
+		cl_text_printf(text, "Insufficient %s", cl_resource_name(cause->subject));
+}
+
+const struct cl_rule cl_resources_rule = {
+	.name = "resources",
+	.scope = CL_NODE,
+	.code = CL_CAPACITY,
+	.eviction_helps = true,
+	.applies = applies,
+	.room = room,
+	.describe = describe,
+	.describe_like_kube = describe_like_kube,
+};

@@ -1,0 +1,40 @@
+/* What the resource rule shares with the searches that run ahead of it. */
+#ifndef CL_RULES_RESOURCES_H
+#define CL_RULES_RESOURCES_H
+
+#include "rules/rules.h"
+
+/* The kinds of its causes, whose subject is the resource. */
+enum cl_shortage { CL_TOO_LITTLE_FREE, CL_PLANNED_FOR_OTHERS };
+
+/* How many tasks an amount is enough for. */
+static inline int32_t
+cl_tasks_in(cl_qty amount, const struct cl_need *need)
+{
+	if (amount < need->per_node || amount - need->per_node < need->per_task)
+		return 0;
+	if (!need->per_task)
+		return CL_ANY_ROOM;
+	return (int32_t)CL_MIN((amount - need->per_node) / need->per_task, CL_ANY_ROOM);
+}
+
+/* Tasks that fit in what is free on a node now, whatever is planned, or that would if it were
+ * empty. */
+static inline int32_t
+cl_column_room(const cl_ledger *ledger, cl_needs needs, cl_id node, bool empty)
+{
+	int32_t room = CL_ANY_ROOM;
+
+	for (size_t i = 0; i < needs.count && room; i++) {
+		const struct cl_column *column = &ledger->columns.at[needs.at[i].resource];
+		int32_t tasks =
+			column->free ? cl_tasks_in((empty ? column->capacity : column->free)[node],
+		                                   &needs.at[i])
+				     : 0;
+
+		room = CL_MIN(room, tasks);
+	}
+	return room;
+}
+
+#endif

@@ -1,0 +1,33 @@
+/* A job does not start before it is submitted, or while a retry backs off. */
+#include "base/clock.h"
+#include "rules/rules.h"
+
+static bool
+applies(const struct cl_ask *ask)
+{
+	return cl_first_start(ask->job) > ask->window.span.start;
+}
+
+static int32_t
+room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
+{
+	cl_refuse(why, 0, 0, cl_first_start(ask->job), ask->window.span.start);
+	return 0;
+}
+
+static void
+describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text *text)
+{
+	cl_text_puts(text, cause->need == ask->job->submit ? "it is not submitted until "
+	                                                   : "it may not start until ");
+	cl_text_time(text, (cl_time)cause->need);
+}
+
+const struct cl_rule cl_submit_rule = {
+	.name = "submit",
+	.scope = CL_JOB,
+	.code = CL_FUTURE,
+	.applies = applies,
+	.room = room,
+	.describe = describe,
+};

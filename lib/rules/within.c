@@ -1,0 +1,75 @@
+/* All the tasks of a job, or of a gang, are in one domain of a label. */
+#include "rules/rules.h"
+
+enum { NO_LABEL, ELSEWHERE };
+
+static const struct cl_gang *
+gang_of(const struct cl_ask *ask)
+{
+	return ask->job->gang == CL_NONE ? NULL : &ask->ledger->model->gangs.at[ask->job->gang];
+}
+
+static bool
+applies(const struct cl_ask *ask)
+{
+	return ask->job->terms->within || (gang_of(ask) && gang_of(ask)->within);
+}
+
+/* A node of the first of these jobs that has one in the window, or CL_NONE. */
+static cl_id
+anchor_of(const struct cl_ask *ask, cl_ids jobs)
+{
+	CL_EACH (job, jobs)
+		CL_EACH_JOB_HOLD (hold, ask->ledger, *job)
+			if (hold->node != CL_NONE && !hold->leaving &&
+			    cl_hold_meets(hold, ask->window) &&
+			    (hold->planned == ask->window.planned ||
+			     cl_job_at(ask->ledger, *job)->state > CL_ADMITTED))
+				return hold->node;
+	return CL_NONE;
+}
+
+static bool
+keeps_together(const struct cl_ask *ask, cl_id node, cl_sym key, cl_ids jobs, cl_causes *why)
+{
+	if (!key)
+		return true;
+	const cl_id *domain = cl_domains_of(ask->ledger, key)->of;
+
+	if (domain[node] == CL_NONE)
+		return cl_refused(why, NO_LABEL, key);
+	cl_id anchor = anchor_of(ask, jobs);
+
+	return anchor == CL_NONE || domain[anchor] == domain[node] ||
+	       cl_refused(why, ELSEWHERE, key);
+}
+
+static int32_t
+room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
+{
+	const struct cl_gang *gang = gang_of(ask);
+
+	if (!keeps_together(ask, node, ask->job->terms->within, (cl_ids){ &ask->id, 1 }, why))
+		return 0;
+	if (gang && !keeps_together(ask, node, gang->within,
+	                            (cl_ids){ gang->members.at, gang->members.count }, why))
+		return 0;
+	return CL_ANY_ROOM;
+}
+
+static void
+describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text *text)
+{
+	cl_text_printf(text, "its tasks must be within one %s, and the node %s",
+	               cl_name((cl_sym)cause->subject),
+	               cause->kind == NO_LABEL ? "has no such label" : "is in another");
+}
+
+const struct cl_rule cl_within_rule = {
+	.name = "within",
+	.scope = CL_NODE,
+	.code = CL_CONSTRAINT,
+	.applies = applies,
+	.room = room,
+	.describe = describe,
+};
