@@ -46,7 +46,11 @@ struct cl_model *cl_import_model(struct cl_import *);
 /* One record, as JSON text written with base/json.h. An error names the origin. */
 int cl_import_record(struct cl_import *, const struct cl_text *json, struct cl_origin,
                      struct cl_error *);
-/* A job that names no other record, without the cost of JSON: for logs of millions of rows. */
+/*
+ * A job without the cost of JSON, for logs of millions of rows. Its gang and nodes are ids that the
+ * model has already, and "after" is resolved by name. What it points to must last as the model
+ * does.
+ */
 int cl_import_job(struct cl_import *, const struct cl_job *, struct cl_origin, struct cl_error *);
 
 /* Counts a row as read and used. */
@@ -54,6 +58,8 @@ void cl_import_used(struct cl_import *);
 /* Counts a row as read and reported. Each reason gives one warning, with its count and first lines.
  */
 void cl_import_report(struct cl_import *, struct cl_origin, const char *reason);
+/* A warning about a row that is used all the same. Repeats are folded as for reports. */
+void cl_import_warn(struct cl_import *, struct cl_origin, const char *message);
 
 /* libyaml's documents as JSON objects, each handed to offer; a List's items go one at a time. */
 bool cl_yaml_recognises(const char *head, size_t size);

@@ -47,6 +47,8 @@ struct cl_tenant {
 struct cl_limit {
 	cl_sym name;
 	const struct cl_selector *match, *nodes;
+	/* Every job that matches is counted, but only these are refused. NULL is all of them. */
+	const struct cl_selector *binds;
 	cl_syms per;
 	cl_amounts max, max_per_job, max_hours;
 	/* Over every unfinished job, and refuses only new ones: ResourceQuota. */

@@ -7,6 +7,8 @@
 
 enum { CL_MAX_LINE = 16 << 20, CL_MAX_DEPTH = 64 };
 
+#define CL_BOM "\xef\xbb\xbf"
+
 struct cl_source;
 
 struct cl_origin {
@@ -14,11 +16,17 @@ struct cl_origin {
 	size_t line;
 };
 
+/* Puts the file and line, if there is a file, before the error. Returns -1. */
+int cl_error_at(struct cl_error *, struct cl_origin);
+
 /* The name is for messages. The descriptor stays the caller's. */
 struct cl_source *cl_source_open(int fd, const char *name, uint64_t max_bytes);
 /* The bytes must outlive the source. */
 struct cl_source *cl_source_open_memory(const char *bytes, size_t size, const char *name);
 void cl_source_close(struct cl_source *);
+/* Makes several sources share one limit: this one's total starts where the last one's ended. */
+void cl_source_follow(struct cl_source *, uint64_t earlier_bytes, uint64_t max_bytes);
+uint64_t cl_source_total(const struct cl_source *);
 
 const char *cl_source_name(const struct cl_source *);
 /* The line of the next unread byte, from 1. */

@@ -1,0 +1,7 @@
+#include "cli/import.h"
+
+int
+main(int argc, char *argv[])
+{
+	return cl_program_main(&cl_import_program, argc, argv);
+}

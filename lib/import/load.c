@@ -1,0 +1,188 @@
+#include "import/load.h"
+
+#include <string.h>
+
+#include "import/loader.h"
+#include "stream/parse.h"
+
+static bool
+is_format(const char *name)
+{
+	for (size_t i = 0; cl_load_format(i); i++)
+		if (strcmp(name, cl_load_format(i)) == 0)
+			return true;
+	return false;
+}
+
+struct cl_import *
+cl_load_open(struct cl_stream *stream, const struct cl_import_options *given,
+             struct cl_notes *notes, struct cl_error *err)
+{
+	struct cl_import_options options = *given;
+
+	if (options.timezone && cl_zone_find(options.timezone, &options.zone, err) < 0) {
+		cl_error_prefix(err, "--timezone");
+		return NULL;
+	}
+	if (options.format && !is_format(options.format)) {
+		cl_error_set(err, "unknown input format \"%s\"", options.format);
+		return NULL;
+	}
+	if (!options.max_records)
+		options.max_records = CL_DEFAULT_MAX_RECORDS;
+	if (!options.max_bytes)
+		options.max_bytes = CL_DEFAULT_MAX_BYTES;
+
+	struct cl_import *import = cl_alloc(1, sizeof(*import));
+
+	import->options = options;
+	import->notes = notes;
+	cl_parse_setup();
+	cl_reader_open(&import->reader, stream, options.max_records);
+	return import;
+}
+
+static const char *
+keep_name(struct cl_import *import, const char *name)
+{
+	name = cl_arena_text(&import->names, name, strlen(name));
+	if (!import->first_file)
+		import->first_file = name;
+	return name;
+}
+
+static int
+load_source(struct cl_import *import, struct cl_source *source, struct cl_error *err)
+{
+	cl_source_follow(source, import->bytes, (uint64_t)import->options.max_bytes);
+
+	int status = cl_read_source(import, source, err);
+
+	import->bytes = cl_source_total(source);
+	cl_source_close(source);
+	return status;
+}
+
+int
+cl_load_fd(struct cl_import *import, int fd, const char *name, struct cl_error *err)
+{
+	return load_source(import, cl_source_open(fd, keep_name(import, name), UINT64_MAX), err);
+}
+
+int
+cl_load_memory(struct cl_import *import, const char *bytes, size_t size, const char *name,
+               struct cl_error *err)
+{
+	return load_source(import, cl_source_open_memory(bytes, size, keep_name(import, name)),
+	                   err);
+}
+
+static int
+refuse_empty(struct cl_import *import, struct cl_error *err)
+{
+	const struct cl_notes *notes = import->notes;
+
+	cl_warnings_flush(&import->reader.warnings, import->notes);
+	if (import->totals.reported && notes && notes->warnings.count)
+		return cl_error_set(err, "no records in the input: %s", notes->warnings.at[0]);
+	return cl_error_set(err, "%s: no records in the input",
+	                    import->first_file ? import->first_file : "-");
+}
+
+int
+cl_load_finish(struct cl_import *import, struct cl_error *err)
+{
+	if (cl_finish_importers(import, err) < 0)
+		return -1;
+	cl_close_importers(import);
+	if (import->reader.records == 0 && !import->options.may_be_empty)
+		return refuse_empty(import, err);
+	if (cl_reader_finish(&import->reader, import->options.now, err) < 0)
+		return -1;
+	cl_warnings_flush(&import->reader.warnings, import->notes);
+	return 0;
+}
+
+struct cl_load_totals
+cl_load_totals(const struct cl_import *import)
+{
+	return import->totals;
+}
+
+void
+cl_load_close(struct cl_import *import)
+{
+	if (!import)
+		return;
+	cl_close_importers(import);
+	cl_warnings_flush(&import->reader.warnings, NULL);
+	cl_reader_close(&import->reader);
+	cl_arena_free(&import->names);
+	free(import);
+}
+
+const struct cl_import_options *
+cl_import_options(const struct cl_import *import)
+{
+	return &import->options;
+}
+
+struct cl_notes *
+cl_import_notes(struct cl_import *import)
+{
+	return import->notes;
+}
+
+struct cl_model *
+cl_import_model(struct cl_import *import)
+{
+	return cl_stream_model(import->reader.stream);
+}
+
+int
+cl_import_record(struct cl_import *import, const struct cl_text *json, struct cl_origin origin,
+                 struct cl_error *err)
+{
+	struct cl_slice text = { json->at, json->count };
+	struct cl_tree tree;
+
+	if (text.size > CL_MAX_LINE) {
+		cl_error_set(err, "its record is longer than the limit of 16 MiB");
+		return cl_error_at(err, origin);
+	}
+	if (cl_parse(text, origin, &tree, err) < 0)
+		return -1;
+
+	int status = cl_read_record(&import->reader, tree.root, text, origin, err);
+
+	cl_tree_release(&tree);
+	return status;
+}
+
+int
+cl_import_job(struct cl_import *import, const struct cl_job *job, struct cl_origin origin,
+              struct cl_error *err)
+{
+	return cl_read_job(&import->reader, job, origin, err);
+}
+
+void
+cl_import_used(struct cl_import *import)
+{
+	import->totals.read++;
+	import->totals.used++;
+}
+
+void
+cl_import_report(struct cl_import *import, struct cl_origin origin, const char *reason)
+{
+	import->totals.read++;
+	import->totals.reported++;
+	cl_import_warn(import, origin, reason);
+}
+
+void
+cl_import_warn(struct cl_import *import, struct cl_origin origin, const char *message)
+{
+	cl_warnings_add(&import->reader.warnings, message, origin, message);
+}

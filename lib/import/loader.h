@@ -1,0 +1,63 @@
+/* The inside of a load, for the loader's own files. */
+#ifndef CL_IMPORT_LOADER_H
+#define CL_IMPORT_LOADER_H
+
+#include "import/import.h"
+#include "stream/read.h"
+
+enum { CL_MAX_IMPORTERS = 8 };
+
+struct cl_import {
+	struct cl_import_options options;
+	struct cl_notes *notes;
+	struct cl_reader reader;
+	struct cl_load_totals totals;
+	uint64_t bytes; /* of the files so far */
+	struct cl_arena names;
+	const char *first_file;
+	struct {
+		void *state;
+		bool has_read;
+	} importers[CL_MAX_IMPORTERS];
+};
+
+/* formats.c */
+
+/* Recognises the source's format, and reads it to the end. */
+int cl_read_source(struct cl_import *, struct cl_source *, struct cl_error *);
+int cl_finish_importers(struct cl_import *, struct cl_error *);
+void cl_close_importers(struct cl_import *);
+/*
+ * Hands an object that is not a native record to the importer that knows it. Returns 1, or 0 if
+ * none does, or -1.
+ */
+int cl_offer_object(struct cl_import *, const json_t *object, const char *list,
+                    const json_t *envelope, struct cl_origin, struct cl_error *);
+
+/* objects.c */
+
+/* Whether a member with this key is a list to take an item at a time, if it holds objects. */
+bool cl_is_list_key(struct cl_slice key);
+/* Takes any object, from JSON or YAML. text is its one line of JSON, or empty if it has none. */
+int cl_take_object(struct cl_import *, const json_t *object, struct cl_slice text, const char *list,
+                   const json_t *envelope, struct cl_origin, struct cl_error *);
+/* Looks at the members that were around a document's lists. */
+void cl_check_envelope(struct cl_import *, const json_t *envelope, struct cl_origin);
+
+/* json.c */
+
+/* Whether the text starts with an object, or with an array of them. */
+bool cl_json_recognises(struct cl_slice text);
+/* Reads JSON values to the end of the source. */
+int cl_json_read(struct cl_import *, struct cl_source *, struct cl_error *);
+
+/* chatter.c */
+
+/* Whether the line is a shell prompt, or a warning that a tool printed beside its output. */
+bool cl_is_chatter(struct cl_slice line);
+/* The first line of the text, with its newline if it has one. */
+struct cl_slice cl_first_line(struct cl_slice text);
+/* Skips the source's next lines, with a warning for each line that is not blank. */
+void cl_skip_chatter(struct cl_import *, struct cl_source *, struct cl_slice lines);
+
+#endif

@@ -1,0 +1,132 @@
+/* Whose an object is: the stream's own, an importer's, or nobody's. */
+#include <string.h>
+
+#include "base/json.h"
+#include "import/loader.h"
+#include "stream/parse.h"
+
+static const char *const list_keys[] = {
+	"items", "jobs",         "nodes", "partitions", "reservations",
+	"qos",   "associations", "sinfo", "licenses",
+};
+
+bool
+cl_is_list_key(struct cl_slice key)
+{
+	for (size_t i = 0; i < CL_COUNT(list_keys); i++)
+		if (cl_slice_is(key, list_keys[i]))
+			return true;
+	return false;
+}
+
+/* Kubernetes objects have a kind too, but theirs is a capitalised word beside metadata. */
+static bool
+is_native(const json_t *object)
+{
+	const char *kind = json_string_value(json_object_get(object, "kind"));
+
+	if (!kind || *kind < 'A' || *kind > 'Z')
+		return kind != NULL;
+	return !json_object_get(object, "apiVersion") && !json_object_get(object, "metadata");
+}
+
+static void
+write_tree(struct cl_text *text, const char *key, const json_t *value)
+{
+	const char *name;
+	json_t *inner;
+	size_t index;
+
+	if (json_is_object(value)) {
+		cl_json_object(text, key);
+		json_object_foreach ((json_t *)value, name, inner)
+			write_tree(text, name, inner);
+		cl_json_object_end(text);
+	} else if (json_is_array(value)) {
+		cl_json_array(text, key);
+		json_array_foreach (value, index, inner)
+			write_tree(text, NULL, inner);
+		cl_json_array_end(text);
+	} else {
+		char *scalar = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+
+		cl_json_raw(text, key, scalar, strlen(scalar));
+		free(scalar);
+	}
+}
+
+static int
+take_record(struct cl_import *import, const json_t *object, struct cl_slice text,
+            struct cl_origin origin, struct cl_error *err)
+{
+	struct cl_text written = { 0 };
+
+	cl_import_used(import);
+	if (text.size)
+		return cl_read_record(&import->reader, object, text, origin, err);
+	write_tree(&written, NULL, object);
+
+	int status = cl_read_record(&import->reader, object,
+	                            (struct cl_slice){ written.at, written.count }, origin, err);
+
+	cl_text_free(&written);
+	return status;
+}
+
+static int
+take_stray(struct cl_import *import, const json_t *object, const char *list,
+           struct cl_origin origin, struct cl_error *err)
+{
+	const json_t *kind = json_object_get(object, "kind");
+	struct cl_text reason = { 0 };
+
+	/* With a name and no owner it was meant as a record, and leaving it out would mislead. */
+	if (!list && !json_is_string(kind) && (kind || json_object_get(object, "name"))) {
+		if (kind)
+			cl_error_set(err, "kind: expected a string, not %s",
+			             cl_json_type_name(kind));
+		else
+			cl_error_set(err, "the key \"kind\" is missing");
+		return cl_error_at(err, origin);
+	}
+	if (json_is_string(kind))
+		cl_text_printf(&reason,
+		               "skipped an object of kind \"%.100s\", which no importer reads",
+		               json_string_value(kind));
+	else if (list)
+		cl_text_printf(&reason, "skipped an item of \"%s\" that no importer reads", list);
+	else
+		cl_text_puts(&reason,
+		             "skipped an object that has no \"kind\" and that no importer reads");
+	cl_import_report(import, origin, reason.at);
+	cl_text_free(&reason);
+	return 0;
+}
+
+int
+cl_take_object(struct cl_import *import, const json_t *object, struct cl_slice text,
+               const char *list, const json_t *envelope, struct cl_origin origin,
+               struct cl_error *err)
+{
+	if (!json_is_object(object)) {
+		cl_error_set(err, "expected an object, not %s", cl_json_type_name(object));
+		return cl_error_at(err, origin);
+	}
+	if (is_native(object))
+		return take_record(import, object, text, origin, err);
+
+	int taken = cl_offer_object(import, object, list, envelope, origin, err);
+
+	return taken ? CL_MIN(taken, 0) : take_stray(import, object, list, origin, err);
+}
+
+void
+cl_check_envelope(struct cl_import *import, const json_t *envelope, struct cl_origin origin)
+{
+	static const char paged[] =
+		"metadata.continue: this is one page of a longer list; unless the other pages are "
+	        "given too, the answers are about a part of the cluster";
+
+	if (json_string_length(json_object_get(json_object_get(envelope, "metadata"), "continue")))
+		cl_import_warn(import, origin, paged);
+}

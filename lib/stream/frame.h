@@ -1,0 +1,43 @@
+/* Where JSON values begin and end. This reads punctuation only: jansson judges the rest. */
+#ifndef CL_STREAM_FRAME_H
+#define CL_STREAM_FRAME_H
+
+#include "base/text.h"
+
+struct cl_slice {
+	const char *at;
+	size_t size;
+};
+
+/* A search for the end of one value. It starts zeroed, and can resume when more text arrives. */
+struct cl_frame {
+	size_t size; /* bytes passed so far */
+	int depth;
+	bool in_string;
+	bool multiline;
+};
+
+enum cl_framed { CL_FRAME_WHOLE, CL_FRAME_OPEN, CL_FRAME_TOO_DEEP, CL_FRAME_BROKEN };
+
+/* The text starts at the value's first byte. */
+enum cl_framed cl_frame_value(struct cl_frame *, struct cl_slice text);
+
+/* One member of an object. The key is without its quotes, and still escaped. */
+struct cl_member {
+	struct cl_slice key, value, whole;
+};
+
+/* Takes the next member from rest, which starts as a whole object. False after the last. */
+bool cl_next_member(struct cl_slice *rest, struct cl_member *);
+/* Appends the value without the white space between its tokens. */
+void cl_text_compact(struct cl_text *, struct cl_slice value);
+
+bool cl_slice_is(struct cl_slice, const char *text);
+
+static inline bool
+cl_is_json_space(char byte)
+{
+	return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t';
+}
+
+#endif

@@ -1,0 +1,239 @@
+/* The keys of a job, and of a gang. */
+#include "stream/job_keys.h"
+
+#include "base/json.h"
+
+static int
+decode_gang(struct cl_decoder *decoder, const struct cl_key *key, const json_t *value, void *field)
+{
+	cl_sym name = 0;
+
+	if (cl_name_type.decode(decoder, key, value, &name) < 0)
+		return -1;
+	*(cl_id *)field = cl_model_gang(decoder->model, name);
+	return 0;
+}
+
+static void
+encode_gang(struct cl_encoder *encoder, const struct cl_key *key, const void *field)
+{
+	cl_name_type.encode(encoder, key, &encoder->model->gangs.at[*(const cl_id *)field].name);
+}
+
+static const struct cl_type gang_type = { .decode = decode_gang, .encode = encode_gang };
+
+/* "hold" is a bit field, so its row stands for the whole job. */
+static int
+decode_hold(struct cl_decoder *decoder, const struct cl_key *key, const json_t *value, void *field)
+{
+	bool hold;
+
+	if (cl_flag_type.decode(decoder, key, value, &hold) < 0)
+		return -1;
+	((struct cl_job *)field)->hold = hold;
+	return 0;
+}
+
+static bool
+same_hold(const struct cl_key *key, const void *field, const void *other)
+{
+	(void)key;
+	return ((const struct cl_job *)field)->hold == ((const struct cl_job *)other)->hold;
+}
+
+static void
+encode_hold(struct cl_encoder *encoder, const struct cl_key *key, const void *field)
+{
+	cl_json_bool(encoder->out, key->name, ((const struct cl_job *)field)->hold);
+}
+
+static const struct cl_type hold_type = { decode_hold, same_hold, encode_hold };
+
+static const char *const outcome_words[] = { "success", "any", NULL };
+static const struct cl_dependency blank_dependency = { .job = CL_NONE };
+static const struct cl_key dependency_keys[] = {
+	{ "job", &cl_name_type, CL_FIELD(cl_dependency, name), .flags = CL_REQUIRED },
+	{ "on", &cl_word_type, CL_FIELD(cl_dependency, any), .words = outcome_words },
+};
+static const struct cl_key_table dependency_table = { CL_KEYS(dependency_keys),
+	                                              CL_BLANK(blank_dependency) };
+
+static int
+decode_dependency(struct cl_decoder *decoder, const struct cl_key *key, const json_t *value,
+                  void *field)
+{
+	struct cl_dependency *dependency = field;
+
+	*dependency = blank_dependency;
+	if ((json_is_object(value)
+	             ? cl_object_type.decode(decoder, key, value, field)
+	             : cl_name_type.decode(decoder, &cl_name_item, value, &dependency->name)) < 0)
+		return -1;
+	cl_refer(decoder, CL_TO_DEPENDENCY, dependency->name, &dependency->job);
+	return 0;
+}
+
+static bool
+same_dependency(const struct cl_key *key, const void *field, const void *other)
+{
+	return cl_object_type.same(key, field, other);
+}
+
+static void
+encode_dependency(struct cl_encoder *encoder, const struct cl_key *key, const void *field)
+{
+	const struct cl_dependency *dependency = field;
+
+	if (dependency->any)
+		cl_object_type.encode(encoder, key, field);
+	else
+		cl_name_type.encode(encoder, key, &dependency->name);
+}
+
+static const struct cl_type dependency_type = { decode_dependency, same_dependency,
+	                                        encode_dependency };
+static const struct cl_key dependency_item = { .type = &dependency_type,
+	                                       .size = sizeof(struct cl_dependency),
+	                                       .table = &dependency_table };
+
+static const char *const interrupt_words[] = { "restart", "never", "checkpoint", "cancel", NULL };
+
+#define JOB(member) CL_FIELD(cl_job, member)
+#define SIZE(member) .part = CL_SIZE, CL_FIELD(cl_size, member)
+#define TERMS(member) .part = CL_TERMS, CL_FIELD(cl_terms, member)
+#define OWNER(member) .part = CL_OWNER, CL_FIELD(cl_owner, member)
+#define TRAITS(member) .part = CL_TRAITS, CL_FIELD(cl_traits, member)
+#define RARE(member) .part = CL_RARE, CL_FIELD(cl_rare, member)
+
+static const struct cl_key job_keys[] = {
+	CL_NAME_KEY(cl_job),
+	CL_KIND_KEY,
+	{ .name = "copies", .type = &cl_copies_type },
+
+	{ "tenant", &cl_name_type, OWNER(tenant) },
+	{ "user", &cl_name_type, OWNER(user) },
+	{ "namespace", &cl_name_type, OWNER(namespace) },
+	{ "labels", &cl_labels_type, OWNER(labels) },
+
+	{ "priority", &cl_integer_type, JOB(priority), .min = -CL_MAX_INTEGER,
+	  .max = CL_MAX_INTEGER },
+	{ "gang", &gang_type, JOB(gang) },
+	{ "tasks", &cl_integer_type, JOB(tasks), .min = 1, .max = CL_MAX_COUNT },
+	{ "min", &cl_integer_type, JOB(min), .max = CL_MAX_COUNT },
+
+	{ "requests", &cl_amounts_type, SIZE(requests) },
+	{ "node_requests", &cl_amounts_type, SIZE(node_requests) },
+	{ "charges", &cl_amounts_type, SIZE(charges) },
+	{ "device", &cl_group_type, .part = CL_SIZE, .table = &cl_device_request_table },
+
+	{ "max_per_node", &cl_integer_type, TERMS(max_per_node), .min = 1, .max = INT32_MAX },
+	{ "require", &cl_list_type, TERMS(require), .item = &cl_selector_item },
+	{ "prefer", &cl_list_type, TERMS(prefer), .item = &cl_preference_item },
+	{ "near", &cl_list_type, TERMS(near), .item = &cl_affinity_item },
+	{ "apart", &cl_list_type, TERMS(apart), .item = &cl_affinity_item },
+	{ "spread", &cl_list_type, TERMS(spread), .item = &cl_spread_item },
+	{ "tolerate", &cl_list_type, TERMS(tolerate), .item = &cl_toleration_item },
+	{ "ports", &cl_list_type, TERMS(ports), .item = &cl_port_item },
+	{ "speeds", &cl_list_type, TERMS(speeds), .item = &cl_speed_item },
+	{ "within", &cl_name_type, TERMS(within) },
+	{ "prefer_within", &cl_name_type, TERMS(prefer_within) },
+	{ "exclusive", &cl_flag_type, TERMS(exclusive) },
+	{ "daemon", &cl_flag_type, TERMS(daemon) },
+
+	{ "limits", &cl_amounts_type, TRAITS(limits), .flags = CL_CEILING },
+	{ "usage", &cl_amounts_type, TRAITS(usage) },
+	{ "preempts", &cl_flag_type, TRAITS(never_preempts), .flags = CL_INVERTED },
+	{ "interrupt", &cl_word_type, TRAITS(interrupt), .words = interrupt_words },
+	{ "grace", &cl_duration_type, TRAITS(grace) },
+	{ "checkpoint", &cl_duration_type, TRAITS(checkpoint) },
+	{ "restart_cost", &cl_duration_type, TRAITS(restart_cost) },
+	{ "startup", &cl_duration_type, TRAITS(startup) },
+	{ "retries", &cl_integer_type, TRAITS(retries), .max = INT32_MAX },
+	{ "backoff", &cl_duration_type, TRAITS(backoff) },
+	{ "slowdown", &cl_slowdown_type, TRAITS(slowdown) },
+	{ "recur", &cl_group_type, .part = CL_TRAITS, .table = &cl_recur_table },
+	{ "unmodelled", &cl_list_type, TRAITS(unmodelled), .item = &cl_name_item },
+
+	{ "submit", &cl_time_type, JOB(submit) },
+	{ "time_limit", &cl_duration_type, JOB(time_limit), .flags = CL_CEILING },
+	{ "duration", &cl_duration_type, JOB(duration) },
+	{ "hold", &hold_type, .size = sizeof(bool) },
+	{ "state", &cl_state_type, .part = CL_OWN },
+	{ "flavor", &cl_name_type, JOB(flavor) },
+	{ "rank", &cl_integer_type, JOB(rank), .min = 1, .max = INT32_MAX },
+	{ "placement", &cl_job_placement_type, .flags = CL_LATE },
+	{ "node", &cl_job_node_type, .flags = CL_LATE },
+	{ "start", &cl_time_type, JOB(start) },
+	{ "end", &cl_time_type, JOB(end) },
+	{ "attempt", &cl_integer_type, JOB(attempt), .max = INT32_MAX },
+	{ "reason", &cl_word_type, JOB(reason), .words = cl_reason_names },
+
+	{ "blockers", &cl_list_type, RARE(blockers), .flags = CL_UNSHARED,
+	  .item = &cl_blocker_item },
+	{ "plan", &cl_pointer_type, RARE(plan), .flags = CL_LATE, .table = &cl_plan_table },
+	{ "evictions", &cl_list_type, RARE(evictions), .flags = CL_LATE | CL_UNSHARED,
+	  .item = &cl_eviction_item },
+	{ "bypassed", &cl_integer_type, RARE(bypassed), .max = CL_MAX_INTEGER },
+	{ "admitted", &cl_time_type, RARE(admitted) },
+	{ "ready", &cl_time_type, RARE(ready) },
+	{ "not_before", &cl_time_type, RARE(not_before) },
+	{ "deadline", &cl_time_type, RARE(deadline) },
+	{ "after", &cl_list_type, RARE(after), .flags = CL_UNSHARED, .item = &dependency_item },
+	{ "observed", &cl_pointer_type, RARE(observed), .flags = CL_LATE,
+	  .table = &cl_observed_table },
+	{ "slurm", &cl_scalars_type, RARE(slurm) },
+
+	{ "kube", &cl_group_type, .part = CL_KUBE, .table = &cl_pod_table },
+};
+
+_Static_assert(CL_COUNT(job_keys) <= 8 * sizeof(cl_key_set), "a bit for each key");
+
+const struct cl_key_table cl_job_table = { CL_KEYS(job_keys), .size = sizeof(struct cl_job) };
+
+static int
+check_devices(struct cl_decoder *decoder, const struct cl_size *size)
+{
+	CL_EACH (request, size->requests)
+		if (request->value > CL_UNIT && request->value % CL_UNIT &&
+		    cl_resource_is_device(request->resource))
+			return cl_decode_fail(
+				decoder, "requests.%s: more than one device must be a whole number",
+				cl_resource_name(request->resource));
+	if (size->device_profile)
+		cl_refer(decoder, CL_TO_MIG_PROFILE, size->device_profile, NULL);
+	return 0;
+}
+
+int
+cl_check_job(struct cl_decoder *decoder, const struct cl_job *job)
+{
+	const struct cl_plan *plan = job->rare->plan;
+
+	if (job->min > job->tasks)
+		return cl_decode_fail(decoder, "min: %d is more than the job's %d task%s", job->min,
+		                      job->tasks, cl_plural(job->tasks));
+	if (plan && plan->when.end < plan->when.start)
+		return cl_decode_fail(decoder, "plan.end: before the plan's start");
+	if (job->start != CL_UNSET && job->start < job->submit)
+		cl_decode_warn(decoder, "start: before the job's submit");
+	if (job->end != CL_UNSET && job->end < job->start)
+		cl_decode_warn(decoder, "end: before the job's start");
+	if (cl_is_placed(job) && !job->placement)
+		cl_decode_warn(decoder,
+		               "state: a job that is %s has no placement, so it takes no room",
+		               cl_state_names[job->state]);
+	if (cl_is_waiting(job) && job->placement)
+		cl_decode_warn(decoder,
+		               "state: a job that is %s holds no node, so its placement is dropped",
+		               cl_state_names[job->state]);
+	return check_devices(decoder, job->size);
+}
+
+static const struct cl_key gang_keys[] = {
+	CL_NAME_KEY(cl_gang),
+	CL_KIND_KEY,
+	{ "min", &cl_integer_type, CL_FIELD(cl_gang, min), .max = INT32_MAX },
+	{ "within", &cl_name_type, CL_FIELD(cl_gang, within) },
+	{ "prefer_within", &cl_name_type, CL_FIELD(cl_gang, prefer_within) },
+};
+const struct cl_key_table cl_gang_table = { CL_KEYS(gang_keys), CL_BLANK(cl_blank_gang) };

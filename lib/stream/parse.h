@@ -1,0 +1,26 @@
+/* jansson, with trees that cost nothing to free. Trees are released in reverse order. */
+#ifndef CL_STREAM_PARSE_H
+#define CL_STREAM_PARSE_H
+
+#include <jansson.h>
+
+#include "base/error.h"
+#include "stream/frame.h"
+#include "stream/source.h"
+
+struct cl_tree {
+	json_t *root; /* read only, and no part of it may be kept */
+	size_t mark;
+	bool spilled;
+	bool is_cut; /* parsing failed only because the text ended */
+};
+
+/* Makes jansson allocate through lib/base, so that it never sees a failure. Call before any use. */
+void cl_parse_setup(void);
+/* One value, which starts at the origin. The error names the file and line. */
+int cl_parse(struct cl_slice text, struct cl_origin, struct cl_tree *, struct cl_error *);
+void cl_tree_release(struct cl_tree *);
+/* "a string", "an array"... */
+const char *cl_json_type_name(const json_t *);
+
+#endif

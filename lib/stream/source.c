@@ -1,0 +1,355 @@
+#include "stream/source.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/vec.h"
+#include "stream/unpack.h"
+
+enum { BLOCK = 256 << 10, SNIFF_SIZE = 4096 };
+
+enum encoding { UNKNOWN, UTF8, UTF16_LITTLE, UTF16_BIG };
+
+struct cl_source {
+	struct cl_unpacker *unpacker;
+	const char *name;
+	uint64_t total, max_bytes;
+	CL_VEC(char) text; /* unread from start on, with a spare byte after count */
+	size_t start, line;
+	CL_VEC(char) undecoded;
+	enum encoding encoding;
+	size_t blank_bytes; /* in the empty lines just read */
+	bool ended, line_was_open;
+	bool lone_returns; /* lines end with CR alone */
+};
+
+int
+cl_error_at(struct cl_error *err, struct cl_origin origin)
+{
+	return origin.file ? cl_error_prefix(err, "%s:%zu", origin.file, origin.line) : -1;
+}
+
+static struct cl_source *
+open_source(struct cl_unpacker *unpacker, const char *name, uint64_t max_bytes)
+{
+	struct cl_source *source = cl_alloc(1, sizeof(*source));
+
+	source->unpacker = unpacker;
+	source->name = name;
+	source->max_bytes = max_bytes;
+	source->line = 1;
+	CL_RESERVE(source->text, 1);
+	return source;
+}
+
+struct cl_source *
+cl_source_open(int fd, const char *name, uint64_t max_bytes)
+{
+	return open_source(cl_unpacker_open(fd, NULL, 0), name, max_bytes);
+}
+
+struct cl_source *
+cl_source_open_memory(const char *bytes, size_t size, const char *name)
+{
+	return open_source(cl_unpacker_open(-1, bytes, size), name, UINT64_MAX);
+}
+
+void
+cl_source_close(struct cl_source *source)
+{
+	if (!source)
+		return;
+	cl_unpacker_close(source->unpacker);
+	CL_VEC_FREE(source->text);
+	CL_VEC_FREE(source->undecoded);
+	free(source);
+}
+
+void
+cl_source_follow(struct cl_source *source, uint64_t earlier_bytes, uint64_t max_bytes)
+{
+	source->total = earlier_bytes;
+	source->max_bytes = max_bytes;
+}
+
+uint64_t
+cl_source_total(const struct cl_source *source)
+{
+	return source->total;
+}
+
+const char *
+cl_source_name(const struct cl_source *source)
+{
+	return source->name;
+}
+
+size_t
+cl_source_line(const struct cl_source *source)
+{
+	return source->line;
+}
+
+bool
+cl_source_line_was_open(const struct cl_source *source)
+{
+	return source->line_was_open;
+}
+
+static size_t
+count_lines(const char *bytes, size_t size)
+{
+	size_t count = 0;
+
+	for (const char *end = bytes + size; (bytes = memchr(bytes, '\n', (size_t)(end - bytes)));
+	     bytes++)
+		count++;
+	return count;
+}
+
+static int
+unpack(struct cl_source *source, char *into, size_t room, size_t *size, struct cl_error *err)
+{
+	if (cl_unpack(source->unpacker, into, room, size, err) < 0)
+		return -1;
+	source->total += *size;
+	source->ended = *size == 0;
+	if (CL_MAX(source->total, cl_unpacker_declared(source->unpacker)) > source->max_bytes)
+		return cl_error_set(err,
+		                    "the input expands past the limit of %" PRIu64
+		                    " bytes, which --max-input raises",
+		                    source->max_bytes);
+	return 0;
+}
+
+static int
+read_undecoded(struct cl_source *source, size_t room, struct cl_error *err)
+{
+	size_t got;
+
+	CL_RESERVE(source->undecoded, source->undecoded.count + room);
+	if (unpack(source, source->undecoded.at + source->undecoded.count, room, &got, err) < 0)
+		return -1;
+	source->undecoded.count += got;
+	return 0;
+}
+
+static void
+drop_undecoded(struct cl_source *source, size_t size)
+{
+	source->undecoded.count -= size;
+	memmove(source->undecoded.at, source->undecoded.at + size, source->undecoded.count);
+}
+
+/* By the byte order mark, or by the zero bytes that ASCII has in UTF-16. */
+static int
+sniff_encoding(struct cl_source *source, struct cl_error *err)
+{
+	unsigned char head[4] = { 1, 1, 1, 1 };
+
+	while (source->undecoded.count < SNIFF_SIZE && !source->ended)
+		if (read_undecoded(source, SNIFF_SIZE - source->undecoded.count, err) < 0)
+			return -1;
+	memcpy(head, source->undecoded.at, CL_MIN(sizeof(head), source->undecoded.count));
+	if (memcmp(head, "\xff\xfe\0\0", 4) == 0 || memcmp(head, "\0\0\xfe\xff", 4) == 0)
+		return cl_error_set(err, "this is UTF-32; save it as UTF-8");
+	if (memcmp(head, "\xff\xfe", 2) == 0 || (head[0] && !head[1] && head[2] && !head[3]))
+		source->encoding = UTF16_LITTLE;
+	else if (memcmp(head, "\xfe\xff", 2) == 0 || (!head[0] && head[1] && !head[2] && head[3]))
+		source->encoding = UTF16_BIG;
+	else
+		source->encoding = UTF8;
+	return 0;
+}
+
+static uint32_t
+utf16_unit(const struct cl_source *source, size_t at)
+{
+	const unsigned char *bytes = (const unsigned char *)source->undecoded.at + at;
+	bool big = source->encoding == UTF16_BIG;
+
+	return (uint32_t)bytes[!big] << 8 | bytes[big];
+}
+
+static size_t
+put_utf8(char *into, uint32_t code)
+{
+	static const unsigned char leads[] = { 0, 0, 0xc0, 0xe0, 0xf0 };
+	size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+
+	for (size_t i = size - 1; i > 0; i--, code >>= 6)
+		into[i] = (char)(0x80 | (code & 0x3f));
+	into[0] = (char)(leads[size] | code);
+	return size;
+}
+
+static int
+decode_utf16(struct cl_source *source, struct cl_error *err)
+{
+	size_t at = 0, size = source->undecoded.count;
+
+	CL_RESERVE(source->text, source->text.count + 2 * size + 1);
+	for (; at + 2 <= size; at += 2) {
+		uint32_t code = utf16_unit(source, at);
+
+		if ((code & 0xf800) == 0xd800) {
+			if (at + 4 > size)
+				break;
+
+			uint32_t low = utf16_unit(source, at += 2);
+
+			if (code >= 0xdc00 || (low & 0xfc00) != 0xdc00)
+				return cl_error_set(err,
+				                    "invalid UTF-16: half of a surrogate pair");
+			code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
+		}
+		source->text.count += put_utf8(source->text.at + source->text.count, code);
+	}
+	drop_undecoded(source, at);
+	if (source->ended && source->undecoded.count)
+		return cl_error_set(err, "the UTF-16 text is cut short");
+	return 0;
+}
+
+static int
+read_first_block(struct cl_source *source, struct cl_error *err)
+{
+	if (sniff_encoding(source, err) < 0)
+		return -1;
+	if (source->encoding == UTF8) {
+		source->text.count = source->undecoded.count;
+		CL_RESERVE(source->text, source->text.count + 1);
+		memcpy(source->text.at, source->undecoded.at, source->text.count);
+	} else if (decode_utf16(source, err) < 0) {
+		return -1;
+	}
+
+	const char *text = source->text.at;
+	size_t size = source->text.count;
+
+	while (size - source->start >= 3 && memcmp(text + source->start, CL_BOM, 3) == 0)
+		source->start += 3;
+	source->lone_returns = size && !memchr(text, '\n', size) && memchr(text, '\r', size - 1);
+	return 0;
+}
+
+static int
+read_block(struct cl_source *source, struct cl_error *err)
+{
+	size_t got;
+
+	if (source->encoding == UNKNOWN)
+		return read_first_block(source, err);
+	if (source->encoding != UTF8)
+		return read_undecoded(source, BLOCK, err) < 0 ? -1 : decode_utf16(source, err);
+	CL_RESERVE(source->text, source->text.count + BLOCK + 1);
+	if (unpack(source, source->text.at + source->text.count, BLOCK, &got, err) < 0)
+		return -1;
+	source->text.count += got;
+	return 0;
+}
+
+static int
+read_more(struct cl_source *source, struct cl_error *err)
+{
+	size_t unread = source->text.count - source->start;
+
+	/* Moving only when it halves the text keeps the cost linear under any pattern of peeks. */
+	if (source->start >= unread) {
+		memmove(source->text.at, source->text.at + source->start, unread);
+		source->text.count = unread;
+		source->start = 0;
+	}
+
+	size_t known = source->text.count;
+
+	if (read_block(source, err) < 0) {
+		size_t lines = count_lines(source->text.at + source->start,
+		                           source->text.count - source->start);
+
+		if (!source->text.count && source->line == 1)
+			return cl_error_prefix(err, "%s", source->name);
+		return cl_error_prefix(err, "%s:%zu", source->name, source->line + lines);
+	}
+	for (size_t i = known; source->lone_returns && i < source->text.count; i++)
+		if (source->text.at[i] == '\r')
+			source->text.at[i] = '\n';
+	return 0;
+}
+
+int
+cl_source_peek(struct cl_source *source, size_t want, const char **bytes, size_t *size,
+               struct cl_error *err)
+{
+	while (source->text.count - source->start < want && !source->ended)
+		if (read_more(source, err) < 0)
+			return -1;
+	*bytes = source->text.at + source->start;
+	*size = source->text.count - source->start;
+	return 0;
+}
+
+void
+cl_source_skip(struct cl_source *source, size_t size)
+{
+	source->line += count_lines(source->text.at + source->start, size);
+	source->start += size;
+}
+
+/* The size of the next line with its newline, or 0 at the end. */
+static int
+measure_line(struct cl_source *source, size_t *size, struct cl_error *err)
+{
+	for (size_t searched = 0;; searched = *size) {
+		const char *bytes;
+
+		if (cl_source_peek(source, searched + 1, &bytes, size, err) < 0)
+			return -1;
+
+		const char *newline = memchr(bytes + searched, '\n', *size - searched);
+
+		if (newline)
+			*size = (size_t)(newline - bytes) + 1;
+		if (*size > CL_MAX_LINE + 1)
+			return cl_error_set(err,
+			                    "%s:%zu: a line is longer than the limit of 16 MiB",
+			                    source->name, source->line);
+		if (newline || *size == searched)
+			return 0;
+	}
+}
+
+int
+cl_source_read_line(struct cl_source *source, char **line, size_t *size, struct cl_error *err)
+{
+	size_t length;
+
+	if (measure_line(source, &length, err) < 0)
+		return -1;
+	if (length == 0)
+		return 0;
+
+	char *text = source->text.at + source->start;
+
+	if (memchr(text, '\0', length))
+		return cl_error_set(err, "%s:%zu: a NUL byte: this is not text", source->name,
+		                    source->line);
+	source->start += length;
+	source->line_was_open = text[length - 1] != '\n';
+	*size = length - !source->line_was_open;
+	while (*size && text[*size - 1] == '\r')
+		--*size;
+	text[*size] = '\0';
+	source->blank_bytes = *size ? 0 : source->blank_bytes + length;
+	if (source->blank_bytes > CL_MAX_LINE)
+		return cl_error_set(err, "%s:%zu: blank lines run past the limit of 16 MiB",
+		                    source->name, source->line);
+	source->line += !source->line_was_open;
+	/* Files that were joined with cat keep their marks. */
+	if (*size >= 3 && memcmp(text, CL_BOM, 3) == 0) {
+		text += 3;
+		*size -= 3;
+	}
+	*line = text;
+	return 1;
+}

@@ -1,0 +1,56 @@
+/* The types that key tables are made of. Each comment names the field's C type. */
+#ifndef CL_STREAM_TYPES_H
+#define CL_STREAM_TYPES_H
+
+#include "stream/keys.h"
+
+/* About 31,700 years, so that thousands of times can be added without overflow. */
+#define CL_MAX_TIME (INT64_C(1000000000000) * CL_SECOND)
+#define CL_MAX_FACTOR 1000000
+#define CL_MAX_INTEGER INT64_C(1000000000000000)
+
+/* scalars.c */
+extern const struct cl_type cl_ignored_type;  /* none */
+extern const struct cl_type cl_name_type;     /* cl_sym, not empty */
+extern const struct cl_type cl_string_type;   /* const char * */
+extern const struct cl_type cl_integer_type;  /* 32 or 64 bits, from min to max */
+extern const struct cl_type cl_flag_type;     /* bool or int32_t */
+extern const struct cl_type cl_word_type;     /* 8 or 32 bits: an index into words */
+extern const struct cl_type cl_quantity_type; /* cl_qty */
+extern const struct cl_type cl_time_type;     /* cl_time */
+extern const struct cl_type cl_duration_type; /* cl_time */
+extern const struct cl_type cl_selector_type; /* const struct cl_selector *, never NULL if given */
+
+/* A string, or a number or boolean as text, that lasts for this record. NULL after a failure. */
+const char *cl_decode_text(struct cl_decoder *, const json_t *, const char *expected);
+int cl_decode_quantity(struct cl_decoder *, const json_t *, unsigned key_flags, cl_qty *);
+void cl_encode_quantity(struct cl_encoder *, const char *name, cl_qty);
+
+/* maps.c */
+extern const struct cl_type cl_amounts_type;   /* cl_amounts */
+extern const struct cl_type cl_allowance_type; /* struct cl_allowance */
+extern const struct cl_type cl_bytes_type;     /* cl_qty */
+extern const struct cl_type cl_labels_type;    /* cl_labels, of strings */
+extern const struct cl_type cl_scalars_type;   /* cl_labels, of strings, numbers and booleans */
+extern const struct cl_type cl_slowdown_type;  /* a list of struct cl_slowdown */
+
+/* nested.c */
+extern const struct cl_type cl_group_type;   /* none: table's rows are fields of the same record */
+extern const struct cl_type cl_object_type;  /* the struct of table */
+extern const struct cl_type cl_pointer_type; /* a pointer to the struct of table */
+extern const struct cl_type cl_list_type;    /* a CL_LIST of item; one item may stand alone */
+
+/* The start of an item that is a struct. */
+#define CL_OBJECT(tag, rows) .type = &cl_object_type, .size = sizeof(struct tag), .table = &(rows)
+
+/* The items of cl_syms. */
+extern const struct cl_key cl_name_item;
+
+/* placement.c: const struct cl_placement *. A past one may name nodes that are gone. */
+extern const struct cl_type cl_placement_type, cl_past_placement_type;
+
+/* The "node" shorthand. */
+int cl_decode_lone_node(struct cl_decoder *, const json_t *, int32_t tasks,
+                        const struct cl_placement **);
+
+#endif
