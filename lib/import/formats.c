@@ -7,6 +7,7 @@ enum { HEAD_SIZE = 64 << 10, MAX_TITLE_LINES = 50 };
 
 /* Text goes to the first that recognises it, so the least particular comes last. */
 static const struct cl_importer *const importers[] = {
+	&cl_kube_importer,
 	&cl_swf_importer,
 	&cl_csv_importer,
 };
@@ -101,6 +102,41 @@ find_json(struct cl_slice head, struct cl_slice *title)
 	return false;
 }
 
+/* The prompts and warnings at the top. YAML would take some of them for its own. */
+static struct cl_slice
+find_chatter(struct cl_slice head)
+{
+	struct cl_slice rest = head;
+
+	for (int lines = 0; lines < MAX_TITLE_LINES && rest.size; lines++) {
+		struct cl_slice line = cl_first_line(rest);
+
+		if (!is_blank(line) && (*line.at == '#' || !cl_is_chatter(line)))
+			break;
+		rest = after(rest, line.size);
+	}
+	return (struct cl_slice){ head.at, head.size - rest.size };
+}
+
+static int
+take_yaml(void *import, const json_t *object, const char *list, const json_t *envelope,
+          struct cl_origin origin, struct cl_error *err)
+{
+	if (!list && json_is_array(json_object_get(object, "items")) &&
+	    !json_object_get(object, "name"))
+		return cl_offer_object(import, object, NULL, NULL, origin, err) < 0 ? -1 : 1;
+	return cl_take_object(import, object, (struct cl_slice){ 0 }, list, envelope, origin, err) <
+	                       0
+	               ? -1
+	               : 1;
+}
+
+static bool
+is_named(const char *format, const char *name)
+{
+	return format && strcmp(format, name) == 0;
+}
+
 static int
 refuse_format(const struct cl_source *source, struct cl_slice head, struct cl_error *err)
 {
@@ -126,9 +162,18 @@ cl_read_source(struct cl_import *import, struct cl_source *source, struct cl_err
 	head.size = CL_MIN(head.size, HEAD_SIZE);
 	if (is_blank(head))
 		return cl_json_read(import, source, err);
-	if (find_json(head, &title)) {
+	if (!is_named(format, "yaml") && find_json(head, &title)) {
 		cl_skip_chatter(import, source, title);
 		return cl_json_read(import, source, err);
+	}
+	if (is_named(format, "json"))
+		return cl_json_read(import, source, err);
+	title = find_chatter(head);
+	if (is_named(format, "yaml") ||
+	    ((!format || is_named(format, "kube")) &&
+	     cl_yaml_recognises(head.at + title.size, head.size - title.size))) {
+		cl_skip_chatter(import, source, title);
+		return cl_yaml_read(source, take_yaml, import, err);
 	}
 	for (size_t i = 0; i < CL_COUNT(importers); i++)
 		if (importers[i]->read &&

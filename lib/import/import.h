@@ -24,8 +24,9 @@ struct cl_importer {
 	int (*read)(struct cl_import *, void *state, struct cl_source *, struct cl_error *);
 	/*
 	 * Offers one object. list is the key of the top-level array that holds it, or NULL for a
-	 * whole document; envelope has the members that came before that array, or is NULL. Neither
-	 * tree outlives the call. Returns 1 if it was this format's, 0 if not, or -1.
+	 * whole document; envelope has the members that came before that array, or is NULL. Last
+	 * comes the document itself, with those arrays emptied. Neither tree outlives the call.
+	 * Returns 1 if it was this format's, 0 if not, or -1.
 	 */
 	int (*object)(struct cl_import *, void *state, const json_t *object, const char *list,
 	              const json_t *envelope, struct cl_origin, struct cl_error *);

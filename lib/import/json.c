@@ -322,7 +322,8 @@ read_document(struct walk *walk)
 		               ? -1
 		               : expect(walk, ",}", "a comma or } after a member");
 	if (byte >= 0 && (byte = parse_envelope(walk, &document, &tree)) >= 0) {
-		cl_check_envelope(walk->import, tree.root, document.origin);
+		byte = cl_offer_object(walk->import, tree.root, NULL, NULL, document.origin,
+		                       walk->err);
 		cl_tree_release(&tree);
 	}
 	cl_text_free(&document.envelope);

@@ -41,8 +41,6 @@ bool cl_is_list_key(struct cl_slice key);
 /* Takes any object, from JSON or YAML. text is its one line of JSON, or empty if it has none. */
 int cl_take_object(struct cl_import *, const json_t *object, struct cl_slice text, const char *list,
                    const json_t *envelope, struct cl_origin, struct cl_error *);
-/* Looks at the members that were around a document's lists. */
-void cl_check_envelope(struct cl_import *, const json_t *envelope, struct cl_origin);
 
 /* json.c */
 

@@ -119,14 +119,3 @@ cl_take_object(struct cl_import *import, const json_t *object, struct cl_slice t
 
 	return taken ? CL_MIN(taken, 0) : take_stray(import, object, list, origin, err);
 }
-
-void
-cl_check_envelope(struct cl_import *import, const json_t *envelope, struct cl_origin origin)
-{
-	static const char paged[] =
-		"metadata.continue: this is one page of a longer list; unless the other pages are "
-	        "given too, the answers are about a part of the cluster";
-
-	if (json_string_length(json_object_get(json_object_get(envelope, "metadata"), "continue")))
-		cl_import_warn(import, origin, paged);
-}

@@ -80,7 +80,8 @@ struct cl_eviction {
 	cl_time time; /* when it was decided */
 	cl_sym by;    /* the job, event or edit that caused it */
 	const struct cl_placement *placement;
-	cl_time lost; /* work to do again */
+	cl_time lost;  /* work to do again */
+	cl_time start; /* of the run that it ended, or CL_UNSET */
 };
 
 struct cl_dependency {

@@ -60,6 +60,8 @@ struct cl_kube_pod {
 	 * bound_requests.
 	 */
 	cl_amounts bound_requests, score_requests;
+	cl_amounts container_requests; /* the sum of its app containers, if that is not requests */
+	cl_syms raised_by;             /* what makes the difference, such as "sidecars" */
 	cl_syms images;         /* one for each container, init containers too, with its tag */
 	cl_syms named_nodes;    /* what matchFields leave, when every term has one */
 	int32_t names_nodes;    /* "named_nodes" is present, if only as an empty list */
@@ -111,6 +113,8 @@ struct cl_traits {
 	int64_t repeats; /* recur.count: its runs in all, or 0 to recur until the trace ends */
 	enum cl_overlap_policy overlap; /* recur.overlap */
 	cl_sym qos_class;               /* kube.qos, or 0 */
+	cl_sym controller;              /* kube.owner, such as "ReplicaSet/web", or 0 */
+	int32_t unused;                 /* in place of padding */
 };
 
 /* Each ignores the id that it is given. The lists inside must be shared already. */

@@ -102,10 +102,11 @@ static const struct cl_key blocker_keys[] = {
 static const struct cl_key_table blocker_table = { CL_KEYS(blocker_keys), CL_BLANK(blank_blocker) };
 const struct cl_key cl_blocker_item = { CL_OBJECT(cl_blocker, blocker_table) };
 
-static const struct cl_eviction blank_eviction;
+static const struct cl_eviction blank_eviction = { .start = CL_UNSET };
 static const struct cl_key eviction_keys[] = {
 	{ "time", &cl_time_type, CL_FIELD(cl_eviction, time), .flags = CL_REQUIRED },
 	{ "by", &cl_name_type, CL_FIELD(cl_eviction, by) },
+	{ "start", &cl_time_type, CL_FIELD(cl_eviction, start) },
 	{ "placement", &cl_past_placement_type, CL_FIELD(cl_eviction, placement) },
 	{ "lost", &cl_duration_type, CL_FIELD(cl_eviction, lost), .flags = CL_ALWAYS },
 };

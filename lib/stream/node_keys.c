@@ -130,7 +130,7 @@ imply_capacity(struct cl_decoder *decoder, struct cl_node *node, cl_amounts desc
 		else if (written != amount->value && node->devices.count < CL_MAX_DEVICES)
 			cl_decode_warn(decoder,
 			               "%" PRId64 " of %s are described, but the capacity, which "
-			                          "is what counts, is another number",
+			               "is what counts, is another number",
 			               amount->value / CL_UNIT, cl_resource_name(amount->resource));
 	}
 }

@@ -145,6 +145,10 @@ static const struct cl_type named_nodes_type = { decode_named_nodes, same_named_
 
 static const struct cl_key pod_keys[] = {
 	{ "qos", &cl_name_type, CL_TRAITS, CL_FIELD(cl_traits, qos_class) },
+	{ "owner", &cl_name_type, CL_TRAITS, CL_FIELD(cl_traits, controller) },
+	{ "container_requests", &cl_amounts_type, CL_KUBE,
+	  CL_FIELD(cl_kube_pod, container_requests) },
+	{ "raised_by", CL_NAMES(cl_kube_pod, raised_by), .part = CL_KUBE },
 	{ "bound_requests", &cl_amounts_type, CL_KUBE, CL_FIELD(cl_kube_pod, bound_requests) },
 	{ "score_requests", &cl_amounts_type, CL_KUBE, CL_FIELD(cl_kube_pod, score_requests) },
 	{ "images", CL_NAMES(cl_kube_pod, images), .part = CL_KUBE },
