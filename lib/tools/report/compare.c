@@ -1,0 +1,414 @@
+/*
+ * Several runs side by side. Runs of one policy are its seeds, and each is paired with a run of
+ * every other policy, so that a change is measured on the same jobs.
+ */
+
+#include "tools/report/pairing.h"
+#include "tools/report/sections.h"
+
+/* A group is starved if it waits this many times as long, and this many seconds more. */
+#define STARVING_FACTOR 1.5
+#define STARVING_SECONDS 60.0
+
+enum figure {
+	JOBS,
+	NEVER_STARTED,
+	MEAN_WAIT,
+	P50_WAIT,
+	P95_WAIT,
+	P99_WAIT,
+	OLDEST_WAIT,
+	MEAN_SLOWDOWN,
+	P95_SLOWDOWN,
+	UTILISATION,
+	MAKESPAN,
+	EVICTIONS,
+	LOST_WORK,
+	MISSED_DEADLINES,
+	FAIRNESS,
+	COST,
+	ERROR,
+	FIGURES,
+};
+
+static const struct {
+	const char *name;
+	enum cl_unit unit;
+	int better; /* the sign of a change for the better, or 0 if none is listed */
+} figures[FIGURES] = {
+	{ "jobs", CL_AS_NUMBER, 0 },
+	{ "never_started", CL_AS_NUMBER, -1 },
+	{ "mean_wait", CL_AS_SECONDS, -1 },
+	{ "p50_wait", CL_AS_SECONDS, 0 },
+	{ "p95_wait", CL_AS_SECONDS, -1 },
+	{ "p99_wait", CL_AS_SECONDS, 0 },
+	{ "oldest_wait", CL_AS_SECONDS, -1 },
+	{ "mean_slowdown", CL_AS_NUMBER, -1 },
+	{ "p95_slowdown", CL_AS_NUMBER, 0 },
+	{ "utilisation", CL_AS_SHARE, 1 },
+	{ "makespan", CL_AS_SECONDS, -1 },
+	{ "evictions", CL_AS_NUMBER, 0 },
+	{ "lost_work", CL_AS_SECONDS, -1 },
+	{ "missed_deadlines", CL_AS_NUMBER, -1 },
+	{ "fairness_of_slowdowns", CL_AS_NUMBER, 1 },
+	{ "cost", CL_AS_NUMBER, -1 },
+	{ "error_against_observed", CL_AS_SECONDS, 0 },
+};
+
+struct comparison {
+	struct cl_pairing pairing;
+	double (*values)[FIGURES]; /* by run */
+	const struct cl_report_request *request;
+	struct cl_notes *notes;
+};
+
+static void
+measure_run(const struct cl_paired *run, double *values)
+{
+	const struct cl_view *view = run->view;
+	cl_ids shared = { run->shared.at, run->shared.count };
+	struct cl_fairness fairness = cl_judge_fairness(view, shared);
+	struct cl_metrics same, all;
+
+	cl_metrics_open(&same, view, shared);
+	cl_metrics_open(&all, view, (cl_ids){ view->jobs.at, view->jobs.count });
+	values[JOBS] = (double)same.jobs;
+	values[NEVER_STARTED] = 0;
+	CL_EACH (id, view->jobs)
+		values[NEVER_STARTED] += !cl_has_started(view, &view->model->jobs.at[*id]);
+	values[MEAN_WAIT] = same.times[CL_WAIT].mean;
+	values[P50_WAIT] = same.times[CL_WAIT].p50;
+	values[P95_WAIT] = same.times[CL_WAIT].p95;
+	values[P99_WAIT] = same.times[CL_WAIT].p99;
+	values[OLDEST_WAIT] = same.times[CL_ELIGIBLE_WAIT].max;
+	values[MEAN_SLOWDOWN] = same.times[CL_SLOWDOWN].mean;
+	values[P95_SLOWDOWN] = same.times[CL_SLOWDOWN].p95;
+	values[UTILISATION] = NAN;
+	for (size_t i = 0; i < view->used.count; i++)
+		if (view->used.at[i] == view->main)
+			values[UTILISATION] = cl_utilisation(view, &all, i);
+	values[MAKESPAN] = view->over_time ? cl_seconds(view->span) : NAN;
+	values[EVICTIONS] = (double)all.evictions;
+	values[LOST_WORK] = all.lost;
+	values[MISSED_DEADLINES] = all.deadlines ? (double)all.missed_deadlines : NAN;
+	values[FAIRNESS] = fairness.tenants > 1 ? fairness.of_slowdowns : NAN;
+	values[COST] = view->priced && view->over_time ? cl_cluster_cost(view) : NAN;
+	values[ERROR] = cl_calibrate(view).error.mean;
+	cl_metrics_close(&same);
+	cl_metrics_close(&all);
+}
+
+/* A figure over a policy's runs: as it is, or less that of each run's baseline. */
+static cl_sample
+sample_of(const struct comparison *comparison, size_t policy, enum figure figure, bool change)
+{
+	cl_sample sample = { 0 };
+
+	CL_EACH (id, comparison->pairing.policies.at[policy].runs) {
+		cl_id baseline = comparison->pairing.runs.at[*id].baseline;
+		double value = comparison->values[*id][figure];
+
+		if (change)
+			value -= baseline == CL_NONE ? NAN : comparison->values[baseline][figure];
+		if (!isnan(value))
+			CL_PUSH(sample, value);
+	}
+	return sample;
+}
+
+struct estimate {
+	double mean, margin;
+};
+
+static struct estimate
+estimate(const struct comparison *comparison, size_t policy, enum figure figure, bool change)
+{
+	cl_sample sample = sample_of(comparison, policy, figure, change);
+	struct estimate result = { cl_summarise(&sample).mean, cl_margin(&sample) };
+
+	CL_VEC_FREE(sample);
+	return result;
+}
+
+static void
+put_estimate(struct cl_table *table, const char *name, enum cl_audience audience, enum cl_unit unit,
+             struct estimate value)
+{
+	struct cl_cell *cell = cl_put_real(table, name, audience, unit, value.mean);
+
+	if (cell && !isnan(value.margin)) {
+		cell->has_margin = true;
+		cell->margin = value.margin;
+	}
+}
+
+static void
+fill_policies(const struct comparison *comparison, struct cl_table *table)
+{
+	table->sideways = true;
+	table->note = "Waits and slowdowns are over the jobs that started under every policy.";
+	for (size_t p = 0; p < comparison->pairing.policies.count; p++) {
+		const struct cl_policy *policy = &comparison->pairing.policies.at[p];
+
+		cl_row_add(table, CL_KEYS(policy->name));
+		cl_put_count(table, "runs", cl_shown_if(policy->runs.count > 1),
+		             (int64_t)policy->runs.count);
+		for (enum figure f = 0; f < FIGURES; f++) {
+			struct estimate value = estimate(comparison, p, f, false);
+
+			put_estimate(table, figures[f].name,
+			             cl_shown_if(value.mean != 0 || f == MEAN_WAIT),
+			             figures[f].unit, value);
+		}
+	}
+}
+
+/* A change that the seeds do not agree on, or that is under the replay's own error, is unclear. */
+static const char *
+verdict(enum figure figure, struct estimate change, double bias)
+{
+	if (change.mean == 0 && !(change.margin > 0))
+		return "same";
+	if (fabs(change.mean) <= change.margin)
+		return "unclear";
+	if (figure == MEAN_WAIT && fabs(change.mean) <= bias)
+		return "within replay error";
+	return change.mean * figures[figure].better > 0 ? "better" : "worse";
+}
+
+static void
+fill_changes(const struct comparison *comparison, struct cl_table *table)
+{
+	struct cl_calibration graded = cl_calibrate(comparison->pairing.runs.at[0].view);
+	double bias = fabs(graded.replayed.mean - graded.observed.mean);
+
+	for (size_t p = 1; p < comparison->pairing.policies.count; p++)
+		for (enum figure f = 0; f < FIGURES; f++) {
+			struct estimate change = estimate(comparison, p, f, true);
+			double before = estimate(comparison, 0, f, false).mean;
+
+			if (!figures[f].better || isnan(change.mean))
+				continue;
+			if (comparison->request->for_people && change.mean == 0 && f != MEAN_WAIT)
+				continue;
+			cl_row_add(table, CL_KEYS(comparison->pairing.policies.at[p].name,
+			                          figures[f].name));
+			put_estimate(table, "change", CL_FOR_ALL, figures[f].unit, change);
+			cl_put_real(table, "relative", CL_FOR_ALL, CL_AS_SHARE,
+			            before > 0 ? change.mean / before : NAN);
+			cl_put_text(table, "verdict", CL_FOR_ALL, verdict(f, change, bias));
+		}
+}
+
+/* How one group of jobs fared, summed over a policy's runs. */
+struct fate {
+	const char *name;
+	double jobs, waits, oldest, never_started, runs;
+};
+
+struct fates {
+	struct cl_map numbers;
+	CL_VEC(struct fate) all;
+};
+
+static struct fate *
+fate_of(struct fates *fates, const struct cl_group *group)
+{
+	struct cl_text text = { 0 };
+	cl_sym name;
+	uint64_t *number;
+
+	for (size_t i = 0; i < CL_MAX_KEYS && group->values[i]; i++)
+		cl_text_printf(&text, "%s%s", i ? " / " : "", group->values[i]);
+	name = cl_intern(cl_text_string(&text));
+	cl_text_free(&text);
+	number = cl_map_put(&fates->numbers, name);
+	if (!*number) {
+		CL_PUSH(fates->all, (struct fate){ .name = cl_name(name) });
+		*number = fates->all.count;
+	}
+	return &fates->all.at[*number - 1];
+}
+
+static void
+add_fates(struct fates *fates, const struct cl_paired *run, const struct cl_grouping *grouping)
+{
+	const struct cl_view *view = run->view;
+	cl_groups groups =
+		cl_group_jobs(view, grouping, (cl_ids){ view->jobs.at, view->jobs.count });
+
+	CL_EACH (group, groups) {
+		struct fate *fate = fate_of(fates, group);
+		double oldest = 0;
+
+		CL_EACH (id, group->members) {
+			const struct cl_job *job = &view->model->jobs.at[*id];
+			double wait =
+				run->is_shared[*id] ? cl_measure_job(view, job, CL_WAIT) : NAN;
+
+			fate->never_started += !cl_has_started(view, job);
+			if (isnan(wait))
+				continue;
+			fate->jobs++;
+			fate->waits += wait;
+			oldest = fmax(oldest, cl_measure_job(view, job, CL_ELIGIBLE_WAIT));
+		}
+		fate->oldest += oldest;
+		fate->runs++;
+	}
+	cl_groups_free(&groups);
+}
+
+static struct fates
+fates_under(const struct comparison *comparison, size_t policy, const struct cl_grouping *grouping)
+{
+	struct fates fates = { 0 };
+
+	CL_EACH (id, comparison->pairing.policies.at[policy].runs)
+		add_fates(&fates, &comparison->pairing.runs.at[*id], grouping);
+	CL_EACH (fate, fates.all) {
+		fate->waits = fate->jobs > 0 ? fate->waits / fate->jobs : NAN;
+		fate->jobs /= fate->runs;
+		fate->oldest /= fate->runs;
+		fate->never_started /= fate->runs;
+	}
+	return fates;
+}
+
+static void
+free_fates(struct fates *fates)
+{
+	cl_map_free(&fates->numbers);
+	CL_VEC_FREE(fates->all);
+}
+
+static bool
+is_much_longer(double before, double after)
+{
+	return after >= STARVING_FACTOR * before && after >= before + STARVING_SECONDS;
+}
+
+static bool
+is_starved(const struct fate *before, const struct fate *after)
+{
+	return after->never_started > before->never_started ||
+	       is_much_longer(before->waits, after->waits) ||
+	       is_much_longer(before->oldest, after->oldest);
+}
+
+static void
+put_fates(struct cl_table *table, const struct fate *before, const struct fate *after)
+{
+	enum cl_audience lost = cl_shown_if(before->never_started != after->never_started);
+
+	table->rows.at[table->rows.count - 1].weight = after->jobs * (after->waits - before->waits);
+	cl_put_real(table, "jobs", CL_FOR_ALL, CL_AS_NUMBER, after->jobs);
+	cl_put_real(table, "mean_wait_before", CL_FOR_ALL, CL_AS_SECONDS, before->waits);
+	cl_put_real(table, "mean_wait", CL_FOR_ALL, CL_AS_SECONDS, after->waits);
+	cl_put_real(table, "oldest_before", CL_FOR_ALL, CL_AS_SECONDS, before->oldest);
+	cl_put_real(table, "oldest_wait", CL_FOR_ALL, CL_AS_SECONDS, after->oldest);
+	cl_put_real(table, "never_started_before", lost, CL_AS_NUMBER, before->never_started);
+	cl_put_real(table, "never_started", lost, CL_AS_NUMBER, after->never_started);
+}
+
+/* A row for each group, or for each starved one. Returns how many are starved. */
+static size_t
+add_groups(const struct comparison *comparison, struct cl_table *table, size_t policy,
+           const struct cl_grouping *grouping, const char *by)
+{
+	struct fates before = fates_under(comparison, 0, grouping);
+	struct fates after = fates_under(comparison, policy, grouping);
+	const char *name = comparison->pairing.policies.at[policy].name;
+	size_t starved = 0;
+
+	CL_EACH (fate, after.all) {
+		const uint64_t *number = cl_map_get(&before.numbers, cl_intern(fate->name));
+		const struct fate *old = number ? &before.all.at[*number - 1] : NULL;
+
+		if (!old || (by && (after.all.count == 1 || !is_starved(old, fate))))
+			continue;
+		starved += is_starved(old, fate);
+		cl_row_add(table, by ? CL_KEYS(name, by, fate->name) : CL_KEYS(name, fate->name));
+		put_fates(table, old, fate);
+		if (!by && is_starved(old, fate))
+			cl_put_text(table, "verdict", CL_FOR_ALL, "starved");
+	}
+	free_fates(&before);
+	free_fates(&after);
+	return starved;
+}
+
+static bool
+gains(const struct comparison *comparison, size_t policy)
+{
+	return estimate(comparison, policy, MEAN_WAIT, true).mean < 0 ||
+	       estimate(comparison, policy, MEAN_SLOWDOWN, true).mean < 0 ||
+	       estimate(comparison, policy, UTILISATION, true).mean > 0;
+}
+
+static void
+fill_starved(const struct comparison *comparison, struct cl_table *table)
+{
+	static const char *const keys[] = { "tenant", "size" };
+
+	for (size_t p = 1; p < comparison->pairing.policies.count; p++)
+		for (size_t k = 0; k < CL_COUNT(keys) && gains(comparison, p); k++) {
+			struct cl_grouping grouping = cl_grouping_by(keys[k]);
+
+			if (add_groups(comparison, table, p, &grouping, keys[k]))
+				cl_conclude(comparison->notes, CL_NO);
+		}
+}
+
+static int
+fill_tables(const struct comparison *comparison, cl_tables *tables, struct cl_error *error)
+{
+	const struct cl_report_request *request = comparison->request;
+	const char *wanted = request->tables ? request->tables
+	                     : request->by   ? ""
+	                                     : "policies,changes,starved";
+	bool several = comparison->pairing.policies.count > 1 || request->tables;
+	struct cl_grouping grouping;
+	struct cl_table *table;
+
+	if (cl_lists(wanted, "policies"))
+		fill_policies(comparison,
+		              cl_table_add(tables, "policies", "Policies", CL_KEYS("policy")));
+	if (cl_lists(wanted, "changes") && several)
+		fill_changes(comparison, cl_table_add(tables, "changes", "Changes from the first",
+		                                      CL_KEYS("policy", "figure")));
+	if (cl_lists(wanted, "starved") && several)
+		fill_starved(comparison, cl_table_add(tables, "starved", "Starved by a gain",
+		                                      CL_KEYS("policy", "by", "group")));
+	if (!request->by)
+		return 0;
+	if (cl_grouping_parse(comparison->pairing.runs.at[0].view, request->by, &grouping, error) <
+	    0)
+		return -1;
+	table = cl_table_add(tables, "groups", "Groups, against the first",
+	                     CL_KEYS("policy", "group"));
+	for (size_t p = comparison->pairing.policies.count > 1;
+	     p < comparison->pairing.policies.count; p++)
+		add_groups(comparison, table, p, &grouping, NULL);
+	return 0;
+}
+
+int
+cl_compare(const struct cl_compared *runs, size_t count, const struct cl_report_request *request,
+           cl_tables *tables, struct cl_notes *notes, struct cl_error *error)
+{
+	struct comparison comparison = { .request = request, .notes = notes };
+	int result;
+
+	if (cl_know_tables(request->tables, CL_KEYS("policies", "changes", "starved"), error) < 0)
+		return -1;
+	result = cl_pair_runs(&comparison.pairing, runs, count, notes, error);
+	comparison.values = cl_alloc(count, sizeof(*comparison.values));
+	for (size_t i = 0; i < count && result == 0; i++)
+		measure_run(&comparison.pairing.runs.at[i], comparison.values[i]);
+	if (result == 0)
+		result = fill_tables(&comparison, tables, error);
+	free(comparison.values);
+	cl_pairing_free(&comparison.pairing);
+	return result;
+}

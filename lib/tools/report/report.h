@@ -1,0 +1,30 @@
+/* clreport's tables, of one stream or of several runs. */
+#ifndef CL_TOOLS_REPORT_REPORT_H
+#define CL_TOOLS_REPORT_REPORT_H
+
+#include "base/notes.h"
+#include "tools/report/table.h"
+#include "tools/report/view.h"
+
+/* by is a list of keys, or NULL. tables is a list of names, or NULL for those that say something.
+ */
+struct cl_report_request {
+	const char *by, *tables;
+	bool for_people;
+	bool all; /* people want every row and table */
+};
+
+int cl_report(const struct cl_view *, const struct cl_report_request *, cl_tables *,
+              struct cl_error *);
+
+struct cl_compared {
+	struct cl_view view;
+	const char *file;
+	const char *label; /* runs with the same one are seeds of one policy; or NULL */
+};
+
+/* The first run's policy is the baseline. The notes' answer is no if a policy starves a group. */
+int cl_compare(const struct cl_compared *, size_t count, const struct cl_report_request *,
+               cl_tables *, struct cl_notes *, struct cl_error *);
+
+#endif

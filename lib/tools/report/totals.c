@@ -1,0 +1,197 @@
+/* Tables of the whole cluster. */
+#include <math.h>
+
+#include "tools/report/sections.h"
+
+static void
+put_states(struct cl_table *table, const struct cl_metrics *whole)
+{
+	cl_put_count(table, "jobs", CL_FOR_ALL, whole->jobs);
+	for (enum cl_state state = 0; state < CL_STATES; state++)
+		cl_put_count(table, cl_state_names[state], cl_shown_if(whole->in_state[state]),
+		             whole->in_state[state]);
+}
+
+static void
+put_caveats(struct cl_table *table, const struct cl_report *report)
+{
+	const struct cl_model *model = report->view->model;
+	int64_t unmodelled = model->cluster.unmodelled.count > 0;
+
+	CL_EACH (id, report->jobs)
+		unmodelled += model->jobs.at[*id].traits->unmodelled.count > 0;
+	CL_EACH (node, model->nodes)
+		unmodelled += node->unmodelled.count > 0;
+	CL_EACH (tenant, model->tenants)
+		unmodelled += tenant->unmodelled.count > 0;
+	CL_EACH (limit, model->limits)
+		unmodelled += limit->unmodelled.count > 0;
+	cl_put_count(table, "records_with_unmodelled_rules", cl_shown_if(unmodelled), unmodelled);
+	if (model->cluster.inferred)
+		cl_put_text(table, "machine", CL_FOR_ALL, "inferred from the jobs");
+	if (report->view->observed)
+		cl_put_text(table, "times", CL_FOR_ALL, "as observed");
+}
+
+void
+cl_fill_cluster(const struct cl_report *report, struct cl_table *table)
+{
+	const struct cl_view *view = report->view;
+	const struct cl_metrics *whole = &report->whole;
+	int64_t nodes = 0, cordoned = 0, down = 0;
+
+	CL_EACH (node, view->model->nodes) {
+		nodes += !node->removed;
+		cordoned += cl_node_is_up(node) && node->unschedulable;
+		down += !node->removed && node->down;
+	}
+	cl_put_time(table, "now", cl_shown_if(!view->over_time && view->now), CL_AS_INSTANT,
+	            view->now);
+	if (view->over_time) {
+		cl_put_time(table, "from", CL_FOR_ALL, CL_AS_INSTANT, view->span.start);
+		cl_put_real(table, "makespan", CL_FOR_ALL, CL_AS_SECONDS, cl_seconds(view->span));
+	}
+	cl_put_count(table, "nodes", CL_FOR_ALL, nodes);
+	cl_put_count(table, "nodes_cordoned", cl_shown_if(cordoned), cordoned);
+	cl_put_count(table, "nodes_down", cl_shown_if(down), down);
+	put_states(table, whole);
+	cl_put_count(table, "evictions", cl_shown_if(whole->evictions), whole->evictions);
+	cl_put_real(table, "lost_work", cl_shown_if(whole->evictions), CL_AS_SECONDS, whole->lost);
+	cl_put_count(table, "deadlines", cl_shown_if(whole->deadlines), whole->deadlines);
+	cl_put_count(table, "missed_deadlines", cl_shown_if(whole->deadlines),
+	             whole->missed_deadlines);
+	put_caveats(table, report);
+}
+
+/* What is left on the nodes that take jobs; an overfull node takes nothing from the others. */
+static cl_sum
+free_of(const struct cl_report *report, size_t position)
+{
+	const struct cl_model *model = report->view->model;
+	cl_sum sum = 0;
+
+	for (size_t id = 0; id < model->nodes.count; id++) {
+		const struct cl_node *node = &model->nodes.at[id];
+		cl_sum left = cl_amount_or(node->capacity, report->view->used.at[position], 0) -
+		              report->loads[id].held[position];
+
+		if (cl_node_is_up(node) && !node->unschedulable)
+			sum += CL_MAX(left, 0);
+	}
+	return sum;
+}
+
+static void
+put_present_use(const struct cl_report *report, struct cl_table *table, size_t position)
+{
+	const struct cl_resource_use *use = &report->whole.use[position];
+	cl_id resource = report->view->used.at[position];
+
+	cl_put_bare_amount(table, "requested", CL_FOR_ALL, resource, use->held);
+	cl_put_bare_amount(table, "free", CL_FOR_ALL, resource, free_of(report, position));
+	cl_put_bare_amount(table, "waiting", CL_FOR_ALL, resource, use->waiting);
+	if (use->has_limits) {
+		cl_put_bare_amount(table, "limits", CL_FOR_ALL, resource, use->limits);
+		cl_put_real(table, "overcommit", CL_FOR_ALL, CL_AS_SHARE,
+		            cl_ratio(use->limits, report->view->capacity[resource]));
+	}
+	if (use->has_usage) {
+		cl_put_bare_amount(table, "usage", CL_FOR_ALL, resource, use->usage);
+		cl_put_bare_amount(table, "idle", CL_FOR_ALL, resource, use->idle);
+	}
+}
+
+void
+cl_fill_resources(const struct cl_report *report, struct cl_table *table)
+{
+	const struct cl_view *view = report->view;
+
+	for (size_t i = 0; i < view->used.count; i++) {
+		const struct cl_resource_use *use = &report->whole.use[i];
+		cl_id resource = view->used.at[i];
+
+		cl_row_add(table, CL_KEYS(cl_resource_name(resource)));
+		cl_put_bare_amount(table, "capacity", CL_FOR_ALL, resource,
+		                   view->capacity[resource]);
+		cl_put_real(table, "utilisation", CL_FOR_ALL, CL_AS_SHARE,
+		            cl_utilisation(view, &report->whole, i));
+		if (!view->over_time) {
+			put_present_use(report, table, i);
+			continue;
+		}
+		cl_put_bare_amount(table, "hours", CL_FOR_ALL, resource,
+		                   cl_thousandths(use->hours));
+		cl_put_bare_amount(table, "lost_hours", cl_shown_if(use->lost_hours > 0), resource,
+		                   cl_thousandths(use->lost_hours));
+	}
+}
+
+void
+cl_fill_times(const struct cl_report *report, struct cl_table *table)
+{
+	static const char *const names[CL_MEASURES] = {
+		"to_admission", "wait",       "to_readiness",     "eligible_wait",
+		"run_time",     "turnaround", "bounded_slowdown",
+	};
+
+	for (enum cl_measure measure = 0; measure < CL_MEASURES; measure++) {
+		const struct cl_distribution *times = &report->whole.times[measure];
+		const double values[] = { times->mean, times->p50, times->p90,
+			                  times->p95,  times->p99, times->max };
+		const char *const columns[] = { "mean", "p50", "p90", "p95", "p99", "max" };
+
+		if (!times->count)
+			continue;
+		cl_row_add(table, CL_KEYS(names[measure]));
+		cl_put_count(table, "jobs", CL_FOR_ALL, (int64_t)times->count);
+		for (size_t i = 0; i < CL_COUNT(values); i++)
+			cl_put_real(table, columns[i], CL_FOR_ALL,
+			            measure == CL_SLOWDOWN ? CL_AS_NUMBER : CL_AS_SECONDS,
+			            values[i]);
+	}
+	table->note = "The wait is from submission to assignment.";
+}
+
+double
+cl_cluster_cost(const struct cl_view *view)
+{
+	double cost = 0;
+
+	CL_EACH (node, view->model->nodes)
+		if (node->price != CL_UNSET)
+			cost += (double)node->price / CL_UNIT * cl_node_hours(view, node);
+	return cost;
+}
+
+void
+cl_fill_cost(const struct cl_report *report, struct cl_table *table)
+{
+	const struct cl_view *view = report->view;
+	double price = 0, idle = 0, idle_per_hour = 0;
+	int64_t unpriced = 0;
+
+	if (!view->priced)
+		return;
+	for (size_t id = 0; id < view->model->nodes.count; id++) {
+		const struct cl_node *node = &view->model->nodes.at[id];
+		double its = (double)node->price / CL_UNIT;
+
+		unpriced += !node->removed && node->price == CL_UNSET;
+		if (node->removed || node->price == CL_UNSET)
+			continue;
+		price += its;
+		idle += fmax(its * cl_node_hours(view, node) - report->loads[id].cost, 0);
+		idle_per_hour += fmax(its - report->loads[id].cost_per_hour, 0);
+	}
+	if (view->over_time) {
+		cl_put_real(table, "nodes", CL_FOR_ALL, CL_AS_NUMBER, cl_cluster_cost(view));
+		cl_put_real(table, "jobs", CL_FOR_ALL, CL_AS_NUMBER, report->whole.cost);
+		cl_put_real(table, "idle", CL_FOR_ALL, CL_AS_NUMBER, idle);
+	} else {
+		cl_put_real(table, "nodes_per_hour", CL_FOR_ALL, CL_AS_NUMBER, price);
+		cl_put_real(table, "jobs_per_hour", CL_FOR_ALL, CL_AS_NUMBER,
+		            report->whole.cost_per_hour);
+		cl_put_real(table, "idle_per_hour", CL_FOR_ALL, CL_AS_NUMBER, idle_per_hour);
+	}
+	cl_put_count(table, "nodes_without_price", cl_shown_if(unpriced), unpriced);
+}
