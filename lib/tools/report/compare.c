@@ -400,7 +400,8 @@ cl_compare(const struct cl_compared *runs, size_t count, const struct cl_report_
 	struct comparison comparison = { .request = request, .notes = notes };
 	int result;
 
-	if (cl_know_tables(request->tables, CL_KEYS("policies", "changes", "starved"), error) < 0)
+	if (cl_know_names("table", request->tables, CL_KEYS("policies", "changes", "starved"),
+	                  error) < 0)
 		return -1;
 	result = cl_pair_runs(&comparison.pairing, runs, count, notes, error);
 	comparison.values = cl_alloc(count, sizeof(*comparison.values));

@@ -46,7 +46,8 @@ cl_lists(const char *list, const char *name)
 }
 
 int
-cl_know_tables(const char *list, const char *const *names, struct cl_error *error)
+cl_know_names(const char *option, const char *list, const char *const *names,
+              struct cl_error *error)
 {
 	size_t given = 1, known = 0;
 	struct cl_text all = { 0 };
@@ -60,7 +61,7 @@ cl_know_tables(const char *list, const char *const *names, struct cl_error *erro
 		cl_text_printf(&all, "%s%s", all.count ? ", " : "", *names);
 	}
 	if (known < given)
-		cl_error_set(error, "--table %.100s: name each table once, from %s", list, all.at);
+		cl_error_set(error, "--%s %.100s: name each once, from %s", option, list, all.at);
 	cl_text_free(&all);
 	return known < given ? -1 : 0;
 }
@@ -103,7 +104,7 @@ cl_report(const struct cl_view *view, const struct cl_report_request *request, c
 
 	for (size_t i = 0; i < CL_COUNT(sections); i++)
 		names[i] = sections[i].name;
-	if (cl_know_tables(request->tables, names, error) < 0 ||
+	if (cl_know_names("table", request->tables, names, error) < 0 ||
 	    (request->by && cl_grouping_parse(view, request->by, &report.grouping, error) < 0))
 		return -1;
 	cl_metrics_open(&report.whole, view, report.jobs);

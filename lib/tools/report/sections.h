@@ -61,7 +61,8 @@ struct cl_calibration cl_calibrate(const struct cl_view *);
 /* Whether a list of names, separated by commas, has this one. */
 bool cl_lists(const char *list, const char *name);
 /* Fails unless every name in the list is one of these, which end with NULL. */
-int cl_know_tables(const char *list, const char *const *names, struct cl_error *);
+int cl_know_names(const char *option, const char *list, const char *const *names,
+                  struct cl_error *);
 
 static inline enum cl_audience
 cl_shown_if(bool shown)

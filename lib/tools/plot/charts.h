@@ -1,0 +1,54 @@
+/* For this folder alone: what the charts share. */
+#ifndef CL_TOOLS_PLOT_CHARTS_H
+#define CL_TOOLS_PLOT_CHARTS_H
+
+#include "tools/plot/canvas.h"
+#include "tools/plot/plot.h"
+
+/* A stint, or a forecast of one. */
+struct cl_bar {
+	cl_id job;
+	struct cl_stint stint;
+	bool planned;
+};
+
+struct cl_scene {
+	const struct cl_view *view;
+	struct cl_canvas canvas;
+	struct cl_span when; /* empty if the stream says nothing of time */
+	cl_id resource;      /* that heights stand for */
+	const char *unit;    /* its name for people */
+	const char *by;
+	bool named;                   /* the charts were asked for by name */
+	const char *names[CL_SERIES]; /* of the groups, largest first */
+	size_t series;
+	uint8_t *series_of;         /* by job */
+	CL_VEC(struct cl_bar) bars; /* by start */
+};
+
+/* Each draws a panel, or returns false if there is nothing to show. */
+typedef bool cl_chart(struct cl_scene *);
+
+cl_chart cl_draw_schedule, cl_draw_utilisation, cl_draw_queue, cl_draw_shares, cl_draw_waits,
+	cl_draw_nodes;
+
+/* Starts a panel whose legend is the groups, or the resources that people are shown. */
+void cl_open_by_group(struct cl_scene *, const char *title, bool lines, double height);
+size_t cl_open_by_resource(struct cl_scene *, const char *title, bool lines, double height);
+
+static inline double
+cl_share_of_time(const struct cl_scene *scene, cl_time time)
+{
+	double share =
+		cl_seconds((struct cl_span){ scene->when.start, time }) / cl_seconds(scene->when);
+
+	return fmin(fmax(share, 0), 1);
+}
+
+static inline const struct cl_job *
+cl_scene_job(const struct cl_scene *scene, cl_id job)
+{
+	return &scene->view->model->jobs.at[job];
+}
+
+#endif
