@@ -7,8 +7,10 @@ CFLAGS ?= -O2 -g
 PREFIX ?= /usr/local
 VERSION := $(shell sed -n 's/.*define CL_VERSION "\(.*\)"/\1/p' lib/base/version.h)
 
+# Callbacks in a table share one signature, so unused parameters are normal.
 WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
-	-Wformat=2 -Wundef -Wvla -Wwrite-strings -Wpointer-arith $(if $(WERROR),-Werror)
+	-Wformat=2 -Wundef -Wvla -Wwrite-strings -Wpointer-arith -Wno-unused-parameter \
+	$(if $(WERROR),-Werror)
 SANITIZERS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 # No fused multiply-add and no -march: every processor must give the same bytes.
 LANGUAGE = -std=c11 -D_POSIX_C_SOURCE=200809L -D_DEFAULT_SOURCE -Ilib -ffp-contract=off

@@ -69,7 +69,6 @@ cl_subject_value(const struct cl_subject *subject, cl_sym key)
 static int
 compare_keys(const void *a, const void *b, void *unused)
 {
-	(void)unused;
 	return CL_COMPARE(((const struct cl_label *)a)->key, ((const struct cl_label *)b)->key);
 }
 

@@ -34,14 +34,12 @@ add_escaped(struct cl_text *text, const char *words, const char *special)
 static void
 add_bash_name(struct cl_text *text, const char *program, const struct cl_option *option)
 {
-	(void)program;
 	cl_text_printf(text, " --%s", option->name);
 }
 
 static void
 add_bash_case(struct cl_text *text, const char *program, const struct cl_option *option)
 {
-	(void)program;
 	if (!option->argument)
 		return;
 	cl_text_putc(text, '\t');
@@ -88,7 +86,6 @@ add_zsh_option(struct cl_text *text, const char *program, const struct cl_option
 {
 	struct cl_text rest = { 0 };
 
-	(void)program;
 	cl_text_putc(&rest, '[');
 	add_escaped(&rest, option->help, "\\[]");
 	cl_text_putc(&rest, ']');

@@ -47,7 +47,6 @@ spellings_of_one_instant_agree(void **state)
 		"10:00 15-Mar-2025",
 	};
 
-	(void)state;
 	for (size_t i = 0; i < CL_COUNT(spellings); i++)
 		assert_int_equal(time_in("UTC", spellings[i]), TEN_O_CLOCK);
 	assert_int_equal(time_in("UTC", "2025-03-15 12:00:00,25 AM"),
@@ -77,7 +76,6 @@ unclear_times_are_refused(void **state)
 	struct cl_error err;
 	cl_time time;
 
-	(void)state;
 	for (size_t i = 0; i < CL_COUNT(cases); i++) {
 		assert_int_equal(cl_time_parse(cases[i][0], NULL, &time, &err), -1);
 		assert_holds(err.text, cases[i][1]);
@@ -87,7 +85,6 @@ unclear_times_are_refused(void **state)
 static void
 changes_of_clocks_take_the_earlier_offset(void **state)
 {
-	(void)state;
 	assert_int_equal(time_in("Europe/Berlin", "2025-10-26 02:30"),
 	                 time_in("+2", "2025-10-26 02:30"));
 	assert_int_equal(time_in("Europe/Berlin", "2025-10-26 03:00"),
@@ -108,7 +105,6 @@ zones_agree_with_the_c_library(void **state)
 		                             "America/Nuuk",  "Asia/Jerusalem",
 		                             "Pacific/Apia" };
 
-	(void)state;
 	for (size_t i = 0; i < CL_COUNT(zones); i++) {
 		const struct cl_zone *zone;
 		struct cl_error err;
@@ -138,7 +134,6 @@ unknown_zones_are_refused(void **state)
 	const struct cl_zone *zone;
 	struct cl_error err;
 
-	(void)state;
 	for (size_t i = 0; i < CL_COUNT(names); i++)
 		assert_int_equal(cl_zone_find(names[i], &zone, &err), -1);
 }
@@ -159,7 +154,6 @@ spellings_of_one_duration_agree(void **state)
 	struct cl_error err;
 	cl_time length;
 
-	(void)state;
 	for (size_t i = 0; i < CL_COUNT(spellings); i++) {
 		assert_int_equal(cl_duration_parse(spellings[i], &length, &err), 0);
 		assert_int_equal(length, 131400 * CL_SECOND);
@@ -173,7 +167,6 @@ spellings_of_one_duration_agree(void **state)
 static void
 times_are_written_for_people(void **state)
 {
-	(void)state;
 	assert_writes("2025-03-15T10:00:00.050Z", cl_text_time, TEN_O_CLOCK + 50);
 	assert_writes("2024-12-31T23:59:59Z", cl_text_time, INT64_C(1735689599000));
 	assert_writes("90.5", cl_text_time, 90500);

@@ -14,7 +14,6 @@ arena_objects_are_zeroed_aligned_and_apart(void **state)
 	struct cl_arena arena = { 0 };
 	char *objects[200];
 
-	(void)state;
 	for (int round = 0; round < 2; round++) {
 		for (size_t i = 0; i < CL_COUNT(objects); i++) {
 			size_t size = 16 * (i * i + 1);
@@ -35,7 +34,6 @@ arena_objects_are_zeroed_aligned_and_apart(void **state)
 static int
 compare_keys(const void *a, const void *b, void *unused)
 {
-	(void)unused;
 	return CL_COMPARE(((const struct cl_heap_item *)a)->key,
 	                  ((const struct cl_heap_item *)b)->key);
 }
@@ -46,7 +44,6 @@ heap_order_equals_a_stable_sort(void **state)
 	struct cl_random random = { 1 };
 	cl_heap heap = { 0 }, sorted = { 0 };
 
-	(void)state;
 	for (cl_id id = 0; id < 5000; id++) {
 		struct cl_heap_item item = { (int64_t)cl_random_below(&random, 100) - 50, id, 0 };
 
@@ -67,7 +64,6 @@ map_keeps_every_key(void **state)
 {
 	struct cl_map map = { 0 };
 
-	(void)state;
 	assert_null(cl_map_get(&map, 0));
 	for (uint32_t i = 0; i < 20000; i++)
 		*cl_map_put(&map, cl_pair(i % 10000, 0)) += i;
@@ -90,7 +86,6 @@ equal_names_and_values_are_one(void **state)
 	struct cl_text name = { 0 };
 	cl_sym first = cl_intern("n");
 
-	(void)state;
 	for (int i = 0; i < 20000; i++) {
 		cl_text_clear(&name);
 		cl_text_printf(&name, "%*d", i % 40, i);
@@ -110,7 +105,6 @@ warnings_do_not_repeat_or_flood(void **state)
 {
 	struct cl_notes notes;
 
-	(void)state;
 	cl_notes_open(&notes, "test");
 	for (int i = 0; i < 2000; i++)
 		cl_warn(&notes, "job %d", i % 1000);
@@ -127,7 +121,6 @@ notes_gather_detail_and_the_worst_answer(void **state)
 	struct cl_notes notes;
 	size_t size;
 
-	(void)state;
 	cl_notes_open(&notes, "test");
 	cl_text_puts(cl_note(&notes, CL_NOTED_JOB, 3), "a");
 	cl_text_puts(cl_note(&notes, CL_NOTED_JOB, 90), "b");

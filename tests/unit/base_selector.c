@@ -64,7 +64,6 @@ selectors_match_as_kubectl_does(void **state)
 		"zone=a,spot", "zone in (z,y,x,w,v,u,t,s,r,q,p,o,n,m,l,k,j)"
 	};
 
-	(void)state;
 	check_all(matching, CL_COUNT(matching), true);
 	check_all(others, CL_COUNT(others), false);
 }
@@ -83,7 +82,6 @@ bad_selectors_say_where(void **state)
 	const struct cl_selector *selector;
 	struct cl_error err;
 
-	(void)state;
 	for (size_t i = 0; i < CL_COUNT(cases); i++) {
 		assert_int_equal(cl_selector_parse(cases[i][0], &selector, &err), -1);
 		assert_holds(err.text, cases[i][1]);
@@ -95,7 +93,6 @@ selectors_combine_and_resolve(void **state)
 {
 	cl_aliases aliases = with((cl_labels){ 0 }, "zone", "example.org/zone");
 
-	(void)state;
 	assert_ptr_equal(cl_selector_resolve(parse("zone=a,b"), aliases),
 	                 parse("example.org/zone=a,b"));
 	assert_ptr_equal(cl_selector_both(parse("a"), parse("!b")), parse("a,!b"));

@@ -38,7 +38,6 @@ quantities_are_exact(void **state)
 	struct cl_error err;
 	cl_qty value;
 
-	(void)state;
 	for (size_t i = 0; i < CL_COUNT(cases); i++) {
 		assert_int_equal(cl_quantity_parse(cases[i].text, 0, &value, &err), 0);
 		assert_int_equal(value, cases[i].value);
@@ -63,7 +62,6 @@ bad_quantities_say_why(void **state)
 	struct cl_error err;
 	cl_qty value;
 
-	(void)state;
 	for (size_t i = 0; i < CL_COUNT(cases); i++) {
 		assert_int_equal(cl_quantity_parse(cases[i][0], 0, &value, &err), -1);
 		assert_holds(err.text, cases[i][1]);
@@ -76,7 +74,6 @@ reals_are_read_as_they_were_spelled(void **state)
 	struct cl_error err;
 	cl_qty value;
 
-	(void)state;
 	for (int64_t i = 0; i < 100000; i++) {
 		assert_int_equal(cl_quantity_from_real((double)i / 1000, 0, &value, &err), 0);
 		assert_int_equal(value, i);
@@ -94,7 +91,6 @@ ratios_compare_exactly(void **state)
 {
 	cl_sum big = (cl_sum)1 << 120;
 
-	(void)state;
 	assert_int_equal(cl_ratio_compare(1, 3, 2, 6), 0);
 	assert_int_equal(cl_ratio_compare(1, 0, big, 1), 1);
 	assert_int_equal(cl_ratio_compare(1, 0, 2, 0), 0);
@@ -106,7 +102,6 @@ ratios_compare_exactly(void **state)
 static void
 numbers_are_written_plainly(void **state)
 {
-	(void)state;
 	assert_writes("-9223372036854775808", cl_text_integer, INT64_MIN);
 	assert_writes("0", cl_text_thousandths, 0);
 	assert_writes("-0.05", cl_text_thousandths, -50);
@@ -126,7 +121,6 @@ json_gets_its_commas(void **state)
 {
 	struct cl_text text = { 0 };
 
-	(void)state;
 	for (int line = 0; line < 2; line++) {
 		cl_json_object(&text, NULL);
 		cl_json_array(&text, "a");
@@ -145,7 +139,6 @@ json_gets_its_commas(void **state)
 static void
 text_stays_text(void **state)
 {
-	(void)state;
 	assert_writes("\"k\\\"\":\"\\\\\\n\\u001bé\ufffd\\u009b\"", cl_json_string, "k\"",
 	              "\\\n\033é\xff\xc2\x9b");
 	assert_writes("é\\x1b[0m\\n\\xc2\\x9b\\xff", cl_text_printable, "é\033[0m\n\xc2\x9b\xff");
@@ -164,7 +157,6 @@ slips_are_near(void **state)
 {
 	struct cl_nearest nearest = { .typed = "priorty" };
 
-	(void)state;
 	assert_int_equal(cl_distance("kitten", "Sitting"), 3);
 	assert_int_equal(cl_distance("tenant", "tenatn"), 1);
 	assert_int_equal(cl_distance("", "abc"), 3);
