@@ -1,0 +1,141 @@
+"""Random replays: in process against real filters, or against reference.c. Exits 1 on a mismatch."""
+
+import json
+import subprocess
+import sys
+from random import Random
+
+CYCLES = [
+    "clpack",
+    "cldrf | clgang | clpack",
+    "clpack | clpreempt",
+    "clquota | clpack | clpreempt",
+    "clbackfill --depth 1",
+    "clprio --age 600 | clbackfill",
+    "clbackfill --promise",
+    "clbackfill --depth 2 | clpreempt",
+    "cldrf | clpack --bypass 2",
+]
+POLICIES = {
+    "fcfs": "clpack --bypass 0",
+    "easy": "clbackfill --depth 1",
+    "sjbf": "clbackfill --depth 1 --fill shortest",
+    "replan": "clbackfill --depth all",
+    "promise": "clbackfill --depth all --promise",
+}
+COMPARED = ("state", "start", "end", "ready", "admitted", "placement", "attempt", "reason")
+
+
+def run(command, text):
+    done = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(f"{text}{command}: status {done.returncode}\n{done.stdout[-2000:]}{done.stderr}")
+    return done.stdout
+
+
+def jobs_in(text):
+    return [job for job in map(json.loads, text.splitlines()) if job["kind"] == "job"]
+
+
+def random_job(rng, index):
+    job = {
+        "kind": "job",
+        "name": f"j{index}",
+        "tenant": rng.choice("xy"),
+        "priority": rng.randrange(3),
+        "submit": rng.randrange(0, 60, 5),
+        "duration": rng.randint(0, 40),
+        "time_limit": rng.randint(10, 60),
+        "labels": {"app": rng.choice("pq")},
+        "requests": {"cpu": rng.randint(1, 4)},
+    }
+    extras = [
+        {"tasks": 3, "min": rng.randint(1, 3)},
+        {"within": "rack"},
+        {"grace": 4, "startup": 2},
+        {"interrupt": rng.choice(("checkpoint", "never", "cancel")), "checkpoint": 5},
+        {"retries": 1, "backoff": 3},
+        {"requests": {"gpu": rng.choice((0.5, 1))}},
+        {"spread": [{"match": "app=p", "by": "rack", "max_skew": 1}]},
+        {"apart": [{"match": "app=q"}]},
+        {"gang": rng.choice("gh")},
+        {"after": [{"job": f"j{rng.randrange(index)}", "on": "any"}] if index else []},
+        {"after": [f"j{rng.randrange(index)}"] if index else []},
+    ]
+    for extra in extras:
+        if rng.random() < 0.13:
+            job |= extra
+    return job
+
+
+def random_trace(rng):
+    records = [
+        {
+            "kind": "node",
+            "name": f"n{index}",
+            "labels": {"rack": rng.choice("ab")},
+            "capacity": {"cpu": rng.choice((4, 8)), "gpu": rng.choice((0, 2))},
+        }
+        for index in range(rng.randint(2, 3))
+    ]
+    time = rng.randint(1, 50)
+    extras = [
+        [{"kind": "tenant", "name": "x", "quota": {"cpu": 8}}],
+        [{"kind": "gang", "name": "g", "min": 2}],
+        [{"kind": "reservation", "name": "r", "nodes": "rack=a", "start": 30, "end": 45}],
+        [
+            {"kind": "event", "name": name, "time": at, "action": action, "nodes": "@name=n0"}
+            for name, at, action in (
+                ("out", time, rng.choice(("fail", "drain"))),
+                ("back", time + 20, "restore"),
+            )
+        ],
+    ]
+    for extra in extras:
+        records += extra if rng.random() < 0.4 else []
+    records += [random_job(rng, index) for index in range(rng.randint(6, 14))]
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def compare_with_filters(seed):
+    rng = Random(seed)
+    text, cycle = random_trace(rng), CYCLES[seed % len(CYCLES)]
+    stages = cycle.split(" | ")
+    chosen = rng.randrange(len(stages))
+    piped = " | ".join(
+        f"env {stage}" if index == chosen or rng.random() < 0.5 else stage
+        for index, stage in enumerate(stages)
+    )
+    inside, outside = (run(["clreplay", "--cycle", each], text) for each in (cycle, piped))
+    for job, twin in zip(jobs_in(inside), jobs_in(outside), strict=True):
+        for key in COMPARED:
+            if job.get(key) != twin.get(key):
+                sys.exit(f"{text}seed {seed}, {piped}: {key} differs\n{job}\n{twin}")
+    run(["clcheck"], inside)
+
+
+def random_log(rng):
+    rows, submit = ["; MaxProcs: 64\n"], 0
+    for number in range(1, 2001):
+        submit += rng.choice((0, 0, 10, 60, 400))
+        size, length = rng.choice((1, 1, 2, 4, 8, 16, 24, 64)), 10 * rng.randint(1, 80)
+        limit = rng.choice((length, 2 * length, 600, 3600))
+        rows.append(f"{number} {submit} -1 {length} {size} -1 -1 {size} {limit}{' -1' * 9}\n")
+    return "".join(rows)
+
+
+def compare_with_reference(reference, seed):
+    log = random_log(Random(seed))
+    for policy, cycle in POLICIES.items():
+        jobs = jobs_in(run(["clreplay", "--cycle", cycle], log))
+        for job, want in zip(jobs, run([reference, policy], log).splitlines(), strict=True):
+            if f"{job['name']} {job.get('start')}" != want:
+                sys.exit(f"seed {seed}, {policy}: expected {want}, got {job}")
+
+
+if __name__ == "__main__":
+    for each in range(int(sys.argv[1]), int(sys.argv[2])):
+        if len(sys.argv) > 3:
+            compare_with_reference(sys.argv[3], each)
+        else:
+            compare_with_filters(each)
