@@ -163,13 +163,15 @@ add_column(struct binder *binder, const char *key, enum cl_csv_type type, size_t
 	return &binder->columns->list.at[binder->columns->list.count - 1];
 }
 
-/* By its heading, then by that without its unit, then by its number. SIZE_MAX if there is none. */
+/* By its number, its heading, or its heading without the unit. SIZE_MAX if there is none. */
 static size_t
 find_column(const struct binder *binder, const char *name, enum cl_csv_type type)
 {
 	struct heading wanted = read_heading(name);
 	size_t count = binder->header->cells.count, number = strtoul(name, NULL, 10);
 
+	if (!name[strspn(name, "0123456789")] && number && number <= count)
+		return number - 1;
 	for (size_t i = 0; i < count; i++)
 		if (strcmp(cl_csv_cell(binder->header, i), name) == 0)
 			return i;
@@ -180,8 +182,7 @@ find_column(const struct binder *binder, const char *name, enum cl_csv_type type
 		if (strcmp(binder->headings[i].stem, wanted.whole) == 0 &&
 		    cl_csv_unit(binder->headings[i].tail, type))
 			return i;
-	return !name[strspn(name, "0123456789")] && number && number <= count ? number - 1
-	                                                                      : SIZE_MAX;
+	return SIZE_MAX;
 }
 
 static int
@@ -255,6 +256,12 @@ is_open(const struct binder *binder, const char *key)
 	return !cl_csv_column(binder->columns, key);
 }
 
+static bool
+spells(const char *word, const char *bytes, size_t length)
+{
+	return strlen(word) == length && memcmp(word, bytes, length) == 0;
+}
+
 /* The free column whose heading comes first in the key's list, or SIZE_MAX. */
 static size_t
 best_column(const struct binder *binder, const struct key *key)
@@ -264,11 +271,10 @@ best_column(const struct binder *binder, const struct key *key)
 
 		for (size_t i = 0; i < binder->header->cells.count; i++) {
 			const struct heading *heading = &binder->headings[i];
-			bool has_unit = *heading->stem && cl_csv_unit(heading->tail, key->type);
-			const char *word = has_unit ? heading->stem : heading->whole;
 
-			if (!binder->taken[i] && strlen(word) == length &&
-			    !memcmp(word, at + 1, length))
+			if (!binder->taken[i] && (spells(heading->whole, at + 1, length) ||
+			                          (spells(heading->stem, at + 1, length) &&
+			                           cl_csv_unit(heading->tail, key->type))))
 				return i;
 		}
 	}

@@ -26,7 +26,7 @@ merit(struct cl_csv_table *table, const struct cl_import_options *options)
 
 	if (table->header.cells.count > MOST_COLUMNS || table->header.unclosed)
 		return 0;
-	if (options->columns)
+	if (options->columns || maps_by_number(options->map))
 		return table->header.cells.count;
 	cl_csv_bind(&table->columns, &table->header, options->map, &ignored);
 	return (table->columns.mapped * MOST_COLUMNS + table->columns.list.count) * MOST_COLUMNS +
@@ -110,28 +110,51 @@ header_is_data(const struct cl_csv_table *table)
 	return false;
 }
 
+static void
+read_names(struct cl_csv_table *table, const char *names)
+{
+	struct cl_csv_cursor cursor = { names, names + strlen(names), 0, ',' };
+
+	cl_csv_next(&cursor, &table->header);
+}
+
+/* The row that stood in for a header gives way to the columns' numbers. */
+static void
+number_columns(struct cl_csv_table *table, const char *map)
+{
+	struct cl_text numbers = { 0 };
+	struct cl_error unused;
+
+	for (size_t i = 0; i < table->header.cells.count; i++)
+		cl_text_printf(&numbers, "%s%zu", i ? "," : "", i + 1);
+	read_names(table, cl_text_string(&numbers));
+	cl_csv_bind(&table->columns, &table->header, map, &unused);
+	cl_text_free(&numbers);
+}
+
 int
 cl_csv_table_find(struct cl_csv_table *table, struct cl_csv_cursor text,
                   const struct cl_import_options *options, struct cl_error *err)
 {
 	struct cl_csv_cursor start = find_header(table, text, options);
+	bool headless;
 
 	table->rows = start;
-	if (options->columns) {
-		struct cl_csv_cursor names = { options->columns, strchr(options->columns, '\0'), 0,
-			                       ',' };
-
-		cl_csv_next(&names, &table->header);
-	} else if (!cl_csv_next(&table->rows, &table->header)) {
+	if (options->columns)
+		read_names(table, options->columns);
+	else if (!cl_csv_next(&table->rows, &table->header))
 		return cl_error_set(err, "no table");
-	}
+
 	if (table->header.cells.count > MOST_COLUMNS)
 		return cl_error_set(err, "more than %d columns", MOST_COLUMNS);
 	if (cl_csv_bind(&table->columns, &table->header, options->map, err) < 0)
 		return -1;
 	if (!table->columns.list.count)
 		return cl_error_set(err, "no column is known by its heading; name them with --map");
-	if (options->columns || (maps_by_number(options->map) && header_is_data(table))) {
+	headless = maps_by_number(options->map) && header_is_data(table);
+	if (headless)
+		number_columns(table, options->map);
+	if (options->columns || headless) {
 		table->rows = text;
 		table->rows.separator = start.separator;
 	}
