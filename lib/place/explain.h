@@ -26,6 +26,8 @@ struct cl_diagnosis {
 const struct cl_diagnosis *cl_diagnose(cl_placer *, cl_id job);
 /* Sets reason and blockers on a job, and its waiting gang, to which cl_place gave this answer. */
 void cl_explain(cl_placer *, cl_id job, enum cl_answer);
+/* The same for a job that an ordering rule keeps behind another. */
+void cl_explain_blocked(cl_placer *, cl_id job, cl_id ahead, const char *rule);
 /* kube-scheduler's message for a diagnosis: "0/3 nodes are available: ...". */
 void cl_text_kube_message(struct cl_text *, const struct cl_diagnosis *);
 

@@ -24,7 +24,7 @@ struct cl_how {
 	const uint64_t *nodes;   /* only these, unless NULL */
 	int64_t steps;           /* the bound on a gang's search; 0 is the default */
 	struct cl_notes *scores; /* if not NULL, gets each node's score for the first task */
-	size_t most_scores;
+	bool ignore_plans;
 };
 
 /*
@@ -38,6 +38,10 @@ enum cl_answer cl_place(cl_placer *, cl_id job, const struct cl_how *);
 enum cl_answer cl_would_place(cl_placer *, cl_id job, const struct cl_how *);
 /* Cheap, and false only if cl_place would fail now for want of resources. */
 bool cl_may_fit(cl_placer *, cl_id job);
+/* The same, and on a single node it also looks at the plans. */
+bool cl_may_start(cl_placer *, cl_id job);
+/* False only if the nodes that the job may use could not hold it even when empty. */
+bool cl_may_ever_fit(cl_placer *, cl_id job);
 
 /*
  * The first instant from `from`, and before `before`, at which cl_place can plan the job, whose
@@ -45,5 +49,17 @@ bool cl_may_fit(cl_placer *, cl_id job);
  */
 cl_time cl_place_earliest(cl_placer *, cl_id job, const struct cl_how *, cl_time from,
                           cl_time before);
+
+/* The members of the job's gang in any state, or else the job alone. */
+static inline cl_ids
+cl_unit_of(const cl_ledger *ledger, const cl_id *job)
+{
+	cl_id gang = cl_job_at(ledger, *job)->gang;
+
+	if (gang == CL_NONE)
+		return (cl_ids){ job, 1 };
+	return (cl_ids){ ledger->model->gangs.at[gang].members.at,
+		         ledger->model->gangs.at[gang].members.count };
+}
 
 #endif

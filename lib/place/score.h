@@ -8,6 +8,13 @@ struct cl_scorer {
 	const char *name;
 	bool reads_terms; /* its score depends on the job's terms or traits, and not only its size
 	                   */
+	bool packs; /* a task never lowers its node's score, so a job's tasks may go on together */
+	int32_t point; /* what one of a wish's 100 points is worth; 0 means CL_TOP_SCORE / 100 */
+	/* Optional, in place of reads_terms: jobs of one size and one variant are scored alike. */
+	uint64_t (*variant)(const struct cl_job *);
+	/* Optional: no less than each node's score, all at once. It may return false and do
+	 * nothing. */
+	bool (*bound)(void *state, const struct cl_ask *, int32_t *scores);
 	/* Optional: state that lasts while the placer and the epoch do. */
 	void *(*open)(cl_ledger *);
 	void (*close)(void *state);
@@ -28,5 +35,12 @@ extern const struct cl_scorer *const cl_scorers[];
 
 /* For option tables. */
 const char *cl_scorer_name(size_t index);
+
+/* The scorer that serves for a choice, or for none, under the ledger's --like. */
+const struct cl_scorer *cl_scorer_for(const cl_ledger *, const struct cl_scorer *chosen);
+
+extern const struct cl_scorer cl_most_allocated_scorer, cl_least_allocated_scorer,
+	cl_first_fit_scorer, cl_best_fit_scorer, cl_dot_product_scorer, cl_kube_least_scorer,
+	cl_kube_most_scorer;
 
 #endif

@@ -18,10 +18,15 @@ struct cl_walk {
 	 */
 	bool (*turn)(struct cl_walk *, cl_id job);
 	void *context;
+	bool any_order; /* let no fifo tenant block a job */
+	bool retry;  /* give more turns to the jobs whose affinity or spread later ones may meet */
+	cl_ids rest; /* set for each turn: the queue from that job on */
 };
 
 /* Jobs behind a waiting job of a fifo tenant are blocked, and get no turn. */
 void cl_walk(struct cl_walk *);
+/* Whether a job waits only for room, so that in a strict order others wait behind it. */
+bool cl_holds_its_place(cl_placer *, cl_id job);
 /* The usual turn: places the job now, or explains why not if the walk explains. */
 enum cl_answer cl_walk_place(struct cl_walk *, cl_id job, const struct cl_how *);
 

@@ -1,0 +1,205 @@
+/* From a job to the unit that is placed with it, and the flavors that it may use. */
+#include "ledger/life.h"
+#include "ledger/quotas.h"
+#include "place/unit.h"
+#include "rules/verify.h"
+
+typedef CL_VEC(struct cl_member) member_vec;
+
+static struct cl_window
+window_of(const cl_ledger *ledger, cl_id job, const struct cl_how *how)
+{
+	struct cl_window window =
+		how->planned ? cl_window_at(ledger, job, how->start) : cl_window_now(ledger, job);
+
+	window.span.end = cl_after(window.span.end, how->linger);
+	return how->ignore_plans ? cl_without_plans(window) : window;
+}
+
+static struct cl_member
+member_of(const cl_ledger *ledger, cl_id id, const struct cl_how *how)
+{
+	const struct cl_job *job = cl_job_at(ledger, id);
+	int32_t least = cl_job_least(ledger->model, job);
+
+	if (how->alone || job->gang == CL_NONE)
+		least = CL_MAX(least, 1);
+	return (struct cl_member){ .ask = { .id = id, .job = job },
+		                   .least = least,
+		                   .most = job->tasks };
+}
+
+/* The largest share of the cluster that one task takes of any resource. */
+static double
+bulk_of(cl_ledger *ledger, const struct cl_job *job)
+{
+	cl_needs needs = cl_needs_of(ledger, job->size);
+	double bulk = 0;
+
+	CL_EACH (need, needs)
+		bulk = CL_MAX(bulk, (double)need->per_task /
+		                            ((double)ledger->columns.at[need->resource].total + 1));
+	return bulk;
+}
+
+/* A member that must be near others goes after them, and large tasks before small ones. */
+static int
+compare_members(const void *first, const void *second, void *ledger)
+{
+	const struct cl_job *a = ((const struct cl_member *)first)->ask.job,
+			    *b = ((const struct cl_member *)second)->ask.job;
+	bool a_follows = cl_any_required(a->terms->near),
+	     b_follows = cl_any_required(b->terms->near);
+
+	if (a_follows != b_follows)
+		return a_follows - b_follows;
+	return a->size == b->size ? 0 : CL_COMPARE(bulk_of(ledger, b), bulk_of(ledger, a));
+}
+
+/* Returns false if a member that the gang needs is not there to be placed. */
+static bool
+gather_gang(struct cl_unit *unit, const struct cl_gang *gang, member_vec *members)
+{
+	cl_ledger *ledger = unit->placer->ledger;
+	int64_t placed = 0, own_minimums = 0;
+
+	CL_EACH (id, gang->members) {
+		const struct cl_job *job = cl_job_at(ledger, *id);
+		struct cl_member member = member_of(ledger, *id, unit->how);
+
+		if (cl_is_waiting(job) && cl_is_entered(ledger, *id)) {
+			own_minimums += member.least;
+			CL_PUSH(*members, member);
+		} else if (!job->removed && (cl_is_waiting(job) || job->state == CL_EVICTING) &&
+		           member.least) {
+			return false;
+		} else if (!job->removed) {
+			placed += cl_tasks_for_gang(ledger, *id, false);
+		}
+	}
+	cl_sort(members->at, members->count, sizeof(*members->at), compare_members, ledger);
+	unit->least =
+		CL_MAX(own_minimums, gang->min == CL_UNSET ? 1 : CL_MAX(gang->min - placed, 1));
+	unit->within = gang->within;
+	unit->prefer_within = gang->prefer_within;
+	return true;
+}
+
+/* The flavor is for the members that are charged to the lead's tenant and have none yet. */
+static enum cl_answer
+try_flavor(struct cl_unit *unit, const struct cl_job *lead, cl_sym flavor)
+{
+	cl_ledger *ledger = unit->placer->ledger;
+
+	for (struct cl_member *member = unit->members; member < unit->members + unit->count;
+	     member++) {
+		cl_id id = member->ask.id;
+		const struct cl_job *job = member->ask.job;
+		cl_flavors own = job->owner->tenant == lead->owner->tenant
+		                         ? (cl_flavors){ 0 }
+		                         : cl_flavors_of(ledger, id);
+		cl_sym wanted = own.count                                   ? own.at[0].name
+		                : job->owner->tenant == lead->owner->tenant ? flavor
+		                                                            : 0;
+
+		if (wanted && (job->state != CL_ADMITTED || !job->flavor))
+			cl_edit_job(ledger, id)->flavor = wanted;
+		member->placed = 0;
+		cl_ask_open(&member->ask, ledger, id, window_of(ledger, id, unit->how),
+		            unit->how->waived);
+		if (member->least && cl_job_room(&member->ask, member->least, NULL) < member->least)
+			return CL_NO;
+	}
+	return cl_fill_domain(unit, unit->how->nodes);
+}
+
+static enum cl_answer
+try_flavors(struct cl_unit *unit, cl_id id)
+{
+	cl_ledger *ledger = unit->placer->ledger;
+	const struct cl_job *lead = cl_job_at(ledger, id);
+	cl_flavors flavors = cl_flavors_of(ledger, id);
+	enum cl_answer answer = CL_NO;
+
+	if (!flavors.count || (lead->state == CL_ADMITTED && lead->flavor))
+		return try_flavor(unit, lead, flavors.count ? lead->flavor : 0);
+	for (size_t i = 0; i < flavors.count && answer != CL_YES; i++) {
+		enum cl_answer here = try_flavor(unit, lead, flavors.at[i].name);
+
+		answer = CL_MIN(answer, here);
+	}
+	return answer;
+}
+
+static void
+settle(cl_ledger *ledger, const struct cl_member *member, bool planned)
+{
+	if (member->placed && !planned) {
+		cl_assign(ledger, member->ask.id);
+		return;
+	}
+	if (!member->placed && member->ask.job->state == CL_QUEUED && member->ask.job->flavor)
+		cl_edit_job(ledger, member->ask.id)->flavor = 0;
+	cl_restore_admission(ledger, member->ask.id);
+}
+
+static enum cl_answer
+place_unit(struct cl_unit *unit, cl_id id)
+{
+	cl_ledger *ledger = unit->placer->ledger;
+	cl_mark mark = cl_trial(ledger);
+
+	for (size_t i = 0; i < unit->count; i++) {
+		cl_release_job(ledger, unit->members[i].ask.id, true);
+		cl_release_admission(ledger, unit->members[i].ask.id);
+	}
+	enum cl_answer answer = try_flavors(unit, id);
+
+	if (answer != CL_YES) {
+		cl_rollback(ledger, mark);
+		return answer;
+	}
+	for (size_t i = 0; i < unit->count; i++)
+		settle(ledger, &unit->members[i], unit->how->planned);
+	cl_keep(ledger, mark);
+	return CL_YES;
+}
+
+enum cl_answer
+cl_place(cl_placer *placer, cl_id id, const struct cl_how *how)
+{
+	cl_ledger *ledger = placer->ledger;
+	const struct cl_job *job = cl_job_at(ledger, id);
+	struct cl_member only = member_of(ledger, id, how);
+	struct cl_unit unit = { .placer = placer,
+		                .how = how,
+		                .members = &only,
+		                .count = 1,
+		                .least = only.least,
+		                .within = job->terms->within,
+		                .prefer_within = job->terms->prefer_within };
+
+	cl_placer_refresh(placer);
+	if (job->gang == CL_NONE || how->alone)
+		return place_unit(&unit, id);
+	member_vec members = { 0 };
+	enum cl_answer answer = CL_NO;
+
+	if (gather_gang(&unit, &ledger->model->gangs.at[job->gang], &members) && members.count) {
+		unit.members = members.at;
+		unit.count = members.count;
+		answer = place_unit(&unit, id);
+	}
+	free(members.at);
+	return answer;
+}
+
+enum cl_answer
+cl_would_place(cl_placer *placer, cl_id job, const struct cl_how *how)
+{
+	cl_mark mark = cl_trial(placer->ledger);
+	enum cl_answer answer = cl_place(placer, job, how);
+
+	cl_rollback(placer->ledger, mark);
+	return answer;
+}

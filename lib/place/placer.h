@@ -1,0 +1,106 @@
+/* The placer's private state, and the steps that this folder's files share. */
+#ifndef CL_PLACE_PLACER_H
+#define CL_PLACE_PLACER_H
+
+#include "place/place.h"
+
+/* One scorer's view of the nodes for one size, kept current from the ledger's journal. */
+struct cl_ranking {
+	const struct cl_scorer *scorer;
+	void *state;
+	uint64_t variant;
+	cl_id size, next; /* the next ranking of this size */
+	uint64_t seen;
+	int32_t *scores;   /* by node; -1 if the resources for a task are not free */
+	int32_t *tops;     /* the best score in each word of nodes */
+	uint64_t *fits;    /* the nodes whose score is not -1 */
+	uint64_t *inexact; /* nodes whose score is only a bound, yet to be worked out */
+};
+
+/* How many tasks of one size the free resources have room for. */
+struct cl_room {
+	uint64_t seen;
+	int64_t total;
+	int32_t *on; /* by node */
+};
+
+struct cl_size_caches {
+	bool used;
+	cl_id ranking; /* its first, plus 1 */
+	struct cl_room room;
+};
+
+struct cl_scorer_state {
+	const struct cl_scorer *scorer;
+	void *state;
+};
+
+struct cl_previous {
+	cl_id job;
+	cl_sym flavor;
+	const struct cl_placement *placement;
+};
+
+struct cl_placer {
+	cl_ledger *ledger;
+	uint64_t epoch; /* of everything below that depends on the nodes */
+	CL_VEC(struct cl_size_caches) sizes;
+	CL_VEC(struct cl_ranking *) rankings;
+	struct cl_ranking *passing; /* for a size that is seen for the first time */
+	size_t cached_bytes;
+	CL_VEC(struct cl_scorer_state) scorers;
+	struct cl_map empty_room; /* by size and node set, plus 1 */
+	uint64_t *candidates;     /* a bitset for cl_choose */
+	struct cl_blend *blend;
+	struct cl_surveys *surveys;
+	CL_VEC(struct cl_previous) previous; /* by job id */
+	CL_VEC(uint64_t) gang_stamps, tenant_stamps;
+	CL_VEC(cl_id) tenant_heads;
+	uint64_t stamp; /* of the walk under way */
+	size_t tenants_seen;
+	bool any_fifo, previous_sorted;
+};
+
+/* placer.c */
+void cl_placer_forget(cl_placer *);
+void *cl_scorer_state(cl_placer *, const struct cl_scorer *);
+/* Past the budget for caches, it empties them all. Call it before holding any. */
+void cl_placer_trim(cl_placer *);
+
+static inline void
+cl_placer_refresh(cl_placer *placer)
+{
+	if (placer->epoch != placer->ledger->epoch)
+		cl_placer_forget(placer);
+}
+
+static inline struct cl_size_caches *
+cl_caches_of(cl_placer *placer, const struct cl_size *size)
+{
+	CL_EXTEND(placer->sizes, (size_t)size->id + 1);
+	return &placer->sizes.at[size->id];
+}
+
+/* ranking.c */
+struct cl_ranking *cl_ranking_of(cl_placer *, const struct cl_ask *, const struct cl_scorer *);
+/* The first of the best of these nodes that fit, or CL_NONE. */
+cl_id cl_ranking_best(struct cl_ranking *, const struct cl_ask *, const uint64_t *nodes);
+int32_t cl_ranking_score(struct cl_ranking *, const struct cl_ask *, cl_id node);
+void cl_ranking_free(struct cl_ranking *);
+
+/* choose.c */
+struct cl_choice {
+	cl_id node;    /* CL_NONE if no node takes a task */
+	int32_t tasks; /* how many may go there before choosing again */
+};
+
+/* Among nodes, or all if that is NULL. */
+struct cl_choice cl_choose(cl_placer *, const struct cl_ask *, const struct cl_how *,
+                           const uint64_t *nodes, int32_t want);
+/* Takes the holds, without asking the rules again. */
+void cl_take_choice(cl_placer *, const struct cl_ask *, const struct cl_how *, struct cl_choice);
+
+/* explain.c */
+void cl_surveys_free(cl_placer *);
+
+#endif

@@ -1,0 +1,97 @@
+/* At each level of the topology: the roomiest parts first, then the tightest for the rest. */
+#include "base/heap.h"
+#include "place/unit.h"
+
+/* A node, or the nodes first up to first + count that make one domain. */
+struct part {
+	cl_id key;
+	int64_t room;
+	size_t first, count;
+};
+
+typedef CL_VEC(struct part) part_vec;
+
+static int
+by_domain(const void *a, const void *b, void *domains)
+{
+	const cl_id *of = ((const struct cl_domains *)domains)->of;
+
+	return CL_COMPARE(of[((const struct cl_choice *)a)->node],
+	                  of[((const struct cl_choice *)b)->node]);
+}
+
+static part_vec
+parts_of(const struct cl_domains *domains, struct cl_choice *nodes, size_t count)
+{
+	part_vec parts = { 0 };
+
+	if (domains->key)
+		cl_sort(nodes, count, sizeof(*nodes), by_domain, (void *)(uintptr_t)domains);
+	for (size_t i = 0; i < count; i++) {
+		cl_id key = domains->of[nodes[i].node];
+
+		if (!parts.count || parts.at[parts.count - 1].key != key)
+			CL_PUSH(parts, (struct part){ .key = key, .first = i });
+		parts.at[parts.count - 1].room += nodes[i].tasks;
+		parts.at[parts.count - 1].count++;
+	}
+	return parts;
+}
+
+static const struct part *
+tightest_for(const part_vec *parts, int64_t tasks)
+{
+	const struct part *best = NULL;
+
+	CL_EACH (part, *parts)
+		if (part->room >= tasks && (!best || part->room < best->room))
+			best = part;
+	return best;
+}
+
+static void
+allot_level(cl_ledger *ledger, size_t level, struct cl_choice *nodes, size_t count, int64_t tasks,
+            cl_choices *choices)
+{
+	cl_syms topology = ledger->model->cluster.topology;
+
+	if (level > topology.count) {
+		CL_PUSH(*choices, (struct cl_choice){ nodes->node, (int32_t)tasks });
+		return;
+	}
+	part_vec parts =
+		parts_of(cl_domains_of(ledger, level < topology.count ? topology.at[level] : 0),
+	                 nodes, count);
+	cl_heap roomiest = { 0 };
+
+	for (cl_id i = 0; i < parts.count; i++)
+		cl_heap_push(&roomiest, (struct cl_heap_item){ .key = -parts.at[i].room, .id = i });
+	while (tasks > 0 && roomiest.count) {
+		struct part *next = &parts.at[cl_heap_pop(&roomiest).id];
+		struct part chosen = next->room >= tasks ? *tightest_for(&parts, tasks) : *next;
+
+		allot_level(ledger, level + 1, nodes + chosen.first, chosen.count,
+		            CL_MIN(chosen.room, tasks), choices);
+		tasks -= chosen.room;
+		next->room = 0;
+	}
+	free(roomiest.at);
+	free(parts.at);
+}
+
+void
+cl_allot_tightly(const struct cl_ask *ask, const uint64_t *nodes, int64_t tasks,
+                 cl_choices *choices)
+{
+	cl_choices usable = { 0 };
+
+	CL_EACH_BIT (node, nodes ? nodes : ask->allowed->bits, ask->ledger->words) {
+		int32_t room = cl_node_room(ask, node, 1, NULL);
+
+		if (room > 0)
+			CL_PUSH(usable, (struct cl_choice){ node, room });
+	}
+	if (usable.count)
+		allot_level(ask->ledger, 0, usable.at, usable.count, tasks, choices);
+	free(usable.at);
+}
