@@ -9,9 +9,10 @@
 struct cl_run {
 	cl_ledger *ledger;
 	cl_placer *placer;
-	struct cl_notes *notes;         /* NULL in a replay */
-	bool explain;                   /* set reasons; always true when there are notes */
-	bool all;                       /* --all */
+	struct cl_notes *notes; /* NULL in a replay */
+	bool explain;           /* set reasons; always true when there are notes */
+	bool last; /* only a commit follows, so nothing will read a plan that it clears */
+	bool all;  /* --all */
 	const struct cl_selector *jobs; /* --jobs */
 };
 
@@ -34,5 +35,12 @@ bool cl_is_asked(const struct cl_run *, cl_id job);
  * --check, which is yes when every job asked about is placed and rests on nothing unmodelled.
  */
 void cl_conclude_placing(const struct cl_run *);
+
+/* The same over only the jobs that concern the stage. */
+void cl_conclude_jobs(const struct cl_run *, bool (*concerns)(const struct cl_job *));
+/* Adds "reasons" to the totals. */
+void cl_note_reasons(const struct cl_run *, const size_t counts[CL_REASONS]);
+/* Whether an answer about the job rests on something unmodelled, which its detail then lists. */
+bool cl_note_unmodelled(const struct cl_run *, cl_id job);
 
 #endif

@@ -1,0 +1,8 @@
+#include "cli/program.h"
+#include "stages/backfill/backfill.h"
+
+int
+main(int argc, char *argv[])
+{
+	return cl_filter_main(&cl_backfill_stage, argc, argv);
+}

@@ -1,0 +1,8 @@
+#include "cli/program.h"
+#include "stages/feas.h"
+
+int
+main(int argc, char *argv[])
+{
+	return cl_filter_main(&cl_feas_stage, argc, argv);
+}

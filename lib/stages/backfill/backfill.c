@@ -1,0 +1,231 @@
+#include "stages/backfill/backfill.h"
+
+#include "base/heap.h"
+#include "base/json.h"
+#include "ledger/life.h"
+#include "place/explain.h"
+#include "place/walk.h"
+
+enum fill { FILL_IN_ORDER, FILL_SHORTEST };
+
+struct config {
+	int64_t depth;
+	cl_time window;
+	int fill;
+	bool promise;
+};
+
+static const char *const fills[] = { "order", "shortest", NULL };
+
+static const struct cl_option options[] = {
+	{ .name = "depth",
+	  .type = CL_OPTION_COUNT,
+	  .offset = offsetof(struct config, depth),
+	  .argument = "N",
+	  .help = "plan the first N jobs that cannot start; 1 is EASY (all)" },
+	{ .name = "promise",
+	  .type = CL_OPTION_FLAG,
+	  .offset = offsetof(struct config, promise),
+	  .help = "keep plans past commit, and only ever move them earlier" },
+	{ .name = "fill",
+	  .type = CL_OPTION_CHOICE,
+	  .offset = offsetof(struct config, fill),
+	  .argument = "ORDER",
+	  .choices = fills,
+	  .help = "which of the jobs beyond the depth to try first" },
+	{ .name = "window",
+	  .type = CL_OPTION_DURATION,
+	  .offset = offsetof(struct config, window),
+	  .argument = "DURATION",
+	  .help = "plan no start further ahead than this" },
+	{ 0 },
+};
+
+struct progress {
+	const struct cl_run *run;
+	const struct config *config;
+	int64_t planned;
+	bool plans_are_read;   /* by a person, a later stage or a later cycle */
+	const cl_id *next_fit; /* no job before this one in the queue can start now */
+	cl_id_vec fillers;
+	cl_id_vec planners;
+};
+
+static const struct cl_how by_default;
+
+/* Room only shrinks during the walk, so the search goes on from where it stopped. */
+static bool
+any_could_start(struct progress *progress, cl_ids rest)
+{
+	const cl_id *end = rest.at + rest.count;
+
+	if (!progress->next_fit || progress->next_fit < rest.at)
+		progress->next_fit = rest.at;
+	while (progress->next_fit < end &&
+	       !(cl_is_waiting(cl_job_at(progress->run->ledger, *progress->next_fit)) &&
+	         cl_may_start(progress->run->placer, *progress->next_fit)))
+		progress->next_fit++;
+	return progress->next_fit < end;
+}
+
+static void
+record_plans(struct progress *progress, cl_id job)
+{
+	cl_ledger *ledger = progress->run->ledger;
+	cl_ids unit = cl_unit_of(ledger, &job);
+
+	CL_EACH (member, unit) {
+		if (!cl_is_waiting(cl_job_at(ledger, *member)) ||
+		    !cl_held_tasks(ledger, *member, true))
+			continue;
+		cl_plan(ledger, *member, (cl_ids){ 0 }, progress->config->promise);
+		if (progress->run->notes)
+			CL_PUSH(progress->planners, *member);
+	}
+}
+
+static void
+drop_plans(cl_ledger *ledger, cl_id job)
+{
+	cl_ids unit = cl_unit_of(ledger, &job);
+
+	CL_EACH (member, unit)
+		if (cl_is_waiting(cl_job_at(ledger, *member)))
+			cl_drop_plan(ledger, *member);
+}
+
+/* A promise is searched only for an earlier start, and stands if there is none. */
+static bool
+plan(struct progress *progress, cl_id job)
+{
+	cl_ledger *ledger = progress->run->ledger;
+	cl_time promised =
+		progress->config->promise ? cl_planned_span(ledger, job).start : CL_FOREVER;
+	cl_time before = cl_after(cl_after(ledger->now, progress->config->window), 1);
+
+	if (promised <= ledger->now)
+		promised = CL_FOREVER; /* it has been missed */
+	if (cl_place_earliest(progress->run->placer, job, &by_default, ledger->now,
+	                      CL_MIN(before, promised)) == CL_FOREVER) {
+		if (promised == CL_FOREVER) {
+			drop_plans(ledger, job);
+			return false;
+		}
+		if (!progress->run->notes && cl_job_at(ledger, job)->rare->plan->promised)
+			return true;
+	}
+	record_plans(progress, job);
+	return true;
+}
+
+static bool
+starts(struct cl_walk *walk, cl_id job)
+{
+	return (walk->explain || cl_may_start(walk->placer, job)) &&
+	       cl_walk_place(walk, job, &by_default) == CL_YES;
+}
+
+static bool
+turn(struct cl_walk *walk, cl_id job)
+{
+	struct progress *progress = walk->context;
+	cl_ledger *ledger = progress->run->ledger;
+	const struct cl_plan *old = cl_job_at(ledger, job)->rare->plan;
+	bool has_promise = old && old->promised && progress->config->promise;
+	bool beyond = progress->planned >= progress->config->depth && !has_promise;
+
+	if (!progress->plans_are_read && !any_could_start(progress, walk->rest))
+		return false;
+	if (old && old->victims.count) {
+		starts(walk, job);
+		return true;
+	}
+	if (beyond && old)
+		drop_plans(ledger, job);
+	if (!progress->plans_are_read && progress->next_fit != walk->rest.at) {
+		if (!beyond)
+			progress->planned += plan(progress, job);
+	} else if (beyond && progress->config->fill == FILL_SHORTEST) {
+		CL_PUSH(progress->fillers, job);
+	} else if (!starts(walk, job) && !beyond && cl_is_eligible(ledger, job)) {
+		bool matters = progress->plans_are_read ||
+		               any_could_start(progress,
+		                               (cl_ids){ walk->rest.at + 1, walk->rest.count - 1 });
+
+		progress->planned += matters && plan(progress, job);
+	}
+	return true;
+}
+
+static int
+by_time_limit(const void *a, const void *b, void *ledger)
+{
+	return CL_COMPARE(cl_job_at(ledger, *(const cl_id *)a)->time_limit,
+	                  cl_job_at(ledger, *(const cl_id *)b)->time_limit);
+}
+
+/* The jobs that are on a plan's nodes until it starts. */
+static void
+note_awaited(const struct cl_run *run, cl_id job)
+{
+	const cl_ledger *ledger = run->ledger;
+	cl_time start = cl_planned_span(ledger, job).start;
+	struct cl_text *detail = cl_note(run->notes, CL_NOTED_JOB, job);
+	cl_heap latest = { 0 };
+	struct cl_map seen = { 0 };
+
+	CL_EACH_JOB_HOLD (own, ledger, job)
+		if (own->planned && own->pays_node)
+			CL_EACH_NODE_HOLD (hold, ledger, own->node)
+				if (hold->when.end <= start && !(*cl_map_put(&seen, hold->job))++)
+					cl_heap_push(&latest,
+					             (struct cl_heap_item){ .key = -hold->when.end,
+					                                    .id = hold->job });
+	cl_json_thousandths(detail, "wait", start - ledger->now);
+	cl_json_array(detail, "waits_for");
+	for (size_t shown = 0; latest.count && (run->all || shown < CL_EXAMPLES); shown++)
+		cl_json_string(detail, NULL,
+		               cl_name(cl_job_at(ledger, cl_heap_pop(&latest).id)->name));
+	cl_json_array_end(detail);
+	cl_map_free(&seen);
+	free(latest.at);
+}
+
+static int
+run_backfill(const struct cl_run *run, const void *given, struct cl_error *err)
+{
+	const struct config *config = given;
+	struct progress progress = { .run = run,
+		                     .config = config,
+		                     .plans_are_read =
+		                             run->explain || !run->last || config->promise };
+	struct cl_walk walk = { .placer = run->placer,
+		                .jobs = run->jobs,
+		                .explain = run->explain,
+		                .keep_plans = config->promise,
+		                .turn = turn,
+		                .context = &progress };
+
+	cl_walk(&walk);
+	cl_sort(progress.fillers.at, progress.fillers.count, sizeof(cl_id), by_time_limit,
+	        run->ledger);
+	CL_EACH (job, progress.fillers)
+		starts(&walk, *job);
+	CL_EACH (job, progress.planners)
+		note_awaited(run, *job);
+	cl_conclude_placing(run);
+	if (run->notes)
+		cl_json_integer(&run->notes->totals, "planned", (int64_t)progress.planners.count);
+	free(progress.fillers.at);
+	free(progress.planners.at);
+	return 0;
+}
+
+const struct cl_stage cl_backfill_stage = {
+	.name = "clbackfill",
+	.purpose = "plan start times, and start the jobs that delay no plan",
+	.options = options,
+	.defaults = &(const struct config){ .depth = INT64_MAX, .window = CL_FOREVER },
+	.config_size = sizeof(struct config),
+	.run = run_backfill,
+};

@@ -1,0 +1,211 @@
+#include "stages/feas.h"
+
+#include "base/json.h"
+#include "ledger/life.h"
+#include "ledger/quotas.h"
+#include "place/explain.h"
+#include "place/walk.h"
+
+struct config {
+	bool count;
+};
+
+static const struct cl_option options[] = {
+	{ .name = "count",
+	  .type = CL_OPTION_FLAG,
+	  .offset = offsetof(struct config, count),
+	  .help = "say how many copies of each job fit, and what runs out" },
+	{ 0 },
+};
+
+/* Where counting stops, for a job that takes nothing. */
+enum { MOST_COUNTED = 1000000 };
+
+struct progress {
+	const struct cl_run *run;
+	const struct config *config;
+	size_t reasons[CL_REASONS];
+};
+
+static void
+note_causes(struct cl_text *detail, const char *key, const struct cl_diagnosis *diagnosis)
+{
+	cl_json_array(detail, key);
+	CL_EACH (finding, diagnosis->findings) {
+		cl_json_object(detail, NULL);
+		cl_json_string(detail, "rule", cl_rules[finding->cause.rule]->name);
+		if (finding->cause.rule == CL_RULE_RESOURCES) {
+			cl_json_string(detail, "resource",
+			               cl_resource_name(finding->cause.subject));
+			cl_json_thousandths(detail, "need", finding->cause.need);
+			cl_json_thousandths(detail, "free", CL_MAX(finding->cause.have, 0));
+		}
+		if (finding->nodes) {
+			cl_json_integer(detail, "nodes", (int64_t)finding->nodes);
+			cl_json_string(
+				detail, "nearest",
+				cl_name(cl_node_at(diagnosis->ask.ledger, finding->example)->name));
+		}
+		cl_json_object_end(detail);
+	}
+	cl_json_array_end(detail);
+}
+
+static void
+note_diagnosis(const struct cl_run *run, const struct cl_diagnosis *diagnosis)
+{
+	struct cl_text *detail = cl_note(run->notes, CL_NOTED_JOB, diagnosis->ask.id);
+	size_t shown = run->all ? diagnosis->nodes.count
+	                        : CL_MIN(diagnosis->nodes.count, (size_t)CL_EXAMPLES);
+
+	cl_json_integer(detail, "feasible", (int64_t)diagnosis->nodes.count);
+	cl_json_array(detail, "nodes");
+	for (size_t i = 0; i < shown; i++)
+		cl_json_string(detail, NULL,
+		               cl_name(cl_node_at(run->ledger, diagnosis->nodes.at[i])->name));
+	cl_json_array_end(detail);
+	if (diagnosis->findings.count)
+		note_causes(detail, "causes", diagnosis);
+	if (run->ledger->like == CL_LIKE_KUBE &&
+	    (!diagnosis->nodes.count || diagnosis->ask.job->hold)) {
+		struct cl_text message = { 0 };
+
+		cl_text_kube_message(&message, diagnosis);
+		cl_json_string(detail, "message", cl_text_string(&message));
+		cl_text_free(&message);
+	}
+}
+
+/* Places copies in a trial until one fails, which is exact under every rule. */
+static int64_t
+place_copies(const struct cl_run *run, cl_id id)
+{
+	const struct cl_how how = { .alone = true, .least = true, .waived = CL_ELIGIBILITY_RULES };
+	struct cl_job copy = *cl_job_at(run->ledger, id);
+	struct cl_text name = { 0 };
+	int64_t count = 0;
+
+	copy.gang = CL_NONE;
+	copy.state = CL_QUEUED;
+	copy.owns_rare = false;
+	copy.rare = cl_job_default(0).rare;
+	for (; count < MOST_COUNTED; count++) {
+		/* No record can have this name, and each job's copies reuse the same few. */
+		cl_text_clear(&name);
+		cl_text_printf(&name, "\xff%lld", (long long)count);
+		copy.name = cl_intern(cl_text_string(&name));
+		if (cl_place(run->placer, cl_add_job(run->ledger, &copy), &how) != CL_YES)
+			break;
+	}
+	cl_text_free(&name);
+	return count;
+}
+
+static void
+note_count(const struct cl_run *run, cl_id id)
+{
+	cl_mark mark = cl_trial(run->ledger);
+
+	cl_release_job(run->ledger, id, true);
+	cl_release_admission(run->ledger, id);
+	int64_t count = place_copies(run, id);
+	const struct cl_diagnosis *next = cl_diagnose(run->placer, id);
+	struct cl_text *detail = cl_note(run->notes, CL_NOTED_JOB, id);
+
+	cl_json_integer(detail, "count", count);
+	if (count < MOST_COUNTED)
+		note_causes(detail, "runs_out", next);
+	else
+		cl_json_bool(detail, "more", true);
+	cl_rollback(run->ledger, mark);
+}
+
+static void
+note_job(struct progress *progress, cl_id id)
+{
+	const struct cl_run *run = progress->run;
+	enum cl_reason reason = cl_job_at(run->ledger, id)->reason;
+
+	note_diagnosis(run, cl_diagnose(run->placer, id));
+	if (progress->config->count)
+		note_count(run, id);
+	bool unsure = cl_note_unmodelled(run, id);
+
+	progress->reasons[reason]++;
+	cl_conclude(run->notes, reason == CL_UNDECIDED || (!reason && unsure) ? CL_MAYBE
+	                        : reason                                      ? CL_NO
+	                                                                      : CL_YES);
+}
+
+static void
+set_reasons(const struct cl_run *run, cl_id id, cl_ids unit)
+{
+	const struct cl_job *job = cl_job_at(run->ledger, id);
+	bool plain = job->gang == CL_NONE && !cl_flavors_of(run->ledger, id).count;
+	enum cl_answer answer = CL_NO;
+
+	if (job->reason == CL_PREEMPTING && job->rare->plan)
+		return;
+	if (!plain)
+		answer = cl_would_place(run->placer, id, &(struct cl_how){ .least = true });
+	else if (cl_diagnose(run->placer, id)->reason == CL_NO_REASON)
+		answer = CL_YES;
+	if (answer != CL_YES) {
+		cl_explain(run->placer, id, answer);
+		return;
+	}
+	CL_EACH (member, unit) {
+		if (!cl_is_waiting(cl_job_at(run->ledger, *member)))
+			continue;
+		const struct cl_diagnosis *alone = cl_diagnose(run->placer, *member);
+		bool optional = !cl_job_least(run->ledger->model, cl_job_at(run->ledger, *member));
+
+		cl_set_reason(run->ledger, *member, optional ? alone->reason : CL_NO_REASON,
+		              optional ? alone->blockers : (cl_blockers){ 0 });
+	}
+}
+
+static bool
+turn(struct cl_walk *walk, cl_id id)
+{
+	struct progress *progress = walk->context;
+	const struct cl_run *run = progress->run;
+	cl_ids unit = cl_unit_of(run->ledger, &id);
+
+	set_reasons(run, id, unit);
+	CL_EACH (member, unit)
+		if (run->notes && cl_is_waiting(cl_job_at(run->ledger, *member)) &&
+		    cl_is_asked(run, *member))
+			note_job(progress, *member);
+	return true;
+}
+
+static int
+run_feas(const struct cl_run *run, const void *config, struct cl_error *err)
+{
+	struct progress progress = { .run = run, .config = config };
+	struct cl_walk walk = { .placer = run->placer,
+		                .jobs = run->jobs,
+		                .explain = true,
+		                .any_order = true,
+		                .turn = turn,
+		                .context = &progress };
+
+	if (run->explain)
+		cl_walk(&walk);
+	if (run->notes) {
+		cl_json_integer(&run->notes->totals, "fit",
+		                (int64_t)progress.reasons[CL_NO_REASON]);
+		cl_note_reasons(run, progress.reasons);
+	}
+	return 0;
+}
+
+const struct cl_stage cl_feas_stage = {
+	.name = "clfeas",
+	.purpose = "say where each waiting job fits now, and why not elsewhere",
+	.options = options,
+	.defaults = &(const struct config){ 0 },
+	.config_size = sizeof(struct config),
+	.run = run_feas,
+};

@@ -1,0 +1,225 @@
+#include "stages/gang.h"
+
+#include "base/json.h"
+#include "ledger/life.h"
+#include "ledger/queue.h"
+#include "place/explain.h"
+#include "place/walk.h"
+
+struct config {
+	int64_t steps;
+};
+
+static const struct cl_option options[] = {
+	{ .name = "steps",
+	  .type = CL_OPTION_INTEGER,
+	  .offset = offsetof(struct config, steps),
+	  .argument = "N",
+	  .min = 1,
+	  .help = "give up the search for one gang after N steps (200000)" },
+	{ 0 },
+};
+
+/* A plain job that is placed for a while, to keep its room from the gangs behind it. */
+struct stand_in {
+	cl_id job;
+	struct cl_job before;
+	cl_blockers blockers;
+};
+
+struct progress {
+	const struct cl_run *run;
+	struct cl_how how;
+	CL_VEC(struct stand_in) stand_ins;
+	cl_id last; /* the first member of the last gang in the queue */
+};
+
+static bool
+is_gang(const struct cl_job *job)
+{
+	return job->gang != CL_NONE || job->tasks > 1;
+}
+
+/* How many domains of this label the unit's tasks are in. */
+static int64_t
+span_of(cl_ledger *ledger, cl_ids unit, cl_sym key)
+{
+	const struct cl_domains *domains = cl_domains_of(ledger, key);
+	struct cl_map seen = { 0 };
+
+	CL_EACH (job, unit)
+		CL_EACH_JOB_HOLD (hold, ledger, *job)
+			if (hold->node != CL_NONE && !hold->planned)
+				cl_map_put(&seen, domains->of[hold->node]);
+	int64_t count = (int64_t)seen.count;
+
+	cl_map_free(&seen);
+	return count;
+}
+
+typedef CL_VEC(cl_sym) key_vec;
+
+/* The labels that the unit's span is measured in, widest first, and then the node. */
+static key_vec
+levels_of(const cl_ledger *ledger, const struct cl_job *job)
+{
+	const struct cl_gang *gang =
+		job->gang == CL_NONE ? NULL : &ledger->model->gangs.at[job->gang];
+	const cl_sym own[] = { gang ? gang->within : job->terms->within,
+		               gang ? gang->prefer_within : job->terms->prefer_within };
+	key_vec keys = { 0 };
+
+	CL_EACH (key, ledger->model->cluster.topology)
+		CL_PUSH(keys, *key);
+	for (size_t i = 0; i < CL_COUNT(own); i++) {
+		bool listed = !own[i];
+
+		CL_EACH (key, keys)
+			listed |= *key == own[i];
+		if (!listed)
+			CL_PUSH(keys, own[i]);
+	}
+	CL_PUSH(keys, 0);
+	return keys;
+}
+
+static void
+note_span(const struct cl_run *run, cl_id id)
+{
+	cl_ids unit = cl_unit_of(run->ledger, &id);
+	key_vec keys = levels_of(run->ledger, cl_job_at(run->ledger, id));
+	struct cl_text span = { 0 };
+
+	cl_json_object(&span, NULL);
+	CL_EACH (key, keys)
+		cl_json_integer(&span, *key ? cl_name(*key) : "nodes",
+		                span_of(run->ledger, unit, *key));
+	cl_json_object_end(&span);
+	CL_EACH (job, unit)
+		if (cl_job_at(run->ledger, *job)->state == CL_ASSIGNED)
+			cl_json_raw(cl_note(run->notes, CL_NOTED_JOB, *job), "span", span.at,
+			            span.count);
+	cl_text_free(&span);
+	free(keys.at);
+}
+
+/* The unit's tasks, negated, and then its span at each level: less is better. */
+static void
+measure(cl_ledger *ledger, cl_ids unit, const key_vec *keys, int64_t *measures)
+{
+	measures[0] = 0;
+	CL_EACH (job, unit)
+		measures[0] -= cl_held_tasks(ledger, *job, false);
+	for (size_t i = 0; i < keys->count; i++)
+		measures[i + 1] = span_of(ledger, unit, keys->at[i]);
+}
+
+static void
+tighten(const struct progress *progress, cl_id id)
+{
+	cl_ledger *ledger = progress->run->ledger;
+	cl_ids unit = cl_unit_of(ledger, &id);
+	key_vec keys = levels_of(ledger, cl_job_at(ledger, id));
+	size_t count = keys.count + 1, level = 0;
+	int64_t *before = cl_alloc(2 * count, sizeof(*before)), *after = before + count;
+	cl_mark mark = cl_trial(ledger);
+
+	measure(ledger, unit, &keys, before);
+	CL_EACH (job, unit)
+		if (cl_job_at(ledger, *job)->state == CL_ASSIGNED)
+			cl_unassign(ledger, *job);
+	cl_place(progress->run->placer, id, &progress->how);
+	measure(ledger, unit, &keys, after);
+	while (level + 1 < count && after[level] == before[level])
+		level++;
+	(after[level] < before[level] ? cl_keep : cl_rollback)(ledger, mark);
+	free(before);
+	free(keys.at);
+}
+
+static void
+tighten_assigned(struct progress *progress, cl_ids queue, cl_id_vec *leads)
+{
+	const struct cl_run *run = progress->run;
+	struct cl_map seen = { 0 };
+
+	CL_EACH (id, queue) {
+		const struct cl_job *job = cl_job_at(run->ledger, *id);
+
+		if (!is_gang(job) || !cl_is_asked(run, *id) ||
+		    (job->gang != CL_NONE && (*cl_map_put(&seen, job->gang))++))
+			continue;
+		CL_PUSH(*leads, *id);
+		if (job->state == CL_ASSIGNED)
+			tighten(progress, *id);
+		progress->last = *id;
+	}
+	cl_map_free(&seen);
+}
+
+static bool
+turn(struct cl_walk *walk, cl_id id)
+{
+	struct progress *progress = walk->context;
+	const struct cl_run *run = progress->run;
+	struct cl_job before = *cl_job_at(run->ledger, id);
+
+	if (cl_queue_compare(run->ledger->model, id, progress->last) > 0 && before.gang == CL_NONE)
+		return false;
+	if (is_gang(&before) && cl_is_asked(run, id))
+		cl_walk_place(walk, id, &progress->how);
+	else if (!is_gang(&before) && !before.rare->plan && cl_is_asked(run, id) &&
+	         cl_may_fit(run->placer, id)) {
+		struct stand_in stand_in = { id, before, before.rare->blockers };
+
+		if (cl_place(run->placer, id, &(struct cl_how){ 0 }) == CL_YES)
+			CL_PUSH(progress->stand_ins, stand_in);
+	}
+	return true;
+}
+
+static void
+withdraw(cl_ledger *ledger, const struct stand_in *stand_in)
+{
+	cl_unassign(ledger, stand_in->job);
+	if (stand_in->before.state == CL_ADMITTED)
+		cl_admit(ledger, stand_in->job, stand_in->before.flavor);
+	cl_set_reason(ledger, stand_in->job, stand_in->before.reason, stand_in->blockers);
+}
+
+static int
+run_gang(const struct cl_run *run, const void *config, struct cl_error *err)
+{
+	struct progress progress = { .run = run,
+		                     .how = { .tight = true,
+		                              .steps = ((const struct config *)config)->steps } };
+	struct cl_walk walk = { .placer = run->placer,
+		                .jobs = run->jobs,
+		                .explain = run->explain,
+		                .only_if_room = true,
+		                .turn = turn,
+		                .context = &progress };
+	cl_id_vec leads = { 0 };
+
+	tighten_assigned(&progress, cl_queue(run->ledger), &leads);
+	if (leads.count)
+		cl_walk(&walk);
+	CL_EACH (stand_in, progress.stand_ins)
+		withdraw(run->ledger, stand_in);
+	CL_EACH (lead, leads)
+		if (run->notes)
+			note_span(run, *lead);
+	cl_conclude_jobs(run, is_gang);
+	free(progress.stand_ins.at);
+	free(leads.at);
+	return 0;
+}
+
+const struct cl_stage cl_gang_stage = {
+	.name = "clgang",
+	.purpose = "place gangs, all or nothing, in the tightest topology domain",
+	.options = options,
+	.defaults = &(const struct config){ 0 },
+	.config_size = sizeof(struct config),
+	.run = run_gang,
+};

@@ -1,0 +1,113 @@
+#include "stages/pack/pack.h"
+
+#include "ledger/life.h"
+#include "place/explain.h"
+#include "place/walk.h"
+
+struct config {
+	int score; /* or -1 */
+	int64_t bypass;
+};
+
+static const struct cl_option options[] = {
+	{ .name = "score",
+	  .type = CL_OPTION_CHOICE,
+	  .offset = offsetof(struct config, score),
+	  .argument = "NAME",
+	  .choice = cl_scorer_name,
+	  .help = "how to choose among the nodes that fit" },
+	{ .name = "bypass",
+	  .type = CL_OPTION_COUNT,
+	  .offset = offsetof(struct config, bypass),
+	  .argument = "N",
+	  .help = "let at most N later jobs start ahead of a waiting one (all)" },
+	{ 0 },
+};
+
+/* A waiting job, and how many jobs had started in this walk before its turn. */
+struct passed {
+	cl_id job;
+	int64_t started;
+};
+
+struct progress {
+	struct cl_how how;
+	int64_t bypass;
+	int64_t started;
+	int64_t most_started; /* when this many have, the job at blocker may be passed no more */
+	cl_id blocker;
+	CL_VEC(struct passed) passed;
+};
+
+static bool
+place_freely(struct cl_walk *walk, cl_id job)
+{
+	cl_walk_place(walk, job, &((struct progress *)walk->context)->how);
+	return true;
+}
+
+static void
+leave_waiting(struct progress *progress, const cl_ledger *ledger, cl_id job)
+{
+	int64_t most = progress->started +
+	               CL_MAX(progress->bypass - cl_job_at(ledger, job)->rare->bypassed, 0);
+
+	CL_PUSH(progress->passed, (struct passed){ job, progress->started });
+	if (most < progress->most_started) {
+		progress->most_started = most;
+		progress->blocker = job;
+	}
+}
+
+static bool
+place_within_bypass(struct cl_walk *walk, cl_id job)
+{
+	struct progress *progress = walk->context;
+
+	if (progress->started >= progress->most_started) {
+		if (walk->explain)
+			cl_explain_blocked(walk->placer, job, progress->blocker, "bypass");
+		return walk->explain;
+	}
+	if ((walk->explain || cl_may_fit(walk->placer, job)) &&
+	    cl_walk_place(walk, job, &progress->how) == CL_YES)
+		progress->started++;
+	else if (cl_holds_its_place(walk->placer, job))
+		leave_waiting(progress, cl_placer_ledger(walk->placer), job);
+	return true;
+}
+
+static int
+run_pack(const struct cl_run *run, const void *given, struct cl_error *err)
+{
+	const struct config *config = given;
+	struct progress progress = { .bypass = config->bypass, .most_started = INT64_MAX };
+	bool free_order = config->bypass > INT32_MAX;
+	struct cl_walk walk = { .placer = run->placer,
+		                .jobs = run->jobs,
+		                .explain = run->explain,
+		                .only_if_room = free_order,
+		                .retry = free_order,
+		                .turn = free_order ? place_freely : place_within_bypass,
+		                .context = &progress };
+
+	progress.how.scorer = config->score < 0 ? NULL : cl_scorers[config->score];
+	progress.how.scores = run->all ? run->notes : NULL;
+	cl_walk(&walk);
+	CL_EACH (passed, progress.passed)
+		if (progress.started > passed->started)
+			cl_edit_rare(run->ledger, passed->job)->bypassed +=
+				progress.started - passed->started;
+	free(progress.passed.at);
+	cl_conclude_placing(run);
+	return 0;
+}
+
+const struct cl_stage cl_pack_stage = {
+	.name = "clpack",
+	.purpose = "place jobs in queue order by a score",
+	.options = options,
+	.defaults = &(const struct config){ .score = -1, .bypass = INT64_MAX },
+	.config_size = sizeof(struct config),
+	.run = run_pack,
+};
