@@ -1,7 +1,5 @@
 #include "cli/gen.h"
 
-#include <string.h>
-
 #include "tools/gen/gen.h"
 
 static const struct cl_gen_config defaults = {
@@ -121,8 +119,7 @@ static int
 prepare(struct cl_command *command, void *untyped, struct cl_error *err)
 {
 	const struct cl_gen_config *config = untyped;
-	bool reads =
-		reshapes(config) || command->common.jobs || strcmp(command->files.at[0], "-") != 0;
+	bool reads = reshapes(config) || command->common.jobs || command->named_files;
 
 	if (!config->load || !config->scale || !config->block || !config->failures)
 		return cl_error_set(err,
