@@ -122,8 +122,10 @@ cl_cycle_run(const struct cl_cycle *cycle, cl_placer *placer, bool explain, stru
 
 	if (cycle->has_outside)
 		return cl_cycle_run_piped(cycle, run.ledger, err);
-	CL_EACH (step, cycle->steps)
+	CL_EACH (step, cycle->steps) {
+		run.last = step + 1 == cycle->steps.at + cycle->steps.count;
 		if (cl_step_run(step, run, err) < 0)
 			return cl_error_prefix(err, "%s", step->text);
+	}
 	return 0;
 }

@@ -29,21 +29,19 @@ replace_text(struct pipeline *pipeline, struct cl_text text)
 static int
 load(struct pipeline *pipeline, struct cl_error *err)
 {
-	struct cl_import_options options = { .now = pipeline->ledger->now };
+	struct cl_import_options options = { .format = "json", .now = pipeline->ledger->now };
 	struct cl_import *import;
-	struct cl_notes notes;
 	int status = -1;
 
 	if (pipeline->loaded)
 		return 0;
 	pipeline->loaded = cl_stream_open(false);
-	cl_notes_open(&notes, "clreplay");
-	if ((import = cl_load_open(pipeline->loaded, &options, &notes, err)) &&
+
+	if ((import = cl_load_open(pipeline->loaded, &options, NULL, err)) &&
 	    cl_load_memory(import, cl_text_string(&pipeline->text), pipeline->text.count,
 	                   "its output", err) == 0)
 		status = cl_load_finish(import, err);
 	cl_load_close(import);
-	cl_notes_close(&notes);
 	return status;
 }
 
