@@ -10,8 +10,7 @@ struct affinity {
 	struct cl_counts matching; /* tasks that match */
 	struct cl_counts company;  /* the same, with those that are gone */
 	struct cl_counts shunning; /* tasks whose apart names the watch */
-	struct cl_counts
-		settled; /* by watch alone: matching tasks that were there before the batch */
+	struct cl_counts settled;  /* by watch alone: matching tasks that have started */
 	struct cl_counts arriving; /* by watch and batch: those that came with it */
 	struct cl_map founders;    /* by watch and batch: the domain where a group began */
 };
@@ -85,7 +84,7 @@ count_affinity(struct cl_sweep *sweep, void *state, const struct cl_turn *turn)
 		cl_counts_add(&affinity->company, cl_pair(*watch, domain), change);
 		if (!turn->stay->gone)
 			cl_counts_add(&affinity->matching, cl_pair(*watch, domain), change);
-		if (turn->stay->leaving || turn->stay->gone)
+		if (turn->stay->leaving || turn->stay->gone || turn->stay->phase > CL_PRESENT)
 			continue;
 		cl_counts_add(&affinity->settled, *watch, change);
 		if (turn->sign > 0)

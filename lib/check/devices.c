@@ -88,9 +88,19 @@ count_devices(struct cl_sweep *sweep, void *state, const struct cl_turn *turn)
 		        (cl_id)(turn->stay - sweep->stays.at));
 }
 
-/* A node that only counts its devices numbers those of one resource. */
+/* The resource that a size takes, if the node only counts it; CL_NONE for described devices. */
+static cl_id
+counted_resource(const struct cl_node *node, cl_id resource)
+{
+	CL_EACH (device, node->devices)
+		if (device->resource == resource)
+			return CL_NONE;
+	return resource;
+}
+
+/* Numbers the node's described devices, or those of a resource that it only counts. */
 static void
-lay_out(struct board *board, const struct cl_node *node, cl_id resource)
+lay_out(struct board *board, const struct cl_node *node, cl_id counted)
 {
 	cl_sum total = 0;
 
@@ -98,19 +108,16 @@ lay_out(struct board *board, const struct cl_node *node, cl_id resource)
 	board->count = 0;
 	board->loose.count = 0;
 	board->steps = SEARCH_STEPS;
+	CL_EACH (amount, node->capacity)
+		if (cl_resource_is_device(amount->resource) &&
+		    counted_resource(node, (cl_id)amount->resource) == counted)
+			total += amount->value / CL_UNIT;
 	CL_EACH (device, node->devices)
-		if (board->count < CL_MAX_DEVICES)
+		if (counted == CL_NONE && board->count < CL_MAX_DEVICES)
 			board->at[board->count++] = (struct device){ .kind = *device };
-	CL_EACH (amount, node->capacity) {
-		if (!cl_resource_is_device(amount->resource) ||
-		    (!node->devices.count && amount->resource != resource))
-			continue;
-		total += amount->value / CL_UNIT;
-		while (!node->devices.count && board->count < CL_MIN(total, CL_MAX_DEVICES))
-			board->at[board->count++] =
-				(struct device){ .kind = { .resource = resource,
-				                           .memory = CL_UNSET } };
-	}
+	while (counted != CL_NONE && board->count < CL_MIN(total, CL_MAX_DEVICES))
+		board->at[board->count++] =
+			(struct device){ .kind = { .resource = counted, .memory = CL_UNSET } };
 	board->partial = total > (cl_sum)board->count;
 }
 
@@ -397,13 +404,6 @@ add_loose(struct board *board, const struct cl_stay *stay, const struct cl_size 
 		CL_PUSH(board->loose, size);
 }
 
-/* The resource whose devices a size uses on a node that only counts them. */
-static cl_id
-counted_resource(const struct cl_node *node, const struct cl_size *size)
-{
-	return node->devices.count ? CL_NONE : size->device_resource;
-}
-
 /* Faults that were there before the batch are not laid at its door. */
 static void
 judge_node(struct board *board, cl_id_vec *stays, cl_id resource)
@@ -419,7 +419,8 @@ judge_node(struct board *board, cl_id_vec *stays, cl_id resource)
 
 		if (stay->active)
 			stays->at[kept++] = *id;
-		if (!stay->active || counted_resource(board->node, size) != resource)
+		if (!stay->active ||
+		    counted_resource(board->node, size->device_resource) != resource)
 			continue;
 		particular |= is_particular(stay, size);
 		if (stay->spot.devices)
@@ -451,7 +452,7 @@ judge_devices(struct cl_sweep *sweep, void *state, const struct cl_stay *stay)
 
 	if (!node || use_of(size) == NO_DEVICE)
 		return;
-	resource = counted_resource(node, size);
+	resource = counted_resource(node, size->device_resource);
 	if (!cl_first_in_batch(sweep, &devices->judged, cl_pair(stay->spot.node, resource)))
 		return;
 	lay_out(&devices->board, node, resource);

@@ -29,8 +29,9 @@ open_limits(struct cl_sweep *sweep, void *state)
 	struct limits *limits = state;
 
 	limits->sweep = sweep;
+	/* Jobs that a limit counts and does not bind may lawfully take the total past it. */
 	CL_EACH (limit, sweep->model->limits)
-		cl_matcher_add(&limits->matcher, limit->match);
+		cl_matcher_add(&limits->matcher, cl_selector_both(limit->match, limit->binds));
 	return sweep->model->limits.count > 0;
 }
 

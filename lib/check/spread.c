@@ -174,7 +174,8 @@ fill_domains(const struct cl_sweep *sweep, struct spread *spread, struct constra
 		number = cl_number_key(&spread->numbers, name);
 		CL_EXTEND(spread->domains, number + 1);
 		spread->domains.at[number].at_most += stay->spot.tasks;
-		if (!stay->leaving && !stay->gone && (same || !came_with_batch(sweep, stay)))
+		if (!stay->leaving && !stay->gone &&
+		    (cl_came_before(sweep, stay) || (same && came_with_batch(sweep, stay))))
 			spread->domains.at[number].surely += stay->spot.tasks;
 	}
 	members->count = kept;

@@ -87,6 +87,22 @@ add_past(struct cl_sweep *sweep, cl_id id, const struct cl_job *job)
 	add_placement(sweep, stay, job->placement);
 }
 
+/* Runs that evictions cut short held their place at least until those were decided. */
+static void
+add_earlier_runs(struct cl_sweep *sweep, cl_id id, const struct cl_job *job)
+{
+	CL_EACH (eviction, job->rare->evictions) {
+		struct cl_stay stay = { .job = id,
+			                .phase = CL_PAST,
+			                .when = { eviction->start, eviction->time },
+			                .leaving = true };
+
+		if (eviction->start != CL_UNSET && eviction->start < eviction->time &&
+		    (job->start == CL_UNSET ? !cl_is_placed(job) : eviction->time <= job->start))
+			add_placement(sweep, stay, eviction->placement);
+	}
+}
+
 static int
 compare_stays(const void *first, const void *second, void *context)
 {
@@ -125,6 +141,7 @@ cl_list_stays(struct cl_sweep *sweep, bool past)
 			continue;
 		if (past) {
 			add_past(sweep, id, job);
+			add_earlier_runs(sweep, id, job);
 			has_history |= has_finished_run(job);
 			sweep->has_lost_runs |=
 				job->rare->evictions.count || job->attempt || model->events.count;

@@ -142,6 +142,14 @@ cl_is_asked(const struct cl_sweep *sweep, const struct cl_job *job)
 	return cl_selects(sweep->options->jobs, &subject);
 }
 
+/* Whether a stay was surely decided before the batch. Plans are not made in order of time. */
+static inline bool
+cl_came_before(const struct cl_sweep *sweep, const struct cl_stay *stay)
+{
+	return stay->phase == CL_PRESENT ||
+	       (stay->phase == CL_PAST && stay->when.start < sweep->time);
+}
+
 /* Whether the rules that bind only at the moment of scheduling apply to the stay. */
 static inline bool
 cl_is_starting(const struct cl_sweep *sweep, const struct cl_stay *stay)

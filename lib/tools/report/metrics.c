@@ -73,6 +73,13 @@ between(cl_time from, cl_time to)
 	return fmax(cl_seconds((struct cl_span){ from, to }), 0);
 }
 
+/* A replay records a step's time only where it differs from the start. */
+static cl_time
+or_else(cl_time step, cl_time start)
+{
+	return step == CL_UNSET ? start : step;
+}
+
 double
 cl_measure_job(const struct cl_view *view, const struct cl_job *job, enum cl_measure measure)
 {
@@ -82,11 +89,15 @@ cl_measure_job(const struct cl_view *view, const struct cl_job *job, enum cl_mea
 
 	switch (measure) {
 	case CL_TO_ADMISSION:
-		return view->observed ? NAN : between(course.submit, job->rare->admitted);
+		return view->observed
+		               ? NAN
+		               : between(course.submit, or_else(job->rare->admitted, course.start));
 	case CL_WAIT:
 		return between(course.submit, course.start);
 	case CL_TO_READINESS:
-		return view->observed ? NAN : between(course.submit, job->rare->ready);
+		return view->observed
+		               ? NAN
+		               : between(course.submit, or_else(job->rare->ready, course.start));
 	case CL_ELIGIBLE_WAIT:
 		return cl_eligible_wait(view, &course);
 	case CL_RUN_TIME:

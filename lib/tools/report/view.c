@@ -208,6 +208,22 @@ add_stint(cl_stints *stints, cl_time start, cl_time end, const struct cl_placeme
 		CL_PUSH(*stints, (struct cl_stint){ { start, end }, placement, cut_short });
 }
 
+/* Whether the evicted tasks are still in the job's placement: it ended with them, or they linger.
+ */
+static bool
+is_in_placement(const struct cl_job *job, const struct cl_eviction *eviction)
+{
+	if (!job->placement || (job->start != CL_UNSET && eviction->time <= job->start) ||
+	    job->state == CL_ASSIGNED)
+		return false;
+	CL_EACH (spot, *job->placement)
+		if (spot->end != CL_UNSET)
+			return true;
+	return job->state == CL_EVICTING || job->state > CL_COMPLETED ||
+	       cl_placement_tasks(job->placement) + cl_placement_tasks(eviction->placement) >
+	               job->tasks;
+}
+
 void
 cl_stints_of(const struct cl_view *view, const struct cl_job *job, cl_stints *stints)
 {
@@ -217,15 +233,14 @@ cl_stints_of(const struct cl_view *view, const struct cl_job *job, cl_stints *st
 	if (view->observed && job->rare->observed)
 		CL_EACH (run, job->rare->observed->earlier)
 			add_stint(stints, run->start, run->end, run->placement, true);
-	if (!view->observed)
-		for (size_t i = 0; i + (job->state == CL_EVICTING) < job->rare->evictions.count;
-		     i++) {
-			const struct cl_eviction *eviction = &job->rare->evictions.at[i];
-
-			if (eviction->time != CL_UNSET)
-				add_stint(stints, eviction->time - CL_MAX(eviction->lost, 0),
-				          eviction->time, eviction->placement, true);
-		}
+	CL_EACH (eviction, job->rare->evictions)
+		if (!view->observed && eviction->time != CL_UNSET &&
+		    !is_in_placement(job, eviction))
+			add_stint(stints,
+			          eviction->start != CL_UNSET
+			                  ? eviction->start
+			                  : eviction->time - CL_MAX(eviction->lost, 0),
+			          eviction->time, eviction->placement, true);
 	add_stint(stints, course.start, course.state < CL_COMPLETED ? view->now : course.end,
 	          course.placement, false);
 }
