@@ -234,9 +234,9 @@ static void
 check_paging(struct kube *kube, const json_t *list, struct cl_origin origin)
 {
 	if (*member_text(json_object_get(list, "metadata"), "continue"))
-		cl_warn(cl_import_notes(kube->import),
-		        "%s: the list is one page of several; kubectl get -o json fetches them all",
-		        origin.file);
+		cl_import_warn(
+			kube->import, origin,
+			"the list is one page of several; kubectl get -o json fetches them all");
 }
 
 static int
@@ -280,7 +280,7 @@ offer(struct cl_import *import, void *state, const json_t *object, const char *l
 	if ((list && strcmp(list, "items") != 0) || !is_kubernetes(type, object, envelope))
 		return 0;
 	kube_open(kube, import, origin);
-	check_paging(kube, envelope, origin);
+
 	if (kind)
 		return read_object(kube, kind, object, origin, err);
 	if (list_stem(type.kind) >= 0)

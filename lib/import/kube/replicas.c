@@ -206,8 +206,8 @@ make_daemons(struct making *making)
 		struct kube_spec own = spec;
 		cl_sym name;
 
-		if (cl_map_get(&making->served, node->name) || !runs_on(&spec, node) ||
-		    (controller->node && controller->node != node->name))
+		if (node->removed || cl_map_get(&making->served, node->name) ||
+		    !runs_on(&spec, node) || (controller->node && controller->node != node->name))
 			continue;
 		own.require = kube_select_only(kube_select_one("@name", node->name));
 		own.named_nodes = kube_syms_with((cl_syms){ 0 }, node->name);

@@ -52,7 +52,10 @@ kube_find(const struct kube *kube, enum kube_table table, const char *kind, cl_s
 bool
 kube_has_node(const struct kube *kube, cl_sym name)
 {
-	return cl_model_find(cl_import_model(kube->import), CL_KIND_NODE, name) != CL_NONE;
+	const struct cl_model *model = cl_import_model(kube->import);
+	cl_id node = cl_model_find(model, CL_KIND_NODE, name);
+
+	return node != CL_NONE && !model->nodes.at[node].removed;
 }
 
 static void
@@ -133,8 +136,8 @@ kube_warn(struct kube *kube, const struct kube_meta *meta, const char *format, .
 	va_start(arguments, format);
 	vsnprintf(message.text, sizeof(message.text), format, arguments);
 	va_end(arguments);
-	kube_blame(meta, &message);
-	cl_warn(cl_import_notes(kube->import), "%s", message.text);
+	cl_error_prefix(&message, "%s %s", cl_name(meta->self.kind), cl_name(meta->self.id));
+	cl_import_warn(kube->import, meta->origin, message.text);
 }
 
 int

@@ -1,0 +1,76 @@
+#!/usr/bin/env python3
+"""Compares our decisions with those recorded from kube-scheduler v1.34.3, and prints each miss.
+
+Usage: kube_recorded.py filter|score|preempt RECORDING
+
+A line of the recording is a case: a List with one unbound pod, its probe, and what became of it.
+"""
+
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+
+def decide(case, *commands):
+    """The probe's record after the commands."""
+    stream = json.dumps(case["snapshot"]).encode()
+    for command in commands:
+        stream = subprocess.run(
+            [*command.split(), "--like", "kube"], input=stream, capture_output=True, check=True
+        ).stdout
+    records = map(json.loads, stream.splitlines())
+    return next(each for each in records if each.get("name") == case["probe"])
+
+
+def first_sentence(message):
+    return (message or "").partition(". ")[0].removesuffix(".")
+
+
+def filtering(case):
+    detail = decide(case, "clfeas --all")["clfeas"]
+    nodes = sorted(detail.get("nodes", []))
+    message = "" if nodes else detail.get("message")
+    return (nodes, first_sentence(message)), (case["feasible"], first_sentence(case["message"]))
+
+
+def below_best(scores):
+    return {node: max(scores.values()) - score for node, score in scores.items()}
+
+
+def scoring(case):
+    flag = "" if case["profile"] == "default" else f"--score {case['profile']}"
+    job = decide(case, f"clpack --all {flag}")
+    want = below_best(case["totals"])
+    chosen = [want.get(spot["node"]) for spot in job.get("placement", [])]
+    return (below_best(job["clpack"].get("scores", {})), chosen), (want, [0])
+
+
+def preemption(case):
+    plan = decide(case, "clpack", "clpreempt").get("plan", {})
+    node = next((spot["node"] for spot in plan.get("placement", [])), None)
+    return (node, sorted(plan.get("victims", []))), (case["nominated"], case["victims"])
+
+
+CHECKS = {
+    "filter": (filtering, lambda case: case["feasible"] or case["message"]),
+    "score": (scoring, lambda case: case["totals"]),
+    "preempt": (preemption, lambda case: case["family"] == "preempt"),
+}
+
+
+def main():
+    compare, applies = CHECKS[sys.argv[1]]
+    text = subprocess.run(["zstd", "-dc", sys.argv[2]], capture_output=True, check=True).stdout
+    cases = [case for case in map(json.loads, text.splitlines()) if applies(case)]
+    agreed = 0
+    with ThreadPoolExecutor(2) as pool:
+        for case, (got, want) in zip(cases, pool.map(compare, cases), strict=True):
+            agreed += got == want
+            if got != want:
+                print(f"{case['case']}: got {got}, want {want}")
+    print(f"{agreed} of {len(cases)} agree")
+
+
+if __name__ == "__main__":
+    main()
