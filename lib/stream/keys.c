@@ -137,6 +137,12 @@ cl_is_detail_key(struct cl_slice name)
 	return false;
 }
 
+bool
+cl_is_extension_key(struct cl_slice name)
+{
+	return name.size >= 2 && memcmp(name.at, "x-", 2) == 0;
+}
+
 static const char *
 nearest_key(const struct cl_key_table *table, const char *name)
 {
@@ -164,7 +170,7 @@ note_unknown_key(struct cl_decoder *decoder, const struct cl_key_table *table, s
 		decoder->has_detail = true;
 		return;
 	}
-	if (table->open || strncmp(name.at, "x-", 2) == 0)
+	if (table->open || cl_is_extension_key(name))
 		return;
 
 	const char *shown = cl_arena_text(&decoder->scratch, name.at, CL_MIN(name.size, LONGEST));

@@ -62,6 +62,7 @@ static bool
 is_dropped(const struct cl_splice *splice, struct cl_slice name)
 {
 	return (splice->drops_detail && cl_is_detail_key(name)) ||
+	       (splice->drops_extensions && cl_is_extension_key(name)) ||
 	       (splice->stale_key && cl_slice_is(name, splice->stale_key));
 }
 

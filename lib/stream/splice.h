@@ -8,8 +8,9 @@ struct cl_splice {
 	const struct cl_key_table *table;
 	const struct cl_parts *before, *after, *blank;
 	cl_key_set changed;
-	bool only_replaces;    /* changed keys that the text lacks are not added */
-	bool drops_detail;     /* of every program */
+	bool only_replaces; /* changed keys that the text lacks are not added */
+	bool drops_detail;  /* of every program */
+	bool drops_extensions;
 	const char *stale_key; /* or NULL: one more member to drop */
 };
 

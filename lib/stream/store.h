@@ -24,14 +24,23 @@ struct cl_stream {
 	struct cl_arena texts;
 	char *loaded[CL_KINDS]; /* the model's tables as the entries describe them */
 	struct cl_map warned;   /* for each gist, the summary that has it, or 0 if several do */
-	/* For views, and built by the first. */
+	CL_VEC(struct cl_text) extensions; /* "x-" members that replace those in a record's text */
+	struct cl_map extended;            /* an index into them, by kind and id */
+	/* See cl_stream_index. */
 	bool indexed;
-	cl_id_vec job_entries;   /* entry + 1, by job */
-	cl_id_vec other_entries; /* in order */
+	cl_id_vec entries_by_id[CL_KINDS]; /* entry + 1 */
+	cl_id_vec shown_entries;           /* those that every view has, in order */
 };
 
 /* Notes what the model is now, so that later changes can be found. */
 void cl_stream_remember(struct cl_stream *);
+/* Builds the indexes once, so that a view costs what it shows and not what the trace holds. */
+void cl_stream_index(struct cl_stream *);
+/* NULL if the record has none. The cluster's is its last. */
+const struct cl_entry *cl_stream_entry(struct cl_stream *, enum cl_kind, cl_id);
+
+/* NULL unless cl_stream_copy_extensions has replaced the record's. */
+const struct cl_text *cl_stream_extensions(const struct cl_stream *, enum cl_kind, cl_id);
 /* Whether a summary other than this program's has the warning. */
 bool cl_stream_warned_elsewhere(const struct cl_stream *, const char *warning, cl_sym program);
 

@@ -20,12 +20,17 @@ cl_stream_close(struct cl_stream *stream)
 {
 	if (!stream)
 		return;
-	for (enum cl_kind kind = 0; kind < CL_KINDS; kind++)
+	for (enum cl_kind kind = 0; kind < CL_KINDS; kind++) {
 		free(stream->loaded[kind]);
+		CL_VEC_FREE(stream->entries_by_id[kind]);
+	}
+	CL_EACH (text, stream->extensions)
+		cl_text_free(text);
 	cl_model_close(&stream->model);
 	CL_VEC_FREE(stream->entries);
-	CL_VEC_FREE(stream->job_entries);
-	CL_VEC_FREE(stream->other_entries);
+	CL_VEC_FREE(stream->shown_entries);
+	CL_VEC_FREE(stream->extensions);
+	cl_map_free(&stream->extended);
 	cl_arena_free(&stream->texts);
 	cl_map_free(&stream->warned);
 	free(stream);
@@ -35,6 +40,31 @@ struct cl_model *
 cl_stream_model(struct cl_stream *stream)
 {
 	return &stream->model;
+}
+
+void
+cl_stream_index(struct cl_stream *stream)
+{
+	for (cl_id i = 0; i < stream->entries.count && !stream->indexed; i++) {
+		const struct cl_entry *entry = &stream->entries.at[i];
+
+		if (entry->kind != CL_KINDS) {
+			CL_EXTEND(stream->entries_by_id[entry->kind], (size_t)entry->id + 1);
+			stream->entries_by_id[entry->kind].at[entry->id] = i + 1;
+		}
+		if (entry->kind != CL_KIND_JOB && entry->kind != CL_KIND_EVENT)
+			CL_PUSH(stream->shown_entries, i);
+	}
+	stream->indexed = true;
+}
+
+const struct cl_entry *
+cl_stream_entry(struct cl_stream *stream, enum cl_kind kind, cl_id id)
+{
+	const cl_id_vec *index = &stream->entries_by_id[kind];
+
+	cl_stream_index(stream);
+	return id < index->count && index->at[id] ? &stream->entries.at[index->at[id] - 1] : NULL;
 }
 
 static uint64_t

@@ -38,18 +38,30 @@ end_line(struct writer *writer)
 		flush(writer);
 }
 
-static struct cl_slice
-find_detail(const struct writer *writer, enum cl_kind kind, cl_id id)
+/* What a record gets besides its keys: the members of this program's detail, and "x-" members. */
+struct additions {
+	struct cl_slice detail;
+	const struct cl_text *extensions;
+};
+
+static struct additions
+find_additions(const struct writer *writer, enum cl_kind kind, cl_id id)
 {
-	struct cl_slice detail = { 0 };
+	struct additions more = { .extensions = cl_stream_extensions(writer->stream, kind, id) };
 	enum cl_noted noted = kind == CL_KIND_JOB      ? CL_NOTED_JOB
 	                      : kind == CL_KIND_NODE   ? CL_NOTED_NODE
 	                      : kind == CL_KIND_TENANT ? CL_NOTED_TENANT
 	                                               : CL_NOTED_KINDS;
 
 	if (writer->notes && noted != CL_NOTED_KINDS)
-		detail.at = cl_note_find(writer->notes, noted, id, &detail.size);
-	return detail;
+		more.detail.at = cl_note_find(writer->notes, noted, id, &more.detail.size);
+	return more;
+}
+
+static bool
+adds_nothing(struct additions more)
+{
+	return !more.detail.at && !more.extensions;
 }
 
 static void
@@ -62,10 +74,13 @@ write_object(struct cl_text *out, const char *key, const char *members, size_t s
 }
 
 static void
-end_record(struct writer *writer, struct cl_slice detail)
+end_record(struct writer *writer, struct additions more)
 {
-	if (detail.at)
-		write_object(&writer->out, writer->notes->program, detail.at, detail.size);
+	if (more.extensions && more.extensions->count)
+		cl_json_raw(&writer->out, NULL, more.extensions->at, more.extensions->count);
+	if (more.detail.at)
+		write_object(&writer->out, writer->notes->program, more.detail.at,
+		             more.detail.size);
 	cl_json_object_end(&writer->out);
 	end_line(writer);
 }
@@ -86,7 +101,7 @@ key_bit(const struct cl_key_table *table, const char *name)
 
 static void
 write_spliced(struct writer *writer, const struct cl_entry *entry, const void *record,
-              struct cl_slice detail)
+              struct additions more)
 {
 	const struct cl_key_table *table = cl_kind_table(entry->kind);
 	const void *loaded = writer->stream->loaded[entry->kind] + entry->id * table->size;
@@ -104,12 +119,13 @@ write_spliced(struct writer *writer, const struct cl_entry *entry, const void *r
 		.only_replaces = entry->kind == CL_KIND_CLUSTER && entry != writer->last_cluster,
 		.drops_detail =
 			entry->has_detail && (writer->is_view || writer->stream->model.cycle_ended),
-		.stale_key = entry->has_detail && detail.at ? writer->notes->program : NULL,
+		.drops_extensions = more.extensions != NULL,
+		.stale_key = entry->has_detail && more.detail.at ? writer->notes->program : NULL,
 	};
 
 	if (entry->is_copy)
 		splice.changed |= key_bit(table, "name") | key_bit(table, "copies");
-	if (!splice.changed && !splice.drops_detail && !detail.at) {
+	if (!splice.changed && !splice.drops_detail && adds_nothing(more)) {
 		write_unchanged(writer, entry);
 		return;
 	}
@@ -117,10 +133,12 @@ write_spliced(struct writer *writer, const struct cl_entry *entry, const void *r
 	bool replaces = entry->keys & (uint64_t)(splice.changed | splice.changed >> 64);
 
 	writer->encoder.record = &after;
-	(replaces || splice.drops_detail || splice.stale_key ? cl_splice : cl_splice_append)(
-		&writer->encoder, &splice, (struct cl_slice){ entry->text, entry->size });
+	(replaces || splice.drops_detail || splice.drops_extensions || splice.stale_key
+	         ? cl_splice
+	         : cl_splice_append)(&writer->encoder, &splice,
+	                             (struct cl_slice){ entry->text, entry->size });
 	writer->encoder.record = NULL;
-	end_record(writer, detail);
+	end_record(writer, more);
 }
 
 static bool
@@ -136,15 +154,17 @@ static void
 write_record(struct writer *writer, const struct cl_entry *entry, enum cl_kind kind, cl_id id,
              const void *record)
 {
-	struct cl_slice detail = find_detail(writer, kind, id);
+	struct additions more = find_additions(writer, kind, id);
 
 	if (is_removed(kind, record))
 		return;
+	if (kind == CL_KIND_CLUSTER && entry != writer->last_cluster)
+		more.extensions = NULL;
 	if (entry && entry->text) {
-		write_spliced(writer, entry, record, detail);
+		write_spliced(writer, entry, record, more);
 	} else {
 		cl_encode_record_start(&writer->encoder, kind, record);
-		end_record(writer, detail);
+		end_record(writer, more);
 	}
 }
 
@@ -186,12 +206,13 @@ is_implied(const struct writer *writer, enum cl_kind kind, cl_id id)
 	const struct cl_key_table *table = cl_kind_table(kind);
 
 	if (kind == CL_KIND_CLUSTER)
-		return !cl_keys_changed(table, &parts, &blank);
+		return !cl_keys_changed(table, &parts, &blank) &&
+		       adds_nothing(find_additions(writer, kind, id));
 	if (kind == CL_KIND_TENANT ? !model->tenants.at[id].implied
 	                           : kind != CL_KIND_GANG || !model->gangs.at[id].implied)
 		return false;
 	return cl_keys_changed(table, &parts, &blank) == key_bit(table, "name") &&
-	       !find_detail(writer, kind, id).at;
+	       adds_nothing(find_additions(writer, kind, id));
 }
 
 static void
@@ -287,35 +308,17 @@ cl_stream_write_summary(const struct cl_signature *signature, struct cl_sink *si
 	cl_text_free(&out);
 }
 
-/* So that a view costs what it shows, and not what the whole trace holds. */
-static void
-index_entries(struct cl_stream *stream)
-{
-	for (cl_id i = 0; i < stream->entries.count; i++) {
-		const struct cl_entry *entry = &stream->entries.at[i];
-
-		if (entry->kind == CL_KIND_JOB) {
-			CL_EXTEND(stream->job_entries, (size_t)entry->id + 1);
-			stream->job_entries.at[entry->id] = i + 1;
-		} else if (entry->kind != CL_KIND_EVENT) {
-			CL_PUSH(stream->other_entries, i);
-		}
-	}
-	stream->indexed = true;
-}
-
 static void
 write_job_view(struct writer *writer, cl_id id)
 {
-	const struct cl_stream *stream = writer->stream;
-	cl_id entry = id < stream->job_entries.count ? stream->job_entries.at[id] : 0;
+	struct cl_stream *stream = writer->stream;
 	struct cl_job job = stream->model.jobs.at[id];
 	struct cl_rare rare = *job.rare;
 
 	job.duration = CL_UNSET;
 	rare.observed = NULL;
 	job.rare = &rare;
-	write_record(writer, entry ? &stream->entries.at[entry - 1] : NULL, CL_KIND_JOB, id, &job);
+	write_record(writer, cl_stream_entry(stream, CL_KIND_JOB, id), CL_KIND_JOB, id, &job);
 }
 
 void
@@ -323,11 +326,10 @@ cl_stream_write_view(struct cl_stream *stream, cl_ids jobs, cl_time now, struct 
 {
 	struct writer writer = { .is_view = true };
 
-	if (!stream->indexed)
-		index_entries(stream);
+	cl_stream_index(stream);
 	open_writer(&writer, stream, sink);
 	writer.cluster.now = now;
-	CL_EACH (index, stream->other_entries)
+	CL_EACH (index, stream->shown_entries)
 		write_entry(&writer, &stream->entries.at[*index]);
 	write_new_records(&writer);
 	CL_EACH (id, jobs)
