@@ -88,3 +88,21 @@ cl_sort(void *items, size_t count, size_t size, int (*compare)(const void *, con
 	if (sorter.spare != small)
 		free(sorter.spare);
 }
+
+static int
+compare_ids(const void *a, const void *b, void *unused)
+{
+	return CL_COMPARE(*(const cl_id *)a, *(const cl_id *)b);
+}
+
+void
+cl_sort_ids(cl_id_vec *ids)
+{
+	size_t kept = 0;
+
+	cl_sort(ids->at, ids->count, sizeof(*ids->at), compare_ids, NULL);
+	for (size_t i = 0; i < ids->count; i++)
+		if (!kept || ids->at[i] != ids->at[kept - 1])
+			ids->at[kept++] = ids->at[i];
+	ids->count = kept;
+}

@@ -52,5 +52,7 @@ void *cl_vec_extend(void *at, size_t *count, size_t *room, size_t need, size_t s
 /* A stable merge sort whose comparison takes a context. */
 void cl_sort(void *items, size_t count, size_t size,
              int (*compare)(const void *, const void *, void *context), void *context);
+/* Ascending, and without repeats. */
+void cl_sort_ids(cl_id_vec *);
 
 #endif

@@ -67,10 +67,7 @@ add_bash(struct cl_text *text, const struct cl_usage *usage)
 	                   "\t[[ $option == = ]] && option=${COMP_WORDS[COMP_CWORD - 2]}\n"
 	                   "\tcase $option in\n");
 	add_each(text, usage, add_bash_case);
-	cl_text_puts(text, "\t*)\n");
-	if (usage->program->reads != CL_READS_NOTHING)
-		cl_text_puts(text, "\t\t[[ $word == -* ]] || return 0\n");
-	cl_text_puts(text, "\t\twords='");
+	cl_text_puts(text, "\t*)\n\t\t[[ $word == -* ]] || return 0\n\t\twords='");
 	add_each(text, usage, add_bash_name);
 	cl_text_printf(text,
 	               "'\n\t\t;;\n\tesac\n"
@@ -113,8 +110,7 @@ add_zsh(struct cl_text *text, const struct cl_usage *usage)
 {
 	cl_text_printf(text, "#compdef %s\n_arguments -s -S", usage->program->name);
 	add_each(text, usage, add_zsh_option);
-	cl_text_puts(text,
-	             usage->program->reads == CL_READS_NOTHING ? "\n" : " \\\n\t'*:file:_files'\n");
+	cl_text_puts(text, " \\\n\t'*:file:_files'\n");
 }
 
 static void

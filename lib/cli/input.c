@@ -109,7 +109,7 @@ cl_command_read(struct cl_command *command, struct cl_error *err)
 {
 	size_t step = command->program->reads == CL_READS_EACH ? 1 : command->files.count;
 
-	if (command->program->reads == CL_READS_NOTHING || !command->files.count)
+	if (!command->files.count)
 		return 0;
 	for (size_t i = 0; i < command->files.count; i += step)
 		if (add_input(command, command->files.at + i, step, err) < 0)

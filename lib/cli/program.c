@@ -82,14 +82,11 @@ settle_options(struct cl_command *command, struct cl_error *err)
 		return cl_error_set(err, "--max-records and --max-input must be at least 1");
 	if (common->zstd && cl_output_is_terminal())
 		return cl_error_set(err, "-z: compressed output cannot go to a terminal");
-	if (program->reads == CL_READS_NOTHING && command->files.count)
-		return cl_error_set(err, "unexpected \"%.60s\": no input is read",
-		                    command->files.at[0]);
 	common->import.max_records = common->max_records / CL_UNIT;
 	common->import.max_bytes = common->max_input / CL_UNIT;
 	common->import.format = common->format < 0 ? NULL : cl_load_format((size_t)common->format);
 	command->named_files = command->files.count > 0;
-	if (program->reads != CL_READS_NOTHING && !command->named_files)
+	if (!command->named_files)
 		CL_PUSH(command->files, "-");
 	return program->prepare ? program->prepare(command, command->config, err) : 0;
 }
@@ -98,12 +95,9 @@ static int
 execute(struct cl_command *command, int argc, char *argv[], struct cl_error *err)
 {
 	const struct cl_program *program = command->program;
-	const struct cl_option *input_options =
-		program->reads == CL_READS_NOTHING ? NULL : cl_input_options;
 	struct cl_usage usage = { program,
 		                  { { program->options, command->config },
-		                    { cl_common_options, &command->common },
-		                    { input_options, &command->common } } };
+		                    { cl_common_options, &command->common } } };
 
 	if (cl_options_parse(usage.sets, CL_OPTION_SETS, argc, argv, &command->files,
 	                     &command->given, err) < 0)

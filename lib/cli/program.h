@@ -48,9 +48,8 @@ struct cl_command {
 };
 
 enum cl_reads {
-	CL_READS_ALL,     /* the files are one stream */
-	CL_READS_EACH,    /* each file is a stream of its own */
-	CL_READS_NOTHING, /* an operand is a usage error */
+	CL_READS_ALL,  /* the files are one stream */
+	CL_READS_EACH, /* each file is a stream of its own */
 };
 
 struct cl_program {
@@ -63,7 +62,7 @@ struct cl_program {
 	bool judges; /* the exit status gives notes.answer even without --check */
 	/*
 	 * May be NULL. Called before any input is read: it may refuse a use of the options, set
-	 * lean or common.import.lean, or change files.
+	 * lean or common.import.lean, or change files: with none, nothing is loaded.
 	 */
 	int (*prepare)(struct cl_command *, void *config, struct cl_error *);
 	/* Does the work and writes the output. -1 prints the error and exits with status 2. */

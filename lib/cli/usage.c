@@ -43,10 +43,6 @@ const struct cl_option cl_common_options[] = {
 	  .type = CL_OPTION_FLAG,
 	  FIELD(strict),
 	  .help = "treat warnings as errors" },
-	{ 0 },
-};
-
-const struct cl_option cl_input_options[] = {
 	{ .name = "jobs",
 	  .type = CL_OPTION_SELECTOR,
 	  FIELD(jobs),
@@ -147,16 +143,14 @@ void
 cl_text_help(struct cl_text *text, const struct cl_usage *usage)
 {
 	const struct cl_program *program = usage->program;
-	bool reads = program->reads != CL_READS_NOTHING;
 
-	cl_text_printf(text, "Usage: %s [OPTION]...%s\n%s: %s\n", program->name,
-	               reads ? " [FILE]..." : "", program->name, program->purpose);
-	if (reads)
-		cl_text_puts(text, "With no FILE, or when FILE is -, read standard input.\n");
+	cl_text_printf(text, "Usage: %s [OPTION]... [FILE]...\n%s: %s\n", program->name,
+	               program->name, program->purpose);
+	cl_text_puts(text, "With no FILE, or when FILE is -, read standard input.\n");
 	for (size_t set = 0; set < CL_OPTION_SETS; set++) {
 		const struct cl_option *option = usage->sets[set].table;
 
-		if (option && option->name && set != CL_INPUT_OPTIONS)
+		if (option && option->name)
 			cl_text_puts(text, set == CL_OWN_OPTIONS ? "\nOptions:\n"
 			                                         : "\nCommon options:\n");
 		for (; option && option->name; option++)

@@ -5,7 +5,7 @@
 #include "cli/program.h"
 
 /* Earlier sets hide options of later ones. */
-enum { CL_OWN_OPTIONS, CL_COMMON_OPTIONS, CL_INPUT_OPTIONS, CL_OPTION_SETS };
+enum { CL_OWN_OPTIONS, CL_COMMON_OPTIONS, CL_OPTION_SETS };
 
 enum cl_shell { CL_NO_SHELL, CL_BASH, CL_ZSH, CL_FISH };
 
@@ -14,8 +14,8 @@ struct cl_usage {
 	struct cl_option_set sets[CL_OPTION_SETS];
 };
 
-/* Both fill a struct cl_common. */
-extern const struct cl_option cl_common_options[], cl_input_options[];
+/* It fills a struct cl_common. */
+extern const struct cl_option cl_common_options[];
 
 void cl_text_help(struct cl_text *, const struct cl_usage *);
 void cl_text_completion(struct cl_text *, const struct cl_usage *, enum cl_shell);
