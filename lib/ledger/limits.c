@@ -1,5 +1,6 @@
 /* Finds each job's buckets, and keeps what each bucket has used. */
 #include "ledger/tabs.h"
+#include "ledger/tally.h"
 
 static void
 index_limit(struct cl_limit_accounts *limits, cl_id limit, const struct cl_requirement *needs)
@@ -182,6 +183,14 @@ const struct cl_bucket *
 cl_bucket_at(const cl_ledger *ledger, cl_id bucket)
 {
 	return &ledger->accounts->limits.buckets.at[bucket]->bucket;
+}
+
+bool
+cl_bucket_binds(const cl_ledger *ledger, cl_id bucket, cl_id job)
+{
+	const struct cl_limit *limit = cl_limit_at(ledger, cl_bucket_at(ledger, bucket)->limit);
+
+	return !limit->binds || cl_selects_running(limit->binds, cl_job_at(ledger, job));
 }
 
 static bool

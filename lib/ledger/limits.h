@@ -25,6 +25,8 @@ struct cl_bucket {
 /* The buckets that count the job, in the order of their limits. */
 cl_ids cl_buckets_of(cl_ledger *, cl_id job);
 const struct cl_bucket *cl_bucket_at(const cl_ledger *, cl_id bucket);
+/* Whether the bucket may refuse a job that it counts. */
+bool cl_bucket_binds(const cl_ledger *, cl_id bucket, cl_id job);
 /* Whether the job's require keeps it to the bucket's nodes, so that it counts wherever it runs. */
 bool cl_bucket_confines(cl_ledger *, const struct cl_bucket *, cl_id job);
 /* Whether the bucket has a task on the node. Known only if its limit's max lists "nodes". */

@@ -129,6 +129,7 @@ judge_job(cl_ledger *ledger, struct intake *intake, cl_id job)
 		struct cl_turned_away why;
 
 		if (counts_submissions(ledger, *bucket, job) &&
+		    cl_bucket_binds(ledger, *bucket, job) &&
 		    refuses(limit, sums_of(intake, *bucket, limit), cl_job_at(ledger, job), &why)) {
 			why.limit = id;
 			*cl_map_put(&submissions->refused, job) = submissions->refusals.count;

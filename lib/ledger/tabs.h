@@ -49,6 +49,8 @@ struct cl_diary {
 struct cl_tenant_account {
 	cl_id root;
 	cl_id_vec pools;
+	struct cl_amount *history; /* see cl_edit_history; in the model's arena */
+	size_t history_room;
 	struct cl_diary diary; /* of its whole tree, if it is a root */
 };
 

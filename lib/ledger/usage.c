@@ -71,3 +71,24 @@ cl_tenant_accrued(cl_ledger *ledger, cl_id tenant, size_t resource)
 	                   ledger->accounts->starts[place]);
 	return CL_MAX(0, accrued);
 }
+
+struct cl_amount *
+cl_edit_history(cl_ledger *ledger, cl_id tenant)
+{
+	struct cl_accounts *accounts = cl_current_accounts(ledger);
+	cl_amounts *history = &ledger->model->tenants.at[tenant].history;
+	struct cl_tenant_account *account;
+
+	if (tenant >= accounts->tenants.count)
+		cl_accounts_rebuild(ledger);
+	account = &accounts->tenants.at[tenant];
+	if (history->count > account->history_room) {
+		account->history = cl_arena_alloc(&ledger->model->arena,
+		                                  history->count * sizeof(*history->at));
+		account->history_room = history->count;
+	}
+	for (size_t i = 0; i < history->count; i++)
+		account->history[i] = history->at[i];
+	history->at = account->history;
+	return account->history;
+}

@@ -16,6 +16,12 @@ const struct cl_usage *cl_tenant_usage(cl_ledger *);
 /* What the tenant's present holds have used since they began, in thousandths times milliseconds. */
 cl_sum cl_tenant_accrued(cl_ledger *, cl_id tenant, size_t resource);
 
+/*
+ * The entries of the tenant's history, to write in place, since a shared list would never be freed.
+ * No rule reads them, and no trial undoes the change.
+ */
+struct cl_amount *cl_edit_history(cl_ledger *, cl_id tenant);
+
 /* By resource. tenant may be CL_NONE. */
 static inline const cl_sum *
 cl_usage_row(const struct cl_usage *usage, cl_id tenant)

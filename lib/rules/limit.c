@@ -141,7 +141,7 @@ room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
 		                                       : CL_OVER_MAX_REQUESTED,
 		          cl_pair(refusal->limit, refusal->resource), refusal->need, refusal->have);
 	CL_EACH (bucket, buckets)
-		if ((least || why) &&
+		if ((least || why) && cl_bucket_binds(ask->ledger, *bucket, ask->id) &&
 		    cl_bucket_confines(ask->ledger, cl_bucket_at(ask->ledger, *bucket), ask->id)) {
 			int32_t here = cl_bucket_room(ask, *bucket, node, want, why);
 

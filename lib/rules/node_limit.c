@@ -24,6 +24,8 @@ bucket_needs_node(const struct cl_ask *ask, cl_id id)
 	const struct cl_bucket *bucket = cl_bucket_at(ask->ledger, id);
 	const struct cl_limit *limit = cl_limit_at(ask->ledger, bucket->limit);
 
+	if (!cl_bucket_binds(ask->ledger, id, ask->id))
+		return false;
 	return !cl_bucket_confines(ask->ledger, bucket, ask->id) ||
 	       cl_amount_or(limit->max, CL_NODES, CL_UNLIMITED) != CL_UNLIMITED ||
 	       any_grows_with_nodes(ask->job, limit->max) ||

@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "base/map.h"
+#include "place/walk.h"
 #include "stages/drf/shares.h"
 #include "stages/ordering.h"
 
@@ -144,13 +145,15 @@ find_exhausted(struct filling *filling)
 }
 
 static void
-give_up(struct filling *filling, struct cl_drf_member *leaf, bool on_all)
+give_up(struct filling *filling, struct cl_drf_member *leaf)
 {
 	for (uint32_t i = leaf->head; leaf->hopeful && i != CL_NONE; i = filling->entries[i].next) {
 		struct entry *entry = &filling->entries[i];
+		cl_id job = filling->ordering.jobs.at[i];
+		bool blocked = leaf->is_held_up &&
+		               cl_job_at(filling->run->ledger, job)->state == CL_QUEUED;
 
-		if (entry->hopeful &&
-		    (on_all || !cl_may_fit(filling->run->placer, filling->ordering.jobs.at[i]))) {
+		if (entry->hopeful && (blocked || !cl_may_fit(filling->run->placer, job))) {
 			entry->hopeful = false;
 			leaf->hopeful--;
 		}
@@ -190,10 +193,15 @@ rank_head(struct filling *filling, struct cl_drf_member *leaf)
 	leaf->head = entry->next;
 }
 
+/* As in a walk of the queue: an admitted job has left the strict order. */
 static bool
-is_fifo(const struct filling *filling, const struct cl_drf_member *leaf)
+blocks_its_tenant(const struct filling *filling, const struct cl_drf_member *leaf, cl_id job)
 {
-	return leaf->tenant != CL_NONE && cl_tenant_at(filling->run->ledger, leaf->tenant)->fifo;
+	const cl_ledger *ledger = filling->run->ledger;
+
+	return leaf->tenant != CL_NONE && cl_tenant_at(ledger, leaf->tenant)->fifo &&
+	       cl_job_at(ledger, job)->state == CL_QUEUED &&
+	       cl_holds_its_place(filling->run->placer, job);
 }
 
 static bool
@@ -219,11 +227,13 @@ take_turn(struct filling *filling, struct cl_drf_member *leaf)
 	rank_head(filling, leaf);
 	if (filling->run->notes)
 		note_starts(filling, first);
-	if (!starts && leaf->hopeful && is_fifo(filling, leaf))
-		give_up(filling, leaf, true);
+	if (leaf->hopeful && !leaf->is_held_up && blocks_its_tenant(filling, leaf, job)) {
+		leaf->is_held_up = true;
+		give_up(filling, leaf);
+	}
 	if (starts && find_exhausted(filling)) {
 		for (size_t i = 0; i < filling->tree.leaf_count; i++)
-			give_up(filling, &filling->tree.leaves[i], false);
+			give_up(filling, &filling->tree.leaves[i]);
 		cl_drf_measure(&filling->tree);
 	} else if (starts && charged_others(filling, leaf, first)) {
 		cl_drf_measure(&filling->tree);

@@ -35,6 +35,7 @@ struct cl_drf_member {
 	cl_sum dominant_use;
 	struct cl_drf_group *parent;
 	bool is_group, was_hopeful;
+	bool is_held_up; /* the caller's: it is fifo, and a job of its cannot start */
 };
 
 struct cl_drf_tree {

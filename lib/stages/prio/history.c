@@ -11,34 +11,34 @@
 
 /* Decay comes in whole steps, so that how often it is asked for hardly matters. */
 enum { STEPS_A_HALF_LIFE = 256 };
+/* Above this a fraction would not survive being written and read again. */
+#define MOST_WITH_FRACTION INT64_C(999999999999999)
+/* Where a replay stops adding to a history. */
+#define FULL_HISTORY INT64_C(8900000000000000000)
 
-static cl_amounts
-scaled(cl_amounts amounts, double factor)
+static void
+scale(struct cl_amount *amounts, size_t count, double factor)
 {
-	struct cl_amount *copy = cl_alloc(amounts.count, sizeof(*copy));
+	for (size_t i = 0; i < count; i++) {
+		double value = round((double)amounts[i].value * factor);
 
-	for (size_t i = 0; i < amounts.count; i++) {
-		double value = round((double)amounts.at[i].value * factor);
-
-		copy[i] = amounts.at[i];
-		if (value < (double)amounts.at[i].value)
-			copy[i].value = (cl_qty)value;
+		if (value < (double)amounts[i].value)
+			amounts[i].value = (cl_qty)value;
+		if (amounts[i].value > MOST_WITH_FRACTION)
+			amounts[i].value -= amounts[i].value % CL_UNIT;
 	}
-	amounts = cl_amounts_share(copy, amounts.count);
-	free(copy);
-	return amounts;
 }
 
-/* No rule reads these two keys, so the ledger need not hear that they changed. */
 void
 cl_decay_history(cl_ledger *ledger, cl_time half_life)
 {
 	cl_time step = CL_MAX(half_life / STEPS_A_HALF_LIFE, 1);
 
-	CL_EACH (tenant, ledger->model->tenants) {
+	for (cl_id id = 0; half_life && id < ledger->model->tenants.count; id++) {
+		struct cl_tenant *tenant = &ledger->model->tenants.at[id];
 		cl_time passed;
 
-		if (!half_life || !tenant->history.count)
+		if (!tenant->history.count)
 			continue;
 		if (tenant->history_at == CL_UNSET)
 			tenant->history_at = ledger->now;
@@ -46,8 +46,8 @@ cl_decay_history(cl_ledger *ledger, cl_time half_life)
 		    passed < step)
 			continue;
 		passed -= passed % step;
-		tenant->history =
-			scaled(tenant->history, exp2(-(double)passed / (double)half_life));
+		scale(cl_edit_history(ledger, id), tenant->history.count,
+		      exp2(-(double)passed / (double)half_life));
 		tenant->history_at += passed;
 	}
 }
@@ -144,7 +144,7 @@ billed_use(const struct cl_run *run, const prices *list, cl_id id)
 		cl_qty past = tenant ? cl_amount_or(tenant->history, price->resource, 0) : 0;
 		cl_sum present = cl_tenant_accrued(run->ledger, id, price->resource);
 
-		if (past == CL_UNLIMITED)
+		if (past >= FULL_HISTORY)
 			cl_warn(run->notes,
 			        "tenant %s: history.%s is too large to hold, and is cut",
 			        cl_name(tenant->name), cl_resource_name(price->resource));

@@ -51,6 +51,7 @@ is_fifo(const cl_ledger *ledger, cl_id tenant)
 static enum cl_outcome
 take_turn(struct admission *admission, cl_id job, cl_id tenant, bool may_borrow)
 {
+	cl_ledger *ledger = admission->admitter.run->ledger;
 	const uint64_t *first = cl_map_get(&admission->stuck, tenant);
 	enum cl_outcome outcome;
 
@@ -59,7 +60,7 @@ take_turn(struct admission *admission, cl_id job, cl_id tenant, bool may_borrow)
 		return CL_KEPT_WAITING;
 	}
 	outcome = cl_try_admission(&admission->admitter, job, may_borrow);
-	if (outcome == CL_KEPT_WAITING && is_fifo(admission->admitter.run->ledger, tenant))
+	if (outcome == CL_KEPT_WAITING && is_fifo(ledger, tenant) && cl_is_eligible(ledger, job))
 		*cl_map_put(&admission->stuck, tenant) = job;
 	return outcome;
 }
@@ -137,27 +138,24 @@ static void
 conclude(const struct cl_admitter *admitter)
 {
 	const struct cl_run *run = admitter->run;
-	int64_t waiting = 0, reasons[CL_REASONS] = { 0 };
+	size_t reasons[CL_REASONS] = { 0 };
+	int64_t waiting = 0;
 	cl_ids queue = cl_queue(run->ledger);
 
 	CL_EACH (id, queue) {
 		const struct cl_job *job = cl_job_at(run->ledger, *id);
 
-		if (!cl_is_asked(run, *id))
+		if (job->state != CL_ADMITTED && !cl_is_asked(run, *id))
 			continue;
 		waiting += job->state == CL_QUEUED;
 		reasons[job->reason] += job->state == CL_QUEUED;
-		if (job->traits->unmodelled.count)
+		if (cl_note_unmodelled(run, *id))
 			cl_conclude(run->notes, CL_MAYBE);
 	}
 	cl_json_integer(&run->notes->totals, "admitted", admitter->admitted);
 	cl_json_integer(&run->notes->totals, "waiting", waiting);
 	cl_json_integer(&run->notes->totals, "rejected", admitter->rejected);
-	cl_json_object(&run->notes->totals, "reasons");
-	for (size_t i = 1; i < CL_REASONS; i++)
-		if (reasons[i])
-			cl_json_integer(&run->notes->totals, cl_reason_names[i], reasons[i]);
-	cl_json_object_end(&run->notes->totals);
+	cl_note_reasons(run, reasons);
 	cl_conclude(run->notes, waiting || admitter->rejected ? CL_NO : CL_YES);
 	cl_note_standings(run->ledger, run->notes);
 }

@@ -207,8 +207,6 @@ cl_note_standings(cl_ledger *ledger, struct cl_notes *notes)
 		cl_json_object_end(&notes->totals);
 		if (!tenant->implied)
 			write_tenant(cl_note(notes, CL_NOTED_TENANT, id), ledger, all, id);
-		if (tenant->unmodelled.count)
-			cl_conclude(notes, CL_MAYBE);
 	}
 	cl_json_object_end(&notes->totals);
 	free(all);
