@@ -8,6 +8,7 @@ enum { HEAD_SIZE = 64 << 10, MAX_TITLE_LINES = 50 };
 /* Text goes to the first that recognises it, so the least particular comes last. */
 static const struct cl_importer *const importers[] = {
 	&cl_kube_importer,
+	&cl_slurm_importer,
 	&cl_swf_importer,
 	&cl_csv_importer,
 };

@@ -1,0 +1,233 @@
+#include "import/slurm/allocation.h"
+
+#include <string.h>
+
+#include "model/slurm.h"
+
+void
+slurm_claim_even(struct slurm_machine *machine, const struct slurm_job *job)
+{
+	bool even = slurm_is_even(&job->request);
+
+	CL_EACH (host, job->hosts) {
+		struct slurm_node *node = slurm_node_named(machine, *host);
+
+		if (!node)
+			continue;
+		node->hides_gpus |= job->gpus_unknown;
+		CL_EACH (amount, job->request.total)
+			if (even)
+				slurm_add(&node->claimed, amount->resource,
+				          amount->value / job->request.nodes);
+	}
+}
+
+typedef CL_VEC(struct cl_spot) spots;
+
+/* False unless scontrol -d, or the JSON, gave every node's part. */
+static bool
+split_as_given(const struct cl_model *model, const struct slurm_job *job,
+               const struct cl_job *shaped, spots *all)
+{
+	const char *detail = slurm_get(job->row, JOB_DETAIL);
+	bool by_gpu = shaped->size->device_resource != CL_NONE;
+	struct cl_map parts = { 0 };
+	slurm_names hosts = { 0 };
+	int64_t tasks = 0;
+
+	for (cl_sym group; (group = slurm_next_item(&detail, ";")); hosts.count = 0) {
+		const char *words = cl_name(group);
+		cl_sym list = slurm_next_item(&words, " "), cpus = slurm_next_item(&words, " ");
+		double part =
+			cl_slurm_number(cl_name(by_gpu ? slurm_next_item(&words, " ") : cpus), 0);
+
+		slurm_hosts(cl_name(list), &hosts);
+		CL_EACH (host, hosts)
+			*cl_map_put(&parts, *host) =
+				(uint64_t)CL_MAX(CL_MIN(part, SLURM_MAX_LIST), 0);
+	}
+	CL_EACH (spot, *all) {
+		spot->tasks = (int32_t)*cl_map_put(&parts, model->nodes.at[spot->node].name);
+		tasks += spot->tasks > 0 ? spot->tasks : INT32_MAX;
+	}
+	CL_VEC_FREE(hosts);
+	cl_map_free(&parts);
+	return tasks == shaped->tasks;
+}
+
+/* How many more tasks would bring the node up to that limit. */
+static int64_t
+room_under(const struct slurm_node *node, cl_amounts limit, const struct cl_size *size,
+           int32_t placed)
+{
+	size_t resource = size->device_resource != CL_NONE ? size->device_resource : CL_CPU;
+	cl_qty left = cl_amount_or(limit, resource, 0) - cl_amount_or(node->claimed, resource, 0);
+
+	return left / CL_MAX(cl_amount_or(size->requests, resource, 0), 1) - placed;
+}
+
+/* One task on each node; then as many as its own count leaves unexplained; then evenly. */
+static void
+split_by_guess(const struct cl_model *model, struct slurm_machine *machine, bool is_running,
+               const struct cl_job *shaped, spots *all)
+{
+	int64_t left = shaped->tasks - (int64_t)all->count;
+
+	CL_EACH (spot, *all)
+		spot->tasks = 1;
+	for (int pass = 0; pass < 2 && is_running; pass++)
+		CL_EACH (spot, *all) {
+			const struct slurm_node *node =
+				slurm_node_named(machine, model->nodes.at[spot->node].name);
+			int64_t room =
+				node && node->row
+					? room_under(node, pass ? node->capacity : node->used,
+			                             shaped->size, spot->tasks)
+					: 0;
+			int64_t more = CL_MAX(CL_MIN(room, left), 0);
+
+			spot->tasks += (int32_t)more;
+			left -= more;
+		}
+	for (size_t i = 0; i < all->count && left > 0; i++)
+		all->at[i].tasks += (int32_t)(left / (int64_t)all->count +
+		                              ((int64_t)i < left % (int64_t)all->count));
+}
+
+static void
+claim_uneven(const struct cl_model *model, struct slurm_machine *machine,
+             const struct cl_job *shaped, const spots *all, bool is_guess)
+{
+	CL_EACH (spot, *all) {
+		struct slurm_node *node =
+			slurm_node_named(machine, model->nodes.at[spot->node].name);
+
+		if (!node)
+			continue;
+		CL_EACH (amount, shaped->size->requests)
+			slurm_add(&node->claimed, amount->resource,
+			          (cl_sum)amount->value * spot->tasks);
+		CL_EACH (amount, shaped->size->node_requests)
+			slurm_add(&node->claimed, amount->resource, amount->value);
+		if ((is_guess || shaped->size->device_resource != CL_NONE) &&
+		    shaped->start != CL_UNSET)
+			node->busy_until = CL_MAX(node->busy_until,
+			                          cl_after(shaped->start, shaped->time_limit));
+	}
+}
+
+const struct cl_placement *
+slurm_place(struct cl_model *model, struct slurm_machine *machine, const struct slurm_job *job,
+            const struct cl_job *shaped, bool *is_guess)
+{
+	struct cl_spot spot = { .tasks = 1, .end = CL_UNSET, .slot = -1 };
+	const struct cl_placement *placement = NULL;
+	bool known = true, is_running = slurm_holds_nodes(job);
+	spots all = { 0 };
+
+	*is_guess = false;
+	if (machine->is_pooled) {
+		spot.node = cl_model_find(model, CL_KIND_NODE, machine->nodes.at[0].name);
+		spot.tasks = shaped->tasks;
+		return is_running ? cl_placement_new(model, &spot, 1) : NULL;
+	}
+	CL_EACH (host, job->hosts) {
+		spot.node = cl_model_find(model, CL_KIND_NODE, *host);
+		known = known && spot.node != CL_NONE;
+		CL_PUSH(all, spot);
+	}
+	if (known && all.count > 0 && shaped->tasks > job->request.nodes &&
+	    !split_as_given(model, job, shaped, &all)) {
+		split_by_guess(model, machine, is_running, shaped, &all);
+		*is_guess = true;
+	}
+	if (known && is_running && !slurm_is_even(&job->request))
+		claim_uneven(model, machine, shaped, &all, *is_guess);
+	if (known)
+		placement = cl_placement_new(model, all.at, all.count);
+	CL_VEC_FREE(all);
+	return placement;
+}
+
+/* What the node has in use, or may have, beyond what the jobs in the input hold. */
+static cl_amounts
+unlisted_use(const struct slurm_dump *dump, const struct slurm_node *node, bool *is_assumed)
+{
+	bool has_all_jobs =
+		dump->rows[SLURM_JOB].count > 0 && !dump->lost_jobs && !node->hides_gpus &&
+		cl_amount_or(node->claimed, CL_CPU, 0) >= cl_amount_or(node->used, CL_CPU, 1);
+	cl_amounts rest = { 0 };
+
+	*is_assumed = false;
+	CL_EACH (amount, node->capacity) {
+		bool is_gpu = cl_resource_is_device(amount->resource);
+		bool assumed = is_gpu && !node->knows_gres_use &&
+		               (node->hides_gpus || (node->is_busy && !has_all_jobs));
+		cl_qty used =
+			assumed ? amount->value : cl_amount_or(node->used, amount->resource, 0);
+		cl_qty extra = CL_MIN(used, amount->value) -
+		               cl_amount_or(node->claimed, amount->resource, 0);
+
+		/* A type's count follows the plain one, and memory is divided to less than a MiB.
+		 */
+		if (slurm_untyped(amount->resource) != CL_NONE ||
+		    extra < (amount->resource == CL_MEMORY ? SLURM_MIB : 1))
+			continue;
+		slurm_add(&rest, amount->resource, extra);
+		*is_assumed |= assumed;
+	}
+	return rest;
+}
+
+static struct cl_job
+unlisted_job(struct cl_model *model, const struct slurm_node *node, cl_amounts rest,
+             bool is_assumed, cl_time now)
+{
+	struct cl_job job = cl_job_default(cl_slurm_label("unlisted", cl_name(node->name)));
+	struct cl_spot spot = { cl_model_find(model, CL_KIND_NODE, node->name), 1, 0, CL_UNSET,
+		                -1 };
+	cl_sym note = cl_intern(
+		is_assumed ? "GPU use on this node is unknown, so its GPUs count as taken"
+			   : "it stands for what the node has in use beyond the jobs in the input");
+
+	job.size = cl_size_share((struct cl_size){ .requests = rest });
+	job.traits = cl_traits_share((struct cl_traits){
+		.interrupt = CL_NEVER, .unmodelled = { cl_share(&note, sizeof(note)), 1 } });
+	job.state = CL_RUNNING;
+	job.placement = cl_placement_new(model, &spot, 1);
+	if (now != CL_UNSET && node->busy_until > now && node->busy_until != CL_FOREVER) {
+		job.start = now;
+		job.time_limit = node->busy_until - now;
+	}
+	return job;
+}
+
+int
+slurm_emit_unlisted(struct slurm_dump *dump, struct slurm_machine *machine, cl_time now,
+                    struct cl_error *err)
+{
+	struct cl_notes *notes = cl_import_notes(dump->import);
+
+	CL_EACH (node, machine->nodes) {
+		bool is_assumed;
+		cl_amounts rest = unlisted_use(dump, node, &is_assumed);
+
+		if (rest.count == 0)
+			continue;
+
+		struct cl_job job =
+			unlisted_job(cl_import_model(dump->import), node, rest, is_assumed, now);
+
+		if (is_assumed)
+			cl_warn(notes, "GPU use is unknown on some busy nodes, so jobs named "
+			               "unlisted/NODE hold their GPUs; run: scontrol -d show "
+			               "nodes; scontrol show jobs");
+		else
+			cl_warn(notes, "some nodes have more in use than the jobs in the input "
+			               "hold, so jobs named unlisted/NODE hold the rest; run: "
+			               "scontrol -d show jobs");
+		if (cl_import_job(dump->import, &job, node->origin, err) < 0)
+			return -1;
+	}
+	return 0;
+}

@@ -1,0 +1,266 @@
+/* Tells Slurm's outputs apart line by line, so that they may be concatenated in any order. */
+#include <string.h>
+
+#include "import/slurm/jobs.h"
+#include "import/slurm/json.h"
+#include "import/slurm/pairs.h"
+#include "import/slurm/settings.h"
+#include "import/slurm/table.h"
+
+/* Lines that say nothing of the cluster. */
+static const char *const remarks[] = {
+	"No jobs in the system",
+	"No reservations in the system",
+	"No partitions in the system",
+	"No nodes in the system",
+	"No licenses configured",
+	"No topology information",
+	"Configuration data as of",
+	"Cgroup Support Configuration:",
+	"MPI Plugins Configuration:",
+	"Slurmctld(",
+	"CLUSTER: ",
+};
+
+/* Text that is Slurm's but describes no cluster. It is passed over up to the next output. */
+static const struct {
+	const char *start, *advice;
+} dead_ends[] = {
+	{ "#SBATCH", "this is a batch script; run: cledit --sbatch SCRIPT" },
+	{ "Current Association Manager state",
+	  "scontrol show assoc_mgr is not read; run: sacctmgr -P show qos; sacctmgr -P show assoc "
+	  "tree; sshare -a -P" },
+};
+
+struct reader {
+	struct slurm_dump *dump;
+	struct slurm_pairs pairs;
+	struct slurm_table table;
+	bool is_skipping;
+};
+
+static bool
+starts(const char *line, const char *prefix)
+{
+	return strncmp(line, prefix, strlen(prefix)) == 0;
+}
+
+static bool
+is_remark(const char *line)
+{
+	for (size_t i = 0; i < CL_COUNT(remarks); i++)
+		if (starts(line, remarks[i]))
+			return true;
+	return false;
+}
+
+/* squeue -l and sinfo -l start with a line like "Mon Mar 03 14:26:09 2025". */
+static bool
+is_date(const char *line)
+{
+	return strlen(line) == 24 && line[3] == ' ' && line[7] == ' ' && line[13] == ':' &&
+	       line[16] == ':';
+}
+
+static const char *
+dead_end(const char *line)
+{
+	for (size_t i = 0; i < CL_COUNT(dead_ends); i++)
+		if (starts(line, dead_ends[i].start))
+			return dead_ends[i].advice;
+	return NULL;
+}
+
+/* Starts the table that --columns describes, if they are the columns of one. */
+static bool
+use_given_columns(const struct cl_import *import, struct slurm_table *table)
+{
+	const struct cl_import_options *options = cl_import_options(import);
+	struct cl_text header = { 0 };
+
+	if (!options->columns || options->map)
+		return false;
+	for (const char *at = options->columns; *at; at++)
+		cl_text_putc(&header, *at == ',' ? '|' : *at);
+
+	bool known = slurm_table_header(table, cl_text_string(&header));
+
+	cl_text_free(&header);
+	return known;
+}
+
+static bool
+recognises(const struct cl_import *import, const char *head, size_t size)
+{
+	enum { STRANGE_LINES = 4 };
+	struct slurm_table table = { 0 };
+	struct cl_text text = { 0 };
+	bool found = false, is_read;
+
+	if (cl_import_options(import)->map)
+		return false;
+	cl_text_add(&text, head, size);
+	for (size_t at = 0, strange = 0; at < size && !found && strange < STRANGE_LINES;) {
+		char *line = text.at + at;
+		size_t length = strcspn(line, "\r\n");
+
+		line[length] = '\0';
+		at += length + 1;
+		found = slurm_starts_record(line) || is_remark(line) || dead_end(line) ||
+		        slurm_table_header(&table, line) ||
+		        (strchr(line, '|') && use_given_columns(import, &table));
+		if (slurm_is_setting(line, &is_read))
+			found |= is_read;
+		else
+			strange += length > 0 && *line != '#';
+	}
+	slurm_table_close(&table);
+	cl_text_free(&text);
+	return found;
+}
+
+static void
+read_line(struct reader *reader, char *line, struct cl_origin origin)
+{
+	struct slurm_table *table = &reader->table;
+	const char *text = line + strspn(line, " \t"), *advice = dead_end(line);
+	bool is_row = table->is_open && table->separator == '|' && strchr(line, '|') &&
+	              !slurm_starts_record(line);
+
+	if (advice && !reader->is_skipping)
+		slurm_report(reader->dump, origin, "%s", advice);
+	reader->is_skipping |= advice != NULL;
+	if (!*text || *text == '#' || is_remark(line) || is_date(line))
+		return;
+	if (slurm_table_header(table, line)) {
+		slurm_pairs_end(&reader->pairs, false);
+		reader->is_skipping = false;
+		return;
+	}
+	if (reader->is_skipping && !slurm_starts_record(line) && !strstr(line, " = "))
+		return;
+	reader->is_skipping = false;
+	if (!is_row && slurm_pairs_line(&reader->pairs, line, origin))
+		table->is_open = false;
+	else if (table->is_open)
+		slurm_table_row(table, reader->dump, line, origin);
+	else
+		slurm_report(reader->dump, origin,
+		             "the line is no part of a Slurm output that can be read");
+}
+
+static int
+read_text(struct cl_import *import, void *state, struct cl_source *source, struct cl_error *err)
+{
+	struct reader reader = { .dump = state, .pairs.dump = state };
+	bool may_be_cut = false;
+	int status;
+
+	reader.dump->import = import;
+	use_given_columns(import, &reader.table);
+	for (;;) {
+		struct cl_origin origin = { cl_name(cl_intern(cl_source_name(source))),
+			                    cl_source_line(source) };
+		size_t size;
+		char *line;
+
+		if ((status = cl_source_read_line(source, &line, &size, err)) <= 0)
+			break;
+		may_be_cut = cl_source_line_was_open(source);
+		read_line(&reader, line, origin);
+	}
+	slurm_pairs_end(&reader.pairs, may_be_cut);
+	slurm_table_close(&reader.table);
+	return status;
+}
+
+static int
+read_object(struct cl_import *import, void *state, const json_t *object, const char *list,
+            const json_t *envelope, struct cl_origin origin, struct cl_error *err)
+{
+	struct slurm_dump *dump = state;
+
+	(void)envelope;
+	(void)err;
+	dump->import = import;
+	return slurm_read_json(dump, object, list, origin);
+}
+
+static struct cl_origin
+first_origin(const struct slurm_dump *dump)
+{
+	for (size_t kind = 0; kind < SLURM_KINDS; kind++)
+		if (dump->rows[kind].count > 0)
+			return dump->rows[kind].at[0]->origin;
+	return (struct cl_origin){ "slurm", 1 };
+}
+
+static int
+emit_all(struct slurm_dump *dump, struct slurm_jobs *jobs, struct cl_error *err)
+{
+	struct slurm_machine *machine = jobs->machine;
+	struct cl_origin origin = first_origin(dump);
+	bool has_now = cl_import_options(dump->import)->now != CL_UNSET;
+
+	slurm_read_nodes(dump, machine);
+	slurm_survey_jobs(jobs);
+	if (machine->listed == 0 && cl_import_model(dump->import)->nodes.count > 0 &&
+	    jobs->is_trace) {
+		/* Records of another format give the machine. */
+		slurm_machine_free(machine);
+		*machine = (struct slurm_machine){ 0 };
+	}
+	slurm_infer_nodes(machine, origin);
+	slurm_group_nodes(dump, machine);
+	if (machine->nodes.count > machine->listed)
+		cl_warn(cl_import_notes(dump->import),
+		        "%s inferred from the jobs that ran there; add: scontrol show nodes",
+		        machine->listed > 0 ? "some nodes take no more jobs, since they are"
+		                            : "the machine is");
+	if (slurm_emit_cluster(dump, machine, has_now ? CL_UNSET : jobs->now, origin, err) < 0 ||
+	    slurm_emit_nodes(dump, machine, err) < 0 || slurm_emit_reservations(dump, err) < 0 ||
+	    slurm_emit_policies(dump, err) < 0 || slurm_emit_partition_limits(dump, err) < 0 ||
+	    slurm_emit_licenses(dump, err) < 0)
+		return -1;
+	return slurm_emit_jobs(jobs, err);
+}
+
+static int
+finish(struct cl_import *import, void *state, struct cl_error *err)
+{
+	const struct cl_model *model = cl_import_model(import);
+	struct slurm_dump *dump = state;
+	struct slurm_machine machine = { 0 };
+	struct slurm_jobs jobs = { .dump = dump, .machine = &machine };
+
+	dump->import = import;
+
+	int status = emit_all(dump, &jobs, err);
+
+	slurm_jobs_free(&jobs);
+	slurm_machine_free(&machine);
+	slurm_settle(dump);
+	/* With nothing to go on, what went wrong is the answer. sinfo alone yields only partitions.
+	 */
+	if (status == 0 && dump->first_report.text[0] &&
+	    model->nodes.count + model->jobs.count + model->tenants.count == 0 &&
+	    (dump->records == 0 || dump->rows[SLURM_NODE].count > 0))
+		return cl_error_set(err, "%s", dump->first_report.text);
+	return status;
+}
+
+static void
+close_dump(void *state)
+{
+	slurm_dump_free(state);
+}
+
+const struct cl_importer cl_slurm_importer = {
+	.name = "slurm",
+	.state_size = sizeof(struct slurm_dump),
+	.recognises = recognises,
+	.read = read_text,
+	.object = read_object,
+	.finish = finish,
+	.close = close_dump,
+};

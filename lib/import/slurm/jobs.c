@@ -1,0 +1,424 @@
+#include "import/slurm/jobs.h"
+
+#include <string.h>
+
+#include "base/json.h"
+#include "import/slurm/allocation.h"
+#include "import/slurm/constraint.h"
+#include "model/slurm.h"
+
+/* The names that a row stands for: its own, or those of an array's waiting tasks. */
+static bool
+list_names(const struct slurm_jobs *jobs, const struct slurm_row *row, slurm_names *names)
+{
+	const char *key = cl_name(row->key), *open = strchr(key, '['), *close = strrchr(key, ']');
+	slurm_numbers tasks = { 0 };
+	struct cl_text name = { 0 };
+
+	names->count = 0;
+	if (!open) {
+		CL_PUSH(*names, row->key);
+		return true;
+	}
+	if (!close || close < open ||
+	    !slurm_ranges(cl_name(cl_intern_bytes(open + 1, (size_t)(close - open - 1))), &tasks))
+		return false;
+	CL_EACH (task, tasks) {
+		cl_text_clear(&name);
+		cl_text_printf(&name, "%.*s%lld", (int)(open - key), key, (long long)*task);
+		if (!slurm_find(jobs->dump, SLURM_JOB, cl_intern(name.at)) &&
+		    !slurm_find(jobs->dump, row->kind, cl_intern(name.at)))
+			CL_PUSH(*names, cl_intern(name.at));
+	}
+	cl_text_free(&name);
+	CL_VEC_FREE(tasks);
+	return true;
+}
+
+/* The part of the row's id before the mark, or 0 if it has none. */
+static cl_sym
+id_before(const struct slurm_row *row, char mark)
+{
+	const char *key = cl_name(row->key), *at = strchr(key, mark);
+
+	return at ? cl_intern_bytes(key, (size_t)(at - key)) : 0;
+}
+
+static void
+note_queue(struct slurm_jobs *jobs, const struct slurm_job *job)
+{
+	cl_time seen = CL_MAX(CL_MAX(job->submit, job->evaluated), job->start);
+
+	if (job->start != CL_UNSET && job->elapsed != CL_UNSET)
+		seen = CL_MAX(seen, job->start + job->elapsed);
+	jobs->now = CL_MAX(jobs->now, seen);
+	if (slurm_holds_nodes(job))
+		slurm_claim_even(jobs->machine, job);
+}
+
+static void
+note_throttle(struct slurm_jobs *jobs, const struct slurm_row *row)
+{
+	const char *mark = strchr(cl_name(row->key), '%');
+	double most = cl_slurm_number(mark ? mark + 1 : slurm_get(row, JOB_THROTTLE), 0);
+
+	if (most >= 1 && id_before(row, '_'))
+		*cl_map_put(&jobs->throttles, id_before(row, '_')) = (uint64_t)most;
+}
+
+/* The controller's row for a job is newer than the log's, and only it shows what is queued. */
+static bool
+is_superseded(const struct slurm_jobs *jobs, const struct slurm_row *row)
+{
+	const struct slurm_row *live = slurm_find(jobs->dump, SLURM_JOB, row->key);
+
+	return row->kind == SLURM_RUN && live && !live->dropped;
+}
+
+static const char *
+survey_row(struct slurm_jobs *jobs, struct slurm_row *row, slurm_names *names)
+{
+	struct slurm_job *job = &jobs->job;
+	const char *fault = slurm_job_read(jobs->dump, row, job);
+
+	if (fault)
+		return fault;
+	if (!list_names(jobs, row, names))
+		return "the array's tasks are cut, number more than 1000000, or cannot be read";
+	if (slurm_holds_nodes(job) && job->hosts.count == 0 && jobs->machine->listed > 0)
+		return "the running job's nodes are not given; run: scontrol show jobs";
+	if (row->kind == SLURM_RUN && !jobs->is_trace && job->phase != SLURM_ENDED &&
+	    !is_superseded(jobs, row))
+		return "sacct lists the job as unfinished, and the queue does not list it";
+	slurm_infer_from(jobs->machine, job);
+	note_throttle(jobs, row);
+	if (row->kind == SLURM_JOB)
+		note_queue(jobs, job);
+	for (size_t i = 0; !jobs->is_trace && i < names->count; i++)
+		slurm_ids_add(&jobs->ids, names->at[i], slurm_get(row, JOB_RAW_ID));
+	return NULL;
+}
+
+void
+slurm_survey_jobs(struct slurm_jobs *jobs)
+{
+	slurm_names names = { 0 };
+
+	jobs->now = CL_UNSET;
+	jobs->is_trace = jobs->dump->rows[SLURM_RUN].count > 0;
+	for (enum slurm_kind kind = SLURM_JOB; kind <= SLURM_RUN; kind++)
+		CL_EACH (latest, jobs->dump->rows[kind])
+			for (struct slurm_row *row = *latest; row; row = row->earlier) {
+				const char *fault = row == *latest && is_superseded(jobs, row)
+				                            ? NULL
+				                            : survey_row(jobs, row, &names);
+
+				if (fault)
+					slurm_drop(jobs->dump, row, fault);
+				else if (kind == SLURM_JOB)
+					jobs->is_trace = false;
+			}
+	CL_VEC_FREE(names);
+}
+
+static struct cl_observed
+observe(const struct slurm_job *job, const struct cl_placement *placement)
+{
+	return (struct cl_observed){
+		.eligible = job->eligible,
+		.start = job->start,
+		.end = job->phase == SLURM_ENDED ? job->end : CL_UNSET,
+		.suspended = job->suspended > 0 ? job->suspended
+		             : job->phase == SLURM_ENDED && job->start != CL_UNSET &&
+		                             job->elapsed != CL_UNSET &&
+		                             job->end > job->start + job->elapsed
+		                     ? job->end - job->start - job->elapsed
+		                     : CL_UNSET,
+		.state = cl_intern(job->state),
+		.reason = job->reason && strcmp(job->reason, "None") != 0 ? cl_intern(job->reason)
+		                                                          : 0,
+		.placement = placement,
+	};
+}
+
+/* The runs that the log has from before the job's last requeue, oldest first. */
+static void
+observe_earlier(struct slurm_jobs *jobs, struct cl_observed *observed)
+{
+	struct cl_model *model = jobs->shaper.model;
+	const struct slurm_row *row = slurm_find(jobs->dump, SLURM_RUN, jobs->job.row->key);
+	CL_VEC(struct cl_observed) runs = { 0 };
+	struct slurm_job *run = &jobs->run;
+
+	for (; row; row = row->earlier) {
+		struct cl_job shaped = cl_job_default(0);
+		bool is_guess;
+
+		if (row == jobs->job.row || row->dropped || slurm_job_read(jobs->dump, row, run) ||
+		    run->start == CL_UNSET || run->start == jobs->job.start ||
+		    !slurm_shape(&jobs->shaper, &run->request, &shaped))
+			continue;
+		CL_PUSH(runs,
+		        observe(run, slurm_place(model, jobs->machine, run, &shaped, &is_guess)));
+	}
+	struct cl_observed *earlier =
+		runs.count ? cl_arena_alloc(&model->arena, runs.count * sizeof(*earlier)) : NULL;
+
+	for (size_t i = 0; i < runs.count; i++)
+		earlier[i] = runs.at[runs.count - 1 - i];
+	observed->earlier.at = earlier;
+	observed->earlier.count = runs.count;
+	CL_VEC_FREE(runs);
+}
+
+static void
+hold(struct cl_job *shaped, struct slurm_request *request, const char *reason)
+{
+	shaped->hold = true;
+	slurm_label(&request->slurm, "held", "%s", reason);
+}
+
+/* What keeps a pending job from being looked at. False if its dependency cannot be read. */
+static bool
+set_waits(struct slurm_jobs *jobs, struct cl_job *shaped, struct slurm_request *request)
+{
+	const struct slurm_job *job = &jobs->job;
+	struct cl_model *model = jobs->shaper.model;
+	const char *list = slurm_get(job->row, JOB_DEPENDENCY),
+		   *reason = job->reason ? job->reason : "";
+	enum slurm_wait wait =
+		strncmp(reason, "Dependency", 10) == 0 ? SLURM_WAITS_FOR_UNKNOWN : SLURM_LINKED;
+	cl_id reservation = cl_model_find(model, CL_KIND_RESERVATION, request->reservation);
+	cl_time opens =
+		reservation == CL_NONE ? CL_UNSET : model->reservations.at[reservation].when.start;
+
+	if (list)
+		wait = slurm_depend(model, &jobs->ids, list, job->row->field[JOB_TITLE], request,
+		                    shaped);
+	if (strncmp(reason, "JobHeld", 7) == 0 || strcmp(reason, "DependencyNeverSatisfied") == 0 ||
+	    (job->priority == 0 && (!jobs->is_trace || *reason)))
+		hold(shaped, request, *reason ? reason : "JobHeldUser");
+	else if (wait == SLURM_WAITS_FOR_UNKNOWN) {
+		hold(shaped, request, "Dependency");
+		slurm_unmodelled(
+			request,
+			"it is held because it depends on a job that the input does not show");
+	}
+	if (!jobs->is_trace && CL_MAX(opens, job->eligible) > jobs->now)
+		cl_job_rare(model, shaped)->not_before = CL_MAX(opens, job->eligible);
+	if (opens > jobs->now && opens >= job->eligible)
+		slurm_label(&request->slurm, "awaits_reservation", "true");
+	if (job->deadline != CL_UNSET)
+		cl_job_rare(model, shaped)->deadline = job->deadline;
+	if (job->row->field[JOB_ACCRUE] && job->accrue == CL_UNSET)
+		slurm_label(&request->slurm, "accrue", "none");
+	else if (job->accrue != CL_UNSET && job->accrue != job->submit)
+		slurm_label(&request->slurm, "accrue", "%lld",
+		            (long long)(job->accrue / CL_SECOND));
+	return wait != SLURM_BAD_DEPENDENCY;
+}
+
+/* A job that asked for any GPU may replay on any, whichever type it got. */
+static void
+forget_given_types(const struct slurm_row *row, struct slurm_request *request)
+{
+	cl_amounts asked = { 0 }, given = request->total;
+
+	slurm_tres(slurm_get(row, JOB_ASKED_TRES), &asked);
+	CL_EACH (amount, given)
+		if (slurm_untyped(amount->resource) != CL_NONE &&
+		    cl_amount_or(asked, amount->resource, 0) == 0)
+			request->total =
+				cl_amounts_with(request->total, amount->resource, CL_UNSET);
+}
+
+static void
+describe(struct slurm_jobs *jobs, struct slurm_request *request)
+{
+	const struct slurm_job *job = &jobs->job;
+	const struct slurm_row *row = job->row;
+	struct cl_notes *notes = cl_import_notes(jobs->dump->import);
+	cl_sym array = id_before(row, '_');
+
+	if (slurm_get(row, JOB_TITLE) &&
+	    !(jobs->is_trace && cl_import_options(jobs->dump->import)->lean))
+		slurm_label(&request->slurm, "name", "%s", slurm_get(row, JOB_TITLE));
+	if (cl_slurm_number(slurm_get(row, JOB_NICE), 0) != 0)
+		slurm_label(&request->slurm, "nice", "%s", slurm_get(row, JOB_NICE));
+	if (cl_map_get(&jobs->throttles, array))
+		slurm_label(&request->labels, "array", "%s", cl_name(array));
+	if (job->gpus_unknown) {
+		slurm_unmodelled(request, "its GPU use is unknown");
+		cl_warn(notes, "the GPU use of some jobs is unknown; %s",
+		        row->kind == SLURM_RUN
+		                ? "run sacct -P with the columns ReqTRES and AllocTRES"
+		                : "run: scontrol show jobs");
+	}
+	if (job->has_partitions_limit)
+		cl_warn(notes, "a time limit of Partition_Limit is taken as none, since the "
+		               "partition is not in the input; add: scontrol show partitions");
+	if (row->kind == SLURM_RUN)
+		forget_given_types(row, request);
+	if (job->phase == SLURM_SUSPENDED && row->kind == SLURM_JOB) {
+		request->total = cl_amounts_with(request->total, CL_CPU, 0);
+		request->exclusive = false;
+		slurm_unmodelled(request,
+		                 "it is suspended, and holds no CPUs until Slurm resumes it");
+	}
+}
+
+static void
+set_progress(struct slurm_jobs *jobs, struct cl_job *shaped)
+{
+	const struct slurm_job *job = &jobs->job;
+
+	shaped->priority = CL_MAX(job->priority, 0);
+	shaped->submit = job->submit != CL_UNSET ? job->submit : job->start;
+	if (jobs->is_trace && job->start != CL_UNSET) {
+		shaped->duration = job->elapsed;
+		return;
+	}
+	shaped->state = (uint8_t)job->outcome;
+	shaped->start = job->start;
+	shaped->attempt = (uint32_t)CL_MAX(
+		CL_MIN(cl_slurm_number(slurm_get(job->row, JOB_RESTARTS), 0), 1e6), 0);
+	if (job->phase == SLURM_ENDED)
+		shaped->end = job->end;
+	if (!slurm_holds_nodes(job))
+		return;
+	if (job->start == CL_UNSET && job->elapsed != CL_UNSET && jobs->now != CL_UNSET)
+		shaped->start = jobs->now - job->elapsed;
+	/* Time spent suspended puts the end off, and a completing job is at its end. */
+	if (job->start != CL_UNSET && job->end > job->start &&
+	    (job->phase == SLURM_COMPLETING || job->end > cl_after(job->start, shaped->time_limit)))
+		shaped->time_limit = job->end - job->start;
+}
+
+static void
+set_places(struct slurm_jobs *jobs, struct cl_job *shaped, struct slurm_request *request)
+{
+	struct cl_model *model = jobs->shaper.model;
+	const struct slurm_job *job = &jobs->job;
+	struct cl_traits traits = *shaped->traits;
+	bool is_guess;
+	const struct cl_placement *placement =
+		slurm_place(model, jobs->machine, job, shaped, &is_guess);
+	struct cl_observed observed = observe(job, slurm_holds_nodes(job) ? NULL : placement);
+
+	if (!jobs->is_trace)
+		shaped->placement = placement;
+	if (is_guess && slurm_holds_nodes(job))
+		slurm_unmodelled(
+			request,
+			"how it is split among its nodes is a guess; run: scontrol -d show jobs");
+	if (slurm_get(job->row, JOB_REQUEUE) && !slurm_is_yes(slurm_get(job->row, JOB_REQUEUE)))
+		traits.interrupt = CL_CANCEL;
+	traits.unmodelled = request->unmodelled;
+	shaped->traits = cl_traits_share(traits);
+	if (cl_import_options(jobs->dump->import)->lean)
+		return;
+	observe_earlier(jobs, &observed);
+	if (!slurm_holds_nodes(job) || observed.earlier.count > 0)
+		cl_job_rare(model, shaped)->observed =
+			cl_arena_copy(&model->arena, &observed, sizeof(observed));
+}
+
+/* NULL, or why the row cannot be used. */
+static const char *
+make_job(struct slurm_jobs *jobs, cl_sym name, struct cl_job *shaped)
+{
+	const struct slurm_job *job = &jobs->job;
+	struct slurm_request request = job->request;
+	cl_sym het = id_before(job->row, '+');
+
+	*shaped = cl_job_default(name);
+	describe(jobs, &request);
+	if (job->phase == SLURM_PENDING && !set_waits(jobs, shaped, &request))
+		return slurm_unreadable(job->row, JOB_DEPENDENCY);
+	if (!slurm_shape(&jobs->shaper, &request, shaped))
+		return "Features, Prefer, ReqNodeList or ExcNodeList is cut, too long, or cannot "
+		       "be read";
+	set_progress(jobs, shaped);
+	set_places(jobs, shaped, &request);
+	if (het)
+		shaped->gang = cl_model_gang(jobs->shaper.model, het);
+	if (!jobs->is_trace && job->phase != SLURM_ENDED)
+		slurm_ids_note(&jobs->ids, request.user, job->row->field[JOB_TITLE], name);
+	return NULL;
+}
+
+static int
+emit_throttle(struct slurm_jobs *jobs, const struct slurm_row *row, struct cl_error *err)
+{
+	cl_sym array = id_before(row, '_'),
+	       name = array ? cl_slurm_label("array", cl_name(array)) : 0;
+	const uint64_t *most = cl_map_get(&jobs->throttles, array);
+	struct cl_text json = { 0 }, match = { 0 };
+
+	if (!most || cl_model_find(jobs->shaper.model, CL_KIND_LIMIT, name) != CL_NONE)
+		return 0;
+	slurm_open_record(&json, "limit", cl_name(name));
+	slurm_select_one(&match, "array", array);
+	cl_json_string(&json, "match", match.at);
+	cl_json_integer(&json, "max_running", (int64_t)*most);
+	cl_json_object(&json, "slurm");
+	cl_json_string(&json, "limit", "ArrayTaskThrottle");
+	cl_json_object_end(&json);
+	cl_text_free(&match);
+	return slurm_emit(jobs->dump, &json, row->origin, err);
+}
+
+static int
+emit_row(struct slurm_jobs *jobs, struct slurm_row *row, slurm_names *names, struct cl_error *err)
+{
+	slurm_job_read(jobs->dump, row, &jobs->job);
+	list_names(jobs, row, names);
+	CL_EACH (name, *names) {
+		struct cl_job shaped;
+
+		/* Outputs from different moments may list overlapping ranges of one array. */
+		if (*name != row->key &&
+		    cl_model_find(jobs->shaper.model, CL_KIND_JOB, *name) != CL_NONE)
+			continue;
+
+		const char *fault = make_job(jobs, *name, &shaped);
+
+		if (fault) {
+			slurm_drop(jobs->dump, row, fault);
+			return 0;
+		}
+		jobs->dump->records++;
+		if (cl_import_job(jobs->dump->import, &shaped, row->origin, err) < 0)
+			return -1;
+	}
+	return emit_throttle(jobs, row, err);
+}
+
+int
+slurm_emit_jobs(struct slurm_jobs *jobs, struct cl_error *err)
+{
+	cl_time given = cl_import_options(jobs->dump->import)->now;
+	slurm_names names = { 0 };
+	int status = 0;
+
+	jobs->now = given != CL_UNSET ? given : jobs->now;
+	slurm_shaper_open(&jobs->shaper, cl_import_model(jobs->dump->import));
+	for (enum slurm_kind kind = SLURM_JOB; kind <= SLURM_RUN; kind++)
+		CL_EACH (row, jobs->dump->rows[kind])
+			if (status == 0 && !(*row)->dropped && !is_superseded(jobs, *row))
+				status = emit_row(jobs, *row, &names, err);
+	CL_VEC_FREE(names);
+	if (status < 0 || jobs->is_trace)
+		return status;
+	return slurm_emit_unlisted(jobs->dump, jobs->machine, jobs->now, err);
+}
+
+void
+slurm_jobs_free(struct slurm_jobs *jobs)
+{
+	cl_map_free(&jobs->throttles);
+	slurm_ids_free(&jobs->ids);
+	slurm_shaper_close(&jobs->shaper);
+	CL_VEC_FREE(jobs->job.hosts);
+	CL_VEC_FREE(jobs->run.hosts);
+}

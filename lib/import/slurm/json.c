@@ -1,0 +1,451 @@
+#include "import/slurm/json.h"
+
+#include <string.h>
+
+/* How a value becomes the text that the other commands print. */
+enum form {
+	PLAIN,    /* a list is joined with commas */
+	POSITIVE, /* 0 means none */
+	LIMIT,    /* null means no limit */
+	TRES,     /* [{type, name, count}] */
+};
+
+/* Ends with a NULL path. Of two paths for a field, the first that has a value wins. */
+struct member {
+	const char *path;
+	int field;
+	enum form form;
+};
+
+static const struct member job[] = {
+	{ "job_id", SLURM_NAME, PLAIN },
+	{ "name", JOB_TITLE, PLAIN },
+	{ "user_name", JOB_USER, PLAIN },
+	{ "user_id", JOB_USER, PLAIN },
+	{ "account", JOB_ACCOUNT, PLAIN },
+	{ "qos", JOB_QOS, PLAIN },
+	{ "partition", JOB_PARTITION, PLAIN },
+	{ "job_state", JOB_STATE, PLAIN },
+	{ "state_reason", JOB_REASON, PLAIN },
+	{ "priority", JOB_PRIORITY, PLAIN },
+	{ "nice", JOB_NICE, PLAIN },
+	{ "dependency", JOB_DEPENDENCY, PLAIN },
+	{ "submit_time", JOB_SUBMIT, POSITIVE },
+	{ "eligible_time", JOB_ELIGIBLE, POSITIVE },
+	{ "accrue_time", JOB_ACCRUE, POSITIVE },
+	{ "start_time", JOB_START, POSITIVE },
+	{ "end_time", JOB_END, POSITIVE },
+	{ "deadline", JOB_DEADLINE, POSITIVE },
+	{ "last_sched_evaluation", JOB_EVALUATED, POSITIVE },
+	{ "time_limit", JOB_LIMIT, LIMIT },
+	{ "time_minimum", JOB_LEAST_TIME, POSITIVE },
+	{ "node_count", JOB_NODES, PLAIN },
+	{ "cpus", JOB_CPUS, PLAIN },
+	{ "tasks", JOB_TASKS, PLAIN },
+	{ "tasks_per_node", JOB_TASKS_PER_NODE, POSITIVE },
+	{ "minimum_cpus_per_node", JOB_CPUS_PER_NODE, PLAIN },
+	{ "memory_per_cpu", JOB_MEMORY_PER_CPU, POSITIVE },
+	{ "memory_per_node", JOB_MEMORY_PER_NODE, PLAIN },
+	{ "tres_req_str", JOB_ASKED_TRES, PLAIN },
+	{ "tres_alloc_str", JOB_HELD_TRES, PLAIN },
+	{ "tres_per_node", JOB_GRES_PER_NODE, PLAIN },
+	{ "tres_per_job", JOB_GRES_PER_JOB, PLAIN },
+	{ "tres_per_task", JOB_GRES_PER_TASK, PLAIN },
+	{ "nodes", JOB_HOSTS, PLAIN },
+	{ "required_nodes", JOB_REQUIRED, PLAIN },
+	{ "excluded_nodes", JOB_EXCLUDED, PLAIN },
+	{ "features", JOB_FEATURES, PLAIN },
+	{ "prefer", JOB_PREFER, PLAIN },
+	{ "shared", JOB_SHARING, PLAIN },
+	{ "contiguous", JOB_CONTIGUOUS, PLAIN },
+	{ "required_switches", JOB_SWITCHES, POSITIVE },
+	{ "licenses", JOB_LICENSES, PLAIN },
+	{ "resv_name", JOB_RESERVATION, PLAIN },
+	{ "requeue", JOB_REQUEUE, PLAIN },
+	{ "restart_cnt", JOB_RESTARTS, PLAIN },
+	{ "array_job_id", JOB_ARRAY, POSITIVE },
+	{ "array_task_string", JOB_ARRAY_TASK, PLAIN },
+	{ "array_task_id", JOB_ARRAY_TASK, PLAIN },
+	{ "array_max_tasks", JOB_THROTTLE, POSITIVE },
+	{ "het_job_id", JOB_HET, POSITIVE },
+	{ "het_job_offset", JOB_HET_OFFSET, PLAIN },
+	{ NULL },
+};
+
+static const struct member run[] = {
+	{ "job_id", SLURM_NAME, PLAIN },
+	{ "name", JOB_TITLE, PLAIN },
+	{ "cluster", JOB_CLUSTER, PLAIN },
+	{ "user", JOB_USER, PLAIN },
+	{ "account", JOB_ACCOUNT, PLAIN },
+	{ "qos", JOB_QOS, PLAIN },
+	{ "partition", JOB_PARTITION, PLAIN },
+	{ "state/current", JOB_STATE, PLAIN },
+	{ "state/reason", JOB_REASON, PLAIN },
+	{ "priority", JOB_PRIORITY, PLAIN },
+	{ "time/submission", JOB_SUBMIT, POSITIVE },
+	{ "time/eligible", JOB_ELIGIBLE, POSITIVE },
+	{ "time/start", JOB_START, POSITIVE },
+	{ "time/end", JOB_END, POSITIVE },
+	{ "time/elapsed", JOB_ELAPSED_SECONDS, PLAIN },
+	{ "time/limit", JOB_LIMIT, LIMIT },
+	{ "allocation_nodes", JOB_NODES, PLAIN },
+	{ "required/CPUs", JOB_ASKED_CPUS, PLAIN },
+	{ "tres/allocated", JOB_HELD_TRES, TRES },
+	{ "tres/requested", JOB_ASKED_TRES, TRES },
+	{ "nodes", JOB_HOSTS, PLAIN },
+	{ "constraints", JOB_FEATURES, PLAIN },
+	{ "licenses", JOB_LICENSES, PLAIN },
+	{ "reservation/name", JOB_RESERVATION, POSITIVE },
+	{ "array/job_id", JOB_ARRAY, POSITIVE },
+	{ "array/task", JOB_ARRAY_TASK, PLAIN },
+	{ "array/task_id", JOB_ARRAY_TASK, PLAIN },
+	{ "array/limits/max/running/tasks", JOB_THROTTLE, POSITIVE },
+	{ "het/job_id", JOB_HET, POSITIVE },
+	{ "het/job_offset", JOB_HET_OFFSET, PLAIN },
+	{ NULL },
+};
+
+static const struct member node[] = {
+	{ "name", SLURM_NAME, PLAIN },
+	{ "effective_cpus", NODE_EFFECTIVE_CPUS, POSITIVE },
+	{ "cpus", NODE_TOTAL_CPUS, PLAIN },
+	{ "sockets", NODE_SOCKETS, PLAIN },
+	{ "cores", NODE_CORES, PLAIN },
+	{ "threads", NODE_THREADS, PLAIN },
+	{ "real_memory", NODE_MEMORY, PLAIN },
+	{ "specialized_memory", NODE_SPECIAL_MEMORY, PLAIN },
+	{ "gres", NODE_GRES, PLAIN },
+	{ "features", NODE_FEATURES, PLAIN },
+	{ "state", NODE_STATE, PLAIN },
+	{ "reason", NODE_REASON, PLAIN },
+	{ "weight", NODE_WEIGHT, PLAIN },
+	{ "partitions", NODE_PARTITIONS, PLAIN },
+	{ "alloc_cpus", NODE_USED_CPUS, PLAIN },
+	{ "alloc_memory", NODE_USED_MEMORY, PLAIN },
+	{ "gres_used", NODE_USED_GRES, PLAIN },
+	{ NULL },
+};
+
+/* Newer sinfo prints groups of like nodes, whose use is a sum over the group. */
+static const struct member node_group[] = {
+	{ "nodes/nodes", SLURM_NAME, PLAIN },
+	{ "cpus/minimum", NODE_CPUS, PLAIN },
+	{ "memory/minimum", NODE_MEMORY, PLAIN },
+	{ "gres/total", NODE_GRES, PLAIN },
+	{ "features/total", NODE_FEATURES, PLAIN },
+	{ "node/state", NODE_STATE, PLAIN },
+	{ "reason/description", NODE_REASON, PLAIN },
+	{ "weight/minimum", NODE_WEIGHT, PLAIN },
+	{ "partition/name", NODE_PARTITIONS, PLAIN },
+	{ "partition/maximums/time", NODE_TIME_LIMIT, LIMIT },
+	{ "gres/used", NODE_USED_GRES, PLAIN },
+	{ NULL },
+};
+
+static const struct member partition[] = {
+	{ "name", SLURM_NAME, PLAIN },
+	{ "nodes/configured", PARTITION_NODES, PLAIN },
+	{ "partition/state", PARTITION_STATE, PLAIN },
+	{ "maximums/time", PARTITION_MAX_TIME, LIMIT },
+	{ "defaults/time", PARTITION_DEFAULT_TIME, POSITIVE },
+	{ "defaults/partition_memory_per_cpu", PARTITION_MEMORY_PER_CPU, POSITIVE },
+	{ "defaults/partition_memory_per_node", PARTITION_MEMORY_PER_NODE, POSITIVE },
+	{ "maximums/nodes", PARTITION_MAX_NODES, LIMIT },
+	{ "minimums/nodes", PARTITION_MIN_NODES, POSITIVE },
+	{ "maximums/cpus_per_node", PARTITION_MAX_CPUS, LIMIT },
+	{ "qos/assigned", PARTITION_QOS, PLAIN },
+	{ "qos/allowed", PARTITION_ALLOW_QOS, PLAIN },
+	{ "qos/deny", PARTITION_DENY_QOS, PLAIN },
+	{ "accounts/allowed", PARTITION_ALLOW_ACCOUNTS, PLAIN },
+	{ "accounts/deny", PARTITION_DENY_ACCOUNTS, PLAIN },
+	{ "priority/job_factor", PARTITION_JOB_FACTOR, PLAIN },
+	{ "priority/tier", PARTITION_TIER, PLAIN },
+	{ "tres/billing_weights", PARTITION_OTHERS, PLAIN },
+	{ NULL },
+};
+
+static const struct member reservation[] = {
+	{ "name", SLURM_NAME, PLAIN },
+	{ "start_time", RESERVATION_START, PLAIN },
+	{ "end_time", RESERVATION_END, PLAIN },
+	{ "node_list", RESERVATION_NODES, PLAIN },
+	{ "flags", RESERVATION_FLAGS, PLAIN },
+	{ "users", RESERVATION_USERS, PLAIN },
+	{ "accounts", RESERVATION_ACCOUNTS, PLAIN },
+	{ "licenses", RESERVATION_LICENSES, PLAIN },
+	{ NULL },
+};
+
+static const struct member license[] = { { "LicenseName", SLURM_NAME, PLAIN },
+	                                 { "Total", LICENSE_TOTAL, PLAIN },
+	                                 { NULL } };
+
+static const struct member qos[] = {
+	{ "name", SLURM_NAME, PLAIN },
+	{ "priority", POLICY_PRIORITY, PLAIN },
+	{ "flags", POLICY_FLAGS, PLAIN },
+	{ "preempt/list", POLICY_PREEMPT, PLAIN },
+	{ "limits/max/active_jobs/count", POLICY_GROUP_JOBS, PLAIN },
+	{ "limits/max/jobs/count", POLICY_GROUP_SUBMIT, PLAIN },
+	{ "limits/max/tres/total", POLICY_GROUP_TRES, TRES },
+	{ "limits/max/tres/minutes/per/qos", POLICY_GROUP_RUN_MINUTES, TRES },
+	{ "limits/max/tres/minutes/total", POLICY_GROUP_MINUTES, TRES },
+	{ "limits/max/wall_clock/per/qos", POLICY_GROUP_WALL, PLAIN },
+	{ "limits/max/jobs/active_jobs/per/user", POLICY_USER_JOBS, PLAIN },
+	{ "limits/max/jobs/per/user", POLICY_USER_SUBMIT, PLAIN },
+	{ "limits/max/tres/per/user", POLICY_USER_TRES, TRES },
+	{ "limits/max/tres/minutes/per/user", POLICY_USER_RUN_MINUTES, TRES },
+	{ "limits/max/jobs/active_jobs/per/account", POLICY_ACCOUNT_JOBS, PLAIN },
+	{ "limits/max/jobs/per/account", POLICY_ACCOUNT_SUBMIT, PLAIN },
+	{ "limits/max/tres/per/account", POLICY_ACCOUNT_TRES, TRES },
+	{ "limits/max/tres/minutes/per/account", POLICY_ACCOUNT_RUN_MINUTES, TRES },
+	{ "limits/max/tres/per/job", POLICY_JOB_TRES, TRES },
+	{ "limits/max/tres/minutes/per/job", POLICY_JOB_MINUTES, TRES },
+	{ "limits/max/wall_clock/per/job", POLICY_JOB_WALL, PLAIN },
+	{ "limits/max/tres/per/node", POLICY_NODE_TRES, TRES },
+	{ "limits/min/tres/per/job", POLICY_MIN_TRES, TRES },
+	{ NULL },
+};
+
+static const struct member association[] = {
+	{ "account", SLURM_NAME, PLAIN },
+	{ "user", POLICY_USER, PLAIN },
+	{ "partition", POLICY_PARTITION, PLAIN },
+	{ "cluster", POLICY_CLUSTER, PLAIN },
+	{ "parent_account", POLICY_PARENT, PLAIN },
+	{ "is_default", POLICY_IS_DEFAULT, PLAIN },
+	{ "shares_raw", POLICY_SHARES, PLAIN },
+	{ "priority", POLICY_PRIORITY, PLAIN },
+	{ "qos", POLICY_QOS, PLAIN },
+	{ "default/qos", POLICY_DEFAULT_QOS, PLAIN },
+	{ "max/jobs/per/count", POLICY_GROUP_JOBS, PLAIN },
+	{ "max/jobs/per/submitted", POLICY_GROUP_SUBMIT, PLAIN },
+	{ "max/tres/total", POLICY_GROUP_TRES, TRES },
+	{ "max/tres/group/active", POLICY_GROUP_RUN_MINUTES, TRES },
+	{ "max/tres/group/minutes", POLICY_GROUP_MINUTES, TRES },
+	{ "max/per/account/wall_clock", POLICY_GROUP_WALL, PLAIN },
+	{ "max/jobs/active", POLICY_USER_JOBS, PLAIN },
+	{ "max/jobs/total", POLICY_USER_SUBMIT, PLAIN },
+	{ "max/tres/per/job", POLICY_JOB_TRES, TRES },
+	{ "max/tres/minutes/per/job", POLICY_JOB_MINUTES, TRES },
+	{ "max/jobs/per/wall_clock", POLICY_JOB_WALL, PLAIN },
+	{ "max/tres/per/node", POLICY_NODE_TRES, TRES },
+	{ NULL },
+};
+
+static const struct member share[] = {
+	{ "name", SLURM_NAME, PLAIN },
+	{ "parent", POLICY_PARENT, PLAIN },
+	{ "partition", POLICY_PARTITION, PLAIN },
+	{ "cluster", POLICY_CLUSTER, PLAIN },
+	{ "shares", POLICY_SHARES, PLAIN },
+	{ "usage", POLICY_USAGE, PLAIN },
+	{ NULL },
+};
+
+/* An item is in the first of these that is its list, and whose sign it has. */
+static const struct schema {
+	const char *list, *sign;
+	enum slurm_kind kind;
+	const struct member *members;
+} schemas[] = {
+	{ "jobs", "job_state", SLURM_JOB, job },
+	{ "jobs", "state/current", SLURM_RUN, run },
+	{ "nodes", "real_memory", SLURM_NODE, node },
+	{ "sinfo", "nodes/nodes", SLURM_NODE, node_group },
+	{ "partitions", "nodes/configured", SLURM_PARTITION, partition },
+	{ "reservations", "node_list", SLURM_RESERVATION, reservation },
+	{ "licenses", "LicenseName", SLURM_LICENSE, license },
+	{ "qos", "limits", SLURM_QOS, qos },
+	{ "QOS", "limits", SLURM_QOS, qos },
+	{ "associations", "shares_raw", SLURM_ASSOCIATION, association },
+	{ "shares", "usage", SLURM_ASSOCIATION, share },
+};
+
+static const json_t *
+value_at(const json_t *value, const char *path)
+{
+	for (cl_sym key; value && (key = slurm_next_item(&path, "/"));)
+		value = json_object_get(value, cl_name(key));
+	return value;
+}
+
+/* Slurm's marks for "not set" and "infinite" leak into older schemas. */
+static bool
+is_mark(json_int_t number)
+{
+	return number == UINT32_MAX || number == UINT32_MAX - 1 || number == -1 || number == -2;
+}
+
+static void
+write_scalar(struct cl_text *text, const json_t *value)
+{
+	if (json_is_true(json_object_get(value, "set")) &&
+	    !json_is_true(json_object_get(value, "infinite")))
+		value = json_object_get(value, "number");
+	if (json_is_string(value) && strcmp(json_string_value(value), "Infinity") != 0)
+		cl_text_puts(text, json_string_value(value));
+	else if (json_is_integer(value) && !is_mark(json_integer_value(value)))
+		cl_text_integer(text, json_integer_value(value));
+	else if (json_is_real(value))
+		cl_text_printf(text, "%.17g", json_real_value(value));
+	else if (json_is_boolean(value))
+		cl_text_puts(text, json_is_true(value) ? "yes" : "no");
+}
+
+static void
+write_tres(struct cl_text *text, const json_t *item)
+{
+	const char *name = json_string_value(json_object_get(item, "name"));
+	const json_t *count = json_object_get(item, "count");
+
+	if (!json_is_integer(count) || json_integer_value(count) < 0)
+		return;
+	write_scalar(text, json_object_get(item, "type"));
+	cl_text_printf(text, "%s%s=%lld", name && *name ? "/" : "", name ? name : "",
+	               (long long)json_integer_value(count));
+}
+
+static void
+write_value(struct cl_text *text, const json_t *value, enum form form)
+{
+	write_scalar(text, value);
+	for (size_t i = 0; i < json_array_size(value); i++) {
+		if (text->count > 0 && text->at[text->count - 1] != ',')
+			cl_text_putc(text, ',');
+		if (form == TRES)
+			write_tres(text, json_array_get(value, i));
+		else
+			write_scalar(text, json_array_get(value, i));
+	}
+	if (form == POSITIVE && strcmp(cl_text_string(text), "0") == 0)
+		cl_text_clear(text);
+	if (form == LIMIT && text->count == 0)
+		cl_text_puts(text, "UNLIMITED");
+}
+
+/* Puts the value after the field's own text, with a separator between. */
+static void
+append_value(struct slurm_draft *draft, int field, const char *separator, const json_t *value)
+{
+	struct cl_text more = { 0 }, text = { 0 };
+
+	write_value(&more, value, POSITIVE);
+	cl_text_printf(&text, "%s%s%s", cl_name(draft->field[field]), separator,
+	               cl_text_string(&more));
+	if (more.count > 0)
+		slurm_set(draft, field, text.at, text.count);
+	cl_text_free(&more);
+	cl_text_free(&text);
+}
+
+static void
+read_allocation(struct slurm_draft *draft, const json_t *object)
+{
+	const json_t *nodes = value_at(object, "job_resources/nodes/allocation");
+	struct cl_text detail = { 0 };
+
+	nodes = nodes ? nodes : value_at(object, "job_resources/allocated_nodes");
+	for (size_t i = 0; i < json_array_size(nodes); i++) {
+		const json_t *one = json_array_get(nodes, i), *name = json_object_get(one, "name");
+		cl_amounts gres = { 0 };
+
+		slurm_gres(json_string_value(
+				   json_array_get(json_object_get(object, "gres_detail"), i)),
+		           &gres);
+		write_scalar(&detail, name ? name : json_object_get(one, "nodename"));
+		cl_text_printf(
+			&detail, " %lld %lld;",
+			(long long)json_integer_value(
+				value_at(one, name ? "cpus/count" : "cpus_used")),
+			(long long)(cl_amount_or(gres, cl_resource_find("gpu"), 0) / CL_UNIT));
+	}
+	if (detail.count > 0)
+		slurm_set(draft, JOB_DETAIL, detail.at, detail.count);
+	cl_text_free(&detail);
+}
+
+/* What takes more than one member to say. */
+static void
+read_rest(const struct schema *schema, const json_t *object, struct slurm_draft *draft)
+{
+	struct cl_text type = { 0 };
+
+	if (schema->members == job) {
+		append_value(draft, JOB_NODES, "-", json_object_get(object, "max_nodes"));
+		read_allocation(draft, object);
+	} else if (schema->members == node)
+		append_value(draft, NODE_STATE, "+", json_object_get(object, "state_flags"));
+	else if (schema->members == node_group) {
+		draft->trust = SLURM_LISTED;
+		if (json_array_size(value_at(object, "nodes/nodes")) == 1) {
+			append_value(draft, NODE_USED_CPUS, "", value_at(object, "cpus/allocated"));
+			append_value(draft, NODE_USED_MEMORY, "",
+			             value_at(object, "memory/allocated"));
+		}
+	} else if (schema->members == share) {
+		write_value(&type, json_object_get(object, "type"), PLAIN);
+		if (strcmp(cl_text_string(&type), "USER") == 0) {
+			draft->field[POLICY_USER] = draft->field[SLURM_NAME];
+			draft->field[SLURM_NAME] = draft->field[POLICY_PARENT];
+			draft->field[POLICY_PARENT] = 0;
+		}
+	}
+	cl_text_free(&type);
+}
+
+static bool
+read_item(struct slurm_dump *dump, const json_t *object, const char *list, struct cl_origin origin)
+{
+	const struct schema *schema = schemas;
+	struct cl_text text = { 0 };
+
+	while (strcmp(schema->list, list) != 0 || !value_at(object, schema->sign))
+		if (++schema == schemas + CL_COUNT(schemas))
+			return false;
+
+	struct slurm_draft draft = { .kind = schema->kind,
+		                     .trust = SLURM_DETAILED,
+		                     .origin = origin };
+
+	for (const struct member *member = schema->members; member->path; member++) {
+		const json_t *value = value_at(object, member->path);
+
+		if (!value || *cl_name(draft.field[member->field]))
+			continue;
+		cl_text_clear(&text);
+		write_value(&text, value, member->form);
+		slurm_set(&draft, member->field, cl_text_string(&text), text.count);
+	}
+	cl_text_free(&text);
+	read_rest(schema, object, &draft);
+	slurm_submit(dump, &draft);
+	return true;
+}
+
+bool
+slurm_read_json(struct slurm_dump *dump, const json_t *object, const char *list,
+                struct cl_origin origin)
+{
+	bool is_slurms = value_at(object, "meta/plugin") != NULL;
+
+	if (list)
+		return read_item(dump, object, list, origin);
+	for (size_t i = 0; i < CL_COUNT(schemas); i++) {
+		const char *name = schemas[i].list;
+		const json_t *items = strcmp(name, "shares") == 0
+		                              ? value_at(object, "shares/shares")
+		                              : json_object_get(object, name);
+
+		if (i > 0 && strcmp(name, schemas[i - 1].list) == 0)
+			continue;
+		for (size_t j = 0; j < json_array_size(items); j++)
+			if (read_item(dump, json_array_get(items, j), name, origin))
+				is_slurms = true;
+			else if (is_slurms)
+				slurm_report(dump, origin,
+				             "an item of \"%s\" is in no known schema", name);
+	}
+	return is_slurms;
+}

@@ -1,0 +1,274 @@
+#include "import/slurm/pairs.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+#define SPACE " \t"
+
+static const struct opener {
+	const char *key;
+	enum slurm_kind kind;
+} openers[] = {
+	{ "JobId=", SLURM_JOB },
+	{ "NodeName=", SLURM_NODE },
+	{ "DownNodes=", SLURM_NODE },
+	{ "PartitionName=", SLURM_PARTITION },
+	{ "ReservationName=", SLURM_RESERVATION },
+	{ "SwitchName=", SLURM_SWITCH },
+	{ "BlockName=", SLURM_SWITCH },
+	{ "NodeSet=", SLURM_NODE_SET },
+	{ "LicenseName=", SLURM_LICENSE },
+};
+
+/* Nothing in these is escaped. Each has a line to itself, unless the record is on one line. */
+static const char *const free_texts[] = { "Comment=", "AdminComment=", "SystemComment=",
+	                                  "Command=", "WorkDir=",      "StdErr=",
+	                                  "StdIn=",   "StdOut=",       "OS=",
+	                                  "Reason=",  "Extra=",        "SubmitLine=" };
+
+static bool
+starts(const char *text, const char *prefix)
+{
+	return strncasecmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static const struct opener *
+opener_of(const char *line)
+{
+	for (size_t i = 0; i < CL_COUNT(openers); i++)
+		if (starts(line, openers[i].key))
+			return &openers[i];
+	return NULL;
+}
+
+bool
+slurm_starts_record(const char *line)
+{
+	return opener_of(line) != NULL;
+}
+
+/* The length of a word that could be a key. */
+static size_t
+word_size(const char *text)
+{
+	size_t size = 0;
+
+	if (isalpha((unsigned char)*text))
+		while (isalnum((unsigned char)text[size]) ||
+		       (text[size] && strchr("_:/", text[size])))
+			size++;
+	return size;
+}
+
+bool
+slurm_is_setting(const char *line, bool *is_read)
+{
+	size_t size = word_size(line);
+
+	*is_read = slurm_field(SLURM_CONFIG, line, size) >= 0;
+	return size > 0 && line[size + strspn(line + size, SPACE)] == '=';
+}
+
+static bool
+is_key(const char *text)
+{
+	size_t size = word_size(text);
+
+	return size > 0 && text[size] == '=';
+}
+
+/* A value runs up to the next key, since it may hold spaces. */
+static const char *
+value_end(const char *key, const char *value, bool leads_line)
+{
+	const char *end = *value == '"' ? strchr(value + 1, '"') : NULL;
+
+	if (starts(key, "JobName="))
+		return strstr(value, " UserId=") ? strstr(value, " UserId=") : strchr(value, '\0');
+	for (size_t i = 0; leads_line && i < CL_COUNT(free_texts); i++)
+		if (starts(key, free_texts[i]))
+			return strchr(value, '\0');
+	for (end = end ? end : value; *end; end += strspn(end, SPACE)) {
+		end += strcspn(end, SPACE);
+		if (is_key(end + strspn(end, SPACE)))
+			break;
+	}
+	return end;
+}
+
+static void
+set_value(struct slurm_draft *draft, int field, const char *value, const char *end)
+{
+	while (end > value && strchr(SPACE, end[-1]))
+		end--;
+	if (end - value >= 2 && *value == '"' && end[-1] == '"') {
+		value++;
+		end--;
+	}
+	if (field >= 0 && !draft->field[field])
+		slurm_set(draft, field, value, (size_t)(end - value));
+}
+
+/* scontrol -d prints "Nodes=n[1-2] CPU_IDs=0-3 Mem=4000 GRES=gpu:2(IDX:0-1)" for like nodes. */
+static bool
+read_detail(struct slurm_pairs *pairs, const char *key, const char *value)
+{
+	const char *word = cl_name(cl_intern_bytes(value, strcspn(value, SPACE)));
+	slurm_numbers cpus = { 0 };
+	cl_amounts gres = { 0 };
+
+	if (starts(key, "Nodes=")) {
+		pairs->in_detail = true;
+		cl_text_printf(&pairs->detail, ";%s", word);
+	} else if (pairs->in_detail && starts(key, "CPU_IDs=")) {
+		slurm_ranges(word, &cpus);
+		cl_text_printf(&pairs->detail, " %zu", cpus.count);
+		CL_VEC_FREE(cpus);
+	} else if (pairs->in_detail && (starts(key, "GRES=") || starts(key, "GRES_IDX="))) {
+		slurm_gres(word, &gres);
+		cl_text_printf(
+			&pairs->detail, " %lld",
+			(long long)(cl_amount_or(gres, cl_resource_find("gpu"), 0) / CL_UNIT));
+	} else
+		pairs->in_detail = pairs->in_detail && starts(key, "Mem=");
+	return pairs->in_detail;
+}
+
+static void
+read_pairs(struct slurm_pairs *pairs, const char *line, bool opens)
+{
+	struct slurm_draft *draft = &pairs->draft;
+	const char *first = line + strspn(line, SPACE);
+
+	for (const char *key = first; is_key(key);) {
+		size_t size = word_size(key);
+		const char *value = key + size + 1,
+			   *end = value_end(key, value, key == first && !opens);
+		int field = slurm_field(draft->kind, key, size);
+
+		if (opens && key == first && field < 0)
+			field = SLURM_NAME;
+		if (draft->kind != SLURM_JOB || !read_detail(pairs, key, value))
+			set_value(draft, field, value, end);
+		if (starts(key, "CPUTot=") || starts(key, "TotalNodes=") || starts(key, "JobId="))
+			draft->trust = SLURM_DETAILED;
+		key = end + strspn(end, SPACE);
+	}
+}
+
+/* Takes a comment off a line of a configuration file. True if a backslash continues the line. */
+static bool
+trim_configuration(char *line)
+{
+	size_t size = strcspn(line, "#");
+
+	while (size > 0 && strchr(SPACE, line[size - 1]))
+		size--;
+
+	bool continues = size > 0 && line[size - 1] == '\\';
+
+	line[size - continues] = '\0';
+	return continues;
+}
+
+static void
+read_setting(struct slurm_pairs *pairs, char *line, struct cl_origin origin)
+{
+	struct slurm_draft draft = { .kind = SLURM_CONFIG, .origin = origin };
+	size_t size = word_size(line);
+	const char *value = strchr(line, '=') + 1;
+
+	draft.trust = line[size] == '=' ? SLURM_CONFIGURED : SLURM_DETAILED;
+	trim_configuration(line);
+	set_value(&draft, slurm_field(SLURM_CONFIG, line, size), value + strspn(value, SPACE),
+	          strchr(value, '\0'));
+	slurm_submit(pairs->dump, &draft);
+}
+
+static void
+open_record(struct slurm_pairs *pairs, const struct opener *opener, char *line,
+            struct cl_origin origin)
+{
+	slurm_pairs_end(pairs, false);
+	pairs->draft = (struct slurm_draft){ .kind = opener->kind, .origin = origin };
+	pairs->is_open = true;
+	if (opener->kind != SLURM_JOB && opener->kind != SLURM_RESERVATION &&
+	    !strstr(line, " CPUTot="))
+		pairs->continues = trim_configuration(line);
+	read_pairs(pairs, line, true);
+	if (starts(line, "DownNodes=") && !pairs->draft.field[NODE_STATE])
+		pairs->draft.field[NODE_STATE] = cl_intern("DOWN");
+}
+
+bool
+slurm_pairs_line(struct slurm_pairs *pairs, char *line, struct cl_origin origin)
+{
+	char *text = line + strspn(line, SPACE);
+	const struct opener *opener = opener_of(text);
+	bool is_read;
+
+	/* scontrol indents keys that elsewhere open a record; a pasted configuration may be
+	 * indented. */
+	if (opener && text != line && pairs->is_open && pairs->draft.kind != opener->kind &&
+	    (pairs->draft.trust == SLURM_DETAILED || pairs->draft.kind == SLURM_RESERVATION))
+		opener = NULL;
+	if (opener && !pairs->continues)
+		open_record(pairs, opener, text, origin);
+	else if (pairs->is_open && (text != line || pairs->continues)) {
+		if (pairs->continues)
+			pairs->continues = trim_configuration(line);
+		read_pairs(pairs, line, false);
+	} else if (text == line && slurm_is_setting(line, &is_read)) {
+		slurm_pairs_end(pairs, false);
+		read_setting(pairs, line, origin);
+	} else
+		return false;
+	return true;
+}
+
+/* Whether scontrol's record lacks what comes near its end. */
+static bool
+ends_early(const struct slurm_draft *draft)
+{
+	const cl_sym *field = draft->field;
+
+	if (draft->kind == SLURM_NODE)
+		return field[NODE_USED_CPUS] && (!field[NODE_TOTAL_CPUS] || !field[NODE_STATE]);
+	if (draft->kind != SLURM_JOB)
+		return false;
+	return !field[JOB_TRES] && !field[JOB_ASKED_TRES] && !field[JOB_HELD_TRES] &&
+	       !field[JOB_CPUS_PER_NODE] && !field[JOB_GRES_PER_NODE] && !field[JOB_GRES_PER_JOB] &&
+	       (field[JOB_EVALUATED] || !field[JOB_CPUS]);
+}
+
+/* Whether the record's last line, which had no newline, may have ended inside an amount. */
+static bool
+ends_in_amounts(const struct slurm_draft *draft)
+{
+	const cl_sym *field = draft->field;
+
+	if (draft->trust != SLURM_DETAILED)
+		return false;
+	if (draft->kind == SLURM_JOB)
+		return field[JOB_EVALUATED] && !field[JOB_SHARING];
+	return draft->kind == SLURM_NODE && field[NODE_USED_CPUS] && !field[NODE_USED_TRES];
+}
+
+void
+slurm_pairs_end(struct slurm_pairs *pairs, bool may_be_cut)
+{
+	struct slurm_draft *draft = &pairs->draft;
+
+	if (pairs->detail.count > 0)
+		draft->field[JOB_DETAIL] = cl_intern(pairs->detail.at + 1);
+	if (pairs->is_open && (ends_early(draft) || (may_be_cut && ends_in_amounts(draft)))) {
+		pairs->dump->lost_jobs |= draft->kind == SLURM_JOB;
+		slurm_report(pairs->dump, draft->origin,
+		             "the record is cut; run again: scontrol show %s",
+		             draft->kind == SLURM_JOB ? "jobs" : "nodes");
+	} else if (pairs->is_open)
+		slurm_submit(pairs->dump, draft);
+	cl_text_free(&pairs->detail);
+	pairs->is_open = pairs->continues = pairs->in_detail = false;
+}

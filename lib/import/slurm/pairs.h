@@ -1,0 +1,27 @@
+/* Key=value text: what scontrol prints, slurm.conf and topology.conf. */
+#ifndef CL_IMPORT_SLURM_PAIRS_H
+#define CL_IMPORT_SLURM_PAIRS_H
+
+#include "import/slurm/dump.h"
+
+/* The record being read, which may span lines. */
+struct slurm_pairs {
+	struct slurm_dump *dump;
+	struct slurm_draft draft;
+	bool is_open;
+	bool continues;        /* its last line ended with a backslash */
+	bool in_detail;        /* inside a job's "Nodes=... CPU_IDs=..." */
+	struct cl_text detail; /* for JOB_DETAIL */
+};
+
+/* Whether the line starts a record, and whether it is a setting, which may be one of no interest.
+ */
+bool slurm_starts_record(const char *line);
+bool slurm_is_setting(const char *line, bool *is_read);
+
+/* False if the line is none of those, and continues no record. The line is overwritten. */
+bool slurm_pairs_line(struct slurm_pairs *, char *line, struct cl_origin);
+/* Submits the open record. may_be_cut says that the input ended inside its last line. */
+void slurm_pairs_end(struct slurm_pairs *, bool may_be_cut);
+
+#endif

@@ -1,0 +1,286 @@
+/*
+ * The limits of each QoS and association, a record for each resource. Slurm uses the first that it
+ * finds of a kind: the partition's QoS, the job's QoS, then the associations. The others still
+ * count the job, so each record says in "binds" which jobs it can refuse.
+ */
+#include <string.h>
+
+#include "base/json.h"
+#include "import/slurm/associations.h"
+#include "import/slurm/constraint.h"
+#include "import/slurm/settings.h"
+#include "model/slurm.h"
+
+enum unit { JOBS, TIME, AMOUNTS, MINUTES };
+
+static const struct rule {
+	int field;
+	enum unit unit;
+	const char *key;       /* of the record; NULL if there is none that can say it */
+	const char *per;       /* in a QoS */
+	const char *for_users; /* an association's name for it, if that is for each user apart */
+	int rival;             /* another field of a QoS that replaces the association's, or 0 */
+} rules[] = {
+	{ POLICY_GROUP_JOBS, JOBS, "max_running", NULL, NULL, 0 },
+	{ POLICY_GROUP_SUBMIT, JOBS, "max_submitted", NULL, NULL, 0 },
+	{ POLICY_GROUP_TRES, AMOUNTS, "max", NULL, NULL, 0 },
+	{ POLICY_GROUP_RUN_MINUTES, MINUTES, "max_hours", NULL, NULL, 0 },
+	{ POLICY_GROUP_MINUTES, MINUTES, NULL, NULL, NULL, 0 },
+	{ POLICY_GROUP_WALL, TIME, NULL, NULL, NULL, 0 },
+	{ POLICY_USER_JOBS, JOBS, "max_running", "@user", "MaxJobs", POLICY_ACCOUNT_JOBS },
+	{ POLICY_USER_SUBMIT, JOBS, "max_submitted", "@user", "MaxSubmit", POLICY_ACCOUNT_SUBMIT },
+	{ POLICY_USER_TRES, AMOUNTS, "max", "@user", NULL, 0 },
+	{ POLICY_USER_RUN_MINUTES, MINUTES, "max_hours", "@user", NULL, 0 },
+	{ POLICY_ACCOUNT_JOBS, JOBS, "max_running", "account", NULL, 0 },
+	{ POLICY_ACCOUNT_SUBMIT, JOBS, "max_submitted", "account", NULL, 0 },
+	{ POLICY_ACCOUNT_TRES, AMOUNTS, "max", "account", NULL, 0 },
+	{ POLICY_ACCOUNT_RUN_MINUTES, MINUTES, "max_hours", "account", NULL, 0 },
+	{ POLICY_JOB_TRES, AMOUNTS, "max_per_job", NULL, "MaxTRES", 0 },
+	{ POLICY_JOB_MINUTES, MINUTES, "max_hours", "@name", "MaxTRESMins", 0 },
+	{ POLICY_JOB_WALL, TIME, "max_time", NULL, "MaxWall", 0 },
+	{ POLICY_NODE_TRES, AMOUNTS, NULL, NULL, "MaxTRESPerNode", 0 },
+	{ POLICY_MIN_TRES, AMOUNTS, NULL, NULL, NULL, 0 },
+};
+
+/* One rule of one QoS or association. */
+struct limit {
+	struct slurm_dump *dump;
+	struct slurm_row *row;
+	const struct rule *rule;
+	const char *value;
+	struct cl_text match;
+	int height; /* of an association: lower ones are checked first */
+};
+
+static const char *
+limit_name(const struct limit *limit)
+{
+	return limit->row->kind == SLURM_ASSOCIATION && limit->rule->for_users
+	               ? limit->rule->for_users
+	               : slurm_field_name(SLURM_QOS, limit->rule->field);
+}
+
+/* Whether the QoS has a limit that takes the place of this one. qos may be NULL. */
+static bool
+replaces(const struct slurm_row *qos, const struct limit *limit, cl_id resource)
+{
+	const struct rule *rule = limit->rule;
+	cl_amounts amounts = { 0 };
+
+	if (qos == limit->row)
+		return false;
+	if (resource == CL_NONE)
+		return slurm_get(qos, rule->field) || (limit->row->kind == SLURM_ASSOCIATION &&
+		                                       rule->rival && slurm_get(qos, rule->rival));
+	slurm_tres(slurm_get(qos, rule->field), &amounts);
+	return cl_amount_or(amounts, resource, CL_UNSET) != CL_UNSET;
+}
+
+static void
+write_binds(const struct limit *limit, cl_id resource, struct cl_text *json)
+{
+	const struct slurm_dump *dump = limit->dump;
+	bool of_qos = limit->row->kind == SLURM_QOS;
+	slurm_names by_job = { 0 }, by_partition = { 0 };
+	struct cl_text binds = { 0 };
+
+	CL_EACH (qos, dump->rows[SLURM_QOS])
+		if ((!of_qos || slurm_has_flag(*qos, "OverPartQOS")) &&
+		    replaces(*qos, limit, resource))
+			CL_PUSH(by_job, (*qos)->key);
+	CL_EACH (partition, dump->rows[SLURM_PARTITION])
+		if (!(of_qos && slurm_has_flag(limit->row, "OverPartQOS")) &&
+		    replaces(slurm_find(dump, SLURM_QOS, (*partition)->field[PARTITION_QOS]), limit,
+		             resource))
+			CL_PUSH(by_partition, (*partition)->key);
+	slurm_select(&binds, "qos", false, &by_job);
+	slurm_select(&binds, "partition", false, &by_partition);
+	/* Slurm has accepted the jobs that it lists, whatever the limit is now. */
+	if (limit->rule->key && strcmp(limit->rule->key, "max_submitted") == 0)
+		slurm_select_one(&binds, "sbatch", 0);
+	if (binds.count > 0)
+		cl_json_string(json, "binds", binds.at);
+	cl_text_free(&binds);
+	CL_VEC_FREE(by_job);
+	CL_VEC_FREE(by_partition);
+}
+
+static void
+write_per(const struct limit *limit, struct cl_text *json)
+{
+	const struct rule *rule = limit->rule;
+
+	if (!rule->per || !rule->key)
+		return;
+	cl_json_array(json, "per");
+	if (limit->row->kind == SLURM_ASSOCIATION && rule->unit == JOBS)
+		cl_json_string(json, NULL, "@tenant");
+	cl_json_string(json, NULL, rule->per);
+	cl_json_array_end(json);
+}
+
+/* amount is CL_UNSET if the record cannot say the limit. resource may be CL_NONE. */
+static int
+emit_limit(const struct limit *limit, cl_id resource, cl_qty amount, struct cl_error *err)
+{
+	const char *key = limit->rule->key;
+	bool of_qos = limit->row->kind == SLURM_QOS;
+	struct cl_text json = { 0 }, name = { 0 };
+
+	cl_text_printf(&name, "%s/%s/%s", of_qos ? "qos" : "account", cl_name(limit->row->key),
+	               limit_name(limit));
+	if (resource != CL_NONE)
+		cl_text_printf(&name, "/%s", cl_resource_name(resource));
+	slurm_open_record(&json, "limit", name.at);
+	cl_text_free(&name);
+	cl_json_string(&json, "match", limit->match.at);
+	write_binds(limit, resource, &json);
+	write_per(limit, &json);
+	if (amount == CL_UNSET)
+		slurm_write_unmodelled(&json, "%s=%s", limit_name(limit), limit->value);
+	else if (resource == CL_NONE)
+		cl_json_thousandths(&json, key, amount);
+	else {
+		cl_json_object(&json, key);
+		cl_json_thousandths(&json, cl_resource_name(resource), amount);
+		cl_json_object_end(&json);
+	}
+	if (key && (strcmp(key, "max_submitted") == 0 ||
+	            (of_qos && slurm_has_flag(limit->row, "DenyOnLimit") &&
+	             (strcmp(key, "max_per_job") == 0 || strcmp(key, "max_time") == 0))))
+		cl_json_string(&json, "on_exceed", "reject");
+	cl_json_object(&json, "slurm");
+	cl_json_string(&json, "limit", limit_name(limit));
+	if (of_qos)
+		cl_json_string(&json, "qos", cl_name(limit->row->key));
+	else
+		cl_json_integer(&json, "height", limit->height);
+	cl_json_object_end(&json);
+	return slurm_emit(limit->dump, &json, limit->row->origin, err);
+}
+
+static int
+emit_rule(const struct limit *limit, struct cl_error *err)
+{
+	const struct rule *rule = limit->rule;
+	cl_amounts amounts = { 0 };
+	int64_t value = 0;
+	bool good = rule->unit == JOBS   ? slurm_count(limit->value, &value)
+	            : rule->unit == TIME ? slurm_duration(limit->value, &value)
+	                                 : slurm_tres(limit->value, &amounts);
+
+	if (slurm_is_unlimited(limit->value))
+		return 0;
+	if (!good && slurm_get(limit->row, rule->field))
+		slurm_flag(limit->dump, limit->row, slurm_unreadable(limit->row, rule->field));
+	if (!good || !rule->key)
+		return emit_limit(limit, CL_NONE, CL_UNSET, err);
+	if (rule->unit <= TIME)
+		return emit_limit(limit, CL_NONE, rule->unit == JOBS ? value * CL_UNIT : value,
+		                  err);
+	CL_EACH (amount, amounts)
+		if (amount->value != CL_UNLIMITED &&
+		    emit_limit(limit, (cl_id)amount->resource,
+		               rule->unit == MINUTES ? (amount->value + 59) / 60 : amount->value,
+		               err) < 0)
+			return -1;
+	return 0;
+}
+
+static void
+list_accounts(const struct slurm_association *account, slurm_names *names)
+{
+	CL_PUSH(*names, account->row->key);
+	for (const struct slurm_association *child = account->first_child; child;
+	     child = child->next_sibling)
+		if (!child->is_user)
+			list_accounts(child, names);
+}
+
+/* An account's record for a limit on each user serves the users who inherit it. */
+static bool
+inherits(const struct slurm_association *user, int field)
+{
+	return slurm_inherited(user, field) == slurm_inherited(user->parent, field);
+}
+
+static void
+match_association(const struct slurm_association *own, struct limit *limit)
+{
+	slurm_names names = { 0 };
+
+	limit->height = own->is_user || limit->rule->for_users ? 0 : SLURM_MAX_DEPTH - own->depth;
+	if (own->is_user)
+		slurm_select_one(&limit->match, "@tenant", own->row->key);
+	else if (limit->rule->for_users) {
+		for (const struct slurm_association *child = own->first_child; child;
+		     child = child->next_sibling)
+			if (child->is_user && !inherits(child, limit->rule->field))
+				CL_PUSH(names, child->row->key);
+		slurm_select_one(&limit->match, "account", own->row->key);
+		slurm_select(&limit->match, "@tenant", false, &names);
+	} else {
+		list_accounts(own, &names);
+		slurm_select(&limit->match, "account", true, &names);
+	}
+	CL_VEC_FREE(names);
+}
+
+/* association is NULL for a QoS. */
+static int
+emit_rules(struct slurm_dump *dump, struct slurm_row *row,
+           const struct slurm_association *association, struct cl_error *err)
+{
+	int status = 0;
+
+	for (size_t i = 0; i < CL_COUNT(rules) && status == 0; i++) {
+		struct limit limit = { dump,  row, &rules[i], slurm_get(row, rules[i].field),
+			               { 0 }, 0 };
+
+		if (association && rules[i].for_users)
+			limit.value = association->is_user && inherits(association, rules[i].field)
+			                      ? NULL
+			                      : slurm_inherited(association, rules[i].field);
+		if (!limit.value)
+			continue;
+		if (association)
+			match_association(association, &limit);
+		else
+			slurm_select_one(&limit.match,
+			                 cl_name(cl_slurm_label("qos", cl_name(row->key))), 0);
+		status = emit_rule(&limit, err);
+		cl_text_free(&limit.match);
+	}
+	return status;
+}
+
+/* Without the configuration, limits are taken to be in force. */
+static bool
+enforces_limits(const struct slurm_dump *dump)
+{
+	const struct slurm_row *config = slurm_find(dump, SLURM_CONFIG, 0);
+	const char *enforce = slurm_get(config, CONFIG_ENFORCE);
+
+	return !config || !config->field[CONFIG_ENFORCE] || cl_slurm_item(enforce, "limits") ||
+	       cl_slurm_item(enforce, "safe") || cl_slurm_item(enforce, "all");
+}
+
+int
+slurm_emit_policies(struct slurm_dump *dump, struct cl_error *err)
+{
+	slurm_associations all = slurm_link_associations(dump);
+	int status = slurm_emit_tenants(dump, &all, err);
+
+	if (enforces_limits(dump)) {
+		CL_EACH (row, dump->rows[SLURM_QOS])
+			status = status < 0 ? status : emit_rules(dump, *row, NULL, err);
+		CL_EACH (association, all)
+			status = status < 0 ? status
+			                    : emit_rules(dump, association->row, association, err);
+	} else if (all.count + dump->rows[SLURM_QOS].count > 0)
+		cl_warn(cl_import_notes(dump->import),
+		        "AccountingStorageEnforce lacks \"limits\", so the limits of QoS and "
+		        "associations are left out");
+	CL_VEC_FREE(all);
+	return status;
+}

@@ -1,0 +1,374 @@
+#include "import/slurm/request.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "import/slurm/constraint.h"
+#include "model/slurm.h"
+
+static cl_sym formatted(const char *format, va_list arguments) CL_PRINTF(1, 0);
+
+static cl_sym
+formatted(const char *format, va_list arguments)
+{
+	struct cl_text text = { 0 };
+
+	cl_text_vprintf(&text, format, arguments);
+
+	cl_sym name = cl_intern(cl_text_string(&text));
+
+	cl_text_free(&text);
+	return name;
+}
+
+void
+slurm_unmodelled(struct slurm_request *request, const char *format, ...)
+{
+	slurm_names all = { 0 };
+	va_list arguments;
+
+	CL_EACH (earlier, request->unmodelled)
+		CL_PUSH(all, *earlier);
+	va_start(arguments, format);
+	CL_PUSH(all, formatted(format, arguments));
+	va_end(arguments);
+	request->unmodelled = (cl_syms)CL_SHARED(all);
+	CL_VEC_FREE(all);
+}
+
+void
+slurm_label(cl_labels *labels, const char *key, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	*labels = cl_labels_with(*labels, cl_intern(key), formatted(format, arguments));
+	va_end(arguments);
+}
+
+void
+slurm_shaper_open(struct slurm_shaper *shaper, struct cl_model *model)
+{
+	const char *consumed = cl_slurm_text(model->cluster.slurm, "SelectTypeParameters");
+	bool counts_memory = !consumed, counts_cores = !consumed;
+
+	*shaper = (struct slurm_shaper){ .model = model };
+	SLURM_EACH_ITEM (item, consumed) {
+		counts_memory |=
+			strlen(item) > 6 && strcasecmp(item + strlen(item) - 6, "MEMORY") == 0;
+		counts_cores |= strncasecmp(item, "CR_CORE", 7) == 0;
+	}
+	CL_EACH (node, model->nodes) {
+		shaper->has_memory |=
+			counts_memory && cl_amount_or(node->capacity, CL_MEMORY, 0) > 0;
+		shaper->has_threads |= counts_cores && cl_slurm_text(node->slurm, "threads");
+		CL_EACH (label, node->labels)
+			cl_map_put(&shaper->node_labels, label->key);
+	}
+	shaper->has_memory |= counts_memory && model->nodes.count == 0;
+}
+
+void
+slurm_shaper_close(struct slurm_shaper *shaper)
+{
+	cl_map_free(&shaper->node_labels);
+	cl_map_free(&shaper->surveyed);
+	CL_VEC_FREE(shaper->surveys);
+}
+
+static bool
+could_hold(const struct cl_node *node, cl_selectors require, cl_amounts need)
+{
+	struct cl_subject subject = cl_node_subject(node);
+	bool matches = require.count == 0;
+
+	CL_EACH (amount, need)
+		if (cl_amount_or(node->capacity, amount->resource, 0) < amount->value)
+			return false;
+	CL_EACH (selector, require)
+		matches = matches || cl_selects(*selector, &subject);
+	return matches && !node->removed;
+}
+
+struct slurm_survey
+slurm_survey(struct slurm_shaper *shaper, cl_selectors require, cl_amounts need)
+{
+	const void *question[] = { require.at, need.at };
+	uint64_t *known =
+		cl_map_put(&shaper->surveyed, (uintptr_t)cl_share(question, sizeof(question)));
+	struct slurm_survey survey = { .threads = 1 };
+
+	if (*known)
+		return shaper->surveys.at[*known - 1];
+	CL_EACH (node, shaper->model->nodes) {
+		if (!could_hold(node, require, need))
+			continue;
+
+		int64_t threads =
+			(int64_t)cl_slurm_number(cl_slurm_text(node->slurm, "threads"), 1);
+		cl_amounts so_far = survey.least;
+
+		survey.threads =
+			CL_MAX(survey.nodes ? CL_MIN(survey.threads, threads) : threads, 1);
+		if (survey.nodes++ == 0)
+			survey.least = node->capacity;
+		CL_EACH (least, so_far)
+			if (cl_amount_or(node->capacity, least->resource, 0) < least->value)
+				survey.least = cl_amounts_with(
+					survey.least, least->resource,
+					cl_amount_or(node->capacity, least->resource, CL_UNSET));
+	}
+	CL_PUSH(shaper->surveys, survey);
+	*known = shaper->surveys.count;
+	return survey;
+}
+
+static bool
+divides(const struct cl_amount *amount, int64_t parts)
+{
+	return amount->resource == CL_MEMORY || amount->value % (parts * CL_UNIT) == 0;
+}
+
+bool
+slurm_is_even(const struct slurm_request *request)
+{
+	CL_EACH (amount, request->total)
+		if (!divides(amount, request->nodes))
+			return false;
+	return true;
+}
+
+/* What Slurm gave evenly to each node goes with the node, whatever the job asked for. */
+static bool
+goes_with_node(const struct slurm_request *request, const struct cl_amount *amount)
+{
+	if (cl_amount_or(request->per_node, amount->resource, 0) > 0 ||
+	    (request->is_allocated && amount->resource > CL_MEMORY))
+		return divides(amount, request->nodes);
+	return false;
+}
+
+static bool
+divides_among(const struct slurm_request *request, int64_t tasks)
+{
+	if (tasks < request->nodes || tasks > SLURM_MAX_LIST)
+		return false;
+	CL_EACH (amount, request->total)
+		if (!goes_with_node(request, amount) && !divides(amount, tasks))
+			return false;
+	return true;
+}
+
+/* The number of tasks, or 0 if each is to be a node's share. */
+static int64_t
+count_tasks(const struct slurm_request *request)
+{
+	int64_t cpus = cl_amount_or(request->total, CL_CPU, 0) / CL_UNIT;
+	int64_t gpus = cl_amount_or(request->total, cl_resource_find("gpu"), 0) / CL_UNIT;
+
+	if (!request->is_allocated)
+		return request->max_nodes == 0 && request->tasks > 1 && !request->exclusive &&
+		                       !request->all_memory &&
+		                       divides_among(request, request->tasks)
+		               ? request->tasks
+		               : 0;
+	if (slurm_is_even(request))
+		return 0;
+	if (gpus % request->nodes != 0)
+		return gpus > request->nodes && gpus <= SLURM_MAX_LIST ? gpus : 0;
+	return divides_among(request, cpus) ? cpus : 0;
+}
+
+static struct cl_size
+size_by_task(struct slurm_request *request, int64_t tasks)
+{
+	struct cl_size size = { 0 };
+
+	CL_EACH (amount, request->total) {
+		bool by_node = goes_with_node(request, amount);
+
+		slurm_add(by_node ? &size.node_requests : &size.requests, amount->resource,
+		          amount->value / (by_node ? request->nodes : tasks));
+		if (!by_node && !divides(amount, tasks))
+			slurm_unmodelled(
+				request,
+				"%lld %s do not divide among %lld tasks, so each has a fraction",
+				(long long)(amount->value / CL_UNIT),
+				cl_resource_name(amount->resource), (long long)tasks);
+	}
+	if (request->nodes > 1)
+		slurm_label(&request->slurm, "nodes", "%lld", (long long)request->nodes);
+	return size;
+}
+
+static struct cl_size
+size_by_node(struct slurm_request *request)
+{
+	struct cl_size size = { 0 };
+	int64_t nodes = request->nodes;
+
+	CL_EACH (amount, request->total) {
+		bool even = divides(amount, nodes);
+
+		slurm_add(&size.requests, amount->resource,
+		          even ? amount->value / nodes
+		               : (amount->value / CL_UNIT / nodes + 1) * CL_UNIT);
+		if (!even)
+			slurm_unmodelled(request,
+			                 "%lld %s do not divide among %lld nodes, so each node's "
+			                 "share is rounded up",
+			                 (long long)(amount->value / CL_UNIT),
+			                 cl_resource_name(amount->resource), (long long)nodes);
+	}
+	return size;
+}
+
+/* Slurm hands out whole cores, and whole nodes with all their GRES, and charges for them. */
+static cl_amounts
+round_up(struct slurm_shaper *shaper, struct slurm_request *request, cl_selectors require,
+         cl_amounts asked)
+{
+	struct slurm_survey survey = slurm_survey(shaper, require, asked);
+	cl_qty cpus = cl_amount_or(asked, CL_CPU, CL_UNIT), core = survey.threads * CL_UNIT;
+	cl_qty memory = cl_amount_or(survey.least, CL_MEMORY, 0);
+	cl_amounts given = asked;
+
+	if (shaper->has_threads)
+		slurm_raise(&given, CL_CPU, ((cl_sum)cpus + core - 1) / core * core);
+	CL_EACH (amount, survey.least)
+		if (request->exclusive && amount->resource != CL_MEMORY)
+			slurm_raise(&given, amount->resource, amount->value);
+	if (request->memory_per_cpu && cpus > 0)
+		slurm_raise(&given, CL_MEMORY,
+		            CL_MIN((cl_sum)cl_amount_or(asked, CL_MEMORY, 0) *
+		                           cl_amount_or(given, CL_CPU, 0) / cpus,
+		                   memory));
+	if (request->all_memory && shaper->has_memory)
+		slurm_raise(&given, CL_MEMORY, memory);
+	if (given.at != asked.at)
+		slurm_label(&request->slurm, "asked", "cpu=%.0f,mem=%.0f,gpu=%.0f",
+		            cl_slurm_units(CL_CPU, cl_amount_or(request->total, CL_CPU, 0)),
+		            cl_slurm_units(CL_MEMORY, cl_amount_or(request->total, CL_MEMORY, 0)),
+		            cl_slurm_units(CL_CPU, cl_amount_or(request->total,
+		                                                cl_resource_find("gpu"), 0)));
+	return given;
+}
+
+/* Shards and MPS percentages are parts of one GPU, which no other job can then have whole. */
+static cl_amounts
+share_gpu(struct slurm_shaper *shaper, cl_selectors require, cl_amounts requests)
+{
+	static const char *const parts[] = { "shard", "mps" };
+	cl_id gpu = cl_resource_find("gpu");
+
+	for (size_t i = 0; i < CL_COUNT(parts); i++) {
+		cl_id part = cl_resource_find(parts[i]);
+		cl_qty asked = cl_amount_or(requests, part, 0);
+
+		if (asked == 0 || cl_amount_or(requests, gpu, 0) > 0)
+			continue;
+
+		cl_amounts node = slurm_survey(shaper, require, requests).least;
+
+		if (cl_amount_or(node, part, 0) > 0)
+			slurm_raise(&requests, gpu,
+			            CL_MIN((cl_sum)asked * cl_amount_or(node, gpu, 0) /
+			                           cl_amount_or(node, part, 0),
+			                   CL_UNIT));
+	}
+	return requests;
+}
+
+static void
+set_size(struct slurm_shaper *shaper, struct slurm_request *request, struct cl_job *job,
+         struct cl_terms *terms)
+{
+	bool pooled = cl_slurm_text(shaper->model->cluster.slurm, "pooled");
+
+	if (!shaper->has_memory)
+		request->total = cl_amounts_with(request->total, CL_MEMORY, CL_UNSET);
+	if (pooled && !slurm_is_even(request))
+		request->nodes = 1;
+
+	int64_t tasks = pooled ? 0 : count_tasks(request);
+	struct cl_size size = tasks ? size_by_task(request, tasks) : size_by_node(request);
+
+	if (!tasks && !request->is_allocated && !pooled &&
+	    (request->exclusive || request->all_memory || shaper->has_threads))
+		size.requests = round_up(shaper, request, terms->require, size.requests);
+	size.requests = share_gpu(shaper, terms->require, size.requests);
+	size.charges = request->charges;
+	job->size = cl_size_share(size);
+	job->tasks =
+		(int32_t)(tasks ? tasks : CL_MAX(request->nodes, pooled ? 0 : request->max_nodes));
+	if (!tasks && job->tasks > request->nodes)
+		job->min = (int32_t)request->nodes;
+	terms->max_per_node = !tasks && !pooled && job->tasks > 1;
+	terms->exclusive = request->exclusive && !pooled;
+}
+
+static cl_sym
+tenant_of(const struct cl_model *model, const struct slurm_request *request, cl_sym partition)
+{
+	if (!request->account || !request->user)
+		return request->account;
+
+	cl_sym user = cl_slurm_label(cl_name(request->account), cl_name(request->user));
+	cl_sym there = cl_slurm_label(cl_name(user), cl_name(partition));
+
+	if (cl_model_find(model, CL_KIND_TENANT, there) != CL_NONE)
+		return there;
+	return cl_model_find(model, CL_KIND_TENANT, user) != CL_NONE ? user : request->account;
+}
+
+static void
+set_owner(const struct cl_model *model, const struct slurm_request *request, cl_sym partition,
+          struct cl_job *job)
+{
+	const char *its_qos = cl_slurm_setting(model, "partition", partition, "QoS");
+	const struct cl_label own[] = {
+		{ cl_intern("account"), request->account },
+		{ cl_intern("partition"), partition },
+		{ cl_intern("qos"), request->qos },
+		{ cl_intern("reservation"), request->reservation },
+	};
+	const cl_sym charged[] = { request->qos, its_qos ? cl_intern(its_qos) : 0 };
+	struct cl_owner owner = { .tenant = tenant_of(model, request, partition),
+		                  .user = request->user,
+		                  .labels = request->labels };
+
+	for (size_t i = 0; i < CL_COUNT(own); i++)
+		if (own[i].value)
+			owner.labels = cl_labels_with(owner.labels, own[i].key, own[i].value);
+	for (size_t i = 0; i < CL_COUNT(charged); i++)
+		if (cl_slurm_setting(model, "qos", charged[i], "Priority"))
+			owner.labels = cl_labels_with(owner.labels,
+			                              cl_slurm_label("qos", cl_name(charged[i])),
+			                              cl_intern("true"));
+	job->owner = cl_owner_share(owner);
+}
+
+bool
+slurm_shape(struct slurm_shaper *shaper, struct slurm_request *request, struct cl_job *job)
+{
+	struct cl_model *model = shaper->model;
+	struct cl_terms terms = *job->terms;
+	struct cl_traits traits = *job->traits;
+	cl_sym partition;
+
+	if (!slurm_constrain(shaper, request, &terms, &partition))
+		return false;
+	request->exclusive |=
+		cl_slurm_item(cl_slurm_setting(model, "partition", partition, "OverSubscribe"),
+	                      "EXCLUSIVE") ||
+		cl_slurm_item(cl_slurm_text(model->cluster.slurm, "SelectType"), "select/linear");
+	set_size(shaper, request, job, &terms);
+	set_owner(model, request, partition, job);
+	traits.unmodelled = request->unmodelled;
+	job->terms = cl_terms_share(terms);
+	job->traits = cl_traits_share(traits);
+	job->time_limit = request->time_limit;
+	if (request->slurm.count > 0)
+		cl_job_rare(model, job)->slurm = request->slurm;
+	return true;
+}

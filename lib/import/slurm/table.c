@@ -1,0 +1,322 @@
+#include "import/slurm/table.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/decimal.h"
+#include "model/slurm.h"
+
+enum { MAX_HEADER = 16384, MAX_STRAY_SEPARATORS = 16 };
+
+/* A header is the first of these that it has a key and a sign of. */
+static const struct layout {
+	enum slurm_kind kind;
+	const char *keys, *signs, *advice;
+} layouts[] = {
+	{ SLURM_JOB, "JOBID", "SITE,AGE,FAIRSHARE,JOBSIZE",
+	  "sprio prints what clprio --like slurm computes; run: scontrol show config; scontrol "
+	  "show jobs; sshare -a -P" },
+	{ SLURM_RUN, "JobID,JobIDRaw",
+	  "JobName,Elapsed,ElapsedRaw,AllocCPUS,NCPUS,NNodes,AllocTRES,ReqTRES,ExitCode,Timelimit,"
+	  "ReqMem",
+	  NULL },
+	{ SLURM_JOB, "JOBID",
+	  "ST,NODELIST(REASON),NODELIST,TIME_LIMIT,TIME_LIMI,TRES_ALLOC,TRES_PER_NODE,MIN_MEMORY,"
+	  "SUBMIT_TIME,START_TIME,PARTITION",
+	  NULL },
+	{ SLURM_RUN, "JobID,JobIDRaw", "Submit,Start,End,State", NULL },
+	{ SLURM_NODE, "NODELIST,HOSTNAMES", "AVAIL_FE",
+	  "sinfo -l cuts values without a mark; run: scontrol show nodes" },
+	{ SLURM_NODE, "NODELIST,HOSTNAMES", "PARTITION,STATE,CPUS,MEMORY,GRES,CPUS(A/I/O/T),REASON",
+	  NULL },
+	{ SLURM_ASSOCIATION, "Account",
+	  "Share,RawShares,RawUsage,ParentName,Par,GrpTRES,GrpJobs,MaxJobs,MaxTRES,MaxWall,"
+	  "MaxSubmit,QOS,Fairshare",
+	  NULL },
+	{ SLURM_ASSOCIATION, "User", "Def Acct,Acct,DefaultAccount", NULL },
+	{ SLURM_QOS, "Name",
+	  "GraceTime,GrpTRES,GrpJobs,MaxTRES,MaxWall,MaxTRESPU,MaxJobsPU,MaxSubmitPU,MaxTRESPA,"
+	  "UsageFactor,Flags,Priority",
+	  NULL },
+};
+
+/* A comma-separated file is Slurm's only if it has a title that no other program would use. */
+static const char own_titles[] =
+	"JobIDRaw,AllocCPUS,NCPUS,NNodes,AllocTRES,ReqTRES,GrpTRES,RawShares,MaxTRESPU";
+static const char free_titles[] =
+	"JobName,NAME,Constraints,FEATURES,Comment,AdminComment,SystemComment,SubmitLine,WorkDir,"
+        "WORK_DIR,COMMAND,Extra,Licenses";
+
+static bool
+is_one_of(const char *line, struct slurm_cell cell, const char *titles)
+{
+	char title[32] = { 0 };
+
+	cell = slurm_trim(line, cell);
+	if (cell.end == cell.start || cell.end - cell.start >= sizeof(title))
+		return false;
+	memcpy(title, line + cell.start, cell.end - cell.start);
+	return cl_slurm_item(titles, title) != NULL;
+}
+
+static bool
+has_title(const char *line, const slurm_cells *cells, const char *titles)
+{
+	CL_EACH (cell, *cells)
+		if (is_one_of(line, *cell, titles))
+			return true;
+	return false;
+}
+
+static void
+map_columns(struct slurm_table *table, const slurm_cells *titles)
+{
+	const char *header = table->header.at;
+	bool is_sshare = has_title(header, titles, "RawShares,NormShares,RawUsage");
+
+	table->columns.count = 0;
+	CL_EACH (cell, *titles) {
+		struct slurm_cell title = slurm_trim(header, *cell);
+		int field = slurm_field(table->kind, header + title.start, title.end - title.start);
+
+		/* In sshare, FairShare is the result; in sacctmgr it is the shares. */
+		if (is_sshare && is_one_of(header, title, "FairShare"))
+			field = -1;
+		if (field == SLURM_NAME)
+			table->is_indented = table->separator || title.start == cell->start;
+		CL_PUSH(table->columns,
+		        (struct slurm_column){ field, is_one_of(header, title, free_titles) });
+	}
+}
+
+static char
+separator_of(const char *line)
+{
+	for (const char *each = "|\t;,"; *each; each++)
+		if (strchr(line, *each))
+			return *each;
+	return '\0';
+}
+
+bool
+slurm_table_header(struct slurm_table *table, const char *line)
+{
+	const struct layout *found = NULL;
+
+	if (strpbrk(line, "0123456789=") || strlen(line) > MAX_HEADER)
+		return false;
+
+	char separator = separator_of(line);
+
+	if (separator)
+		slurm_cut_at(line, separator, &table->cells);
+	else
+		slurm_cut_words(line, &table->cells);
+	for (size_t i = 0; i < CL_COUNT(layouts) && !found; i++)
+		if (has_title(line, &table->cells, layouts[i].keys) &&
+		    has_title(line, &table->cells, layouts[i].signs))
+			found = &layouts[i];
+	if (!found ||
+	    (separator && separator != '|' && !has_title(line, &table->cells, own_titles)))
+		return false;
+	table->is_open = true;
+	table->kind = found->kind;
+	table->advice = found->advice;
+	table->separator = separator;
+	table->is_ruled = false;
+	table->parents.count = table->spans.count = 0;
+	cl_text_clear(&table->header);
+	cl_text_puts(&table->header, line);
+	CL_EACH (cell, table->cells)
+		CL_PUSH(table->spans, *cell);
+	map_columns(table, &table->spans);
+	return true;
+}
+
+/* Whether the text could be this field of a job, which shows that the columns are in step. */
+static bool
+could_be(int field, const char *text, struct slurm_cell cell)
+{
+	char first = cell.start < cell.end ? text[cell.start] : '\0';
+
+	switch (field) {
+	case SLURM_NAME:
+	case JOB_RAW_ID:
+	case JOB_CPUS:
+	case JOB_NODES:
+	case JOB_ELAPSED:
+		return cl_is_digit(first);
+	case JOB_SUBMIT:
+	case JOB_START:
+	case JOB_END:
+		return cl_is_digit(first) || first == 'U' || first == 'N';
+	case JOB_STATE:
+		return first >= 'A' && first <= 'Z';
+	default:
+		return true;
+	}
+}
+
+/*
+ * Nothing is escaped, so a job's name may hold separators. Gives each stray cell back to a free
+ * column, the earliest that leaves the later columns in step. tries bounds the search.
+ */
+static bool
+rejoin(struct slurm_table *table, const char *line, size_t column, size_t cell, int *tries)
+{
+	struct slurm_cell *cells = table->cells.at;
+	size_t stray = (table->cells.count - cell) - (table->columns.count - column);
+
+	if (column == table->columns.count)
+		return stray == 0;
+	if (--*tries < 0 || !could_be(table->columns.at[column].field, line, cells[cell]))
+		return false;
+	for (size_t taken = table->columns.at[column].is_free ? stray + 1 : 1; taken > 0; taken--) {
+		struct slurm_cell whole = { cells[cell].start, cells[cell + taken - 1].end };
+
+		if (rejoin(table, line, column + 1, cell + taken, tries)) {
+			cells[column] = whole;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool
+cut_row(struct slurm_table *table, const char *line)
+{
+	size_t count = table->columns.count;
+	int tries = 100000;
+
+	if (table->is_ruled)
+		return slurm_cut_ruled(line, &table->spans, &table->cells);
+	if (!table->separator) {
+		if (slurm_cut_aligned(line, &table->spans, &table->cells))
+			return table->cells.at[count - 1].end > 0 ||
+			       table->columns.at[count - 1].field == JOB_HOSTS ||
+			       table->kind != SLURM_JOB;
+		slurm_cut_words(line, &table->cells);
+		return table->cells.count == count;
+	}
+	slurm_cut_at(line, table->separator, &table->cells);
+	if (table->cells.count == count + 1 && line[strlen(line) - 1] == table->separator &&
+	    table->columns.at[count - 1].is_free)
+		table->cells.count--;
+	if (table->cells.count <= count)
+		return table->cells.count == count;
+	return table->cells.count <= count + MAX_STRAY_SEPARATORS && table->kind >= SLURM_JOB &&
+	       count < 256 && rejoin(table, line, 0, 0, &tries);
+}
+
+static void
+read_indent(struct slurm_table *table, struct slurm_draft *draft, size_t indent)
+{
+	if (*cl_name(draft->field[POLICY_USER]))
+		return;
+	CL_EXTEND(table->parents, indent + 1);
+	table->parents.at[indent] = draft->field[SLURM_NAME];
+	if (indent > 0 && !*cl_name(draft->field[POLICY_PARENT]))
+		draft->field[POLICY_PARENT] = table->parents.at[indent - 1];
+}
+
+enum loss { HARMLESS, PARTIAL, FATAL };
+
+/* What it costs that a fixed width has cut this field. A cut limit is reported when it is read. */
+static enum loss
+loss_of(enum slurm_kind kind, int field)
+{
+	if (kind != SLURM_RUN)
+		return field <= POLICY_PARENT ? FATAL : HARMLESS;
+	if (field == JOB_TITLE || field == JOB_STATE || field == JOB_REASON || field == SLURM_NAME)
+		return HARMLESS;
+	return PARTIAL;
+}
+
+/* The worst loss, and in cut the field that has it. */
+static enum loss
+fill_draft(struct slurm_table *table, const char *line, struct slurm_draft *draft, int *cut)
+{
+	enum loss worst = HARMLESS;
+	size_t indent = 0;
+
+	for (size_t i = 0; i < table->columns.count; i++) {
+		struct slurm_cell cell = slurm_trim(line, table->cells.at[i]);
+		int field = table->columns.at[i].field;
+
+		if (field < 0)
+			continue;
+
+		bool is_cut = table->is_ruled && cell.end == table->spans.at[i].end &&
+		              cell.end > cell.start && line[cell.end - 1] == '+';
+		enum loss loss = is_cut ? loss_of(table->kind, field) : HARMLESS;
+
+		if (loss > worst) {
+			worst = loss;
+			*cut = field;
+		}
+		if (field == SLURM_NAME)
+			indent = cell.start - table->cells.at[i].start;
+		/* A cut name still tells owners apart. Any other cut value is unknown. */
+		if (loss == HARMLESS || (field >= JOB_CLUSTER && field <= JOB_PARTITION))
+			slurm_set(draft, field, line + cell.start, cell.end - cell.start);
+	}
+	if (table->kind == SLURM_ASSOCIATION && table->is_indented)
+		read_indent(table, draft, indent);
+	return worst;
+}
+
+void
+slurm_table_row(struct slurm_table *table, struct slurm_dump *dump, const char *line,
+                struct cl_origin origin)
+{
+	struct slurm_draft draft = { .kind = table->kind, .trust = SLURM_LISTED, .origin = origin };
+	int cut = 0;
+
+	if (!table->separator && *line == '-' && !line[strspn(line, "- ")]) {
+		slurm_cut_words(line, &table->spans);
+		table->is_ruled = true;
+		table->cells.count = 0;
+		CL_EACH (span, table->spans)
+			CL_PUSH(table->cells,
+			        (struct slurm_cell){ CL_MIN(span->start, table->header.count),
+			                             CL_MIN(span->end, table->header.count) });
+		map_columns(table, &table->cells);
+		return;
+	}
+	if (table->advice || !cut_row(table, line)) {
+		dump->lost_jobs |= table->kind == SLURM_JOB && !table->advice;
+		slurm_report(
+			dump, origin, "%s",
+			table->advice
+				? table->advice
+				: "the row is cut, or does not have the columns of its header");
+		return;
+	}
+	enum loss loss = fill_draft(table, line, &draft, &cut);
+	bool is_step = table->kind == SLURM_RUN && strchr(cl_name(draft.field[SLURM_NAME]), '.');
+
+	draft.is_cut = loss != HARMLESS && !is_step;
+	if (draft.is_cut)
+		slurm_report(dump, origin, "%s is cut to a fixed width, so %s is unknown; run: %s",
+		             slurm_field_name(table->kind, cut), loss == FATAL ? "the row" : "it",
+		             table->kind == SLURM_RUN ? "sacct -P" : "sacctmgr -P, or sshare -P");
+	if (table->separator)
+		draft.trust = table->kind == SLURM_NODE || table->kind == SLURM_JOB
+		                      ? SLURM_LISTED
+		                      : SLURM_DETAILED;
+	else if (table->kind == SLURM_JOB)
+		draft.trust = SLURM_CONFIGURED; /* squeue cuts values without a mark */
+	if (loss != FATAL)
+		slurm_submit(dump, &draft);
+}
+
+void
+slurm_table_close(struct slurm_table *table)
+{
+	cl_text_free(&table->header);
+	CL_VEC_FREE(table->spans);
+	CL_VEC_FREE(table->cells);
+	CL_VEC_FREE(table->columns);
+	CL_VEC_FREE(table->parents);
+	table->is_open = false;
+}
