@@ -162,8 +162,11 @@ record_eviction(cl_ledger *ledger, cl_id id, cl_sym by, const struct cl_placemen
 
 	for (size_t i = 0; i < count; i++)
 		all[i] = rare->evictions.at[i];
-	all[count] =
-		(struct cl_eviction){ ledger->now, by, placement, cl_work_at_risk(ledger, id) };
+	all[count] = (struct cl_eviction){ .time = ledger->now,
+		                           .by = by,
+		                           .placement = placement,
+		                           .lost = cl_work_at_risk(ledger, id),
+		                           .start = cl_job_at(ledger, id)->start };
 	rare->evictions.at = all;
 	rare->evictions.count = count + 1;
 }
