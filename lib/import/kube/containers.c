@@ -7,6 +7,7 @@ struct gathered {
 	CL_VEC(struct kube_container) containers;
 	CL_VEC(struct cl_port) ports;
 	kube_sym_vec images;
+cl_syms unmodelled;
 	bool host_network, resize_refused;
 };
 
@@ -102,6 +103,23 @@ read_image(struct kube_reader *reader, const json_t *container, struct gathered 
 	CL_PUSH(all->images, image);
 }
 
+/* HAMi's extender places these. No node advertises them, so they must not be counted. */
+static void
+drop_extender_resources(struct kube_container *container, struct gathered *all)
+{
+	static const char *const names[] = { "nvidia.com/gpucores", "nvidia.com/gpumem", "nvidia.com/gpumem-percentage" };
+
+	for (size_t i = 0; i < CL_COUNT(names); i++) {
+		cl_id resource = cl_resource_find(names[i]);
+
+		if (cl_amount_or(container->requests, resource, CL_UNSET) == CL_UNSET)
+			continue;
+		container->requests = cl_amounts_with(container->requests, resource, CL_UNSET);
+		container->limits = cl_amounts_with(container->limits, resource, CL_UNSET);
+		all->unmodelled = kube_syms_with(all->unmodelled, cl_intern(names[i]));
+	}
+}
+
 static void
 read_list(struct kube_reader *reader, const json_t *containers, const json_t *statuses,
           enum kube_role role, struct gathered *all)
@@ -126,7 +144,8 @@ read_list(struct kube_reader *reader, const json_t *containers, const json_t *st
 			container.requests = held;
 			read_ports(reader, item, all);
 		}
-		read_image(reader, item, all);
+		drop_extender_resources(&container, all);
+read_image(reader, item, all);
 		CL_PUSH(all->containers, container);
 	}
 }
@@ -146,7 +165,7 @@ void
 kube_read_containers(struct kube_reader *reader, const json_t *json, const json_t *status,
                      struct kube_spec *spec)
 {
-	struct gathered all = { .host_network = spec->host_network,
+	struct gathered all = { .unmodelled = spec->unmodelled, .host_network = spec->host_network,
 		                .resize_refused = is_resize_refused(reader, status) };
 	const json_t *init = kube_objects(reader, json, "initContainers");
 	const json_t *app = kube_objects(reader, json, "containers");
@@ -160,5 +179,6 @@ kube_read_containers(struct kube_reader *reader, const json_t *json, const json_
 	spec->overhead = kube_amounts(reader, json, "overhead", 0);
 	KUBE_TAKE(spec->containers, all.containers);
 	KUBE_TAKE(spec->ports, all.ports);
-	spec->images = kube_syms_take(&all.images);
+	spec->unmodelled = all.unmodelled;
+spec->images = kube_syms_take(&all.images);
 }

@@ -147,6 +147,14 @@ kube_read_controller(struct kube_reader *reader, void *object)
 	}
 }
 
+static struct kube_controller *
+selecting_deployment(const struct kube *kube, const struct kube_meta *pod, cl_sym id)
+{
+	struct kube_controller *found = kube_find(kube, KUBE_CONTROLLERS, "Deployment", id);
+
+	return found && cl_selects(found->selector, &(struct cl_subject){ .labels = pod->labels }) ? found : NULL;
+}
+
 struct kube_controller *
 kube_controller_of(const struct kube *kube, const struct kube_meta *pod)
 {
@@ -157,13 +165,11 @@ kube_controller_of(const struct kube *kube, const struct kube_meta *pod)
 		above = kube_find_ref(kube, KUBE_CONTROLLERS, owner->meta.owner);
 		return above && above->maker == KUBE_DEPLOYMENT ? above : owner;
 	}
-	if (!kube_sym_is(pod->owner.kind, "ReplicaSet"))
+	if (!kube_sym_is(pod->owner.kind, "ReplicaSet") || !kube->tables[KUBE_CONTROLLERS].count)
 		return NULL;
-	/* The ReplicaSet is not in the input, but it is named DEPLOYMENT-HASH. */
-	if (dash && kube_sym_is(kube_label(pod->labels, TEMPLATE_HASH), dash + 1))
-		return kube_find(kube, KUBE_CONTROLLERS, "Deployment",
-		                 cl_intern_bytes(id, (size_t)(dash - id)));
-	return kube_find(kube, KUBE_CONTROLLERS, "Deployment", pod->owner.id);
+	/* The ReplicaSet is not in the input, but a Deployment names its own NAME-HASH. */
+	above = dash ? selecting_deployment(kube, pod, cl_intern_bytes(id, (size_t)(dash - id))) : NULL;
+	return above ? above : selecting_deployment(kube, pod, pod->owner.id);
 }
 
 const struct cl_selector *

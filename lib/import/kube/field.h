@@ -8,6 +8,9 @@
 
 #include "import/import.h"
 
+/* In one list inside an object, such as its containers. Some lists are matched pair by pair. */
+enum { KUBE_MAX_OBJECTS = 2000 };
+
 struct kube_reader {
 	struct kube *kube;
 	const json_t *root;

@@ -87,7 +87,7 @@ struct kube {
 	struct cl_map node_keys; /* the node labels and resources that the input names */
 	struct cl_map images;    /* those that pods name */
 	struct cl_text out;      /* the record being written */
-	cl_time latest;          /* the last creation or start of a pod, or CL_UNSET */
+	cl_time latest;          /* the last creation of an object or start of a pod, or CL_UNSET */
 	cl_time now;             /* or CL_UNSET */
 	bool states_now;         /* the records alone would imply another */
 	struct cl_origin first;

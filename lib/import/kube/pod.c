@@ -77,6 +77,12 @@ kube_pod_default(struct kube_meta meta, const struct kube_spec *spec,
 		                  .time_limit = CL_UNSET };
 }
 
+bool
+kube_is_name_taken(const struct kube *kube, cl_sym id)
+{
+return kube_find(kube, KUBE_PODS, "Pod", id) || cl_model_find(cl_import_model(kube->import), CL_KIND_JOB, id) != CL_NONE;
+}
+
 struct kube_pod *
 kube_add_pod(struct kube *kube, const struct kube_pod *pattern, cl_sym name)
 {
@@ -85,8 +91,8 @@ kube_add_pod(struct kube *kube, const struct kube_pod *pattern, cl_sym name)
 
 	pod->meta.name = name;
 	pod->meta.self.id = id;
-	for (int copy = 2; kube_store(kube, KUBE_PODS, pod, false); copy++)
-		pod->meta.self.id = kube_format("%s.%d", cl_name(id), copy);
+	for (int copy = 2; kube_is_name_taken(kube, pod->meta.self.id); copy++) pod->meta.self.id = kube_format("%s.%d", cl_name(id), copy);
+kube_store(kube, KUBE_PODS, pod, false);
 	return pod;
 }
 
@@ -161,7 +167,7 @@ kube_read_pod(struct kube_reader *reader, void *object)
 	pod->start = kube_time(reader, status, "startTime");
 	pod->queued_by_gate = has_only_queue_gates(reader, spec);
 	read_state(reader, status, pod);
-	kube->latest = CL_MAX(kube->latest, CL_MAX(pod->meta.created, pod->start));
+	kube->latest = CL_MAX(kube->latest, pod->start);
 	if (pod->state == CL_EVICTING)
 		kube_index_add(&kube->leaving, pod->node, pod);
 }

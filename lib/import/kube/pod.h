@@ -57,6 +57,8 @@ void kube_read_pod(struct kube_reader *, void *pod);
 /* A waiting pod with every other field at its default. */
 struct kube_pod kube_pod_default(struct kube_meta, const struct kube_spec *,
                                  const struct kube_hints *);
+/* By a pod, or by a job from another format. */
+bool kube_is_name_taken(const struct kube *, cl_sym id);
 /* Adds a copy of the pod under this name, or with a suffix if the name is taken. */
 struct kube_pod *kube_add_pod(struct kube *, const struct kube_pod *, cl_sym name);
 void kube_cannot_model(struct kube_job *, cl_sym rule);

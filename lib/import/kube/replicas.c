@@ -1,4 +1,6 @@
 /* Makes the pods that each controller wants, less those that the input holds already. */
+#include <string.h>
+
 #include "import/kube/admission.h"
 #include "import/kube/controller.h"
 #include "import/kube/neighbours.h"
@@ -104,7 +106,7 @@ make_replicas(struct making *making)
 	for (int64_t count = making->kept; count < making->controller->replicas;) {
 		cl_sym name = next_name(making);
 
-		if (!find_pod(making, name)) {
+		if (!kube_is_name_taken(making->kube, kube_qualify(making->pattern.meta.namespace, name))) {
 			kube_add_pod(making->kube, &making->pattern, name);
 			count++;
 		}
@@ -274,6 +276,27 @@ is_spoken_for(const struct kube *kube, const struct kube_controller *controller)
 	        kube_find_ref(kube, KUBE_CONTROLLERS, controller->meta.owner));
 }
 
+/* Records do not keep enough of a pod to tell whether a template would replace it. */
+static void
+warn_of_records(struct kube *kube)
+{
+	const struct cl_model *model = cl_import_model(kube->import);
+
+	CL_EACH (job, model->jobs) {
+		const char *owner = cl_name(job->traits->controller), *slash = strchr(owner, '/');
+		struct kube_meta pod = { .labels = job->owner->labels };
+		const struct kube_controller *controller;
+
+		if (!slash || cl_is_finished(job))
+			continue;
+		pod.owner.kind = cl_intern_bytes(owner, (size_t)(slash - owner));
+		pod.owner.id = kube_qualify(job->owner->namespace, cl_intern(slash + 1));
+		if ((controller = kube_controller_of(kube, &pod)))
+			kube_warn(kube, &controller->meta,
+			          "its pods come on top of those in the records; give the dump itself");
+	}
+}
+
 static int
 check_total(const struct kube *kube, struct cl_error *err)
 {
@@ -299,7 +322,8 @@ kube_make_pods(struct kube *kube, struct cl_error *err)
 
 	if (check_total(kube, err) < 0)
 		return -1;
-	index_pods(kube, &owned);
+	warn_of_records(kube);
+index_pods(kube, &owned);
 	KUBE_EACH (const struct kube_controller, controller, kube, KUBE_CONTROLLERS)
 		if (controller->spec && controller->replicas && !is_spoken_for(kube, controller))
 			make_pods(kube, controller, &owned);
