@@ -183,6 +183,7 @@ overloaded(const struct device *device)
 	return NULL;
 }
 
+/* Devices without the label are one group. */
 static cl_sym
 group_of(const struct device *device, const struct cl_size *size)
 {
@@ -204,8 +205,7 @@ misnamed(const struct board *board, const struct cl_stay *stay, const struct cl_
 	if (use_of(size) == INSTANCE && slot >= 0 &&
 	    (slot >= 64 || !(profile_on(device, size)->starts >> slot & 1)))
 		return "cannot start its MIG profile at that slot";
-	if (use_of(size) == WHOLE && size->device_within && !group_of(device, size))
-		return "is in no group of the kind that device.within names";
+
 	return NULL;
 }
 
@@ -304,11 +304,11 @@ arrange_whole(struct board *board, size_t task, int64_t wanted, size_t index, cl
 		return arrange(board, task + 1);
 	for (; index < board->count && board->steps > 0; index++) {
 		struct device *device = &board->at[index];
-		cl_sym its = size->device_within ? group_of(device, size) : 0;
+		cl_sym its = group_of(device, size);
 		bool done;
 
-		if (!is_idle(device) || unsuited(device, size) || (size->device_within && !its) ||
-		    (group && its != group) || repeats(board, index))
+		if (!is_idle(device) || unsuited(device, size) ||
+		    (group != CL_NONE && its != group) || repeats(board, index))
 			continue;
 		board->steps--;
 		device->whole++;
@@ -330,7 +330,7 @@ arrange(struct board *board, size_t task)
 		return true;
 	size = board->loose.at[task];
 	if (use_of(size) == WHOLE)
-		return arrange_whole(board, task, asked(size) / CL_UNIT, 0, 0);
+		return arrange_whole(board, task, asked(size) / CL_UNIT, 0, CL_NONE);
 	for (size_t i = 0; i < board->count && board->steps > 0; i++) {
 		struct device *device = &board->at[i];
 

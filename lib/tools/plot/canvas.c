@@ -110,6 +110,7 @@ void
 cl_panel_open(struct cl_canvas *canvas, const char *title, const char *const *names, size_t count,
               bool lines, double height)
 {
+	canvas->widest_tick = 0;
 	canvas->left = LEFT_MARGIN;
 	canvas->across = canvas->width - LEFT_MARGIN - RIGHT_MARGIN;
 	canvas->height += 30;
@@ -127,8 +128,8 @@ cl_panel_close(struct cl_canvas *canvas, const char *x_title, const char *y_titl
 	cl_text_printf(&canvas->svg,
 	               "<path d=\"M%.1f %.1fv%.1fh%.1f\" fill=\"none\" stroke=\"#333\"/>\n",
 	               canvas->left, canvas->top, canvas->down, canvas->across);
-	cl_draw_label(canvas, -cl_y(canvas, 0.5), 18, CL_AROUND, "transform=\"rotate(-90)\"",
-	              y_title, (size_t)(canvas->down / 5));
+	cl_draw_label(canvas, -cl_y(canvas, 0.5), canvas->widest_tick > 6 ? 16 : canvas->left - 56,
+	              CL_AROUND, "transform=\"rotate(-90)\"", y_title, (size_t)(canvas->down / 5));
 	canvas->height += 36 + extra;
 	cl_draw_label(canvas, cl_x(canvas, 0.5), canvas->height, CL_AROUND, "", x_title,
 	              (size_t)(canvas->across / 6));
@@ -160,6 +161,7 @@ cl_y_tick(struct cl_canvas *canvas, double share, const char *label, bool grid)
 	if (grid)
 		cl_text_printf(&canvas->svg, "<path d=\"M%.1f %.1fh%.1f\" stroke=\"#ddd\"/>\n",
 		               canvas->left, cl_y(canvas, share), canvas->across);
+	canvas->widest_tick = CL_MAX(canvas->widest_tick, strlen(label));
 	cl_draw_label(canvas, canvas->left - 6, cl_y(canvas, share) + 4, CL_UP_TO, "", label, 13);
 }
 

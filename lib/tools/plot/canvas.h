@@ -9,6 +9,7 @@ enum { CL_SERIES = 8 };
 
 struct cl_canvas {
 	struct cl_text svg;
+	size_t widest_tick;             /* characters, on the current panel's left */
 	double width, height;           /* of all that is drawn so far */
 	double left, top, across, down; /* the current panel's plotting area */
 };

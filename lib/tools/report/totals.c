@@ -133,6 +133,7 @@ cl_fill_times(const struct cl_report *report, struct cl_table *table)
 		"to_admission", "wait",       "to_readiness",     "eligible_wait",
 		"run_time",     "turnaround", "bounded_slowdown",
 	};
+	const struct cl_distribution *wait = &report->whole.times[CL_WAIT];
 
 	for (enum cl_measure measure = 0; measure < CL_MEASURES; measure++) {
 		const struct cl_distribution *times = &report->whole.times[measure];
@@ -140,7 +141,9 @@ cl_fill_times(const struct cl_report *report, struct cl_table *table)
 			                  times->p95,  times->p99, times->max };
 		const char *const columns[] = { "mean", "p50", "p90", "p95", "p99", "max" };
 
-		if (!times->count)
+		if (!times->count || (report->request->for_people && measure != CL_WAIT &&
+		                      measure <= CL_ELIGIBLE_WAIT && times->count == wait->count &&
+		                      times->mean == wait->mean))
 			continue;
 		cl_row_add(table, CL_KEYS(names[measure]));
 		cl_put_count(table, "jobs", CL_FOR_ALL, (int64_t)times->count);
@@ -149,7 +152,7 @@ cl_fill_times(const struct cl_report *report, struct cl_table *table)
 			            measure == CL_SLOWDOWN ? CL_AS_NUMBER : CL_AS_SECONDS,
 			            values[i]);
 	}
-	table->note = "The wait is from submission to assignment.";
+	table->note = "The wait is to assignment; other latencies are listed where they differ.";
 }
 
 double
