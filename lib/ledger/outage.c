@@ -213,6 +213,8 @@ displace(struct clearing *clearing, cl_id id)
 		revoke(clearing, id, true);
 	if (!first_hit(clearing, id, false, false) && !first_hit(clearing, id, false, true))
 		return;
+	if (clearing->outage->spares_running && !clearing->sudden && job->state != CL_ASSIGNED)
+		return;
 	if (job->terms->daemon) {
 		cl_finish(ledger, id, CL_FAILED, true);
 		CL_PUSH(clearing->outage->daemons, id);
@@ -225,10 +227,13 @@ displace(struct clearing *clearing, cl_id id)
 	}
 }
 
-static int
-compare_ids(const void *a, const void *b)
+void
+cl_jobs_on_node(const cl_ledger *ledger, cl_id node, cl_id_vec *jobs)
 {
-	return CL_COMPARE(*(const cl_id *)a, *(const cl_id *)b);
+	jobs->count = 0;
+	CL_EACH_NODE_HOLD (hold, ledger, node)
+		CL_PUSH(*jobs, hold->job);
+	cl_sort_ids(jobs);
 }
 
 static void
@@ -243,10 +248,9 @@ clear_nodes(cl_ledger *ledger, cl_ids nodes, struct cl_outage *outage, bool sudd
 		CL_EACH_NODE_HOLD (hold, ledger, *node)
 			CL_PUSH(jobs, hold->job);
 	}
-	CL_SORT(jobs, compare_ids);
-	for (size_t i = 0; i < jobs.count; i++)
-		if (!i || jobs.at[i] != jobs.at[i - 1])
-			displace(&clearing, jobs.at[i]);
+	cl_sort_ids(&jobs);
+	CL_EACH (job, jobs)
+		displace(&clearing, *job);
 	CL_VEC_FREE(jobs);
 	cl_map_free(&clearing.surpluses);
 	free(clearing.nodes);

@@ -17,6 +17,7 @@ struct cl_kept {
 struct cl_outage {
 	cl_sym by;           /* the cause, for their evictions */
 	bool graceful;       /* leave them evicting for their grace, for a commit to requeue */
+	bool spares_running; /* take back only assignments and plans, as a cordon does */
 	cl_budgets *budgets; /* stop nothing that these forbid, unless NULL */
 	cl_id_vec stopped;   /* were running; now queued, cancelled or, if graceful, evicting */
 	cl_id_vec shrunk;    /* lost some tasks, and run on */
@@ -27,6 +28,9 @@ struct cl_outage {
 
 /* Frees the lists, and leaves them empty. */
 void cl_outage_free(struct cl_outage *);
+
+/* Fills the list with the jobs that have any hold on the node, in input order. */
+void cl_jobs_on_node(const cl_ledger *, cl_id node, cl_id_vec *);
 
 /* Stops what is on the nodes, apart from daemons, and leaves the nodes' records alone. */
 void cl_vacate_nodes(cl_ledger *, cl_ids nodes, struct cl_outage *);

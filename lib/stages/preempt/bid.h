@@ -68,7 +68,7 @@ struct cl_bid {
 
 /* Whether the job's tenant may take more than lower priorities. */
 bool cl_has_policy(const cl_ledger *, cl_id job);
-/* Starts a turn for the members, who are queued, in the bid's flavor. */
+/* Starts a turn for the members, who hold nothing, in the bid's flavor. */
 void cl_rights_open(struct cl_bid *);
 const struct cl_right *cl_find_right(struct cl_bid *, cl_id tenant);
 /* Whether the job's tenant has still more than its due, so that it may lose the job. */
@@ -131,7 +131,5 @@ cl_time cl_longest_wait(const struct cl_bid *);
 /* A question for a job that would start once they are gone. */
 void cl_ask_as_bidder(struct cl_ask *, struct cl_bid *, cl_id job, cl_rule_set waived);
 bool cl_goal_is_met(struct cl_bid *, const struct cl_goal *);
-/* Whether an anti-affinity of either job, or the first one's spread, counts the other. */
-bool cl_bears_on(const cl_ledger *, cl_id job, cl_id other);
 
 #endif

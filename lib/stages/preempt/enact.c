@@ -26,8 +26,12 @@ plan_members(struct cl_bid *bid, cl_ids victims, cl_time start)
 	cl_text_puts(&text, " to leave at ");
 	cl_text_time(&text, start);
 	CL_EACH (job, bid->members) {
-		if (!cl_held_tasks(bid->ledger, *job, true))
+		if (!cl_held_tasks(bid->ledger, *job, true)) {
+			if (bid->run->explain)
+				cl_block(bid->ledger, *job, CL_GANG, "gang",
+				         "its gang will start without it");
 			continue;
+		}
 		cl_plan(bid->ledger, *job, victims, false);
 		CL_PUSH(bid->planners, *job);
 		if (bid->run->explain)
@@ -219,17 +223,9 @@ strike_all(struct cl_bid *bid, const cl_victims *chosen)
 	CL_VEC_FREE(lots);
 }
 
-static int
-compare_ids(const void *a, const void *b)
-{
-	return CL_COMPARE(*(const cl_id *)a, *(const cl_id *)b);
-}
-
 static void
 list_leaving(const struct cl_bid *bid, cl_id_vec *jobs)
 {
-	size_t kept = 0;
-
 	CL_EACH (victim, bid->struck)
 		if (victim->loss == CL_AWAIT)
 			CL_PUSH(*jobs, victim->job);
@@ -237,11 +233,7 @@ list_leaving(const struct cl_bid *bid, cl_id_vec *jobs)
 		if (bid->struck.at[casualty->victim].loss >= CL_SHRINK &&
 		    cl_is_placed(cl_job_at(bid->ledger, casualty->job)))
 			CL_PUSH(*jobs, casualty->job);
-	CL_SORT(*jobs, compare_ids);
-	for (size_t i = 0; i < jobs->count; i++)
-		if (!i || jobs->at[i] != jobs->at[kept - 1])
-			jobs->at[kept++] = jobs->at[i];
-	jobs->count = kept;
+	cl_sort_ids(jobs);
 }
 
 static bool

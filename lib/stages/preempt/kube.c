@@ -85,19 +85,84 @@ price_like_kube(struct cl_bid *bid, const cl_victims *victims)
 	return price;
 }
 
+static bool
+has_port(const cl_ledger *ledger, cl_id job, const struct cl_port *port, bool exactly)
+{
+	CL_EACH (own, cl_job_at(ledger, job)->terms->ports)
+		if (own->number == port->number && own->protocol == port->protocol &&
+		    (own->address == port->address ||
+		     (!exactly && (!own->address || !port->address))))
+			return true;
+	return false;
+}
+
+/*
+ * It keeps a node's ports as a set, so the removal of one holder frees a port that another still
+ * holds. Returns whether that alone clears the way on this node.
+ */
+static bool
+forgets_a_holder(const cl_ledger *ledger, const struct cl_goal *goal, const cl_victims *candidates)
+{
+	bool forgets = false;
+
+	CL_EACH_NODE_HOLD (hold, ledger, goal->node) {
+		CL_EACH (port, cl_job_at(ledger, hold->job)->terms->ports) {
+			bool freed = false, stays = true;
+
+			if (!has_port(ledger, goal->job, port, false))
+				continue;
+			CL_EACH (victim, *candidates) {
+				freed |= has_port(ledger, victim->job, port, true);
+				stays &= victim->job != hold->job;
+			}
+			if (!freed)
+				return false;
+			forgets |= stays;
+		}
+	}
+	return forgets;
+}
+
+/* Moves the candidates that hold a port of the job's to victims, and strikes them. */
+static void
+strike_port_holders(struct cl_bid *bid, cl_id job, cl_victims *candidates, cl_victims *victims)
+{
+	size_t kept = 0;
+
+	CL_EACH (victim, *candidates) {
+		bool clashes = false;
+
+		CL_EACH (port, cl_job_at(bid->ledger, job)->terms->ports)
+			clashes |= has_port(bid->ledger, victim->job, port, false);
+		if (clashes && cl_strike(bid, victim))
+			CL_PUSH(*victims, *victim);
+		else
+			candidates->at[kept++] = *victim;
+	}
+	candidates->count = kept;
+}
+
 void
-cl_choose_like_kube(struct cl_bid *bid, const struct cl_goal *goal, cl_victims *candidates,
+cl_choose_like_kube(struct cl_bid *bid, const struct cl_goal *given, cl_victims *candidates,
                     struct cl_choice *choice)
 {
+	struct cl_attempt attempt = cl_attempt(bid);
+	struct cl_goal goal = *given;
+
 	cl_sort(candidates->at, candidates->count, sizeof(*candidates->at), by_importance,
 	        bid->ledger);
 	mark_violators(bid, candidates);
 	cl_sort(candidates->at, candidates->count, sizeof(*candidates->at), by_guard, NULL);
-	choice->found = cl_reprieve(bid, goal, candidates);
-	if (!choice->found)
-		return;
-	choice->price = price_like_kube(bid, candidates);
 	choice->victims.count = 0;
+	if (forgets_a_holder(bid->ledger, &goal, candidates)) {
+		goal = (struct cl_goal){
+			goal.job, goal.node, NULL, goal.waived | CL_RULE_BIT(CL_RULE_PORTS), { 0 }
+		};
+		strike_port_holders(bid, goal.job, candidates, &choice->victims);
+	}
+	choice->found = cl_reprieve(bid, &goal, candidates);
+	cl_give_up(bid, attempt);
 	CL_EACH (victim, *candidates)
 		CL_PUSH(choice->victims, *victim);
+	choice->price = price_like_kube(bid, &choice->victims);
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "ledger/timeline.h"
+#include "rules/bearing.h"
 #include "stages/preempt/search.h"
 
 enum {

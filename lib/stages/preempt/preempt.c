@@ -166,6 +166,8 @@ take_turn(struct cl_walk *walk, cl_id job)
 		enrol(bid, job);
 		refusal = cl_keep_plans(bid) ? NULL : preempt(preemption);
 	}
+	if (answer == CL_YES && walk->explain)
+		cl_explain(walk->placer, job, answer);
 	if (refusal)
 		leave_waiting(walk, bid, answer, refusal);
 	else
@@ -233,6 +235,9 @@ run_preempt(const struct cl_run *run, const void *given, struct cl_error *err)
 		bid->planners.count = 0;
 		cl_ranking_close(bid->ranking);
 		bid->ranking = NULL;
+		CL_EACH (job, preemption.queue)
+			if (cl_job_at(run->ledger, *job)->rare->plan)
+				cl_export_job(run->ledger, *job);
 		cl_walk(&walk);
 	}
 	if (run->notes)

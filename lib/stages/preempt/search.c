@@ -149,11 +149,17 @@ search_in_flavor(struct cl_bid *bid, struct cl_verdict *verdict)
 		bid->gave_up |= bid->members.count > 1;
 }
 
+static cl_sym
+admitted_flavor(const cl_ledger *ledger, cl_id job)
+{
+	return cl_job_at(ledger, job)->state == CL_ADMITTED ? cl_job_at(ledger, job)->flavor : 0;
+}
+
 void
 cl_search_victims(struct cl_bid *bid, struct cl_verdict *verdict)
 {
 	cl_ledger *ledger = bid->ledger;
-	cl_sym named = cl_job_at(ledger, bid->job)->flavor;
+	cl_sym named = admitted_flavor(ledger, bid->job);
 	cl_flavors flavors = named ? (cl_flavors){ 0 } : cl_flavors_of(ledger, bid->job);
 
 	for (size_t i = 0; i < CL_MAX(flavors.count, 1); i++) {
@@ -162,10 +168,12 @@ cl_search_victims(struct cl_bid *bid, struct cl_verdict *verdict)
 		bid->flavor = flavors.count ? flavors.at[i].name : named;
 		bid->steps = bid->all_steps;
 		CL_EACH (job, bid->members) {
-			cl_sym own = cl_job_at(ledger, *job)->flavor;
+			cl_sym own = admitted_flavor(ledger, *job);
 
-			if (cl_job_at(ledger, *job)->state == CL_ADMITTED)
-				cl_unassign(ledger, *job);
+			/* Admitted, but holding nothing: that ties it to the flavor. */
+			cl_release_job(ledger, *job, true);
+			cl_release_job(ledger, *job, false);
+			cl_edit_job(ledger, *job)->state = CL_ADMITTED;
 			cl_edit_job(ledger, *job)->flavor = own ? own : bid->flavor;
 		}
 		search_in_flavor(bid, verdict);

@@ -137,13 +137,10 @@ static bool
 take_jobs(struct cl_bid *bid, const struct cl_victim *victim, bool real)
 {
 	const cl_ledger *ledger = bid->ledger;
-	cl_id gang = cl_job_at(ledger, victim->job)->gang;
-	cl_ids members = { &victim->job, 1 };
+	cl_ids members = victim->loss == CL_STOP ? (cl_ids){ &victim->job, 1 }
+	                                         : cl_unit_of(ledger, &victim->job);
 	size_t earlier = bid->casualties.count;
 
-	if (gang != CL_NONE && victim->loss != CL_STOP)
-		members = (cl_ids){ ledger->model->gangs.at[gang].members.at,
-			            ledger->model->gangs.at[gang].members.count };
 	CL_EACH (member, members) {
 		int loss = loss_of_member(ledger, *member, victim->loss);
 
@@ -323,30 +320,4 @@ cl_goal_is_met(struct cl_bid *bid, const struct cl_goal *goal)
 	bid->steps -= NODE_QUESTION;
 	cl_ask_as_bidder(&ask, bid, goal->job, goal->waived);
 	return cl_node_room(&ask, goal->node, 1, NULL) > 0;
-}
-
-static bool
-keeps_apart(const struct cl_job *job, const struct cl_job *other)
-{
-	CL_EACH (term, job->terms->apart) {
-		struct cl_subject subject = cl_job_subject(other);
-
-		if (!term->weight && cl_selects(term->match, &subject))
-			return true;
-	}
-	return false;
-}
-
-bool
-cl_bears_on(const cl_ledger *ledger, cl_id id, cl_id other_id)
-{
-	const struct cl_job *job = cl_job_at(ledger, id), *other = cl_job_at(ledger, other_id);
-
-	CL_EACH (term, job->terms->spread) {
-		struct cl_subject subject = cl_job_subject(other);
-
-		if (!term->soft && cl_selects(term->match, &subject))
-			return true;
-	}
-	return keeps_apart(job, other) || keeps_apart(other, job);
 }

@@ -366,12 +366,6 @@ compare_victims(const void *first, const void *second)
 	return a->slot != b->slot ? CL_COMPARE(a->slot, b->slot) : CL_COMPARE(a->tasks, b->tasks);
 }
 
-static int
-compare_ids(const void *a, const void *b)
-{
-	return CL_COMPARE(*(const cl_id *)a, *(const cl_id *)b);
-}
-
 static void
 restock(struct cl_stocks *stocks, struct cl_stock *stock, cl_id node)
 {
@@ -393,10 +387,9 @@ restock(struct cl_stocks *stocks, struct cl_stock *stock, cl_id node)
 	for (size_t i = 0; i < stocks->width; i++)
 		stock->free[i] = capped(ledger->columns.at[stocks->resources[i]].free[node]) +
 		                 going[i] - coming[i];
-	CL_SORT(*jobs, compare_ids);
-	for (size_t i = 0; i < jobs->count; i++)
-		if (!i || jobs->at[i] != jobs->at[i - 1])
-			cl_victims_of_job(stocks, jobs->at[i], node, &stock->victims);
+	cl_sort_ids(jobs);
+	CL_EACH (job, *jobs)
+		cl_victims_of_job(stocks, *job, node, &stock->victims);
 	CL_SORT(stock->victims, compare_victims);
 }
 

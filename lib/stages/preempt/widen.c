@@ -2,6 +2,7 @@
 #include "ledger/commit.h"
 #include "ledger/life.h"
 #include "rules/allowance.h"
+#include "rules/bearing.h"
 #include "stages/preempt/search.h"
 
 /* Beyond what the bid's tasks could need, how many of the cheapest candidates are looked at. */

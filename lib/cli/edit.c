@@ -1,0 +1,60 @@
+#include "cli/edit.h"
+
+#include "cli/input.h"
+#include "tools/edit/edit.h"
+#include "tools/edit/loss.h"
+
+static int
+prepare(struct cl_command *command, void *given, struct cl_error *err)
+{
+	const struct cl_edit_config *config = given;
+
+	(void)command;
+	if (config->json && !config->survive)
+		return cl_error_set(err, "--json goes with --survive; the stream is JSON already");
+	return 0;
+}
+
+static int
+report(struct cl_command *command, const struct cl_editor *editor,
+       const struct cl_edit_config *config, struct cl_error *err)
+{
+	struct cl_survey survey = { .label = config->survive,
+		                    .json = config->json,
+		                    .all = command->common.all };
+	struct cl_text text = { 0 };
+
+	if (editor->idle)
+		survey.only = (cl_ids){ editor->chosen.at, editor->chosen.count };
+	int status = cl_report_survival(command->run.placer, &survey, &command->notes, &text, err);
+
+	if (status == 0)
+		status = cl_command_write(command, cl_text_string(&text), text.count, err);
+	cl_text_free(&text);
+	return status;
+}
+
+static int
+run(struct cl_command *command, const void *given, struct cl_error *err)
+{
+	const struct cl_edit_config *config = given;
+	struct cl_editor editor = { .ledger = cl_command_run(command)->ledger,
+		                    .notes = &command->notes,
+		                    .read_file = cl_read_text_file };
+	int status = cl_edit_all(&editor, config, err);
+
+	if (status == 0)
+		status = config->survive ? report(command, &editor, config, err)
+		                         : cl_command_write_stream(command, err);
+	cl_editor_close(&editor);
+	return status;
+}
+
+const struct cl_program cl_edit_program = {
+	.name = "cledit",
+	.purpose = "apply what-if edits, in the order given",
+	.options = cl_edit_options,
+	.config_size = sizeof(struct cl_edit_config),
+	.prepare = prepare,
+	.run = run,
+};

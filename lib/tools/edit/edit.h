@@ -1,0 +1,53 @@
+/*
+ * What-if edits, as cledit's options spell them. clwhy tries its remedies through the same table.
+ * A trial undoes every edit but --advance and --sbatch.
+ */
+#ifndef CL_TOOLS_EDIT_EDIT_H
+#define CL_TOOLS_EDIT_EDIT_H
+
+#include "base/options.h"
+#include "ledger/outage.h"
+
+struct cl_edit_config {
+	cl_option_uses edits;
+	const char *survive;
+	bool json;
+};
+
+extern const struct cl_option cl_edit_options[];
+
+struct cl_editor {
+	cl_ledger *ledger;
+	struct cl_notes *notes; /* or NULL */
+	/* Appends a file's text: the script of --sbatch. */
+	int (*read_file)(const char *name, struct cl_text *, struct cl_error *);
+
+	/* The records that --set and its like change, and whether any edit has used them. */
+	enum cl_kind kind;
+	cl_id_vec chosen;
+	bool idle;
+	cl_sym flavor;
+	int64_t copies; /* for the next --add or --submit, or 0 */
+	cl_sym user;
+
+	struct cl_outage outage;
+	int64_t added, submitted, finished, moved, changed;
+};
+
+/* name is the option's, without dashes. An edit that is refused concludes CL_NO in the notes. */
+int cl_edit(struct cl_editor *, const char *name, const char *value, struct cl_error *);
+/* Applies the edits in order, ends the cycle, and writes the totals. */
+int cl_edit_all(struct cl_editor *, const struct cl_edit_config *, struct cl_error *);
+void cl_editor_close(struct cl_editor *);
+
+/*
+ * The nodes or jobs that a selector matches, or that a list of names with commas gives, in input
+ * order. It is an error if there are none.
+ */
+int cl_choose(cl_ledger *, enum cl_kind, const char *text, cl_id_vec *, struct cl_error *);
+/* Whether it is one of the taints in which Kubernetes mirrors the state of a node. */
+bool cl_is_condition(const struct cl_taint *);
+/* "@name=a", or "@name in (a,b)". */
+void cl_text_choice(struct cl_text *, const cl_ledger *, enum cl_kind, cl_ids);
+
+#endif

@@ -1,0 +1,385 @@
+/* Edits that submit, change and end jobs, and the clock. */
+#include "base/clock.h"
+#include "import/slurm/sbatch.h"
+#include "ledger/commit.h"
+#include "ledger/life.h"
+#include "ledger/queue.h"
+#include "rules/allowance.h"
+#include "rules/verify.h"
+#include "stream/patch.h"
+#include "tools/edit/actions.h"
+
+/* Returns whether the job was in a state for it. */
+typedef bool job_change(struct cl_editor *, cl_id job);
+
+static int
+change_jobs(struct cl_editor *editor, const char *value, job_change *change, const char *needed,
+            struct cl_error *err)
+{
+	cl_id_vec jobs = { 0 };
+	int status = cl_choose(editor->ledger, CL_KIND_JOB, value, &jobs, err);
+	bool any = false;
+
+	editor->outage.by = cl_intern("request");
+	CL_EACH (job, jobs)
+		any |= !cl_is_finished(cl_job_at(editor->ledger, *job)) && change(editor, *job);
+	if (status == 0 && !any && editor->notes) {
+		cl_tell(editor->notes, "no job that matches %s is %s", value, needed);
+		cl_conclude(editor->notes, CL_NO);
+	}
+	CL_VEC_FREE(jobs);
+	return status;
+}
+
+static bool
+finish(struct cl_editor *editor, cl_id job)
+{
+	cl_finish(editor->ledger, job, CL_COMPLETED, true);
+	editor->finished++;
+	return true;
+}
+
+static bool
+cancel(struct cl_editor *editor, cl_id job)
+{
+	cl_finish(editor->ledger, job, CL_CANCELLED, true);
+	editor->finished++;
+	return true;
+}
+
+static bool
+evict(struct cl_editor *editor, cl_id job)
+{
+	if (!cl_is_placed(cl_job_at(editor->ledger, job)))
+		return false;
+	cl_stop_job(editor->ledger, job, &editor->outage);
+	return true;
+}
+
+static bool
+set_hold(struct cl_editor *editor, cl_id id, bool hold)
+{
+	struct cl_job job = *cl_job_at(editor->ledger, id);
+
+	if (job.state > CL_ASSIGNED)
+		return false;
+	job.hold = hold;
+	cl_replace_job(editor, id, &job);
+	return true;
+}
+
+static bool
+hold(struct cl_editor *editor, cl_id job)
+{
+	return set_hold(editor, job, true);
+}
+
+static bool
+release(struct cl_editor *editor, cl_id job)
+{
+	return cl_job_at(editor->ledger, job)->hold && set_hold(editor, job, false);
+}
+
+int
+cl_edit_finish(struct cl_editor *editor, const char *value, struct cl_error *err)
+{
+	return change_jobs(editor, value, finish, "unfinished", err);
+}
+
+int
+cl_edit_cancel(struct cl_editor *editor, const char *value, struct cl_error *err)
+{
+	return change_jobs(editor, value, cancel, "unfinished", err);
+}
+
+int
+cl_edit_evict(struct cl_editor *editor, const char *value, struct cl_error *err)
+{
+	return change_jobs(editor, value, evict, "running", err);
+}
+
+int
+cl_edit_hold(struct cl_editor *editor, const char *value, struct cl_error *err)
+{
+	return change_jobs(editor, value, hold, "waiting", err);
+}
+
+int
+cl_edit_release(struct cl_editor *editor, const char *value, struct cl_error *err)
+{
+	return change_jobs(editor, value, release, "held", err);
+}
+
+/* Copies what a user writes, and nothing of what has been decided or has happened. */
+static void
+copy_request(struct cl_job *to, const struct cl_job *from)
+{
+	to->size = from->size;
+	to->terms = from->terms;
+	to->owner = from->owner;
+	to->traits = from->traits;
+	to->tasks = from->tasks;
+	to->min = from->min;
+	to->priority = from->priority;
+	to->submit = from->submit;
+	to->duration = from->duration;
+	to->time_limit = from->time_limit;
+	to->hold = from->hold;
+}
+
+static void
+write_request(cl_ledger *ledger, cl_id id, const struct cl_job *job)
+{
+	struct cl_rare rare = *job->rare;
+
+	copy_request(cl_edit_job(ledger, id), job);
+	if (job->rare != cl_job_at(ledger, id)->rare) {
+		cl_edit_rare(ledger, id)->after = rare.after;
+		cl_edit_rare(ledger, id)->deadline = rare.deadline;
+	}
+	cl_accounts_job(ledger, id);
+	cl_queue_changed(ledger, id);
+}
+
+static bool
+has_outgrown(cl_ledger *ledger, cl_id id, const struct cl_size *before)
+{
+	const struct cl_size *size = cl_job_at(ledger, id)->size;
+
+	CL_EACH (request, size->requests) {
+		if (request->value <= cl_amount_or(before->requests, request->resource, 0))
+			continue;
+		const cl_qty *free = request->resource < ledger->columns.count
+		                             ? ledger->columns.at[request->resource].free
+		                             : NULL;
+
+		CL_EACH_JOB_HOLD (hold, ledger, id)
+			if (!free || free[hold->node] < 0)
+				return true;
+	}
+	return false;
+}
+
+static cl_qty
+devices_asked(const struct cl_size *size)
+{
+	return cl_amount_or(size->requests, size->device_resource, 0);
+}
+
+static bool
+change_in_place(cl_ledger *ledger, cl_id id, const struct cl_job *job)
+{
+	struct cl_job before = *cl_job_at(ledger, id);
+	CL_VEC(struct cl_hold) holds = { 0 };
+
+	if (job->tasks != before.tasks || job->min > before.min ||
+	    devices_asked(job->size) != devices_asked(before.size) ||
+	    job->size->device_memory != before.size->device_memory ||
+	    job->size->device_profile != before.size->device_profile)
+		return false;
+	cl_mark mark = cl_trial(ledger);
+
+	cl_drop_plan(ledger, id);
+	CL_EACH_JOB_HOLD (each, ledger, id)
+		CL_PUSH(holds, *each);
+	cl_release_job(ledger, id, false);
+	write_request(ledger, id, job);
+	CL_EACH (each, holds) {
+		if (!each->leaving && job->time_limit != before.time_limit)
+			each->when.end = cl_after(each->when.start, job->time_limit);
+		cl_take(ledger, each);
+	}
+	CL_VEC_FREE(holds);
+	bool fits = !has_outgrown(ledger, id, before.size);
+
+	(fits ? cl_keep : cl_rollback)(ledger, mark);
+	return fits;
+}
+
+void
+cl_replace_job(struct cl_editor *editor, cl_id id, const struct cl_job *job)
+{
+	cl_ledger *ledger = editor->ledger;
+	enum cl_state state = cl_job_at(ledger, id)->state;
+
+	editor->changed++;
+	editor->outage.by = cl_intern("resize");
+	if (state == CL_RUNNING || state == CL_EVICTING) {
+		if (change_in_place(ledger, id, job))
+			return;
+		if (editor->notes)
+			cl_tell(editor->notes, "%s cannot change where it runs, and is stopped",
+			        cl_name(job->name));
+	}
+	if (cl_is_placed(cl_job_at(ledger, id)))
+		cl_stop_job(ledger, id, &editor->outage);
+	if (state == CL_ADMITTED)
+		cl_unassign(ledger, id);
+	cl_drop_plan(ledger, id);
+	write_request(ledger, id, job);
+}
+
+static void
+tell_if_refused(struct cl_editor *editor, cl_id id)
+{
+	const struct cl_job *job = cl_job_at(editor->ledger, id);
+	const struct cl_turned_away *refusal =
+		cl_is_waiting(job) ? cl_turned_away(editor->ledger, id) : NULL;
+
+	if (refusal && editor->notes)
+		cl_tell(editor->notes, "limit %s turns %s away",
+		        cl_name(cl_limit_at(editor->ledger, refusal->limit)->name),
+		        cl_name(job->name));
+	if (refusal || job->state == CL_REJECTED)
+		cl_conclude(editor->notes, CL_NO);
+}
+
+static int
+add_jobs(struct cl_editor *editor, const struct cl_job *jobs, size_t count, struct cl_error *err)
+{
+	for (size_t i = 0; i < count; i++)
+		if (cl_add_job(editor->ledger, &jobs[i]) == CL_NONE)
+			return cl_error_set(err, "there is a job named %s already",
+			                    cl_name(jobs[i].name));
+	for (size_t i = 0; i < count; i++)
+		tell_if_refused(editor,
+		                cl_model_find(editor->ledger->model, CL_KIND_JOB, jobs[i].name));
+	editor->submitted += (int64_t)count;
+	return 0;
+}
+
+static int
+find_pattern(cl_ledger *ledger, const char *value, struct cl_job *job, struct cl_error *err)
+{
+	*job = cl_job_default(cl_intern("new"));
+	job->submit = ledger->now;
+	if (value[0] == '{') {
+		if (cl_patch(ledger->model, CL_KIND_JOB, job, value, err) < 0)
+			return -1;
+		job->owns_rare = false;
+		return job->state == CL_QUEUED && !job->placement
+		               ? 0
+		               : cl_error_set(err, "a new job has no state or placement");
+	}
+	cl_id id = cl_find_named(ledger->model, CL_KIND_JOB, value, err);
+
+	if (id == CL_NONE)
+		return -1;
+	copy_request(job, cl_job_at(ledger, id));
+	job->name = cl_job_at(ledger, id)->name;
+	job->submit = ledger->now;
+	return 0;
+}
+
+int
+cl_edit_submit(struct cl_editor *editor, const char *value, struct cl_error *err)
+{
+	CL_VEC(struct cl_job) jobs = { 0 };
+	struct cl_text stem = { 0 };
+	struct cl_job job;
+	int64_t number = 0;
+
+	if (editor->idle)
+		return cl_error_set(err, "nothing has changed what was chosen before it");
+	if (find_pattern(editor->ledger, value, &job, err) < 0)
+		return -1;
+	cl_text_printf(&stem, "%s%s", cl_name(job.name), value[0] == '{' ? "" : "-new");
+	for (int64_t i = 0; i < CL_MAX(editor->copies, 1); i++) {
+		job.name =
+			cl_free_name(editor->ledger, CL_KIND_JOB, stem.at, editor->copies, &number);
+		CL_PUSH(jobs, job);
+	}
+	int status = add_jobs(editor, jobs.at, jobs.count, err);
+
+	editor->copies = 0;
+	editor->kind = CL_KIND_JOB;
+	editor->chosen.count = 0;
+	CL_EACH (each, jobs)
+		CL_PUSH(editor->chosen,
+		        cl_model_find(editor->ledger->model, CL_KIND_JOB, each->name));
+	cl_text_free(&stem);
+	CL_VEC_FREE(jobs);
+	return status;
+}
+
+static void
+add_limit(cl_ledger *ledger, const struct cl_limit *limit)
+{
+	cl_id id = cl_model_find(ledger->model, CL_KIND_LIMIT, limit->name);
+
+	if (id == CL_NONE)
+		id = cl_model_add(ledger->model, CL_KIND_LIMIT, limit);
+	cl_set_limit(ledger, id, limit);
+}
+
+int
+cl_edit_sbatch(struct cl_editor *editor, const char *value, struct cl_error *err)
+{
+	cl_ledger *ledger = editor->ledger;
+	struct cl_text name = { 0 }, script = { 0 };
+	struct cl_submission submission = { 0 };
+	int status = cl_sbatch_script(value, &name, err);
+
+	if (status == 0 && name.count)
+		status = editor->read_file(name.at, &script, err);
+	if (status == 0)
+		status =
+			cl_sbatch(ledger->model, value, name.count ? cl_text_string(&script) : NULL,
+		                  ledger->now, &submission, editor->notes, err);
+	if (status == 0 && submission.throttle.name)
+		add_limit(ledger, &submission.throttle);
+	if (status == 0)
+		status = add_jobs(editor, submission.jobs.at, submission.jobs.count, err);
+	CL_VEC_FREE(submission.jobs);
+	cl_text_free(&name);
+	cl_text_free(&script);
+	return status;
+}
+
+/* A job that gives no duration is taken to use its whole time limit, and to succeed. */
+static void
+end_if_due(struct cl_editor *editor, cl_id id, cl_time then)
+{
+	const struct cl_job *job = cl_job_at(editor->ledger, id);
+	cl_time length = job->duration == CL_UNSET ? job->time_limit
+	                                           : CL_MIN(job->duration, job->time_limit);
+	cl_time end = cl_after(job->start == CL_UNSET ? then : job->start, length);
+
+	if (job->state != CL_RUNNING || job->removed || end > editor->ledger->now)
+		return;
+	cl_finish(editor->ledger, id, job->duration > job->time_limit ? CL_FAILED : CL_COMPLETED,
+	          true);
+	cl_edit_job(editor->ledger, id)->end = CL_MAX(end, then);
+	editor->finished++;
+}
+
+static bool
+is_gone(const cl_ledger *ledger, const struct cl_hold *each)
+{
+	return each->job != CL_NONE && each->leaving && each->when.end <= ledger->now;
+}
+
+int
+cl_edit_advance(struct cl_editor *editor, const char *value, struct cl_error *err)
+{
+	cl_ledger *ledger = editor->ledger;
+	cl_time then = ledger->now, length;
+
+	if (cl_duration_parse(value, &length, err) < 0)
+		return -1;
+	if (length < 0 || length > CL_LONGEST - CL_MAX(then, 0))
+		return cl_error_set(err, "the clock cannot move by %s", value);
+	cl_advance(ledger, then + length);
+	ledger->model->cluster.now = ledger->now;
+	for (cl_id id = 0; id < ledger->model->jobs.count; id++)
+		end_if_due(editor, id, then);
+	for (cl_id id = 0; id < ledger->holds.count; id++) {
+		const struct cl_hold *each = cl_hold_at(ledger, id);
+
+		if (is_gone(ledger, each) && cl_job_at(ledger, each->job)->state == CL_EVICTING)
+			cl_requeue(ledger, each->job);
+		else if (is_gone(ledger, each))
+			cl_release(ledger, id);
+	}
+	return 0;
+}

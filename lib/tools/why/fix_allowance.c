@@ -1,0 +1,214 @@
+/* Changes that satisfy a quota or a limit: raising it, or asking for less. */
+#include "base/clock.h"
+#include "base/quantity.h"
+#include "ledger/life.h"
+#include "rules/allowance.h"
+#include "tools/why/repair.h"
+
+/* Raising one allowance may bring the next into view: a borrowing limit, then the parent's quota.
+ */
+enum { MOST_RAISES = 12 };
+
+void
+cl_find_shortfalls(struct cl_repair *repair, cl_rule_set own, cl_rule_set rest, cl_causes *causes)
+{
+	cl_ledger *ledger = repair->ledger;
+	cl_mark mark = cl_trial(ledger);
+	cl_id_vec nodes = { 0 };
+	struct cl_ask ask;
+
+	causes->count = 0;
+	if (own & CL_RULE_BIT(CL_RULE_NODE_LIMIT))
+		cl_find_witness(repair, own | rest, &nodes);
+	CL_EACH (id, repair->members)
+		cl_release_admission(ledger, *id);
+	CL_EACH (id, repair->members) {
+		int32_t tasks = cl_admitted_tasks(cl_job_at(ledger, *id));
+
+		cl_ask_open(&ask, ledger, *id, cl_window_now(ledger, *id), ~own);
+		cl_job_room(&ask, tasks, causes);
+		if (nodes.count)
+			cl_node_room(&ask, nodes.at[0], tasks, causes);
+		if (causes->count)
+			break;
+		cl_admit(ledger, *id, cl_job_at(ledger, *id)->flavor);
+	}
+	cl_rollback(ledger, mark);
+	CL_VEC_FREE(nodes);
+}
+
+static bool
+set_amount(struct cl_repair *repair, const char *key, cl_id resource, cl_sum amount)
+{
+	struct cl_text number = { 0 };
+
+	cl_text_thousandths(&number, amount);
+	cl_text_puts(&repair->text, " to ");
+	cl_text_amount(&repair->text, resource, amount);
+	cl_text_printf(&repair->text, " %s", cl_resource_name(resource));
+	bool set =
+		cl_apply(repair, "--set", "%s.%s=%s", key, cl_resource_name(resource), number.at);
+
+	cl_text_free(&number);
+	return set;
+}
+
+static bool
+raise_quota(struct cl_repair *repair, const struct cl_cause *cause, cl_sum lack)
+{
+	struct cl_pool pool = *cl_pool_at(repair->ledger, (cl_id)cause->subject);
+	const char *tenant = cl_name(cl_tenant_at(repair->ledger, pool.tenant)->name);
+	bool borrowing = cause->kind == CL_OVER_BORROW && pool.borrow > 0;
+
+	cl_text_printf(&repair->text, "raise the %s of tenant %s",
+	               borrowing ? "borrowing limit" : "quota", tenant);
+	if (pool.flavor)
+		cl_text_printf(&repair->text, " in flavor %s", cl_name(pool.flavor));
+	return cl_apply(repair, "--tenant", "%s", tenant) &&
+	       (!pool.flavor || cl_apply(repair, "--flavor", "%s", cl_name(pool.flavor))) &&
+	       set_amount(repair, borrowing ? "borrow" : "quota", (cl_id)pool.resource,
+	                  (borrowing ? pool.borrow : pool.own) + lack);
+}
+
+static bool
+set_time(struct cl_repair *repair, const char *key, cl_time length)
+{
+	struct cl_text seconds = { 0 };
+
+	cl_text_thousandths(&seconds, length);
+	cl_text_puts(&repair->text, " to ");
+	cl_text_duration(&repair->text, length);
+	bool set =
+		cl_apply(repair, "--set", "%s=%s", key, length == CL_FOREVER ? "null" : seconds.at);
+
+	cl_text_free(&seconds);
+	return set;
+}
+
+static bool
+raise_limit(struct cl_repair *repair, const struct cl_cause *cause, cl_sum lack)
+{
+	static const char *const keys[] = {
+		[CL_OVER_MAX_TIME] = "max_time",
+		[CL_OVER_MAX_PER_JOB] = "max_per_job",
+		[CL_OVER_MAX_SUBMITTED] = "max_submitted",
+		[CL_OVER_MAX_REQUESTED] = "max_requested",
+		[CL_OVER_MAX_RUNNING] = "max_running",
+		[CL_OVER_MAX] = "max",
+		[CL_OVER_MAX_HOURS] = "max_hours",
+	};
+	struct cl_shortfall about = cl_shortfall_of(repair->ledger, cause);
+	struct cl_limit limit = *cl_limit_at(repair->ledger, about.limit);
+	const cl_amounts maps[CL_COUNT(keys)] = { [CL_OVER_MAX_PER_JOB] = limit.max_per_job,
+		                                  [CL_OVER_MAX_REQUESTED] = limit.max_requested,
+		                                  [CL_OVER_MAX] = limit.max,
+		                                  [CL_OVER_MAX_HOURS] = limit.max_hours };
+	const char *key = keys[cause->kind];
+
+	cl_text_printf(&repair->text, "raise %s of limit %s", key, cl_name(limit.name));
+	if (cause->need >= CL_PLENTY || !cl_apply(repair, "--limit", "%s", cl_name(limit.name)))
+		return false;
+	if (cause->kind == CL_OVER_MAX_TIME)
+		return set_time(repair, key, (cl_time)cause->need);
+	if (about.resource != CL_NONE)
+		return set_amount(repair, key, about.resource,
+		                  cl_amount_or(maps[cause->kind], about.resource, 0) + lack);
+	long long count = (long long)((cause->kind == CL_OVER_MAX_RUNNING ? limit.max_running
+	                                                                  : limit.max_submitted) +
+	                              lack);
+
+	cl_text_printf(&repair->text, " to %lld", count);
+	return cl_apply(repair, "--set", "%s=%lld", key, count);
+}
+
+static bool
+raise_by(struct cl_repair *repair, const struct cl_cause *cause, cl_sum lack)
+{
+	return (cause->kind < CL_OVER_QUOTA ? raise_limit : raise_quota)(repair, cause, lack);
+}
+
+static bool
+is_same(const struct cl_cause *a, const struct cl_cause *b)
+{
+	return a->kind == b->kind && a->subject == b->subject;
+}
+
+/* A cause shows what one member lacks, and no overdraft, so a raise may have to be made larger. */
+static bool
+raise_until_gone(struct cl_repair *repair, struct cl_cause cause, cl_rule_set own, cl_rule_set rest,
+                 cl_causes *causes)
+{
+	cl_sum lack = cause.need - cause.have;
+
+	for (size_t round = 0; round < MOST_RAISES + repair->members.count; round++) {
+		struct cl_draft draft = cl_begin_draft(repair);
+		bool raised = cause.kind != CL_NO_SUCH_FLAVOR && raise_by(repair, &cause, lack);
+
+		if (raised)
+			cl_find_shortfalls(repair, own, rest, causes);
+		if (raised && (!causes->count || !is_same(&causes->at[0], &cause))) {
+			cl_keep(repair->ledger, draft.mark);
+			return true;
+		}
+		cl_discard_draft(repair, draft);
+		if (!raised)
+			return false;
+		lack += causes->at[0].need - causes->at[0].have;
+	}
+	return false;
+}
+
+bool
+cl_fix_allowance(struct cl_repair *repair, cl_rule_set own, cl_rule_set rest)
+{
+	struct cl_draft draft = cl_begin_draft(repair);
+	cl_causes causes = { 0 };
+
+	cl_find_shortfalls(repair, own, rest, &causes);
+	for (int raises = 0; causes.count && raises < MOST_RAISES; raises++) {
+		cl_text_puts(&repair->text, raises ? ", and " : "");
+		if (!raise_until_gone(repair, causes.at[0], own, rest, &causes))
+			break;
+	}
+	CL_VEC_FREE(causes);
+	return cl_keep_if_it_works(repair, draft, rest);
+}
+
+bool
+cl_fix_demand(struct cl_repair *repair, cl_rule_set own, cl_rule_set rest)
+{
+	int64_t tasks = cl_admitted_tasks(cl_job_at(repair->ledger, repair->lead));
+	cl_time limit = cl_job_at(repair->ledger, repair->lead)->time_limit, longest = limit;
+	struct cl_draft draft = cl_begin_draft(repair);
+	struct cl_text settings = { 0 };
+	cl_causes causes = { 0 };
+	cl_amounts most = { 0 };
+
+	cl_find_shortfalls(repair, own, rest, &causes);
+	CL_EACH (cause, causes) {
+		cl_id resource = cl_shortfall_of(repair->ledger, cause).resource;
+		cl_qty each = (cl_qty)CL_MIN(cause->have / tasks, INT64_MAX);
+
+		if (cause->kind == CL_OVER_MAX_TIME)
+			longest = CL_MIN(longest, (cl_time)cause->have);
+		else if (cause->kind == CL_OVER_MAX_HOURS && cause->need < CL_PLENTY)
+			longest = CL_MIN(longest,
+			                 (cl_time)(limit / CL_SECOND * cause->have / cause->need) *
+			                         CL_SECOND);
+		else if (resource != CL_NONE && cause->kind != CL_OVER_MAX_HOURS)
+			most = cl_amounts_with(most, resource,
+			                       CL_MIN(each, cl_amount_or(most, resource, each)));
+	}
+	CL_EACH (amount, most)
+		cl_propose_request(repair, amount->resource, amount->value, &settings);
+	if (settings.count)
+		cl_apply_request(repair, &settings);
+	if (longest < limit && longest > 0 && cl_choose_members(repair, CL_IDS(repair->members))) {
+		cl_text_puts(&repair->text,
+		             settings.count ? ", and set its time limit" : "set its time limit");
+		set_time(repair, "time_limit", longest);
+	}
+	cl_text_free(&settings);
+	CL_VEC_FREE(causes);
+	return cl_keep_if_it_works(repair, draft, rest);
+}

@@ -1,0 +1,32 @@
+/* When each waiting job should start, if the queue is served in order and jobs run to their limits.
+ */
+#ifndef CL_TOOLS_WHY_FORECAST_H
+#define CL_TOOLS_WHY_FORECAST_H
+
+#include "base/map.h"
+#include "place/place.h"
+
+struct cl_prospect {
+	size_t ahead;  /* its place among the waiting jobs, from 0 */
+	cl_time start; /* CL_FOREVER if none is in sight, and CL_UNSET if it was not worked out */
+	bool planned;  /* the start is that of its own plan */
+	cl_id behind;  /* the job that holds it back in a strict queue, or CL_NONE */
+	cl_ids nodes;  /* where it would start */
+	cl_ids waits_for; /* the jobs there that end just then */
+};
+
+struct cl_forecast {
+	cl_id_vec waiting; /* in queue order */
+	CL_VEC(struct cl_prospect) prospects;
+	struct cl_map places;
+	bool has_ends; /* some job that runs has a time limit */
+	struct cl_arena arena;
+};
+
+/* It covers the jobs in wanted, and all that are ahead of them. Changes nothing. */
+void cl_forecast_open(struct cl_forecast *, cl_placer *, cl_ids wanted);
+void cl_forecast_close(struct cl_forecast *);
+/* NULL unless the job waits. */
+const struct cl_prospect *cl_forecast_of(const struct cl_forecast *, cl_id job);
+
+#endif

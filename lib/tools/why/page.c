@@ -1,0 +1,111 @@
+#include "tools/why/page.h"
+
+#include "base/clock.h"
+
+void
+cl_say(struct cl_page *page, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	cl_text_vprintf(&page->line, format, arguments);
+	va_end(arguments);
+}
+
+void
+cl_say_names(struct cl_text *text, const cl_ledger *ledger, enum cl_kind kind, cl_ids ids,
+             size_t most)
+{
+	size_t shown = ids.count - 1 <= most ? ids.count : CL_MIN(most, ids.count);
+
+	for (size_t i = 0; i < shown; i++) {
+		cl_text_puts(text, !i ? "" : i + 1 == ids.count ? " and " : ", ");
+		cl_text_puts(text,
+		             (kind == CL_KIND_JOB ? cl_job_name : cl_node_name)(ledger, ids.at[i]));
+	}
+	if (shown < ids.count)
+		cl_text_printf(text, " and %zu more", ids.count - shown);
+}
+
+void
+cl_say_amounts(struct cl_text *text, cl_amounts amounts, int64_t times)
+{
+	const char *before = "";
+
+	CL_EACH (amount, amounts) {
+		if (!amount->value)
+			continue;
+		cl_text_puts(text, before);
+		cl_text_amount(text, amount->resource, (cl_sum)amount->value * times);
+		cl_text_printf(text, " %s", cl_resource_name(amount->resource));
+		before = ", ";
+	}
+	cl_text_puts(text, *before ? "" : "nothing");
+}
+
+void
+cl_say_instant(struct cl_page *page, cl_time instant)
+{
+	cl_time ahead = instant - page->ledger->now;
+
+	if (!ahead) {
+		cl_say(page, "now");
+		return;
+	}
+	cl_text_puts(&page->line, ahead > 0 ? "in " : "");
+	cl_text_duration(&page->line, ahead > 0 ? ahead : -ahead);
+	cl_text_puts(&page->line, ahead > 0 ? " (at " : " ago (at ");
+	cl_text_time(&page->line, instant);
+	cl_text_putc(&page->line, ')');
+}
+
+bool
+cl_say_request_parts(struct cl_page *page, const struct cl_job *job, const char *before)
+{
+	const struct cl_kube_pod *pod = job->terms->kube;
+
+	if (!pod || !pod->raised_by.count)
+		return false;
+	cl_say(page, "%s", before);
+	cl_say_amounts(&page->line, pod->container_requests, 1);
+	for (size_t i = 0; i < pod->raised_by.count; i++)
+		cl_say(page, "%s%s", i ? " and " : "; the difference comes from ",
+		       cl_name(pod->raised_by.at[i]));
+	cl_say(page, ".");
+	return true;
+}
+
+static void
+flush(struct cl_page *page, const char *after)
+{
+	cl_text_printable(page->out, cl_text_string(&page->line));
+	cl_text_puts(page->out, after);
+	cl_text_clear(&page->line);
+}
+
+void
+cl_end_line(struct cl_page *page, int indent)
+{
+	cl_text_printf(page->out, "%*s", indent, "");
+	flush(page, "\n");
+}
+
+void
+cl_end_heading(struct cl_page *page)
+{
+	cl_text_puts(page->out, page->out->count ? "\n" : "");
+	cl_text_puts(page->out, page->colour ? "\033[1m" : "");
+	flush(page, page->colour ? "\033[0m\n" : "\n");
+}
+
+bool
+cl_say_unmodelled(struct cl_page *page, const char *whose, cl_sym name, cl_syms rules)
+{
+	CL_EACH (rule, rules) {
+		cl_say(page, "Not modelled, so this answer may be wrong: %s", cl_name(*rule));
+		if (whose)
+			cl_say(page, " (%s%s%s)", whose, name ? " " : "", cl_name(name));
+		cl_end_line(page, 2);
+	}
+	return rules.count;
+}

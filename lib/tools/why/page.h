@@ -1,0 +1,44 @@
+/* Lines of words for a terminal. Whatever a name holds, it stays text. */
+#ifndef CL_TOOLS_WHY_PAGE_H
+#define CL_TOOLS_WHY_PAGE_H
+
+#include "ledger/ledger.h"
+
+struct cl_page {
+	const cl_ledger *ledger;
+	struct cl_text *out;
+	struct cl_text line; /* the one being written */
+	bool colour, all;
+};
+
+/* Adds to the line. */
+void cl_say(struct cl_page *, const char *format, ...) CL_PRINTF(2, 3);
+/* "a, b, c and 4 more". */
+void cl_say_names(struct cl_text *, const cl_ledger *, enum cl_kind, cl_ids, size_t most);
+/* "4 cpu, 8Gi memory". */
+void cl_say_amounts(struct cl_text *, cl_amounts, int64_t times);
+/* "in 5m, at 10:00", "now" or "5m ago, at 10:00". */
+void cl_say_instant(struct cl_page *, cl_time);
+/* What a pod's containers ask for, and why its request differs. False if it does not. */
+bool cl_say_request_parts(struct cl_page *, const struct cl_job *, const char *before);
+void cl_end_line(struct cl_page *, int indent);
+/* Ends the line as a heading, after a blank line unless it is the first. */
+void cl_end_heading(struct cl_page *);
+/* A line for each rule that the model could not express. Returns whether there was any. */
+bool cl_say_unmodelled(struct cl_page *, const char *whose, cl_sym name, cl_syms);
+
+static inline const char *
+cl_job_name(const cl_ledger *ledger, cl_id job)
+{
+	return cl_name(cl_job_at(ledger, job)->name);
+}
+
+static inline const char *
+cl_node_name(const cl_ledger *ledger, cl_id node)
+{
+	return cl_name(cl_node_at(ledger, node)->name);
+}
+
+#define CL_IDS(vec) ((cl_ids){ (vec).at, (vec).count })
+
+#endif

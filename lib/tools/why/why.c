@@ -1,0 +1,358 @@
+#include "tools/why/why.h"
+
+#include <string.h>
+
+#include "ledger/life.h"
+#include "ledger/limits.h"
+#include "place/explain.h"
+#include "tools/edit/edit.h"
+#include "tools/why/answer.h"
+
+/* How many kinds of job, or nodes, are shown in words without --all. */
+enum { SHOWN = 20 };
+
+const struct cl_option cl_why_options[] = {
+	{ .name = "job",
+	  .type = CL_OPTION_TEXT,
+	  .offset = offsetof(struct cl_why_config, job),
+	  .argument = "NAME",
+	  .help = "explain this job, whatever its state" },
+	{ .name = "node",
+	  .type = CL_OPTION_TEXT,
+	  .offset = offsetof(struct cl_why_config, node),
+	  .argument = "NODES",
+	  .help = "say what fills these nodes, and whether each can be emptied" },
+	{ .name = "json",
+	  .type = CL_OPTION_FLAG,
+	  .offset = offsetof(struct cl_why_config, json),
+	  .help = "write a line of JSON for each job or node" },
+	{ 0 },
+};
+
+/* Jobs that have the same answer. */
+struct group {
+	struct cl_case first;
+	cl_id_vec jobs;
+	bool treated;
+};
+
+struct inquiry {
+	const struct cl_run *run;
+	const struct cl_why_config *config;
+	cl_ledger *ledger;
+	struct cl_page page;
+	struct cl_forecast forecast;
+	struct cl_doctor doctor;
+	CL_VEC(struct cl_case) cases;
+	cl_id_vec group_of; /* by case */
+	CL_VEC(struct group) groups;
+	struct cl_map by_likeness;
+	struct cl_map by_gang; /* the group that has its remedies, plus 1 */
+};
+
+/* People leave out a pod's namespace. */
+static void
+choose_by_last_part(const struct cl_model *model, const char *name, cl_id_vec *jobs)
+{
+	for (cl_id id = 0; id < model->jobs.count; id++) {
+		const char *slash = strrchr(cl_name(model->jobs.at[id].name), '/');
+
+		if (slash && !strcmp(slash + 1, name))
+			CL_PUSH(*jobs, id);
+	}
+}
+
+static int
+choose_jobs(struct inquiry *inquiry, cl_id_vec *jobs, struct cl_error *err)
+{
+	const struct cl_model *model = inquiry->ledger->model;
+	const char *name = inquiry->config->job;
+	size_t kept = 0;
+
+	if (name) {
+		cl_id id = cl_model_find(model, CL_KIND_JOB, cl_intern(name));
+
+		if (id != CL_NONE)
+			CL_PUSH(*jobs, id);
+		else
+			choose_by_last_part(model, name, jobs);
+		if (!jobs->count && cl_choose(inquiry->ledger, CL_KIND_JOB, name, jobs, err) < 0)
+			return cl_error_prefix(err, "--job");
+	}
+	for (cl_id id = 0; !name && id < model->jobs.count; id++) {
+		const struct cl_job *job = &model->jobs.at[id];
+
+		if (inquiry->run->jobs || cl_is_waiting(job) || job->state == CL_EVICTING ||
+		    job->state == CL_REJECTED)
+			CL_PUSH(*jobs, id);
+	}
+	CL_EACH (job, *jobs)
+		if (cl_is_asked(inquiry->run, *job))
+			jobs->at[kept++] = *job;
+	jobs->count = kept;
+	return 0;
+}
+
+/* A reason for a job that fits when taken alone: its gang, or those ahead of it. */
+static void
+judge_in_company(struct inquiry *inquiry, struct cl_case *found)
+{
+	cl_ledger *ledger = inquiry->ledger;
+	const struct cl_job *job = cl_job_at(ledger, found->job);
+	cl_mark mark = cl_trial(ledger);
+	enum cl_answer answer =
+		cl_would_place(inquiry->run->placer, found->job, &(struct cl_how){ .least = true });
+
+	if (answer != CL_YES)
+		cl_explain(inquiry->run->placer, found->job, answer);
+	else if (found->prospect->behind != CL_NONE)
+		cl_explain_blocked(inquiry->run->placer, found->job, found->prospect->behind,
+		                   "fifo");
+	else
+		cl_block(ledger, found->job, CL_BLOCKED, "queue",
+		         "it fits, but the jobs ahead of it take the room first");
+	found->reason = job->reason;
+	found->blockers = job->rare->blockers;
+	cl_rollback(ledger, mark);
+}
+
+/* The last stage knew the policy, so its reason stands. The causes are looked up afresh. */
+static struct cl_case
+judge(struct inquiry *inquiry, cl_id id)
+{
+	const struct cl_job *job = cl_job_at(inquiry->ledger, id);
+	struct cl_case found = { id,
+		                 job->reason,
+		                 job->rare->blockers,
+		                 cl_forecast_of(&inquiry->forecast, id),
+		                 { { 0 }, false } };
+	const struct cl_plan *plan = job->rare->plan;
+
+	if (!found.prospect || (found.reason && found.blockers.count))
+		return found;
+	if (plan && plan->victims.count) {
+		found.reason = CL_PREEMPTING;
+		return found;
+	}
+	if (found.prospect->start == inquiry->ledger->now && !found.reason)
+		return found;
+	const struct cl_diagnosis *diagnosis = cl_diagnose(inquiry->run->placer, id);
+
+	found.blockers = diagnosis->blockers;
+	if (!found.reason && !(found.reason = diagnosis->reason))
+		judge_in_company(inquiry, &found);
+	return found;
+}
+
+/* Words name one job of a group, so there its labels may differ. Every edit in JSON must work. */
+static uint64_t
+likeness_of(const struct inquiry *inquiry, const struct cl_case *found)
+{
+	const struct cl_job *job = cl_job_at(inquiry->ledger, found->job);
+	const struct cl_prospect *prospect = found->prospect;
+	bool json = inquiry->config->json;
+	bool unique =
+		!prospect || job->rare->evictions.count || found->reason == CL_PREEMPTING ||
+		(json && (job->gang != CL_NONE || cl_turned_away(inquiry->ledger, found->job)));
+	uint64_t words = 0;
+
+	CL_EACH (blocker, found->blockers)
+		words = 31 * words + cl_hash(blocker->message, strlen(blocker->message));
+	const uint64_t parts[] = {
+		unique ? found->job + UINT64_C(1) : 0,
+		cl_pair(job->size->id, job->terms->id),
+		cl_pair(json ? job->owner->id : job->owner->namespace, job->owner->tenant),
+		cl_pair((uint32_t)job->tasks, (uint32_t)job->min),
+		cl_pair(job->gang, job->flavor),
+		cl_pair(found->reason, prospect ? prospect->behind : 0),
+		(uint64_t)job->priority,
+		(uint64_t)job->time_limit,
+		(uintptr_t)job->traits->unmodelled.at,
+		words,
+	};
+
+	return (uintptr_t)cl_share(parts, sizeof(parts));
+}
+
+static void
+file_case(struct inquiry *inquiry, cl_id job)
+{
+	struct cl_case found = judge(inquiry, job);
+	uint64_t *place = cl_map_put(&inquiry->by_likeness, likeness_of(inquiry, &found));
+
+	if (!*place) {
+		CL_PUSH(inquiry->groups, (struct group){ .first = found });
+		*place = inquiry->groups.count;
+	}
+	CL_PUSH(inquiry->groups.at[*place - 1].jobs, job);
+	CL_PUSH(inquiry->cases, found);
+	CL_PUSH(inquiry->group_of, (cl_id)(*place - 1));
+}
+
+static struct cl_remedies
+remedies_of(struct inquiry *inquiry, struct group *group)
+{
+	struct cl_case *first = &group->first;
+	const struct cl_job *job = cl_job_at(inquiry->ledger, first->job);
+
+	if (group->treated || !first->prospect || !first->reason)
+		return first->remedies;
+	group->treated = true;
+	/* Members that the gang cannot do without stand or fall together. */
+	uint64_t *earlier = job->gang == CL_NONE || !cl_job_least(inquiry->ledger->model, job)
+	                            ? NULL
+	                            : cl_map_put(&inquiry->by_gang, job->gang);
+
+	if (earlier && *earlier)
+		return first->remedies = inquiry->groups.at[*earlier - 1].first.remedies;
+	if (earlier)
+		*earlier = (uint64_t)(group - inquiry->groups.at) + 1;
+	return first->remedies =
+	               cl_find_remedies(&inquiry->doctor, first->job, first->prospect->behind);
+}
+
+static void
+say_census(struct inquiry *inquiry)
+{
+	size_t reasons[CL_REASONS] = { 0 }, waiting = 0;
+	const char *before = ": ";
+
+	CL_EACH (found, inquiry->cases) {
+		reasons[found->reason] += found->prospect != NULL;
+		waiting += found->prospect != NULL;
+	}
+	if (inquiry->cases.count == 1 ||
+	    (!waiting && inquiry->cases.count && (inquiry->run->jobs || inquiry->config->job)))
+		return;
+	cl_say(&inquiry->page, waiting ? "%zu job%s waiting" : "No job is waiting", waiting,
+	       waiting == 1 ? " is" : "s are");
+	for (size_t reason = 0; reason < CL_REASONS; reason++) {
+		if (!reasons[reason])
+			continue;
+		cl_say(&inquiry->page, "%s%zu %s", before, reasons[reason],
+		       reason ? cl_reason_names[reason] : "free to start");
+		before = ", ";
+	}
+	cl_say(&inquiry->page, ".");
+	cl_end_line(&inquiry->page, 0);
+}
+
+static void
+say_groups(struct inquiry *inquiry)
+{
+	size_t shown = inquiry->run->all ? inquiry->groups.count
+	                                 : CL_MIN(inquiry->groups.count, SHOWN),
+	       rest = 0;
+
+	say_census(inquiry);
+	for (struct group *group = inquiry->groups.at; shown && group < inquiry->groups.at + shown;
+	     group++) {
+		remedies_of(inquiry, group);
+		cl_say_case(&inquiry->page, &inquiry->forecast, &group->first, CL_IDS(group->jobs));
+	}
+	for (size_t i = shown; i < inquiry->groups.count; i++)
+		rest += inquiry->groups.at[i].jobs.count;
+	if (rest)
+		cl_text_printf(inquiry->page.out,
+		               "\nAnd %zu more job%s. --all shows them, and --job NAME one.\n",
+		               rest, cl_plural((int64_t)rest));
+}
+
+/* Waiting jobs in queue order, then the others. */
+static int
+in_order_of_interest(const void *first, const void *second, void *forecast)
+{
+	const struct cl_prospect *a = cl_forecast_of(forecast, *(const cl_id *)first);
+	const struct cl_prospect *b = cl_forecast_of(forecast, *(const cl_id *)second);
+
+	return CL_COMPARE(a ? a->ahead : SIZE_MAX, b ? b->ahead : SIZE_MAX);
+}
+
+static void
+conclude(const struct inquiry *inquiry)
+{
+	cl_unmodelled_vec unmodelled = { 0 };
+
+	CL_EACH (found, inquiry->cases) {
+		cl_list_unmodelled(inquiry->ledger, found, &unmodelled);
+		if (found->reason && found->reason != CL_UNDECIDED)
+			cl_conclude(inquiry->run->notes, CL_NO);
+		else if (found->reason || unmodelled.count)
+			cl_conclude(inquiry->run->notes, CL_MAYBE);
+	}
+	CL_VEC_FREE(unmodelled);
+}
+
+static int
+explain_jobs(struct inquiry *inquiry, struct cl_error *err)
+{
+	cl_id_vec jobs = { 0 };
+
+	if (choose_jobs(inquiry, &jobs, err) < 0) {
+		CL_VEC_FREE(jobs);
+		return -1;
+	}
+	cl_forecast_open(&inquiry->forecast, inquiry->run->placer, CL_IDS(jobs));
+	cl_doctor_open(&inquiry->doctor, inquiry->run->placer);
+	cl_sort(jobs.at, jobs.count, sizeof(cl_id), in_order_of_interest, &inquiry->forecast);
+	CL_EACH (job, jobs)
+		file_case(inquiry, *job);
+	for (size_t i = 0; inquiry->config->json && i < inquiry->cases.count; i++) {
+		inquiry->cases.at[i].remedies =
+			remedies_of(inquiry, &inquiry->groups.at[inquiry->group_of.at[i]]);
+		cl_write_case(inquiry->page.out, inquiry->ledger, &inquiry->cases.at[i]);
+	}
+	if (!inquiry->config->json)
+		say_groups(inquiry);
+	conclude(inquiry);
+	cl_doctor_close(&inquiry->doctor);
+	cl_forecast_close(&inquiry->forecast);
+	CL_VEC_FREE(jobs);
+	return 0;
+}
+
+static int
+explain_nodes(struct inquiry *inquiry, struct cl_error *err)
+{
+	cl_id_vec nodes = { 0 };
+	int status = cl_choose(inquiry->ledger, CL_KIND_NODE, inquiry->config->node, &nodes, err);
+	size_t shown = inquiry->run->all || inquiry->config->json ? nodes.count
+	                                                          : CL_MIN(nodes.count, SHOWN);
+
+	for (size_t i = 0; i < shown; i++)
+		cl_conclude(inquiry->run->notes,
+		            cl_explain_node(&inquiry->page, inquiry->run->placer, nodes.at[i],
+		                            inquiry->config->json));
+	if (shown < nodes.count) {
+		cl_text_printf(inquiry->page.out, "\nAnd %zu more nodes. --all shows them.\n",
+		               nodes.count - shown);
+		cl_conclude(inquiry->run->notes, CL_MAYBE);
+	}
+	CL_VEC_FREE(nodes);
+	return status < 0 ? cl_error_prefix(err, "--node") : 0;
+}
+
+int
+cl_explain_in_words(const struct cl_run *run, const struct cl_why_config *config, bool colour,
+                    struct cl_text *out, struct cl_error *err)
+{
+	struct inquiry inquiry = { .run = run, .config = config, .ledger = run->ledger };
+	int status = 0;
+
+	inquiry.page = (struct cl_page){
+		.ledger = run->ledger, .out = out, .colour = colour, .all = run->all
+	};
+	if (!config->node || config->job || run->jobs)
+		status = explain_jobs(&inquiry, err);
+	if (status == 0 && config->node)
+		status = explain_nodes(&inquiry, err);
+	CL_EACH (group, inquiry.groups)
+		CL_VEC_FREE(group->jobs);
+	CL_VEC_FREE(inquiry.groups);
+	CL_VEC_FREE(inquiry.cases);
+	CL_VEC_FREE(inquiry.group_of);
+	cl_map_free(&inquiry.by_likeness);
+	cl_map_free(&inquiry.by_gang);
+	cl_text_free(&inquiry.page.line);
+	return status;
+}

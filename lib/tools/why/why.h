@@ -1,0 +1,18 @@
+/* clwhy: why a job waits or was evicted, what would help, and what holds a node. */
+#ifndef CL_TOOLS_WHY_WHY_H
+#define CL_TOOLS_WHY_WHY_H
+
+#include "stages/stage.h"
+
+struct cl_why_config {
+	const char *job, *node;
+	bool json;
+};
+
+extern const struct cl_option cl_why_options[];
+
+/* Appends the answer. The ledger's decisions are the same afterwards. */
+int cl_explain_in_words(const struct cl_run *, const struct cl_why_config *, bool colour,
+                        struct cl_text *, struct cl_error *);
+
+#endif

@@ -1,0 +1,373 @@
+/* A case in words. */
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/quantity.h"
+#include "ledger/accounts.h"
+#include "tools/why/answer.h"
+
+enum { NAMED = 3, CAUSES_SHOWN = 8, REMEDIES_SHOWN = 6, EVICTIONS_SHOWN = 3 };
+
+static const char *const headlines[CL_REASONS] = {
+	[CL_HELD] = "it is on hold",
+	[CL_FUTURE] = "its time has not come",
+	[CL_DEPENDENCY] = "other jobs have to finish first",
+	[CL_HARDWARE] = "the nodes could not hold it even if they were empty",
+	[CL_PREEMPTING] = "the jobs that it evicts have not left yet",
+	[CL_LIMIT] = "it would go over a limit",
+	[CL_QUOTA] = "its tenant has too little quota left",
+	[CL_CONSTRAINT] = "there is room, but placement rules keep it out",
+	[CL_CAPACITY] = "the cluster has too little free",
+	[CL_FRAGMENTED] = "enough is free in total, but in pieces too small",
+	[CL_GANG] = "it fits, but the rest of its gang does not",
+	[CL_RESERVED] = "the room that it needs is kept for a plan or a reservation",
+	[CL_BLOCKED] = "it fits, but other jobs go first",
+	[CL_NOT_READY] = "its nodes are not ready yet",
+	[CL_CONFLICT] = "another scheduler took its place first",
+	[CL_UNDECIDED] = "the search for a place gave up",
+};
+
+static size_t
+most_names(const struct cl_page *page)
+{
+	return page->all ? SIZE_MAX : NAMED;
+}
+
+static void
+say_placement(struct cl_page *page, const char *before, const struct cl_placement *placement)
+{
+	cl_id_vec nodes = { 0 };
+
+	for (size_t i = 0; placement && i < placement->count; i++)
+		if (placement->at[i].node != CL_NONE)
+			CL_PUSH(nodes, placement->at[i].node);
+	cl_sort_ids(&nodes);
+	cl_say(page, "%s", nodes.count ? before : "");
+	cl_say_names(&page->line, page->ledger, CL_KIND_NODE, CL_IDS(nodes), most_names(page));
+	CL_VEC_FREE(nodes);
+}
+
+static void
+say_heading(struct cl_page *page, const struct cl_case *found, cl_ids alike)
+{
+	const struct cl_job *job = cl_job_at(page->ledger, found->job);
+
+	cl_say(page, "%s", cl_name(job->name));
+	if (found->prospect && found->reason) {
+		cl_say(page, " waits: %s (%s).", headlines[found->reason],
+		       cl_reason_names[found->reason]);
+	} else if (found->prospect) {
+		cl_say(page, " can start now: nothing here keeps it waiting.");
+	} else {
+		cl_say(page,
+		       job->state == CL_EVICTING ? " is being evicted"
+		       : cl_is_finished(job)     ? " has ended as %s"
+		                                 : " is %s",
+		       cl_state_names[job->state]);
+		say_placement(page,
+		              job->state == CL_EVICTING   ? " from "
+		              : job->state == CL_ASSIGNED ? " to "
+		                                          : " on ",
+		              job->placement);
+		if (job->state == CL_EVICTING && job->end != CL_UNSET) {
+			cl_say(page, ", and is due to leave ");
+			cl_say_instant(page, job->end);
+		}
+		cl_say(page, ".");
+	}
+	cl_end_heading(page);
+	if (alike.count > 1) {
+		cl_say(page, "The same goes for ");
+		cl_say_names(&page->line, page->ledger, CL_KIND_JOB,
+		             (cl_ids){ alike.at + 1, alike.count - 1 }, most_names(page));
+		cl_say(page, ".");
+		cl_end_line(page, 2);
+	}
+}
+
+static void
+say_request(struct cl_page *page, const struct cl_job *job)
+{
+	const struct cl_size *size = job->size;
+	int32_t least = cl_job_least(page->ledger->model, job);
+
+	cl_say(page, "It asks for ");
+	if (job->tasks > 1)
+		cl_say(page,
+		       least && least < job->tasks ? "%d to %d tasks, each of "
+		                                   : "%.0d%d tasks, each of ",
+		       least < job->tasks ? least : 0, job->tasks);
+	if (size->requests.count || !(size->device_profile || size->device_memory))
+		cl_say_amounts(&page->line, size->requests, 1);
+	if (size->device_profile)
+		cl_say(page, "%sa MIG instance %s", size->requests.count ? ", " : "",
+		       cl_name(size->device_profile));
+	if (size->device_memory) {
+		cl_say(page, "%s", size->requests.count ? ", " : "");
+		cl_text_bytes(&page->line, size->device_memory);
+		cl_say(page, " of device memory");
+	}
+	if (job->time_limit != CL_FOREVER) {
+		cl_say(page, ", for up to ");
+		cl_text_duration(&page->line, job->time_limit);
+	}
+	if (job->gang != CL_NONE)
+		cl_say(page, ", in the gang %s",
+		       cl_name(page->ledger->model->gangs.at[job->gang].name));
+	if (job->submit != CL_UNSET && job->submit < page->ledger->now) {
+		cl_say(page, ", and was submitted ");
+		cl_text_duration(&page->line, page->ledger->now - job->submit);
+		cl_say(page, " ago");
+	}
+	cl_say(page, ".");
+	cl_end_line(page, 2);
+	if (cl_say_request_parts(page, job, "Its containers ask for "))
+		cl_end_line(page, 2);
+}
+
+static void
+say_causes(struct cl_page *page, cl_blockers blockers)
+{
+	size_t shown = page->all || blockers.count == CAUSES_SHOWN + 1
+	                       ? blockers.count
+	                       : CL_MIN(blockers.count, CAUSES_SHOWN);
+
+	for (size_t i = 0; i < shown; i++) {
+		cl_say(page, "- %s", blockers.at[i].message);
+		cl_end_line(page, 2);
+	}
+	if (shown < blockers.count) {
+		cl_say(page, "- and %zu more causes, which --all shows", blockers.count - shown);
+		cl_end_line(page, 2);
+	}
+}
+
+static void
+say_no_start(struct cl_page *page, const struct cl_forecast *forecast, const struct cl_case *found)
+{
+	if (found->prospect->start == CL_UNSET)
+		cl_say(page, "Start: not worked out, as the queue is too long.");
+	else if (found->reason == CL_HELD || found->reason == CL_HARDWARE)
+		cl_say(page, "Start: never, unless something changes.");
+	else if (!forecast->has_ends)
+		cl_say(page, "Start: unknown, as no running job has a time limit.");
+	else
+		cl_say(page,
+		       "Start: none in sight, even once every job with a time limit has ended.");
+}
+
+static void
+say_prospect(struct cl_page *page, const struct cl_forecast *forecast, const struct cl_case *found)
+{
+	const struct cl_prospect *prospect = found->prospect;
+
+	if (prospect->ahead) {
+		cl_say(page, "Ahead of it: ");
+		cl_say_names(&page->line, page->ledger, CL_KIND_JOB,
+		             (cl_ids){ forecast->waiting.at, prospect->ahead },
+		             page->all ? 10 * NAMED : NAMED);
+		cl_say(page, ".");
+	} else {
+		cl_say(page, "It is first in the queue.");
+	}
+	cl_end_line(page, 2);
+	if (prospect->nodes.count) {
+		cl_say(page, "Start: %s", prospect->planned ? "planned " : "");
+		cl_say_instant(page, prospect->start);
+		cl_say(page, ", on ");
+		cl_say_names(&page->line, page->ledger, CL_KIND_NODE, prospect->nodes,
+		             most_names(page));
+		cl_say(page, "%s", prospect->waits_for.count ? ", after " : "");
+		cl_say_names(&page->line, page->ledger, CL_KIND_JOB, prospect->waits_for,
+		             most_names(page));
+		cl_say(page,
+		       prospect->start == page->ledger->now && found->reason && !prospect->planned
+		               ? ", if the queue is served in order."
+		               : ".");
+	} else {
+		say_no_start(page, forecast, found);
+	}
+	cl_end_line(page, 2);
+}
+
+static void
+say_evictor(struct cl_page *page, const struct cl_job *job, cl_sym by)
+{
+	cl_id id = cl_model_find(page->ledger->model, CL_KIND_JOB, by);
+	const struct cl_job *other = id == CL_NONE ? NULL : cl_job_at(page->ledger, id);
+
+	cl_say(page, other ? " to make room for %s" : *cl_name(by) ? " by %s" : "%s", cl_name(by));
+	if (!other)
+		return;
+	if (other->priority > job->priority)
+		cl_say(page, ", whose priority is %lld against its %lld",
+		       (long long)other->priority, (long long)job->priority);
+	else if (other->owner->tenant != job->owner->tenant)
+		cl_say(page, ", as tenant %s was over its quota or its share",
+		       cl_name(job->owner->tenant));
+	else if (job->gang != CL_NONE)
+		cl_say(page, ", with its gang");
+}
+
+/* What would make the last eviction's like stop. */
+static void
+say_protection(struct cl_page *page, const struct cl_job *job)
+{
+	const struct cl_eviction *last = &job->rare->evictions.at[job->rare->evictions.count - 1];
+	cl_id id = cl_model_find(page->ledger->model, CL_KIND_JOB, last->by);
+	int64_t highest = INT64_MIN;
+
+	CL_EACH (eviction, job->rare->evictions) {
+		cl_id by = cl_model_find(page->ledger->model, CL_KIND_JOB, eviction->by);
+
+		highest = by == CL_NONE ? highest
+		                        : CL_MAX(highest, cl_job_at(page->ledger, by)->priority);
+	}
+	if (id != CL_NONE && cl_job_at(page->ledger, id)->priority > job->priority)
+		cl_say(page,
+		       "It can happen whenever a job above its priority finds no room. At priority "
+		       "%lld none of these could have evicted it.",
+		       (long long)highest);
+	else if (id != CL_NONE && cl_job_at(page->ledger, id)->owner->tenant != job->owner->tenant)
+		cl_say(page,
+		       "It can happen as long as tenant %s runs on more than its own quota or "
+		       "share.",
+		       cl_name(job->owner->tenant));
+	else if (!strcmp(cl_name(last->by), "node pressure"))
+		cl_say(page, "A node that runs short evicts first the jobs that use more than they "
+		             "request.");
+	else
+		return;
+	cl_end_line(page, 2);
+}
+
+static void
+say_evictions(struct cl_page *page, const struct cl_job *job)
+{
+	size_t count = job->rare->evictions.count,
+	       first = page->all ? 0 : count - CL_MIN(count, EVICTIONS_SHOWN);
+	cl_time lost = 0;
+
+	CL_EACH (eviction, job->rare->evictions)
+		lost = cl_after(lost, CL_MAX(eviction->lost, 0));
+	if (count > 1)
+		cl_say(page, "It has been evicted %zu times", count);
+	else
+		cl_say(page, "It has been evicted once");
+	if (lost) {
+		cl_say(page, ", and has lost ");
+		cl_text_duration(&page->line, lost);
+		cl_say(page, " of work%s",
+		       job->traits->interrupt == CL_CHECKPOINT ? "" : " for want of checkpoints");
+	}
+	cl_say(page, first ? ". The last times:" : ":");
+	cl_end_line(page, 2);
+	for (size_t i = first; i < count; i++) {
+		const struct cl_eviction *eviction = &job->rare->evictions.at[i];
+
+		cl_say(page, "- ");
+		if (eviction->time == CL_UNSET)
+			cl_say(page, "earlier");
+		else
+			cl_say_instant(page, eviction->time);
+		say_placement(page, " from ", eviction->placement);
+		cl_say(page, ",");
+		say_evictor(page, job, eviction->by);
+		cl_end_line(page, 2);
+	}
+	say_protection(page, job);
+}
+
+/* What a dump shows of an end that it has no history for. */
+static void
+say_signs(struct cl_page *page, const struct cl_job *job)
+{
+	const struct cl_observed *observed = job->rare->observed;
+
+	if (observed && observed->reason) {
+		cl_say(page, "Its own scheduler says: %s", cl_name(observed->reason));
+		cl_end_line(page, 2);
+	}
+	CL_EACH (used, job->traits->usage) {
+		cl_qty asked = cl_amount_or(job->size->requests, used->resource, 0);
+		cl_qty limit = cl_amount_or(job->traits->limits, used->resource, CL_UNLIMITED);
+
+		if (used->resource == CL_CPU || used->value <= asked)
+			continue;
+		cl_say(page, "It uses ");
+		cl_text_amount(&page->line, used->resource, used->value);
+		cl_say(page, " %s, over its %s of ", cl_resource_name(used->resource),
+		       used->value > limit ? "limit" : "request");
+		cl_text_amount(&page->line, used->resource, used->value > limit ? limit : asked);
+		cl_say(page,
+		       used->value > limit
+		               ? ", which gets it killed."
+		               : ", so it is among the first to go when its node runs short.");
+		cl_end_line(page, 2);
+	}
+}
+
+static void
+say_remedies(struct cl_page *page, const struct cl_case *found)
+{
+	size_t count = found->remedies.all.count;
+	struct cl_text word = { 0 };
+
+	if (count)
+		cl_say(page,
+		       "%s would let it start now%s:", count > 1 ? "Any one of these" : "This",
+		       count > 1 ? ", least disruptive first" : "");
+	else if (found->reason == CL_BLOCKED || found->reason == CL_CONFLICT)
+		cl_say(page, "Nothing about the job or the nodes has to change.");
+	else
+		cl_say(page, "No change that was tried lets it start now.");
+	cl_end_line(page, 2);
+	for (size_t i = 0; i < (page->all ? count : CL_MIN(count, REMEDIES_SHOWN)); i++) {
+		const struct cl_remedy *remedy = &found->remedies.all.at[i];
+
+		cl_say(page, "%zu. %s.", i + 1, remedy->text);
+		cl_end_line(page, 2);
+		cl_say(page, "cledit");
+		CL_EACH (each, remedy->edit) {
+			cl_text_edit_word(&word, page->ledger, found->job, *each);
+			cl_text_putc(&page->line, ' ');
+			cl_text_shell_word(&page->line, cl_text_string(&word));
+		}
+		cl_end_line(page, 7);
+	}
+	if (!page->all && count > REMEDIES_SHOWN)
+		cl_text_printf(page->out, "  --all shows %zu more.\n", count - REMEDIES_SHOWN);
+	if (found->remedies.partial)
+		cl_text_puts(page->out, "  Changes to nodes and quotas were not all tried; --job "
+		                        "NAME tries them.\n");
+	cl_text_free(&word);
+}
+
+void
+cl_say_case(struct cl_page *page, const struct cl_forecast *forecast, const struct cl_case *found,
+            cl_ids alike)
+{
+	const struct cl_job *job = cl_job_at(page->ledger, found->job);
+	cl_unmodelled_vec unmodelled = { 0 };
+
+	say_heading(page, found, alike);
+	if (found->prospect)
+		say_request(page, job);
+	say_causes(page, found->blockers);
+	if (job->rare->evictions.count)
+		say_evictions(page, job);
+	else if (!found->prospect && job->state != CL_REJECTED)
+		cl_text_puts(page->out, job->state == CL_EVICTING
+		                                ? "  The input does not say by whom.\n"
+		                                : "  The input records no eviction of it.\n");
+	say_signs(page, job);
+	if (found->prospect)
+		say_prospect(page, forecast, found);
+	cl_list_unmodelled(page->ledger, found, &unmodelled);
+	CL_EACH (each, unmodelled)
+		cl_say_unmodelled(page, each->kind, each->name, each->rules);
+	if (found->prospect && found->reason &&
+	    (found->reason != CL_PREEMPTING || found->remedies.all.count))
+		say_remedies(page, found);
+	CL_VEC_FREE(unmodelled);
+}
