@@ -28,7 +28,7 @@ survives() {
 	cat > in <<- 'EOF'
 		apiVersion: v1
 		kind: Node
-		metadata: {name: n, labels: &labels {zone: a}}
+		metadata: {name: n1, labels: &labels {zone: a}}
 		status: {allocatable: {cpu: "2", pods: "9"}}
 		---
 		apiVersion: v1
@@ -58,5 +58,7 @@ survives() {
 
 @test "programs that write text" {
 	survives clwhy in
+	survives clreport in
+	survives clplot in
 	survives clgen --nodes 2 --count 5
 }
