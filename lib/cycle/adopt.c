@@ -203,7 +203,7 @@ admit(struct work *work, cl_id twin, cl_id id)
 {
 	cl_rule_set checked = CL_RULE_BIT(CL_RULE_LIMIT) | CL_RULE_BIT(CL_RULE_QUOTA);
 	cl_ledger *ledger = work->adoption.ledger;
-	int32_t tasks = cl_job_at(ledger, id)->tasks;
+	int32_t tasks = cl_admitted_tasks(cl_job_at(ledger, id));
 	cl_causes causes = { 0 };
 	struct cl_ask ask;
 	bool fits;
@@ -226,14 +226,12 @@ static void
 take_unchecked(cl_ledger *ledger, cl_id id, const struct cl_placement *placement,
                struct cl_span when)
 {
-	CL_EACH (spot, *placement)
-		cl_take_with_devices(ledger, &(struct cl_hold){ .job = id,
-		                                                .node = spot->node,
-		                                                .tasks = spot->tasks,
-		                                                .slot = (int8_t)spot->slot,
-		                                                .planned = true,
-		                                                .devices = spot->devices,
-		                                                .when = when });
+	CL_EACH (spot, *placement) {
+		struct cl_hold hold = cl_hold_of_spot(
+			(struct cl_hold){ .job = id, .planned = true, .when = when }, spot);
+
+		cl_take_with_devices(ledger, &hold);
+	}
 }
 
 /* An inherited plan is no decision of the answer's, so in the end it stays even if it is broken. */

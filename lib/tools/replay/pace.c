@@ -1,5 +1,4 @@
 /* How soon a job is ready and how fast it works, given where it was placed. */
-#include "ledger/nodes.h"
 #include "tools/replay/world.h"
 
 /* Keeps a product of factors within 64 bits, exactly where it can. */
@@ -34,16 +33,6 @@ cl_work_done(struct cl_stretch stretch, cl_time wall)
 	return (cl_time)CL_MIN(work, CL_FOREVER);
 }
 
-/* The job's gang, or the job alone. */
-static cl_ids
-fellows_of(const struct cl_world *world, const cl_id *job)
-{
-	cl_id gang = cl_job_at(world->ledger, *job)->gang;
-	const cl_id_vec *members = gang == CL_NONE ? NULL : &world->model->gangs.at[gang].members;
-
-	return members ? (cl_ids){ members->at, members->count } : (cl_ids){ job, 1 };
-}
-
 static bool
 is_running(const struct cl_world *world, cl_id job)
 {
@@ -61,10 +50,10 @@ gang_fact(struct cl_world *world, cl_id job, cl_sym subject,
 	int64_t fact;
 
 	if (gang == CL_NONE)
-		return find(world, fellows_of(world, &job), subject);
+		return find(world, cl_unit_of(world->ledger, &job), subject);
 	if ((known = cl_map_get(&world->attempts.gang_facts, cl_pair(gang, subject))))
 		return (int64_t)*known;
-	fact = find(world, fellows_of(world, &job), subject);
+	fact = find(world, cl_unit_of(world->ledger, &job), subject);
 	*cl_map_put(&world->attempts.gang_facts, cl_pair(gang, subject)) = (uint64_t)fact;
 	return fact;
 }
