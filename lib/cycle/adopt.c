@@ -3,6 +3,7 @@
  * Each turn is all or nothing: a job or a gang, with the victims that its plans wait for.
  */
 #include "cycle/adoption.h"
+#include "ledger/accounts.h"
 #include "ledger/devices.h"
 #include "ledger/life.h"
 #include "rules/verify.h"
@@ -11,10 +12,14 @@ struct turn {
 	size_t first, count; /* in the members */
 };
 
+typedef CL_VEC(struct turn) turn_vec;
+
+enum { MOST_ORDERS = 8 };
+
 struct work {
 	struct cl_adoption adoption;
 	cl_id_vec members; /* twins */
-	CL_VEC(struct turn) turns;
+	turn_vec turns;
 	bool *claimed;   /* by twin: a victim of some turn's plan */
 	bool *inherited; /* by twin: the ledger had this very plan already */
 	size_t changes;
@@ -347,21 +352,69 @@ take_turn(struct work *work, struct turn turn, bool last_chance)
 	return false;
 }
 
-/* Affinity and spread can make one job legal only once a later one is placed, hence the rounds. */
-static int
-take_turns(struct work *work, struct cl_error *err)
+/* Leaves in the list the turns that never succeed. One job can let an earlier one in. */
+static void
+take_in_rounds(struct work *work, turn_vec *turns)
 {
 	size_t before;
 
 	do {
 		size_t left = 0;
 
-		before = work->turns.count;
-		CL_EACH (turn, work->turns)
+		before = turns->count;
+		CL_EACH (turn, *turns)
 			if (!take_turn(work, *turn, false))
-				work->turns.at[left++] = *turn;
-		work->turns.count = left;
-	} while (work->turns.count < before);
+				turns->at[left++] = *turn;
+		turns->count = left;
+	} while (turns->count < before);
+}
+
+/*
+ * Affinity and spread hold for a job at the moment that it is placed, and a stage need not place in
+ * queue order. So the turns that fail are moved to the front, until an order serves for them all.
+ */
+static bool
+take_in_some_order(struct work *work)
+{
+	cl_ledger *ledger = work->adoption.ledger;
+	size_t changes = work->changes;
+	struct cl_map moved = { 0 };
+	turn_vec order = { 0 }, left = { 0 };
+	bool found = false;
+
+	CL_EACH (turn, work->turns)
+		CL_PUSH(order, *turn);
+	for (uint64_t try = 1; try <= MOST_ORDERS && !found; try++) {
+		cl_mark mark = cl_trial(ledger);
+		size_t end = order.count;
+
+		left.count = 0;
+		CL_EACH (turn, order)
+			CL_PUSH(left, *turn);
+		work->changes = changes;
+		take_in_rounds(work, &left);
+		((found = !left.count) ? cl_keep : cl_rollback)(ledger, mark);
+		CL_EACH (turn, left)
+			*cl_map_put(&moved, turn->first) = try;
+		for (size_t i = order.count; i--;)
+			if (*cl_map_put(&moved, order.at[i].first) != try)
+				order.at[--end] = order.at[i];
+		while (end--)
+			order.at[end] = left.at[end];
+	}
+	work->changes = found ? work->changes : changes;
+	cl_map_free(&moved);
+	CL_VEC_FREE(order);
+	CL_VEC_FREE(left);
+	return found;
+}
+
+static int
+take_turns(struct work *work, struct cl_error *err)
+{
+	if (take_in_some_order(work))
+		return 0;
+	take_in_rounds(work, &work->turns);
 	CL_EACH (turn, work->turns)
 		if (!take_turn(work, *turn, true) && lose(work, members_of(work, *turn), err) < 0)
 			return -1;
