@@ -130,8 +130,8 @@ choose_listed(const struct cl_model *model, enum cl_kind kind, const char *list,
 }
 
 int
-cl_choose(cl_ledger *ledger, enum cl_kind kind, const char *text, cl_id_vec *ids,
-          struct cl_error *err)
+cl_select_records(cl_ledger *ledger, enum cl_kind kind, const char *text, cl_id_vec *ids,
+                  struct cl_error *err)
 {
 	const struct cl_model *model = ledger->model;
 	const struct cl_selector *selector = NULL;
@@ -182,7 +182,7 @@ choose(struct cl_editor *editor, enum cl_kind kind, const char *text, struct cl_
 	editor->idle = true;
 	editor->flavor = 0;
 	if (kind == CL_KIND_NODE || kind == CL_KIND_JOB)
-		return cl_choose(editor->ledger, kind, text, &editor->chosen, err);
+		return cl_select_records(editor->ledger, kind, text, &editor->chosen, err);
 	editor->chosen.count = 0;
 	CL_PUSH(editor->chosen, cl_find_named(editor->ledger->model, kind, text, err));
 	return editor->chosen.at[0] == CL_NONE ? -1 : 0;

@@ -44,7 +44,7 @@ void cl_editor_close(struct cl_editor *);
  * The nodes or jobs that a selector matches, or that a list of names with commas gives, in input
  * order. It is an error if there are none.
  */
-int cl_choose(cl_ledger *, enum cl_kind, const char *text, cl_id_vec *, struct cl_error *);
+int cl_select_records(cl_ledger *, enum cl_kind, const char *text, cl_id_vec *, struct cl_error *);
 /* Whether it is one of the taints in which Kubernetes mirrors the state of a node. */
 bool cl_is_condition(const struct cl_taint *);
 /* "@name=a", or "@name in (a,b)". */

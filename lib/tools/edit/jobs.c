@@ -17,7 +17,7 @@ change_jobs(struct cl_editor *editor, const char *value, job_change *change, con
             struct cl_error *err)
 {
 	cl_id_vec jobs = { 0 };
-	int status = cl_choose(editor->ledger, CL_KIND_JOB, value, &jobs, err);
+	int status = cl_select_records(editor->ledger, CL_KIND_JOB, value, &jobs, err);
 	bool any = false;
 
 	editor->outage.by = cl_intern("request");

@@ -17,7 +17,7 @@ change_nodes(struct cl_editor *editor, const char *cause, const char *value, nod
              struct cl_error *err)
 {
 	cl_id_vec nodes = { 0 };
-	int status = cl_choose(editor->ledger, CL_KIND_NODE, value, &nodes, err);
+	int status = cl_select_records(editor->ledger, CL_KIND_NODE, value, &nodes, err);
 
 	editor->outage.by = cl_intern(cause);
 	if (status == 0)

@@ -90,7 +90,7 @@ int
 cl_edit_pressure(struct cl_editor *editor, const char *value, struct cl_error *err)
 {
 	cl_id_vec nodes = { 0 }, jobs = { 0 };
-	int status = cl_choose(editor->ledger, CL_KIND_NODE, value, &nodes, err);
+	int status = cl_select_records(editor->ledger, CL_KIND_NODE, value, &nodes, err);
 	bool known = false;
 
 	editor->outage.by = cl_intern("node pressure");

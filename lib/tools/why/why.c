@@ -76,7 +76,8 @@ choose_jobs(struct inquiry *inquiry, cl_id_vec *jobs, struct cl_error *err)
 			CL_PUSH(*jobs, id);
 		else
 			choose_by_last_part(model, name, jobs);
-		if (!jobs->count && cl_choose(inquiry->ledger, CL_KIND_JOB, name, jobs, err) < 0)
+		if (!jobs->count &&
+		    cl_select_records(inquiry->ledger, CL_KIND_JOB, name, jobs, err) < 0)
 			return cl_error_prefix(err, "--job");
 	}
 	for (cl_id id = 0; !name && id < model->jobs.count; id++) {
@@ -315,7 +316,8 @@ static int
 explain_nodes(struct inquiry *inquiry, struct cl_error *err)
 {
 	cl_id_vec nodes = { 0 };
-	int status = cl_choose(inquiry->ledger, CL_KIND_NODE, inquiry->config->node, &nodes, err);
+	int status = cl_select_records(inquiry->ledger, CL_KIND_NODE, inquiry->config->node, &nodes,
+	                               err);
 	size_t shown = inquiry->run->all || inquiry->config->json ? nodes.count
 	                                                          : CL_MIN(nodes.count, SHOWN);
 
