@@ -99,8 +99,10 @@ adopt(struct pipeline *pipeline, bool final, struct cl_error *err)
 
 	if (load(pipeline, err) < 0)
 		return -1;
-	if (final)
+	if (final) {
+		cl_stream_copy_extensions(pipeline->cycle->stream, pipeline->loaded);
 		return cl_adopt_all(pipeline->ledger, cl_stream_model(pipeline->loaded), err);
+	}
 	mark = cl_trial(pipeline->ledger);
 	status = cl_adopt_decisions(pipeline->ledger, cl_stream_model(pipeline->loaded), NULL, err);
 	cl_rollback(pipeline->ledger, mark);
