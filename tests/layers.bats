@@ -63,3 +63,7 @@ none() {
 	grep -rlE '#include <jansson|\bjson_t\b' lib cmd | awk '!/^lib\/(stream|import)\//' | none
 	symbols --undefined-only "${layers[@]}" | awk '/^json_/ && !/lib\/(stream|import)\//' | none
 }
+
+@test "no name is defined twice, which a static library can hide" {
+	symbols --defined-only "${layers[@]}" | cut -d ' ' -f 1 | sort | uniq -d | none
+}
