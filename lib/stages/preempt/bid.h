@@ -112,6 +112,7 @@ struct cl_choice {
 	bool found;
 	cl_victims victims;
 	struct cl_price price;
+	cl_rule_set overlooked; /* rules that kube-scheduler wrongly takes the victims to satisfy */
 };
 
 struct cl_attempt cl_attempt(struct cl_bid *);

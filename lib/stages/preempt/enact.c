@@ -268,7 +268,7 @@ cl_enact(struct cl_bid *bid, const struct cl_verdict *verdict, struct cl_toll *t
 
 	strike_all(bid, &verdict->choice.victims);
 	list_leaving(bid, &leaving);
-	struct cl_how how = { .planned = leaving.count > 0 };
+	struct cl_how how = { .planned = leaving.count > 0, .waived = verdict->choice.overlooked };
 
 	if (how.planned)
 		how.start = cl_after(bid->ledger->now, cl_longest_wait(bid));

@@ -160,6 +160,7 @@ cl_choose_like_kube(struct cl_bid *bid, const struct cl_goal *given, cl_victims 
 		};
 		strike_port_holders(bid, goal.job, candidates, &choice->victims);
 	}
+	choice->overlooked = goal.waived & ~given->waived;
 	choice->found = cl_reprieve(bid, &goal, candidates);
 	cl_give_up(bid, attempt);
 	CL_EACH (victim, *candidates)

@@ -137,8 +137,10 @@ fill(struct filling *filling, struct cl_choice *choice, uint64_t *nodes)
 	size_t bytes = bid->ledger->words * sizeof(*nodes);
 
 	memset(filling->used, 0, bytes);
-	if (fill_members(filling) && cl_prefer_struck(bid, attempt, choice))
+	if (fill_members(filling) && cl_prefer_struck(bid, attempt, choice)) {
 		memcpy(nodes, filling->used, bytes);
+		choice->overlooked = filling->picked.overlooked;
+	}
 	cl_give_up(bid, attempt);
 }
 

@@ -70,6 +70,7 @@ search_from_nodes(struct cl_bid *bid, cl_rule_set waived, struct cl_verdict *ver
 	struct cl_choice choice = { 0 };
 
 	cl_choose_by_nodes(bid, waived, &choice, nodes);
+	verdict->choice.overlooked = goal.waived = choice.overlooked;
 	bool enough = choice.found && are_enough(bid, &goal, &choice.victims);
 	bool settled = cl_is_single(bid) && (enough || !choice.found);
 
