@@ -16,6 +16,10 @@ property() {
 	property plans 40
 }
 
+@test "no pipeline breaks a quota, a flavor or a limit" {
+	property rules 60
+}
+
 @test "a replay of these stages equals one of the real filters" {
 	property replay 10
 }

@@ -24,7 +24,7 @@ cl_ordering_open(struct cl_ordering *ordering, const struct cl_run *run)
 enum cl_answer
 cl_ordering_place(const struct cl_ordering *ordering, cl_id job)
 {
-	const struct cl_how how = { 0 };
+	const struct cl_how how = { .scorer = ordering->scorer };
 
 	return (ordering->lifted ? cl_place_again : cl_place)(ordering->run->placer, job, &how);
 }

@@ -9,8 +9,9 @@
 
 struct cl_ordering {
 	const struct cl_run *run;
-	cl_ids jobs;   /* the jobs to rank, in queue order: all now wait */
-	size_t lifted; /* how many of them were assigned */
+	const struct cl_scorer *scorer; /* may be set once it is open; NULL is the default */
+	cl_ids jobs;                    /* the jobs to rank, in queue order: all now wait */
+	size_t lifted;                  /* how many of them were assigned */
 	cl_id_vec asked;
 };
 

@@ -128,6 +128,40 @@ def plans(rng):
             spans.append((first, first + job["time_limit"], job))
 
 
+def draw_limit(rng, index):
+    limit = {"kind": "limit", "name": f"l{index}"}
+    keys = [{"per": ["@tenant"]}, {"nodes": "side=0"}, {"match": "@tenant!=t0"},
+            {"max": {rng.choice(RESOURCES): rng.randint(5, 30)}}, {"max": {"nodes": 2, "seat": 3}},
+            {"max_per_job": {"nodes": 2, "memory": 12}}, {"max_running": rng.randint(1, 5)},
+            {"max_time": 15}, {"max_hours": {"cpu": 0.05}}]
+    for key in rng.sample(keys, 3):
+        limit |= key
+    return limit
+
+
+def rules(rng):
+    """No order of stages breaks a quota or limit, whatever their kinds, as clcheck sees them."""
+    tenants = draw_tree(rng)
+    for tenant in tenants:
+        tenant["quota"] = {key: 4 * amount for key, amount in tenant["quota"].items()}
+        tenant["fifo"] = rng.random() < 0.2
+        if rng.random() < 0.3:
+            tenant["flavors"] = [{"name": f"f{side}", "nodes": f"side={side}",
+                                  "quota": {"cpu": rng.randint(0, 12)}} for side in (0, 1)]
+    jobs = draw_jobs(rng, tenants)
+    extras = [{"tasks": 3}, {"tasks": 4, "min": 2}, {"node_requests": {"memory": 2}}, {"gang": "g"},
+              {"charges": {"seat": 1}}, {"max_per_node": 1}, {"require": "side=0"}]
+    for job in jobs:
+        for extra in extras:
+            if rng.random() < 0.15:
+                job |= extra
+    nodes = [{**pool(12), "name": f"n{index}", "labels": {"side": str(index % 2)}}
+             for index in range(4)]
+    limits = [draw_limit(rng, index) for index in range(rng.randint(0, 3))]
+    stages = rng.choices(["clquota", "cldrf", "clpack", "clbackfill", "clprio --small 1"], k=4)
+    run(" | ".join([*stages, "clcheck"]), [*nodes, *tenants, *limits, *jobs])
+
+
 def replay(rng):
     """The stages decide the same in process as they do as filters."""
     tenants = draw_tree(rng)
@@ -145,6 +179,6 @@ def replay(rng):
 
 
 if __name__ == "__main__":
-    check = {each.__name__: each for each in (drf, quota, plans, replay)}[sys.argv[1]]
+    check = {each.__name__: each for each in (drf, quota, plans, rules, replay)}[sys.argv[1]]
     for seed in range(int(sys.argv[2])):
         check(Random(seed))

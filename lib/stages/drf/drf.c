@@ -11,6 +11,7 @@
 
 struct config {
 	const char *resources;
+	int score; /* an index of cl_scorers, or -1 */
 	bool flat;
 };
 
@@ -291,6 +292,7 @@ run_drf(const struct cl_run *run, const void *options, struct cl_error *err)
 		return -1;
 	}
 	cl_ordering_open(&filling.ordering, run);
+	filling.ordering.scorer = config->score < 0 ? NULL : cl_scorers[config->score];
 	jobs = filling.ordering.jobs;
 	if (!run->notes && (jobs.count < 2 || !run->ledger->model->tenants.count) &&
 	    !run->ledger->model->gangs.count) {
@@ -322,6 +324,12 @@ static const struct cl_option options[] = {
 	  .type = CL_OPTION_FLAG,
 	  .offset = offsetof(struct config, flat),
 	  .help = "compare all tenants directly, whatever their parents" },
+	{ .name = "score",
+	  .type = CL_OPTION_CHOICE,
+	  .offset = offsetof(struct config, score),
+	  .argument = "NAME",
+	  .choice = cl_scorer_name,
+	  .help = "choose nodes as clpack does with this score" },
 	{ 0 },
 };
 
@@ -329,7 +337,7 @@ const struct cl_stage cl_drf_stage = {
 	.name = "cldrf",
 	.purpose = "order the queue by dominant resource fairness",
 	.options = options,
-	.defaults = &(const struct config){ 0 },
+	.defaults = &(const struct config){ .score = -1 },
 	.config_size = sizeof(struct config),
 	.run = run_drf,
 };
