@@ -15,6 +15,7 @@ struct walk {
 	struct cl_source *source;
 	struct cl_error *err;
 	struct cl_text compact;
+	bool has_foreseen;
 };
 
 /* The next value, still unread. Its text lasts until the source is next peeked. */
@@ -194,6 +195,51 @@ is_document(const struct value *value)
 	return has_list || (value->too_long && *value->text.at == '{');
 }
 
+/* The records that the values in the text stand for, as far as they are whole. */
+static int64_t
+count_ahead(struct cl_slice text)
+{
+	int64_t count = 0;
+
+	for (const char *at = text.at, *end = at + text.size;
+	     (at = memchr(at, '{', (size_t)(end - at)));) {
+		struct cl_frame frame = { 0 };
+		int64_t copies = 1;
+
+		if (cl_frame_value(&frame, (struct cl_slice){ at, (size_t)(end - at) }) !=
+		    CL_FRAME_WHOLE)
+			break;
+
+		struct cl_slice rest = { at, frame.size };
+
+		for (struct cl_member member; cl_next_member(&rest, &member);)
+			if (cl_slice_is(member.key, "copies"))
+				copies = strtoll(member.value.at, NULL, 10);
+		count += copies >= 0 && copies <= CL_MAX_COUNT ? copies : 0;
+		at += frame.size;
+	}
+	return count;
+}
+
+/* A few short lines of "copies" could fill the memory long before they reach the limit. */
+static int
+foresee_copies(struct walk *walk)
+{
+	enum { MANY = 500000 };
+	struct cl_reader *reader = &walk->import->reader;
+	struct cl_slice text;
+
+	if (walk->has_foreseen || reader->copies < MANY)
+		return 0;
+	walk->has_foreseen = true;
+	if (peek(walk, CL_MAX_LINE, &text) < 0)
+		return -1;
+	text.size = CL_MIN(text.size, CL_MAX_LINE);
+	if (cl_reader_has_room(reader, count_ahead(text), walk->err) < 0)
+		return cl_error_prefix(walk->err, "%s: copies", cl_source_name(walk->source));
+	return 0;
+}
+
 static int read_document(struct walk *);
 
 static int
@@ -207,7 +253,7 @@ read_value(struct walk *walk)
 		return read_document(walk);
 	if (value.framed != CL_FRAME_WHOLE || value.too_long)
 		return refuse_value(walk, &value);
-	return take_value(walk, &value, NULL, NULL);
+	return take_value(walk, &value, NULL, NULL) < 0 ? -1 : foresee_copies(walk);
 }
 
 static int

@@ -25,14 +25,22 @@ cl_reader_close(struct cl_reader *reader)
 	cl_text_free(&reader->scratch);
 }
 
-static int
-count_records(struct cl_reader *reader, int64_t count, struct cl_error *err)
+int
+cl_reader_has_room(const struct cl_reader *reader, int64_t count, struct cl_error *err)
 {
 	if (count > reader->max_records - reader->records)
 		return cl_error_set(err,
 		                    "more records than the limit of %" PRId64
 		                    ", which --max-records raises",
 		                    reader->max_records);
+	return 0;
+}
+
+static int
+count_records(struct cl_reader *reader, int64_t count, struct cl_error *err)
+{
+	if (cl_reader_has_room(reader, count, err) < 0)
+		return -1;
 	reader->records += count;
 	return 0;
 }
@@ -65,6 +73,7 @@ add_copies(struct cl_reader *reader, union cl_record *record, struct cl_entry en
 		return cl_error_set(err, "copies: the name is longer than the limit of %d bytes",
 		                    LONGEST_NAME);
 	entry.is_copy = true;
+	reader->copies += reader->decoder.copies;
 	for (int64_t i = 0; i < reader->decoder.copies; i++) {
 		cl_text_clear(&reader->scratch);
 		cl_text_puts(&reader->scratch, stem);

@@ -10,6 +10,7 @@ struct cl_reader {
 	struct cl_warnings warnings;
 	struct cl_decoder decoder;
 	int64_t records, max_records;
+	int64_t copies; /* how many of the records came from "copies" */
 	struct cl_text scratch;
 };
 
@@ -17,6 +18,8 @@ void cl_reader_open(struct cl_reader *, struct cl_stream *, int64_t max_records)
 /* Its warnings must have been flushed. */
 void cl_reader_close(struct cl_reader *);
 
+/* Fails if that many more records would pass the limit. */
+int cl_reader_has_room(const struct cl_reader *, int64_t count, struct cl_error *);
 /* The object has a string for its kind, and the text is that object on one line. */
 int cl_read_record(struct cl_reader *, const json_t *object, struct cl_slice text, struct cl_origin,
                    struct cl_error *);
