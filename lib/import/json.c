@@ -149,7 +149,7 @@ take_value(struct walk *walk, const struct value *value, const char *list, const
 		line = (struct cl_slice){ walk->compact.at, walk->compact.count };
 	}
 	/* After a failure, only the text as it was given has the right lines. */
-	if (cl_parse(line, value->origin, &tree, walk->err) < 0 &&
+	if (cl_parse_item(line, value->origin, &tree, walk->err) < 0 &&
 	    cl_parse(value->text, value->origin, &tree, walk->err) < 0)
 		return -1;
 
@@ -186,7 +186,7 @@ is_document(const struct value *value)
 	struct cl_slice rest = value->text;
 	bool has_list = false;
 
-	for (struct cl_member member; cl_next_member(&rest, &member);) {
+	for (struct cl_member member = { 0 }; cl_next_member(&rest, &member);) {
 		if (is_native_kind(&member) || cl_slice_is(member.key, "job_id") ||
 		    cl_slice_is(member.key, "name"))
 			return false;
@@ -212,7 +212,7 @@ count_ahead(struct cl_slice text)
 
 		struct cl_slice rest = { at, frame.size };
 
-		for (struct cl_member member; cl_next_member(&rest, &member);)
+		for (struct cl_member member = { 0 }; cl_next_member(&rest, &member);)
 			if (cl_slice_is(member.key, "copies"))
 				copies = strtoll(member.value.at, NULL, 10);
 		count += copies >= 0 && copies <= CL_MAX_COUNT ? copies : 0;

@@ -4,6 +4,7 @@
 
 #include "import/loader.h"
 #include "stream/parse.h"
+#include "stream/trees.h"
 
 static bool
 is_format(const char *name)
@@ -37,7 +38,7 @@ cl_load_open(struct cl_stream *stream, const struct cl_import_options *given,
 
 	import->options = options;
 	import->notes = notes;
-	cl_parse_setup();
+	cl_trees_setup();
 	cl_reader_open(&import->reader, stream, options.max_records);
 	return import;
 }
@@ -150,7 +151,7 @@ cl_import_record(struct cl_import *import, const struct cl_text *json, struct cl
 		cl_error_set(err, "its record is longer than the limit of 16 MiB");
 		return cl_error_at(err, origin);
 	}
-	if (cl_parse(text, origin, &tree, err) < 0)
+	if (cl_parse_item(text, origin, &tree, err) < 0)
 		return -1;
 
 	int status = cl_read_record(&import->reader, tree.root, text, origin, err);

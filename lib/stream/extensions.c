@@ -20,7 +20,7 @@ collect(struct cl_text *members, const struct cl_entry *entry)
 	struct cl_slice rest = { entry ? entry->text : NULL, entry ? entry->size : 0 };
 
 	cl_text_clear(members);
-	for (struct cl_member member; rest.at && cl_next_member(&rest, &member);)
+	for (struct cl_member member = { 0 }; rest.at && cl_next_member(&rest, &member);)
 		if (cl_is_extension_key(member.key))
 			cl_json_raw(members, NULL, member.whole.at, member.whole.size);
 }

@@ -96,12 +96,12 @@ skip_blanks(const char *at, const char *end)
 
 /* The value that follows one byte of punctuation. */
 static bool
-take_value(struct cl_slice *rest, const char *punctuation, struct cl_slice *value)
+take_value(struct cl_slice *rest, char punctuation, struct cl_slice *value)
 {
 	const char *end = rest->at + rest->size, *at = skip_blanks(rest->at, end);
 	struct cl_frame frame = { 0 };
 
-	if (at == end || (*at != punctuation[0] && *at != punctuation[1]))
+	if (at == end || *at != punctuation)
 		return false;
 	at = skip_blanks(at + 1, end);
 	if (cl_frame_value(&frame, (struct cl_slice){ at, (size_t)(end - at) }) != CL_FRAME_WHOLE)
@@ -114,11 +114,13 @@ take_value(struct cl_slice *rest, const char *punctuation, struct cl_slice *valu
 bool
 cl_next_member(struct cl_slice *rest, struct cl_member *member)
 {
-	struct cl_slice key;
+	struct cl_slice key, left = *rest;
+	bool is_first = !member->whole.at;
 
-	if (!take_value(rest, "{,", &key) || *key.at != '"' ||
-	    !take_value(rest, "::", &member->value))
+	if (!take_value(&left, is_first ? '{' : ',', &key) || *key.at != '"' ||
+	    !take_value(&left, ':', &member->value))
 		return false;
+	*rest = left;
 	member->key = (struct cl_slice){ key.at + 1, key.size - 2 };
 	member->whole = (struct cl_slice){ key.at, (size_t)(rest->at - key.at) };
 	return true;

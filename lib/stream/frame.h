@@ -27,7 +27,7 @@ struct cl_member {
 	struct cl_slice key, value, whole;
 };
 
-/* Takes the next member from rest, which starts as a whole object. False after the last. */
+/* Takes the next member from rest. It starts as a whole object, and the member zeroed. */
 bool cl_next_member(struct cl_slice *rest, struct cl_member *);
 /* Appends the value without the white space between its tokens. */
 void cl_text_compact(struct cl_text *, struct cl_slice value);

@@ -1,42 +1,9 @@
 #include "stream/parse.h"
 
-#include <stdlib.h>
+#include "stream/memo.h"
+#include "stream/trees.h"
 
-#include "base/alloc.h"
-
-/* Parsed trees are stacked here. What does not fit, and what importers build, is on the heap. */
-static struct {
-	_Alignas(16) char bytes[1 << 20];
-	size_t used;
-	bool parsing, spilled;
-} stack;
-
-static void *
-allocate(size_t size)
-{
-	size_t rounded = (size + 15) & ~(size_t)15;
-
-	if (stack.parsing && rounded <= sizeof(stack.bytes) - stack.used) {
-		stack.used += rounded;
-		return stack.bytes + stack.used - rounded;
-	}
-	stack.spilled = true;
-	return cl_resize(NULL, size, 1);
-}
-
-static void
-release(void *memory)
-{
-	if ((uintptr_t)memory - (uintptr_t)stack.bytes >= sizeof(stack.bytes))
-		free(memory);
-}
-
-void
-cl_parse_setup(void)
-{
-	json_set_alloc_funcs(allocate, release);
-	json_object_seed(1);
-}
+static size_t trees_in_use; /* that may hold remembered values */
 
 static int
 explain(const json_error_t *fault, struct cl_origin origin, struct cl_error *err)
@@ -55,23 +22,44 @@ explain(const json_error_t *fault, struct cl_origin origin, struct cl_error *err
 	                    origin.file, line, fault->text, hint, origin.file, origin.line);
 }
 
-int
-cl_parse(struct cl_slice text, struct cl_origin origin, struct cl_tree *tree, struct cl_error *err)
+static int
+parse(struct cl_slice text, bool remember, struct cl_origin origin, struct cl_tree *tree,
+      struct cl_error *err)
 {
 	json_error_t fault;
 
-	tree->mark = stack.used;
-	stack.parsing = true;
-	stack.spilled = false;
-	tree->root =
-		json_loadb(text.at, text.size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &fault);
-	stack.parsing = false;
-	tree->spilled = stack.spilled;
-	if (tree->root)
+	if (trees_in_use == 0)
+		cl_memo_tidy();
+	tree->mark = cl_tree_stack.used;
+	cl_tree_stack.spilled = false;
+	cl_trees_use(&cl_tree_stack);
+	tree->root = remember ? cl_memo_parse(text) : NULL;
+	if (!tree->root)
+		tree->root = json_loadb(text.at, text.size,
+		                        JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &fault);
+	cl_trees_use(NULL);
+	tree->spilled = cl_tree_stack.spilled;
+	tree->remembers = remember;
+	if (tree->root) {
+		trees_in_use += remember;
 		return 0;
-	stack.used = tree->mark;
+	}
+	cl_tree_stack.used = tree->mark;
 	tree->is_cut = (size_t)fault.position >= text.size;
 	return explain(&fault, origin, err);
+}
+
+int
+cl_parse(struct cl_slice text, struct cl_origin origin, struct cl_tree *tree, struct cl_error *err)
+{
+	return parse(text, false, origin, tree, err);
+}
+
+int
+cl_parse_item(struct cl_slice text, struct cl_origin origin, struct cl_tree *tree,
+              struct cl_error *err)
+{
+	return parse(text, true, origin, tree, err);
 }
 
 void
@@ -79,7 +67,8 @@ cl_tree_release(struct cl_tree *tree)
 {
 	if (tree->spilled)
 		json_decref(tree->root);
-	stack.used = tree->mark;
+	cl_tree_stack.used = tree->mark;
+	trees_in_use -= tree->remembers;
 }
 
 const char *

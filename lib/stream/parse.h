@@ -11,14 +11,14 @@
 struct cl_tree {
 	json_t *root; /* read only, and no part of it may be kept */
 	size_t mark;
-	bool spilled;
+	bool spilled, remembers;
 	bool is_cut; /* parsing failed only because the text ended */
 };
 
-/* Makes jansson allocate through lib/base, so that it never sees a failure. Call before any use. */
-void cl_parse_setup(void);
 /* One value, which starts at the origin. The error names the file and line. */
 int cl_parse(struct cl_slice text, struct cl_origin, struct cl_tree *, struct cl_error *);
+/* The same, and faster for one of many objects that are alike. */
+int cl_parse_item(struct cl_slice text, struct cl_origin, struct cl_tree *, struct cl_error *);
 void cl_tree_release(struct cl_tree *);
 /* "a string", "an array"... */
 const char *cl_json_type_name(const json_t *);

@@ -4,8 +4,8 @@
 
 #include "stream/aliases.h"
 #include "stream/kinds.h"
-#include "stream/parse.h"
 #include "stream/resolve.h"
+#include "stream/trees.h"
 
 /* As RFC 7386, with short names in resource and label maps finding their long ones. */
 static void
@@ -104,7 +104,7 @@ cl_patch(struct cl_model *model, enum cl_kind kind, void *record, const char *js
 {
 	json_error_t fault;
 
-	cl_parse_setup();
+	cl_trees_setup();
 
 	json_t *patch = json_loads(json, JSON_REJECT_DUPLICATES, &fault);
 	const char *said_kind = json_string_value(json_object_get(patch, "kind"));

@@ -135,7 +135,7 @@ merge_cluster(struct cl_cluster *cluster, const struct cl_cluster *later, const 
 static void
 keep_summary_texts(struct cl_model *model, struct cl_summary *summary, struct cl_slice text)
 {
-	for (struct cl_member member; cl_next_member(&text, &member);) {
+	for (struct cl_member member = { 0 }; cl_next_member(&text, &member);) {
 		if (*member.value.at != '{')
 			continue;
 		if (cl_slice_is(member.key, "options"))

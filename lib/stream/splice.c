@@ -72,7 +72,7 @@ cl_splice(struct cl_encoder *encoder, const struct cl_splice *splice, struct cl_
 	cl_key_set left = splice->changed;
 
 	cl_text_putc(encoder->out, '{');
-	for (struct cl_member member; cl_next_member(&object, &member);) {
+	for (struct cl_member member = { 0 }; cl_next_member(&object, &member);) {
 		struct cl_slice name = plain_key(encoder, &member);
 		const struct cl_key *key = left ? cl_key_find(splice->table, name) : NULL;
 		cl_key_set bit = key ? (cl_key_set)1 << (key - splice->table->keys) : 0;

@@ -1,0 +1,167 @@
+#include "stream/memo.h"
+
+#include <string.h>
+
+#include "base/map.h"
+#include "stream/trees.h"
+
+enum {
+	SLOTS = 8192,
+	MAX_MEMBERS = 48,
+	LONGEST_KEPT = 4096,
+	MOST_ROOM = 128 * LONGEST_KEPT, /* that the tree of a kept value can take */
+	SHORTEST_SPLIT = 256,           /* a new object this long is split into members in turn */
+	MAX_SPLITS = 2,
+	BATCH_SIZE = 16384,
+	FLAGS = JSON_REJECT_DUPLICATES | JSON_DECODE_ANY,
+};
+
+/* A value is kept the second time that its hash is seen, so that names do not fill the memo. */
+static struct slot {
+	uint32_t hash, size;
+	const char *text;
+	json_t *tree;
+} slots[SLOTS];
+
+/* An object's members. Those with no tree yet have their values in the batch, a JSON array. */
+struct assembly {
+	struct {
+		struct cl_slice key;
+		json_t *tree;
+	} members[MAX_MEMBERS];
+	size_t count, batched, batch_size;
+	char batch[BATCH_SIZE];
+};
+
+static bool
+is_full(void)
+{
+	return cl_tree_memo.size - cl_tree_memo.used < MOST_ROOM;
+}
+
+void
+cl_memo_tidy(void)
+{
+	if (!is_full())
+		return;
+	memset(slots, 0, sizeof(slots));
+	cl_tree_memo.used = 0;
+}
+
+static void
+keep(struct slot *slot, struct cl_slice value)
+{
+	struct cl_region *before = cl_trees_use(&cl_tree_memo);
+	json_t *text = json_stringn_nocheck(value.at, value.size);
+
+	slot->text = json_string_value(text);
+	slot->size = (uint32_t)value.size;
+	slot->tree = json_loadb(value.at, value.size, FLAGS, NULL);
+	cl_trees_use(before);
+}
+
+/* A new reference, or NULL. */
+static json_t *
+recall(struct cl_slice value)
+{
+	if (value.size > LONGEST_KEPT)
+		return NULL;
+
+	uint64_t hash = cl_hash(value.at, value.size);
+	struct slot *slot = &slots[hash % SLOTS];
+
+	if (slot->size == value.size && memcmp(slot->text, value.at, value.size) == 0)
+		return json_incref(slot->tree);
+	if (slot->hash != (uint32_t)(hash >> 32) || is_full()) {
+		slot->hash = (uint32_t)(hash >> 32);
+		return NULL;
+	}
+	keep(slot, value);
+	return json_incref(slot->tree);
+}
+
+static bool
+is_plain(struct cl_slice key)
+{
+	for (size_t i = 0; i < key.size; i++)
+		if ((unsigned char)(key.at[i] - ' ') > '~' - ' ' || key.at[i] == '\\')
+			return false;
+	return true;
+}
+
+static json_t *assemble(struct cl_slice text, int splits);
+
+static bool
+add_member(struct assembly *assembly, const struct cl_member *member, int splits)
+{
+	struct cl_slice value = member->value;
+
+	if (assembly->count == MAX_MEMBERS || !is_plain(member->key))
+		return false;
+
+	json_t *tree = recall(value);
+
+	if (!tree && *value.at == '{' && value.size >= SHORTEST_SPLIT && splits < MAX_SPLITS)
+		tree = assemble(value, splits + 1);
+	if (!tree && value.size + 2 > BATCH_SIZE - assembly->batch_size) {
+		tree = json_loadb(value.at, value.size, FLAGS, NULL);
+		if (!tree)
+			return false;
+	}
+	if (!tree) {
+		assembly->batch[assembly->batch_size++] = assembly->batched++ ? ',' : '[';
+		memcpy(assembly->batch + assembly->batch_size, value.at, value.size);
+		assembly->batch_size += value.size;
+	}
+	assembly->members[assembly->count].key = member->key;
+	assembly->members[assembly->count++].tree = tree;
+	return true;
+}
+
+static bool
+split(struct assembly *assembly, struct cl_slice text, int splits)
+{
+	assembly->count = assembly->batched = assembly->batch_size = 0;
+	for (struct cl_member member = { 0 }; cl_next_member(&text, &member);)
+		if (!add_member(assembly, &member, splits))
+			return false;
+	return text.size == 1 && *text.at == '}';
+}
+
+static json_t *
+parse_batch(struct assembly *assembly)
+{
+	assembly->batch[assembly->batch_size++] = ']';
+	return json_loadb(assembly->batch, assembly->batch_size, FLAGS, NULL);
+}
+
+static json_t *
+assemble(struct cl_slice text, int splits)
+{
+	struct assembly assembly;
+	bool is_whole = split(&assembly, text, splits);
+	json_t *batch = is_whole && assembly.batched ? parse_batch(&assembly) : NULL;
+	json_t *object = json_object();
+
+	for (size_t i = 0, next = 0; i < assembly.count; i++) {
+		struct cl_slice key = assembly.members[i].key;
+		json_t *tree = assembly.members[i].tree;
+
+		json_object_setn_new_nocheck(object, key.at, key.size,
+		                             tree ? tree
+		                                  : json_incref(json_array_get(batch, next++)));
+	}
+	if (cl_tree_stack.spilled)
+		json_decref(batch);
+	/* A bad value or a repeated key leaves it short. */
+	if (is_whole && json_object_size(object) == assembly.count)
+		return object;
+	json_decref(object);
+	return NULL;
+}
+
+json_t *
+cl_memo_parse(struct cl_slice object)
+{
+	return object.size && *object.at == '{' ? assemble(object, 0) : NULL;
+}
