@@ -7,7 +7,7 @@ struct gathered {
 	CL_VEC(struct kube_container) containers;
 	CL_VEC(struct cl_port) ports;
 	kube_sym_vec images;
-cl_syms unmodelled;
+	cl_syms unmodelled;
 	bool host_network, resize_refused;
 };
 
@@ -107,7 +107,8 @@ read_image(struct kube_reader *reader, const json_t *container, struct gathered 
 static void
 drop_extender_resources(struct kube_container *container, struct gathered *all)
 {
-	static const char *const names[] = { "nvidia.com/gpucores", "nvidia.com/gpumem", "nvidia.com/gpumem-percentage" };
+	static const char *const names[] = { "nvidia.com/gpucores", "nvidia.com/gpumem",
+		                             "nvidia.com/gpumem-percentage" };
 
 	for (size_t i = 0; i < CL_COUNT(names); i++) {
 		cl_id resource = cl_resource_find(names[i]);
@@ -145,7 +146,7 @@ read_list(struct kube_reader *reader, const json_t *containers, const json_t *st
 			read_ports(reader, item, all);
 		}
 		drop_extender_resources(&container, all);
-read_image(reader, item, all);
+		read_image(reader, item, all);
 		CL_PUSH(all->containers, container);
 	}
 }
@@ -165,7 +166,8 @@ void
 kube_read_containers(struct kube_reader *reader, const json_t *json, const json_t *status,
                      struct kube_spec *spec)
 {
-	struct gathered all = { .unmodelled = spec->unmodelled, .host_network = spec->host_network,
+	struct gathered all = { .unmodelled = spec->unmodelled,
+		                .host_network = spec->host_network,
 		                .resize_refused = is_resize_refused(reader, status) };
 	const json_t *init = kube_objects(reader, json, "initContainers");
 	const json_t *app = kube_objects(reader, json, "containers");
@@ -180,5 +182,5 @@ kube_read_containers(struct kube_reader *reader, const json_t *json, const json_
 	KUBE_TAKE(spec->containers, all.containers);
 	KUBE_TAKE(spec->ports, all.ports);
 	spec->unmodelled = all.unmodelled;
-spec->images = kube_syms_take(&all.images);
+	spec->images = kube_syms_take(&all.images);
 }

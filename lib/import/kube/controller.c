@@ -152,7 +152,9 @@ selecting_deployment(const struct kube *kube, const struct kube_meta *pod, cl_sy
 {
 	struct kube_controller *found = kube_find(kube, KUBE_CONTROLLERS, "Deployment", id);
 
-	return found && cl_selects(found->selector, &(struct cl_subject){ .labels = pod->labels }) ? found : NULL;
+	return found && cl_selects(found->selector, &(struct cl_subject){ .labels = pod->labels })
+	               ? found
+	               : NULL;
 }
 
 struct kube_controller *
@@ -168,7 +170,8 @@ kube_controller_of(const struct kube *kube, const struct kube_meta *pod)
 	if (!kube_sym_is(pod->owner.kind, "ReplicaSet") || !kube->tables[KUBE_CONTROLLERS].count)
 		return NULL;
 	/* The ReplicaSet is not in the input, but a Deployment names its own NAME-HASH. */
-	above = dash ? selecting_deployment(kube, pod, cl_intern_bytes(id, (size_t)(dash - id))) : NULL;
+	above = dash ? selecting_deployment(kube, pod, cl_intern_bytes(id, (size_t)(dash - id)))
+	             : NULL;
 	return above ? above : selecting_deployment(kube, pod, pod->owner.id);
 }
 

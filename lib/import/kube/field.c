@@ -125,10 +125,12 @@ array_of(struct kube_reader *reader, const json_t *parent, const char *path, jso
 	const json_t *array = typed(reader, parent, path, JSON_ARRAY, expected);
 
 	if (type == JSON_OBJECT && json_array_size(array) > KUBE_MAX_OBJECTS) {
-kube_fail(reader, parent, path, "more than the limit of %d items", KUBE_MAX_OBJECTS);
-return NULL;
-}
-KUBE_EACH_ITEM (item, array) if (json_typeof(item) != type) {
+		kube_fail(reader, parent, path, "more than the limit of %d items",
+		          KUBE_MAX_OBJECTS);
+		return NULL;
+	}
+	KUBE_EACH_ITEM (item, array)
+		if (json_typeof(item) != type) {
 			kube_fail(reader, parent, path, "expected %s", expected);
 			return NULL;
 		}

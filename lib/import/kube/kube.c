@@ -208,7 +208,7 @@ read_object(struct kube *kube, const struct kind *kind, const json_t *object,
 	meta->origin = origin;
 	read_meta(&reader, kind, meta);
 	kube->latest = CL_MAX(kube->latest, meta->created);
-if (kind->read && !reader.failed)
+	if (kind->read && !reader.failed)
 		kind->read(&reader, meta);
 	return reader.failed ? kube_blame(meta, err) : keep(kube, kind, meta, err);
 }

@@ -80,7 +80,8 @@ kube_pod_default(struct kube_meta meta, const struct kube_spec *spec,
 bool
 kube_is_name_taken(const struct kube *kube, cl_sym id)
 {
-return kube_find(kube, KUBE_PODS, "Pod", id) || cl_model_find(cl_import_model(kube->import), CL_KIND_JOB, id) != CL_NONE;
+	return kube_find(kube, KUBE_PODS, "Pod", id) ||
+	       cl_model_find(cl_import_model(kube->import), CL_KIND_JOB, id) != CL_NONE;
 }
 
 struct kube_pod *
@@ -91,8 +92,9 @@ kube_add_pod(struct kube *kube, const struct kube_pod *pattern, cl_sym name)
 
 	pod->meta.name = name;
 	pod->meta.self.id = id;
-	for (int copy = 2; kube_is_name_taken(kube, pod->meta.self.id); copy++) pod->meta.self.id = kube_format("%s.%d", cl_name(id), copy);
-kube_store(kube, KUBE_PODS, pod, false);
+	for (int copy = 2; kube_is_name_taken(kube, pod->meta.self.id); copy++)
+		pod->meta.self.id = kube_format("%s.%d", cl_name(id), copy);
+	kube_store(kube, KUBE_PODS, pod, false);
 	return pod;
 }
 
@@ -194,6 +196,9 @@ emit_pod(struct kube *kube, const struct kube_pod *pod, struct cl_error *err)
 	if (pod->priority != CL_UNSET)
 		job.spec.priority = pod->priority;
 	kube_check_limit_ranges(kube, &job);
+	if (!pod->meta.live && !kube_covers_containers(&job.spec))
+		kube_refuse(kube, &job, KUBE_REJECT,
+		            cl_intern("pod-level requests must cover those of the containers"));
 	kube_charge_quotas(kube, &job);
 	if (pod->refusal)
 		kube_refuse(kube, &job, KUBE_WAIT, pod->refusal);

@@ -106,7 +106,8 @@ make_replicas(struct making *making)
 	for (int64_t count = making->kept; count < making->controller->replicas;) {
 		cl_sym name = next_name(making);
 
-		if (!kube_is_name_taken(making->kube, kube_qualify(making->pattern.meta.namespace, name))) {
+		if (!kube_is_name_taken(making->kube,
+		                        kube_qualify(making->pattern.meta.namespace, name))) {
 			kube_add_pod(making->kube, &making->pattern, name);
 			count++;
 		}
@@ -293,7 +294,8 @@ warn_of_records(struct kube *kube)
 		pod.owner.id = kube_qualify(job->owner->namespace, cl_intern(slash + 1));
 		if ((controller = kube_controller_of(kube, &pod)))
 			kube_warn(kube, &controller->meta,
-			          "its pods come on top of those in the records; give the dump itself");
+			          "its pods come on top of those in the records; give the dump "
+			          "itself");
 	}
 }
 
@@ -323,7 +325,7 @@ kube_make_pods(struct kube *kube, struct cl_error *err)
 	if (check_total(kube, err) < 0)
 		return -1;
 	warn_of_records(kube);
-index_pods(kube, &owned);
+	index_pods(kube, &owned);
 	KUBE_EACH (const struct kube_controller, controller, kube, KUBE_CONTROLLERS)
 		if (controller->spec && controller->replicas && !is_spoken_for(kube, controller))
 			make_pods(kube, controller, &owned);

@@ -170,6 +170,17 @@ kube_qos_class(const struct kube_spec *spec)
 	return qos.guaranteed ? "Guaranteed" : "Burstable";
 }
 
+bool
+kube_covers_containers(const struct kube_spec *spec)
+{
+	CL_EACH (request, spec->requests)
+		if (request->value <
+		    cl_amount_or(containers_total(spec, REQUESTS, (cl_amounts){ 0 }),
+		                 request->resource, 0))
+			return false;
+	return true;
+}
+
 void
 kube_default_pod_requests(struct kube_spec *spec)
 {

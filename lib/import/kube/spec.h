@@ -91,6 +91,8 @@ cl_amounts kube_summed_limits(const struct kube_spec *);
 /* What the pod as a whole cannot exceed: one container without a limit lifts it. */
 cl_amounts kube_enforced_limits(const struct kube_spec *);
 const char *kube_qos_class(const struct kube_spec *);
+/* Whether its pod-level requests cover its containers', as the API server demands. */
+bool kube_covers_containers(const struct kube_spec *);
 /* Fills in pod-level requests where there are only pod-level limits. */
 void kube_default_pod_requests(struct kube_spec *);
 

@@ -38,6 +38,26 @@ zones_of(cl_labels labels, const char *key, const char *old_key)
 	return kube_select_among(key, kube_syms_take(&zones));
 }
 
+/* The scheduler takes a node with no zone or region to reach every volume. */
+static cl_selectors
+labelled_nodes(cl_labels labels)
+{
+	const struct cl_requirement unlabelled[] = {
+		{ .key = cl_intern(KUBE_REGION), .op = CL_ABSENT },
+		{ .key = cl_intern(KUBE_ZONE), .op = CL_ABSENT }
+	};
+	const struct cl_selector *either[] = {
+		kube_select_both(
+			zones_of(labels, KUBE_ZONE, "failure-domain.beta.kubernetes.io/zone"),
+			zones_of(labels, KUBE_REGION, "failure-domain.beta.kubernetes.io/region")),
+		cl_selector_share(unlabelled, CL_COUNT(unlabelled)),
+	};
+
+	if (!either[0]->all.count)
+		return (cl_selectors){ 0 };
+	return (cl_selectors){ cl_share(either, sizeof(either)), CL_COUNT(either) };
+}
+
 /* The CSI drivers that have taken over from the built-in ones. */
 static const struct {
 	const char *source, *provisioner, *driver;
@@ -54,13 +74,9 @@ kube_read_volume(struct kube_reader *reader, void *object)
 	const json_t *spec = kube_object(reader, reader->root, "spec");
 	cl_sym claim = kube_sym(reader, spec, "claimRef.name");
 	struct kube_volume *volume = object;
-	cl_labels labels = volume->meta.labels;
 
 	volume->nodes = kube_read_node_terms(reader, spec, "nodeAffinity.required");
-	if (!volume->nodes.count)
-		volume->nodes = kube_select_only(kube_select_both(
-			zones_of(labels, KUBE_ZONE, "failure-domain.beta.kubernetes.io/zone"),
-			zones_of(labels, KUBE_REGION, "failure-domain.beta.kubernetes.io/region")));
+	volume->nodes = kube_select_product(volume->nodes, labelled_nodes(volume->meta.labels));
 	volume->class = cl_intern(kube_text(reader, spec, "storageClassName"));
 	volume->bytes = kube_quantity(reader, spec, "capacity.storage", CL_SATURATE);
 	volume->driver = kube_sym(reader, spec, "csi.driver");

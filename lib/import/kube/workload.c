@@ -266,8 +266,9 @@ enqueue_pod(struct kube *kube, struct kube_pod *pod)
 		    (workload->set_count > 1 || workload->sets->count > 1))
 			pod->gang = workload->meta.self.id;
 		if (pod->gang && set_of(workload, pod)->hints->within)
-pod->spec = kube_spec_lacking(pod->spec, cl_intern("the topology of a group of gated pods"));
-join_workload(kube, pod, workload, set_of(workload, pod));
+			pod->spec = kube_spec_lacking(
+				pod->spec, cl_intern("the topology of a group of gated pods"));
+		join_workload(kube, pod, workload, set_of(workload, pod));
 	} else if (queue) {
 		join_queue(kube, pod, queue, 0);
 		/* Kueue holds a pod back by its gates, or by not letting it be made. */
