@@ -99,6 +99,61 @@ cl_slurm_resource(const char *tres, size_t size)
 	return resource;
 }
 
+/* The length of a name without the digits at its end. */
+static size_t
+stem_size(const char *name)
+{
+	size_t size = strlen(name);
+
+	while (size > 0 && isdigit((unsigned char)name[size - 1]))
+		size--;
+	return size;
+}
+
+static bool
+same_stem(const char *name, const char *other)
+{
+	size_t size = stem_size(name);
+
+	return name[size] && size == stem_size(other) && other[size] &&
+	       strncmp(name, other, size) == 0;
+}
+
+static bool
+comes_next(const char *number, const char *next)
+{
+	char expected[24];
+
+	return strlen(number) < 18 &&
+	       snprintf(expected, sizeof(expected), "%0*lld", (int)strlen(number),
+	                strtoll(number, NULL, 10) + 1) > 0 &&
+	       strcmp(expected, next) == 0;
+}
+
+void
+cl_text_host_list(struct cl_text *text, cl_syms names)
+{
+	for (size_t first = 0, end = 1; first < names.count; first = end++) {
+		const char *name = cl_name(names.at[first]);
+		size_t stem = stem_size(name);
+
+		while (end < names.count && same_stem(name, cl_name(names.at[end])))
+			end++;
+		cl_text_printf(text, "%s%.*s%s%s", first > 0 ? "," : "", (int)stem, name,
+		               end - first > 1 ? "[" : "", name + stem);
+		for (size_t i = first + 1; i < end; i++) {
+			const char *number = cl_name(names.at[i]) + stem;
+
+			if (!comes_next(cl_name(names.at[i - 1]) + stem, number))
+				cl_text_printf(text, ",%s", number);
+			else if (i + 1 == end ||
+			         !comes_next(number, cl_name(names.at[i + 1]) + stem))
+				cl_text_printf(text, "-%s", number);
+		}
+		cl_text_puts(text, end - first > 1 ? "]" : "");
+	}
+}
+
 int64_t
 cl_slurm_job_nodes(const struct cl_job *job)
 {

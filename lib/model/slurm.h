@@ -22,6 +22,8 @@ cl_sym cl_slurm_job_label(const struct cl_job *, const char *key);
 cl_sym cl_slurm_label(const char *scope, const char *name);
 /* The resource that a TRES such as "mem" or "gres/gpu:a100" is held as. */
 cl_sym cl_slurm_resource(const char *tres, size_t size);
+/* The names as Slurm folds them: "gpu[01-03,07],login". */
+void cl_text_host_list(struct cl_text *, cl_syms names);
 
 /* The fewest nodes that the job can run on. */
 int64_t cl_slurm_job_nodes(const struct cl_job *);

@@ -11,14 +11,14 @@ struct cl_submission {
 	struct cl_limit throttle;   /* of an array with "%N"; else its name is 0 */
 };
 
-/* Appends the name of the script that the arguments give, or nothing if they give none. */
-int cl_sbatch_script(const char *arguments, struct cl_text *name, struct cl_error *);
+/* Appends the name of the script on sbatch's command line, or nothing if it has none. */
+int cl_sbatch_script(const char *line, struct cl_text *name, struct cl_error *);
 /*
- * arguments are split as a shell would split them, and override the #SBATCH lines of script, which
+ * line is split as a shell would split it, and overrides the #SBATCH lines of script, which
  * may be NULL. Defaults come from the model. A job that sbatch would refuse whatever else is queued
  * has the state "rejected", and notes is told why.
  */
-int cl_sbatch(struct cl_model *, const char *arguments, const char *script, cl_time now,
+int cl_sbatch(struct cl_model *, const char *line, const char *script, cl_time now,
               struct cl_submission *, struct cl_notes *, struct cl_error *);
 
 #endif

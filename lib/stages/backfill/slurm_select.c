@@ -1,0 +1,348 @@
+/* Which nodes select/cons_tres gives a job, and when it expects to be able to. */
+#include <string.h>
+
+#include "ledger/timeline.h"
+#include "stages/backfill/slurm_state.h"
+
+/* Reservations are the schedulers' own concern, and Slurm checks limits after it has chosen. */
+#define WAIVED (CL_RULE_BIT(CL_RULE_RESERVATION) | CL_RULE_BIT(CL_RULE_NODE_LIMIT))
+
+struct candidate {
+	cl_id node;
+	int32_t room;
+	int64_t weight;
+	cl_qty cpus; /* that it offers the job */
+};
+
+/* Neighbouring candidates of one weight. */
+struct row {
+	size_t first, count;
+	int64_t room;
+	cl_sum cpus;
+};
+
+struct choice {
+	struct cl_slurm *slurm;
+	const struct cl_slurm_search *search;
+	struct cl_ask ask;
+	CL_VEC(struct candidate) candidates;
+	CL_VEC(struct row) rows;
+	int64_t room, wanted;
+};
+
+static bool
+is_idle(const cl_ledger *ledger, cl_id node, struct cl_window window)
+{
+	CL_EACH_NODE_HOLD (hold, ledger, node)
+		if (cl_hold_meets(hold, window))
+			return false;
+	return true;
+}
+
+/* A job with GPUs is offered only the CPUs that it needs, and a whole-node job likes more GPUs. */
+static struct candidate
+describe(const struct choice *choice, cl_id node, int32_t room)
+{
+	const struct cl_job *job = choice->ask.job;
+	cl_ledger *ledger = choice->slurm->ledger;
+	cl_id gpu = job->size->device_resource;
+	struct candidate candidate = { node, room, choice->slurm->weights[node] * 256, room };
+
+	if (gpu == CL_NONE && cl_amount_or(cl_node_at(ledger, node)->capacity, CL_CPU, 0) > 0)
+		candidate.cpus = cl_least_free(ledger, node, CL_CPU, choice->ask.window);
+	if (gpu != CL_NONE && job->terms->exclusive)
+		candidate.weight -= CL_MIN(
+			cl_amount_or(cl_node_at(ledger, node)->capacity, gpu, 0) / CL_UNIT, 255);
+	return candidate;
+}
+
+static void
+find_candidates(struct choice *choice)
+{
+	const cl_ledger *ledger = choice->slurm->ledger;
+	int32_t tasks = choice->ask.job->tasks;
+	uint64_t *nodes = cl_slurm_nodes(choice->slurm, choice->search->usable);
+
+	for (size_t i = 0; i < ledger->words; i++)
+		nodes[i] &= choice->ask.allowed->bits[i];
+	cl_narrow(&choice->ask, choice->ask.rules & CL_NODE_RULES, nodes);
+	CL_EACH_BIT (node, nodes, ledger->words) {
+		if (choice->search->idle_only && !is_idle(ledger, node, choice->ask.window))
+			continue;
+
+		int32_t room = cl_node_room(&choice->ask, node, tasks, NULL);
+
+		if (room <= 0)
+			continue;
+		CL_PUSH(choice->candidates, describe(choice, node, CL_MIN(room, tasks)));
+		choice->room += CL_MIN(room, tasks);
+	}
+	free(nodes);
+}
+
+/* Keeps the candidates of the fullest switch at this level that has room enough, if one has. */
+static bool
+keep_one_switch(struct choice *choice, cl_sym level)
+{
+	const struct cl_domains *switches = cl_domains_of(choice->slurm->ledger, level);
+	int64_t *room = cl_alloc(switches->count + 1, sizeof(*room));
+	cl_id best = CL_NONE;
+	size_t kept = 0;
+
+	CL_EACH (candidate, choice->candidates)
+		if (switches->of[candidate->node] != CL_NONE)
+			room[switches->of[candidate->node]] += candidate->room;
+	for (cl_id i = 0; i < switches->count; i++)
+		if (room[i] >= choice->wanted && (best == CL_NONE || room[i] < room[best]))
+			best = i;
+	free(room);
+	if (best == CL_NONE)
+		return false;
+	CL_EACH (candidate, choice->candidates)
+		if (switches->of[candidate->node] == best)
+			choice->candidates.at[kept++] = *candidate;
+	choice->candidates.count = kept;
+	return true;
+}
+
+static void
+keep_lowest_switch(struct choice *choice)
+{
+	cl_syms levels = choice->slurm->ledger->model->cluster.topology;
+	int64_t lightest = INT64_MAX, room = 0;
+	size_t kept = 0;
+
+	/* Weight comes before topology, so heavier nodes are used only if they must be. */
+	CL_EACH (candidate, choice->candidates)
+		lightest = CL_MIN(lightest, candidate->weight);
+	CL_EACH (candidate, choice->candidates)
+		room += candidate->weight == lightest ? candidate->room : 0;
+	CL_EACH (candidate, choice->candidates)
+		if (room < choice->wanted || candidate->weight == lightest)
+			choice->candidates.at[kept++] = *candidate;
+	choice->candidates.count = kept;
+	for (size_t i = levels.count; i-- > 0;)
+		if (keep_one_switch(choice, levels.at[i]))
+			return;
+}
+
+static void
+form_rows(struct choice *choice)
+{
+	for (size_t i = 0; i < choice->candidates.count; i++) {
+		const struct candidate *own = &choice->candidates.at[i];
+
+		if (i == 0 || own[-1].node + 1 != own->node || own[-1].weight != own->weight ||
+		    choice->search->partition->least_loaded)
+			CL_PUSH(choice->rows, (struct row){ .first = i });
+
+		struct row *row = &choice->rows.at[choice->rows.count - 1];
+
+		row->count++;
+		row->room += own->room;
+		row->cpus += own->cpus;
+	}
+}
+
+/* The lightest; then the smallest that is enough, or else the largest. */
+static bool
+is_better(const struct choice *choice, const struct row *row, const struct row *best)
+{
+	int64_t weight = choice->candidates.at[row->first].weight -
+	                 choice->candidates.at[best->first].weight;
+
+	if (weight != 0)
+		return weight < 0;
+	if (choice->search->partition->least_loaded)
+		return row->cpus > best->cpus;
+	if (row->room >= choice->wanted)
+		return best->room < choice->wanted || row->cpus < best->cpus;
+	return best->room < choice->wanted && row->cpus > best->cpus;
+}
+
+/* The tightest node that can finish the job, or else the row from its start. */
+static void
+take_from(struct choice *choice, const struct row *row)
+{
+	const struct candidate *all = choice->candidates.at + row->first, *tightest = NULL;
+
+	for (size_t i = 0; i < row->count; i++)
+		if (all[i].room >= choice->wanted && (!tightest || all[i].cpus < tightest->cpus))
+			tightest = &all[i];
+	for (size_t i = 0; i < row->count && choice->wanted > 0; i++) {
+		if (tightest && tightest != &all[i])
+			continue;
+		cl_bit_set(choice->search->chosen, all[i].node);
+		choice->wanted -= all[i].room;
+	}
+}
+
+static void
+take_rows(struct choice *choice)
+{
+	memset(choice->search->chosen, 0, choice->slurm->ledger->words * sizeof(uint64_t));
+	while (choice->wanted > 0) {
+		struct row *best = NULL;
+
+		CL_EACH (row, choice->rows)
+			if (row->count > 0 && (!best || is_better(choice, row, best)))
+				best = row;
+		if (!best)
+			return;
+		take_from(choice, best);
+		best->count = 0;
+	}
+}
+
+bool
+cl_slurm_choose(struct cl_slurm *slurm, const struct cl_slurm_search *search, cl_time when)
+{
+	cl_ledger *ledger = slurm->ledger;
+	struct choice choice = { .slurm = slurm, .search = search };
+
+	cl_ask_open(&choice.ask, ledger, search->job,
+	            when > ledger->now ? cl_window_at(ledger, search->job, when)
+	                               : cl_window_now(ledger, search->job),
+	            WAIVED);
+	find_candidates(&choice);
+
+	bool fits = choice.room >= CL_MAX(cl_job_least(ledger->model, choice.ask.job), 1);
+
+	choice.wanted = CL_MIN(choice.room, choice.ask.job->tasks);
+	if (fits && slurm->tuning.uses_topology && !search->partition->least_loaded)
+		keep_lowest_switch(&choice);
+	if (fits) {
+		form_rows(&choice);
+		take_rows(&choice);
+	}
+	CL_VEC_FREE(choice.candidates);
+	CL_VEC_FREE(choice.rows);
+	return fits;
+}
+
+static int
+compare_ends(const void *first, const void *second)
+{
+	const struct cl_slurm_end *a = first, *b = second;
+
+	return a->time != b->time ? CL_COMPARE(a->time, b->time) : CL_COMPARE(a->job, b->job);
+}
+
+static void
+list_ends(struct cl_slurm *slurm)
+{
+	const cl_ledger *ledger = slurm->ledger;
+
+	if (slurm->ends_are_listed)
+		return;
+	slurm->ends_are_listed = true;
+	slurm->ends.count = 0;
+	CL_EACH (hold, ledger->holds)
+		if (hold->job != CL_NONE && hold->node != CL_NONE && !hold->planned)
+			CL_PUSH(slurm->ends,
+			        (struct cl_slurm_end){ hold->when.end, hold->job, hold->node });
+	CL_SORT(slurm->ends, compare_ends);
+}
+
+/* Moves past the next job's holds. True if one is on a usable node. */
+static bool
+pass_job(const struct cl_slurm *slurm, const uint64_t *usable, size_t *next)
+{
+	const struct cl_slurm_end *first = &slurm->ends.at[*next];
+	bool matters = false;
+
+	for (; *next < slurm->ends.count && compare_ends(first, &slurm->ends.at[*next]) == 0;
+	     ++*next)
+		matters |= cl_bit(usable, slurm->ends.at[*next].node);
+	return matters;
+}
+
+/*
+ * Slurm does not try again after each job that ends. It lets them go in batches, over a span that
+ * doubles, and gives the time of the last job in the first batch that is enough.
+ */
+cl_time
+cl_slurm_foresee(struct cl_slurm *slurm, const struct cl_slurm_search *search)
+{
+	cl_time base = CL_UNSET, span = 30 * CL_SECOND, step = slurm->tuning.window_step;
+
+	if (cl_slurm_choose(slurm, search, slurm->ledger->now))
+		return slurm->ledger->now;
+	list_ends(slurm);
+	for (size_t next = 0; next < slurm->ends.count;) {
+		cl_time last = CL_FOREVER;
+
+		while (next < slurm->ends.count) {
+			cl_time time = slurm->ends.at[next].time;
+
+			if (!pass_job(slurm, search->usable, &next))
+				continue;
+			last = time;
+			if (base == CL_UNSET && time != CL_FOREVER)
+				base = time - time % span + span;
+			if (next < slurm->ends.count &&
+			    slurm->ends.at[next].time > cl_after(base, span))
+				break;
+		}
+		if (last == CL_FOREVER || cl_slurm_choose(slurm, search, last))
+			return last;
+
+		cl_time coming = next < slurm->ends.count ? slurm->ends.at[next].time : base;
+
+		if (coming == CL_FOREVER)
+			break;
+		do
+			span += step ? step * CL_MAX((coming - base - span) / step, 1) : span;
+		while (coming - base > span);
+	}
+	return CL_FOREVER;
+}
+
+/* Which limit on nodes the chosen ones would break, if any. */
+static const char *
+node_limit_reason(struct cl_slurm *slurm, const struct cl_slurm_search *search)
+{
+	cl_ledger *ledger = slurm->ledger;
+	cl_mark trial = cl_trial(ledger);
+	struct cl_ask ask;
+
+	slurm->causes.count = 0;
+	cl_ask_open(&ask, ledger, search->job, cl_window_now(ledger, search->job),
+	            CL_NODE_RULES & ~CL_RULE_BIT(CL_RULE_NODE_LIMIT));
+	CL_EACH_BIT (node, search->chosen, ledger->words) {
+		if (cl_node_room(&ask, node, 1, &slurm->causes) < 1)
+			break;
+		cl_take(ledger, &(struct cl_hold){ .job = search->job,
+		                                   .node = node,
+		                                   .tasks = 1,
+		                                   .slot = -1,
+		                                   .when = ask.window.span });
+	}
+	const char *reason = cl_slurm_verdict(&ask, &slurm->causes).reason;
+
+	cl_rollback(ledger, trial);
+	return reason;
+}
+
+enum cl_slurm_outcome
+cl_slurm_start(struct cl_slurm *slurm, const struct cl_slurm_search *search)
+{
+	cl_placer *placer = slurm->run->placer;
+	bool alone = cl_job_at(slurm->ledger, search->job)->gang == CL_NONE;
+
+	if (alone && (!cl_may_fit(placer, search->job) ||
+	              !cl_slurm_choose(slurm, search, slurm->ledger->now)))
+		return CL_SLURM_BUSY;
+	/* Rules that Slurm lacks may need other nodes than those that it would choose. */
+	if ((alone && cl_place(placer, search->job, &(struct cl_how){ .nodes = search->chosen }) ==
+	                      CL_YES) ||
+	    cl_place(placer, search->job, &(struct cl_how){ .nodes = search->usable }) == CL_YES) {
+		slurm->ends_are_listed = false;
+		return CL_SLURM_STARTED;
+	}
+	const char *reason = alone ? node_limit_reason(slurm, search) : NULL;
+
+	if (reason)
+		cl_slurm_say(slurm, search->job, reason, true);
+	return reason ? CL_SLURM_LIMITED : CL_SLURM_BUSY;
+}

@@ -1,0 +1,113 @@
+/* What Slurm's two schedulers share. Only the slurm files of this folder include it. */
+#ifndef CL_STAGES_BACKFILL_SLURM_STATE_H
+#define CL_STAGES_BACKFILL_SLURM_STATE_H
+
+#include "place/slurm_reason.h"
+#include "stages/stage.h"
+
+/* SchedulerParameters and the like. A count of 0 means no limit. */
+struct cl_slurm_tuning {
+	cl_time window, resolution, window_step, least_age;
+	int64_t most_tests, most_starts, most_for_user, most_for_partition, most_for_array;
+	int64_t least_priority;
+	bool is_known; /* the input has the configuration */
+	bool backfills, stops_at_limits, preempts, least_loaded, uses_topology;
+};
+
+/* What Slurm's own record of a waiting job would say. */
+struct cl_slurm_job {
+	const char *reason; /* or NULL */
+	bool is_firm;       /* "Priority" does not take the reason's place */
+	cl_time start;      /* expected, or CL_FOREVER */
+	cl_ids nodes;       /* kept for it from then; none if the estimate binds nothing */
+};
+
+struct cl_slurm_partition {
+	cl_sym name;
+	const uint64_t *nodes;
+	int64_t tier;
+	bool least_loaded;
+};
+
+typedef CL_LIST(struct cl_slurm_partition) cl_slurm_partitions;
+
+/* A running job's hold on a node. */
+struct cl_slurm_end {
+	cl_time time;
+	cl_id job, node;
+};
+
+struct cl_slurm {
+	const struct cl_run *run;
+	cl_ledger *ledger;
+	struct cl_slurm_tuning tuning;
+	const uint64_t *open;                     /* the nodes that are neither down nor drained */
+	int64_t *weights;                         /* by node */
+	struct cl_map job_index, partition_index; /* index + 1, in the next two */
+	CL_VEC(struct cl_slurm_job) jobs;
+	CL_VEC(cl_slurm_partitions) partition_lists;
+	CL_VEC(struct cl_slurm_end) ends; /* by time */
+	bool ends_are_listed;
+	cl_causes causes;
+	struct cl_arena arena; /* for the whole run */
+};
+
+void cl_slurm_open(struct cl_slurm *, const struct cl_run *);
+void cl_slurm_close(struct cl_slurm *);
+/* The pointer lasts until the next call for a new job. */
+struct cl_slurm_job *cl_slurm_job(struct cl_slurm *, cl_id job);
+/* Sets it on the job's whole gang. */
+void cl_slurm_say(struct cl_slurm *, cl_id job, const char *reason, bool is_firm);
+/* The job's partitions, highest tier first. A job that names none has one with every node. */
+cl_slurm_partitions cl_slurm_partitions_of(struct cl_slurm *, cl_id job);
+/* The one that the job names, or NULL. */
+const struct cl_reservation *cl_slurm_reservation_of(const struct cl_slurm *, cl_id job);
+/* What the job rules say of starting it now. */
+struct cl_slurm_verdict cl_slurm_judge(struct cl_slurm *, cl_id job);
+/* Whether the job is tested but given no nodes, for its low priority or short wait. */
+bool cl_slurm_may_not_reserve(const struct cl_slurm *, cl_id job);
+/* Whether the two are tasks of one array. Either may be CL_NONE. */
+bool cl_slurm_same_array(const struct cl_slurm *, cl_id job, cl_id other);
+/* A set of nodes to be freed: a copy, or empty for NULL. */
+uint64_t *cl_slurm_nodes(const struct cl_slurm *, const uint64_t *from);
+bool cl_slurm_within(const struct cl_slurm *, const uint64_t *some, const uint64_t *all);
+
+enum cl_slurm_access {
+	CL_SLURM_CLEAR,
+	CL_SLURM_SOME_RESERVED,
+	CL_SLURM_MAINTENANCE,
+	CL_SLURM_CLOSED
+};
+
+/*
+ * Takes out of nodes what reservations keep from a job that starts at *start. If maintenance has
+ * all the partition, that is the answer, unless may_wait lets it move *start past the maintenance.
+ */
+enum cl_slurm_access cl_slurm_avoid_reservations(struct cl_slurm *, cl_id job,
+                                                 const struct cl_slurm_partition *, bool may_wait,
+                                                 cl_time *start, uint64_t *nodes);
+
+/* A job to find nodes for. */
+struct cl_slurm_search {
+	cl_id job;
+	const struct cl_slurm_partition *partition;
+	const uint64_t *usable;
+	bool idle_only;
+	uint64_t *chosen; /* set on success */
+};
+
+/* Chooses nodes as select/cons_tres does, once the jobs that end by that instant have gone. */
+bool cl_slurm_choose(struct cl_slurm *, const struct cl_slurm_search *, cl_time);
+/* When Slurm expects that to succeed, which is not always the first instant; else CL_FOREVER. */
+cl_time cl_slurm_foresee(struct cl_slurm *, const struct cl_slurm_search *);
+
+enum cl_slurm_outcome { CL_SLURM_STARTED, CL_SLURM_BUSY, CL_SLURM_LIMITED };
+
+/* Starts the job now if it can. A limit that stops it becomes its reason. */
+enum cl_slurm_outcome cl_slurm_start(struct cl_slurm *, const struct cl_slurm_search *);
+
+/* One pass of each scheduler. Both return how many jobs they started. */
+size_t cl_slurm_main_pass(struct cl_slurm *);
+size_t cl_slurm_backfill_pass(struct cl_slurm *);
+
+#endif
