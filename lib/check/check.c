@@ -159,7 +159,8 @@ cl_check_warnings(const struct cl_model *model, struct cl_notes *notes)
 {
 	struct cl_verdict verdict;
 
-	cl_check(model, &(struct cl_check_options){ .keep = MOST_WARNINGS }, &verdict);
+	cl_check(model, &(struct cl_check_options){ .loaded = true, .keep = MOST_WARNINGS },
+	         &verdict);
 	CL_EACH (finding, verdict.findings)
 		if (finding->answer == CL_NO)
 			cl_warn(notes, "%s", finding->message);

@@ -27,6 +27,7 @@ struct cl_finding {
 struct cl_check_options {
 	bool history;    /* check finished jobs too, from their start and end */
 	bool every_rule; /* hold jobs that have started to the rules that bind only at the start */
+	bool loaded;     /* leave out malformed placements, of which the loader has warned */
 	const struct cl_selector *jobs; /* judge only these, though all count; or NULL */
 	size_t keep; /* how many findings of each answer to keep; the rest are only counted */
 };

@@ -27,6 +27,8 @@ cl_fault_begin(struct cl_sweep *sweep, struct cl_fault fault)
 	struct cl_verdict *verdict = sweep->verdict;
 	size_t *count = fault.doubtful ? &verdict->doubts : &verdict->violations;
 
+	if (sweep->options->loaded && strcmp(fault.rule, "placement") == 0)
+		return NULL;
 	if (!is_new(sweep, fault) || (*count)++ >= sweep->options->keep)
 		return NULL;
 	CL_PUSH(verdict->findings, (struct cl_finding){

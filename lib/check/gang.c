@@ -3,7 +3,10 @@
 
 #include "check/sweep.h"
 
+#define ALL_DOMAINS CL_NONE
+
 struct gangs {
+	struct cl_counts tasks; /* by gang and domain */
 	struct cl_map judged;
 };
 
@@ -72,60 +75,68 @@ judge_minimums(struct cl_sweep *sweep, const struct cl_stay *stay, const struct 
 }
 
 static void
-judge_domain(struct cl_sweep *sweep, const struct cl_stay *stay, const struct cl_gang *gang)
+count_gang(struct cl_sweep *sweep, void *state, const struct cl_turn *turn)
 {
-	struct cl_fault fault = { "gang", gang->name, "within", 0, false };
-	cl_sym home = cl_domain_of(cl_stay_node(sweep, stay), gang->within);
+	const struct cl_node *node = cl_stay_node(sweep, turn->stay);
+	cl_sum change = (cl_sum)turn->sign * turn->stay->spot.tasks;
+	struct gangs *gangs = state;
+	cl_id id = turn->job->gang;
 
-	CL_EACH (member, gang->members) {
-		const struct cl_job *job = &sweep->model->jobs.at[*member];
-		const struct cl_placement *placement = placement_of(sweep, job);
-
-		if (!placement || (cl_is_finished(job) && job->end <= sweep->time))
-			continue;
-		CL_EACH (spot, *placement) {
-			const struct cl_node *node = cl_known_node(sweep->model, spot->node);
-
-			if (!node || spot->end != CL_UNSET)
-				continue;
-			if (!cl_domain_of(node, gang->within))
-				cl_fault(sweep, stay, fault, "node %s has no label %s",
-				         cl_name(node->name), cl_name(gang->within));
-			else if (home && cl_domain_of(node, gang->within) != home)
-				cl_fault(sweep, stay, fault, "its tasks span %s %s and %s",
-				         cl_name(gang->within), cl_name(home),
-				         cl_name(cl_domain_of(node, gang->within)));
-		}
-	}
+	if (id == CL_NONE || !node || turn->stay->leaving || !sweep->model->gangs.at[id].within)
+		return;
+	cl_counts_add(&gangs->tasks,
+	              cl_pair(id, cl_domain_of(node, sweep->model->gangs.at[id].within)), change);
+	cl_counts_add(&gangs->tasks, cl_pair(id, ALL_DOMAINS), change);
 }
 
-/* A gang is judged once in each phase, when its first stay begins. */
+static void
+judge_domain(struct cl_sweep *sweep, const struct gangs *gangs, const struct cl_stay *stay,
+             cl_id id)
+{
+	const struct cl_gang *gang = &sweep->model->gangs.at[id];
+	const struct cl_node *node = cl_stay_node(sweep, stay);
+	struct cl_fault fault = { "gang", gang->name, "within", 0, false };
+	cl_sym home = cl_domain_of(node, gang->within);
+	int64_t all = (int64_t)cl_counts_get(&gangs->tasks, cl_pair(id, ALL_DOMAINS));
+	int64_t here = (int64_t)cl_counts_get(&gangs->tasks, cl_pair(id, home));
+
+	if (!home)
+		cl_fault(sweep, stay, fault, "node %s has no label %s", cl_name(node->name),
+		         cl_name(gang->within));
+	else if (here < all)
+		cl_fault(sweep, stay, fault, "%s %s has only %" PRId64 " of its %" PRId64 " tasks",
+		         cl_name(gang->within), cl_name(home), here, all);
+}
+
+/* Minimums are judged once in each phase, when the gang's first stay begins. */
 static void
 judge_gang(struct cl_sweep *sweep, void *state, const struct cl_stay *stay)
 {
 	cl_id id = cl_stay_job(sweep, stay)->gang;
 	struct gangs *gangs = state;
-	const struct cl_gang *gang;
 
-	if (id == CL_NONE || stay->leaving || !cl_stay_node(sweep, stay) ||
-	    (*cl_map_put(&gangs->judged, cl_pair(id, stay->phase)))++)
+	if (id == CL_NONE || stay->leaving || !cl_stay_node(sweep, stay))
 		return;
-	gang = &sweep->model->gangs.at[id];
-	if (stay->phase != CL_PAST || (sweep->options->every_rule && !sweep->has_lost_runs))
-		judge_minimums(sweep, stay, gang);
-	if (gang->within)
-		judge_domain(sweep, stay, gang);
+	if ((stay->phase != CL_PAST || (sweep->options->every_rule && !sweep->has_lost_runs)) &&
+	    !(*cl_map_put(&gangs->judged, cl_pair(id, stay->phase)))++)
+		judge_minimums(sweep, stay, &sweep->model->gangs.at[id]);
+	if (sweep->model->gangs.at[id].within)
+		judge_domain(sweep, gangs, stay, id);
 }
 
 static void
 close_gangs(void *state)
 {
-	cl_map_free(&((struct gangs *)state)->judged);
+	struct gangs *gangs = state;
+
+	cl_map_free(&gangs->judged);
+	cl_counts_free(&gangs->tasks);
 }
 
 const struct cl_part cl_gang_part = {
 	.state_size = sizeof(struct gangs),
 	.open = open_gangs,
+	.count = count_gang,
 	.judge = judge_gang,
 	.close = close_gangs,
 };

@@ -14,7 +14,7 @@ judge_tasks(struct cl_sweep *sweep, const struct cl_stay *stay, const struct cl_
 		staying += spot->end == CL_UNSET ? spot->tasks : 0;
 	}
 	if (all > job->tasks)
-		cl_fault(sweep, stay, cl_job_fault(job, "tasks", 0),
+		cl_fault(sweep, stay, cl_job_fault(job, "placement", 1),
 		         "%" PRId64 " tasks are placed, and it has %d", all, job->tasks);
 	if (job->state == CL_EVICTING || stay->phase == CL_PAST)
 		staying = all;

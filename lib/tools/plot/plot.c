@@ -102,7 +102,7 @@ choose_time(struct cl_scene *scene, struct cl_span asked, struct cl_error *error
 	when->start = asked.start == CL_UNSET ? when->start : asked.start;
 	when->end = asked.end == CL_UNSET ? when->end : asked.end;
 	if (when->start >= when->end && (asked.start != CL_UNSET || asked.end != CL_UNSET))
-		return cl_error_set(error, "--from and --to leave no time to draw");
+		return cl_error_set(error, "--from and --until leave no time to draw");
 	return 0;
 }
 

@@ -12,6 +12,8 @@
 
 enum { MOST_BOXES = 2000, COLUMNS = 840, ROWS = 150, PANEL = 300, MOST_NODE_LABELS = 20 };
 
+#define PALE "fill-opacity=\"0.4\" stroke=\"#333\" stroke-dasharray=\"3 2\""
+
 struct extent {
 	cl_sum low, high;
 };
@@ -229,7 +231,7 @@ draw_boxes(struct layout *layout)
 		const struct cl_bar *bar = &scene->bars.at[piece->bar];
 
 		cl_draw_box(canvas, scene->series_of[bar->job], box_of(layout, piece),
-		            bar->planned || bar->stint.cut_short ? "fill-opacity=\"0.4\"" : "",
+		            bar->planned || bar->stint.cut_short ? PALE : "",
 		            cl_name(cl_scene_job(scene, bar->job)->name));
 	}
 	cl_text_puts(&canvas->svg, "</g>\n<g font-size=\"10\">\n");
