@@ -168,7 +168,7 @@ static void
 apply_to_line(cl_ledger *ledger, struct cl_line *line, const struct cl_hold *hold, int sign)
 {
 	if (hold->node == CL_NONE) {
-		line->admitted = sign > 0;
+		line->admission = sign > 0 ? cl_hold_id(ledger, hold) + 1 : 0;
 	} else {
 		line->stake[hold->planned].tasks += (int64_t)sign * hold->tasks;
 		line->stake[hold->planned].nodes += (int64_t)sign * hold->pays_node;

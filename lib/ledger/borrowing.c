@@ -33,7 +33,7 @@ settle_plan(cl_ledger *ledger, cl_id id)
 		return;
 	plan = cl_job_at(ledger, hold->job)->rare->plan;
 	line = cl_line_of(ledger, hold->job, CL_NONE);
-	if (!line || line->admitted || (plan && !plan->victims.count))
+	if (!line || line->admission || (plan && !plan->victims.count))
 		return;
 	ledger->accounts->settled_plans.at[id] = true;
 	cl_line_charge(ledger, line, hold, CL_AS_SETTLED, 1);

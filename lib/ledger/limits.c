@@ -193,8 +193,18 @@ cl_bucket_binds(const cl_ledger *ledger, cl_id bucket, cl_id job)
 	return !limit->binds || cl_selects_running(limit->binds, cl_job_at(ledger, job));
 }
 
+bool
+cl_bucket_covers(const cl_ledger *ledger, const struct cl_bucket *bucket,
+                 const struct cl_node_set *set)
+{
+	for (size_t word = 0; bucket->nodes && word < ledger->words; word++)
+		if (set->bits[word] & ~bucket->nodes->bits[word])
+			return false;
+	return set->count > 0;
+}
+
 static bool
-keeps_within(cl_ledger *ledger, cl_selectors require, const struct cl_node_set *nodes)
+keeps_within(cl_ledger *ledger, cl_selectors require, const struct cl_bucket *bucket)
 {
 	size_t matched = 0;
 
@@ -202,9 +212,8 @@ keeps_within(cl_ledger *ledger, cl_selectors require, const struct cl_node_set *
 		const struct cl_node_set *set =
 			cl_nodes_matching(ledger, require.count ? require.at[i] : NULL);
 
-		for (size_t word = 0; word < ledger->words; word++)
-			if (set->bits[word] & ~nodes->bits[word])
-				return false;
+		if (set->count && !cl_bucket_covers(ledger, bucket, set))
+			return false;
 		matched += set->count;
 	}
 	return matched > 0;
@@ -221,7 +230,7 @@ cl_bucket_confines(cl_ledger *ledger, const struct cl_bucket *bucket, cl_id job)
 	slot = cl_map_put(&ledger->accounts->limits.confines,
 	                  cl_pair(terms->id, bucket->nodes->id));
 	if (!*slot)
-		*slot = 1 + keeps_within(ledger, terms->require, bucket->nodes);
+		*slot = 1 + keeps_within(ledger, terms->require, bucket);
 	return *slot == 2;
 }
 

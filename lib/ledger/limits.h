@@ -29,6 +29,8 @@ const struct cl_bucket *cl_bucket_at(const cl_ledger *, cl_id bucket);
 bool cl_bucket_binds(const cl_ledger *, cl_id bucket, cl_id job);
 /* Whether the job's require keeps it to the bucket's nodes, so that it counts wherever it runs. */
 bool cl_bucket_confines(cl_ledger *, const struct cl_bucket *, cl_id job);
+/* Whether all these nodes, of which there is at least one, are the bucket's. */
+bool cl_bucket_covers(const cl_ledger *, const struct cl_bucket *, const struct cl_node_set *);
 /* Whether the bucket has a task on the node. Known only if its limit's max lists "nodes". */
 bool cl_bucket_uses_node(const cl_ledger *, cl_id bucket, cl_id node);
 /* Thousandths of resource-milliseconds still to run after the instant; CL_PLENTY if endless. */

@@ -111,14 +111,20 @@ cl_bucket_peaks(cl_ledger *ledger, cl_id bucket, struct cl_window window)
 	return open_peaks(ledger, &ledger->accounts->limits.buckets.at[bucket]->diary, window);
 }
 
+/* An admission lasts until its job's plan starts. */
 static void
 play(const struct cl_peaks *peaks, const struct cl_diary_entry *entry, int direction)
 {
 	const struct cl_hold *hold = cl_hold_at(peaks->ledger, entry->hold);
 	struct cl_line *line = cl_line_of(peaks->ledger, hold->job, peaks->diary->bucket);
+	const struct cl_hold *admission =
+		entry->sign > 0 ? cl_hold_at(peaks->ledger, line->admission - 1) : NULL;
 
-	if (!hold->planned || !line->admitted)
-		cl_line_charge(peaks->ledger, line, hold, CL_AS_HELD, entry->sign * direction);
+	if (admission && direction > 0 && line->begun++ == 0)
+		cl_line_charge(peaks->ledger, line, admission, CL_AS_HELD, -1);
+	cl_line_charge(peaks->ledger, line, hold, CL_AS_HELD, entry->sign * direction);
+	if (admission && direction < 0 && --line->begun == 0)
+		cl_line_charge(peaks->ledger, line, admission, CL_AS_HELD, 1);
 }
 
 static void

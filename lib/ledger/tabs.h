@@ -22,7 +22,8 @@ struct cl_line {
 	int32_t charged[CL_OUTLOOKS]; /* how many of its holds are */
 	struct cl_stake stake[2];     /* by whether they are planned */
 	struct cl_term term;          /* of the hold that brought what is charged once */
-	bool admitted;                /* its admission counts here, in place of any plan */
+	cl_id admission;              /* that hold + 1, if it has one that counts here */
+	int32_t begun;                /* its planned holds whose starts have been played */
 };
 
 /* Open while a job has holds. */

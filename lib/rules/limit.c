@@ -128,6 +128,17 @@ applies(const struct cl_ask *ask)
 	return ask->ledger->model->limits.count && cl_buckets_of(ask->ledger, ask->id).count;
 }
 
+/* Whether the bucket binds the job on every node that it may use. */
+static bool
+is_inescapable(const struct cl_ask *ask, cl_id id)
+{
+	const struct cl_bucket *bucket = cl_bucket_at(ask->ledger, id);
+
+	return cl_bucket_binds(ask->ledger, id, ask->id) &&
+	       (cl_bucket_confines(ask->ledger, bucket, ask->id) ||
+	        cl_bucket_covers(ask->ledger, bucket, ask->allowed));
+}
+
 static int32_t
 room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
 {
@@ -141,8 +152,7 @@ room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
 		                                       : CL_OVER_MAX_REQUESTED,
 		          cl_pair(refusal->limit, refusal->resource), refusal->need, refusal->have);
 	CL_EACH (bucket, buckets)
-		if ((least || why) && cl_bucket_binds(ask->ledger, *bucket, ask->id) &&
-		    cl_bucket_confines(ask->ledger, cl_bucket_at(ask->ledger, *bucket), ask->id)) {
+		if ((least || why) && is_inescapable(ask, *bucket)) {
 			int32_t here = cl_bucket_room(ask, *bucket, node, want, why);
 
 			least = CL_MIN(least, here);
