@@ -19,7 +19,7 @@ lasting(struct cl_text *text)
 	return copy;
 }
 
-/* The job's main reason, with the cause that is the only one on the most nodes. */
+/* The job's main reason, with the cause that rules out the nodes that come nearest. */
 static const char *
 why_stranded(const struct stage *stage, cl_id job)
 {
@@ -28,15 +28,15 @@ why_stranded(const struct stage *stage, cl_id job)
 	struct cl_text text = { 0 };
 
 	CL_EACH (finding, diagnosis->findings) {
-		if (finding->cause.rule == CL_RULE_DOWN || finding->cause.rule == CL_RULE_CORDON)
+		if ((finding->nodes && !finding->first_on) || finding->cause.rule == CL_RULE_DOWN ||
+		    finding->cause.rule == CL_RULE_CORDON)
 			continue;
 		if (!best ||
-		    (best->nodes && (!finding->nodes || finding->alone_on > best->alone_on)))
+		    (best->nodes && (!finding->nodes || finding->cause.rule > best->cause.rule)))
 			best = finding;
 	}
 	if (!diagnosis->reason)
 		return "the rest of its gang does not fit";
-	cl_text_printf(&text, "%s: ", cl_reason_names[diagnosis->reason]);
 	if (best)
 		cl_rules[best->cause.rule]->describe(&diagnosis->ask, &best->cause, &text);
 	else
@@ -194,7 +194,7 @@ add_unplaceable(const cl_ledger *ledger, const struct cl_outage *outage,
 	CL_EACH (kept, outage->kept) {
 		struct cl_text text = { 0 };
 
-		cl_text_printf(&text, "budget %s cannot spare it",
+		cl_text_printf(&text, "the disruption budget %s cannot spare it",
 		               cl_name(ledger->model->budgets.at[kept->budget].name));
 		strand(rehearsal, kept->job, lasting(&text));
 	}

@@ -80,7 +80,7 @@ write_words(struct report *report, const char *name, const struct cl_rehearsal *
 	CL_EACH (fate, rehearsal->fates) {
 		if (!fate->why || (shown++ >= JOBS_SHOWN && !report->survey->all))
 			continue;
-		cl_text_printf(&report->line, "  %s (%s)", job_name(report, fate->job), fate->why);
+		cl_text_printf(&report->line, "  %s: %s", job_name(report, fate->job), fate->why);
 		end_line(report);
 	}
 	if (shown > JOBS_SHOWN && !report->survey->all)

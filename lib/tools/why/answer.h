@@ -29,7 +29,7 @@ void cl_list_unmodelled(const cl_ledger *, const struct cl_case *, cl_unmodelled
 void cl_text_edit_word(struct cl_text *, const cl_ledger *, cl_id job, const char *word);
 
 /* alike is the case's job and those that are just like it. */
-void cl_say_case(struct cl_page *, const struct cl_forecast *, const struct cl_case *,
+void cl_say_case(struct cl_page *, cl_placer *, const struct cl_forecast *, const struct cl_case *,
                  cl_ids alike);
 void cl_write_case(struct cl_text *, const cl_ledger *, const struct cl_case *);
 

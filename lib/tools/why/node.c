@@ -214,8 +214,8 @@ say_fates(const struct portrait *portrait)
 		    (shown++ >= JOBS_SHOWN && !page->all))
 			continue;
 		if (fate->why)
-			cl_say(page, "- %s has nowhere to go (%s)",
-			       cl_job_name(portrait->ledger, fate->job), fate->why);
+			cl_say(page, "- %s: %s", cl_job_name(portrait->ledger, fate->job),
+			       fate->why);
 		else
 			cl_say(page, "- %s would go to %s",
 			       cl_job_name(portrait->ledger, fate->job),
@@ -224,6 +224,9 @@ say_fates(const struct portrait *portrait)
 	}
 	if (shown > JOBS_SHOWN && !page->all)
 		cl_text_printf(page->out, "  - and %zu more\n", shown - JOBS_SHOWN);
+	if (portrait->drain.kept)
+		cl_text_puts(page->out, "  A real drain waits for a budget, and goes on if "
+		                        "replacements become ready.\n");
 	if (portrait->removal_works)
 		cl_text_puts(page->out, "  A drained node still counts as a domain for a hard "
 		                        "spread. Once it is removed, they fit.\n");
@@ -235,7 +238,7 @@ say_portrait(const struct portrait *portrait)
 	static const char *const verdicts[] = {
 		"It can be emptied",
 		"No way to empty it was found, but not every packing was tried",
-		"It cannot be emptied"
+		"It cannot be emptied now"
 	};
 	const struct cl_node *node = cl_node_at(portrait->ledger, portrait->id);
 	struct cl_page *page = portrait->page;

@@ -115,12 +115,39 @@ cl_discard_draft(struct cl_repair *repair, struct cl_draft draft)
 		cl_text_end_at(&repair->text, repair->text.at + draft.text);
 }
 
+/* The placer cannot waive resources. Without them it is enough that each member has some node. */
+static bool
+could_start_with_room(struct cl_repair *repair, cl_rule_set waived)
+{
+	cl_ledger *ledger = repair->ledger;
+	cl_causes causes = { 0 };
+	bool possible = true;
+
+	if (~waived & (RULE(LIMIT) | RULE(QUOTA)))
+		cl_find_shortfalls(repair, ~waived & (RULE(LIMIT) | RULE(QUOTA)), 0, &causes);
+	for (size_t i = 0; possible && i < repair->members.count; i++) {
+		cl_id job = repair->members.at[i], node;
+		struct cl_ask ask;
+
+		cl_ask_open(&ask, ledger, job, cl_window_now(ledger, job),
+		            waived | RULE(LIMIT) | RULE(QUOTA) | (i ? RULE(NEAR) : 0));
+		node = cl_bit_next(ask.allowed->bits, ledger->words, 0);
+		while (node != CL_NONE && !cl_node_room(&ask, node, 1, NULL))
+			node = cl_bit_next(ask.allowed->bits, ledger->words, (size_t)node + 1);
+		possible = !causes.count && node != CL_NONE && cl_job_room(&ask, 1, NULL);
+	}
+	CL_VEC_FREE(causes);
+	return possible;
+}
+
 bool
 cl_could_start(struct cl_repair *repair, cl_rule_set waived)
 {
 	bool in_gang = cl_job_at(repair->ledger, repair->job)->gang != CL_NONE;
 	struct cl_how how = { .least = !in_gang, .waived = waived };
 
+	if (waived & RULE(RESOURCES))
+		return could_start_with_room(repair, waived);
 	if (!in_gang)
 		return cl_would_place(repair->doctor->placer, repair->job, &how) == CL_YES;
 	/* A gang can start without one of its members. */
@@ -354,7 +381,7 @@ find_essentials(struct cl_repair *repair, cl_rule_set suspects)
 	cl_rule_set essentials = 0;
 
 	CL_EACH_RULE (rule, suspects & (CL_JOB_RULES | ALLOWANCES))
-		if (!cl_could_start(repair, suspects & ~CL_RULE_BIT(rule)))
+		if (!cl_could_start(repair, (suspects | CL_ROOM_RULES) & ~CL_RULE_BIT(rule)))
 			essentials |= CL_RULE_BIT(rule);
 	return essentials;
 }

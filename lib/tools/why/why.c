@@ -249,7 +249,8 @@ say_groups(struct inquiry *inquiry)
 	for (struct group *group = inquiry->groups.at; shown && group < inquiry->groups.at + shown;
 	     group++) {
 		remedies_of(inquiry, group);
-		cl_say_case(&inquiry->page, &inquiry->forecast, &group->first, CL_IDS(group->jobs));
+		cl_say_case(&inquiry->page, inquiry->run->placer, &inquiry->forecast, &group->first,
+		            CL_IDS(group->jobs));
 	}
 	for (size_t i = shown; i < inquiry->groups.count; i++)
 		rest += inquiry->groups.at[i].jobs.count;

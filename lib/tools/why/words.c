@@ -1,12 +1,14 @@
 /* A case in words. */
+#include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "ledger/accounts.h"
+#include "place/explain.h"
 #include "tools/why/answer.h"
 
-enum { NAMED = 3, CAUSES_SHOWN = 8, REMEDIES_SHOWN = 6, EVICTIONS_SHOWN = 3 };
+enum { NAMED = 3, TAINTS_SHOWN = 4, REMEDIES_SHOWN = 6, EVICTIONS_SHOWN = 3 };
 
 static const char *const headlines[CL_REASONS] = {
 	[CL_HELD] = "it is on hold",
@@ -125,20 +127,69 @@ say_request(struct cl_page *page, const struct cl_job *job)
 		cl_end_line(page, 2);
 }
 
-static void
-say_causes(struct cl_page *page, cl_blockers blockers)
+static bool
+is_node_rule(const char *name)
 {
-	size_t shown = page->all || blockers.count == CAUSES_SHOWN + 1
-	                       ? blockers.count
-	                       : CL_MIN(blockers.count, CAUSES_SHOWN);
+	for (size_t i = 0; name && i < CL_RULE_COUNT; i++)
+		if (cl_rules[i]->scope != CL_JOB && !strcmp(cl_rules[i]->name, name))
+			return cl_rules[i]->code != CL_LIMIT && cl_rules[i]->code != CL_QUOTA;
+	return false;
+}
 
-	for (size_t i = 0; i < shown; i++) {
-		cl_say(page, "- %s", blockers.at[i].message);
+static bool
+is_about_nodes(const struct cl_case *found)
+{
+	CL_EACH (blocker, found->blockers)
+		if (found->prospect && is_node_rule(blocker->rule))
+			return true;
+	return false;
+}
+
+/* The verdict on the cluster adds nothing to the heading unless it has figures. */
+static void
+say_causes(struct cl_page *page, const struct cl_case *found)
+{
+	bool funnel = is_about_nodes(found) && !page->all;
+
+	CL_EACH (blocker, found->blockers) {
+		if (funnel &&
+		    (is_node_rule(blocker->rule) ||
+		     (blocker->code == found->reason && !strpbrk(blocker->message, "0123456789") &&
+		      blocker->code != CL_HARDWARE)))
+			continue;
+		cl_say(page, "- %s", blocker->message);
 		cl_end_line(page, 2);
 	}
-	if (shown < blockers.count) {
-		cl_say(page, "- and %zu more causes, which --all shows", blockers.count - shown);
-		cl_end_line(page, 2);
+}
+
+/* Each node under the first rule that refuses it, so that the last lines are about those that come
+ * nearest. */
+static void
+say_funnel(struct cl_page *page, const struct cl_diagnosis *diagnosis)
+{
+	size_t all = page->ledger->census.present->count, taints = 0;
+	int width = snprintf(NULL, 0, "%zu", all);
+
+	cl_say(page, all == 1 ? "On the one node:" : "What rules out each of the %zu nodes:", all);
+	cl_end_line(page, 2);
+	CL_EACH (finding, diagnosis->findings) {
+		if (!finding->first_on ||
+		    (finding->cause.rule == CL_RULE_TAINTS && taints++ >= TAINTS_SHOWN))
+			continue;
+		cl_say(page, "%*zu  ", width, finding->first_on);
+		cl_rules[finding->cause.rule]->describe(&diagnosis->ask, &finding->cause,
+		                                        &page->line);
+		if (finding->nodes == 1 && all > 1)
+			cl_say(page, " (%s)", cl_node_name(page->ledger, finding->example));
+		cl_end_line(page, 4);
+	}
+	if (taints > TAINTS_SHOWN)
+		cl_text_printf(page->out, "    %*s  and %zu more taints, which --all shows\n",
+		               width, "", taints - TAINTS_SHOWN);
+	if (diagnosis->nodes.count) {
+		cl_say(page, "%*zu  nothing, for a task taken alone", width,
+		       diagnosis->nodes.count);
+		cl_end_line(page, 4);
 	}
 }
 
@@ -344,8 +395,8 @@ say_remedies(struct cl_page *page, const struct cl_case *found)
 }
 
 void
-cl_say_case(struct cl_page *page, const struct cl_forecast *forecast, const struct cl_case *found,
-            cl_ids alike)
+cl_say_case(struct cl_page *page, cl_placer *placer, const struct cl_forecast *forecast,
+            const struct cl_case *found, cl_ids alike)
 {
 	const struct cl_job *job = cl_job_at(page->ledger, found->job);
 	cl_unmodelled_vec unmodelled = { 0 };
@@ -353,7 +404,9 @@ cl_say_case(struct cl_page *page, const struct cl_forecast *forecast, const stru
 	say_heading(page, found, alike);
 	if (found->prospect)
 		say_request(page, job);
-	say_causes(page, found->blockers);
+	say_causes(page, found);
+	if (is_about_nodes(found) && !page->all)
+		say_funnel(page, cl_diagnose(placer, found->job));
 	if (job->rare->evictions.count)
 		say_evictions(page, job);
 	else if (!found->prospect && job->state != CL_REJECTED)

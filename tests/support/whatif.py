@@ -1,0 +1,177 @@
+"""Seeded random streams for clpreempt, cledit and clwhy, judged by brute force and by clcheck."""
+
+import json
+import shlex
+import subprocess
+import sys
+from itertools import combinations
+from random import Random
+
+NOW = 1000
+RESOURCES = ("cpu", "memory")
+
+
+def shell(command, text):
+    return subprocess.run(["bash", "-o", "pipefail", "-c", command], input=text, text=True,
+                          capture_output=True, check=False)
+
+
+def require(holds, what, text):
+    if not holds:
+        print(text, end="")
+        sys.exit(what)
+
+
+def run(command, text):
+    done = shell(command, text)
+    require(done.returncode == 0, f"{command}: exit {done.returncode}: {done.stderr}", text)
+    return done.stdout
+
+
+def dump(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def jobs_in(text):
+    return [record for record in map(json.loads, text.splitlines()) if record["kind"] == "job"]
+
+
+def evictions(text):
+    return {job["name"]: len(job["evictions"]) for job in jobs_in(text) if job.get("evictions")}
+
+
+def price(victims):
+    return (max(job["priority"] for job in victims), sum(NOW - job["start"] for job in victims))
+
+
+def fits(nodes, staying, job):
+    def room(node):
+        here = [other["requests"] for other in staying if other["node"] == node["name"]]
+        return min((node["capacity"][key] - sum(each[key] for each in here)) // job["requests"][key]
+                   for key in RESOURCES)
+    return sum(map(room, nodes)) >= job["tasks"]
+
+
+def cheapest(rng):
+    """The victims cost what the cheapest of all sets that make room costs."""
+    nodes = [{"kind": "node", "name": f"n{index}", "capacity": dict.fromkeys(RESOURCES, 12)}
+             for index in range(rng.randint(1, 3))]
+    running = []
+    for index in range(12):
+        node = rng.choice(nodes)
+        job = {"kind": "job", "name": f"j{index}", "priority": rng.randrange(4), "tasks": 1,
+               "start": rng.randrange(NOW), "node": node["name"],
+               "requests": {key: rng.randint(1, 5) for key in RESOURCES}}
+        if fits([node], running, job):
+            running.append(job)
+    urgent = {"kind": "job", "name": "urgent", "priority": 3, "tasks": rng.randint(1, 3),
+              "requests": {key: rng.randint(3, 9) for key in RESOURCES}}
+    lower = [job for job in running if job["priority"] < 3]
+    prices = [price(victims) for size in range(len(lower)) for victims in combinations(lower, size + 1)
+              if fits(nodes, [job for job in running if job not in victims], urgent)]
+    want = None if fits(nodes, running, urgent) else min(prices, default=None)
+    text = dump([{"kind": "cluster", "now": NOW}, *nodes, *running, urgent])
+    victims = [job for job in jobs_in(run("clpreempt", text)) if job.get("state") == "evicting"]
+    got = price(victims) if victims else None
+    require(got == want, f"the victims cost {got}, and the cheapest {want}", text)
+
+
+def draw_job(rng, name):
+    job = {"kind": "job", "name": name, "tenant": rng.choice("abc"), "priority": rng.randrange(4),
+           "labels": {"app": rng.choice("xy")}, "grace": rng.choice((0, 5, 30)),
+           "requests": {"cpu": rng.randint(1, 6), "memory": rng.randint(1, 8)}}
+    extras = [{"tasks": rng.randint(2, 4)}, {"tasks": 4, "min": rng.randint(1, 3)},
+              {"tolerate": ["spot"]}, {"within": "rack"}, {"require": f"rack={rng.choice('ab')}"},
+              {"max_per_node": 1}, {"ports": [80]}, {"time_limit": rng.randint(100, 9000)},
+              {"gang": f"{name[0]}{rng.randrange(2)}", "tenant": "a"},
+              {"apart": [{"match": "app=x", "by": rng.choice(("rack", "host"))}]},
+              {"spread": [{"match": "app=y", "by": "rack"}]},
+              {"requests": {"cpu": 1, "gpu": rng.choice((0.5, 1, 2))}},
+              {"interrupt": rng.choice(("never", "cancel"))}]
+    for extra in extras:
+        if rng.random() < 0.1:
+            job |= extra
+    if job.get("min", 0) > job.get("tasks", 1):
+        del job["min"]
+    return job
+
+
+def draw_policy(rng):
+    records = []
+    if rng.random() < 0.5:
+        policies = ({}, {"reclaim": "any"}, {"reclaim": "lower"}, {"fair": True}, {"within": "any"})
+        records += [{"kind": "tenant", "name": name, "parent": "all",
+                     "quota": {"cpu": rng.randint(0, 12)}, "preempt": rng.choice(policies)}
+                    for name in "abc"]
+    elif rng.random() < 0.4:
+        records += [{"kind": "tenant", "name": name, "preempt": {"fair": True}} for name in "abc"]
+    if rng.random() < 0.3:
+        records.append({"kind": "limit", "name": "few", "per": ["@tenant"], "max_running": 3})
+    if rng.random() < 0.3:
+        records.append({"kind": "disruption_budget", "name": "x", "match": "app=x", "allowed": 1})
+    return records
+
+
+def busy_cluster(rng):
+    """Jobs that clpack started, and then a queue."""
+    nodes = [{"kind": "node", "name": f"n{index}",
+              "labels": {"rack": rng.choice("ab"), "host": f"n{index}"},
+              "capacity": {"cpu": rng.choice((4, 8, 12)), "memory": 16, "gpu": rng.choice((0, 2))},
+              "taints": ["spot=yes:NoSchedule"] if rng.random() < 0.2 else [],
+              "unschedulable": rng.random() < 0.1} for index in range(rng.randint(2, 5))]
+    first = [draw_job(rng, f"r{index}") for index in range(12)]
+    text = run("clpack | clbind", dump([{"kind": "cluster", "now": 0}, *nodes, *draw_policy(rng), *first]))
+    kept = [record for record in map(json.loads, text.splitlines())
+            if record["kind"] != "summary" and (record["kind"] != "job" or "placement" in record)]
+    later = [draw_job(rng, f"w{index}") for index in range(rng.randint(1, 5))]
+    return dump([*kept, {"kind": "cluster", "now": 50}, *later])
+
+
+def settles(rng):
+    """Preemption breaks no rule, its plans start, a rerun adds nobody, and repeated cycles end."""
+    text = start = busy_cluster(rng)
+    for cycle in range(1, 16):
+        out = run("clpreempt", text)
+        run("clcheck", out)
+        require(evictions(run("clpreempt", out)) == evictions(out), "a rerun evicts more", text)
+        planned = {job["name"] for job in jobs_in(out) if job.get("reason") == "preempting"}
+        before, text = text, run(f"clbind | clbind --now {50 + 40 * cycle}", out)
+        running = {job["name"] for job in jobs_in(text) if job.get("state") == "running"}
+        require(planned <= running, f"{planned - running} evicted and did not start", before)
+        if not planned:
+            return
+    require(False, "evictions never end", start)
+
+
+def remedies(rng):
+    """Every remedy lets clpack place the job."""
+    text = busy_cluster(rng)
+    for answer in map(json.loads, run("clwhy --json", text).splitlines()):
+        for remedy in answer["remedies"]:
+            command = f"cledit {shlex.join(remedy['edit'])} | clpack --jobs @name={answer['job']} --check"
+            require(shell(command, text).returncode == 0, f"no help: {command}", text)
+
+
+def edits(rng):
+    """Edits leave a stream that keeps every rule."""
+    text = busy_cluster(rng)
+    choices = ("--drain n0", "--cordon n1", "--fail n1", "--fail n0 --restore n0", "--add n0",
+               "--advance 1h", "--evict @state=running", "--copies 2 --submit w0",
+               "--jobs @state=running --request memory=5", "--nodes n0 --taint ill:NoExecute")
+    options = " ".join([*rng.sample(choices, 2), *rng.choice(([], ["--remove n0"]))])
+    done = shell(f"cledit {options}", text)
+    if "no job matches" not in done.stderr:
+        require(done.returncode == 0, f"{options}: {done.stderr}", text)
+        checked = shell("clcheck", done.stdout)
+        require(checked.returncode == 0, f"{options}: {checked.stdout}{checked.stderr}", text)
+
+
+def main():
+    test = {each.__name__: each for each in (cheapest, settles, remedies, edits)}[sys.argv[1]]
+    first = int(sys.argv[3]) if len(sys.argv) > 3 else 0
+    for seed in range(first, first + int(sys.argv[2])):
+        test(Random(seed))
+
+
+if __name__ == "__main__":
+    main()
