@@ -103,10 +103,13 @@ void
 slurm_survey_jobs(struct slurm_jobs *jobs)
 {
 	slurm_names names = { 0 };
+	bool has_queue = false;
 
 	jobs->now = CL_UNSET;
-	jobs->is_trace = jobs->dump->rows[SLURM_RUN].count > 0;
-	for (enum slurm_kind kind = SLURM_JOB; kind <= SLURM_RUN; kind++)
+
+	for (enum slurm_kind kind = SLURM_JOB; kind <= SLURM_RUN; kind++) {
+		jobs->is_trace =
+			kind == SLURM_RUN && !has_queue && jobs->dump->rows[kind].count > 0;
 		CL_EACH (latest, jobs->dump->rows[kind])
 			for (struct slurm_row *row = *latest; row; row = row->earlier) {
 				const char *fault = row == *latest && is_superseded(jobs, row)
@@ -115,9 +118,9 @@ slurm_survey_jobs(struct slurm_jobs *jobs)
 
 				if (fault)
 					slurm_drop(jobs->dump, row, fault);
-				else if (kind == SLURM_JOB)
-					jobs->is_trace = false;
+				has_queue |= !fault && kind == SLURM_JOB;
 			}
+	}
 	CL_VEC_FREE(names);
 }
 

@@ -45,7 +45,7 @@ static const char own_titles[] =
 	"JobIDRaw,AllocCPUS,NCPUS,NNodes,AllocTRES,ReqTRES,GrpTRES,RawShares,MaxTRESPU";
 static const char free_titles[] =
 	"JobName,NAME,Constraints,FEATURES,Comment,AdminComment,SystemComment,SubmitLine,WorkDir,"
-        "WORK_DIR,COMMAND,Extra,Licenses";
+	"WORK_DIR,COMMAND,Extra,Licenses";
 
 static bool
 is_one_of(const char *line, struct slurm_cell cell, const char *titles)
@@ -196,6 +196,13 @@ cut_row(struct slurm_table *table, const char *line)
 			       table->columns.at[count - 1].field == JOB_HOSTS ||
 			       table->kind != SLURM_JOB;
 		slurm_cut_words(line, &table->cells);
+		/* A value too wide for its column pushes the rest along, and a Reason may be a
+		 * sentence. */
+		if (table->cells.count > count && table->columns.at[count - 1].field == JOB_WHERE &&
+		    line[table->cells.at[count - 1].start] == '(') {
+			table->cells.at[count - 1].end = strlen(line);
+			table->cells.count = count;
+		}
 		return table->cells.count == count;
 	}
 	slurm_cut_at(line, table->separator, &table->cells);
