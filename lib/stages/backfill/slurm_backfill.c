@@ -41,20 +41,42 @@ round_down(const struct pass *pass, cl_time time)
 	return time == CL_FOREVER ? time : time - (time % step + step) % step;
 }
 
-/* Makes a slot start at that time, unless it is outside the window. */
-static void
+/* The index of the slot that starts at that time, made if need be; past the window, the count. */
+static size_t
 split_at(struct pass *pass, cl_time time)
 {
-	for (size_t i = 0; i < pass->slots.count; i++) {
-		struct slot slot = pass->slots.at[i];
+	size_t i = 0;
 
-		if (slot.when.start >= time || time >= slot.when.end)
+	while (i < pass->slots.count && pass->slots.at[i].when.end <= time)
+		i++;
+	if (i == pass->slots.count || pass->slots.at[i].when.start >= time)
+		return i;
+
+	struct slot slot = pass->slots.at[i];
+
+	CL_PUSH(pass->slots, slot);
+	memmove(&pass->slots.at[i + 1], &pass->slots.at[i],
+	        (pass->slots.count - 1 - i) * sizeof(slot));
+	pass->slots.at[i].when.end = pass->slots.at[i + 1].when.start = time;
+	pass->slots.at[i + 1].nodes = cl_slurm_nodes(pass->slurm, slot.nodes);
+	return i + 1;
+}
+
+/* Slurm joins only the first two neighbours that have become alike, and later tries depend on it.
+ */
+static void
+join_first_pair(struct pass *pass, size_t from, size_t end)
+{
+	struct slot *slots = pass->slots.at;
+
+	for (size_t i = from; i < end && i + 1 < pass->slots.count; i++) {
+		if (memcmp(slots[i].nodes, slots[i + 1].nodes,
+		           pass->slurm->ledger->words * sizeof(uint64_t)) != 0)
 			continue;
-		CL_PUSH(pass->slots, slot);
-		memmove(&pass->slots.at[i + 1], &pass->slots.at[i],
-		        (pass->slots.count - 1 - i) * sizeof(slot));
-		pass->slots.at[i].when.end = pass->slots.at[i + 1].when.start = time;
-		pass->slots.at[i + 1].nodes = cl_slurm_nodes(pass->slurm, slot.nodes);
+		slots[i].when.end = slots[i + 1].when.end;
+		free(slots[i + 1].nodes);
+		memmove(&slots[i + 1], &slots[i + 2],
+		        (--pass->slots.count - 1 - i) * sizeof(*slots));
 		return;
 	}
 }
@@ -62,13 +84,13 @@ split_at(struct pass *pass, cl_time time)
 static void
 keep_nodes(struct pass *pass, struct cl_span when)
 {
-	when.end = CL_MAX(when.end, when.start + pass->slurm->tuning.resolution);
-	split_at(pass, when.start);
-	split_at(pass, when.end);
-	CL_EACH (slot, pass->slots)
-		for (size_t i = 0; cl_overlap(slot->when, when) && i < pass->slurm->ledger->words;
-		     i++)
-			slot->nodes[i] &= ~pass->chosen[i];
+	size_t first = split_at(pass, when.start);
+	size_t end = split_at(pass, CL_MAX(when.end, when.start + pass->slurm->tuning.resolution));
+
+	for (size_t i = first; i < end; i++)
+		for (size_t word = 0; word < pass->slurm->ledger->words; word++)
+			pass->slots.at[i].nodes[word] &= ~pass->chosen[word];
+	join_first_pair(pass, first - CL_MIN(first, 2), end);
 }
 
 static bool

@@ -3,6 +3,7 @@
 #include "place/walk.h"
 #include "stages/backfill/slurm_state.h"
 
+#define MAINTENANCE "ReqNodeNotAvail, Reserved for maintenance"
 #define TOO_FEW_NODES                                                                              \
 	"Nodes required for job are DOWN, DRAINED or reserved for jobs in higher priority "        \
 	"partitions"
@@ -139,7 +140,7 @@ give_up(struct pass *pass, cl_id id, const struct cl_slurm_partition *partition,
 		             access == CL_SLURM_SOME_RESERVED ? "Reservation" : "BadConstraints",
 		             true);
 	else if (access == CL_SLURM_MAINTENANCE)
-		cl_slurm_say(slurm, id, "ReqNodeNotAvail, Reserved for maintenance", true);
+		cl_slurm_say(slurm, id, MAINTENANCE, true);
 	else if (!could_ever_run(pass, &ask, pass->usable) && (named || !any_is_busy(pass, &ask))) {
 		cl_slurm_say(slurm, id,
 		             unavailable_reason(pass, named ? named->bits : partition->nodes),
@@ -175,6 +176,22 @@ select_nodes(struct pass *pass, cl_id id, const struct cl_slurm_partition *parti
 	return outcome == CL_SLURM_STARTED;
 }
 
+/* A job that is not reached keeps the Reason that it got when it was submitted, if it got one. */
+static void
+wait_behind(struct pass *pass, cl_id id, const struct cl_slurm_partition *partition)
+{
+	struct cl_slurm *slurm = pass->slurm;
+	cl_time submit = cl_job_at(slurm->ledger, id)->submit;
+
+	if (cl_slurm_job(slurm, id)->is_firm)
+		return;
+	if (submit != CL_UNSET && cl_slurm_avoid_reservations(slurm, id, partition, false, &submit,
+	                                                      pass->usable) == CL_SLURM_MAINTENANCE)
+		cl_slurm_say(slurm, id, MAINTENANCE, true);
+	else
+		cl_slurm_say(slurm, id, "Priority", false);
+}
+
 static bool
 try_partition(struct pass *pass, cl_id id, const struct cl_slurm_partition *partition,
               struct cl_slurm_verdict verdict)
@@ -186,8 +203,7 @@ try_partition(struct pass *pass, cl_id id, const struct cl_slurm_partition *part
 
 	if (reservation ? cl_map_get(&pass->failed_reservations, reservation->name)
 	                : cl_map_get(&pass->failed_partitions, partition->name)) {
-		if (!cl_slurm_job(slurm, id)->is_firm)
-			cl_slurm_say(slurm, id, "Priority", false);
+		wait_behind(pass, id, partition);
 	} else if (verdict.check == CL_SLURM_JOB_COUNT &&
 	           (cl_slurm_job(slurm, id)->is_firm ||
 	            (size_t)nodes <= count_both(pass, pass->open, partition->nodes)))
