@@ -112,8 +112,7 @@ judge_job(struct cl_sweep *sweep, void *state, const struct cl_stay *stay)
 	bool moves = stay->phase == CL_PLANNED && cl_is_placed(job);
 
 	(void)state;
-	if (!stay->leads || !stay->placement ||
-	    (stay->phase == CL_PAST && stay->placement != job->placement))
+	if (!stay->leads || !stay->placement || stay->earlier)
 		return;
 	cl_doubt_unmodelled(sweep, "job", job->name, job->traits->unmodelled);
 	judge_tasks(sweep, stay, job);

@@ -154,8 +154,8 @@ choose_account(struct quotas *quotas, const struct cl_stay *stay)
 
 	quotas->stay = stay;
 	quotas->tenant = cl_model_find(quotas->model, CL_KIND_TENANT, job->owner->tenant);
-	quotas->flavor = job->flavor;
-	if (quotas->tenant == CL_NONE || job->flavor || !stay->placement)
+	quotas->flavor = stay->earlier ? 0 : job->flavor;
+	if (quotas->tenant == CL_NONE || job->flavor || stay->earlier || !stay->placement)
 		return quotas->tenant != CL_NONE;
 	node = cl_node_subject(&quotas->model->nodes.at[stay->placement->at[0].node]);
 	CL_EACH (flavor, quotas->model->tenants.at[quotas->tenant].flavors)
@@ -259,7 +259,8 @@ judge_flavor(struct quotas *quotas, const struct cl_tenant *tenant, const struct
 	struct cl_fault fault = cl_job_fault(job, "flavor", 0);
 	struct cl_subject subject;
 
-	if (!node || !tenant->flavors.count || !cl_is_starting(quotas->sweep, quotas->stay))
+	if (!node || quotas->stay->earlier || !tenant->flavors.count ||
+	    !cl_is_starting(quotas->sweep, quotas->stay))
 		return;
 	subject = cl_node_subject(node);
 	if (!flavor)

@@ -95,6 +95,7 @@ add_earlier_runs(struct cl_sweep *sweep, cl_id id, const struct cl_job *job)
 		struct cl_stay stay = { .job = id,
 			                .phase = CL_PAST,
 			                .when = { eviction->start, eviction->time },
+			                .earlier = true,
 			                .leaving = true };
 
 		if (eviction->start != CL_UNSET && eviction->start < eviction->time &&

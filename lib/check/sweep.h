@@ -17,9 +17,10 @@ struct cl_stay {
 	struct cl_span when;
 	const struct cl_placement *placement; /* that it is a part of, or NULL */
 	bool leads;                           /* it is the first stay of that placement */
-	bool leaving;                         /* evicted */
-	bool gone;                            /* evicted, and its time has come: it holds nothing */
-	bool active;                          /* the sweep is inside its span */
+	bool earlier; /* of a run that was cut short, whose flavor is forgotten */
+	bool leaving; /* evicted */
+	bool gone;    /* evicted, and its time has come: it holds nothing */
+	bool active;  /* the sweep is inside its span */
 };
 
 /* A stay that begins (sign 1) or ends (sign -1). */

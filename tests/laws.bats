@@ -1,0 +1,17 @@
+# Seeded property tests. For more seeds: python3 tests/laws/laws.py cycles 1000 5000
+
+law() {
+	python3 "$BATS_TEST_DIRNAME/laws/laws.py" "$@"
+}
+
+@test "random pipelines keep the stream, the rules and their bytes, and give reasons" {
+	law cycles 0 60
+}
+
+@test "clcheck objects wherever a refused job is forced to go" {
+	law refusals 0 40
+}
+
+@test "a replay keeps the rules, and decides as its stages do as real filters" {
+	law replays 0 15
+}

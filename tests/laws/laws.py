@@ -1,0 +1,250 @@
+"""The laws, tried on random streams and random pipelines with clcheck as the judge.
+
+Usage: laws.py cycles|refusals|replays FIRST_SEED COUNT. A failure prints the smallest stream and
+pipeline that still show it.
+"""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from random import Random
+
+from streams import NOW, Dice, dump, load, snapshot, trace
+
+ODD = '"x-odd":{"z":1.50,"a":"\\u00e9"}'
+PLACING = (
+    "clpack", "clpack --score least-allocated", "clpack --score frag", "clpack --score fgd",
+    "clpack --score cost", "clpack --bypass 1", "clpack --like kube", "clpack --fewest",
+    "clbackfill", "clbackfill --depth 1", "clbackfill --promise", "clbackfill --fill shortest",
+)  # fmt: skip
+DECIDING = ("clfeas", "clprio --age 600", "cldrf", "clquota", "clgang", "clpreempt", "clpreempt")
+RESHAPING = (
+    "clfrag --plan", "clscale", "clscale --down", "clbind", "cledit --apply-moves",
+    "cledit --cordon @name=n0", "cledit --drain @name=n0",
+)  # fmt: skip
+DECISIONS = {
+    "state", "flavor", "rank", "placement", "plan", "start", "end", "reason", "blockers", "attempt",
+    "evictions", "node", "bypassed", "now", "unschedulable", "history", "history_at",
+}  # fmt: skip
+ELSEWHERE = {"LC_ALL": "C.UTF-8", "TZ": "Asia/Tokyo", "MALLOC_PERTURB_": "165"}
+
+
+class Broken(Exception):
+    """A law that does not hold. Shrinking keeps the kind, which is the first argument."""
+
+
+def require(holds, kind, detail=""):
+    if not holds:
+        raise Broken(kind, detail)
+
+
+def attempt(command, text, environment=None):
+    return subprocess.run(
+        shlex.split(command), input=text, text=True, capture_output=True, check=False, timeout=60,
+        env=os.environ | (environment or {}),
+    )  # fmt: skip
+
+
+def run(command, text, environment=None):
+    done = attempt(command, text, environment)
+    error = "".join(done.stderr.splitlines()[-1:])
+    kind = re.sub(r"[\d.]+", "N", error)[:70]
+    require(not done.returncode, f"{command.split()[0]} exits with {done.returncode}: {kind}", error)
+    return done.stdout
+
+
+def violations(text, options=""):
+    done = attempt(f"clcheck --summary --all {options}", text)
+    require(done.returncode in (0, 1, 3), "clcheck fails", done.stderr)
+    found = json.loads(done.stdout)["totals"]["findings"]
+    require((done.returncode == 1) == any(each["violation"] for each in found), "clcheck's status")
+    return {
+        (each["phase"], each["kind"], each["name"], each["rule"]): each["message"]
+        for each in found
+        if each["violation"]
+    }
+
+
+def jobs_of(text):
+    return [record for record in load(text) if record["kind"] == "job"]
+
+
+def is_waiting(job):
+    placed = job.keys() & {"placement", "node"}
+    return job.get("state", "running" if placed else "queued") in ("queued", "admitted")
+
+
+def keeps_the_stream(stage, before, after):
+    """Law 1."""
+    written = [record for record in load(after) if record["kind"] != "summary"]
+    given = [record for record in load(before) if record["kind"] != "summary"]
+    if "--down" in stage:
+        names = {record.get("name") for record in written}
+        given = [each for each in given if each["kind"] != "node" or each["name"] in names]
+    require(len(written) >= len(given), f"{stage} loses records")
+    for old, new in zip(given, written, strict=False):
+        for key in old.keys() - DECISIONS:
+            same = key.startswith("cl") or new.get(key) == old[key]
+            require(same, f"{stage} alters a record", f"{key} of {old.get('name')}")
+    require(after.count(ODD) == before.count(ODD), f"{stage} rewrites a member it does not know")
+
+
+def keeps_the_rules(stage, before, after):
+    """Law 2. What was assigned may now run, and what ran may now be history."""
+    known = {(phase, *rest) for _, *rest in before for phase in ("running", "past")} | set(before)
+    for key, message in after.items():
+        require(key in known, f"{stage} breaks {key[3]} ({key[0]})", message)
+
+
+def gives_reasons(stage, text):
+    """Law 4."""
+    for job in jobs_of(text) if stage in PLACING else ():
+        require(not is_waiting(job) or job.get("reason"), f"{stage} gives no reason", job["name"])
+    totals = load(text)[-1].get("totals", {})
+    if {"lower_bound", "nodes_used"} <= totals.keys() and totals.get("optimal"):
+        require(totals["lower_bound"] == totals["nodes_used"], f"{stage} claims too much", totals)
+
+
+def settled(records, stages):
+    """The stream as it is some time after a cycle has started what was submitted first."""
+    text = dump(records).replace('"priority"', f'{ODD},"priority"')
+    for stage in stages:
+        text = run(stage, text)
+    return text
+
+
+def cycle_case(rng):
+    dice = Dice(rng)
+    records = snapshot(dice)
+    if rng.random() < 0.2:
+        rng.choice([each for each in records if each["kind"] == "job"])["node"] = "n0"
+    stages = rng.choices(PLACING + DECIDING * 3 + RESHAPING * 2, k=rng.randint(2, 7))
+    if rng.random() < 0.3:  # Assignments out of order, for a later stage to revoke.
+        stages.insert(0, "clpack --jobs @name!=j0,@name!=j1")
+    return records, ["clpack", "clbind", f"climport --now {rng.choice((10, NOW))}", *stages]
+
+
+def try_cycle(records, stages):
+    text = settled(records, [])
+    found = violations(text)
+    for stage in stages:
+        out = run(stage, text)
+        require(out == run(stage, text, ELSEWHERE), f"{stage} differs between runs")  # Law 3.
+        keeps_the_stream(stage, text, out)
+        now_found = violations(out)
+        if "--now" not in stage:  # Time alone can carry a job into a reservation.
+            keeps_the_rules(stage, found, now_found)
+        gives_reasons(stage, out)
+        text, found = out, now_found
+    for reader in ("clreport", "clreport --json", "clwhy"):
+        require(run(reader, text) == run(reader, text, ELSEWHERE), f"{reader} differs between runs")
+
+
+def refusal_case(rng):
+    dice = Dice(rng)
+    dice.features -= {"flavors"}
+    return snapshot(dice), ["clpack", "clbind", f"clpack --now {NOW}"]
+
+
+def is_plainly_refused(job):
+    """Whether one task on one node settles it, by rules for which order does not matter."""
+    subtle = {"gang", "near", "spread", "tasks"} & job.keys()
+    return is_waiting(job) and not subtle and job.get("reason") not in ("blocked", "undecided")
+
+
+def try_refusals(records, stages):
+    """Law 4 from both sides: wherever a refused job is forced to go, clcheck must object."""
+    stream = load(settled(records, stages))
+    before = violations(dump(stream))
+    if before or any("max_submitted" in record for record in stream):
+        return
+    nodes = [record["name"] for record in stream if record["kind"] == "node"]
+    refused = [each for each in stream if each["kind"] == "job" and is_plainly_refused(each)]
+    for job in refused[:4]:
+        for node in nodes:
+            forced = job | {"state": "assigned", "placement": [{"node": node}]}
+            mutant = dump(forced if record is job else record for record in stream)
+            detail = f"{job['name']} on {node}: {job.get('blockers')}"
+            require(violations(mutant), f"clcheck allows what is refused as {job['reason']}", detail)
+
+
+def replay_case(rng):
+    placing = [stage for stage in PLACING if stage != "clpack --fewest"]
+    stages = [*rng.choices(DECIDING, k=rng.randint(0, 2)), rng.choice(placing)]
+    return trace(Dice(rng)), stages + ["clpreempt"] * (rng.random() < 0.4)
+
+
+def try_replay(records, stages):
+    """Law 5, and law 2 over time."""
+    text = settled(records, [])
+    inside = run(f"clreplay --cycle '{' | '.join(stages)}'", text)
+    require(inside.count(ODD) == text.count(ODD), "clreplay rewrites a member it does not know")
+    keeps_the_rules("clreplay", {}, violations(inside, "--every-rule"))
+    for job in jobs_of(inside):
+        require(not is_waiting(job) or job.get("reason"), "clreplay gives no reason", job["name"])
+    outside = run(f"clreplay --cycle '{' | '.join('env ' + stage for stage in stages)}'", text)
+    for job, twin in zip(jobs_of(inside), jobs_of(outside), strict=True):
+        for key in ("state", "start", "end", "placement"):
+            detail = f"{job['name']}.{key}: {job.get(key)} and {twin.get(key)}"
+            require(job.get(key) == twin.get(key), f"real filters differ on {stages[-1]}", detail)
+    run("clreport", inside)
+
+
+def failure(law, records, stages):
+    try:
+        law(records, stages)
+    except Broken as broken:
+        return broken
+    return None
+
+
+def smaller(records, stages):
+    for index in range(len(stages) if len(stages) > 1 else 0):
+        yield records, stages[:index] + stages[index + 1 :]
+    for index in range(len(records)):
+        yield records[:index] + records[index + 1 :], stages
+    for index, record in enumerate(records):
+        for key in sorted(record.keys() - {"kind", "name", "capacity"}):
+            less = {name: value for name, value in record.items() if name != key}
+            yield [*records[:index], less, *records[index + 1 :]], stages
+
+
+def shrink(law, records, stages, broken):
+    """Drops stages, records and keys while the same law breaks in the same way."""
+    skip, changed = 0, False
+    while True:
+        for index, case in enumerate(smaller(records, stages)):
+            again = failure(law, *case) if index >= skip else None
+            if again and again.args[0] == broken.args[0]:
+                (records, stages), broken, skip, changed = case, again, index, True
+                break
+        else:
+            if not changed:
+                return records, stages, broken
+            skip, changed = 0, False
+
+
+def main(name, first, count):
+    make, law = {
+        "cycles": (cycle_case, try_cycle),
+        "refusals": (refusal_case, try_refusals),
+        "replays": (replay_case, try_replay),
+    }[name]
+    kinds = set()
+    for seed in range(int(first), int(first) + int(count)):
+        records, stages = make(Random(f"{name} {seed}"))
+        broken = failure(law, records, stages)
+        kind = broken and re.sub(r" --\S+( [@\d]\S*)?", "", broken.args[0])
+        if broken and kind not in kinds:
+            kinds.add(kind)
+            records, stages, broken = shrink(law, records, stages, broken)
+            print(f"seed {seed}: {broken.args[0]}: {broken.args[1]}")
+            print(f"{' | '.join(stages)}\n{dump(records)}", flush=True)
+    return 1 if kinds else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,232 @@
+"""Small random streams that use every rule and every kind of record."""
+
+import json
+
+NOW = 100
+APPS = ("web", "db", "ml")
+MIG_PROFILES = ("1g.10gb", "2g.20gb", "3g.40gb", "4g.40gb")
+FEATURES = (
+    "devices", "taints", "affinity", "spread", "gangs", "quotas", "flavors", "limits",
+    "reservations", "dependencies", "ports", "offers", "budgets", "events",
+)  # fmt: skip
+
+
+def dump(records):
+    return "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records)
+
+
+def load(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+class Dice:
+    """Chance, and the few features that one stream uses, so that each is met often."""
+
+    def __init__(self, rng):
+        self.rng = rng
+        self.features = {name for name in FEATURES if rng.random() < 0.4}
+
+    def some(self, *choices):
+        """Merges choices of (feature or None, chance, keys)."""
+        keys = {}
+        for feature, chance, extra in choices:
+            if (feature is None or feature in self.features) and self.rng.random() < chance:
+                keys |= extra
+        return keys
+
+
+def hardware(dice):
+    rng = dice.rng
+    keys = {"capacity": {"cpu": rng.choice((4, 8, 16)), "memory": rng.choice((8192, 16384, 32768))}}
+    keys["capacity"] |= dice.some((None, 0.2, {"pods": rng.randint(2, 5)}))
+    groups = [
+        {"resource": "gpu", "count": 2, "memory": memory, "labels": {"nvlink": name}}
+        for name, memory in (("a", "16Gi"), ("b", "40Gi"))
+    ]
+    mig = [{"resource": "gpu", "count": rng.randint(1, 2), "mig": "A100-80GB"}]
+    counted = {"capacity": keys["capacity"] | {"gpu": rng.randint(1, 4)}}
+    kind = rng.choice(({"devices": groups}, {"devices": mig}, counted))
+    return keys | dice.some(("devices", 0.85, kind))
+
+
+def node(dice, index):
+    rng = dice.rng
+    zone = rng.choice("xy")
+    labels = {"zone": zone, "rack": zone + rng.choice("12"), "pool": rng.choice(("own", "spot"))}
+    if rng.random() < 0.1:
+        del labels["rack"]
+    effect = rng.choice(("NoSchedule", "NoExecute", "PreferNoSchedule"))
+    return {"kind": "node", "name": f"n{index}", "labels": labels} | hardware(dice) | dice.some(
+        ("taints", 0.3, {"taints": [f"spot=yes:{effect}"]}),
+        ("taints", 0.15, {"unschedulable": True}),
+        ("offers", 1, {"price": rng.randint(1, 5)}),
+    )  # fmt: skip
+
+
+def demand(dice):
+    rng = dice.rng
+    requests = {"cpu": rng.choice((0.5, 1, 1, 2, 3, 6)), "memory": 1024 * rng.randint(1, 8)}
+    requests |= dice.some(("limits", 0.2, {"licence": 1}))
+    device = rng.choice((
+        {"requests": requests | {"gpu": rng.randint(1, 2)}},
+        {"requests": requests | {"gpu": rng.choice((0.25, 0.4, 0.6))}},
+        {"requests": requests | {"gpu": 2}, "device": {"within": "nvlink"}},
+        {"requests": requests | {"gpu": 1}, "device": {"memory": "20Gi"}},
+        {"device": {"memory": rng.choice(("6Gi", "12Gi", "30Gi"))}},
+        {"device": {"profile": rng.choice(MIG_PROFILES)}},
+    ))  # fmt: skip
+    tasks = rng.randint(2, 4)
+    return {"requests": requests} | dice.some(
+        ("devices", 0.6, device),
+        (None, 0.2, {"tasks": tasks}),
+        (None, 0.1, {"tasks": tasks, "min": rng.randint(1, tasks)}),
+        (None, 0.1, {"node_requests": {"memory": 2048}}),
+    )
+
+
+def terms(dice, app):
+    rng = dice.rng
+
+    def term():
+        match = rng.choice((app, rng.choice(APPS)))
+        return {"match": f"app={match}"} | dice.some((None, 0.6, {"by": rng.choice(("zone", "rack"))}))
+
+    return dice.some(
+        (None, 0.15, {"require": rng.choice(("zone=x", "pool!=spot", ["rack=x1", "zone=y"]))}),
+        (None, 0.1, {"prefer": [{"match": "zone=y", "weight": 5}]}),
+        (None, 0.12, {"within": "rack"}),
+        (None, 0.08, {"prefer_within": "zone"}),
+        (None, 0.12, {"max_per_node": rng.randint(1, 2)}),
+        ("taints", 0.4, {"tolerate": [rng.choice(("spot", "spot=yes:NoSchedule", "*"))]}),
+        ("ports", 0.3, {"ports": [rng.choice((80, "80/UDP", "10.0.0.1:80", "10.0.0.2:80"))]}),
+        ("ports", 0.12, {"exclusive": True}),
+        ("affinity", 0.2, {"near": [term()]}),
+        ("affinity", 0.2, {"apart": [term()]}),
+        ("affinity", 0.1, {"apart": [term() | {"weight": 10}]}),
+        ("spread", 0.4, {"spread": [term() | {"max_skew": rng.randint(1, 2)}]}),
+        ("spread", 0.1, {"spread": [term() | {"soft": True}]}),
+    )
+
+
+def job(dice, index):
+    rng = dice.rng
+    app = rng.choice(APPS)
+    after = {"job": f"j{rng.randrange(max(index, 1))}", "on": rng.choice(("success", "any"))}
+    return {
+        "kind": "job", "name": f"j{index}", "tenant": rng.choice("abc"), "user": rng.choice("uv"),
+        "labels": {"app": app}, "priority": rng.randrange(4),
+    } | demand(dice) | terms(dice, app) | dice.some(
+        (None, 0.85, {"time_limit": rng.choice((20, 60, 150, 400))}),
+        (None, 0.5, {"grace": rng.choice((3, 30))}),
+        (None, 0.15, {"interrupt": rng.choice(("never", "cancel"))}),
+        (None, 0.15, {"interrupt": "checkpoint", "checkpoint": 15}),
+        (None, 0.05, {"preempts": False}),
+        ("gangs", 0.35, {"gang": rng.choice(("g", "h"))}),
+        ("dependencies", 0.25 if index else 0, {"after": [after]}),
+        ("dependencies", 0.05, {"hold": True}),
+    )  # fmt: skip
+
+
+def tenants(dice):
+    rng = dice.rng
+
+    def amounts():
+        return {"cpu": rng.randint(0, 10)} | dice.some(("devices", 0.5, {"gpu": rng.randint(0, 3)}))
+
+    flavors = [
+        {"name": pool, "nodes": f"pool={pool}", "quota": amounts()} for pool in ("own", "spot")
+    ]
+    if not dice.features & {"quotas", "flavors"}:
+        return []
+    records = [
+        {"kind": "tenant", "name": "root"} | dice.some((None, 0.4, {"quota": amounts()})),
+        {"kind": "tenant", "name": "mid", "parent": "root"}
+        | dice.some((None, 0.3, {"borrow": amounts()}), (None, 0.3, {"lend": amounts()})),
+    ]
+    for name in "abc":
+        policy = {"reclaim": rng.choice(("never", "lower", "any")), "fair": rng.random() < 0.3}
+        records.append({"kind": "tenant", "name": name} | dice.some(
+            (None, 0.8, {"parent": rng.choice(("root", "mid"))}),
+            ("quotas", 0.85, {"quota": amounts()}),
+            ("quotas", 0.25, {"borrow": amounts()}),
+            ("quotas", 0.25, {"lend": amounts()}),
+            ("flavors", 0.6, {"flavors": flavors}),
+            (None, 0.6, {"preempt": policy}),
+            (None, 0.1, {"fifo": True}),
+            (None, 0.3, {"weight": rng.randint(1, 3)}),
+        ))  # fmt: skip
+    return records
+
+
+def limits(dice):
+    rng = dice.rng
+    if "limits" not in dice.features:
+        return []
+    records = [{"kind": "limit", "name": "licences", "max": {"licence": rng.randint(1, 3)}}]
+    for index in range(rng.randint(1, 2)):
+        records.append({"kind": "limit", "name": f"l{index}"} | rng.choice((
+            {"max": {"cpu": rng.randint(2, 12)}}, {"max": {"nodes": rng.randint(1, 2)}},
+            {"max_running": rng.randint(1, 4)}, {"max_per_job": {"cpu": 5}}, {"max_time": 200},
+            {"max_hours": {"cpu": 0.2}}, {"max_submitted": 5},
+        )) | dice.some(
+            (None, 0.4, {"match": f"app={rng.choice(APPS)}"}),
+            (None, 0.5, {"per": [rng.choice(("@user", "@tenant", "app"))]}),
+            (None, 0.25, {"nodes": "zone=x"}),
+            (None, 0.2, {"on_exceed": "reject"}),
+        ))  # fmt: skip
+    return records
+
+
+def others(dice):
+    rng = dice.rng
+    start = NOW + rng.choice((-10, 30, 100))
+    reservation = {"nodes": rng.choice(("zone=x", "@name=n0")), "start": start, "end": start + 80}
+    reservation |= dice.some((None, 0.5, {"for": "@tenant=a"}))
+    offer = {"labels": {"zone": "x", "rack": "x1", "pool": "own"}, "price": 2, "max_nodes": 3}
+    gang = dice.some((None, 0.6, {"min": rng.randint(1, 4)}), (None, 0.4, {"within": "zone"}))
+    records = (
+        ("reservations", {"kind": "reservation", "name": "r"} | reservation),
+        ("offers", {"kind": "offer", "name": "o", "overhead": {"cpu": 1}} | offer | hardware(dice)),
+        ("budgets", {"kind": "disruption_budget", "name": "b", "match": "app=db", "allowed": 1}),
+        ("gangs", {"kind": "gang", "name": "g"} | gang),
+    )
+    return [record for feature, record in records if feature in dice.features]
+
+
+def events(dice):
+    rng = dice.rng
+    time = rng.randrange(10, 100)
+    if "events" not in dice.features:
+        return []
+    return [
+        {"kind": "event", "name": "out", "time": time, "nodes": "@name=n0",
+         "action": rng.choice(("fail", "drain"))},
+        {"kind": "event", "name": "in", "time": time + 40, "nodes": "@name=n0", "action": "restore"},
+        {"kind": "event", "name": "stop", "time": time + 7, "jobs": "@name=j1", "action": "cancel"},
+    ]  # fmt: skip
+
+
+def cluster(dice):
+    nodes = [node(dice, index) for index in range(dice.rng.randint(1, 6))]
+    return [*nodes, *tenants(dice), *limits(dice), *others(dice), {"kind": "x-note", "name": "kept"}]
+
+
+def snapshot(dice):
+    """Nothing runs yet. About half the jobs are submitted at 0, for an earlier cycle to start."""
+    rng = dice.rng
+    jobs = [
+        job(dice, index) | {"submit": rng.choice((0, 0, 0, 0, 50, 90, NOW, NOW + 20))}
+        for index in range(rng.randint(3, 22))
+    ]
+    return [{"kind": "cluster", "topology": ["zone", "rack"], "now": 0}, *cluster(dice), *jobs]
+
+
+def trace(dice):
+    rng = dice.rng
+    jobs = [
+        job(dice, index)
+        | {"submit": rng.randrange(0, 120, 5), "duration": rng.randint(1, 90)}
+        | dice.some((None, 0.15, {"startup": 4}), ("events", 0.6, {"retries": 1, "backoff": 5}))
+        for index in range(rng.randint(4, 14))
+    ]
+    return [{"kind": "cluster", "topology": ["zone", "rack"]}, *cluster(dice), *events(dice), *jobs]
