@@ -213,8 +213,40 @@ read_object(struct kube *kube, const struct kind *kind, const json_t *object,
 	return reader.failed ? kube_blame(meta, err) : keep(kube, kind, meta, err);
 }
 
+/* A slip in a built-in kind or its group must not let the object pass unseen. */
+static int
+check_type(struct type type, struct cl_origin origin, struct cl_error *err)
+{
+	if (strchr(type.version, '.'))
+		return 0;
+	for (size_t i = 0; i < CL_COUNT(kinds); i++)
+		if (!strchr(kinds[i].group, '.') && cl_distance(type.kind, kinds[i].name) <= 1)
+			return cl_error_set(
+				err,
+				"%s:%zu: there is no kind %s in %s; did you mean %s in %s%sv1?",
+				origin.file, origin.line, type.kind, type.version, kinds[i].name,
+				kinds[i].group, *kinds[i].group ? "/" : "");
+	return 0;
+}
+
+static bool
+has_containers(const json_t *value)
+{
+	const char *key;
+	json_t *inner;
+
+	json_object_foreach ((json_t *)value, key, inner)
+		if ((strcmp(key, "containers") == 0 && json_is_array(inner)) ||
+		    has_containers(inner))
+			return true;
+	KUBE_EACH_ITEM (item, value)
+		if (has_containers(item))
+			return true;
+	return false;
+}
+
 static void
-report_kind(struct kube *kube, struct type type, struct cl_origin origin)
+report_kind(struct kube *kube, struct type type, const json_t *object, struct cl_origin origin)
 {
 	static const char inert[] =
 		" ClusterRole ClusterRoleBinding ConfigMap ControllerRevision CSIDriver"
@@ -226,6 +258,10 @@ report_kind(struct kube *kube, struct type type, struct cl_origin origin)
 	if (!strstr(inert, cl_name(kube_format(" %s ", type.kind))))
 		reason = kube_format("kind %s of %s is not read", type.kind, type.version);
 	cl_import_report(kube->import, origin, cl_name(reason));
+	/* The pods of a live object are in the dump, but those of a manifest would be missed. */
+	if (!json_object_get(json_object_get(object, "metadata"), "uid") &&
+	    has_containers(json_object_get(object, "spec")))
+		CL_PUSH(kube->unmodelled, kube_format("the pods of a %s", type.kind));
 }
 
 static int offer(struct cl_import *, void *state, const json_t *object, const char *list,
@@ -289,7 +325,9 @@ offer(struct cl_import *import, void *state, const json_t *object, const char *l
 	if (strcmp(type.kind, "Status") == 0)
 		return cl_error_set(err, "%s:%zu: this is an error from the API server: %s",
 		                    origin.file, origin.line, member_text(object, "message"));
-	report_kind(kube, type, origin);
+	if (check_type(type, origin, err) < 0)
+		return -1;
+	report_kind(kube, type, object, origin);
 	return 1;
 }
 

@@ -105,6 +105,11 @@ kube_emit_cluster(struct kube *kube, struct cl_error *err)
 		kube_write_syms(&kube->out, "topology", topology);
 	if (kube->tables[KUBE_NODES].count)
 		write_aliases(kube);
+	if (kube->unmodelled.count)
+		CL_EACH (rule, written->unmodelled)
+			CL_PUSH(kube->unmodelled, *rule);
+	kube_syms_sort(&kube->unmodelled);
+	kube_write_syms(&kube->out, "unmodelled", kube_syms_take(&kube->unmodelled));
 	if (kube->out.count > empty)
 		return kube_emit(kube, &(struct kube_meta){ .origin = kube->first }, err);
 	cl_text_clear(&kube->out);

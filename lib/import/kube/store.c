@@ -81,6 +81,7 @@ kube_close(void *state)
 	cl_map_free(&kube->images);
 	cl_map_free(&kube->namespace_set_of);
 	CL_VEC_FREE(kube->namespace_sets);
+	CL_VEC_FREE(kube->unmodelled);
 	kube_index_free(&kube->services);
 	kube_index_free(&kube->leaving);
 	kube_index_free(&kube->quotas);
