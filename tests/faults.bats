@@ -28,12 +28,12 @@ survives() {
 	cat > in <<- 'EOF'
 		apiVersion: v1
 		kind: Node
-		metadata: {name: n1, labels: &labels {zone: a}}
+		metadata: {name: n1, labels: {zone: a}}
 		status: {allocatable: {cpu: "2", pods: "9"}}
 		---
 		apiVersion: v1
 		kind: Pod
-		metadata: {name: p, namespace: d}
+		metadata: {name: p, namespace: d, labels: &labels {zone: a}}
 		spec: {nodeSelector: *labels, containers: [{name: c, resources: {requests: {cpu: 1}}}]}
 	EOF
 	survives climport in
