@@ -9,10 +9,15 @@ A line of the recording is a case: a List with one unbound pod, its probe, and w
 import json
 import subprocess
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+Case = dict[str, Any]
+Outcomes = tuple[object, object]  # ours, and the recorded one
 
 
-def decide(case, *commands):
+def decide(case: Case, *commands: str) -> Any:
     """The probe's record after the commands."""
     stream = json.dumps(case["snapshot"]).encode()
     for command in commands:
@@ -23,11 +28,11 @@ def decide(case, *commands):
     return next(each for each in records if each.get("name") == case["probe"])
 
 
-def first_sentence(message):
+def first_sentence(message: str | None) -> str:
     return (message or "").partition(". ")[0].removesuffix(".")
 
 
-def filtering(case):
+def filtering(case: Case) -> Outcomes:
     job = decide(case, "clfeas --all")
     detail = job["clfeas"]
     nodes = sorted(detail.get("nodes", []))
@@ -37,11 +42,11 @@ def filtering(case):
     return (nodes, first_sentence(message)), (case["feasible"], first_sentence(case["message"]))
 
 
-def below_best(scores):
+def below_best(scores: dict[str, int]) -> dict[str, int]:
     return {node: max(scores.values()) - score for node, score in scores.items()}
 
 
-def scoring(case):
+def scoring(case: Case) -> Outcomes:
     flag = "" if case["profile"] == "default" else f"--score {case['profile']}"
     job = decide(case, f"clpack --all {flag}")
     want = below_best(case["totals"])
@@ -49,20 +54,20 @@ def scoring(case):
     return (below_best(job["clpack"].get("scores", {})), chosen), (want, [0])
 
 
-def preemption(case):
+def preemption(case: Case) -> Outcomes:
     plan = decide(case, "clpack", "clpreempt").get("plan", {})
     node = next((spot["node"] for spot in plan.get("placement", [])), None)
     return (node, sorted(plan.get("victims", []))), (case["nominated"], case["victims"])
 
 
-CHECKS = {
-    "filter": (filtering, lambda case: True),
+CHECKS: dict[str, tuple[Callable[[Case], Outcomes], Callable[[Case], object]]] = {
+    "filter": (filtering, lambda _: True),
     "score": (scoring, lambda case: case["totals"]),
     "preempt": (preemption, lambda case: case["family"] == "preempt"),
 }
 
 
-def main():
+def main() -> None:
     compare, applies = CHECKS[sys.argv[1]]
     text = subprocess.run(["zstd", "-dc", sys.argv[2]], capture_output=True, check=True).stdout
     cases = [case for case in map(json.loads, text.splitlines()) if applies(case)]
