@@ -37,7 +37,7 @@ find_string_end(const char *at, const char *end)
 	return at;
 }
 
-static enum cl_framed
+static inline __attribute__((always_inline)) enum cl_framed
 pass(struct cl_frame *frame, const char **next, const char *end)
 {
 	for (const char *at = *next;; at++) {
@@ -63,8 +63,8 @@ pass(struct cl_frame *frame, const char **next, const char *end)
 	}
 }
 
-enum cl_framed
-cl_frame_value(struct cl_frame *frame, struct cl_slice text)
+static inline __attribute__((always_inline)) enum cl_framed
+frame_value(struct cl_frame *frame, struct cl_slice text)
 {
 	const char *at = text.at + frame->size, *end = text.at + text.size;
 	enum cl_framed framed;
@@ -72,10 +72,7 @@ cl_frame_value(struct cl_frame *frame, struct cl_slice text)
 	if (text.size == 0)
 		return CL_FRAME_OPEN;
 	if (class_of(*text.at) & (QUOTE | OPENS)) {
-		struct cl_frame state = *frame;
-
-		framed = pass(&state, &at, end);
-		*frame = state;
+		framed = pass(frame, &at, end);
 	} else {
 		at = find(at, end, ENDS_WORD);
 		framed = at == end       ? CL_FRAME_OPEN
@@ -83,6 +80,16 @@ cl_frame_value(struct cl_frame *frame, struct cl_slice text)
 		                         : CL_FRAME_WHOLE;
 	}
 	frame->size = (size_t)(at - text.at);
+	return framed;
+}
+
+enum cl_framed
+cl_frame_value(struct cl_frame *frame, struct cl_slice text)
+{
+	struct cl_frame state = *frame; /* a copy can stay in registers */
+	enum cl_framed framed = frame_value(&state, text);
+
+	*frame = state;
 	return framed;
 }
 
@@ -95,7 +102,7 @@ skip_blanks(const char *at, const char *end)
 }
 
 /* The value that follows one byte of punctuation. */
-static bool
+static inline __attribute__((always_inline)) bool
 take_value(struct cl_slice *rest, char punctuation, struct cl_slice *value)
 {
 	const char *end = rest->at + rest->size, *at = skip_blanks(rest->at, end);
@@ -104,7 +111,7 @@ take_value(struct cl_slice *rest, char punctuation, struct cl_slice *value)
 	if (at == end || *at != punctuation)
 		return false;
 	at = skip_blanks(at + 1, end);
-	if (cl_frame_value(&frame, (struct cl_slice){ at, (size_t)(end - at) }) != CL_FRAME_WHOLE)
+	if (frame_value(&frame, (struct cl_slice){ at, (size_t)(end - at) }) != CL_FRAME_WHOLE)
 		return false;
 	*value = (struct cl_slice){ at, frame.size };
 	*rest = (struct cl_slice){ at + frame.size, (size_t)(end - at) - frame.size };

@@ -274,6 +274,14 @@ cl_key_same(const struct cl_key *key, const struct cl_parts *a, const struct cl_
 	return is_same(key, a, b);
 }
 
+/* Most keys of a job are in parts that it still shares. "kube" also has keys in the traits. */
+static inline bool
+is_untouched(const struct cl_key *key, const struct cl_parts *a, const struct cl_parts *b)
+{
+	return a->at[key->part] == b->at[key->part] &&
+	       (key->part != CL_KUBE || a->at[CL_TRAITS] == b->at[CL_TRAITS]);
+}
+
 cl_key_set
 cl_keys_changed(const struct cl_key_table *table, const struct cl_parts *a,
                 const struct cl_parts *b)
@@ -281,7 +289,7 @@ cl_keys_changed(const struct cl_key_table *table, const struct cl_parts *a,
 	cl_key_set changed = 0;
 
 	for (size_t i = 0; i < table->count; i++)
-		if (!is_same(&table->keys[i], a, b))
+		if (!is_untouched(&table->keys[i], a, b) && !is_same(&table->keys[i], a, b))
 			changed |= (cl_key_set)1 << i;
 	return changed;
 }
@@ -306,5 +314,7 @@ cl_encode_members(struct cl_encoder *encoder, const struct cl_key_table *table,
                   const struct cl_parts *parts, const struct cl_parts *blank)
 {
 	for (size_t i = 0; i < table->count; i++)
-		cl_encode_key(encoder, &table->keys[i], parts, blank);
+		if (table->keys[i].flags & (CL_REQUIRED | CL_ALWAYS) ||
+		    !is_untouched(&table->keys[i], parts, blank))
+			cl_encode_key(encoder, &table->keys[i], parts, blank);
 }

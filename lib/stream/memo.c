@@ -6,7 +6,7 @@
 #include "stream/trees.h"
 
 enum {
-	SLOTS = 8192,
+	SLOTS = 4096,
 	MAX_MEMBERS = 48,
 	LONGEST_KEPT = 4096,
 	MOST_ROOM = 128 * LONGEST_KEPT, /* that the tree of a kept value can take */
@@ -18,7 +18,8 @@ enum {
 
 /* A value is kept the second time that its hash is seen, so that names do not fill the memo. */
 static struct slot {
-	uint32_t hash, size;
+	uint16_t seen, kept; /* bits of the hashes of the last new value, and of this one */
+	uint32_t size;
 	const char *text;
 	json_t *tree;
 } slots[SLOTS];
@@ -64,18 +65,22 @@ keep(struct slot *slot, struct cl_slice value)
 static json_t *
 recall(struct cl_slice value)
 {
-	if (value.size > LONGEST_KEPT)
+	/* Long numbers are mostly times, which seldom repeat. */
+	if (value.size > LONGEST_KEPT || (value.size > 3 && *value.at >= '0' && *value.at <= '9'))
 		return NULL;
 
 	uint64_t hash = cl_hash(value.at, value.size);
 	struct slot *slot = &slots[hash % SLOTS];
+	uint16_t tag = (uint16_t)(hash >> 48);
 
-	if (slot->size == value.size && memcmp(slot->text, value.at, value.size) == 0)
+	if (slot->kept == tag && slot->size == value.size &&
+	    memcmp(slot->text, value.at, value.size) == 0)
 		return json_incref(slot->tree);
-	if (slot->hash != (uint32_t)(hash >> 32) || is_full()) {
-		slot->hash = (uint32_t)(hash >> 32);
+	if (slot->seen != tag || is_full()) {
+		slot->seen = tag;
 		return NULL;
 	}
+	slot->kept = tag;
 	keep(slot, value);
 	return json_incref(slot->tree);
 }
