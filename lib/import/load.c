@@ -40,6 +40,7 @@ cl_load_open(struct cl_stream *stream, const struct cl_import_options *given,
 	import->notes = notes;
 	cl_trees_setup();
 	cl_reader_open(&import->reader, stream, options.max_records);
+	import->reader.decoder.zone = options.zone;
 	return import;
 }
 

@@ -16,7 +16,8 @@ struct cl_import_options {
 	const char *columns;  /* a missing header */
 	const char *format;   /* an importer's name, to skip recognition */
 	const struct cl_zone *zone;
-	cl_time now;       /* --now, or CL_UNSET; the loader records it in the cluster */
+	struct cl_backlog *backlog; /* where a long log may leave its later jobs, or NULL */
+	cl_time now;                /* --now, or CL_UNSET; the loader records it in the cluster */
 	bool lean;         /* no record will be written or graded, so "observed" may be left out */
 	bool may_be_empty; /* input with no records is not an error */
 	int64_t max_records; /* --max-records; 0 for the default */

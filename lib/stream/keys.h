@@ -7,6 +7,7 @@
 
 #include <jansson.h>
 
+#include "base/clock.h"
 #include "model/model.h"
 #include "stream/warnings.h"
 
@@ -78,6 +79,7 @@ enum { CL_MAX_PATH = 12, CL_KEY_CACHE = 1024, CL_MAX_COUNT = 1000000 };
 struct cl_decoder {
 	struct cl_model *model;
 	struct cl_warnings *warnings;
+	const struct cl_zone *zone; /* of --timezone, which records do not follow */
 	CL_VEC(struct cl_reference) references;
 	struct cl_map selectors; /* by the cl_sym of their text */
 	struct cl_arena scratch; /* for one record */

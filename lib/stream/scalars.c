@@ -317,6 +317,23 @@ read_seconds(const json_t *value, cl_time *time, struct cl_error *err)
 	return 0;
 }
 
+/* A record's text is passed on as it is, so it must mean the same with and without --timezone. */
+static int
+read_date(struct cl_decoder *decoder, const char *text, cl_time *time)
+{
+	cl_time local;
+
+	if (cl_time_parse(text, NULL, time, decoder->err) < 0)
+		return -1;
+	if (decoder->zone && cl_time_parse(text, decoder->zone, &local, decoder->err) == 0 &&
+	    local != *time)
+		cl_decode_warn(decoder,
+		               "\"%s\" has no offset and is read as UTC, since --timezone does not "
+		               "apply to records",
+		               text);
+	return 0;
+}
+
 static int
 decode_time(struct cl_decoder *decoder, const struct cl_key *key, const json_t *value, void *field)
 {
@@ -328,9 +345,8 @@ decode_time(struct cl_decoder *decoder, const struct cl_key *key, const json_t *
 	}
 	if (!json_is_number(value) && !json_is_string(value))
 		return cl_decode_expected(decoder, "seconds or an RFC 3339 time", value);
-	if ((json_is_number(value)
-	             ? read_seconds(value, time, decoder->err)
-	             : cl_time_parse(json_string_value(value), NULL, time, decoder->err)) < 0)
+	if ((json_is_number(value) ? read_seconds(value, time, decoder->err)
+	                           : read_date(decoder, json_string_value(value), time)) < 0)
 		return cl_decode_locate(decoder);
 	if (*time > CL_MAX_TIME || *time < -CL_MAX_TIME)
 		return cl_decode_fail(decoder,

@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -12,11 +13,15 @@ LONGEST = 8192
 WORDS = [
     "16Gi", "1.5e3", "16 GB", "2025-03-03T10:00:00.5+01:00", "03/Mar/2025 10:00", "1-12:00:00",
     "1h30m", "+02:00", "zone in (a,b),!spot,gen>4", "key=value:NoSchedule", "[::1]:53/UDP",
-    "-J a -N 2 --mem=4G --gres=gpu:a100:2 -t 1:00:00 -w n[01-04,7] --array=1-9%2",
 ]  # fmt: skip
+COMMANDS = [
+    "-J a -N 2 --mem=4G --gres=gpu:a100:2 -t 1:00:00 -w n[01-02,04] --array=1-9%2",
+    "-p main job.sh\n#!/bin/sh\n#SBATCH --ntasks=4 -c2 --dependency=afterok:1\n#SBATCH hetjob\n",
+    "clprio --age 1 | clpack --jobs '@tenant in (a,b)' --score=frag | jq -c \". + {}\"",
+]
 
 
-def samples():
+def samples() -> Iterator[bytes]:
     """The start of each data file, and the input of each transcript case."""
     for path in sorted([*ROOT.glob("tests/data/**/*"), *ROOT.glob("examples/**/*")]):
         if path.suffix == ".zst":
@@ -28,7 +33,7 @@ def samples():
             yield b"".join(re.findall(rb"^< ?(.*\n)", case + b"\n", re.MULTILINE))
 
 
-def pieces(sample):
+def pieces(sample: bytes) -> list[bytes]:
     """A large Kubernetes list gives one item of each kind; other text is cut at a line's end."""
     if len(sample) > LONGEST and sample.startswith(b"{\n") and b'"items"' in sample[:100]:
         items = {item.get("kind"): item for item in json.loads(sample)["items"]}
@@ -36,9 +41,9 @@ def pieces(sample):
     return [sample[: sample.rfind(b"\n", 0, LONGEST) + 1]]
 
 
-def seeds(target):
-    if target in ("words", "sbatch"):
-        return [word.encode() for word in WORDS]
+def seeds(target: str) -> list[bytes]:
+    if target in ("words", "commands"):
+        return [word.encode() for word in (WORDS if target == "words" else COMMANDS)]
     texts = [piece for sample in samples() for piece in pieces(sample) if piece]
     if target == "memo":
         return [line for text in texts for line in text.splitlines()[:3] if line.startswith(b"{")]

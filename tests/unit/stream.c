@@ -47,17 +47,28 @@ expect_output(struct cl_stream *stream, const struct cl_signature *signature, co
 	cl_stream_close(stream);
 }
 
+/* It lasts until the next call. */
+static const char *
+read_file(const char *path)
+{
+	static char text[65536];
+	FILE *file = fopen(path, "r");
+
+	assert_non_null(file);
+
+	size_t size = fread(text, 1, sizeof(text), file);
+
+	assert_in_range(size, 1, sizeof(text) - 1);
+	text[size] = '\0';
+	fclose(file);
+	return text;
+}
+
 /* Every key of every kind, spelled as the writer spells it. */
 static const char *
 every_key(void)
 {
-	static char text[16384];
-	FILE *file = fopen("tests/data/records/every-key.jsonl", "r");
-
-	assert_non_null(file);
-	assert_in_range(fread(text, 1, sizeof(text), file), 1, sizeof(text) - 1);
-	fclose(file);
-	return text;
+	return read_file("tests/data/records/every-key.jsonl");
 }
 
 static void
@@ -89,27 +100,29 @@ every_key_survives_decoding_and_encoding(void **state)
 }
 
 static void
-expect_keys(const struct cl_key_table *table, const char *text)
+expect_keys(const struct cl_key_table *table, const char *text, const char *quote)
 {
 	for (const struct cl_key *key = table->keys; key < table->keys + table->count; key++) {
 		char quoted[64];
 
-		snprintf(quoted, sizeof(quoted), "\"%s\":", key->name);
+		snprintf(quoted, sizeof(quoted), "%s%s%s", quote, key->name, quote);
 		if ((key->type->encode || key->table) && !strstr(text, quoted))
-			fail_msg("every-key.jsonl lacks %s", quoted);
+			fail_msg("%s is missing", quoted);
 		if (key->table)
-			expect_keys(key->table, text);
+			expect_keys(key->table, text, quote);
 		if (key->item && key->item->table)
-			expect_keys(key->item->table, text);
+			expect_keys(key->item->table, text, quote);
 	}
 }
 
 static void
-the_sample_has_every_key(void **state)
+the_sample_and_the_manual_have_every_key(void **state)
 {
 	(void)state;
-	for (enum cl_kind kind = 0; kind < CL_KIND_SUMMARY; kind++)
-		expect_keys(cl_kind_table(kind), every_key());
+	for (enum cl_kind kind = 0; kind < CL_KIND_SUMMARY; kind++) {
+		expect_keys(cl_kind_table(kind), every_key(), "\"");
+		expect_keys(cl_kind_table(kind), read_file("man/clsched.5"), "");
+	}
 }
 
 static void
@@ -365,7 +378,7 @@ main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_key_survives_decoding_and_encoding),
-		cmocka_unit_test(the_sample_has_every_key),
+		cmocka_unit_test(the_sample_and_the_manual_have_every_key),
 		cmocka_unit_test(splicing_agrees_with_encoding),
 		cmocka_unit_test(only_changed_members_are_rewritten),
 		cmocka_unit_test(the_node_shorthand_goes_with_its_placement),
