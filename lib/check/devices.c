@@ -29,6 +29,7 @@ struct board {
 	bool partial;                         /* the node has more devices than can be numbered */
 	CL_VEC(const struct cl_size *) loose; /* a task each, with no device named */
 	int64_t steps;
+	struct cl_map hopeless; /* the nodes whose loose tasks have already found no arrangement */
 };
 
 struct devices {
@@ -370,6 +371,7 @@ judge_loose(struct board *board)
 	cl_sort(board->loose.at, board->loose.count, sizeof(*board->loose.at), compare_loose, NULL);
 	if (board->loose.count <= MOST_LOOSE_TASKS && arrange(board, 0))
 		return;
+	cl_map_put(&board->hopeless, board->node->name);
 	fault.doubtful = board->steps <= 0 || board->loose.count > MOST_LOOSE_TASKS;
 	cl_fault(board->sweep, board->blamed, fault,
 	         fault.doubtful ? "the search for devices for the tasks that name none gave up"
@@ -409,7 +411,8 @@ static void
 judge_node(struct board *board, cl_id_vec *stays, cl_id resource)
 {
 	const struct cl_sweep *sweep = board->sweep;
-	bool particular = false, adds_loose = false, sound = true;
+	bool particular = false, adds_loose = false;
+	bool sound = !cl_map_get(&board->hopeless, board->node->name);
 	uint64_t touched = 0;
 	size_t kept = 0;
 
@@ -470,6 +473,7 @@ close_devices(void *state)
 	CL_VEC_FREE(devices->stays);
 	CL_VEC_FREE(devices->board.loose);
 	cl_map_free(&devices->judged);
+	cl_map_free(&devices->board.hopeless);
 }
 
 const struct cl_part cl_device_part = {

@@ -191,7 +191,9 @@ measure_job(const struct limits *limits, int64_t *tasks, int64_t *nodes)
 {
 	struct cl_map seen = { 0 };
 
-	*tasks = limits->stay->placement ? 0 : limits->stay->spot.tasks;
+	*tasks = 0;
+	if (!limits->stay->placement && covers_node(limits->sweep->model, limits->limit, CL_NONE))
+		*tasks = limits->stay->spot.tasks;
 	if (limits->stay->placement)
 		CL_EACH (spot, *limits->stay->placement)
 			if (covers_node(limits->sweep->model, limits->limit, spot->node)) {

@@ -95,7 +95,7 @@ cl_draw_nodes(struct cl_scene *scene)
 	for (cl_id id = 0; id < view->model->nodes.count; id++) {
 		if (!view->model->nodes.at[id].removed)
 			CL_PUSH(nodes, id);
-		for (size_t i = 0; i < view->used.count && i < CL_RESOURCES_SHOWN; i++)
+		for (size_t i = 0; i < view->shown; i++)
 			most = fmax(most, occupancy(view, loads, id, i));
 	}
 	/* Over time, a lone node would repeat the utilisation. */

@@ -22,7 +22,7 @@ cl_open_by_group(struct cl_scene *scene, const char *title, bool lines, double h
 size_t
 cl_open_by_resource(struct cl_scene *scene, const char *title, bool lines, double height)
 {
-	size_t count = CL_MIN(scene->view->used.count, CL_RESOURCES_SHOWN);
+	size_t count = scene->view->shown;
 	const char *names[CL_RESOURCES_SHOWN] = { NULL };
 
 	for (size_t i = 0; i < count; i++)

@@ -435,7 +435,7 @@ cl_group_node_types(const struct cl_view *view)
 		struct cl_group group = { 0 };
 
 		cl_text_clear(&text);
-		for (size_t i = 0; i < view->used.count && i < CL_RESOURCES_SHOWN; i++)
+		for (size_t i = 0; i < view->shown; i++)
 			cl_text_list_amount(&text, view->used.at[i],
 			                    cl_amount_or(node->capacity, view->used.at[i], 0));
 		group.values[0] = cl_name(cl_intern(cl_text_string(&text)));

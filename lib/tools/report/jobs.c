@@ -4,7 +4,7 @@
 
 #include "tools/report/sections.h"
 
-enum { NODES_NAMED = 3, LONGEST_WHY = 64 };
+enum { NODES_NAMED = 3, LONGEST_WHY = 56 };
 
 static const struct cl_job *
 job_at(const struct cl_report *report, cl_id id)
@@ -65,7 +65,11 @@ put_unmodelled(struct cl_table *table, const struct cl_job *job)
 
 	CL_EACH (rule, job->traits->unmodelled)
 		cl_text_printf(&text, "%s%s", text.count ? "; " : "", cl_name(*rule));
-	cl_put_text(table, "unmodelled", CL_FOR_ALL, text.at);
+	cl_put_text(table, "unmodelled", CL_FOR_PROGRAMS, text.at);
+	if (text.count) {
+		cl_put_text(table, "exact", CL_FOR_PEOPLE, "no");
+		table->note = "A job that is not exact has unmodelled rules, which --wide shows.";
+	}
 	cl_text_free(&text);
 }
 
@@ -158,11 +162,13 @@ cl_fill_waiting(const struct cl_report *report, struct cl_table *table)
 		if (folded && report->request->for_people)
 			continue;
 		if (!folded && alike > 1)
-			cl_put_count(table, "more_like_it", CL_FOR_PEOPLE, (int64_t)alike - 1);
+			cl_put_count(table, "alike",
+			             report->request->for_people ? CL_FOR_ALL : CL_FOR_PEOPLE,
+			             (int64_t)alike);
 		cl_put_count(table, "position", CL_FOR_PROGRAMS, (int64_t)i + 1);
 		put_waiting(report, table, job);
 	}
-	if (!tried)
+	if (!tried && waiting.count)
 		table->note = "No stage has tried these jobs: clpack gives reasons, and clbackfill "
 			      "expected starts.";
 	CL_VEC_FREE(waiting);

@@ -167,7 +167,7 @@ put_stock(const struct cl_report *report, struct cl_table *table, cl_ids nodes, 
 {
 	struct stock stock = take_stock(report, nodes, position);
 	cl_id resource = report->view->used.at[position];
-	bool shown = position < CL_RESOURCES_SHOWN;
+	bool shown = position < report->view->shown;
 
 	if (!stock.capacity && !stock.held)
 		return;

@@ -28,7 +28,7 @@ put_use(const struct cl_report *report, struct cl_table *table, const struct cl_
 	for (size_t i = 0; i < view->used.count; i++) {
 		const struct cl_resource_use *use = &group->use[i];
 		cl_id resource = view->used.at[i];
-		bool common = i < CL_RESOURCES_SHOWN;
+		bool common = i < view->shown;
 
 		if (view->over_time && (common || use->hours > 0))
 			cl_put_amount(table, "hours", cl_shown_if(resource == view->main), resource,

@@ -6,8 +6,8 @@
 #include "model/resource.h"
 
 enum { CL_MAX_KEYS = 4 };
-/* People get a column for only this many resources, and at first this many rows of a table. */
-enum { CL_RESOURCES_SHOWN = 4, CL_ROWS_SHOWN = 20 };
+/* People get this many rows of a table, unless they ask for all. */
+enum { CL_ROWS_SHOWN = 20 };
 
 enum cl_unit {
 	CL_AS_TEXT,

@@ -53,6 +53,13 @@ find_span(struct cl_view *view)
 	view->span = span;
 }
 
+/* Such as Slurm's "gpu:a100", which "gpu" counts too. */
+static bool
+is_subtype(cl_id resource)
+{
+	return strchr(cl_resource_name(resource), ':') != NULL;
+}
+
 static int
 compare_resources(const void *first, const void *second)
 {
@@ -62,6 +69,8 @@ compare_resources(const void *first, const void *second)
 		return CL_COMPARE(a, b);
 	if (cl_resource_is_device(a) != cl_resource_is_device(b))
 		return cl_resource_is_device(a) ? -1 : 1;
+	if (is_subtype(a) != is_subtype(b))
+		return is_subtype(a) ? 1 : -1;
 	return strcmp(cl_resource_name(a), cl_resource_name(b));
 }
 
@@ -87,6 +96,9 @@ find_resources(struct cl_view *view)
 			CL_PUSH(view->used, resource);
 	}
 	CL_SORT(view->used, compare_resources);
+	while (view->shown < CL_MIN(view->used.count, CL_RESOURCES_SHOWN) &&
+	       (!view->shown || !is_subtype(view->used.at[view->shown])))
+		view->shown++;
 	view->main = view->used.count ? view->used.at[0] : CL_NONE;
 	CL_EACH (resource, view->used)
 		if (cl_resource_is_device(*resource) && !cl_resource_is_device(view->main))

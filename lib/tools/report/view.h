@@ -7,6 +7,8 @@
 
 #include "model/model.h"
 
+enum { CL_RESOURCES_SHOWN = 4 };
+
 struct cl_view {
 	const struct cl_model *model;
 	cl_id_vec jobs; /* those that were asked about */
@@ -18,6 +20,7 @@ struct cl_view {
 	cl_sum *capacity;       /* by resource: of the nodes that are up, or over time of all */
 	double *capacity_hours; /* by resource: in its units, over the span */
 	cl_id_vec used; /* the resources that jobs request: cpu, memory, devices, others by name */
+	size_t shown;   /* how many of those people get columns for: at most CL_RESOURCES_SHOWN */
 	cl_id main;     /* of those: a device, else the first; CL_NONE if there is none */
 	bool priced;
 };
