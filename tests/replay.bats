@@ -16,6 +16,25 @@ setup() {
 	python3 "$support/replays.py" 0 27
 }
 
+@test "a long log taken in batches gives the totals of one loaded whole" {
+	awk 'BEGIN {
+		print "; MaxProcs: 64"
+		for (i = 1; i <= 20000; i++)
+			print i, int(i / 3) * 130, -1, 1 + i * i % 499, 1 + i * 7 % 19, -1, -1, -1,
+				400 + i % 3 * 100, -1, 1, i % 5, int(i / 6000), -1, -1, -1, -1, -1
+	}' > sorted
+	{ cat sorted; sed -n '5s/^4/20001/p' sorted; } > unsorted
+	for cycle in 'clprio --age 1 | clbackfill --promise' 'cldrf | clpack --bypass 3'; do
+		for log in sorted unsorted; do
+			diff <(clreplay --summary --cycle "$cycle" $log | jq -e .totals) \
+				<(clreplay --cycle "$cycle" $log | tail -n 1 | jq -e .totals)
+		done
+	done
+	[ "$(clreplay --summary sorted | jq .totals.jobs)" -eq 20000 ]
+	tail -n 1 sorted | cat sorted - > repeated
+	run -2 clreplay --summary repeated
+}
+
 @test "a command that hangs is killed with its children" {
 	run clreplay --timeout 1 --cycle '(sleep 100 & echo $! > pid; wait)' "$EXAMPLES/replay.jsonl"
 	[ "$status" -eq 2 ]

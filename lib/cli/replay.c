@@ -15,6 +15,7 @@ struct config {
 	bool summary;
 	cl_time period, until, every, timeout;
 	struct cl_cycle cycle;
+	struct cl_backlog backlog;
 };
 
 static const struct config defaults = {
@@ -90,6 +91,10 @@ prepare(struct cl_command *command, void *untyped, struct cl_error *err)
 	                   err) < 0)
 		return cl_error_prefix(err, "--cycle");
 	command->common.import.lean = config->summary && !config->cycle.has_outside;
+	/* A log can wait in a backlog if it is all of the input, and all of it is replayed. */
+	if (command->common.import.lean && command->files.count == 1 && !command->common.jobs &&
+	    command->common.import.now == CL_UNSET && config->until == CL_UNSET)
+		command->common.import.backlog = &config->backlog;
 	return 0;
 }
 
@@ -169,7 +174,7 @@ replay(struct cl_command *command, const struct config *config, struct cl_replay
 	    (status = open_side(&series, config->series, err)) == 0) {
 		how->log = log.sink;
 		how->series = series.sink;
-		status = cl_replay(command->run.placer, how, &command->notes, err);
+		status = cl_replay(command->model, how, &command->notes, err);
 	}
 	if (meter.shown)
 		fputs("\r\033[K", stderr);
@@ -183,6 +188,8 @@ run(struct cl_command *command, const void *untyped, struct cl_error *err)
 	struct cl_cycle cycle = config->cycle;
 	cl_time timeout = config->timeout;
 	struct cl_replay_config how = { .cycle = &cycle,
+		                        .like = (enum cl_like)command->common.like,
+		                        .backlog = command->common.import.backlog,
 		                        .jobs = command->common.jobs,
 		                        .period = config->period,
 		                        .until = config->until,
@@ -196,9 +203,6 @@ run(struct cl_command *command, const void *untyped, struct cl_error *err)
 	if (!command->model->nodes.count && !command->model->offers.count)
 		cl_warn(&command->notes,
 		        "the input has no nodes, so no job can run; give a file of them too");
-	command->run.ledger = cl_ledger_open(command->model, cl_replay_start(command->model));
-	command->run.ledger->like = (enum cl_like)command->common.like;
-	command->run.placer = cl_placer_open(command->run.ledger);
 	if (replay(command, config, &how, err) < 0)
 		return -1;
 	return (config->summary ? cl_command_write_summary : cl_command_write_stream)(command, err);

@@ -8,6 +8,7 @@
 
 #include "base/json.h"
 #include "base/map.h"
+#include "import/backlog.h"
 #include "import/import.h"
 #include "import/swf/row.h"
 
@@ -35,9 +36,15 @@ struct log {
 	bool lean, has_estimates;
 	cl_qty processors, nodes; /* from the header, or 0 */
 	int64_t previous_id;
-	size_t rows;
+	size_t rows, jobs;
+	struct cl_backlog *backlog; /* NULL once a job is out of order */
+	int64_t last_number;
+	cl_time last_submit;
 	CL_VEC(struct held_row) unestimated; /* until it is known whether any row has an estimate */
 };
+
+/* So many jobs are loaded whole, before any goes to a backlog. */
+enum { FIRST_BATCH = 8192 };
 
 static const char no_estimate[] = "no requested time, in a log that records them";
 
@@ -208,12 +215,55 @@ add_observed(struct cl_model *model, struct cl_job *job, const int64_t *field)
 	cl_job_rare(model, job)->observed = cl_arena_copy(&model->arena, &seen, sizeof(seen));
 }
 
+/* The log has turned out not to suit a backlog, so what is there is loaded after all. */
 static int
-add_job(struct log *log, const int64_t *field, cl_sym name, struct cl_error *err)
+abandon_backlog(struct log *log, struct cl_error *err)
 {
 	struct cl_job job = log->blank;
+	int status = 0;
 
-	job.name = name;
+	while (status == 0 && cl_backlog_count(log->backlog)) {
+		cl_backlog_take(log->backlog, &job);
+		status = cl_import_job(log->import, &job, log->origin, err);
+	}
+	cl_backlog_free(log->backlog);
+	log->backlog = NULL;
+	return status;
+}
+
+/* Returns 1 if the job went to the backlog, 0 if it is to be loaded now, or -1. */
+static int
+set_aside(struct log *log, const struct cl_job *job, const char *name, size_t length,
+          struct cl_error *err)
+{
+	int64_t most = cl_import_options(log->import)->max_records, number = 0;
+	size_t digits = 0;
+
+	for (; digits < length && (unsigned char)(name[digits] - '0') < 10; digits++)
+		number = 10 * number + name[digits] - '0';
+	if (digits < length || *name == '0' || number <= log->last_number ||
+	    job->submit < log->last_submit)
+		return abandon_backlog(log, err);
+	log->last_number = number;
+	log->last_submit = job->submit;
+	if (++log->jobs <= FIRST_BATCH)
+		return 0;
+	if ((int64_t)log->jobs >= (most ? most : CL_DEFAULT_MAX_RECORDS))
+		return cl_error_set(err, "%s:%zu: too many records; --max-records allows more",
+		                    log->origin.file, log->origin.line);
+	if (job->owner->tenant)
+		cl_model_tenant(cl_import_model(log->import), job->owner->tenant);
+	cl_backlog_add(log->backlog, number, job);
+	return 1;
+}
+
+static int
+add_job(struct log *log, const int64_t *field, const char *name, size_t length,
+        struct cl_error *err)
+{
+	struct cl_job job = log->blank;
+	int aside;
+
 	job.submit = field[CL_SWF_SUBMIT];
 	job.duration = field[CL_SWF_RUN];
 	job.size = size_of(log, field[field[CL_SWF_ASKED] > 0 ? CL_SWF_ASKED : CL_SWF_GIVEN]);
@@ -223,6 +273,9 @@ add_job(struct log *log, const int64_t *field, cl_sym name, struct cl_error *err
 	if (!log->lean)
 		add_observed(cl_import_model(log->import), &job, field);
 	cl_import_used(log->import);
+	if (log->backlog && (aside = set_aside(log, &job, name, length, err)) != 0)
+		return aside < 0 ? -1 : 0;
+	job.name = cl_intern_bytes(name, length);
 	return cl_import_job(log->import, &job, log->origin, err);
 }
 
@@ -263,7 +316,6 @@ read_row(struct log *log, const char *line, const struct cl_swf_row *row, struct
 {
 	const char *fault;
 	size_t length = 0;
-	cl_sym name;
 
 	if (!log->rows++ && settle_machine(log, err) < 0)
 		return -1;
@@ -275,14 +327,15 @@ read_row(struct log *log, const char *line, const struct cl_swf_row *row, struct
 	}
 	while (!cl_swf_is_gap(line[length]))
 		length++;
-	name = cl_intern_bytes(line, length);
+
 	if (row->field[CL_SWF_ESTIMATE] <= 0) {
-		CL_PUSH(log->unestimated, (struct held_row){ *row, name, log->origin.line });
+		CL_PUSH(log->unestimated,
+		        (struct held_row){ *row, cl_intern_bytes(line, length), log->origin.line });
 		return 0;
 	}
 	if (!log->has_estimates)
 		report_unestimated(log);
-	return add_job(log, row->field, name, err);
+	return add_job(log, row->field, line, length, err);
 }
 
 static int
@@ -323,6 +376,7 @@ read_log(struct cl_import *import, void *state, struct cl_source *source, struct
 		           .origin = { cl_source_name(source), cl_source_line(source) },
 		           .blank = cl_job_default(0),
 		           .lean = cl_import_options(import)->lean,
+		           .backlog = cl_import_options(import)->backlog,
 		           .previous_id = CL_UNSET };
 	char *line;
 	size_t size;
@@ -337,7 +391,8 @@ read_log(struct cl_import *import, void *state, struct cl_source *source, struct
 		const struct held_row *held = &log.unestimated.at[i];
 
 		log.origin.line = held->line;
-		status = add_job(&log, held->row.field, held->name, err);
+		status = add_job(&log, held->row.field, cl_name(held->name),
+		                 strlen(cl_name(held->name)), err);
 	}
 	CL_VEC_FREE(log.unestimated);
 	return status;

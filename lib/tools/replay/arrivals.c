@@ -252,7 +252,9 @@ cl_submit_due(struct cl_world *world)
 	while (cl_heap_next(&arrivals->late) <= now)
 		submit(world, cl_heap_pop(&arrivals->late).id);
 	for (cl_id job; (job = cl_next_arrival(arrivals)) != CL_NONE &&
-	                cl_job_at(world->ledger, job)->submit <= now;
-	     arrivals->next++)
+	                cl_job_at(world->ledger, job)->submit <= now;) {
 		submit(world, job);
+		if (++arrivals->next == arrivals->count && cl_backlog_count(world->config->backlog))
+			cl_next_batch(world);
+	}
 }

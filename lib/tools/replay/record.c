@@ -141,19 +141,16 @@ cl_series_write(struct cl_world *world, cl_time next)
 		world->next_row = cl_after(world->next_row, world->config->every);
 }
 
-struct tally {
-	int64_t states[CL_STATES], reasons[CL_REASONS];
-	int64_t started, ended;
-	cl_sum waits;
-	cl_time longest_wait, last_end;
-	double slowdowns;
-};
+/* Slowdowns are summed as integers, so that their order does not matter. */
+#define SLOWDOWN_UNIT 1e9
 
-static void
-count_job(struct tally *tally, const struct cl_job *job)
+void
+cl_tally_job(struct cl_tally *tally, const struct cl_job *job)
 {
 	cl_time wait, run;
 
+	tally->jobs++;
+	tally->unmodelled |= job->traits->unmodelled.count > 0;
 	tally->states[job->state]++;
 	if (cl_is_waiting(job))
 		tally->reasons[job->reason]++;
@@ -169,12 +166,14 @@ count_job(struct tally *tally, const struct cl_job *job)
 		return;
 	run = job->end - job->start;
 	tally->ended++;
-	tally->slowdowns +=
-		CL_MAX(1, ((double)wait + (double)run) / (double)CL_MAX(run, 10 * CL_SECOND));
+	tally->slowdowns += (int64_t)(SLOWDOWN_UNIT *
+	                              CL_MIN(CL_MAX(1, ((double)wait + (double)run) /
+	                                                       (double)CL_MAX(run, 10 * CL_SECOND)),
+	                                     1e9));
 }
 
 static void
-tell_waiting(const struct cl_world *world, const struct tally *tally, int64_t waiting)
+tell_waiting(const struct cl_world *world, const struct cl_tally *tally, int64_t waiting)
 {
 	struct cl_text *totals = &world->notes->totals, words = { 0 };
 
@@ -199,19 +198,16 @@ void
 cl_replay_totals(const struct cl_world *world)
 {
 	struct cl_text *totals = &world->notes->totals;
-	struct tally tally = { .last_end = world->start };
-	int64_t jobs = 0, waiting;
+	struct cl_tally tally = world->tally;
+	int64_t waiting;
 
-	CL_EACH (job, world->model->jobs) {
-		if (job->removed)
-			continue;
-		jobs++;
-		count_job(&tally, job);
-		if (job->traits->unmodelled.count)
-			cl_conclude(world->notes, CL_MAYBE);
-	}
+	CL_EACH (job, world->model->jobs)
+		if (!job->removed)
+			cl_tally_job(&tally, job);
+	if (tally.unmodelled)
+		cl_conclude(world->notes, CL_MAYBE);
 	waiting = tally.states[CL_QUEUED] + tally.states[CL_ADMITTED];
-	cl_json_integer(totals, "jobs", jobs);
+	cl_json_integer(totals, "jobs", tally.jobs);
 	for (int state = CL_COMPLETED; state < CL_STATES; state++)
 		cl_json_integer(totals, cl_state_names[state], tally.states[state]);
 	cl_json_integer(totals, "running", tally.states[CL_RUNNING] + tally.states[CL_EVICTING]);
@@ -226,7 +222,7 @@ cl_replay_totals(const struct cl_world *world)
 	}
 	if (tally.ended)
 		cl_json_real(totals, "mean_bounded_slowdown",
-		             tally.slowdowns / (double)tally.ended);
+		             (double)tally.slowdowns / SLOWDOWN_UNIT / (double)tally.ended);
 	cl_json_thousandths(totals, "start", world->start);
 	cl_json_thousandths(totals, "makespan", (cl_sum)tally.last_end - world->start);
 	cl_json_integer(totals, "evictions", world->evictions);

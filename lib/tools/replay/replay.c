@@ -172,8 +172,10 @@ next_instant(struct cl_world *world)
 static void
 show_progress(struct cl_world *world)
 {
-	struct cl_replay_progress progress = { world->ledger->now, world->arrivals.next,
-		                               world->arrivals.count,
+	size_t forgotten = (size_t)world->tally.jobs;
+	struct cl_replay_progress progress = { world->ledger->now, forgotten + world->arrivals.next,
+		                               forgotten + world->arrivals.count +
+		                                       cl_backlog_count(world->config->backlog),
 		                               cl_queue(world->ledger).count };
 
 	world->config->progress(world->config->context, &progress);
@@ -306,30 +308,29 @@ close_world(struct cl_world *world)
 	cl_map_free(&world->attempts.gang_facts);
 	cl_text_free(&world->line);
 	cl_history_close(world);
+	cl_world_close_ledger(world);
 }
 
 int
-cl_replay(cl_placer *placer, const struct cl_replay_config *config, struct cl_notes *notes,
+cl_replay(struct cl_model *model, const struct cl_replay_config *config, struct cl_notes *notes,
           struct cl_error *err)
 {
-	cl_ledger *ledger = cl_placer_ledger(placer);
+	cl_time start = cl_replay_start(model);
 	struct cl_world world = {
 		.config = config,
-		.model = ledger->model,
-		.ledger = ledger,
-		.placer = placer,
+		.model = model,
 		.notes = notes,
-		.start = ledger->now,
+		.start = start,
+		.tally.last_end = start,
 		.last_boot = CL_UNSET,
-		.keeps_history = ledger->model->tenants.count &&
+		.keeps_history = model->tenants.count &&
 		                 (!config->lean || config->cycle->needs & CL_READS_HISTORY),
 	};
 	int status;
 
-	if (config->until != CL_UNSET && config->until < world.start) {
-		cl_error_set(err, "the replay starts here, which is after --until");
-		return blame_instant(&world, err);
-	}
+	if (config->until != CL_UNSET && config->until < start)
+		return cl_error_set(err, "--until is before the start of the trace");
+	cl_world_open_ledger(&world, start);
 	watch_boots(&world);
 	CL_EACH (reservation, world.model->reservations) {
 		cl_set_alarm(&world, reservation->when.start);
@@ -341,7 +342,7 @@ cl_replay(cl_placer *placer, const struct cl_replay_config *config, struct cl_no
 	cl_events_open(&world);
 	cl_recur_open(&world);
 	if ((status = run_world(&world, err)) == 0) {
-		world.model->cluster.now = ledger->now;
+		world.model->cluster.now = world.ledger->now;
 		cl_replay_totals(&world);
 	}
 	close_world(&world);

@@ -3,6 +3,7 @@
 #define CL_TOOLS_REPLAY_REPLAY_H
 
 #include "cycle/cycle.h"
+#include "import/backlog.h"
 
 struct cl_replay_progress {
 	cl_time now;
@@ -11,6 +12,8 @@ struct cl_replay_progress {
 
 struct cl_replay_config {
 	const struct cl_cycle *cycle;
+	enum cl_like like;
+	struct cl_backlog *backlog;     /* jobs that follow the model's, or NULL; only if lean */
 	const struct cl_selector *jobs; /* submit only these, unless NULL */
 	cl_time period;                 /* between cycles, or 0 for one at every event */
 	cl_time until;                  /* the last instant, or CL_UNSET */
@@ -22,9 +25,8 @@ struct cl_replay_config {
 	void *context;
 };
 
-/* The earliest instant that the records allow. */
-cl_time cl_replay_start(const struct cl_model *);
-/* On a ledger that was opened at that instant, with no job entered. Totals go to the notes. */
-int cl_replay(cl_placer *, const struct cl_replay_config *, struct cl_notes *, struct cl_error *);
+/* Leaves the outcome in the model, and the totals in the notes. */
+int cl_replay(struct cl_model *, const struct cl_replay_config *, struct cl_notes *,
+              struct cl_error *);
 
 #endif

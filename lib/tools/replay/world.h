@@ -46,6 +46,15 @@ struct cl_recurrence {
 /* A tenant's history while it is being added to. */
 typedef CL_VEC(struct cl_amount) cl_open_history;
 
+/* What the totals are made of. */
+struct cl_tally {
+	int64_t jobs, states[CL_STATES], reasons[CL_REASONS];
+	int64_t started, ended;
+	cl_sum waits, slowdowns;
+	cl_time longest_wait, last_end;
+	bool unmodelled;
+};
+
 struct cl_world {
 	const struct cl_replay_config *config;
 	struct cl_model *model;
@@ -76,6 +85,7 @@ struct cl_world {
 	cl_id_vec series_resources;
 	int64_t cycles, evictions, skipped;
 	cl_sum lost;
+	struct cl_tally tally; /* of the jobs that have been forgotten */
 };
 
 static inline cl_time
@@ -91,7 +101,15 @@ cl_set_alarm(struct cl_world *world, cl_time time)
 		cl_heap_push(&world->alarms, (struct cl_heap_item){ .key = time });
 }
 
+/* batches.c */
+void cl_world_open_ledger(struct cl_world *, cl_time now);
+void cl_world_close_ledger(struct cl_world *);
+/* Once every job of the model is submitted. It may replace the ledger and change every job's id. */
+void cl_next_batch(struct cl_world *);
+
 /* arrivals.c */
+/* The earliest instant that the records allow. */
+cl_time cl_replay_start(const struct cl_model *);
 void cl_arrivals_open(struct cl_world *);
 void cl_submit_due(struct cl_world *);
 /* Logs the submission of a job that has just been entered. */
@@ -143,6 +161,7 @@ void cl_log_event(struct cl_world *, const struct cl_event *);
 void cl_series_open(struct cl_world *);
 /* The state as it is now holds until next. */
 void cl_series_write(struct cl_world *, cl_time next);
+void cl_tally_job(struct cl_tally *, const struct cl_job *);
 void cl_replay_totals(const struct cl_world *);
 
 #endif
