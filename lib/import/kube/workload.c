@@ -187,7 +187,7 @@ join_queue(struct kube *kube, struct kube_pod *pod, cl_sym local_name, cl_sym ad
 		pod->spec = cl_share(&spec, sizeof(spec));
 	}
 	if (!admitted_to) {
-		pod->hold |= local->stopped || queue->stopped;
+		pod->hold |= (local && local->stopped) || queue->stopped;
 		check_namespace(kube, pod, queue);
 	}
 	return queue;

@@ -70,7 +70,7 @@ static int
 feed(void *context, unsigned char *buffer, size_t room, size_t *size)
 {
 	struct reader *reader = context;
-	const char *bytes;
+	const char *bytes = "";
 
 	/* libyaml would gather a scalar of any length before it gave an event. */
 	if (reader->fed - reader->item_fed > CL_MAX_LINE + READ_AHEAD)
