@@ -285,7 +285,8 @@ set_progress(struct slurm_jobs *jobs, struct cl_job *shaped)
 	shaped->start = job->start;
 	shaped->attempt = (uint32_t)CL_MAX(
 		CL_MIN(cl_slurm_number(slurm_get(job->row, JOB_RESTARTS), 0), 1e6), 0);
-	if (job->phase == SLURM_ENDED)
+	/* An end in a trace would keep its replay from starting any earlier. */
+	if (job->phase == SLURM_ENDED && !jobs->is_trace)
 		shaped->end = job->end;
 	if (!slurm_holds_nodes(job))
 		return;

@@ -279,6 +279,26 @@ share_gpu(struct slurm_shaper *shaper, cl_selectors require, cl_amounts requests
 	return requests;
 }
 
+static cl_sum
+held_amount(const void *job, size_t resource)
+{
+	return cl_slurm_job_total(job, resource);
+}
+
+/* A waiting job is billed for what it will be given, once that is known to be more. */
+static void
+bill_again(const struct cl_model *model, cl_sym partition, struct cl_job *job)
+{
+	struct cl_size size = *job->size;
+	cl_id billing = cl_resource_find("billing");
+
+	if (cl_amount_or(size.charges, billing, 0) == 0)
+		return;
+	slurm_raise(&size.charges, billing,
+	            (cl_sum)cl_slurm_billing(model, partition, held_amount, job) * CL_UNIT);
+	job->size = cl_size_share(size);
+}
+
 static void
 set_size(struct slurm_shaper *shaper, struct slurm_request *request, struct cl_job *job,
          struct cl_terms *terms)
@@ -368,6 +388,9 @@ slurm_shape(struct slurm_shaper *shaper, struct slurm_request *request, struct c
 	job->terms = cl_terms_share(terms);
 	job->traits = cl_traits_share(traits);
 	job->time_limit = request->time_limit;
+	if (cl_slurm_text(request->slurm, "asked") &&
+	    cl_slurm_setting(model, "partition", partition, "PriorityTier"))
+		bill_again(model, partition, job);
 	if (request->slurm.count > 0)
 		cl_job_rare(model, job)->slurm = request->slurm;
 	return true;

@@ -352,19 +352,49 @@ turn(struct cl_walk *walk, cl_id id)
 	       (tuning->most_starts == 0 || pass->started < (size_t)tuning->most_starts);
 }
 
+/* full has, by shape, the fewest tasks that are known not to fit. */
+static bool
+may_start(struct cl_slurm *slurm, cl_id id, struct cl_map *full)
+{
+	const struct cl_job *job = cl_job_at(slurm->ledger, id);
+	uint64_t *least = cl_map_put(full, cl_pair(job->size->id, job->terms->id));
+	uint64_t tasks = (uint64_t)CL_MAX(cl_job_least(slurm->ledger->model, job), 1);
+
+	if (!cl_is_waiting(job) || (*least && tasks >= *least) ||
+	    !cl_may_fit(slurm->run->placer, id))
+		return false;
+	if (job->gang != CL_NONE || slurm->ledger->planned)
+		return true;
+
+	/* These rules look only at the job's shape, so that their answer serves its likes. */
+	cl_rule_set kept = CL_RULE_BIT(CL_RULE_REQUIRE) | CL_RULE_BIT(CL_RULE_RESOURCES) |
+	                   CL_RULE_BIT(CL_RULE_EXCLUSIVE) | CL_RULE_BIT(CL_RULE_MAX_PER_NODE);
+	struct cl_ask ask;
+	uint64_t room = 0;
+
+	cl_ask_open(&ask, slurm->ledger, id, cl_window_now(slurm->ledger, id), ~kept);
+	CL_EACH_BIT (node, ask.allowed->bits, slurm->ledger->words)
+		if (cl_bit(slurm->open, node) &&
+		    (room += (uint64_t)cl_node_room(&ask, node, job->tasks, NULL)) >= tasks)
+			return true;
+	*least = room + 1;
+	return false;
+}
+
 /* If nobody reads the plans, the pass can end with the last job that might start. */
 static bool
 find_last(struct pass *pass)
 {
 	const struct cl_run *run = pass->slurm->run;
 	cl_ids queue = cl_queue(run->ledger);
+	struct cl_map full = { 0 };
 
 	if (run->explain || !run->last)
 		return true;
 	for (size_t i = queue.count; i-- > 0 && pass->last == CL_NONE;)
-		if (cl_is_waiting(cl_job_at(run->ledger, queue.at[i])) &&
-		    cl_may_fit(run->placer, queue.at[i]))
+		if (may_start(pass->slurm, queue.at[i], &full))
 			pass->last = queue.at[i];
+	cl_map_free(&full);
 	return pass->last != CL_NONE;
 }
 
