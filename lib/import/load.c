@@ -1,6 +1,7 @@
 #include "import/load.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "import/loader.h"
 #include "stream/parse.h"
@@ -65,10 +66,29 @@ load_source(struct cl_import *import, struct cl_source *source, struct cl_error 
 	return status;
 }
 
+/* Even beside other files, an empty pipe is how a failure upstream reaches the end. */
+static int
+check_empty(struct cl_import *import, int fd, const char *name, struct cl_error *err)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) < 0 || S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode))
+		return cl_error_set(err, "%s: no records in the input", name);
+	cl_import_warn(import, (struct cl_origin){ name, 1 }, "the file is empty");
+	return 0;
+}
+
 int
 cl_load_fd(struct cl_import *import, int fd, const char *name, struct cl_error *err)
 {
-	return load_source(import, cl_source_open(fd, keep_name(import, name), UINT64_MAX), err);
+	uint64_t bytes = import->bytes;
+
+	name = keep_name(import, name);
+	if (load_source(import, cl_source_open(fd, name, UINT64_MAX), err) < 0)
+		return -1;
+	return import->bytes > bytes || import->options.may_be_empty
+	               ? 0
+	               : check_empty(import, fd, name, err);
 }
 
 int

@@ -30,6 +30,18 @@ is_native(const json_t *object)
 	return !json_object_get(object, "apiVersion") && !json_object_get(object, "metadata");
 }
 
+static bool
+is_miscased(const json_t *object)
+{
+	if (!json_object_get(object, "apiVersion") || !json_object_get(object, "metadata"))
+		return false;
+
+	const char *kind = json_string_value(json_object_get(object, "kind"));
+
+	return kind && *kind >= 'a' && *kind <= 'z' &&
+	       !cl_is_extension_key((struct cl_slice){ kind, strlen(kind) });
+}
+
 static void
 write_tree(struct cl_text *text, const char *key, const json_t *value)
 {
@@ -110,6 +122,14 @@ cl_take_object(struct cl_import *import, const json_t *object, struct cl_slice t
 {
 	if (!json_is_object(object)) {
 		cl_error_set(err, "expected an object, not %s", cl_json_type_name(object));
+		return cl_error_at(err, origin);
+	}
+	if (is_miscased(object)) {
+		const char *kind = json_string_value(json_object_get(object, "kind"));
+
+		cl_error_set(err,
+		             "kind: a Kubernetes kind starts with a capital, as in \"%c%.100s\"",
+		             *kind - 'a' + 'A', kind + 1);
 		return cl_error_at(err, origin);
 	}
 	if (is_native(object))
