@@ -60,17 +60,11 @@ read_text(struct cl_import *import, size_t index, struct cl_source *source, stru
 	return importers[index]->read(import, state_of(import, index), source, err);
 }
 
-static struct cl_slice
-after(struct cl_slice text, size_t size)
-{
-	return (struct cl_slice){ text.at + size, text.size - size };
-}
-
 static bool
 is_blank(struct cl_slice text)
 {
 	while (text.size && cl_is_json_space(*text.at))
-		text = after(text, 1);
+		text = cl_slice_after(text, 1);
 	return text.size == 0;
 }
 
@@ -98,7 +92,7 @@ find_json(struct cl_slice head, struct cl_slice *title)
 			return true;
 		if (is_json_fragment(line))
 			break;
-		rest = after(rest, line.size);
+		rest = cl_slice_after(rest, line.size);
 	}
 	return false;
 }
@@ -114,7 +108,7 @@ find_chatter(struct cl_slice head)
 
 		if (!is_blank(line) && (*line.at == '#' || !cl_is_chatter(line)))
 			break;
-		rest = after(rest, line.size);
+		rest = cl_slice_after(rest, line.size);
 	}
 	return (struct cl_slice){ head.at, head.size - rest.size };
 }

@@ -385,6 +385,40 @@ cl_json_recognises(struct cl_slice text)
 	return text.size && (*text.at == '{' || starts_list(text));
 }
 
+/* The usual case, a record that fills its line, needs no search for its end. 0 if it is another. */
+static int
+read_record_line(struct walk *walk)
+{
+	static const char start[] = "{\"kind\":\"";
+	struct cl_slice text;
+	struct cl_tree tree;
+
+	if (peek(walk, 1, &text) < 0)
+		return -1;
+
+	const char *newline = memchr(text.at, '\n', CL_MIN(text.size, LOOKAHEAD));
+	struct cl_slice line = { text.at, newline ? (size_t)(newline - text.at) : 0 };
+
+	if (line.size < sizeof(start) || memcmp(line.at, start, sizeof(start) - 1) != 0 ||
+	    line.at[sizeof(start) - 1] < 'a' || !cl_try_parse(line, &tree))
+		return 0;
+
+	int status =
+		cl_take_object(walk->import, tree.root, line, NULL, NULL, here(walk), walk->err);
+
+	cl_tree_release(&tree);
+	cl_source_skip(walk->source, line.size + 1);
+	return status < 0 || foresee_copies(walk) < 0 ? -1 : 1;
+}
+
+static int
+read_object(struct walk *walk)
+{
+	int status = read_record_line(walk);
+
+	return status ? status : read_value(walk);
+}
+
 /* Between values: an array of them, what joining files leaves behind, or a pasted prompt. */
 static int
 read_other(struct walk *walk)
@@ -418,7 +452,7 @@ cl_json_read(struct cl_import *import, struct cl_source *source, struct cl_error
 	int byte;
 
 	while ((byte = next_byte(&walk)) >= 0 && byte != AT_END)
-		if ((byte == '{' ? read_value(&walk) : read_other(&walk)) < 0)
+		if ((byte == '{' ? read_object(&walk) : read_other(&walk)) < 0)
 			break;
 	cl_text_free(&walk.compact);
 	return byte == AT_END ? 0 : -1;

@@ -33,12 +33,11 @@ is_native(const json_t *object)
 static bool
 is_miscased(const json_t *object)
 {
-	if (!json_object_get(object, "apiVersion") || !json_object_get(object, "metadata"))
-		return false;
+	const char *kind = json_object_get(object, "apiVersion")
+	                           ? json_string_value(json_object_get(object, "kind"))
+	                           : NULL;
 
-	const char *kind = json_string_value(json_object_get(object, "kind"));
-
-	return kind && *kind >= 'a' && *kind <= 'z' &&
+	return kind && json_object_get(object, "metadata") && *kind >= 'a' && *kind <= 'z' &&
 	       !cl_is_extension_key((struct cl_slice){ kind, strlen(kind) });
 }
 

@@ -55,7 +55,7 @@ pass(struct cl_frame *frame, const char **next, const char *end)
 				return CL_FRAME_BROKEN;
 			frame->multiline = true;
 		} else if (class_of(*at) & OPENS) {
-			if (++frame->depth > CL_MAX_DEPTH)
+			if (++frame->depth + frame->above > CL_MAX_DEPTH)
 				return CL_FRAME_TOO_DEEP;
 		} else if (--frame->depth == 0) {
 			return CL_FRAME_WHOLE;
@@ -101,36 +101,58 @@ skip_blanks(const char *at, const char *end)
 	return at;
 }
 
-/* The value that follows one byte of punctuation. */
-static inline __attribute__((always_inline)) bool
-take_value(struct cl_slice *rest, char punctuation, struct cl_slice *value)
+/* Takes one byte of punctuation, and the white space around it. */
+static inline bool
+take_byte(struct cl_slice *rest, char punctuation)
 {
 	const char *end = rest->at + rest->size, *at = skip_blanks(rest->at, end);
-	struct cl_frame frame = { 0 };
 
 	if (at == end || *at != punctuation)
 		return false;
 	at = skip_blanks(at + 1, end);
-	if (frame_value(&frame, (struct cl_slice){ at, (size_t)(end - at) }) != CL_FRAME_WHOLE)
+	*rest = (struct cl_slice){ at, (size_t)(end - at) };
+	return true;
+}
+
+bool
+cl_next_key(struct cl_slice *rest, struct cl_member *member)
+{
+	struct cl_slice left = *rest;
+
+	if (!take_byte(&left, member->whole.at ? ',' : '{') || !left.size || *left.at != '"')
 		return false;
-	*value = (struct cl_slice){ at, frame.size };
-	*rest = (struct cl_slice){ at + frame.size, (size_t)(end - at) - frame.size };
+
+	const char *start = left.at, *end = start + left.size,
+		   *quote = find_string_end(start + 1, end);
+
+	if (quote == end || *quote != '"')
+		return false;
+	left = (struct cl_slice){ quote + 1, (size_t)(end - quote) - 1 };
+	if (!take_byte(&left, ':'))
+		return false;
+	member->key = (struct cl_slice){ start + 1, (size_t)(quote - start) - 1 };
+	member->whole.at = start;
+	*rest = left;
+	return true;
+}
+
+bool
+cl_next_value(struct cl_slice *rest, struct cl_member *member)
+{
+	struct cl_frame frame = { .above = 1 };
+
+	if (frame_value(&frame, *rest) != CL_FRAME_WHOLE)
+		return false;
+	member->value = (struct cl_slice){ rest->at, frame.size };
+	*rest = cl_slice_after(*rest, frame.size);
+	member->whole.size = (size_t)(rest->at - member->whole.at);
 	return true;
 }
 
 bool
 cl_next_member(struct cl_slice *rest, struct cl_member *member)
 {
-	struct cl_slice key, left = *rest;
-	bool is_first = !member->whole.at;
-
-	if (!take_value(&left, is_first ? '{' : ',', &key) || *key.at != '"' ||
-	    !take_value(&left, ':', &member->value))
-		return false;
-	*rest = left;
-	member->key = (struct cl_slice){ key.at + 1, key.size - 2 };
-	member->whole = (struct cl_slice){ key.at, (size_t)(rest->at - key.at) };
-	return true;
+	return cl_next_key(rest, member) && cl_next_value(rest, member);
 }
 
 void

@@ -11,8 +11,8 @@ struct cl_slice {
 
 /* A search for the end of one value. It starts zeroed, and can resume when more text arrives. */
 struct cl_frame {
-	size_t size; /* bytes passed so far */
-	int depth;
+	size_t size;      /* bytes passed so far */
+	int depth, above; /* levels open in the value, and around it */
 	bool in_string;
 	bool multiline;
 };
@@ -29,10 +29,19 @@ struct cl_member {
 
 /* Takes the next member from rest. It starts as a whole object, and the member zeroed. */
 bool cl_next_member(struct cl_slice *rest, struct cl_member *);
+/* The same in two steps. */
+bool cl_next_key(struct cl_slice *rest, struct cl_member *);
+bool cl_next_value(struct cl_slice *rest, struct cl_member *);
 /* Appends the value without the white space between its tokens. */
 void cl_text_compact(struct cl_text *, struct cl_slice value);
 
 bool cl_slice_is(struct cl_slice, const char *text);
+
+static inline struct cl_slice
+cl_slice_after(struct cl_slice text, size_t size)
+{
+	return (struct cl_slice){ text.at + size, text.size - size };
+}
 
 static inline bool
 cl_is_json_space(char byte)

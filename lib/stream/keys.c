@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "stream/memo.h"
 #include "stream/parse.h"
 #include "stream/types.h"
 
@@ -75,6 +76,7 @@ cl_decode_warn(struct cl_decoder *decoder, const char *format, ...)
 	struct cl_text text = { 0 };
 	va_list arguments;
 
+	decoder->warning_count++;
 	if (cl_warnings_repeat(decoder->warnings, format, decoder->origin))
 		return;
 	va_start(arguments, format);
@@ -175,6 +177,7 @@ note_unknown_key(struct cl_decoder *decoder, const struct cl_key_table *table, s
 
 	const char *shown = cl_arena_text(&decoder->scratch, name.at, CL_MIN(name.size, LONGEST));
 
+	decoder->warning_count++;
 	if (cl_warnings_repeat(decoder->warnings, shown, decoder->origin))
 		return;
 	write_path(&text, decoder);
@@ -182,6 +185,31 @@ note_unknown_key(struct cl_decoder *decoder, const struct cl_key_table *table, s
 	               text.count ? ": " : "", shown, nearest_key(table, shown));
 	cl_warnings_add(decoder->warnings, shown, decoder->origin, text.at);
 	cl_text_free(&text);
+}
+
+/* A field of a shared part depends on its value alone, so a repeated value is decoded once. */
+static int
+decode_field(struct cl_decoder *decoder, const struct cl_key *key, const json_t *value, void *field)
+{
+	bool is_shared = key->part >= CL_SIZE && key->part <= CL_TRAITS;
+	uint64_t generation = is_shared ? cl_memo_generation(value) : 0,
+		 warnings = decoder->warning_count;
+	struct cl_decoded *known = &decoder->recent_values[(uintptr_t)value / 16 % CL_VALUE_CACHE];
+
+	if (!generation || key->size > sizeof(known->field))
+		return key->type->decode(decoder, key, value, field);
+	if (known->value == value && known->key == key && known->generation == generation) {
+		memcpy(field, known->field, key->size);
+		return 0;
+	}
+	if (key->type->decode(decoder, key, value, field) < 0)
+		return -1;
+	if (decoder->warning_count == warnings) {
+		*known =
+			(struct cl_decoded){ .key = key, .value = value, .generation = generation };
+		memcpy(known->field, field, key->size);
+	}
+	return 0;
 }
 
 static int
@@ -195,8 +223,8 @@ decode_member(struct cl_decoder *decoder, const struct cl_key *key, const json_t
 	if (key->type == &cl_group_type)
 		status = cl_decode_members(decoder, key->table, value, parts, NULL);
 	else
-		status = key->type->decode(decoder, key, value,
-		                           (char *)parts->at[key->part] + key->offset);
+		status = decode_field(decoder, key, value,
+		                      (char *)parts->at[key->part] + key->offset);
 	cl_path_leave(decoder);
 	return status;
 }

@@ -73,7 +73,7 @@ struct cl_reference {
 	struct cl_origin origin;
 };
 
-enum { CL_MAX_PATH = 12, CL_KEY_CACHE = 1024, CL_MAX_COUNT = 1000000 };
+enum { CL_MAX_PATH = 12, CL_KEY_CACHE = 1024, CL_VALUE_CACHE = 512, CL_MAX_COUNT = 1000000 };
 
 /* Zeroed but for model and warnings, it is ready. */
 struct cl_decoder {
@@ -87,6 +87,14 @@ struct cl_decoder {
 		const struct cl_key_table *table;
 		const struct cl_key *key;
 	} recent_keys[CL_KEY_CACHE];
+
+	struct cl_decoded {
+		const struct cl_key *key;
+		const json_t *value;
+		uint64_t generation;
+		char field[2 * sizeof(void *)];
+	} recent_values[CL_VALUE_CACHE];
+	uint64_t warning_count;
 
 	/* About the record in hand. */
 	struct cl_origin origin;

@@ -24,6 +24,10 @@ static struct slot {
 	json_t *tree;
 } slots[SLOTS];
 
+/* What each member of the last record was. The next record's is likely the same. */
+static struct slot guesses[MAX_MEMBERS];
+static uint64_t generation = 1;
+
 /* An object's members. Those with no tree yet have their values in the batch, a JSON array. */
 struct assembly {
 	struct {
@@ -46,7 +50,15 @@ cl_memo_tidy(void)
 	if (!is_full())
 		return;
 	memset(slots, 0, sizeof(slots));
+	memset(guesses, 0, sizeof(guesses));
 	cl_tree_memo.used = 0;
+	generation++;
+}
+
+uint64_t
+cl_memo_generation(const json_t *tree)
+{
+	return (uintptr_t)tree - (uintptr_t)cl_tree_memo.bytes < cl_tree_memo.used ? generation : 0;
 }
 
 static void
@@ -61,8 +73,7 @@ keep(struct slot *slot, struct cl_slice value)
 	cl_trees_use(before);
 }
 
-/* A new reference, or NULL. */
-static json_t *
+static const struct slot *
 recall(struct cl_slice value)
 {
 	/* Long numbers are mostly times, which seldom repeat. */
@@ -75,14 +86,14 @@ recall(struct cl_slice value)
 
 	if (slot->kept == tag && slot->size == value.size &&
 	    memcmp(slot->text, value.at, value.size) == 0)
-		return json_incref(slot->tree);
+		return slot;
 	if (slot->seen != tag || is_full()) {
 		slot->seen = tag;
 		return NULL;
 	}
 	slot->kept = tag;
 	keep(slot, value);
-	return json_incref(slot->tree);
+	return slot;
 }
 
 static bool
@@ -97,15 +108,40 @@ is_plain(struct cl_slice key)
 static json_t *assemble(struct cl_slice text, int splits);
 
 static bool
-add_member(struct assembly *assembly, const struct cl_member *member, int splits)
+keep_member(struct assembly *assembly, struct cl_slice key, json_t *tree)
 {
-	struct cl_slice value = member->value;
+	assembly->members[assembly->count].key = key;
+	assembly->members[assembly->count++].tree = tree;
+	return true;
+}
 
-	if (assembly->count == MAX_MEMBERS || !is_plain(member->key))
+static bool
+is_next(const struct slot *guess, struct cl_slice rest)
+{
+	return guess->tree && guess->size < rest.size &&
+	       (rest.at[guess->size] == ',' || rest.at[guess->size] == '}') &&
+	       memcmp(guess->text, rest.at, guess->size) == 0;
+}
+
+/* Takes the member's value from rest. */
+static bool
+add_member(struct assembly *assembly, struct cl_slice *rest, struct cl_member *member, int splits)
+{
+	struct slot *guess = &guesses[assembly->count];
+
+	if (splits == 0 && is_next(guess, *rest)) {
+		*rest = cl_slice_after(*rest, guess->size);
+		return keep_member(assembly, member->key, json_incref(guess->tree));
+	}
+	if (!cl_next_value(rest, member))
 		return false;
 
-	json_t *tree = recall(value);
+	struct cl_slice value = member->value;
+	const struct slot *slot = recall(value);
+	json_t *tree = slot ? json_incref(slot->tree) : NULL;
 
+	if (splits == 0)
+		*guess = slot ? *slot : (struct slot){ 0 };
 	if (!tree && *value.at == '{' && value.size >= SHORTEST_SPLIT && splits < MAX_SPLITS)
 		tree = assemble(value, splits + 1);
 	if (!tree && value.size + 2 > BATCH_SIZE - assembly->batch_size) {
@@ -118,19 +154,18 @@ add_member(struct assembly *assembly, const struct cl_member *member, int splits
 		memcpy(assembly->batch + assembly->batch_size, value.at, value.size);
 		assembly->batch_size += value.size;
 	}
-	assembly->members[assembly->count].key = member->key;
-	assembly->members[assembly->count++].tree = tree;
-	return true;
+	return keep_member(assembly, member->key, tree);
 }
 
 static bool
 split(struct assembly *assembly, struct cl_slice text, int splits)
 {
 	assembly->count = assembly->batched = assembly->batch_size = 0;
-	for (struct cl_member member = { 0 }; cl_next_member(&text, &member);)
-		if (!add_member(assembly, &member, splits))
+	for (struct cl_member member = { 0 }; cl_next_key(&text, &member);)
+		if (assembly->count == MAX_MEMBERS || !is_plain(member.key) ||
+		    !add_member(assembly, &text, &member, splits))
 			return false;
-	return text.size == 1 && *text.at == '}';
+	return assembly->count && text.size == 1 && *text.at == '}';
 }
 
 static json_t *

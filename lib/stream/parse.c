@@ -3,6 +3,8 @@
 #include "stream/memo.h"
 #include "stream/trees.h"
 
+enum method { PLAIN, MEMO_FIRST, MEMO_ONLY };
+
 static size_t trees_in_use; /* that may hold remembered values */
 
 static int
@@ -23,9 +25,10 @@ explain(const json_error_t *fault, struct cl_origin origin, struct cl_error *err
 }
 
 static int
-parse(struct cl_slice text, bool remember, struct cl_origin origin, struct cl_tree *tree,
+parse(struct cl_slice text, enum method method, struct cl_origin origin, struct cl_tree *tree,
       struct cl_error *err)
 {
+	bool remember = method != PLAIN;
 	json_error_t fault;
 
 	if (trees_in_use == 0)
@@ -34,7 +37,7 @@ parse(struct cl_slice text, bool remember, struct cl_origin origin, struct cl_tr
 	cl_tree_stack.spilled = false;
 	cl_trees_use(&cl_tree_stack);
 	tree->root = remember ? cl_memo_parse(text) : NULL;
-	if (!tree->root)
+	if (!tree->root && method != MEMO_ONLY)
 		tree->root = json_loadb(text.at, text.size,
 		                        JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &fault);
 	cl_trees_use(NULL);
@@ -45,6 +48,8 @@ parse(struct cl_slice text, bool remember, struct cl_origin origin, struct cl_tr
 		return 0;
 	}
 	cl_tree_stack.used = tree->mark;
+	if (method == MEMO_ONLY)
+		return -1;
 	tree->is_cut = (size_t)fault.position >= text.size;
 	return explain(&fault, origin, err);
 }
@@ -52,14 +57,20 @@ parse(struct cl_slice text, bool remember, struct cl_origin origin, struct cl_tr
 int
 cl_parse(struct cl_slice text, struct cl_origin origin, struct cl_tree *tree, struct cl_error *err)
 {
-	return parse(text, false, origin, tree, err);
+	return parse(text, PLAIN, origin, tree, err);
 }
 
 int
 cl_parse_item(struct cl_slice text, struct cl_origin origin, struct cl_tree *tree,
               struct cl_error *err)
 {
-	return parse(text, true, origin, tree, err);
+	return parse(text, MEMO_FIRST, origin, tree, err);
+}
+
+bool
+cl_try_parse(struct cl_slice text, struct cl_tree *tree)
+{
+	return parse(text, MEMO_ONLY, (struct cl_origin){ 0 }, tree, NULL) == 0;
 }
 
 void

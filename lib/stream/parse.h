@@ -19,6 +19,8 @@ struct cl_tree {
 int cl_parse(struct cl_slice text, struct cl_origin, struct cl_tree *, struct cl_error *);
 /* The same, and faster for one of many objects that are alike. */
 int cl_parse_item(struct cl_slice text, struct cl_origin, struct cl_tree *, struct cl_error *);
+/* True only for exactly one object, within CL_MAX_DEPTH, with nothing unusual about it. */
+bool cl_try_parse(struct cl_slice text, struct cl_tree *);
 void cl_tree_release(struct cl_tree *);
 /* "a string", "an array"... */
 const char *cl_json_type_name(const json_t *);
