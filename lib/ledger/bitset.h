@@ -12,7 +12,10 @@
  */
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(CL_PORTABLE) &&   \
 	!defined(__SANITIZE_ADDRESS__)
-#define CL_VECTORISED __attribute__((target_clones("arch=x86-64-v3", "default"), optimize("O3")))
+#define CL_VECTORISED                                                                              \
+	__attribute__((target_clones("arch=x86-64-v3", "default"),                                 \
+	               optimize("O3", "no-trapping-math", "finite-math-only", "no-signed-zeros",   \
+	                        "fp-contract=off")))
 #else
 #define CL_VECTORISED
 #endif

@@ -52,8 +52,7 @@ struct cl_books {
 	CL_VEC(struct cl_plan *) plans; /* by job: reused, since a replay plans a job many times */
 	cl_id_vec journal;              /* the nodes of recent changes */
 	uint64_t journal_start;
-	CL_VEC(cl_needs) needs; /* by size */
-	size_t node_room;       /* the length of the columns */
+	size_t node_room; /* the length of the columns */
 	CL_VEC(struct cl_spot) spots;
 	struct cl_arena arena;
 };

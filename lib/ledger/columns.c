@@ -45,8 +45,8 @@ add_need(const cl_ledger *ledger, struct cl_need *needs, size_t *count, struct c
 	needs[i].per_node += added.per_node;
 }
 
-static cl_needs
-work_out_needs(cl_ledger *ledger, const struct cl_size *size)
+cl_needs
+cl_work_out_needs(cl_ledger *ledger, const struct cl_size *size)
 {
 	size_t count = 0, most = size->requests.count + size->node_requests.count + 1;
 	struct cl_need *needs = cl_arena_alloc(&ledger->books->arena, most * sizeof(*needs));
@@ -60,18 +60,8 @@ work_out_needs(cl_ledger *ledger, const struct cl_size *size)
 		         (struct cl_need){ 0, amount->value, amount->resource });
 	if (ledger->columns.at[CL_PODS].free && cl_amount_or(size->requests, CL_PODS, 0) == 0)
 		add_need(ledger, needs, &count, (struct cl_need){ CL_UNIT, 0, CL_PODS });
-	return (cl_needs){ needs, count };
-}
-
-cl_needs
-cl_needs_of(cl_ledger *ledger, const struct cl_size *size)
-{
-	struct cl_books *books = ledger->books;
-
-	CL_EXTEND(books->needs, (size_t)size->id + 1);
-	if (!books->needs.at[size->id].at)
-		books->needs.at[size->id] = work_out_needs(ledger, size);
-	return books->needs.at[size->id];
+	CL_EXTEND(ledger->needs, (size_t)size->id + 1);
+	return ledger->needs.at[size->id] = (cl_needs){ needs, count };
 }
 
 static void
@@ -131,7 +121,7 @@ cl_columns_free(cl_ledger *ledger)
 		free(column->free);
 	}
 	ledger->columns.count = 0;
-	ledger->books->needs.count = 0;
+	ledger->needs.count = 0;
 }
 
 static void
@@ -139,6 +129,7 @@ count_nodes(cl_ledger *ledger)
 {
 	ledger->node_count = ledger->model->nodes.count;
 	ledger->words = cl_words(ledger->node_count);
+	CL_EXTEND(ledger->planned_nodes, ledger->words + 1);
 	while (ledger->nodes.count < ledger->node_count)
 		CL_PUSH(ledger->nodes, (struct cl_node_state){ .first_hold = CL_NONE });
 }
@@ -216,6 +207,6 @@ cl_policy_changed(cl_ledger *ledger)
 	CL_EACH (column, ledger->columns)
 		column->cluster_wide = false;
 	find_cluster_wide(ledger);
-	ledger->books->needs.count = 0;
+	ledger->needs.count = 0;
 	start_epoch(ledger);
 }

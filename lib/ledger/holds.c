@@ -50,6 +50,8 @@ apply(cl_ledger *ledger, const struct cl_hold *hold, int sign)
 	if (hold->planned) {
 		ledger->planned += (size_t)sign;
 		ledger->nodes.at[hold->node].planned += sign;
+		(ledger->nodes.at[hold->node].planned ? cl_bit_set : cl_bit_clear)(
+			ledger->planned_nodes.at, hold->node);
 	} else {
 		cl_columns_apply(ledger, hold, sign);
 		note_change(ledger, hold->node);

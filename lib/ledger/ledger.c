@@ -36,7 +36,6 @@ free_books(struct cl_books *books)
 	free(books->leaving.at);
 	free(books->plans.at);
 	free(books->journal.at);
-	free(books->needs.at);
 	free(books->spots.at);
 	cl_arena_free(&books->arena);
 	free(books);
@@ -54,6 +53,8 @@ cl_ledger_close(cl_ledger *ledger)
 	cl_unstated_drop(ledger);
 	free_books(ledger->books);
 	free(ledger->columns.at);
+	free(ledger->needs.at);
+	free(ledger->planned_nodes.at);
 	free(ledger->nodes.at);
 	free(ledger->holds.at);
 	free(ledger->first_hold.at);

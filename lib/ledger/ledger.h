@@ -82,6 +82,8 @@ struct cl_ledger {
 	uint64_t settled_takes;    /* these two leave out trials that were rolled back, */
 	uint64_t settled_releases; /* and admissions; the clock and the epoch count as releases */
 	size_t trials;             /* how many are open */
+	CL_VEC(cl_needs) needs;    /* by size */
+	CL_VEC(uint64_t) planned_nodes; /* a bitset */
 	struct cl_census census;
 	cl_qty *unstated[2];          /* see cl_unstated */
 	struct cl_accounts *accounts; /* ledger/accounts.h */
@@ -132,7 +134,7 @@ const struct cl_hold *cl_hold_on(const cl_ledger *, cl_id job, cl_id node, bool 
 /* The job's holds as a placement: same itself if that says the same, else a new one. */
 const struct cl_placement *cl_held_placement(cl_ledger *, cl_id job, bool planned,
                                              const struct cl_placement *same);
-cl_needs cl_needs_of(cl_ledger *, const struct cl_size *);
+cl_needs cl_work_out_needs(cl_ledger *, const struct cl_size *);
 /* Tasks in the job's planned holds, or in those on nodes now that are not leaving. */
 int64_t cl_held_tasks(const cl_ledger *, cl_id job, bool planned);
 
@@ -141,6 +143,14 @@ int64_t cl_held_tasks(const cl_ledger *, cl_id job, bool planned);
  * Returns false if that is too long ago, or *seen is 0, and then any node may have changed.
  */
 bool cl_changed_nodes(const cl_ledger *, uint64_t *seen, cl_ids *changed);
+
+static inline cl_needs
+cl_needs_of(cl_ledger *ledger, const struct cl_size *size)
+{
+	if (size->id < ledger->needs.count && ledger->needs.at[size->id].at)
+		return ledger->needs.at[size->id];
+	return cl_work_out_needs(ledger, size);
+}
 
 static inline const struct cl_job *
 cl_job_at(const cl_ledger *ledger, cl_id job)

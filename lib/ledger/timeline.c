@@ -62,6 +62,8 @@ step_at(const struct cl_timeline *line, cl_time time)
 {
 	size_t low = line->first;
 
+	if (low + 1 == line->end || time < line->time[low + 1])
+		return low;
 	for (size_t count = line->end - low; count > 1; count -= count / 2)
 		low += line->time[low + count / 2] <= time ? count / 2 : 0;
 	return low;
@@ -226,34 +228,53 @@ cl_least_free(cl_ledger *ledger, cl_id node, size_t resource, struct cl_window w
 	if (!left)
 		return window.planned ? column->capacity[node] : column->free[node];
 	size_t from = step_at(line, window.span.start), to = step_at(line, window.span.end - 1);
-	cl_qty least = least_of(left + from, CL_MAX(to, from) + 1 - from);
+	cl_qty least = to > from ? least_of(left + from, to + 1 - from) : left[from];
 
 	return window.planned ? least : CL_MIN(least, column->free[node]);
 }
 
+enum { BLOCK = 16 };
+
+/* Whether any of a block of steps has at least the amount, or with lacking set, less. */
+static inline bool
+block_has(const cl_qty *left, cl_qty amount, bool lacking)
+{
+	int64_t short_steps = 0;
+
+	for (size_t i = 0; i < BLOCK; i++)
+		short_steps += left[i] < amount;
+	return lacking ? short_steps > 0 : short_steps < BLOCK;
+}
+
+/* The first such step from this one on, or else one that starts at or after until, or the end. */
+static inline size_t
+next_step(const struct cl_timeline *line, const cl_qty *left, size_t step, cl_qty amount,
+          bool lacking, cl_time until)
+{
+	while (step + BLOCK <= line->end && !block_has(left + step, amount, lacking)) {
+		if (line->time[step + BLOCK - 1] >= until)
+			return step + BLOCK - 1;
+		step += BLOCK;
+	}
+	while (step < line->end && (left[step] < amount) != lacking)
+		step++;
+	return step;
+}
+
 /* The first instant from `from` and before `before` at which this much is left for that long. */
-static cl_time
+CL_VECTORISED static cl_time
 first_stretch(const struct cl_timeline *line, const cl_qty *left, cl_qty amount, cl_time length,
               cl_time from, cl_time before)
 {
-	const cl_time *time = line->time;
-	size_t step = step_at(line, from), end = line->end;
-
-	for (cl_time start = from;; start = time[step]) {
-		if (left[step] < amount) {
-			while (step < end && left[step] < amount)
-				step++;
-			if (step == end)
-				return CL_FOREVER;
-			start = time[step];
-		}
-		if (start >= before)
+	for (size_t step = step_at(line, from);;) {
+		if (left[step] < amount)
+			step = next_step(line, left, step, amount, false, before);
+		if (step == line->end || line->time[step] >= before)
 			return CL_FOREVER;
-		cl_time until = cl_after(start, length);
+		cl_time start = CL_MAX(line->time[step], from), until = cl_after(start, length);
 
-		while (++step < end && time[step] < until && left[step] >= amount)
-			continue;
-		if (step == end || time[step] >= until)
+		step = next_step(line, left, step, amount, true, until);
+		if (step == line->end || line->time[step] >= until)
 			return start;
 	}
 }

@@ -10,6 +10,8 @@ typedef struct cl_placer cl_placer;
 cl_placer *cl_placer_open(cl_ledger *);
 void cl_placer_close(cl_placer *);
 cl_ledger *cl_placer_ledger(const cl_placer *);
+/* Before a walk that uses the scorer, which may be NULL. */
+void cl_placer_prepare(cl_placer *, const struct cl_scorer *);
 
 /* How to place. Zeroed, it starts the job now on any nodes, by the default score. */
 struct cl_how {
@@ -38,7 +40,9 @@ enum cl_answer cl_place(cl_placer *, cl_id job, const struct cl_how *);
 enum cl_answer cl_would_place(cl_placer *, cl_id job, const struct cl_how *);
 /* Cheap, and false only if cl_place would fail now for want of resources. */
 bool cl_may_fit(cl_placer *, cl_id job);
-/* The same, and on a single node it also looks at the plans. */
+/* How many of these jobs, from the first on, are not waiting or fail cl_may_fit. */
+size_t cl_count_unfit(cl_placer *, cl_ids jobs);
+/* As cl_may_fit, and it also looks at the plans. */
 bool cl_may_start(cl_placer *, cl_id job);
 /* False only if the nodes that the job may use could not hold it even when empty. */
 bool cl_may_ever_fit(cl_placer *, cl_id job);

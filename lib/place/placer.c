@@ -23,8 +23,11 @@ cl_placer_ledger(const cl_placer *placer)
 static void
 empty_size_caches(cl_placer *placer)
 {
-	CL_EACH (caches, placer->sizes)
+	CL_EACH (caches, placer->sizes) {
 		free(caches->room.on);
+		free(caches->outlook.first);
+		free(caches->outlook.stale);
+	}
 	CL_EACH (ranking, placer->rankings)
 		cl_ranking_free(*ranking);
 	placer->sizes.count = placer->rankings.count = placer->cached_bytes = 0;
@@ -50,6 +53,8 @@ cl_placer_forget(cl_placer *placer)
 	cl_map_free(&placer->empty_room);
 	cl_blend_free(placer->blend);
 	placer->blend = NULL;
+	cl_sweep_free(placer->sweep);
+	placer->sweep = NULL;
 	free(placer->candidates);
 	placer->candidates = cl_no_nodes(placer->ledger);
 	placer->tenants_seen = 0;
@@ -86,4 +91,13 @@ cl_scorer_state(cl_placer *placer, const struct cl_scorer *scorer)
 
 	CL_PUSH(placer->scorers, (struct cl_scorer_state){ scorer, state });
 	return state;
+}
+
+void
+cl_placer_prepare(cl_placer *placer, const struct cl_scorer *scorer)
+{
+	if (!scorer || !scorer->reads_workload)
+		return;
+	cl_placer_forget(placer);
+	cl_scorer_state(placer, scorer);
 }

@@ -21,13 +21,25 @@ struct cl_ranking {
 struct cl_room {
 	uint64_t seen;
 	int64_t total;
-	int32_t *on; /* by node */
+	int32_t *on;      /* by node */
+	uint64_t version; /* of the ledger, when total was counted */
+	uint64_t lasting_version;
+	int64_t lasting; /* the part of total that no plan will need */
+};
+
+/* For one size, an instant before which each node cannot have the resources for a task. */
+struct cl_outlook {
+	uint64_t seen;
+	cl_time *first; /* by node */
+	cl_time *tops;  /* the earliest in each word of nodes */
+	uint64_t *stale;
 };
 
 struct cl_size_caches {
 	bool used;
 	cl_id ranking; /* its first, plus 1 */
 	struct cl_room room;
+	struct cl_outlook outlook;
 };
 
 struct cl_scorer_state {
@@ -52,6 +64,9 @@ struct cl_placer {
 	struct cl_map empty_room; /* by size and node set, plus 1 */
 	uint64_t *candidates;     /* a bitset for cl_choose */
 	struct cl_blend *blend;
+	struct cl_sweep *sweep;
+	uint64_t plans_version;
+	cl_time last_plan; /* the latest start of any plan, at that version */
 	struct cl_surveys *surveys;
 	CL_VEC(struct cl_previous) previous; /* by job id */
 	CL_VEC(uint64_t) gang_stamps, tenant_stamps;
@@ -87,6 +102,15 @@ struct cl_ranking *cl_ranking_of(cl_placer *, const struct cl_ask *, const struc
 cl_id cl_ranking_best(struct cl_ranking *, const struct cl_ask *, const uint64_t *nodes);
 int32_t cl_ranking_score(struct cl_ranking *, const struct cl_ask *, cl_id node);
 void cl_ranking_free(struct cl_ranking *);
+
+/* outlook.c */
+const struct cl_outlook *cl_outlook_of(cl_placer *, const struct cl_ask *);
+/* Clears the nodes that cannot have the resources for a task when the ask's window opens. */
+void cl_outlook_narrow(cl_placer *, const struct cl_ask *, uint64_t *nodes);
+
+/* sweep.c: the first instant at which the nodes have the resources for that many tasks. */
+cl_time cl_sweep(cl_placer *, const struct cl_ask *, int32_t tasks, cl_time from, cl_time before);
+void cl_sweep_free(struct cl_sweep *);
 
 /* choose.c */
 struct cl_choice {

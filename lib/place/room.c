@@ -12,10 +12,11 @@ recount(const cl_ledger *ledger, struct cl_room *room, cl_needs needs, cl_id nod
 	room->on[node] = tasks;
 }
 
-static int64_t
-total_room(cl_placer *placer, const struct cl_size *size, cl_needs needs)
+static struct cl_room *
+count_room(cl_placer *placer, const struct cl_size *size)
 {
-	const cl_ledger *ledger = placer->ledger;
+	cl_ledger *ledger = placer->ledger;
+	cl_needs needs = cl_needs_of(ledger, size);
 	cl_ids changed;
 
 	cl_placer_refresh(placer);
@@ -32,11 +33,21 @@ total_room(cl_placer *placer, const struct cl_size *size, cl_needs needs)
 	else
 		for (cl_id node = 0; node < ledger->node_count; node++)
 			recount(ledger, room, needs, node);
-	return room->total;
+	room->version = ledger->version;
+	return room;
+}
+
+static inline struct cl_room *
+room_of(cl_placer *placer, const struct cl_size *size)
+{
+	if (size->id < placer->sizes.count &&
+	    placer->sizes.at[size->id].room.version == placer->ledger->version)
+		return &placer->sizes.at[size->id].room;
+	return count_room(placer, size);
 }
 
 /* The fewest of its own tasks without which its turn is sure to fail. */
-static int32_t
+static inline int32_t
 tasks_needed(const cl_ledger *ledger, const struct cl_job *job)
 {
 	int32_t least = cl_job_least(ledger->model, job);
@@ -44,33 +55,95 @@ tasks_needed(const cl_ledger *ledger, const struct cl_job *job)
 	return job->gang == CL_NONE ? CL_MAX(least, 1) : least;
 }
 
-bool
-cl_may_fit(cl_placer *placer, cl_id id)
+static inline bool
+may_fit(cl_placer *placer, const struct cl_job *job)
 {
 	cl_ledger *ledger = placer->ledger;
-	const struct cl_job *job = cl_job_at(ledger, id);
 	int32_t tasks = tasks_needed(ledger, job);
 	cl_needs needs = cl_needs_of(ledger, job->size);
 
-	CL_EACH (need, needs)
-		if ((cl_sum)need->per_task * tasks > ledger->columns.at[need->resource].total_free)
+	for (size_t i = 0; i < needs.count; i++)
+		if ((cl_sum)needs.at[i].per_task * tasks >
+		    ledger->columns.at[needs.at[i].resource].total_free)
 			return false;
-	return ledger->node_count == 1 || total_room(placer, job->size, needs) >= tasks;
+	return ledger->node_count == 1 || room_of(placer, job->size)->total >= tasks;
+}
+
+bool
+cl_may_fit(cl_placer *placer, cl_id job)
+{
+	return may_fit(placer, cl_job_at(placer->ledger, job));
+}
+
+size_t
+cl_count_unfit(cl_placer *placer, cl_ids jobs)
+{
+	const struct cl_job *all = placer->ledger->model->jobs.at;
+	size_t count = 0;
+
+	while (count < jobs.count &&
+	       !(cl_is_waiting(&all[jobs.at[count]]) && may_fit(placer, &all[jobs.at[count]])))
+		count++;
+	return count;
+}
+
+static cl_time
+last_plan_start(cl_placer *placer)
+{
+	const cl_ledger *ledger = placer->ledger;
+
+	if (placer->plans_version == ledger->version)
+		return placer->last_plan;
+	placer->plans_version = ledger->version;
+	placer->last_plan = ledger->now;
+	CL_EACH_BIT (node, ledger->planned_nodes.at, ledger->words)
+		CL_EACH_NODE_HOLD (hold, ledger, node)
+			if (hold->planned)
+				placer->last_plan = CL_MAX(placer->last_plan, hold->when.start);
+	return placer->last_plan;
+}
+
+/* The room for tasks that would still be running when every plan has started. */
+static int64_t
+lasting_room(cl_placer *placer, const struct cl_size *size)
+{
+	cl_ledger *ledger = placer->ledger;
+	struct cl_room *room = room_of(placer, size);
+	struct cl_window always = { { ledger->now, CL_FOREVER }, false };
+
+	if (room->lasting_version == ledger->version)
+		return room->lasting;
+	room->lasting_version = ledger->version;
+	room->lasting = room->total;
+	CL_EACH_BIT (node, ledger->planned_nodes.at, ledger->words)
+		if (room->on[node])
+			room->lasting -=
+				room->on[node] -
+				cl_window_room(ledger, cl_needs_of(ledger, size), node, always);
+	return room->lasting;
 }
 
 bool
 cl_may_start(cl_placer *placer, cl_id id)
 {
+	/* Past this many planned holds, counting what they leave costs more than it saves. */
+	enum { FEW_PLANS = 64 };
 	cl_ledger *ledger = placer->ledger;
 	const struct cl_job *job = cl_job_at(ledger, id);
 
-	if (!cl_may_fit(placer, id))
+	if (!may_fit(placer, job))
 		return false;
-	if (ledger->node_count != 1 || !ledger->planned || job->gang != CL_NONE || job->rare->plan)
+	if (!ledger->planned || job->gang != CL_NONE)
 		return true;
-	return cl_first_room(ledger, 0, cl_needs_of(ledger, job->size), tasks_needed(ledger, job),
-	                     CL_MAX(job->time_limit, 1), ledger->now,
-	                     ledger->now + 1) != CL_FOREVER;
+	if (job->rare->plan)
+		return true; /* its own plan is no obstacle to it */
+	if (ledger->node_count == 1)
+		return cl_first_room(ledger, 0, cl_needs_of(ledger, job->size),
+		                     tasks_needed(ledger, job), CL_MAX(job->time_limit, 1),
+		                     ledger->now, ledger->now + 1) != CL_FOREVER;
+	return ledger->planned > FEW_PLANS ||
+	       cl_after(ledger->now, job->time_limit) <= last_plan_start(placer) ||
+	       lasting_room(placer, job->size) >= tasks_needed(ledger, job);
 }
 
 bool

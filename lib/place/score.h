@@ -8,6 +8,7 @@ struct cl_scorer {
 	const char *name;
 	bool reads_terms; /* its score depends on the job's terms or traits, and not only its size
 	                   */
+	bool reads_workload; /* its state describes the jobs at hand, so each run opens it afresh */
 	bool packs; /* a task never lowers its node's score, so a job's tasks may go on together */
 	int32_t point; /* what one of a wish's 100 points is worth; 0 means CL_TOP_SCORE / 100 */
 	/* Optional, in place of reads_terms: jobs of one size and one variant are scored alike. */
@@ -40,7 +41,24 @@ const char *cl_scorer_name(size_t index);
 const struct cl_scorer *cl_scorer_for(const cl_ledger *, const struct cl_scorer *chosen);
 
 extern const struct cl_scorer cl_most_allocated_scorer, cl_least_allocated_scorer,
-	cl_first_fit_scorer, cl_best_fit_scorer, cl_dot_product_scorer, cl_kube_least_scorer,
-	cl_kube_most_scorer;
+	cl_first_fit_scorer, cl_best_fit_scorer, cl_dot_product_scorer, cl_fgd_scorer,
+	cl_frag_scorer, cl_cost_scorer, cl_kube_least_scorer, cl_kube_most_scorer;
+
+/* For scorers: what a job's first task on a node takes of a resource. */
+static inline cl_qty
+cl_first_task_takes(const struct cl_ask *ask, size_t resource)
+{
+	CL_EACH (need, ask->needs)
+		if (need->resource == resource)
+			return need->per_task + need->per_node;
+	return 0;
+}
+
+/* For scorers: a share from 0 to 1, rounded so that shares which are equal on paper tie. */
+static inline int32_t
+cl_score_of_share(double share)
+{
+	return (int32_t)(uint32_t)(2 * (CL_TOP_SCORE * share) + 1) / 2;
+}
 
 #endif

@@ -218,6 +218,12 @@ judge_rules(cl_placer *placer, const struct cl_ask *ask, const struct rooms *roo
 		cl_text_puts(words, "the search for a placement gave up");
 		return CL_UNDECIDED;
 	}
+	if (ask->rules & CL_RULE_BIT(CL_RULE_NODE_LIMIT) &&
+	    fits_under(placer, ask, CL_RULE_BIT(CL_RULE_NODE_LIMIT) | TIME_RULES, true) == CL_YES &&
+	    fits_under(placer, ask, TIME_RULES, true) != CL_YES) {
+		cl_text_puts(words, "it fits, but a limit refuses it on those nodes");
+		return CL_LIMIT;
+	}
 	if (ask->rules & CL_RULE_BIT(CL_RULE_BOOT) &&
 	    fits_under(placer, ask, CL_RULE_BIT(CL_RULE_BOOT), false) == CL_YES) {
 		cl_text_puts(words, "it fits on nodes that are not ready yet");

@@ -176,6 +176,13 @@ cl_walk(struct cl_walk *walk)
 	for (size_t i = 0; i < queue.count && (more || progress.restored < progress.lifted.count);
 	     i++) {
 		walk->rest = (cl_ids){ queue.at + i, queue.count - i };
+		if (walk->only_if_room && !walk->explain && !progress.any_fifo &&
+		    progress.restored == progress.lifted.count) {
+			i += cl_count_unfit(walk->placer, walk->rest);
+			if (i == queue.count)
+				break;
+			walk->rest = (cl_ids){ queue.at + i, queue.count - i };
+		}
 		if (more && cl_is_waiting(cl_job_at(ledger, queue.at[i])))
 			more = give_turn(walk, &progress, queue.at[i]);
 		if (progress.restored < progress.lifted.count &&

@@ -3,6 +3,20 @@
 
 #include "ledger/timeline.h"
 
+int32_t
+cl_window_room(cl_ledger *ledger, cl_needs needs, cl_id node, struct cl_window window)
+{
+	int32_t least = CL_ANY_ROOM;
+
+	for (size_t i = 0; i < needs.count && least; i++) {
+		int32_t tasks = cl_tasks_in(
+			cl_least_free(ledger, node, needs.at[i].resource, window), &needs.at[i]);
+
+		least = CL_MIN(least, tasks);
+	}
+	return least;
+}
+
 static bool
 applies(const struct cl_ask *ask)
 {

@@ -37,4 +37,7 @@ cl_column_room(const cl_ledger *ledger, cl_needs needs, cl_id node, bool empty)
 	return room;
 }
 
+/* Tasks that fit in what stays free on a node throughout the window. */
+int32_t cl_window_room(cl_ledger *, cl_needs, cl_id node, struct cl_window);
+
 #endif

@@ -47,9 +47,13 @@ take_some(const struct cl_ask *ask, struct cl_hold *rest)
 	int32_t room = cl_node_room(ask, part.node, part.tasks, NULL);
 
 	part.tasks = CL_MIN(part.tasks, room);
-	if (part.tasks == 0 || (part.devices && (part.tasks < rest->tasks ||
-	                                         !cl_devices_are_free(ask->ledger, &part))))
+	if (part.tasks == 0)
 		return false;
+	part.devices = cl_devices_kept(ask->job->size, part.devices, part.tasks);
+	if (!cl_devices_are_free(ask->ledger, &part))
+		return false;
+	if (cl_device_use(ask->job->size) == CL_WHOLE_DEVICES)
+		rest->devices &= ~part.devices;
 	cl_take_with_devices(ask->ledger, &part);
 	rest->tasks -= part.tasks;
 	return true;

@@ -4,80 +4,200 @@
 #include "ledger/unstated.h"
 #include "place/score.h"
 
+/* Far more than single precision can lose from a percentage. */
+#define SLACK 1e-3F
+
+/* A pod, in thousandths of CPU and of memory. */
+struct pod {
+	cl_qty requested[2], scored[2];
+};
+
+struct kube {
+	const struct cl_size *size; /* of the pod below */
+	const struct cl_kube_pod *kube;
+	struct pod pod;
+	const cl_qty *unstated[2];
+	/* For bounds: by node, one over its capacity, and the shares of that in use. */
+	uint64_t seen;
+	float *inverse[2], *requested[2], *scored[2];
+	bool irregular; /* some node lacks CPU or memory, or has too little for the slack to hold */
+};
+
+static void *
+open_kube(cl_ledger *ledger)
+{
+	struct kube *kube = cl_alloc(1, sizeof(*kube));
+
+	for (size_t i = CL_CPU; i <= CL_MEMORY; i++) {
+		kube->unstated[i] = cl_unstated(ledger, i);
+		kube->inverse[i] = cl_alloc(3 * ledger->node_count + 1, sizeof(float));
+		kube->requested[i] = kube->inverse[i] + ledger->node_count;
+		kube->scored[i] = kube->requested[i] + ledger->node_count;
+		kube->irregular |= !ledger->columns.at[i].free;
+	}
+	return kube;
+}
+
+static void
+close_kube(void *state)
+{
+	struct kube *kube = state;
+
+	free(kube->inverse[CL_CPU]);
+	free(kube->inverse[CL_MEMORY]);
+	free(kube);
+}
+
+static inline const struct pod *
+pod_of(struct kube *kube, const struct cl_job *job)
+{
+	if (kube->size == job->size && kube->kube == job->terms->kube)
+		return &kube->pod;
+	kube->size = job->size;
+	kube->kube = job->terms->kube;
+	for (size_t i = CL_CPU; i <= CL_MEMORY; i++) {
+		kube->pod.requested[i] = cl_amount_or(job->size->requests, i, 0);
+		kube->pod.scored[i] = cl_scored_request(job, i, false);
+	}
+	return &kube->pod;
+}
+
 /* In the scheduler's units: millicores, or bytes. */
-static int64_t
+static inline uint64_t
 whole_units(size_t resource, cl_qty amount)
 {
-	return resource == CL_CPU ? amount : amount / CL_UNIT + (amount % CL_UNIT > 0);
+	uint64_t thousandths = (uint64_t)CL_MAX(amount, 0);
+
+	return resource == CL_CPU ? thousandths : (thousandths + CL_UNIT - 1) / CL_UNIT;
 }
 
 /* One resource of a node, with the pod on it. */
 struct load {
-	int64_t capacity, requested, scored;
-	bool asked;
+	bool present;
+	int32_t percent; /* of the capacity that is in use, or that is not */
+	double share;
 };
 
-static struct load
-load_of(const struct cl_ask *ask, size_t resource, cl_id node)
+static inline struct load
+load_of(const struct kube *kube, const struct cl_column *column, size_t resource, cl_id node,
+        bool most)
 {
-	const struct cl_column *column = &ask->ledger->columns.at[resource];
-
-	if (!column->free)
+	if (!column->free || !column->capacity[node])
 		return (struct load){ 0 };
 	cl_qty used = column->capacity[node] - column->free[node];
-	cl_qty asked = cl_amount_or(ask->job->size->requests, resource, 0);
-	cl_qty assumed = cl_unstated(ask->ledger, resource)[node] +
-	                 cl_scored_request(ask->job, resource, false);
+	uint64_t capacity = whole_units(resource, column->capacity[node]);
+	uint64_t requested = whole_units(resource, used + kube->pod.requested[resource]);
+	uint64_t scored = CL_MIN(whole_units(resource, used + kube->unstated[resource][node] +
+	                                                       kube->pod.scored[resource]),
+	                         capacity);
 
-	return (struct load){ whole_units(resource, column->capacity[node]),
-		              whole_units(resource, used + asked),
-		              whole_units(resource, used + assumed), asked > 0 };
+	return (struct load){ true, (int32_t)(100 * (most ? scored : capacity - scored) / capacity),
+		              (double)(int64_t)CL_MIN(requested, capacity) /
+		                      (double)(int64_t)capacity };
 }
 
-static int32_t
-balance(const struct load loads[2])
+static inline int32_t
+score(struct kube *kube, const struct cl_ask *ask, cl_id node, bool most)
 {
-	double shares[2];
+	const struct pod *pod = pod_of(kube, ask->job);
+	struct load cpu = load_of(kube, &ask->ledger->columns.at[CL_CPU], CL_CPU, node, most);
+	struct load memory =
+		load_of(kube, &ask->ledger->columns.at[CL_MEMORY], CL_MEMORY, node, most);
+	bool both = cpu.present && memory.present;
+	int32_t fit = (cpu.percent + memory.percent) / (both ? 2 : 1);
 
-	if (!loads[CL_CPU].asked && !loads[CL_MEMORY].asked)
-		return 0;
-	if (!loads[CL_CPU].capacity || !loads[CL_MEMORY].capacity)
-		return 100;
-	for (size_t i = 0; i < 2; i++)
-		shares[i] = CL_MIN((double)loads[i].requested / (double)loads[i].capacity, 1.0);
-	return (int32_t)((1 - fabs((shares[CL_CPU] - shares[CL_MEMORY]) / 2)) * 100);
+	if (!pod->requested[CL_CPU] && !pod->requested[CL_MEMORY])
+		return fit;
+	return fit + (both ? (int32_t)((1 - fabs((cpu.share - memory.share) / 2)) * 100) : 100);
 }
 
-static int32_t
-score(const struct cl_ask *ask, cl_id node, bool most)
+static void
+measure_node(struct kube *kube, const cl_ledger *ledger, cl_id node)
 {
-	const struct load loads[2] = { load_of(ask, CL_CPU, node), load_of(ask, CL_MEMORY, node) };
-	int64_t sum = 0, count = 0;
+	for (size_t i = CL_CPU; i <= CL_MEMORY; i++) {
+		const struct cl_column *column = &ledger->columns.at[i];
+		double capacity = (double)CL_MAX(column->capacity[node], 1),
+		       used = (double)(column->capacity[node] - column->free[node]);
 
-	for (size_t i = 0; i < 2; i++) {
-		int64_t capacity = loads[i].capacity,
-			used = CL_MAX(CL_MIN(loads[i].scored, capacity), 0);
-
-		if (!capacity)
-			continue;
-		/* Unsigned, for a node of more than 92 quadrillion millicores. */
-		sum += (int64_t)CL_MIN(
-			100 * (uint64_t)(most ? used : capacity - used) / (uint64_t)capacity, 100);
-		count++;
+		kube->irregular |= cl_node_is_up(cl_node_at(ledger, node)) &&
+		                   column->capacity[node] < (i == CL_CPU ? 1 : CL_UNIT << 24);
+		kube->inverse[i][node] = (float)(1 / capacity);
+		kube->requested[i][node] = (float)(used / capacity);
+		kube->scored[i][node] =
+			(float)((used + (double)kube->unstated[i][node]) / capacity);
 	}
-	return (int32_t)(count == 2 ? sum / 2 : sum) + balance(loads);
+}
+
+static inline float
+share_with(const float *used, const float *inverse, float amount, size_t node)
+{
+	float share = used[node] + amount * inverse[node];
+
+	return share < 1 ? share : 1;
+}
+
+/* The score in single precision, with every rounding given the benefit of the doubt. */
+CL_VECTORISED static void
+estimate(const struct kube *given, bool most, size_t count, int32_t *restrict scores)
+{
+	const struct kube kube = *given;
+	const float cpu = (float)kube.pod.requested[0], memory = (float)kube.pod.requested[1];
+	const float scored_cpu = (float)kube.pod.scored[0],
+		    scored_memory = (float)kube.pod.scored[1];
+	const float base = (most ? 0 : 100) + SLACK, slope = most ? 100 : -100;
+
+	for (size_t node = 0; node < count; node++) {
+		int32_t fit = (int32_t)(base + slope * share_with(kube.scored[0], kube.inverse[0],
+		                                                  scored_cpu, node)) +
+		              (int32_t)(base + slope * share_with(kube.scored[1], kube.inverse[1],
+		                                                  scored_memory, node));
+		float gap = share_with(kube.requested[0], kube.inverse[0], cpu, node) -
+		            share_with(kube.requested[1], kube.inverse[1], memory, node);
+
+		scores[node] = (fit >> 1) + (int32_t)(100 + SLACK - 50 * fabsf(gap));
+	}
+}
+
+static bool
+bound(struct kube *kube, const struct cl_ask *ask, int32_t *scores, bool most)
+{
+	cl_ids changed;
+
+	if (kube->irregular)
+		return false;
+	if (cl_changed_nodes(ask->ledger, &kube->seen, &changed))
+		CL_EACH (node, changed)
+			measure_node(kube, ask->ledger, *node);
+	else
+		for (cl_id node = 0; node < ask->ledger->node_count; node++)
+			measure_node(kube, ask->ledger, node);
+	pod_of(kube, ask->job);
+	estimate(kube, most, ask->ledger->node_count, scores);
+	return !kube->irregular;
 }
 
 static int32_t
-least(void *state, const struct cl_ask *ask, cl_id node)
+score_least(void *state, const struct cl_ask *ask, cl_id node)
 {
-	return score(ask, node, false);
+	return score(state, ask, node, false);
 }
 
 static int32_t
-most(void *state, const struct cl_ask *ask, cl_id node)
+score_most(void *state, const struct cl_ask *ask, cl_id node)
 {
-	return score(ask, node, true);
+	return score(state, ask, node, true);
+}
+
+static bool
+bound_least(void *state, const struct cl_ask *ask, int32_t *scores)
+{
+	return bound(state, ask, scores, false);
+}
+
+static bool
+bound_most(void *state, const struct cl_ask *ask, int32_t *scores)
+{
+	return bound(state, ask, scores, true);
 }
 
 /* Pods of one size are scored alike unless their containers leave different requests unstated. */
@@ -92,9 +212,17 @@ variant(const struct cl_job *job)
 	return (uintptr_t)cl_share(scored, sizeof(scored));
 }
 
-const struct cl_scorer cl_kube_least_scorer = {
-	.name = "least-allocated", .point = 1, .variant = variant, .score = least
-};
-const struct cl_scorer cl_kube_most_scorer = {
-	.name = "most-allocated", .point = 1, .variant = variant, .score = most
-};
+const struct cl_scorer cl_kube_least_scorer = { .name = "least-allocated",
+	                                        .point = 1,
+	                                        .variant = variant,
+	                                        .bound = bound_least,
+	                                        .open = open_kube,
+	                                        .close = close_kube,
+	                                        .score = score_least };
+const struct cl_scorer cl_kube_most_scorer = { .name = "most-allocated",
+	                                       .point = 1,
+	                                       .variant = variant,
+	                                       .bound = bound_most,
+	                                       .open = open_kube,
+	                                       .close = close_kube,
+	                                       .score = score_most };

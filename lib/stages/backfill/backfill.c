@@ -5,6 +5,7 @@
 #include "ledger/life.h"
 #include "place/explain.h"
 #include "place/walk.h"
+#include "stages/backfill/slurm.h"
 
 enum fill { FILL_IN_ORDER, FILL_SHORTEST };
 
@@ -61,11 +62,16 @@ any_could_start(struct progress *progress, cl_ids rest)
 
 	if (!progress->next_fit || progress->next_fit < rest.at)
 		progress->next_fit = rest.at;
-	while (progress->next_fit < end &&
-	       !(cl_is_waiting(cl_job_at(progress->run->ledger, *progress->next_fit)) &&
-	         cl_may_start(progress->run->placer, *progress->next_fit)))
-		progress->next_fit++;
-	return progress->next_fit < end;
+	for (; progress->next_fit < end; progress->next_fit++) {
+		progress->next_fit += cl_count_unfit(
+			progress->run->placer,
+			(cl_ids){ progress->next_fit, (size_t)(end - progress->next_fit) });
+		if (progress->next_fit == end)
+			break;
+		if (cl_may_start(progress->run->placer, *progress->next_fit))
+			return true;
+	}
+	return false;
 }
 
 static void
@@ -134,6 +140,8 @@ turn(struct cl_walk *walk, cl_id job)
 	bool has_promise = old && old->promised && progress->config->promise;
 	bool beyond = progress->planned >= progress->config->depth && !has_promise;
 
+	/* Past the depth, a job that does not fit has nothing to gain from a turn. */
+	walk->only_if_room = beyond && !progress->config->promise && !progress->plans_are_read;
 	if (!progress->plans_are_read && !any_could_start(progress, walk->rest))
 		return false;
 	if (old && old->victims.count) {
@@ -191,10 +199,9 @@ note_awaited(const struct cl_run *run, cl_id job)
 	free(latest.at);
 }
 
-static int
-run_backfill(const struct cl_run *run, const void *given, struct cl_error *err)
+static void
+backfill(const struct cl_run *run, const struct config *config)
 {
-	const struct config *config = given;
 	struct progress progress = { .run = run,
 		                     .config = config,
 		                     .plans_are_read =
@@ -218,6 +225,25 @@ run_backfill(const struct cl_run *run, const void *given, struct cl_error *err)
 		cl_json_integer(&run->notes->totals, "planned", (int64_t)progress.planners.count);
 	free(progress.fillers.at);
 	free(progress.planners.at);
+}
+
+static int
+run_backfill(const struct cl_run *run, const void *given, struct cl_error *err)
+{
+	const struct config *config = given;
+
+	if (run->ledger->like != CL_LIKE_SLURM) {
+		backfill(run, config);
+		return 0;
+	}
+	if (config->depth != INT64_MAX || config->window != CL_FOREVER || config->promise ||
+	    config->fill != FILL_IN_ORDER)
+		return cl_error_set(err,
+		                    "--like slurm is tuned by the cluster's SchedulerParameters, "
+		                    "and takes no --depth, --promise, --fill or --window");
+	if (cl_slurm_backfill(run, err) < 0)
+		return -1;
+	cl_conclude_placing(run);
 	return 0;
 }
 

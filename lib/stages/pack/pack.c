@@ -93,6 +93,7 @@ run_pack(const struct cl_run *run, const void *given, struct cl_error *err)
 
 	progress.how.scorer = config->score < 0 ? NULL : cl_scorers[config->score];
 	progress.how.scores = run->all ? run->notes : NULL;
+	cl_placer_prepare(run->placer, progress.how.scorer);
 	cl_walk(&walk);
 	CL_EACH (passed, progress.passed)
 		if (progress.started > passed->started)

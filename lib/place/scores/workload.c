@@ -1,0 +1,175 @@
+#include "place/scores/workload.h"
+
+#include <math.h>
+
+#include "ledger/queue.h"
+
+static cl_qty
+device_request(const struct cl_size *size)
+{
+	return size->device_resource == CL_NONE
+	               ? 0
+	               : cl_amount_or(size->requests, size->device_resource, 0);
+}
+
+static void
+count_job(cl_ledger *ledger, cl_id id, int64_t tasks, cl_task_kinds *kinds, struct cl_map *index)
+{
+	const struct cl_job *job = cl_job_at(ledger, id);
+	cl_qty request = device_request(job->size);
+	struct cl_ask ask;
+
+	cl_ask_open(&ask, ledger, id, cl_window_now(ledger, id), 0);
+	const int64_t key[] = { cl_amount_or(job->size->requests, CL_CPU, 0), request,
+		                ask.allowed->id };
+	uint64_t *slot = cl_map_put(index, (uintptr_t)cl_share(key, sizeof(key)));
+
+	if (!*slot) {
+		CL_PUSH(*kinds, (struct cl_task_kind){ key[0], CL_MIN(request, CL_UNIT),
+		                                       request / CL_UNIT + (request % CL_UNIT > 0),
+		                                       ask.allowed, 0, id });
+		*slot = kinds->count;
+	}
+	kinds->at[*slot - 1].weight += (double)tasks;
+	kinds->at[*slot - 1].first = CL_MIN(kinds->at[*slot - 1].first, id);
+}
+
+static int
+commonest_first(const void *first, const void *second)
+{
+	const struct cl_task_kind *a = first, *b = second;
+
+	return a->weight > b->weight || a->weight < b->weight ? CL_COMPARE(b->weight, a->weight)
+	                                                      : CL_COMPARE(a->first, b->first);
+}
+
+cl_task_kinds
+cl_typical_tasks(cl_ledger *ledger)
+{
+	/* A score costs a step for each kind, and the rarest weigh next to nothing. */
+	enum { MOST_KINDS = 256 };
+	cl_ids queue = cl_queue(ledger);
+	cl_task_kinds kinds = { 0 };
+	struct cl_map index = { 0 };
+	double all = 0, covered = 0;
+	size_t kept = 0;
+
+	CL_EACH (job, queue)
+		if (cl_is_waiting(cl_job_at(ledger, *job)))
+			count_job(ledger, *job, cl_job_at(ledger, *job)->tasks, &kinds, &index);
+	CL_EACH (hold, ledger->holds)
+		if (hold->job != CL_NONE && hold->node != CL_NONE && !hold->planned)
+			count_job(ledger, hold->job, hold->tasks, &kinds, &index);
+	cl_map_free(&index);
+	CL_SORT(kinds, commonest_first);
+	CL_EACH (kind, kinds)
+		all += kind->weight;
+	while (kept < kinds.count && kept < MOST_KINDS && covered < 0.95 * all)
+		covered += kinds.at[kept++].weight;
+	kinds.count = kept;
+	CL_EACH (kind, kinds)
+		kind->weight /= covered;
+	return kinds;
+}
+
+double
+cl_fragmentation(const cl_task_kinds *kinds, const struct cl_spare *spare)
+{
+	double total = 0;
+
+	CL_EACH (kind, *kinds) {
+		cl_qty unusable = spare->total;
+
+		if (kind->share && kind->cpu <= spare->cpu &&
+		    cl_bit(kind->nodes->bits, spare->node)) {
+			int64_t usable = spare->idle;
+			cl_qty too_small = 0;
+
+			for (size_t i = 0; i < spare->count; i++) {
+				usable += spare->left[i] >= kind->share;
+				too_small += spare->left[i] < kind->share ? spare->left[i] : 0;
+			}
+			unusable = usable >= kind->devices ? too_small : unusable;
+		}
+		total += kind->weight * (double)unusable;
+	}
+	return total;
+}
+
+static void
+spare_of(const cl_ledger *ledger, const struct cl_node_devices *view, struct cl_spare *spare)
+{
+	const cl_qty *cpu = ledger->columns.at[CL_CPU].free;
+
+	spare->node = view->node;
+	spare->cpu = cpu ? cpu[view->node] : 0;
+	spare->idle = CL_MAX(view->idle, 0);
+	spare->total = spare->idle * CL_UNIT;
+	spare->count = 0;
+	for (size_t i = 0; i < view->count; i++)
+		if (view->at[i].share > 0 && view->at[i].share < CL_UNIT) {
+			spare->left[spare->count++] = CL_UNIT - view->at[i].share;
+			spare->total += CL_UNIT - view->at[i].share;
+		}
+}
+
+/* Takes a share from a device that has this much left. */
+static void
+take_share(struct cl_spare *spare, cl_qty left, cl_qty share)
+{
+	size_t i = 0;
+
+	while (i < spare->count && spare->left[i] != left)
+		i++;
+	if (i == spare->count) {
+		spare->idle--;
+		spare->count++;
+	}
+	spare->left[i] = left - share;
+}
+
+static bool
+repeats_earlier(const struct cl_ask *ask, const struct cl_node_devices *view, size_t index)
+{
+	for (size_t i = 0; i < index; i++)
+		if (view->at[i].share == view->at[index].share &&
+		    cl_device_takes(ask->ledger, view, i, ask->job->size))
+			return true;
+	return false;
+}
+
+struct cl_best_device
+cl_try_devices(const struct cl_ask *ask, cl_id node, const void *context,
+               double (*harm)(const void *, const struct cl_spare *), double (*gain)(double))
+{
+	const struct cl_size *size = ask->job->size;
+	struct cl_window now = cl_without_plans(cl_window_now(ask->ledger, ask->id));
+	struct cl_best_device best = { -HUGE_VAL, -1 };
+	cl_qty request = device_request(size);
+	struct cl_node_devices view;
+	struct cl_spare spare;
+
+	cl_node_devices(ask->ledger, node, size->device_resource, &now, &view);
+	spare_of(ask->ledger, &view, &spare);
+	double before = harm(context, &spare);
+
+	spare.cpu -= cl_amount_or(size->requests, CL_CPU, 0);
+	spare.total -= request;
+	if (request == 0 || request >= CL_UNIT) {
+		spare.idle -= request / CL_UNIT;
+		best.gain = spare.idle < 0 ? best.gain : gain(before - harm(context, &spare));
+		return best;
+	}
+	for (size_t i = 0; i < view.count; i++) {
+		if (!cl_device_takes(ask->ledger, &view, i, size) || repeats_earlier(ask, &view, i))
+			continue;
+		struct cl_spare after = spare;
+
+		take_share(&after, CL_UNIT - view.at[i].share, request);
+		double here = gain(before - harm(context, &after));
+
+		if (here > best.gain)
+			best = (struct cl_best_device){ here, (int)i };
+	}
+	return best;
+}
