@@ -98,7 +98,7 @@ choose_later(cl_placer *placer, const struct cl_ask *ask, const struct cl_how *h
 	struct cl_choice choice = { CL_NONE, 0 };
 	int32_t best = -1;
 
-	cl_outlook_narrow(placer, ask, nodes);
+	cl_horizon_narrow(placer, ask, nodes);
 	narrow_quickly(ask, nodes);
 	CL_EACH_BIT (node, nodes, ask->ledger->words) {
 		int32_t score = how->scorer ? CL_TOP_SCORE : planning_score(ask, node);

@@ -25,8 +25,8 @@ empty_size_caches(cl_placer *placer)
 {
 	CL_EACH (caches, placer->sizes) {
 		free(caches->room.on);
-		free(caches->outlook.first);
-		free(caches->outlook.stale);
+		free(caches->horizon.first);
+		free(caches->horizon.stale);
 	}
 	CL_EACH (ranking, placer->rankings)
 		cl_ranking_free(*ranking);

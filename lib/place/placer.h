@@ -28,7 +28,7 @@ struct cl_room {
 };
 
 /* For one size, an instant before which each node cannot have the resources for a task. */
-struct cl_outlook {
+struct cl_horizon {
 	uint64_t seen;
 	cl_time *first; /* by node */
 	cl_time *tops;  /* the earliest in each word of nodes */
@@ -39,7 +39,7 @@ struct cl_size_caches {
 	bool used;
 	cl_id ranking; /* its first, plus 1 */
 	struct cl_room room;
-	struct cl_outlook outlook;
+	struct cl_horizon horizon;
 };
 
 struct cl_scorer_state {
@@ -103,10 +103,10 @@ cl_id cl_ranking_best(struct cl_ranking *, const struct cl_ask *, const uint64_t
 int32_t cl_ranking_score(struct cl_ranking *, const struct cl_ask *, cl_id node);
 void cl_ranking_free(struct cl_ranking *);
 
-/* outlook.c */
-const struct cl_outlook *cl_outlook_of(cl_placer *, const struct cl_ask *);
+/* horizon.c */
+const struct cl_horizon *cl_horizon_of(cl_placer *, const struct cl_ask *);
 /* Clears the nodes that cannot have the resources for a task when the ask's window opens. */
-void cl_outlook_narrow(cl_placer *, const struct cl_ask *, uint64_t *nodes);
+void cl_horizon_narrow(cl_placer *, const struct cl_ask *, uint64_t *nodes);
 
 /* sweep.c: the first instant at which the nodes have the resources for that many tasks. */
 cl_time cl_sweep(cl_placer *, const struct cl_ask *, int32_t tasks, cl_time from, cl_time before);

@@ -1,5 +1,5 @@
 /*
- * A sweep forward in time over the nodes' room for one job. A node joins only when the outlook
+ * A sweep forward in time over the nodes' room for one job. A node joins only when the horizon
  * says that it could matter, so a near start costs a few nodes and not the cluster.
  */
 #include <string.h>
@@ -14,7 +14,7 @@
 
 struct cl_sweep {
 	const struct cl_ask *ask;
-	const struct cl_outlook *outlook;
+	const struct cl_horizon *horizon;
 	int32_t most_on_a_node;
 	cl_time before;
 	uint64_t *outside; /* the nodes that have not joined */
@@ -59,7 +59,7 @@ admit_nodes(struct cl_sweep *sweep, cl_id word, cl_time when)
 
 	for (uint64_t left = sweep->outside[word]; left; left &= left - 1) {
 		cl_id node = 64 * word + (cl_id)__builtin_ctzll(left);
-		cl_time first = sweep->outlook->first[node];
+		cl_time first = sweep->horizon->first[node];
 
 		if (first > when) {
 			next = CL_MIN(next, first);
@@ -119,14 +119,14 @@ begin(cl_placer *placer, const struct cl_ask *ask, int32_t tasks, cl_time from, 
 	struct cl_sweep *sweep = placer->sweep;
 
 	sweep->ask = ask;
-	sweep->outlook = cl_outlook_of(placer, ask);
+	sweep->horizon = cl_horizon_of(placer, ask);
 	sweep->most_on_a_node = cap ? CL_MIN(cap, tasks) : tasks;
 	sweep->before = before;
 	sweep->total = 0;
 	sweep->rises.count = sweep->shrinkable.count = 0;
 	memcpy(sweep->outside, ask->allowed->bits, ledger->words * sizeof(uint64_t));
 	for (cl_id word = 0; word < ledger->words; word++) {
-		cl_time first = CL_MAX(sweep->outlook->tops[word], from);
+		cl_time first = CL_MAX(sweep->horizon->tops[word], from);
 
 		if (sweep->outside[word] && first < before)
 			cl_heap_push(&sweep->rises, (struct cl_heap_item){ first, word, WORD_TAG });

@@ -96,6 +96,8 @@ cl_conclude_jobs(const struct cl_run *run, bool (*concerns)(const struct cl_job 
 	}
 	if (!run->notes)
 		return;
+	if (run->ledger->model->cluster.unmodelled.count)
+		cl_conclude(run->notes, CL_MAYBE);
 	cl_json_integer(&run->notes->totals, "assigned", assigned);
 	cl_json_integer(&run->notes->totals, "waiting", waiting);
 	cl_note_reasons(run, reasons);

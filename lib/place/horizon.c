@@ -13,56 +13,56 @@ earliest_of(const cl_time *first)
 }
 
 static void
-allocate(cl_placer *placer, struct cl_outlook *outlook)
+allocate(cl_placer *placer, struct cl_horizon *horizon)
 {
 	size_t words = placer->ledger->words, count = 65 * words + 1;
 
-	outlook->first = cl_resize(NULL, count, sizeof(cl_time));
-	outlook->tops = outlook->first + 64 * words;
-	outlook->stale = cl_no_nodes(placer->ledger);
+	horizon->first = cl_resize(NULL, count, sizeof(cl_time));
+	horizon->tops = horizon->first + 64 * words;
+	horizon->stale = cl_no_nodes(placer->ledger);
 	for (size_t i = 0; i < count; i++)
-		outlook->first[i] = CL_FOREVER;
+		horizon->first[i] = CL_FOREVER;
 	placer->cached_bytes += count * sizeof(cl_time);
 }
 
 /* A timeline shows its plans too, so a node that has one gets no bound until they are gone. */
 static void
-look_again(struct cl_outlook *outlook, const struct cl_ask *ask, size_t word)
+look_again(struct cl_horizon *horizon, const struct cl_ask *ask, size_t word)
 {
 	cl_ledger *ledger = ask->ledger;
 
-	CL_EACH_BIT (bit, &outlook->stale[word], 1) {
+	CL_EACH_BIT (bit, &horizon->stale[word], 1) {
 		cl_id node = (cl_id)(64 * word) + bit;
 
-		outlook->first[node] = ledger->nodes.at[node].planned
+		horizon->first[node] = ledger->nodes.at[node].planned
 		                               ? ledger->now
 		                               : cl_first_room(ledger, node, ask->needs, 1, 1,
 		                                               ledger->now, CL_FOREVER);
 	}
-	outlook->stale[word] &= ledger->planned_nodes.at[word];
-	outlook->tops[word] = earliest_of(outlook->first + 64 * word);
+	horizon->stale[word] &= ledger->planned_nodes.at[word];
+	horizon->tops[word] = earliest_of(horizon->first + 64 * word);
 }
 
-const struct cl_outlook *
-cl_outlook_of(cl_placer *placer, const struct cl_ask *ask)
+const struct cl_horizon *
+cl_horizon_of(cl_placer *placer, const struct cl_ask *ask)
 {
 	const cl_ledger *ledger = ask->ledger;
 	cl_ids changed;
 
 	cl_placer_trim(placer);
-	struct cl_outlook *outlook = &cl_caches_of(placer, ask->job->size)->outlook;
+	struct cl_horizon *horizon = &cl_caches_of(placer, ask->job->size)->horizon;
 
-	if (!outlook->first)
-		allocate(placer, outlook);
-	if (cl_changed_nodes(ledger, &outlook->seen, &changed))
+	if (!horizon->first)
+		allocate(placer, horizon);
+	if (cl_changed_nodes(ledger, &horizon->seen, &changed))
 		CL_EACH (node, changed)
-			cl_bit_set(outlook->stale, *node);
+			cl_bit_set(horizon->stale, *node);
 	else
-		cl_bits_or(outlook->stale, ledger->census.present->bits, ledger->words);
+		cl_bits_or(horizon->stale, ledger->census.present->bits, ledger->words);
 	for (size_t word = 0; word < ledger->words; word++)
-		if (outlook->stale[word])
-			look_again(outlook, ask, word);
-	return outlook;
+		if (horizon->stale[word])
+			look_again(horizon, ask, word);
+	return horizon;
 }
 
 CL_VECTORISED static uint64_t
@@ -76,16 +76,16 @@ open_by(const cl_time *first, cl_time when)
 }
 
 void
-cl_outlook_narrow(cl_placer *placer, const struct cl_ask *ask, uint64_t *nodes)
+cl_horizon_narrow(cl_placer *placer, const struct cl_ask *ask, uint64_t *nodes)
 {
 	cl_time when = ask->window.span.start;
 
-	/* Once a job has paid for a node, more tasks fit there than the outlook expects. */
+	/* Once a job has paid for a node, more tasks fit there than the horizon expects. */
 	if (ask->job->size->node_requests.count && cl_held_tasks(ask->ledger, ask->id, true))
 		return;
-	const struct cl_outlook *outlook = cl_outlook_of(placer, ask);
+	const struct cl_horizon *horizon = cl_horizon_of(placer, ask);
 
 	for (size_t word = 0; word < ask->ledger->words; word++)
 		nodes[word] &=
-			outlook->tops[word] <= when ? open_by(outlook->first + 64 * word, when) : 0;
+			horizon->tops[word] <= when ? open_by(horizon->first + 64 * word, when) : 0;
 }
