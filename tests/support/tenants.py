@@ -5,11 +5,13 @@ import subprocess
 import sys
 from fractions import Fraction
 from random import Random
+from typing import Any
 
+Record = dict[str, Any]
 RESOURCES = ("cpu", "memory")
 
 
-def run(command, records):
+def run(command: str, records: list[Record]) -> dict[str, Record]:
     """The jobs that a pipeline writes, by name."""
     text = "".join(json.dumps(record) + "\n" for record in records)
     done = subprocess.run(["bash", "-o", "pipefail", "-c", command], input=text, text=True,
@@ -19,27 +21,27 @@ def run(command, records):
     return {record["name"]: record for record in written if record["kind"] == "job"}
 
 
-def expect(got, want, what, records):
+def expect(got: object, want: object, what: str, records: list[Record]) -> None:
     if got != want:
         print(*map(json.dumps, records), sep="\n")
         sys.exit(f"{what}: got {got}, want {want}")
 
 
-def pool(size):
+def pool(size: int) -> Record:
     return {"kind": "node", "name": "pool", "capacity": dict.fromkeys(RESOURCES, size)}
 
 
-def draw_jobs(rng, tenants):
+def draw_jobs(rng: Random, tenants: list[Record]) -> list[Record]:
     return [{"kind": "job", "name": f"j{index}", "tenant": rng.choice(tenants)["name"],
              "requests": {key: rng.randint(0, 6) for key in RESOURCES},
              "time_limit": rng.randint(1, 20)} for index in range(rng.randint(2, 30))]
 
 
-def draw_tree(rng):
-    tenants = []
+def draw_tree(rng: Random) -> list[Record]:
+    tenants: list[Record] = []
     for index in range(rng.randint(1, 7)):
-        tenant = {"kind": "tenant", "name": f"t{index}", "weight": rng.randint(1, 3),
-                  "quota": {key: rng.randint(0, 9) for key in RESOURCES}}
+        tenant: Record = {"kind": "tenant", "name": f"t{index}", "weight": rng.randint(1, 3),
+                          "quota": {key: rng.randint(0, 9) for key in RESOURCES}}
         if tenants and rng.random() < 0.8:
             tenant["parent"] = rng.choice(tenants)["name"]
         for key in ("borrow", "lend"):
@@ -49,10 +51,10 @@ def draw_tree(rng):
     return tenants
 
 
-def drf(rng):
+def drf(rng: Random) -> None:
     """Flat progressive filling on one pool, in exact fractions."""
-    tenants = [{"kind": "tenant", "name": f"t{index}", "weight": rng.randint(1, 3)}
-               for index in range(rng.randint(1, 6))]
+    tenants: list[Record] = [{"kind": "tenant", "name": f"t{index}", "weight": rng.randint(1, 3)}
+                             for index in range(rng.randint(1, 6))]
     size, waiting, order = rng.randint(5, 60), draw_jobs(rng, tenants), []
     records = [pool(size), *tenants, *waiting]
     weight = {tenant["name"]: tenant["weight"] for tenant in tenants}
@@ -72,7 +74,8 @@ def drf(rng):
         expect(got, order, command, records)
 
 
-def overdraft(tenants, tenant, jobs, key):
+def overdraft(tenants: list[Record], tenant: Record, jobs: list[Record],
+              key: str) -> tuple[int, int, bool]:
     """Returns what the subtree lends, what it takes from its parent, and whether it is over."""
     below = [overdraft(tenants, child, jobs, key) for child in tenants
              if child.get("parent") == tenant["name"]]
@@ -81,18 +84,20 @@ def overdraft(tenants, tenant, jobs, key):
             + sum(each[1] for each in below))
     kept = max(0, total - tenant.get("lend", {}).get(key, total))
     borrow = tenant.get("borrow", {}).get(key, used) if "parent" in tenant else 0
-    return total - kept, max(0, used - kept), used > total + borrow or any(each[2] for each in below)
+    over = used > total + borrow or any(each[2] for each in below)
+    return total - kept, max(0, used - kept), over
 
 
-def is_legal(tenants, jobs):
+def is_legal(tenants: list[Record], jobs: list[Record]) -> bool:
     return not any(overdraft(tenants, root, jobs, key)[2]
                    for root in tenants if "parent" not in root for key in RESOURCES)
 
 
-def quota(rng):
+def quota(rng: Random) -> None:
     """clpack takes each job that keeps the tree legal, and clquota leaves out none that would."""
     tenants = draw_tree(rng)
-    jobs, taken = draw_jobs(rng, tenants), []
+    jobs = draw_jobs(rng, tenants)
+    taken: list[Record] = []
     records = [pool(1000), *tenants, *jobs]
     for job in jobs:
         if is_legal(tenants, [*taken, job]):
@@ -106,13 +111,14 @@ def quota(rng):
             and is_legal(tenants, [*admitted, job])], [], "clquota leaves out", records)
 
 
-def plans(rng):
+def plans(rng: Random) -> None:
     """Each job is planned at the first instant at which quotas and a limit hold throughout."""
     tenants, most = draw_tree(rng), rng.randint(1, 5)
-    jobs, spans = draw_jobs(rng, tenants)[:15], []
+    jobs = draw_jobs(rng, tenants)[:15]
+    spans: list[tuple[int, int, Record]] = []
     records = [pool(1000), {"kind": "limit", "name": "count", "max_running": most}, *tenants, *jobs]
 
-    def has_room(job, instant):
+    def has_room(job: Record, instant: int) -> bool:
         beside = [other for start, end, other in spans if start <= instant < end]
         return len(beside) < most and is_legal(tenants, [*beside, job])
 
@@ -128,18 +134,19 @@ def plans(rng):
             spans.append((first, first + job["time_limit"], job))
 
 
-def draw_limit(rng, index):
-    limit = {"kind": "limit", "name": f"l{index}"}
-    keys = [{"per": ["@tenant"]}, {"nodes": "side=0"}, {"match": "@tenant!=t0"},
-            {"max": {rng.choice(RESOURCES): rng.randint(5, 30)}}, {"max": {"nodes": 2, "seat": 3}},
-            {"max_per_job": {"nodes": 2, "memory": 12}}, {"max_running": rng.randint(1, 5)},
-            {"max_time": 15}, {"max_hours": {"cpu": 0.05}}]
+def draw_limit(rng: Random, index: int) -> Record:
+    limit: Record = {"kind": "limit", "name": f"l{index}"}
+    keys: list[Record] = [
+        {"per": ["@tenant"]}, {"nodes": "side=0"}, {"match": "@tenant!=t0"},
+        {"max": {rng.choice(RESOURCES): rng.randint(5, 30)}}, {"max": {"nodes": 2, "seat": 3}},
+        {"max_per_job": {"nodes": 2, "memory": 12}}, {"max_running": rng.randint(1, 5)},
+        {"max_time": 15}, {"max_hours": {"cpu": 0.05}}]
     for key in rng.sample(keys, 3):
         limit |= key
     return limit
 
 
-def rules(rng):
+def rules(rng: Random) -> None:
     """No order of stages breaks a quota or limit, whatever their kinds, as clcheck sees them."""
     tenants = draw_tree(rng)
     for tenant in tenants:
@@ -149,8 +156,9 @@ def rules(rng):
             tenant["flavors"] = [{"name": f"f{side}", "nodes": f"side={side}",
                                   "quota": {"cpu": rng.randint(0, 12)}} for side in (0, 1)]
     jobs = draw_jobs(rng, tenants)
-    extras = [{"tasks": 3}, {"tasks": 4, "min": 2}, {"node_requests": {"memory": 2}}, {"gang": "g"},
-              {"charges": {"seat": 1}}, {"max_per_node": 1}, {"require": "side=0"}]
+    extras: list[Record] = [
+        {"tasks": 3}, {"tasks": 4, "min": 2}, {"node_requests": {"memory": 2}}, {"gang": "g"},
+        {"charges": {"seat": 1}}, {"max_per_node": 1}, {"require": "side=0"}]
     for job in jobs:
         for extra in extras:
             if rng.random() < 0.15:
@@ -162,7 +170,7 @@ def rules(rng):
     run(" | ".join([*stages, "clcheck"]), [*nodes, *tenants, *limits, *jobs])
 
 
-def replay(rng):
+def replay(rng: Random) -> None:
     """The stages decide the same in process as they do as filters."""
     tenants = draw_tree(rng)
     jobs = [{**job, "submit": rng.randint(0, 3) * 5, "duration": 5 * rng.randint(1, 3),
@@ -171,10 +179,10 @@ def replay(rng):
                *tenants, *jobs]
     stages = rng.choice((["cldrf", "clbackfill --depth 1"], ["cldrf", "clquota", "clpack"],
                          ["clprio --fair-share 9 --half-life 10", "clpack"]))
-    inside, outside = (
-        {name: (job.get("state"), job.get("start")) for name, job in run(
-            f"clreplay --cycle '{' | '.join(prefix + stage for stage in stages)}'", records).items()}
-        for prefix in ("", "env "))
+    cycles = (" | ".join(prefix + stage for stage in stages) for prefix in ("", "env "))
+    inside, outside = ({name: (job.get("state"), job.get("start"))
+                        for name, job in run(f"clreplay --cycle '{cycle}'", records).items()}
+                       for cycle in cycles)
     expect(inside, outside, f"{stages} in process", records)
 
 
