@@ -20,6 +20,9 @@
 #define CL_VECTORISED
 #endif
 
+/* For what a vectorised function calls, which the compiler would otherwise keep apart. */
+#define CL_INLINE inline __attribute__((always_inline))
+
 void cl_bits_and(uint64_t *set, const uint64_t *other, size_t words);
 void cl_bits_or(uint64_t *set, const uint64_t *other, size_t words);
 void cl_bits_remove(uint64_t *set, const uint64_t *other, size_t words);

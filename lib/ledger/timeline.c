@@ -57,7 +57,7 @@ make_space(struct cl_timeline *line)
 }
 
 /* The step that holds the instant. */
-static size_t
+static CL_INLINE size_t
 step_at(const struct cl_timeline *line, cl_time time)
 {
 	size_t low = line->first;
@@ -233,24 +233,31 @@ cl_least_free(cl_ledger *ledger, cl_id node, size_t resource, struct cl_window w
 	return window.planned ? least : CL_MIN(least, column->free[node]);
 }
 
-enum { BLOCK = 16 };
+enum { BLOCK = 32 };
 
 /* Whether any of a block of steps has at least the amount, or with lacking set, less. */
-static inline bool
+static CL_INLINE bool
 block_has(const cl_qty *left, cl_qty amount, bool lacking)
 {
-	int64_t short_steps = 0;
+	uint64_t any = 0, all = UINT64_MAX;
 
-	for (size_t i = 0; i < BLOCK; i++)
-		short_steps += left[i] < amount;
-	return lacking ? short_steps > 0 : short_steps < BLOCK;
+	/* The sign of each difference says whether that step is short. */
+#pragma GCC unroll 1
+	for (size_t i = 0; i < BLOCK; i++) {
+		any |= (uint64_t)left[i] - (uint64_t)amount;
+		all &= (uint64_t)left[i] - (uint64_t)amount;
+	}
+	return (lacking ? any : ~all) >> 63;
 }
 
 /* The first such step from this one on, or else one that starts at or after until, or the end. */
-static inline size_t
+static CL_INLINE size_t
 next_step(const struct cl_timeline *line, const cl_qty *left, size_t step, cl_qty amount,
           bool lacking, cl_time until)
 {
+	for (size_t near = CL_MIN(step + BLOCK / 2, line->end); step < near; step++)
+		if ((left[step] < amount) == lacking || line->time[step] >= until)
+			return step;
 	while (step + BLOCK <= line->end && !block_has(left + step, amount, lacking)) {
 		if (line->time[step + BLOCK - 1] >= until)
 			return step + BLOCK - 1;
@@ -261,17 +268,25 @@ next_step(const struct cl_timeline *line, const cl_qty *left, size_t step, cl_qt
 	return step;
 }
 
-/* The first instant from `from` and before `before` at which this much is left for that long. */
+/* A search for a start, from `from` and before `before`. What comes after `horizon` is no matter.
+ */
+struct wanted {
+	cl_time length, from, before, horizon;
+};
+
+/* The first such start at which this much is left for that long. */
 CL_VECTORISED static cl_time
-first_stretch(const struct cl_timeline *line, const cl_qty *left, cl_qty amount, cl_time length,
-              cl_time from, cl_time before)
+first_stretch(const struct cl_timeline *line, const cl_qty *left, cl_qty amount,
+              const struct wanted *wanted)
 {
-	for (size_t step = step_at(line, from);;) {
-		if (left[step] < amount)
-			step = next_step(line, left, step, amount, false, before);
-		if (step == line->end || line->time[step] >= before)
+	for (size_t step = step_at(line, wanted->from);;) {
+		step = next_step(line, left, step, amount, false, wanted->before);
+		if (step == line->end || line->time[step] >= wanted->before)
 			return CL_FOREVER;
-		cl_time start = CL_MAX(line->time[step], from), until = cl_after(start, length);
+		cl_time start = CL_MAX(line->time[step], wanted->from);
+		cl_time until = wanted->length < wanted->horizon - CL_MAX(start, 0)
+		                        ? start + wanted->length
+		                        : wanted->horizon;
 
 		step = next_step(line, left, step, amount, true, until);
 		if (step == line->end || line->time[step] >= until)
@@ -279,9 +294,8 @@ first_stretch(const struct cl_timeline *line, const cl_qty *left, cl_qty amount,
 	}
 }
 
-cl_time
-cl_first_room(cl_ledger *ledger, cl_id node, cl_needs needs, int32_t tasks, cl_time length,
-              cl_time from, cl_time before)
+static cl_time
+first_room(cl_ledger *ledger, cl_id node, cl_needs needs, int32_t tasks, struct wanted wanted)
 {
 	CL_EACH (need, needs) {
 		const cl_qty *capacity = ledger->columns.at[need->resource].capacity;
@@ -292,17 +306,33 @@ cl_first_room(cl_ledger *ledger, cl_id node, cl_needs needs, int32_t tasks, cl_t
 	const struct cl_timeline *line = timeline_of(ledger, node);
 
 	/* Each resource in turn pushes the start later, until all accept the same one. */
-	for (size_t i = 0, agreed = 0; agreed < needs.count && from < before;
+	for (size_t i = 0, agreed = 0; agreed < needs.count && wanted.from < wanted.before;
 	     i = i + 1 < needs.count ? i + 1 : 0) {
 		const struct cl_need *need = &needs.at[i];
 		const cl_qty *left = free_of(line, need->resource);
 		cl_time start =
 			left ? first_stretch(line, left, need->per_task * tasks + need->per_node,
-		                             length, from, before)
-			     : from;
+		                             &wanted)
+			     : wanted.from;
 
-		agreed = start == from ? agreed + 1 : 1;
-		from = start;
+		agreed = start == wanted.from ? agreed + 1 : 1;
+		wanted.from = start;
 	}
-	return from < before ? from : CL_FOREVER;
+	return wanted.from < wanted.before ? wanted.from : CL_FOREVER;
+}
+
+cl_time
+cl_first_room(cl_ledger *ledger, cl_id node, cl_needs needs, int32_t tasks, cl_time length,
+              cl_time from, cl_time before)
+{
+	return first_room(ledger, node, needs, tasks,
+	                  (struct wanted){ length, from, before, CL_FOREVER });
+}
+
+cl_time
+cl_first_room_ahead(cl_ledger *ledger, cl_id node, cl_needs needs, int32_t tasks, cl_time length,
+                    cl_time planned)
+{
+	return first_room(ledger, node, needs, tasks,
+	                  (struct wanted){ length, ledger->now, planned, planned });
 }

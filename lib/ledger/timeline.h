@@ -13,4 +13,11 @@ cl_qty cl_least_free(cl_ledger *, cl_id node, size_t resource, struct cl_window)
 cl_time cl_first_room(cl_ledger *, cl_id node, cl_needs, int32_t tasks, cl_time length,
                       cl_time from, cl_time before);
 
+/*
+ * The same from now, for tasks whose own plan is in the ledger from `planned` on. It looks no
+ * further than that, so no start before its answer could serve.
+ */
+cl_time cl_first_room_ahead(cl_ledger *, cl_id node, cl_needs, int32_t tasks, cl_time length,
+                            cl_time planned);
+
 #endif

@@ -1,5 +1,6 @@
 /* When a job can start: the timelines give a bound, and the whole rule check has the last word. */
 #include "base/heap.h"
+#include "ledger/life.h"
 #include "ledger/timeline.h"
 #include "place/placer.h"
 
@@ -82,9 +83,8 @@ try_changes(cl_placer *placer, struct cl_ask *ask, struct cl_how how, cl_time be
 	return found;
 }
 
-cl_time
-cl_place_earliest(cl_placer *placer, cl_id job, const struct cl_how *given, cl_time from,
-                  cl_time before)
+static cl_time
+plan_first(cl_placer *placer, cl_id job, const struct cl_how *given, cl_time from, cl_time before)
 {
 	cl_ledger *ledger = placer->ledger;
 	struct cl_how how = *given;
@@ -105,4 +105,29 @@ cl_place_earliest(cl_placer *placer, cl_id job, const struct cl_how *given, cl_t
 		how.start = try_changes(placer, &ask, how, before);
 	(how.start == CL_FOREVER ? cl_rollback : cl_keep)(ledger, mark);
 	return how.start;
+}
+
+/* Most promises cannot move, and on one node that shows without taking the plan out. */
+static cl_time
+soonest_move(cl_ledger *ledger, cl_id id, cl_time before)
+{
+	const struct cl_job *job = cl_job_at(ledger, id);
+
+	if (ledger->node_count != 1 || job->gang != CL_NONE || !job->rare->plan ||
+	    before > cl_planned_span(ledger, id).start)
+		return ledger->now;
+	return cl_first_room_ahead(ledger, 0, cl_needs_of(ledger, job->size),
+	                           CL_MAX(cl_job_least(ledger->model, job), 1),
+	                           CL_MAX(job->time_limit, 1), before);
+}
+
+cl_time
+cl_place_earliest(cl_placer *placer, cl_id job, const struct cl_how *given, cl_time from,
+                  cl_time before)
+{
+	cl_ledger *ledger = placer->ledger;
+	cl_time soonest = soonest_move(ledger, job, before);
+
+	return soonest < before ? plan_first(placer, job, given, CL_MAX(from, soonest), before)
+	                        : CL_FOREVER;
 }

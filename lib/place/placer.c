@@ -24,7 +24,10 @@ static void
 empty_size_caches(cl_placer *placer)
 {
 	CL_EACH (caches, placer->sizes) {
-		free(caches->room.on);
+		for (struct cl_room *room = caches->rooms, *next; room; room = next) {
+			next = room->next;
+			free(room);
+		}
 		free(caches->horizon.first);
 		free(caches->horizon.stale);
 	}
@@ -57,7 +60,7 @@ cl_placer_forget(cl_placer *placer)
 	placer->sweep = NULL;
 	free(placer->candidates);
 	placer->candidates = cl_no_nodes(placer->ledger);
-	placer->tenants_seen = 0;
+	placer->tenants_seen = placer->reaches.count = 0;
 	placer->epoch = placer->ledger->epoch;
 }
 
@@ -70,6 +73,7 @@ cl_placer_close(cl_placer *placer)
 	cl_surveys_free(placer);
 	free(placer->candidates);
 	free(placer->sizes.at);
+	free(placer->reaches.at);
 	free(placer->rankings.at);
 	free(placer->scorers.at);
 	free(placer->previous.at);

@@ -17,14 +17,23 @@ struct cl_ranking {
 	uint64_t *inexact; /* nodes whose score is only a bound, yet to be worked out */
 };
 
-/* How many tasks of one size the free resources have room for. */
+/* What a job's terms do to its room, as far as that depends on each node alone. */
+struct cl_reach {
+	const struct cl_node_set *nodes;
+	int32_t most_on_a_node;
+	int16_t exclusive, daemon;
+};
+
+/* How many tasks of one size the free resources within one reach have room for. */
 struct cl_room {
+	const struct cl_reach *reach;
+	struct cl_room *next; /* of the same size */
 	uint64_t seen;
 	int64_t total;
-	int32_t *on;      /* by node */
 	uint64_t version; /* of the ledger, when total was counted */
 	uint64_t lasting_version;
 	int64_t lasting; /* the part of total that no plan will need */
+	int32_t on[];    /* by node */
 };
 
 /* For one size, an instant before which each node cannot have the resources for a task. */
@@ -38,7 +47,7 @@ struct cl_horizon {
 struct cl_size_caches {
 	bool used;
 	cl_id ranking; /* its first, plus 1 */
-	struct cl_room room;
+	struct cl_room *rooms;
 	struct cl_horizon horizon;
 };
 
@@ -61,8 +70,9 @@ struct cl_placer {
 	struct cl_ranking *passing; /* for a size that is seen for the first time */
 	size_t cached_bytes;
 	CL_VEC(struct cl_scorer_state) scorers;
-	struct cl_map empty_room; /* by size and node set, plus 1 */
-	uint64_t *candidates;     /* a bitset for cl_choose */
+	CL_VEC(const struct cl_reach *) reaches; /* by terms; shared */
+	struct cl_map empty_room;                /* by size and node set, plus 1 */
+	uint64_t *candidates;                    /* a bitset for cl_choose */
 	struct cl_blend *blend;
 	struct cl_sweep *sweep;
 	uint64_t plans_version;

@@ -3,47 +3,100 @@
 #include "place/placer.h"
 #include "rules/resources.h"
 
-static void
+static const struct cl_reach *
+find_reach(cl_placer *placer, const struct cl_job *job)
+{
+	cl_ledger *ledger = placer->ledger;
+	const struct cl_terms *terms = job->terms;
+	cl_id id = (cl_id)(job - ledger->model->jobs.at);
+	struct cl_ask ask;
+
+	cl_ask_open(&ask, ledger, id, cl_window_now(ledger, id), CL_RULE_BIT(CL_RULE_FLAVOR));
+	struct cl_reach reach = { ask.allowed,
+		                  terms->max_per_node ? terms->max_per_node : CL_ANY_ROOM,
+		                  terms->exclusive != 0, terms->daemon != 0 };
+
+	CL_EXTEND(placer->reaches, (size_t)terms->id + 1);
+	return placer->reaches.at[terms->id] = cl_share(&reach, sizeof(reach));
+}
+
+static inline const struct cl_reach *
+reach_of(cl_placer *placer, const struct cl_job *job)
+{
+	cl_id terms = job->terms->id;
+
+	return terms < placer->reaches.count && placer->reaches.at[terms]
+	               ? placer->reaches.at[terms]
+	               : find_reach(placer, job);
+}
+
+static bool
+is_shut(const cl_ledger *ledger, const struct cl_reach *reach, cl_id node)
+{
+	if (!cl_bit(reach->nodes->bits, node))
+		return true;
+	if (!reach->daemon && (reach->exclusive || ledger->exclusive))
+		CL_EACH_NODE_HOLD (hold, ledger, node)
+			if (!hold->planned &&
+			    cl_shuts_out(cl_job_at(ledger, hold->job)->terms, reach->exclusive))
+				return true;
+	return false;
+}
+
+static inline void
 recount(const cl_ledger *ledger, struct cl_room *room, cl_needs needs, cl_id node)
 {
 	int32_t tasks = cl_column_room(ledger, needs, node, false);
 
+	tasks = tasks && !is_shut(ledger, room->reach, node)
+	                ? CL_MIN(tasks, room->reach->most_on_a_node)
+	                : 0;
 	room->total += tasks - room->on[node];
 	room->on[node] = tasks;
 }
 
 static struct cl_room *
-count_room(cl_placer *placer, const struct cl_size *size)
+add_room(cl_placer *placer, const struct cl_size *size, const struct cl_reach *reach)
 {
-	cl_ledger *ledger = placer->ledger;
+	size_t bytes = sizeof(struct cl_room) + placer->ledger->node_count * sizeof(int32_t);
+	struct cl_room *room = cl_alloc(1, bytes);
+
+	cl_placer_trim(placer);
+	room->reach = reach;
+	room->next = cl_caches_of(placer, size)->rooms;
+	placer->cached_bytes += bytes;
+	return cl_caches_of(placer, size)->rooms = room;
+}
+
+static void
+count_room(cl_ledger *ledger, struct cl_room *room, const struct cl_size *size)
+{
 	cl_needs needs = cl_needs_of(ledger, size);
 	cl_ids changed;
 
-	cl_placer_refresh(placer);
-	cl_placer_trim(placer);
-	struct cl_room *room = &cl_caches_of(placer, size)->room;
-
-	if (!room->on) {
-		room->on = cl_alloc(ledger->node_count + 1, sizeof(*room->on));
-		placer->cached_bytes += ledger->node_count * sizeof(*room->on);
-	}
 	if (cl_changed_nodes(ledger, &room->seen, &changed))
 		CL_EACH (node, changed)
 			recount(ledger, room, needs, *node);
 	else
-		for (cl_id node = 0; node < ledger->node_count; node++)
+		CL_EACH_BIT (node, room->reach->nodes->bits, ledger->words)
 			recount(ledger, room, needs, node);
 	room->version = ledger->version;
-	return room;
 }
 
 static inline struct cl_room *
-room_of(cl_placer *placer, const struct cl_size *size)
+room_of(cl_placer *placer, const struct cl_job *job)
 {
-	if (size->id < placer->sizes.count &&
-	    placer->sizes.at[size->id].room.version == placer->ledger->version)
-		return &placer->sizes.at[size->id].room;
-	return count_room(placer, size);
+	cl_placer_refresh(placer);
+	const struct cl_reach *reach = reach_of(placer, job);
+	struct cl_room *room = cl_caches_of(placer, job->size)->rooms;
+
+	while (room && room->reach != reach)
+		room = room->next;
+	if (!room)
+		room = add_room(placer, job->size, reach);
+	if (room->version != placer->ledger->version)
+		count_room(placer->ledger, room, job->size);
+	return room;
 }
 
 /* The fewest of its own tasks without which its turn is sure to fail. */
@@ -55,7 +108,7 @@ tasks_needed(const cl_ledger *ledger, const struct cl_job *job)
 	return job->gang == CL_NONE ? CL_MAX(least, 1) : least;
 }
 
-static inline bool
+static CL_INLINE bool
 may_fit(cl_placer *placer, const struct cl_job *job)
 {
 	cl_ledger *ledger = placer->ledger;
@@ -66,7 +119,7 @@ may_fit(cl_placer *placer, const struct cl_job *job)
 		if ((cl_sum)needs.at[i].per_task * tasks >
 		    ledger->columns.at[needs.at[i].resource].total_free)
 			return false;
-	return ledger->node_count == 1 || room_of(placer, job->size)->total >= tasks;
+	return ledger->node_count == 1 || room_of(placer, job)->total >= tasks;
 }
 
 bool
@@ -105,21 +158,24 @@ last_plan_start(cl_placer *placer)
 
 /* The room for tasks that would still be running when every plan has started. */
 static int64_t
-lasting_room(cl_placer *placer, const struct cl_size *size)
+lasting_room(cl_placer *placer, const struct cl_job *job)
 {
 	cl_ledger *ledger = placer->ledger;
-	struct cl_room *room = room_of(placer, size);
+	struct cl_room *room = room_of(placer, job);
 	struct cl_window always = { { ledger->now, CL_FOREVER }, false };
 
 	if (room->lasting_version == ledger->version)
 		return room->lasting;
 	room->lasting_version = ledger->version;
 	room->lasting = room->total;
-	CL_EACH_BIT (node, ledger->planned_nodes.at, ledger->words)
-		if (room->on[node])
-			room->lasting -=
-				room->on[node] -
-				cl_window_room(ledger, cl_needs_of(ledger, size), node, always);
+	CL_EACH_BIT (node, ledger->planned_nodes.at, ledger->words) {
+		int32_t left = room->on[node]
+		                       ? cl_window_room(ledger, cl_needs_of(ledger, job->size),
+		                                        node, always)
+		                       : 0;
+
+		room->lasting -= CL_MAX(room->on[node] - left, 0);
+	}
 	return room->lasting;
 }
 
@@ -143,26 +199,28 @@ cl_may_start(cl_placer *placer, cl_id id)
 		                     ledger->now, ledger->now + 1) != CL_FOREVER;
 	return ledger->planned > FEW_PLANS ||
 	       cl_after(ledger->now, job->time_limit) <= last_plan_start(placer) ||
-	       lasting_room(placer, job->size) >= tasks_needed(ledger, job);
+	       lasting_room(placer, job) >= tasks_needed(ledger, job);
 }
 
 bool
 cl_may_ever_fit(cl_placer *placer, cl_id id)
 {
 	cl_ledger *ledger = placer->ledger;
-	struct cl_ask ask;
+	const struct cl_job *job = cl_job_at(ledger, id);
 
 	cl_placer_refresh(placer);
-	cl_ask_open(&ask, ledger, id, cl_window_now(ledger, id), 0);
-	int32_t most = ask.job->terms->max_per_node ? ask.job->terms->max_per_node : CL_ANY_ROOM;
-	const uint32_t key[] = { ask.job->size->id, ask.allowed->id, (uint32_t)most };
+	const struct cl_reach *reach = reach_of(placer, job);
+	const uint64_t key[] = { job->size->id, (uintptr_t)reach };
 	uint64_t *room = cl_map_put(&placer->empty_room, (uintptr_t)cl_share(key, sizeof(key)));
 
 	if (!*room) {
 		*room = 1;
-		CL_EACH_BIT (node, ask.allowed->bits, ledger->words)
-			*room += (uint64_t)CL_MIN(cl_column_room(ledger, ask.needs, node, true),
-			                          most);
+		CL_EACH_BIT (node, reach->nodes->bits, ledger->words) {
+			int32_t tasks =
+				cl_column_room(ledger, cl_needs_of(ledger, job->size), node, true);
+
+			*room += (uint64_t)CL_MIN(tasks, reach->most_on_a_node);
+		}
 	}
-	return *room > (uint64_t)tasks_needed(ledger, ask.job);
+	return *room > (uint64_t)tasks_needed(ledger, job);
 }

@@ -21,7 +21,7 @@ room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
 	CL_EACH_NODE_HOLD (hold, ask->ledger, node) {
 		const struct cl_terms *other = cl_job_at(ask->ledger, hold->job)->terms;
 
-		if (hold->job != ask->id && !other->daemon && (exclusive || other->exclusive) &&
+		if (hold->job != ask->id && cl_shuts_out(other, exclusive) &&
 		    cl_hold_meets(hold, ask->window))
 			return cl_refused(why, 0, 0);
 	}

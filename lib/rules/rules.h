@@ -165,4 +165,11 @@ cl_any_required(cl_affinities terms)
 	return false;
 }
 
+/* Whether a job with these terms keeps another, which may be exclusive, off its node. */
+static inline bool
+cl_shuts_out(const struct cl_terms *terms, bool exclusive)
+{
+	return !terms->daemon && (exclusive || terms->exclusive);
+}
+
 #endif

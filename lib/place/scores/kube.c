@@ -128,7 +128,7 @@ measure_node(struct kube *kube, const cl_ledger *ledger, cl_id node)
 	}
 }
 
-static inline float
+static CL_INLINE float
 share_with(const float *used, const float *inverse, float amount, size_t node)
 {
 	float share = used[node] + amount * inverse[node];

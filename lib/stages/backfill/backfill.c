@@ -148,6 +148,13 @@ turn(struct cl_walk *walk, cl_id job)
 		starts(walk, job);
 		return true;
 	}
+	if (has_promise && !walk->explain && old->when.start > ledger->now) {
+		/* Seeing that a promise cannot move is cheaper than failing to start it. */
+		progress->planned +=
+			plan(progress, job) &&
+			!(cl_planned_span(ledger, job).start == ledger->now && starts(walk, job));
+		return true;
+	}
 	if (beyond && old)
 		drop_plans(ledger, job);
 	if (!progress->plans_are_read && progress->next_fit != walk->rest.at) {
