@@ -71,12 +71,12 @@ defer(struct admission *admission, cl_id job, cl_id tenant)
 	const uint64_t *last = cl_map_get(&admission->last, tenant);
 	cl_id id = (cl_id)admission->borrowers.count;
 
+	CL_PUSH(admission->borrowers, (struct borrower){ job, tenant, CL_NONE });
 	if (last)
 		admission->borrowers.at[*last].next = id;
 	else
 		cl_heap_push(&admission->turns, (struct cl_heap_item){ .key = -1, .id = id });
 	*cl_map_put(&admission->last, tenant) = id;
-	CL_PUSH(admission->borrowers, (struct borrower){ job, tenant, CL_NONE });
 }
 
 static void
