@@ -57,7 +57,7 @@ static const struct wording of_qos[] = {
 	  CL_SLURM_TRES,
 	  { "QOSMaxCpuPerUserLimit", "QOSMaxMemoryPerUser", "QOSMaxNodePerUserLimit",
 	    "QOSMaxBillingPerUser", "QOSMaxGRESPerUser", "QOSMaxLicensePerUser" } },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct wording of_association[] = {
@@ -83,7 +83,7 @@ static const struct wording of_association[] = {
 	  CL_SLURM_TRES,
 	  { "AssocMaxCpuPerJobLimit", "AssocMaxMemPerJob", "AssocMaxNodePerJobLimit",
 	    "AssocMaxBillingPerJob", "AssocMaxGRESPerJob", "AssocMaxLicensePerJob" } },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct wording of_others[] = {
@@ -98,7 +98,7 @@ static const struct wording of_others[] = {
 	{ "AllowAccounts", CL_SLURM_PARTITION, { "AccountNotAllowed" } },
 	{ "DenyAccounts", CL_SLURM_PARTITION, { "AccountNotAllowed" } },
 	{ "Licenses", CL_SLURM_LICENSES, { "Licenses" } },
-	{ NULL },
+	{ 0 },
 };
 
 /* A cause, and its place among Slurm's checks: the keys are compared in order. */
@@ -183,11 +183,17 @@ place_allowance(const struct cl_ask *ask, const struct cl_cause *cause)
 
 	/* A job that asks for more nodes than a limit ever allows is turned away first. */
 	bool early = tres == NODE && cl_cause_is_lasting(ask, cause);
+	/* What sbatch refuses a job for comes before all that it would only wait for. */
+	bool refuses =
+		cause->kind == CL_OVER_MAX_SUBMITTED ||
+		(table != of_others && cause->kind != CL_OVER_MAX_RUNNING &&
+	         cl_slurm_job_label(ask->job, "deny_on_limit") && cl_cause_is_lasting(ask, cause));
 	int64_t level = table == of_others ? 0 : limit ? level_of(ask, limit) : 2;
 
 	return (struct placed_cause){
 		{ wording->check, wording->words[wording->words[tres] ? tres : CPU] },
-		{ 2 * (int64_t)wording->check + !early, level, wording - table, tres },
+		{ refuses ? 1 : 2 * (int64_t)wording->check + !early, level, wording - table,
+		  tres },
 	};
 }
 

@@ -285,8 +285,10 @@ set_progress(struct slurm_jobs *jobs, struct cl_job *shaped)
 	shaped->start = job->start;
 	shaped->attempt = (uint32_t)CL_MAX(
 		CL_MIN(cl_slurm_number(slurm_get(job->row, JOB_RESTARTS), 0), 1e6), 0);
-	/* An end in a trace would keep its replay from starting any earlier. */
-	if (job->phase == SLURM_ENDED && !jobs->is_trace)
+	/* A replay starts after every time that a finished job has, so in a trace it has none. */
+	if (job->phase == SLURM_ENDED && jobs->is_trace)
+		shaped->submit = CL_UNSET;
+	else if (job->phase == SLURM_ENDED)
 		shaped->end = job->end;
 	if (!slurm_holds_nodes(job))
 		return;

@@ -69,7 +69,7 @@ static const struct member job[] = {
 	{ "array_max_tasks", JOB_THROTTLE, POSITIVE },
 	{ "het_job_id", JOB_HET, POSITIVE },
 	{ "het_job_offset", JOB_HET_OFFSET, PLAIN },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct member run[] = {
@@ -103,7 +103,7 @@ static const struct member run[] = {
 	{ "array/limits/max/running/tasks", JOB_THROTTLE, POSITIVE },
 	{ "het/job_id", JOB_HET, POSITIVE },
 	{ "het/job_offset", JOB_HET_OFFSET, PLAIN },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct member node[] = {
@@ -124,7 +124,7 @@ static const struct member node[] = {
 	{ "alloc_cpus", NODE_USED_CPUS, PLAIN },
 	{ "alloc_memory", NODE_USED_MEMORY, PLAIN },
 	{ "gres_used", NODE_USED_GRES, PLAIN },
-	{ NULL },
+	{ 0 },
 };
 
 /* Newer sinfo prints groups of like nodes, whose use is a sum over the group. */
@@ -140,7 +140,7 @@ static const struct member node_group[] = {
 	{ "partition/name", NODE_PARTITIONS, PLAIN },
 	{ "partition/maximums/time", NODE_TIME_LIMIT, LIMIT },
 	{ "gres/used", NODE_USED_GRES, PLAIN },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct member partition[] = {
@@ -162,7 +162,7 @@ static const struct member partition[] = {
 	{ "priority/job_factor", PARTITION_JOB_FACTOR, PLAIN },
 	{ "priority/tier", PARTITION_TIER, PLAIN },
 	{ "tres/billing_weights", PARTITION_OTHERS, PLAIN },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct member reservation[] = {
@@ -174,12 +174,12 @@ static const struct member reservation[] = {
 	{ "users", RESERVATION_USERS, PLAIN },
 	{ "accounts", RESERVATION_ACCOUNTS, PLAIN },
 	{ "licenses", RESERVATION_LICENSES, PLAIN },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct member license[] = { { "LicenseName", SLURM_NAME, PLAIN },
 	                                 { "Total", LICENSE_TOTAL, PLAIN },
-	                                 { NULL } };
+	                                 { 0 } };
 
 static const struct member qos[] = {
 	{ "name", SLURM_NAME, PLAIN },
@@ -205,7 +205,7 @@ static const struct member qos[] = {
 	{ "limits/max/wall_clock/per/job", POLICY_JOB_WALL, PLAIN },
 	{ "limits/max/tres/per/node", POLICY_NODE_TRES, TRES },
 	{ "limits/min/tres/per/job", POLICY_MIN_TRES, TRES },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct member association[] = {
@@ -231,7 +231,7 @@ static const struct member association[] = {
 	{ "max/tres/minutes/per/job", POLICY_JOB_MINUTES, TRES },
 	{ "max/jobs/per/wall_clock", POLICY_JOB_WALL, PLAIN },
 	{ "max/tres/per/node", POLICY_NODE_TRES, TRES },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct member share[] = {
@@ -241,7 +241,7 @@ static const struct member share[] = {
 	{ "cluster", POLICY_CLUSTER, PLAIN },
 	{ "shares", POLICY_SHARES, PLAIN },
 	{ "usage", POLICY_USAGE, PLAIN },
-	{ NULL },
+	{ 0 },
 };
 
 /* An item is in the first of these that is its list, and whose sign it has. */

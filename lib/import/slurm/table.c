@@ -6,7 +6,7 @@
 #include "base/decimal.h"
 #include "model/slurm.h"
 
-enum { MAX_HEADER = 16384, MAX_STRAY_SEPARATORS = 16 };
+enum { MAX_HEADER = 16384, MAX_STRAY_SEPARATORS = 16, MAX_REJOINED_COLUMNS = 256 };
 
 /* A header is the first of these that it has a key and a sign of. */
 static const struct layout {
@@ -182,37 +182,43 @@ rejoin(struct slurm_table *table, const char *line, size_t column, size_t cell, 
 	return false;
 }
 
+/* A value too wide for its column pushes the rest along, so only their order is left to go by. */
+static void
+cut_by_order(struct slurm_table *table, const char *line)
+{
+	slurm_cells *cells = &table->cells;
+	size_t last = table->columns.count - 1;
+
+	slurm_cut_words(line, cells);
+	/* A Reason in parentheses may be a sentence. */
+	for (size_t i = last; table->columns.at[last].field == JOB_WHERE && i < cells->count; i++)
+		if (line[cells->at[i].start] == '(') {
+			cells->at[i].end = strlen(line);
+			cells->count = i + 1;
+		}
+}
+
 static bool
 cut_row(struct slurm_table *table, const char *line)
 {
 	size_t count = table->columns.count;
+	struct slurm_column last = table->columns.at[count - 1];
+	slurm_cells *cells = &table->cells;
 	int tries = 100000;
 
 	if (table->is_ruled)
-		return slurm_cut_ruled(line, &table->spans, &table->cells);
-	if (!table->separator) {
-		if (slurm_cut_aligned(line, &table->spans, &table->cells))
-			return table->cells.at[count - 1].end > 0 ||
-			       table->columns.at[count - 1].field == JOB_HOSTS ||
-			       table->kind != SLURM_JOB;
-		slurm_cut_words(line, &table->cells);
-		/* A value too wide for its column pushes the rest along, and a Reason may be a
-		 * sentence. */
-		if (table->cells.count > count && table->columns.at[count - 1].field == JOB_WHERE &&
-		    line[table->cells.at[count - 1].start] == '(') {
-			table->cells.at[count - 1].end = strlen(line);
-			table->cells.count = count;
-		}
-		return table->cells.count == count;
-	}
-	slurm_cut_at(line, table->separator, &table->cells);
-	if (table->cells.count == count + 1 && line[strlen(line) - 1] == table->separator &&
-	    table->columns.at[count - 1].is_free)
-		table->cells.count--;
-	if (table->cells.count <= count)
-		return table->cells.count == count;
-	return table->cells.count <= count + MAX_STRAY_SEPARATORS && table->kind >= SLURM_JOB &&
-	       count < 256 && rejoin(table, line, 0, 0, &tries);
+		return slurm_cut_ruled(line, &table->spans, cells);
+	if (!table->separator && slurm_cut_aligned(line, &table->spans, cells))
+		return cells->at[count - 1].end > 0 || last.field == JOB_HOSTS ||
+		       table->kind != SLURM_JOB;
+	if (table->separator)
+		slurm_cut_at(line, table->separator, cells);
+	else
+		cut_by_order(table, line);
+	if (cells->count <= count)
+		return cells->count == count;
+	return cells->count <= count + MAX_STRAY_SEPARATORS && table->kind >= SLURM_JOB &&
+	       count < MAX_REJOINED_COLUMNS && rejoin(table, line, 0, 0, &tries);
 }
 
 static void

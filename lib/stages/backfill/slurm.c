@@ -171,6 +171,9 @@ cl_slurm_backfill(const struct cl_run *run, struct cl_error *err)
 		if (started > 0 || run->explain)
 			started += cl_slurm_main_pass(&slurm);
 	}
+	/* Without the configuration the window is only Slurm's default, which most sites raise. */
+	if ((run->explain || !run->last) && slurm.tuning.backfills && !slurm.tuning.is_known)
+		cl_slurm_look_further(&slurm);
 	if (run->explain || !run->last)
 		cl_walk(&(struct cl_walk){ .placer = run->placer,
 		                           .jobs = run->jobs,

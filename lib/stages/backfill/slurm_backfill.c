@@ -16,6 +16,8 @@ struct slot {
 
 struct pass {
 	struct cl_slurm *slurm;
+	cl_time window;
+	bool only_looks; /* it starts no job, and only estimates for those that have no estimate */
 	CL_VEC(struct slot) slots; /* in order, up to the end of the window */
 	uint64_t *offered, *usable, *chosen;
 	struct cl_map of_user, of_partition; /* jobs tested */
@@ -228,12 +230,13 @@ plan(struct pass *pass, const struct attempt *attempt, cl_time start, struct cl_
 	bool keeps = !cl_slurm_item(cl_slurm_setting(slurm->ledger->model, "qos", qos, "Flags"),
 	                            "NoReserve");
 
-	if (attempt->verdict.reason) {
+	if (attempt->verdict.reason && !pass->only_looks)
 		cl_slurm_say(slurm, job, attempt->verdict.reason, true);
+	if (attempt->verdict.reason)
 		return REFUSED;
-	}
-	if (start > slurm->ledger->now)
-		note_estimate(pass, job, start, keeps);
+	if (start > slurm->ledger->now &&
+	    !(pass->only_looks && cl_slurm_job(slurm, job)->start != CL_FOREVER))
+		note_estimate(pass, job, start, keeps && !pass->only_looks);
 	if (keeps)
 		keep_nodes(pass, when);
 	return keeps ? PLANNED : REFUSED;
@@ -250,15 +253,17 @@ try_partition(struct pass *pass, struct attempt *attempt)
 	for (attempt->from = now; attempt->from != CL_FOREVER && find_usable(pass, attempt);
 	     attempt->from = attempt->later) {
 		if (cl_job_at(slurm->ledger, job)->gang != CL_NONE)
-			return attempt->from == now && cl_slurm_start(slurm, &attempt->search) ==
-			                                       CL_SLURM_STARTED
+			return attempt->from == now && !pass->only_looks &&
+			                       cl_slurm_start(slurm, &attempt->search) ==
+			                               CL_SLURM_STARTED
 			               ? STARTED
 			               : REFUSED;
 
 		cl_time start = expected_start(pass, attempt, only_now);
-		enum cl_slurm_outcome outcome = start == now && !attempt->verdict.reason
-		                                        ? cl_slurm_start(slurm, &attempt->search)
-		                                        : CL_SLURM_BUSY;
+		enum cl_slurm_outcome outcome =
+			start == now && !attempt->verdict.reason && !pass->only_looks
+				? cl_slurm_start(slurm, &attempt->search)
+				: CL_SLURM_BUSY;
 
 		if (outcome != CL_SLURM_BUSY || (only_now && start != now))
 			return outcome == CL_SLURM_STARTED ? STARTED : REFUSED;
@@ -268,11 +273,8 @@ try_partition(struct pass *pass, struct attempt *attempt)
 		struct cl_span when = { round_down(pass, start),
 			                round_down(pass, cl_after(start, attempt->length)) };
 
-		if (start > now + slurm->tuning.window) {
-			if (!slurm->tuning.is_known && !attempt->verdict.reason)
-				note_estimate(pass, job, start, false);
+		if (start > now + pass->window)
 			break;
-		}
 		if (start == attempt->from || !are_kept(pass, when))
 			return plan(pass, attempt, start, when);
 		attempt->later = start;
@@ -398,22 +400,24 @@ find_last(struct pass *pass)
 	return pass->last != CL_NONE;
 }
 
-size_t
-cl_slurm_backfill_pass(struct cl_slurm *slurm)
+static size_t
+run_pass(struct cl_slurm *slurm, cl_time window, bool only_looks)
 {
-	struct pass pass = { .slurm = slurm, .previous = CL_NONE, .last = CL_NONE };
+	struct pass pass = { .slurm = slurm,
+		             .window = window,
+		             .only_looks = only_looks,
+		             .previous = CL_NONE,
+		             .last = CL_NONE };
 	cl_time now = slurm->ledger->now;
 
-	CL_EACH (record, slurm->jobs)
-		record->start = CL_FOREVER;
 	if (!find_last(&pass))
 		return 0;
 	pass.offered = cl_slurm_nodes(slurm, NULL);
 	pass.usable = cl_slurm_nodes(slurm, NULL);
 	pass.chosen = cl_slurm_nodes(slurm, NULL);
-	CL_PUSH(pass.slots, (struct slot){ { round_down(&pass, now),
-	                                     round_down(&pass, now + slurm->tuning.window) },
-	                                   cl_slurm_nodes(slurm, slurm->open) });
+	CL_PUSH(pass.slots,
+	        (struct slot){ { round_down(&pass, now), round_down(&pass, now + window) },
+	                       cl_slurm_nodes(slurm, slurm->open) });
 	cl_walk(&(struct cl_walk){ .placer = slurm->run->placer,
 	                           .jobs = slurm->run->jobs,
 	                           .keep_plans = true,
@@ -428,4 +432,20 @@ cl_slurm_backfill_pass(struct cl_slurm *slurm)
 	free(pass.usable);
 	free(pass.chosen);
 	return pass.started;
+}
+
+size_t
+cl_slurm_backfill_pass(struct cl_slurm *slurm)
+{
+	CL_EACH (record, slurm->jobs)
+		record->start = CL_FOREVER;
+	return run_pass(slurm, slurm->tuning.window, false);
+}
+
+void
+cl_slurm_look_further(struct cl_slurm *slurm)
+{
+	const cl_time longest_window = 30 * 24 * CL_HOUR;
+
+	run_pass(slurm, longest_window, true);
 }

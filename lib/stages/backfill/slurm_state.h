@@ -109,5 +109,7 @@ enum cl_slurm_outcome cl_slurm_start(struct cl_slurm *, const struct cl_slurm_se
 /* One pass of each scheduler. Both return how many jobs they started. */
 size_t cl_slurm_main_pass(struct cl_slurm *);
 size_t cl_slurm_backfill_pass(struct cl_slurm *);
+/* Gives the jobs beyond the window the estimates of Slurm's longest one. They bind nothing. */
+void cl_slurm_look_further(struct cl_slurm *);
 
 #endif
