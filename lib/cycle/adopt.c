@@ -287,6 +287,38 @@ decide(struct work *work, cl_id twin, bool last_chance)
 	return !plan_of(work, twin) || plan(work, twin, id, last_chance);
 }
 
+/* One member may have to be near a later one. */
+static bool
+decide_in_rounds(struct work *work, cl_ids members, bool last_chance)
+{
+	cl_ledger *ledger = work->adoption.ledger;
+	cl_id_vec left = { 0 };
+	size_t before;
+
+	CL_EACH (twin, members)
+		CL_PUSH(left, *twin);
+	do {
+		size_t kept = 0;
+
+		before = left.count;
+		CL_EACH (twin, left) {
+			size_t changes = work->changes;
+			cl_mark mark = cl_trial(ledger);
+
+			if (decide(work, *twin, last_chance)) {
+				cl_keep(ledger, mark);
+				continue;
+			}
+			cl_rollback(ledger, mark);
+			work->changes = changes;
+			left.at[kept++] = *twin;
+		}
+		left.count = kept;
+	} while (left.count && left.count < before);
+	free(left.at);
+	return !left.count;
+}
+
 /* The victims of the members' plans. */
 static void
 list_victims(const struct work *work, cl_ids members, cl_id_vec *victims)
@@ -320,8 +352,7 @@ decide_together(struct work *work, cl_ids members, bool last_chance)
 		list_victims(work, members, &victims);
 	legal = cl_adopt_evictions(adoption, (cl_ids){ victims.at, victims.count }, &work->changes);
 	CL_VEC_FREE(victims);
-	for (size_t i = 0; legal && i < members.count; i++)
-		legal = decide(work, members.at[i], last_chance);
+	legal = legal && decide_in_rounds(work, members, last_chance);
 	gang = cl_job_at(adoption->ledger, cl_adopted_job(adoption, members.at[0]))->gang;
 	if (legal && started && gang != CL_NONE && !cl_gang_is_whole(adoption->ledger, gang, false))
 		return cl_adoption_refuse(adoption, members.at[0],
@@ -349,6 +380,12 @@ take_turn(struct work *work, struct turn turn, bool last_chance)
 	}
 	cl_rollback(ledger, mark);
 	work->changes = changes;
+	/* The member that was refused goes first next time. */
+	for (cl_id *members = work->members.at + turn.first, i = 1; i < turn.count; i++)
+		if (members[i] == work->adoption.refused) {
+			members[i] = members[0];
+			members[0] = work->adoption.refused;
+		}
 	return false;
 }
 

@@ -72,5 +72,6 @@ cl_backlog_free(struct cl_backlog *backlog)
 	free(backlog->bytes.at);
 	free(backlog->sizes.at);
 	free(backlog->owners.at);
+	cl_arena_free(&backlog->arena);
 	*backlog = (struct cl_backlog){ 0 };
 }

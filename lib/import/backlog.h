@@ -21,6 +21,8 @@ struct cl_backlog {
 	CL_VEC(const struct cl_size *) sizes; /* by id */
 	CL_VEC(const struct cl_owner *) owners;
 	struct cl_backlog_place end, next;
+	struct cl_arena arena; /* the model's as it was loaded, once the replay has renewed that */
+	bool renewed;
 };
 
 /* Keeps its submit, duration, time limit, size and owner. Neither number nor submit may fall. */

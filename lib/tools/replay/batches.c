@@ -24,6 +24,53 @@ cl_world_close_ledger(struct cl_world *world)
 	cl_ledger_close(world->ledger);
 }
 
+static const struct cl_placement *
+copy_placement(struct cl_model *model, const struct cl_placement *placement)
+{
+	return placement ? cl_placement_new(model, placement->at, placement->count) : NULL;
+}
+
+/* Between cycles, a job that was never evicted has nothing else in the arena. */
+static void
+copy_to_arena(struct cl_model *model, struct cl_job *job)
+{
+	struct cl_plan *plan;
+
+	job->placement = copy_placement(model, job->placement);
+	if (!job->owns_rare)
+		return;
+	job->owns_rare = false;
+	cl_job_rare(model, job);
+	if (!job->rare->plan)
+		return;
+	plan = cl_arena_copy(&model->arena, job->rare->plan, sizeof(*plan));
+	plan->placement = copy_placement(model, plan->placement);
+	cl_job_rare(model, job)->plan = plan;
+}
+
+/* Frees what the forgotten jobs left in the arena. The first one has the rest of the input too. */
+static void
+renew_arena(struct cl_world *world)
+{
+	struct cl_model *model = world->model;
+	struct cl_backlog *backlog = world->config->backlog;
+	struct cl_arena old = model->arena;
+
+	model->arena = (struct cl_arena){ 0 };
+	CL_EACH (job, model->jobs)
+		copy_to_arena(model, job);
+	CL_EACH (tenant, model->tenants)
+		if (tenant->history.count)
+			tenant->history.at =
+				cl_arena_copy(&model->arena, tenant->history.at,
+			                      tenant->history.count * sizeof(*tenant->history.at));
+	if (backlog->renewed)
+		cl_arena_free(&old);
+	else
+		backlog->arena = old;
+	backlog->renewed = true;
+}
+
 static void
 forget_finished(struct cl_world *world)
 {
@@ -52,6 +99,7 @@ forget_finished(struct cl_world *world)
 		model->jobs.at[kept++] = *job;
 	}
 	model->jobs.count = attempts->slot_of.count = kept;
+	renew_arena(world);
 	cl_world_open_ledger(world, now);
 	cl_enter_all(world->ledger, NULL);
 }
@@ -63,8 +111,9 @@ cl_next_batch(struct cl_world *world)
 	struct cl_job job = cl_job_default(0);
 	size_t first, count;
 
-	/* Evictions name jobs by their ids, which forgetting would change. */
-	if (!world->evictions && !cl_leaving_jobs(world->ledger).count)
+	/* Evictions refer to jobs by id, and they and new nodes have parts in the arena. */
+	if (!world->evictions && world->model->nodes.count == 1 &&
+	    !cl_leaving_jobs(world->ledger).count)
 		forget_finished(world);
 	first = world->model->jobs.count;
 	count = CL_MIN(CL_MAX(LEAST_BATCH, BATCH_PER_LIVE_JOB * first), cl_backlog_count(backlog));
