@@ -66,6 +66,13 @@ cl_enrol(struct cl_books *books, cl_id_vec *roster, enum cl_job_flag flag, cl_id
 	CL_PUSH(*roster, job);
 }
 
+static inline void
+cl_wipe_gate(cl_ledger *ledger, cl_id job)
+{
+	if (job < ledger->gates.count)
+		ledger->gates.at[job].gauge = NULL;
+}
+
 /* ledger.c: makes room for jobs that the model has gained. */
 void cl_count_jobs(cl_ledger *);
 

@@ -92,6 +92,7 @@ cl_enter(cl_ledger *ledger, cl_id id)
 	if (job->removed || books->flags.at[id] & CL_ENTERED)
 		return;
 	books->flags.at[id] |= CL_ENTERED;
+	cl_wipe_gate(ledger, id);
 	cl_accounts_job(ledger, id);
 	if (job->state != CL_QUEUED || job->rare->plan)
 		enter_holds(ledger, id);

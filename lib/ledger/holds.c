@@ -48,6 +48,8 @@ apply(cl_ledger *ledger, const struct cl_hold *hold, int sign)
 	if (hold->node == CL_NONE)
 		return;
 	if (hold->planned) {
+		ledger->last_plan = ledger->planned ? CL_MAX(ledger->last_plan, hold->when.start)
+		                                    : hold->when.start;
 		ledger->planned += (size_t)sign;
 		ledger->nodes.at[hold->node].planned += sign;
 		(ledger->nodes.at[hold->node].planned ? cl_bit_set : cl_bit_clear)(

@@ -54,6 +54,7 @@ cl_ledger_close(cl_ledger *ledger)
 	free_books(ledger->books);
 	free(ledger->columns.at);
 	free(ledger->needs.at);
+	free(ledger->gates.at);
 	free(ledger->planned_nodes.at);
 	free(ledger->nodes.at);
 	free(ledger->holds.at);
@@ -89,6 +90,7 @@ cl_edit_job(cl_ledger *ledger, cl_id id)
 	if (ledger->trials)
 		cl_log(ledger, (struct cl_undo){ .kind = CL_UNDO_JOB, .id = id }, job,
 		       sizeof(*job));
+	cl_wipe_gate(ledger, id);
 	cl_enrol(ledger->books, &ledger->books->touched, CL_TOUCHED, id);
 	return job;
 }

@@ -58,6 +58,21 @@ struct cl_node_state {
 	struct cl_timeline *timeline; /* made on demand */
 };
 
+/* An amount that was right at one version of the ledger. */
+struct cl_gauge {
+	uint64_t version;
+	int64_t level;
+};
+
+/*
+ * The placer's note that a job cannot start while a gauge is below its need, which lets a scan of
+ * the queue skip the job's record. The ledger wipes it whenever that record may have changed.
+ */
+struct cl_gate {
+	const struct cl_gauge *gauge;
+	int64_t need;
+};
+
 /* What holds of the nodes as a whole. It is current after cl_take_census. */
 struct cl_census {
 	const struct cl_node_set *present; /* all that are not removed */
@@ -84,6 +99,8 @@ struct cl_ledger {
 	size_t trials;             /* how many are open */
 	CL_VEC(cl_needs) needs;    /* by size */
 	CL_VEC(uint64_t) planned_nodes; /* a bitset */
+	cl_time last_plan;              /* no planned hold starts later */
+	CL_VEC(struct cl_gate) gates;   /* by job */
 	struct cl_census census;
 	cl_qty *unstated[2];          /* see cl_unstated */
 	struct cl_accounts *accounts; /* ledger/accounts.h */

@@ -180,7 +180,7 @@ build(cl_ledger *ledger, cl_id node)
 	return line;
 }
 
-static const struct cl_timeline *
+static inline const struct cl_timeline *
 timeline_of(cl_ledger *ledger, cl_id node)
 {
 	struct cl_timeline *line = ledger->nodes.at[node].timeline;
@@ -294,7 +294,7 @@ first_stretch(const struct cl_timeline *line, const cl_qty *left, cl_qty amount,
 	}
 }
 
-static cl_time
+static CL_INLINE cl_time
 first_room(cl_ledger *ledger, cl_id node, cl_needs needs, int32_t tasks, struct wanted wanted)
 {
 	CL_EACH (need, needs) {

@@ -42,6 +42,7 @@ undo_job(cl_ledger *ledger, cl_id id)
 	struct cl_job later = *job;
 
 	restore(ledger->books, job, sizeof(*job));
+	cl_wipe_gate(ledger, id);
 	if (later.removed != job->removed || cl_is_finished(&later) != cl_is_finished(job))
 		cl_accounts_job(ledger, id);
 	if (later.removed != job->removed || later.rank != job->rank ||

@@ -42,6 +42,8 @@ enum cl_answer cl_would_place(cl_placer *, cl_id job, const struct cl_how *);
 bool cl_may_fit(cl_placer *, cl_id job);
 /* How many of these jobs, from the first on, are not waiting or fail cl_may_fit. */
 size_t cl_count_unfit(cl_placer *, cl_ids jobs);
+/* For a job that may fit: false only if the plans leave it too little. */
+bool cl_may_pass_plans(cl_placer *, cl_id job);
 /* As cl_may_fit, and it also looks at the plans. */
 bool cl_may_start(cl_placer *, cl_id job);
 /* False only if the nodes that the job may use could not hold it even when empty. */

@@ -33,6 +33,7 @@ empty_size_caches(cl_placer *placer)
 	}
 	CL_EACH (ranking, placer->rankings)
 		cl_ranking_free(*ranking);
+	placer->ledger->gates.count = 0;
 	placer->sizes.count = placer->rankings.count = placer->cached_bytes = 0;
 }
 
@@ -72,6 +73,7 @@ cl_placer_close(cl_placer *placer)
 	cl_placer_forget(placer);
 	cl_surveys_free(placer);
 	free(placer->candidates);
+	free(placer->pool);
 	free(placer->sizes.at);
 	free(placer->reaches.at);
 	free(placer->rankings.at);

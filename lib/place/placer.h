@@ -29,11 +29,9 @@ struct cl_room {
 	const struct cl_reach *reach;
 	struct cl_room *next; /* of the same size */
 	uint64_t seen;
-	int64_t total;
-	uint64_t version; /* of the ledger, when total was counted */
-	uint64_t lasting_version;
-	int64_t lasting; /* the part of total that no plan will need */
-	int32_t on[];    /* by node */
+	struct cl_gauge total;
+	struct cl_gauge lasting; /* the part of total that no plan will need */
+	int32_t on[];            /* by node */
 };
 
 /* For one size, an instant before which each node cannot have the resources for a task. */
@@ -42,6 +40,11 @@ struct cl_horizon {
 	cl_time *first; /* by node */
 	cl_time *tops;  /* the earliest in each word of nodes */
 	uint64_t *stale;
+};
+
+/* On a single node, amounts serve for every size at once. */
+struct cl_pool_gauges {
+	struct cl_gauge free, lasting;
 };
 
 struct cl_size_caches {
@@ -75,8 +78,7 @@ struct cl_placer {
 	uint64_t *candidates;                    /* a bitset for cl_choose */
 	struct cl_blend *blend;
 	struct cl_sweep *sweep;
-	uint64_t plans_version;
-	cl_time last_plan; /* the latest start of any plan, at that version */
+	struct cl_pool_gauges *pool; /* by resource, when there is one node */
 	struct cl_surveys *surveys;
 	CL_VEC(struct cl_previous) previous; /* by job id */
 	CL_VEC(uint64_t) gang_stamps, tenant_stamps;

@@ -51,7 +51,7 @@ recount(const cl_ledger *ledger, struct cl_room *room, cl_needs needs, cl_id nod
 	tasks = tasks && !is_shut(ledger, room->reach, node)
 	                ? CL_MIN(tasks, room->reach->most_on_a_node)
 	                : 0;
-	room->total += tasks - room->on[node];
+	room->total.level += tasks - room->on[node];
 	room->on[node] = tasks;
 }
 
@@ -80,7 +80,7 @@ count_room(cl_ledger *ledger, struct cl_room *room, const struct cl_size *size)
 	else
 		CL_EACH_BIT (node, room->reach->nodes->bits, ledger->words)
 			recount(ledger, room, needs, node);
-	room->version = ledger->version;
+	room->total.version = ledger->version;
 }
 
 static inline struct cl_room *
@@ -94,7 +94,7 @@ room_of(cl_placer *placer, const struct cl_job *job)
 		room = room->next;
 	if (!room)
 		room = add_room(placer, job->size, reach);
-	if (room->version != placer->ledger->version)
+	if (room->total.version != placer->ledger->version)
 		count_room(placer->ledger, room, job->size);
 	return room;
 }
@@ -108,52 +108,105 @@ tasks_needed(const cl_ledger *ledger, const struct cl_job *job)
 	return job->gang == CL_NONE ? CL_MAX(least, 1) : least;
 }
 
-static CL_INLINE bool
-may_fit(cl_placer *placer, const struct cl_job *job)
+static inline bool
+is_closed(const cl_ledger *ledger, struct cl_gate gate)
+{
+	return gate.gauge && gate.gauge->version == ledger->version &&
+	       gate.gauge->level < gate.need;
+}
+
+static inline struct cl_pool_gauges *
+pool_gauges(cl_placer *placer, size_t resource)
+{
+	const cl_ledger *ledger = placer->ledger;
+
+	if (!placer->pool)
+		placer->pool = cl_alloc(CL_MAX_RESOURCES, sizeof(*placer->pool));
+	placer->pool[resource].free =
+		(struct cl_gauge){ ledger->version,
+		                   (int64_t)ledger->columns.at[resource].total_free };
+	return &placer->pool[resource];
+}
+
+static int64_t
+total_need(const struct cl_need *need, int32_t tasks)
+{
+	int64_t amount;
+
+	return __builtin_mul_overflow(need->per_task, (int64_t)tasks, &amount) ? INT64_MAX : amount;
+}
+
+/* If the job does not fit, gate may get a note of why. */
+static bool
+may_fit(cl_placer *placer, const struct cl_job *job, struct cl_gate *gate)
 {
 	cl_ledger *ledger = placer->ledger;
 	int32_t tasks = tasks_needed(ledger, job);
 	cl_needs needs = cl_needs_of(ledger, job->size);
 
-	for (size_t i = 0; i < needs.count; i++)
-		if ((cl_sum)needs.at[i].per_task * tasks >
-		    ledger->columns.at[needs.at[i].resource].total_free)
+	for (size_t i = 0; i < needs.count; i++) {
+		int64_t amount = total_need(&needs.at[i], tasks);
+
+		if (amount <= ledger->columns.at[needs.at[i].resource].total_free)
+			continue;
+		if (ledger->node_count == 1)
+			*gate = (struct cl_gate){ &pool_gauges(placer, needs.at[i].resource)->free,
+				                  amount };
+		/* On many nodes, the room is worth counting only if it is kept already. */
+		if (ledger->node_count == 1 || !cl_caches_of(placer, job->size)->rooms)
 			return false;
-	return ledger->node_count == 1 || room_of(placer, job)->total >= tasks;
+	}
+	if (ledger->node_count == 1)
+		return true;
+	*gate = (struct cl_gate){ &room_of(placer, job)->total, tasks };
+	return gate->gauge->level >= tasks;
 }
 
 bool
-cl_may_fit(cl_placer *placer, cl_id job)
+cl_may_fit(cl_placer *placer, cl_id id)
 {
-	return may_fit(placer, cl_job_at(placer->ledger, job));
+	cl_ledger *ledger = placer->ledger;
+	struct cl_gate gate = { 0 };
+
+	if (id < ledger->gates.count && is_closed(ledger, ledger->gates.at[id]))
+		return false;
+	if (may_fit(placer, cl_job_at(ledger, id), &gate))
+		return true;
+	CL_EXTEND(ledger->gates, (size_t)id + 1);
+	ledger->gates.at[id] = gate;
+	return false;
+}
+
+static size_t
+count_closed(const cl_ledger *ledger, const cl_id *jobs, size_t most)
+{
+	const struct cl_gate *gates = ledger->gates.at;
+	size_t count = 0, known = ledger->gates.count;
+
+	while (count < most && jobs[count] < known && is_closed(ledger, gates[jobs[count]]))
+		count++;
+	return count;
 }
 
 size_t
 cl_count_unfit(cl_placer *placer, cl_ids jobs)
 {
-	const struct cl_job *all = placer->ledger->model->jobs.at;
-	size_t count = 0;
-
-	while (count < jobs.count &&
-	       !(cl_is_waiting(&all[jobs.at[count]]) && may_fit(placer, &all[jobs.at[count]])))
-		count++;
-	return count;
-}
-
-static cl_time
-last_plan_start(cl_placer *placer)
-{
 	const cl_ledger *ledger = placer->ledger;
 
-	if (placer->plans_version == ledger->version)
-		return placer->last_plan;
-	placer->plans_version = ledger->version;
-	placer->last_plan = ledger->now;
-	CL_EACH_BIT (node, ledger->planned_nodes.at, ledger->words)
-		CL_EACH_NODE_HOLD (hold, ledger, node)
-			if (hold->planned)
-				placer->last_plan = CL_MAX(placer->last_plan, hold->when.start);
-	return placer->last_plan;
+	for (size_t count = 0;; count++) {
+		count += count < jobs.count
+		                 ? count_closed(ledger, jobs.at + count, jobs.count - count)
+		                 : 0;
+		if (count == jobs.count || (cl_is_waiting(cl_job_at(ledger, jobs.at[count])) &&
+		                            cl_may_fit(placer, jobs.at[count])))
+			return count;
+	}
+}
+
+static struct cl_window
+from_now_on(const cl_ledger *ledger)
+{
+	return (struct cl_window){ { ledger->now, CL_FOREVER }, false };
 }
 
 /* The room for tasks that would still be running when every plan has started. */
@@ -162,44 +215,69 @@ lasting_room(cl_placer *placer, const struct cl_job *job)
 {
 	cl_ledger *ledger = placer->ledger;
 	struct cl_room *room = room_of(placer, job);
-	struct cl_window always = { { ledger->now, CL_FOREVER }, false };
 
-	if (room->lasting_version == ledger->version)
-		return room->lasting;
-	room->lasting_version = ledger->version;
+	if (room->lasting.version == ledger->version)
+		return room->lasting.level;
 	room->lasting = room->total;
 	CL_EACH_BIT (node, ledger->planned_nodes.at, ledger->words) {
 		int32_t left = room->on[node]
 		                       ? cl_window_room(ledger, cl_needs_of(ledger, job->size),
-		                                        node, always)
+		                                        node, from_now_on(ledger))
 		                       : 0;
 
-		room->lasting -= CL_MAX(room->on[node] - left, 0);
+		room->lasting.level -= CL_MAX(room->on[node] - left, 0);
 	}
-	return room->lasting;
+	return room->lasting.level;
+}
+
+static bool
+pool_lasts(cl_placer *placer, const struct cl_job *job)
+{
+	cl_ledger *ledger = placer->ledger;
+	cl_needs needs = cl_needs_of(ledger, job->size);
+
+	for (size_t i = 0; i < needs.count; i++) {
+		struct cl_gauge *lasting = &pool_gauges(placer, needs.at[i].resource)->lasting;
+		struct cl_window until_all_start = {
+			{ ledger->now, CL_MAX(ledger->last_plan, ledger->now) + 1 }, false
+		};
+
+		if (lasting->version != ledger->version)
+			*lasting = (struct cl_gauge){ ledger->version,
+				                      cl_least_free(ledger, 0, needs.at[i].resource,
+				                                    until_all_start) };
+		if (total_need(&needs.at[i], tasks_needed(ledger, job)) > lasting->level)
+			return false;
+	}
+	return true;
 }
 
 bool
-cl_may_start(cl_placer *placer, cl_id id)
+cl_may_pass_plans(cl_placer *placer, cl_id id)
 {
 	/* Past this many planned holds, counting what they leave costs more than it saves. */
 	enum { FEW_PLANS = 64 };
 	cl_ledger *ledger = placer->ledger;
 	const struct cl_job *job = cl_job_at(ledger, id);
+	bool outlasts_starts = cl_after(ledger->now, job->time_limit) > ledger->last_plan;
 
-	if (!may_fit(placer, job))
-		return false;
-	if (!ledger->planned || job->gang != CL_NONE)
+	/* A job's own plan is no obstacle to it. */
+	if (!ledger->planned || job->gang != CL_NONE || job->rare->plan)
 		return true;
-	if (job->rare->plan)
-		return true; /* its own plan is no obstacle to it */
-	if (ledger->node_count == 1)
-		return cl_first_room(ledger, 0, cl_needs_of(ledger, job->size),
-		                     tasks_needed(ledger, job), CL_MAX(job->time_limit, 1),
-		                     ledger->now, ledger->now + 1) != CL_FOREVER;
-	return ledger->planned > FEW_PLANS ||
-	       cl_after(ledger->now, job->time_limit) <= last_plan_start(placer) ||
-	       lasting_room(placer, job) >= tasks_needed(ledger, job);
+	if (ledger->node_count > 1)
+		return ledger->planned > FEW_PLANS || !outlasts_starts ||
+		       lasting_room(placer, job) >= tasks_needed(ledger, job);
+	if (ledger->planned == 1)
+		return !outlasts_starts || pool_lasts(placer, job);
+	return cl_first_room(ledger, 0, cl_needs_of(ledger, job->size), tasks_needed(ledger, job),
+	                     CL_MAX(job->time_limit, 1), ledger->now,
+	                     ledger->now + 1) != CL_FOREVER;
+}
+
+bool
+cl_may_start(cl_placer *placer, cl_id job)
+{
+	return cl_may_fit(placer, job) && cl_may_pass_plans(placer, job);
 }
 
 bool

@@ -176,9 +176,11 @@ cl_walk(struct cl_walk *walk)
 	for (size_t i = 0; i < queue.count && (more || progress.restored < progress.lifted.count);
 	     i++) {
 		walk->rest = (cl_ids){ queue.at + i, queue.count - i };
-		if (walk->only_if_room && !walk->explain && !progress.any_fifo &&
+		if (!walk->explain && !progress.any_fifo &&
 		    progress.restored == progress.lifted.count) {
-			i += cl_count_unfit(walk->placer, walk->rest);
+			i += walk->skip           ? walk->skip(walk)
+			     : walk->only_if_room ? cl_count_unfit(walk->placer, walk->rest)
+			                          : 0;
 			if (i == queue.count)
 				break;
 			walk->rest = (cl_ids){ queue.at + i, queue.count - i };

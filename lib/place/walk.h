@@ -17,6 +17,8 @@ struct cl_walk {
 	 * it no longer holds. Returning false ends the turns.
 	 */
 	bool (*turn)(struct cl_walk *, cl_id job);
+	/* Optional, in place of only_if_room: how many jobs of rest have no use for a turn. */
+	size_t (*skip)(struct cl_walk *);
 	void *context;
 	bool any_order; /* let no fifo tenant block a job */
 	bool retry;  /* give more turns to the jobs whose affinity or spread later ones may meet */

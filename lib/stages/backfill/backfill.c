@@ -48,6 +48,7 @@ struct progress {
 	int64_t planned;
 	bool plans_are_read;   /* by a person, a later stage or a later cycle */
 	const cl_id *next_fit; /* no job before this one in the queue can start now */
+	uint64_t next_fit_version;
 	cl_id_vec fillers;
 	cl_id_vec planners;
 };
@@ -62,13 +63,16 @@ any_could_start(struct progress *progress, cl_ids rest)
 
 	if (!progress->next_fit || progress->next_fit < rest.at)
 		progress->next_fit = rest.at;
+	else if (progress->next_fit_version == progress->run->ledger->version)
+		return progress->next_fit < end;
+	progress->next_fit_version = progress->run->ledger->version;
 	for (; progress->next_fit < end; progress->next_fit++) {
 		progress->next_fit += cl_count_unfit(
 			progress->run->placer,
 			(cl_ids){ progress->next_fit, (size_t)(end - progress->next_fit) });
 		if (progress->next_fit == end)
 			break;
-		if (cl_may_start(progress->run->placer, *progress->next_fit))
+		if (cl_may_pass_plans(progress->run->placer, *progress->next_fit))
 			return true;
 	}
 	return false;
@@ -140,8 +144,6 @@ turn(struct cl_walk *walk, cl_id job)
 	bool has_promise = old && old->promised && progress->config->promise;
 	bool beyond = progress->planned >= progress->config->depth && !has_promise;
 
-	/* Past the depth, a job that does not fit has nothing to gain from a turn. */
-	walk->only_if_room = beyond && !progress->config->promise && !progress->plans_are_read;
 	if (!progress->plans_are_read && !any_could_start(progress, walk->rest))
 		return false;
 	if (old && old->victims.count) {
@@ -170,6 +172,21 @@ turn(struct cl_walk *walk, cl_id job)
 		progress->planned += matters && plan(progress, job);
 	}
 	return true;
+}
+
+/* When nobody reads the plans, only those ahead of a job that could start are worth making. */
+static size_t
+skip(struct cl_walk *walk)
+{
+	struct progress *progress = walk->context;
+
+	if (progress->plans_are_read)
+		return 0;
+	if (!any_could_start(progress, walk->rest))
+		return walk->rest.count;
+	return progress->planned >= progress->config->depth
+	               ? (size_t)(progress->next_fit - walk->rest.at)
+	               : 0;
 }
 
 static int
@@ -218,6 +235,7 @@ backfill(const struct cl_run *run, const struct config *config)
 		                .explain = run->explain,
 		                .keep_plans = config->promise,
 		                .turn = turn,
+		                .skip = skip,
 		                .context = &progress };
 
 	cl_walk(&walk);
