@@ -25,8 +25,8 @@ NAMES := $(sort $(patsubst cmd/%.c,%,$(wildcard cmd/*.c)))
 PROGRAMS := $(NAMES:%=$(BUILD)/bin/%)
 UNITS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/unit/*.c)))
 COMPLETIONS := $(foreach kind,bash zsh fish,$(NAMES:%=$(BUILD)/completions/%.$(kind)))
-SHIPPED := $(wildcard .ci .clang-* .gitignore *.md *.toml LICENSE Makefile \
-	cmd docs examples lib man scripts tests)
+SHIPPED := $(wildcard .ci .packaging .clang-* .gitignore *.md *.toml LICENSE Makefile \
+	cmd completions examples lib man tests)
 
 .PHONY: all units setup demo test coverage bench fuzz install uninstall dist deb clean FORCE
 .SECONDARY:
@@ -37,7 +37,7 @@ all: $(PROGRAMS) $(COMPLETIONS)
 units: $(UNITS)
 
 setup:
-	@scripts/setup
+	@.packaging/setup
 
 # Under -j, "make setup test" must still install before it compiles.
 $(BUILD)/%.o: %.c | $(filter setup,$(MAKECMDGOALS))
@@ -105,7 +105,7 @@ install: all
 		install -D -m 644 $$from.fish "$(FISH_COMPLETIONS)/$$name.fish" || exit; \
 	done
 	install -D -m 644 -t "$(DOC)" LICENSE $(wildcard README.md)
-	cp -R $(wildcard docs) examples "$(DOC)"
+	cp -R examples "$(DOC)"
 	chmod -R u=rwX,go=rX "$(DOC)"
 
 uninstall:
@@ -129,7 +129,7 @@ deb: all
 	mv $(BUILD)/deb/usr/share/doc/clsched/LICENSE $(BUILD)/deb/usr/share/doc/clsched/copyright
 	install -d $(BUILD)/deb/DEBIAN
 	sed "s/@VERSION@/$(VERSION)/; s/@ARCHITECTURE@/$$(dpkg --print-architecture)/" \
-		scripts/control.in > $(BUILD)/deb/DEBIAN/control
+		.packaging/control.in > $(BUILD)/deb/DEBIAN/control
 	dpkg-deb --root-owner-group --build $(BUILD)/deb $(BUILD)
 
 clean:
