@@ -25,7 +25,7 @@ NAMES := $(sort $(patsubst cmd/%.c,%,$(wildcard cmd/*.c)))
 PROGRAMS := $(NAMES:%=$(BUILD)/bin/%)
 UNITS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/unit/*.c)))
 COMPLETIONS := $(foreach kind,bash zsh fish,$(NAMES:%=$(BUILD)/completions/%.$(kind)))
-SHIPPED := $(wildcard .ci .packaging .clang-* .gitignore *.md *.toml LICENSE Makefile \
+SHIPPED := $(wildcard .ci .packaging .clang-* .gitignore *.md .ruff.toml LICENSE Makefile \
 	cmd completions examples lib man tests)
 
 .PHONY: all units setup demo test coverage bench fuzz install uninstall dist deb clean FORCE
