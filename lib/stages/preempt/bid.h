@@ -41,6 +41,7 @@ struct cl_bid {
 	uint64_t turn;      /* grows with each preemptor, and each flavor that it tries */
 	bool has_schedule;  /* there are plans for later, so time limits matter */
 	cl_id_vec planners; /* the jobs that have been given plans */
+	cl_time horizon;    /* the latest start of those plans, or now */
 	size_t holds;       /* how many there were at the start */
 
 	cl_id job;
@@ -131,6 +132,8 @@ bool cl_prefer_struck(struct cl_bid *, struct cl_attempt, struct cl_choice *);
 cl_time cl_longest_wait(const struct cl_bid *);
 /* A question for a job that would start once they are gone. */
 void cl_ask_as_bidder(struct cl_ask *, struct cl_bid *, cl_id job, cl_rule_set waived);
+/* The tasks that the node has room for then. */
+int32_t cl_room_for_bidder(struct cl_bid *, cl_id job, cl_id node, cl_rule_set waived);
 bool cl_goal_is_met(struct cl_bid *, const struct cl_goal *);
 
 #endif

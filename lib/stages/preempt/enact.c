@@ -23,6 +23,7 @@ plan_members(struct cl_bid *bid, cl_ids victims, cl_time start)
 		cl_text_printf(&text, "%s%s", i ? ", " : "", name_of(bid, victims.at[i]));
 	if (victims.count > NAMED)
 		cl_text_printf(&text, " and %zu more", victims.count - NAMED);
+	bid->horizon = CL_MAX(bid->horizon, start);
 	cl_text_puts(&text, " to leave at ");
 	cl_text_time(&text, start);
 	CL_EACH (job, bid->members) {
@@ -274,6 +275,10 @@ cl_enact(struct cl_bid *bid, const struct cl_verdict *verdict, struct cl_toll *t
 		how.start = cl_after(bid->ledger->now, cl_longest_wait(bid));
 	bool placed = place_members(bid, how, verdict->nodes);
 
+	if (!placed && how.planned && how.start < bid->horizon) {
+		how.start = bid->horizon;
+		placed = place_members(bid, how, verdict->nodes);
+	}
 	if (placed) {
 		if (how.planned)
 			plan_members(bid, (cl_ids){ leaving.at, leaving.count }, how.start);

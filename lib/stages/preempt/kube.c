@@ -78,8 +78,8 @@ price_like_kube(struct cl_bid *bid, const cl_victims *victims)
 		price.standing = 0;
 		price.priority = CL_MAX(price.priority, victim->priority);
 		price.broken += victim->guarded;
-		price.lost += CL_MAX(INT32_MIN, CL_MIN(victim->priority, INT32_MAX)) - INT32_MIN;
-		price.tasks++;
+		price.tasks += CL_MAX(victim->tasks, 1);
+		price.lost += cl_priority_weight(victim->priority) * CL_MAX(victim->tasks, 1);
 	}
 	price.wait = price.tasks ? CL_MAX(0, bid->ledger->now - earliest) : 0;
 	return price;

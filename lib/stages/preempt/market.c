@@ -3,7 +3,6 @@
  * Nodes are tried in the order of their bounds until none can win or the steps run out. Bounds, and
  * the prices found, are remembered for jobs of the same shape until the node changes.
  */
-#include <math.h>
 #include <string.h>
 
 #include "ledger/timeline.h"
@@ -28,8 +27,8 @@ struct entry {
 struct shape {
 	const void *size, *terms, *owner;
 	int64_t priority, time_limit;
-	uint64_t turn;
-	uint32_t tenant, flavor, waived, flags;
+	uint64_t rights, flags;
+	uint32_t flavor, waived;
 };
 
 struct cl_memo {
@@ -75,17 +74,23 @@ memo_of(struct cl_bid *bid, const struct shape *shape)
 	return memo;
 }
 
-/* The tenant matters only if some tenant's rights differ from the default. */
-static cl_id
-telling_tenant(struct cl_bid *bid)
+/* All the bid's rights as one number, which is 0 if it may take just every lower priority. */
+static uint64_t
+digest_rights(struct cl_bid *bid, int64_t *lowest_standing)
 {
-	for (cl_id tenant = 0; tenant < bid->ledger->model->tenants.count; tenant++) {
-		const struct cl_right *right = cl_right_over(bid, tenant);
+	uint64_t digest = 0;
 
-		if (!right->granted || right->up_to != bid->priority - 1)
-			return bid->tenant;
+	for (size_t row = 0; row <= bid->ledger->model->tenants.count; row++) {
+		const struct cl_right *right = cl_right_over(bid, (cl_id)(row - 1));
+		const uint64_t parts[] = { digest, row, right->granted, (uint64_t)right->up_to,
+			                   (uint64_t)right->standing };
+
+		if (!right->granted || right->up_to != bid->priority - 1 || right->standing)
+			digest = cl_hash(parts, sizeof(parts)) | 1;
+		if (right->granted)
+			*lowest_standing = CL_MIN(*lowest_standing, right->standing);
 	}
-	return CL_NONE;
+	return digest;
 }
 
 void
@@ -103,19 +108,20 @@ cl_market_open(struct cl_market *market, struct cl_bid *bid, cl_id id, cl_rule_s
 	                !(ask.rules & (CL_RULE_BIT(CL_RULE_NEAR) | CL_RULE_BIT(CL_RULE_WITHIN) |
 	                               CL_RULE_BIT(CL_RULE_RESERVATION)));
 	cl_tracked_needs(&bid->stocks, id, 1, cl_is_single(bid), market->needs);
-	market->memo = memo_of(bid, &(struct shape){
-					    .size = job->size,
-					    .terms = job->terms,
-					    .owner = market->has_neighbours ? job->owner : NULL,
-					    .priority = bid->priority,
-					    .time_limit = bid->has_schedule ? job->time_limit : 0,
-					    .turn = bid->by_shares ? bid->turn : 0,
-					    .tenant = telling_tenant(bid),
-					    .flavor = bid->flavor,
-					    .waived = waived,
-					    .flags = market->local + 2U * cl_is_single(bid) +
-	                                             4U * bid->was_evicted,
-				    });
+	market->rights = digest_rights(bid, &market->lowest_standing);
+	struct shape shape = {
+		.size = job->size,
+		.terms = job->terms,
+		.owner = market->has_neighbours ? job->owner : NULL,
+		.priority = bid->priority,
+		.time_limit = bid->has_schedule ? job->time_limit : 0,
+		.rights = market->rights,
+		.flavor = bid->flavor,
+		.waived = waived,
+		.flags = market->local + 2U * cl_is_single(bid),
+	};
+
+	market->memo = memo_of(bid, &shape);
 	cl_stocks_follow(&bid->stocks, NULL);
 }
 
@@ -128,82 +134,73 @@ cl_market_close(struct cl_market *market)
 	CL_VEC_FREE(market->trying.victims);
 }
 
-/* What the victims seen so far free, and the best rate at which any of them frees it. */
-struct supply {
-	double frees[CL_TRACKED], by_lost[CL_TRACKED], by_tasks[CL_TRACKED];
-};
-
 static bool
-add_supply(struct supply *supply, const struct cl_victim *victim, const double *deficit)
+covers(const struct cl_supply *supply, const double *deficit)
 {
-	double per_lost = 1 / ((double)victim->lost + 1e-30),
-	       per_task = 1 / (victim->tasks + 1e-30);
 	bool covered = true;
 
-	for (size_t r = 0; r < CL_TRACKED; r++) {
-		double frees = (double)victim->frees[r];
-
-		supply->frees[r] += frees;
-		supply->by_lost[r] = CL_MAX(supply->by_lost[r], frees * per_lost);
-		supply->by_tasks[r] = CL_MAX(supply->by_tasks[r], frees * per_task);
+	for (size_t r = 0; r < CL_TRACKED; r++)
 		covered &= supply->frees[r] >= deficit[r];
-	}
 	return covered;
-}
-
-static void
-bound_amounts(struct cl_price *price, const struct supply *supply, const double *deficit,
-              cl_time least_lost)
-{
-	for (size_t r = 0; r < CL_TRACKED; r++) {
-		if (deficit[r] <= 0 || supply->by_tasks[r] > 1e25)
-			continue;
-		price->tasks =
-			CL_MAX(price->tasks, cl_safe_bound(deficit[r] / supply->by_tasks[r]));
-		if (supply->by_lost[r] < 1e25)
-			price->lost =
-				CL_MAX(price->lost, cl_safe_bound(deficit[r] / supply->by_lost[r]));
-	}
-	price->lost = CL_MAX(price->lost, least_lost);
 }
 
 /* Takes whole levels of priority, lowest first, until they could cover the deficit. */
 static bool
-bound_price(struct cl_market *market, const struct cl_stock *stock, const double *deficit,
-            bool guarded, struct cl_price *price)
+find_supply(struct cl_market *market, const struct cl_stock *stock, const double *deficit,
+            bool guarded, struct cl_supply *supply)
 {
 	struct cl_bid *bid = market->bid;
-	struct supply supply = { 0 };
-	cl_time least_lost = CL_FOREVER;
-	int64_t standing = 0;
 	bool covered = false;
 
-	*price = CL_NO_PRICE;
-	price->broken = guarded;
+	if (!guarded && !market->rights && !stock->has_tentative) {
+		CL_EACH (level, stock->levels) {
+			if (covers(level, deficit)) {
+				*supply = *level;
+				return level->priority < bid->priority;
+			}
+		}
+		return false;
+	}
+	*supply = CL_NO_SUPPLY;
 	CL_EACH (victim, stock->victims) {
-		bool evicts = victim->loss >= CL_SHRINK;
-
-		if (evicts && (covered ? victim->priority > price->priority
-		                       : victim->priority >= bid->priority && !bid->has_policy))
+		if (victim->loss >= CL_SHRINK && covered && victim->priority > supply->priority)
 			break;
 		if (victim->loss == CL_AWAIT || (victim->guarded && !guarded) ||
 		    !cl_outranks(bid, victim->tenant, victim->priority))
 			continue;
-		covered = add_supply(&supply, victim, deficit);
-		if (evicts) {
-			price->priority = victim->priority;
-			least_lost = CL_MIN(least_lost, victim->lost);
-		}
+		cl_supply_add(supply, victim);
+		covered = covers(supply, deficit);
 	}
-	if (!covered || least_lost == CL_FOREVER)
-		return covered;
-	for (size_t i = 0; bid->by_shares && i < stock->victims.count; i++)
-		standing =
-			CL_MIN(standing, cl_right_over(bid, stock->victims.at[i].tenant)->standing);
-	price->standing = standing;
-	bound_amounts(price, &supply, deficit, least_lost);
-	if (bid->ledger->like == CL_LIKE_KUBE)
-		price->lost = 0;
+	return covered;
+}
+
+static bool
+bound_price(struct cl_market *market, const struct cl_stock *stock, const double *deficit,
+            bool guarded, struct cl_price *price)
+{
+	struct cl_supply supply;
+
+	*price = CL_NO_PRICE;
+	price->broken = guarded;
+	if (!find_supply(market, stock, deficit, guarded, &supply))
+		return false;
+	if (supply.least_lost == CL_FOREVER)
+		return true;
+	price->standing = market->lowest_standing;
+	price->priority = supply.priority;
+	price->lost = supply.least_lost;
+	for (size_t r = 0; r < CL_TRACKED; r++) {
+		if (deficit[r] <= 0 || supply.by_tasks[r] > 1e25)
+			continue;
+		price->tasks = CL_MAX(price->tasks, cl_safe_bound(deficit[r] / supply.by_tasks[r]));
+		if (supply.by_lost[r] < 1e25)
+			price->lost =
+				CL_MAX(price->lost, cl_safe_bound(deficit[r] / supply.by_lost[r]));
+	}
+	/* See price_like_kube. */
+	if (market->bid->ledger->like == CL_LIKE_KUBE && stock->victims.at[0].loss >= CL_SHRINK)
+		price->lost = price->tasks * cl_priority_weight(stock->victims.at[0].priority) *
+		              (price->tasks < INT32_MAX / 4);
 	return true;
 }
 
@@ -339,7 +336,6 @@ static bool
 is_barred(struct cl_market *market, cl_id node)
 {
 	struct entry *entry = entry_of(market, node);
-	struct cl_ask ask;
 
 	if (entry->bears < 0) {
 		const struct cl_stock *stock = cl_stock_of(&market->bid->stocks, node);
@@ -351,10 +347,8 @@ is_barred(struct cl_market *market, cl_id node)
 			     cl_bears_on(market->bid->ledger, market->job, victim->job)))
 				entry->bears = 1;
 	}
-	if (entry->bears)
-		return false;
-	cl_ask_as_bidder(&ask, market->bid, market->job, ~CL_NEIGHBOUR_RULES);
-	return !cl_node_room(&ask, node, 1, NULL);
+	return !entry->bears &&
+	       !cl_room_for_bidder(market->bid, market->job, node, ~CL_NEIGHBOUR_RULES);
 }
 
 static void

@@ -154,18 +154,28 @@ leave_waiting(struct cl_walk *walk, struct cl_bid *bid, enum cl_answer answer, c
 		cl_json_string(cl_note(bid->run->notes, CL_NOTED_JOB, bid->job), "why", refusal);
 }
 
+static void
+touch_plans(struct cl_bid *bid)
+{
+	CL_EACH (job, bid->members)
+		cl_stocks_touch_plan(&bid->stocks, *job);
+}
+
 static bool
 take_turn(struct cl_walk *walk, cl_id job)
 {
 	struct preemption *preemption = walk->context;
 	struct cl_bid *bid = &preemption->bid;
-	enum cl_answer answer = cl_place(walk->placer, job, &(struct cl_how){ 0 });
 	const char *refusal = NULL;
 
-	if (answer != CL_YES) {
-		enrol(bid, job);
-		refusal = cl_keep_plans(bid) ? NULL : preempt(preemption);
-	}
+	/* The plans of the last turn have come since, and those of this one may go. */
+	touch_plans(bid);
+	enrol(bid, job);
+	touch_plans(bid);
+	enum cl_answer answer = cl_place(walk->placer, job, &(struct cl_how){ 0 });
+
+	if (answer != CL_YES && !cl_keep_plans(bid))
+		refusal = preempt(preemption);
 	if (answer == CL_YES && walk->explain)
 		cl_explain(walk->placer, job, answer);
 	if (refusal)
@@ -233,6 +243,7 @@ run_preempt(const struct cl_run *run, const void *given, struct cl_error *err)
 	for (int walks = 0; walks < MOST_WALKS && (!walks || preemption.toll.reopened); walks++) {
 		preemption.toll.reopened = false;
 		bid->planners.count = 0;
+		bid->horizon = run->ledger->now;
 		cl_ranking_close(bid->ranking);
 		bid->ranking = NULL;
 		CL_EACH (job, preemption.queue)

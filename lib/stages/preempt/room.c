@@ -49,7 +49,7 @@ occupy(struct filling *filling, cl_id job, cl_id node, int32_t want)
 		return 1;
 	cl_ask_as_bidder(&ask, bid, job, filling->waived);
 	want = cl_ask_is_stepwise(&ask) ? 1 : want;
-	int32_t room = cl_node_room(&ask, node, want, NULL);
+	int32_t room = cl_room_for_bidder(bid, job, node, filling->waived);
 	struct cl_hold hold = { .job = job,
 		                .node = node,
 		                .tasks = CL_MIN(room, want),

@@ -171,10 +171,8 @@ cl_search_victims(struct cl_bid *bid, struct cl_verdict *verdict)
 		CL_EACH (job, bid->members) {
 			cl_sym own = admitted_flavor(ledger, *job);
 
-			/* Admitted, but holding nothing: that ties it to the flavor. */
 			cl_release_job(ledger, *job, true);
-			cl_release_job(ledger, *job, false);
-			cl_edit_job(ledger, *job)->state = CL_ADMITTED;
+			cl_release_admission(ledger, *job);
 			cl_edit_job(ledger, *job)->flavor = own ? own : bid->flavor;
 		}
 		search_in_flavor(bid, verdict);

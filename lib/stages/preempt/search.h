@@ -57,6 +57,8 @@ struct cl_market {
 	struct cl_memo *memo;
 	bool local; /* what a node costs depends on that node alone */
 	bool has_neighbours;
+	uint64_t rights; /* 0 if the bid may take just every lower priority */
+	int64_t lowest_standing;
 	cl_qty needs[CL_TRACKED];
 	cl_quotes heap, aside;
 	cl_victims candidates;

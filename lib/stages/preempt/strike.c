@@ -1,6 +1,7 @@
 /* Trying victims out on the ledger, and asking the rules whether they are enough. */
 #include "ledger/life.h"
 #include "ledger/outage.h"
+#include "rules/resources.h"
 #include "stages/preempt/bid.h"
 
 /* What a question to the rules costs, in steps of the search. */
@@ -22,13 +23,15 @@ budgeted_tasks(const struct cl_bid *bid, const struct cl_casualty *lost)
 void
 cl_give_up(struct cl_bid *bid, struct cl_attempt attempt)
 {
+	cl_rollback(bid->ledger, attempt.mark);
 	while (bid->casualties.count > attempt.casualties) {
 		const struct cl_casualty *lost = &bid->casualties.at[--bid->casualties.count];
 
 		cl_budgets_spend(bid->stocks.budgets, lost->job, -budgeted_tasks(bid, lost));
+		if (bid->struck.at[lost->victim].loss == CL_DROP_PLAN)
+			cl_stocks_touch_plan(&bid->stocks, lost->job);
 	}
 	bid->struck.count = attempt.struck;
-	cl_rollback(bid->ledger, attempt.mark);
 }
 
 /* The walk hides the plans of worse-ranked jobs, so their victims would look free for the taking.
@@ -123,6 +126,7 @@ take_job(struct cl_bid *bid, cl_id job, enum cl_loss loss, bool real)
 	cl_ledger *ledger = bid->ledger;
 
 	count_casualty(bid, job, cl_held_tasks(ledger, job, loss == CL_DROP_PLAN));
+	cl_stocks_touch_plan(&bid->stocks, job);
 	if (!real)
 		release_holds(ledger, job, loss);
 	else if (loss == CL_DROP_PLAN)
@@ -253,8 +257,7 @@ cl_price_of(struct cl_bid *bid, const struct cl_victim *victim)
 	price.lost = victim->lost;
 	price.tasks = victim->tasks;
 	price.jobs = victim->jobs;
-	price.priorities = (CL_MAX(INT32_MIN, CL_MIN(victim->priority, INT32_MAX)) - INT32_MIN) *
-	                   CL_MIN(victim->tasks, 1 << 24);
+	price.priorities = cl_priority_weight(victim->priority) * CL_MIN(victim->tasks, 1 << 24);
 	return price;
 }
 
@@ -301,23 +304,69 @@ cl_ask_as_bidder(struct cl_ask *ask, struct cl_bid *bid, cl_id job, cl_rule_set 
 	cl_ask_open(ask, bid->ledger, job, window, waived);
 }
 
+/* Spread is judged at the instant of a start, so it must see the preemptors that start by then. */
+static cl_rule_set
+judged_later(const struct cl_bid *bid)
+{
+	return bid->planners.count ? CL_RULE_BIT(CL_RULE_SPREAD) : 0;
+}
+
+int32_t
+cl_room_for_bidder(struct cl_bid *bid, cl_id job, cl_id node, cl_rule_set waived)
+{
+	cl_ledger *ledger = bid->ledger;
+	struct cl_ask ask;
+
+	cl_ask_as_bidder(&ask, bid, job, waived);
+	cl_rule_set later = ask.rules & judged_later(bid);
+
+	ask.rules &= ~later;
+	int32_t room = cl_node_room(&ask, node, 1, NULL);
+
+	if (!room || !later)
+		return room;
+	ask.rules = later;
+	ask.window = cl_window_at(
+		ledger, job, CL_MAX(bid->horizon, cl_after(ledger->now, cl_longest_wait(bid))));
+	return CL_MIN(room, cl_node_room(&ask, node, 1, NULL));
+}
+
+/* Far cheaper than asking the placer, when the goal names a few nodes of many. */
+static bool
+lacks_resources(struct cl_bid *bid, const uint64_t *nodes)
+{
+	cl_ledger *ledger = bid->ledger;
+	const struct cl_job *job = cl_job_at(ledger, bid->job);
+	cl_needs needs = cl_needs_of(ledger, job->size);
+	int64_t lack = cl_job_least(ledger->model, job);
+
+	CL_EACH_BIT (node, nodes, ledger->words)
+		lack -= cl_column_room(ledger, needs, node, false);
+	return lack > 0;
+}
+
 bool
 cl_goal_is_met(struct cl_bid *bid, const struct cl_goal *goal)
 {
+	if (goal->nodes && lacks_resources(bid, goal->nodes))
+		return false;
 	if (goal->node == CL_NONE) {
-		struct cl_how how = { .least = true,
-			              .linger = cl_longest_wait(bid),
-			              .waived = goal->waived,
-			              .nodes = goal->nodes };
+		struct cl_how how = {
+			.least = true,
+			.linger = cl_longest_wait(bid),
+			.waived = goal->waived |
+			          (goal->nodes && bid->members.count == 1 &&
+			                           cl_job_at(bid->ledger, bid->job)->tasks == 1
+			                   ? judged_later(bid)
+			                   : 0),
+			.nodes = goal->nodes
+		};
 		enum cl_answer answer = cl_would_place(bid->run->placer, bid->job, &how);
 
 		bid->steps -= CLUSTER_QUESTION;
 		bid->gave_up |= answer == CL_MAYBE;
 		return answer == CL_YES;
 	}
-	struct cl_ask ask;
-
 	bid->steps -= NODE_QUESTION;
-	cl_ask_as_bidder(&ask, bid, goal->job, goal->waived);
-	return cl_node_room(&ask, goal->node, 1, NULL) > 0;
+	return cl_room_for_bidder(bid, goal->job, goal->node, goal->waived) > 0;
 }

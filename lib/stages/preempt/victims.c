@@ -59,6 +59,25 @@ cl_price_add(struct cl_price *sum, const struct cl_price *more)
 	sum->revoked += more->revoked;
 }
 
+void
+cl_supply_add(struct cl_supply *supply, const struct cl_victim *victim)
+{
+	double per_lost = 1 / ((double)victim->lost + 1e-30),
+	       per_task = 1 / (victim->tasks + 1e-30);
+
+	for (size_t r = 0; r < CL_TRACKED; r++) {
+		double frees = (double)victim->frees[r];
+
+		supply->frees[r] += frees;
+		supply->by_lost[r] = CL_MAX(supply->by_lost[r], frees * per_lost);
+		supply->by_tasks[r] = CL_MAX(supply->by_tasks[r], frees * per_task);
+	}
+	if (victim->loss >= CL_SHRINK) {
+		supply->priority = victim->priority;
+		supply->least_lost = CL_MIN(supply->least_lost, victim->lost);
+	}
+}
+
 static void
 track(struct cl_stocks *stocks, size_t resource)
 {
@@ -93,8 +112,10 @@ cl_stocks_open(struct cl_stocks *stocks, cl_ids queue)
 void
 cl_stocks_close(struct cl_stocks *stocks)
 {
-	for (size_t node = 0; stocks->nodes && node < stocks->ledger->node_count; node++)
+	for (size_t node = 0; stocks->nodes && node < stocks->ledger->node_count; node++) {
 		CL_VEC_FREE(stocks->nodes[node].victims);
+		CL_VEC_FREE(stocks->nodes[node].levels);
+	}
 	cl_budgets_close(stocks->budgets);
 	free(stocks->nodes);
 	free(stocks->stamps);
@@ -117,6 +138,14 @@ cl_stocks_follow(struct cl_stocks *stocks, cl_id_vec *changed)
 			CL_PUSH(*changed, *node);
 		stocks->stamps[*node] = 0;
 	}
+}
+
+void
+cl_stocks_touch_plan(struct cl_stocks *stocks, cl_id job)
+{
+	CL_EACH_JOB_HOLD (hold, stocks->ledger, job)
+		if (hold->planned && stocks->stamps)
+			stocks->stamps[hold->node] = 0;
 }
 
 static void
@@ -367,6 +396,25 @@ compare_victims(const void *first, const void *second)
 }
 
 static void
+sum_levels(struct cl_stock *stock)
+{
+	struct cl_supply supply = CL_NO_SUPPLY;
+
+	stock->levels.count = 0;
+	stock->has_tentative = false;
+	CL_EACH (victim, stock->victims) {
+		stock->has_tentative |= victim->loss == CL_DROP_PLAN || victim->loss == CL_REVOKE;
+		if (victim->loss < CL_SHRINK || victim->guarded)
+			continue;
+		cl_supply_add(&supply, victim);
+		if (stock->levels.count &&
+		    stock->levels.at[stock->levels.count - 1].priority == supply.priority)
+			stock->levels.count--;
+		CL_PUSH(stock->levels, supply);
+	}
+}
+
+static void
 restock(struct cl_stocks *stocks, struct cl_stock *stock, cl_id node)
 {
 	const cl_ledger *ledger = stocks->ledger;
@@ -391,6 +439,7 @@ restock(struct cl_stocks *stocks, struct cl_stock *stock, cl_id node)
 	CL_EACH (job, *jobs)
 		cl_victims_of_job(stocks, *job, node, &stock->victims);
 	CL_SORT(stock->victims, compare_victims);
+	sum_levels(stock);
 }
 
 const struct cl_stock *

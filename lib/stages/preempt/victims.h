@@ -42,12 +42,32 @@ struct cl_price {
 
 #define CL_NO_PRICE ((struct cl_price){ .standing = INT64_MIN, .priority = INT64_MIN })
 
+/* A priority as a positive number, so that more victims always weigh more. */
+static inline int64_t
+cl_priority_weight(int64_t priority)
+{
+	return CL_MAX(INT32_MIN, CL_MIN(priority, INT32_MAX)) - INT32_MIN;
+}
+
 int cl_price_compare(const struct cl_price *, const struct cl_price *);
 void cl_price_add(struct cl_price *, const struct cl_price *);
+
+/* What some victims free together, and the best rate at which any of them frees it. */
+struct cl_supply {
+	int64_t priority;   /* the highest of those that run, or INT64_MIN */
+	cl_time least_lost; /* by one of those, or CL_FOREVER */
+	double frees[CL_TRACKED], by_lost[CL_TRACKED], by_tasks[CL_TRACKED];
+};
+
+#define CL_NO_SUPPLY ((struct cl_supply){ .priority = INT64_MIN, .least_lost = CL_FOREVER })
+
+void cl_supply_add(struct cl_supply *, const struct cl_victim *);
 
 /* A node's victims, lowest priority first. */
 struct cl_stock {
 	cl_victims victims;
+	CL_VEC(struct cl_supply) levels; /* of the unguarded, up to each priority */
+	bool has_tentative;              /* assignments or plans, which the levels leave out */
 	cl_qty free[CL_TRACKED]; /* once what is leaving has gone, and preemptors have come */
 	uint64_t fingerprint;
 };
@@ -70,6 +90,8 @@ void cl_stocks_open(struct cl_stocks *, cl_ids queue);
 void cl_stocks_close(struct cl_stocks *);
 /* Takes note of changed nodes. They are appended to changed unless that is NULL. */
 void cl_stocks_follow(struct cl_stocks *, cl_id_vec *changed);
+/* The ledger does not report plans, so the nodes of one that comes or goes are named here. */
+void cl_stocks_touch_plan(struct cl_stocks *, cl_id job);
 /* It lasts until the node's holds change. */
 const struct cl_stock *cl_stock_of(struct cl_stocks *, cl_id node);
 /* Appends the ways to take from a job, with what each frees on the node, or on all for CL_NONE. */

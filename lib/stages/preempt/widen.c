@@ -150,11 +150,11 @@ gather(struct cl_bid *bid, cl_id job, bool leaving, cl_victims *victims)
 }
 
 static int
-compare_jobs(const void *first, const void *second)
+soonest_first(const void *first, const void *second)
 {
 	const struct cl_victim *a = first, *b = second;
 
-	return CL_COMPARE(a->job, b->job);
+	return a->wait != b->wait ? CL_COMPARE(a->wait, b->wait) : CL_COMPARE(a->job, b->job);
 }
 
 /* With no obstacles, every one counts. victims is empty. */
@@ -166,7 +166,7 @@ gather_leaving(struct cl_bid *bid, const struct obstacles *obstacles, cl_victims
 	CL_EACH (job, leaving)
 		if (!obstacles || is_obstacle(obstacles, *job, cl_tenant_of(bid->ledger, *job)))
 			gather(bid, *job, true, victims);
-	CL_SORT(*victims, compare_jobs);
+	CL_SORT(*victims, soonest_first);
 }
 
 static void
@@ -227,6 +227,7 @@ cl_widen(struct cl_bid *bid, cl_victims *victims)
 		cl_strike(bid, victim);
 	find_obstacles(&obstacles);
 	gather_leaving(bid, &obstacles, &leaving);
+	leaving.count = CL_MIN(leaving.count, most / 4);
 	gather_holders(bid, &obstacles, most, &candidates);
 	cl_order_victims(bid, &goal, &candidates);
 	CL_EACH (victim, leaving)

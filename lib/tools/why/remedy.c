@@ -20,7 +20,7 @@ enum {
 	MOST_RULES = 5, /* in a set, besides those that judge the job as a whole */
 	MOST_REMEDIES = 8,
 	/* A slow change costs a recount of every hold and node. This many are spent in all. */
-	RECOUNTS = 20000000,
+	RECOUNTS = 3000000,
 };
 
 /* Kinds of change, from the least disruptive. */
@@ -85,8 +85,8 @@ cl_doctor_open(struct cl_doctor *doctor, cl_placer *placer)
 	*doctor = (struct cl_doctor){
 		.placer = placer,
 		.budgets = cl_budgets_open(ledger),
-		.slow_trials = 20 + RECOUNTS / (int64_t)(ledger->holds.count +
-		                                         16 * ledger->node_count + 1),
+		.slow_trials =
+			16 + RECOUNTS / (int64_t)(ledger->holds.count + 4 * ledger->node_count + 1),
 	};
 }
 
