@@ -52,7 +52,9 @@ def run(command, text, environment=None):
     done = attempt(command, text, environment)
     error = "".join(done.stderr.splitlines()[-1:])
     kind = re.sub(r"[\d.]+", "N", error)[:70]
-    require(not done.returncode, f"{command.split()[0]} exits with {done.returncode}: {kind}", error)
+    require(
+        not done.returncode, f"{command.split()[0]} exits with {done.returncode}: {kind}", error
+    )
     return done.stdout
 
 
@@ -168,7 +170,9 @@ def try_refusals(records, stages):
             forced = job | {"state": "assigned", "placement": [{"node": node}]}
             mutant = dump(forced if record is job else record for record in stream)
             detail = f"{job['name']} on {node}: {job.get('blockers')}"
-            require(violations(mutant), f"clcheck allows what is refused as {job['reason']}", detail)
+            require(
+                violations(mutant), f"clcheck allows what is refused as {job['reason']}", detail
+            )
 
 
 def replay_case(rng):

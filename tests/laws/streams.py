@@ -89,7 +89,9 @@ def terms(dice, app):
 
     def term():
         match = rng.choice((app, rng.choice(APPS)))
-        return {"match": f"app={match}"} | dice.some((None, 0.6, {"by": rng.choice(("zone", "rack"))}))
+        return {"match": f"app={match}"} | dice.some(
+            (None, 0.6, {"by": rng.choice(("zone", "rack"))})
+        )
 
     return dice.some(
         (None, 0.15, {"require": rng.choice(("zone=x", "pool!=spot", ["rack=x1", "zone=y"]))}),
@@ -201,14 +203,21 @@ def events(dice):
     return [
         {"kind": "event", "name": "out", "time": time, "nodes": "@name=n0",
          "action": rng.choice(("fail", "drain"))},
-        {"kind": "event", "name": "in", "time": time + 40, "nodes": "@name=n0", "action": "restore"},
+        {"kind": "event", "name": "up", "time": time + 40, "nodes": "@name=n0",
+         "action": "restore"},
         {"kind": "event", "name": "stop", "time": time + 7, "jobs": "@name=j1", "action": "cancel"},
     ]  # fmt: skip
 
 
 def cluster(dice):
     nodes = [node(dice, index) for index in range(dice.rng.randint(1, 6))]
-    return [*nodes, *tenants(dice), *limits(dice), *others(dice), {"kind": "x-note", "name": "kept"}]
+    return [
+        *nodes,
+        *tenants(dice),
+        *limits(dice),
+        *others(dice),
+        {"kind": "x-note", "name": "kept"},
+    ]
 
 
 def snapshot(dice):
