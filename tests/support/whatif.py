@@ -4,59 +4,62 @@ import json
 import shlex
 import subprocess
 import sys
+from collections.abc import Sequence
 from itertools import combinations
 from random import Random
+from typing import Any
 
+Record = dict[str, Any]
 NOW = 1000
 RESOURCES = ("cpu", "memory")
 
 
-def shell(command, text):
+def shell(command: str, text: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(["bash", "-o", "pipefail", "-c", command], input=text, text=True,
                           capture_output=True, check=False)
 
 
-def require(holds, what, text):
+def require(holds: bool, what: str, text: str) -> None:
     if not holds:
         print(text, end="")
         sys.exit(what)
 
 
-def run(command, text):
+def run(command: str, text: str) -> str:
     done = shell(command, text)
     require(done.returncode == 0, f"{command}: exit {done.returncode}: {done.stderr}", text)
     return done.stdout
 
 
-def dump(records):
+def dump(records: list[Record]) -> str:
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
-def jobs_in(text):
+def jobs_in(text: str) -> list[Record]:
     return [record for record in map(json.loads, text.splitlines()) if record["kind"] == "job"]
 
 
-def evictions(text):
+def evictions(text: str) -> dict[str, int]:
     return {job["name"]: len(job["evictions"]) for job in jobs_in(text) if job.get("evictions")}
 
 
-def price(victims):
+def price(victims: Sequence[Record]) -> tuple[int, int]:
     return (max(job["priority"] for job in victims), sum(NOW - job["start"] for job in victims))
 
 
-def fits(nodes, staying, job):
-    def room(node):
+def fits(nodes: list[Record], staying: list[Record], job: Record) -> Any:
+    def room(node: Record) -> Any:
         here = [other["requests"] for other in staying if other["node"] == node["name"]]
         return min((node["capacity"][key] - sum(each[key] for each in here)) // job["requests"][key]
                    for key in RESOURCES)
     return sum(map(room, nodes)) >= job["tasks"]
 
 
-def cheapest(rng):
+def cheapest(rng: Random) -> None:
     """The victims cost what the cheapest of all sets that make room costs."""
     nodes = [{"kind": "node", "name": f"n{index}", "capacity": dict.fromkeys(RESOURCES, 12)}
              for index in range(rng.randint(1, 3))]
-    running = []
+    running: list[Record] = []
     for index in range(12):
         node = rng.choice(nodes)
         job = {"kind": "job", "name": f"j{index}", "priority": rng.randrange(4), "tasks": 1,
@@ -67,7 +70,8 @@ def cheapest(rng):
     urgent = {"kind": "job", "name": "urgent", "priority": 3, "tasks": rng.randint(1, 3),
               "requests": {key: rng.randint(3, 9) for key in RESOURCES}}
     lower = [job for job in running if job["priority"] < 3]
-    prices = [price(victims) for size in range(len(lower)) for victims in combinations(lower, size + 1)
+    prices = [price(victims) for size in range(len(lower))
+              for victims in combinations(lower, size + 1)
               if fits(nodes, [job for job in running if job not in victims], urgent)]
     want = None if fits(nodes, running, urgent) else min(prices, default=None)
     text = dump([{"kind": "cluster", "now": NOW}, *nodes, *running, urgent])
@@ -76,18 +80,20 @@ def cheapest(rng):
     require(got == want, f"the victims cost {got}, and the cheapest {want}", text)
 
 
-def draw_job(rng, name):
-    job = {"kind": "job", "name": name, "tenant": rng.choice("abc"), "priority": rng.randrange(4),
-           "labels": {"app": rng.choice("xy")}, "grace": rng.choice((0, 5, 30)),
-           "requests": {"cpu": rng.randint(1, 6), "memory": rng.randint(1, 8)}}
-    extras = [{"tasks": rng.randint(2, 4)}, {"tasks": 4, "min": rng.randint(1, 3)},
-              {"tolerate": ["spot"]}, {"within": "rack"}, {"require": f"rack={rng.choice('ab')}"},
-              {"max_per_node": 1}, {"ports": [80]}, {"time_limit": rng.randint(100, 9000)},
-              {"gang": f"{name[0]}{rng.randrange(2)}", "tenant": "a"},
-              {"apart": [{"match": "app=x", "by": rng.choice(("rack", "host"))}]},
-              {"spread": [{"match": "app=y", "by": "rack"}]},
-              {"requests": {"cpu": 1, "gpu": rng.choice((0.5, 1, 2))}},
-              {"interrupt": rng.choice(("never", "cancel"))}]
+def draw_job(rng: Random, name: str) -> Record:
+    job: Record = {
+        "kind": "job", "name": name, "tenant": rng.choice("abc"), "priority": rng.randrange(4),
+        "labels": {"app": rng.choice("xy")}, "grace": rng.choice((0, 5, 30)),
+        "requests": {"cpu": rng.randint(1, 6), "memory": rng.randint(1, 8)}}
+    extras: list[Record] = [
+        {"tasks": rng.randint(2, 4)}, {"tasks": 4, "min": rng.randint(1, 3)},
+        {"tolerate": ["spot"]}, {"within": "rack"}, {"require": f"rack={rng.choice('ab')}"},
+        {"max_per_node": 1}, {"ports": [80]}, {"time_limit": rng.randint(100, 9000)},
+        {"gang": f"{name[0]}{rng.randrange(2)}", "tenant": "a"},
+        {"apart": [{"match": "app=x", "by": rng.choice(("rack", "host"))}]},
+        {"spread": [{"match": "app=y", "by": "rack"}]},
+        {"requests": {"cpu": 1, "gpu": rng.choice((0.5, 1, 2))}},
+        {"interrupt": rng.choice(("never", "cancel"))}]
     for extra in extras:
         if rng.random() < 0.1:
             job |= extra
@@ -96,10 +102,11 @@ def draw_job(rng, name):
     return job
 
 
-def draw_policy(rng):
-    records = []
+def draw_policy(rng: Random) -> list[Record]:
+    records: list[Record] = []
     if rng.random() < 0.5:
-        policies = ({}, {"reclaim": "any"}, {"reclaim": "lower"}, {"fair": True}, {"within": "any"})
+        policies: list[Record] = [{}, {"reclaim": "any"}, {"reclaim": "lower"}, {"fair": True},
+                                  {"within": "any"}]
         records += [{"kind": "tenant", "name": name, "parent": "all",
                      "quota": {"cpu": rng.randint(0, 12)}, "preempt": rng.choice(policies)}
                     for name in "abc"]
@@ -112,7 +119,7 @@ def draw_policy(rng):
     return records
 
 
-def busy_cluster(rng):
+def busy_cluster(rng: Random) -> str:
     """Jobs that clpack started, and then a queue."""
     nodes = [{"kind": "node", "name": f"n{index}",
               "labels": {"rack": rng.choice("ab"), "host": f"n{index}"},
@@ -120,14 +127,15 @@ def busy_cluster(rng):
               "taints": ["spot=yes:NoSchedule"] if rng.random() < 0.2 else [],
               "unschedulable": rng.random() < 0.1} for index in range(rng.randint(2, 5))]
     first = [draw_job(rng, f"r{index}") for index in range(12)]
-    text = run("clpack | clbind", dump([{"kind": "cluster", "now": 0}, *nodes, *draw_policy(rng), *first]))
+    records: list[Record] = [{"kind": "cluster", "now": 0}, *nodes, *draw_policy(rng), *first]
+    text = run("clpack | clbind", dump(records))
     kept = [record for record in map(json.loads, text.splitlines())
             if record["kind"] != "summary" and (record["kind"] != "job" or "placement" in record)]
     later = [draw_job(rng, f"w{index}") for index in range(rng.randint(1, 5))]
     return dump([*kept, {"kind": "cluster", "now": 50}, *later])
 
 
-def settles(rng):
+def settles(rng: Random) -> None:
     """Preemption breaks no rule, its plans start, a rerun adds nobody, and repeated cycles end."""
     text = start = busy_cluster(rng)
     for cycle in range(1, 16):
@@ -143,16 +151,17 @@ def settles(rng):
     require(False, "evictions never end", start)
 
 
-def remedies(rng):
+def remedies(rng: Random) -> None:
     """Every remedy lets clpack place the job."""
     text = busy_cluster(rng)
     for answer in map(json.loads, run("clwhy --json", text).splitlines()):
         for remedy in answer["remedies"]:
-            command = f"cledit {shlex.join(remedy['edit'])} | clpack --jobs @name={answer['job']} --check"
+            edit = shlex.join(remedy["edit"])
+            command = f"cledit {edit} | clpack --jobs @name={answer['job']} --check"
             require(shell(command, text).returncode == 0, f"no help: {command}", text)
 
 
-def edits(rng):
+def edits(rng: Random) -> None:
     """Edits leave a stream that keeps every rule."""
     text = busy_cluster(rng)
     choices = ("--drain n0", "--cordon n1", "--fail n1", "--fail n0 --restore n0", "--add n0",
@@ -166,7 +175,7 @@ def edits(rng):
         require(checked.returncode == 0, f"{options}: {checked.stdout}{checked.stderr}", text)
 
 
-def main():
+def main() -> None:
     test = {each.__name__: each for each in (cheapest, settles, remedies, edits)}[sys.argv[1]]
     first = int(sys.argv[3]) if len(sys.argv) > 3 else 0
     for seed in range(first, first + int(sys.argv[2])):

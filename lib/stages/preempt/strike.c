@@ -311,6 +311,21 @@ judged_later(const struct cl_bid *bid)
 	return bid->planners.count ? CL_RULE_BIT(CL_RULE_SPREAD) : 0;
 }
 
+static bool
+has_hard_spread(const struct cl_job *job)
+{
+	CL_EACH (term, job->terms->spread)
+		if (!term->soft)
+			return true;
+	return false;
+}
+
+static cl_time
+later_start(const struct cl_bid *bid)
+{
+	return CL_MAX(bid->horizon, cl_after(bid->ledger->now, cl_longest_wait(bid)));
+}
+
 int32_t
 cl_room_for_bidder(struct cl_bid *bid, cl_id job, cl_id node, cl_rule_set waived)
 {
@@ -326,8 +341,7 @@ cl_room_for_bidder(struct cl_bid *bid, cl_id job, cl_id node, cl_rule_set waived
 	if (!room || !later)
 		return room;
 	ask.rules = later;
-	ask.window = cl_window_at(
-		ledger, job, CL_MAX(bid->horizon, cl_after(ledger->now, cl_longest_wait(bid))));
+	ask.window = cl_window_at(ledger, job, later_start(bid));
 	return CL_MIN(room, cl_node_room(&ask, node, 1, NULL));
 }
 
@@ -351,16 +365,12 @@ cl_goal_is_met(struct cl_bid *bid, const struct cl_goal *goal)
 	if (goal->nodes && lacks_resources(bid, goal->nodes))
 		return false;
 	if (goal->node == CL_NONE) {
-		struct cl_how how = {
-			.least = true,
-			.linger = cl_longest_wait(bid),
-			.waived = goal->waived |
-			          (goal->nodes && bid->members.count == 1 &&
-			                           cl_job_at(bid->ledger, bid->job)->tasks == 1
-			                   ? judged_later(bid)
-			                   : 0),
-			.nodes = goal->nodes
-		};
+		struct cl_how how = { .least = true, .waived = goal->waived, .nodes = goal->nodes };
+
+		how.planned =
+			judged_later(bid) && has_hard_spread(cl_job_at(bid->ledger, bid->job));
+		how.start = how.planned ? later_start(bid) : 0;
+		how.linger = how.planned ? 0 : cl_longest_wait(bid);
 		enum cl_answer answer = cl_would_place(bid->run->placer, bid->job, &how);
 
 		bid->steps -= CLUSTER_QUESTION;

@@ -116,12 +116,17 @@ lack_capacity(const struct stage *stage)
 {
 	cl_ledger *ledger = stage->ledger;
 	cl_sum *asked = cl_alloc(cl_resource_count(), sizeof(*asked));
+	uint64_t *usable = cl_alloc(ledger->words + 1, sizeof(*usable));
 	bool lack = false;
+	struct cl_ask ask;
 
 	CL_EACH (id, stage->jobs) {
 		const struct cl_job *job = cl_job_at(ledger, *id);
 		cl_needs needs = cl_needs_of(ledger, job->size);
 
+		cl_ask_open(&ask, ledger, *id, cl_window_now(ledger, *id), 0);
+		for (size_t i = 0; i < ledger->words; i++)
+			usable[i] |= ask.allowed->bits[i] & stage->how.nodes[i];
 		CL_EACH (need, needs)
 			asked[need->resource] +=
 				(cl_sum)need->per_task * cl_job_least(ledger->model, job);
@@ -130,10 +135,11 @@ lack_capacity(const struct stage *stage)
 		const cl_qty *free = ledger->columns.at[r].free;
 
 		for (cl_id node = 0; asked[r] > 0 && free && node < ledger->node_count; node++)
-			if (cl_bit(stage->how.nodes, node))
+			if (cl_bit(usable, node))
 				asked[r] -= CL_MAX(free[node], 0);
 		lack |= asked[r] > 0;
 	}
+	free(usable);
 	free(asked);
 	return lack;
 }
