@@ -167,7 +167,7 @@ def edits(rng: Random) -> None:
     choices = ("--drain n0", "--cordon n1", "--fail n1", "--fail n0 --restore n0", "--add n0",
                "--advance 1h", "--evict @state=running", "--copies 2 --submit w0",
                "--jobs @state=running --request memory=5", "--nodes n0 --taint ill:NoExecute")
-    options = " ".join([*rng.sample(choices, 2), *rng.choice(([], ["--remove n0"]))])
+    options = " ".join(rng.sample(choices, 2)) + rng.choice(("", " --remove n0"))
     done = shell(f"cledit {options}", text)
     if "no job matches" not in done.stderr:
         require(done.returncode == 0, f"{options}: {done.stderr}", text)
