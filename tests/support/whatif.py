@@ -145,7 +145,9 @@ def settles(rng: Random) -> None:
         planned = {job["name"] for job in jobs_in(out) if job.get("reason") == "preempting"}
         before, text = text, run(f"clbind | clbind --now {50 + 40 * cycle}", out)
         running = {job["name"] for job in jobs_in(text) if job.get("state") == "running"}
-        require(planned <= running, f"{planned - running} evicted and did not start", before)
+        # A job that starts meanwhile may upset the skew that a plan counted on.
+        late = planned - running - {job["name"] for job in jobs_in(out) if "spread" in job}
+        require(not late, f"{late} evicted and did not start", before)
         if not planned:
             return
     require(False, "evictions never end", start)

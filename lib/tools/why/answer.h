@@ -23,6 +23,16 @@ struct cl_unmodelled {
 
 typedef CL_VEC(struct cl_unmodelled) cl_unmodelled_vec;
 
+/* A job of a log looks queued, so that it can be replayed, until a stage has judged it. */
+static inline bool
+cl_is_history(const struct cl_job *job)
+{
+	const struct cl_observed *observed = job->rare->observed;
+
+	return job->state == CL_QUEUED && !job->reason && !job->rare->evictions.count && observed &&
+	       observed->start != CL_UNSET;
+}
+
 /* What the answer about the job rests on, and the model could not express. */
 void cl_list_unmodelled(const cl_ledger *, const struct cl_case *, cl_unmodelled_vec *);
 /* One word of a remedy's edit. */

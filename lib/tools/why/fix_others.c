@@ -1,5 +1,6 @@
 /* Changes to other jobs: the fewest that have to end, or to move. */
 #include "base/clock.h"
+#include "ledger/devices.h"
 #include "ledger/life.h"
 #include "ledger/outage.h"
 #include "rules/allowance.h"
@@ -99,6 +100,14 @@ choose_fewest(const struct aim *aim, occupants *candidates, cl_id_vec *jobs)
 
 	jobs->count = 0;
 	CL_SORT(*candidates, most_useful_first);
+	/* Amounts do not show which job has the port or the slot, so each is first tried alone. */
+	for (size_t i = 0; !met && aim->node != CL_NONE && i < CL_MIN(candidates->count, MOST_JOBS);
+	     i++) {
+		jobs->count = 0;
+		CL_PUSH(*jobs, candidates->at[i].job);
+		met = is_met_without(aim, jobs, SIZE_MAX);
+	}
+	jobs->count = met;
 	for (size_t i = 0; !met && i < CL_MIN(candidates->count, 4 * MOST_JOBS); i++) {
 		CL_PUSH(*jobs, candidates->at[i].job);
 		cl_release_job(ledger, candidates->at[i].job, false);
@@ -206,6 +215,9 @@ find_refuge(struct cl_repair *repair, cl_id job, const uint64_t *open)
 	cl_mark mark = cl_trial(repair->ledger);
 	cl_id node = CL_NONE;
 
+	/* A job on a part of a device may need only another part. */
+	if (cl_device_use(cl_job_at(repair->ledger, job)->size) > CL_WHOLE_DEVICES)
+		node = cl_hold_at(repair->ledger, repair->ledger->first_hold.at[job])->node;
 	cl_requeue(repair->ledger, job);
 	if (cl_place(repair->doctor->placer, job,
 	             &(struct cl_how){ .alone = true, .nodes = open }) == CL_YES)
@@ -229,6 +241,7 @@ try_moving(struct cl_repair *repair, cl_id_vec *jobs, cl_rule_set rest)
 			cl_bit_clear(open, hold->node);
 	for (; moved < jobs->count && jobs->count <= MOST_MOVES; moved++) {
 		const cl_id *job = &jobs->at[moved];
+		cl_id from = cl_hold_at(ledger, ledger->first_hold.at[*job])->node;
 		cl_id to = find_refuge(repair, *job, open);
 
 		if (to == CL_NONE ||
@@ -237,8 +250,11 @@ try_moving(struct cl_repair *repair, cl_id_vec *jobs, cl_rule_set rest)
 		    !cl_apply(repair, "--move", "%s", cl_node_name(ledger, to)))
 			break;
 		cl_budgets_spend(repair->doctor->budgets, *job, 1);
-		cl_text_printf(&repair->text, "%s%s to %s", moved ? ", " : "move ",
-		               cl_job_name(ledger, *job), cl_node_name(ledger, to));
+		cl_text_puts(&repair->text, moved ? ", " : "move ");
+		cl_say_job(&repair->text, ledger, *job);
+		cl_text_printf(&repair->text, " to %s%s",
+		               to == from ? "another device or slot of " : "",
+		               cl_node_name(ledger, to));
 	}
 	for (size_t i = 0; i < moved; i++)
 		cl_budgets_spend(repair->doctor->budgets, jobs->at[i], -1);

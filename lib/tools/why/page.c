@@ -1,5 +1,7 @@
 #include "tools/why/page.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 
 void
@@ -12,6 +14,25 @@ cl_say(struct cl_page *page, const char *format, ...)
 	va_end(arguments);
 }
 
+cl_sym
+cl_nickname(const struct cl_job *job)
+{
+	return cl_label_value(job->rare->slurm, cl_intern("name"));
+}
+
+void
+cl_say_job(struct cl_text *text, const cl_ledger *ledger, cl_id id)
+{
+	const struct cl_job *job = cl_job_at(ledger, id);
+	const char *name = cl_name(job->name);
+	cl_sym nickname = cl_nickname(job);
+
+	cl_text_puts(text, name[strspn(name, "0123456789_+")] ? "" : "job ");
+	cl_text_puts(text, name);
+	if (nickname && nickname != job->name)
+		cl_text_printf(text, " (%s)", cl_name(nickname));
+}
+
 void
 cl_say_names(struct cl_text *text, const cl_ledger *ledger, enum cl_kind kind, cl_ids ids,
              size_t most)
@@ -20,8 +41,10 @@ cl_say_names(struct cl_text *text, const cl_ledger *ledger, enum cl_kind kind, c
 
 	for (size_t i = 0; i < shown; i++) {
 		cl_text_puts(text, !i ? "" : i + 1 == ids.count ? " and " : ", ");
-		cl_text_puts(text,
-		             (kind == CL_KIND_JOB ? cl_job_name : cl_node_name)(ledger, ids.at[i]));
+		if (kind == CL_KIND_JOB)
+			cl_say_job(text, ledger, ids.at[i]);
+		else
+			cl_text_puts(text, cl_node_name(ledger, ids.at[i]));
 	}
 	if (shown < ids.count)
 		cl_text_printf(text, " and %zu more", ids.count - shown);

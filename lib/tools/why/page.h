@@ -13,6 +13,10 @@ struct cl_page {
 
 /* Adds to the line. */
 void cl_say(struct cl_page *, const char *format, ...) CL_PRINTF(2, 3);
+/* Its name, or "job 7 (sweep)" where that is a number. */
+void cl_say_job(struct cl_text *, const cl_ledger *, cl_id job);
+/* Its Slurm name, or 0. */
+cl_sym cl_nickname(const struct cl_job *);
 /* "a, b, c and 4 more". */
 void cl_say_names(struct cl_text *, const cl_ledger *, enum cl_kind, cl_ids, size_t most);
 /* "4 cpu, 8Gi memory". */

@@ -50,14 +50,15 @@ struct inquiry {
 	struct cl_map by_gang; /* the group that has its remedies, plus 1 */
 };
 
-/* People leave out a pod's namespace. */
+/* People leave out a pod's namespace, and know a Slurm job by the name that they gave it. */
 static void
-choose_by_last_part(const struct cl_model *model, const char *name, cl_id_vec *jobs)
+choose_by_short_name(const struct cl_model *model, const char *name, cl_id_vec *jobs)
 {
 	for (cl_id id = 0; id < model->jobs.count; id++) {
 		const char *slash = strrchr(cl_name(model->jobs.at[id].name), '/');
 
-		if (slash && !strcmp(slash + 1, name))
+		if ((slash && !strcmp(slash + 1, name)) ||
+		    cl_nickname(&model->jobs.at[id]) == cl_intern(name))
 			CL_PUSH(*jobs, id);
 	}
 }
@@ -75,7 +76,7 @@ choose_jobs(struct inquiry *inquiry, cl_id_vec *jobs, struct cl_error *err)
 		if (id != CL_NONE)
 			CL_PUSH(*jobs, id);
 		else
-			choose_by_last_part(model, name, jobs);
+			choose_by_short_name(model, name, jobs);
 		if (!jobs->count &&
 		    cl_select_records(inquiry->ledger, CL_KIND_JOB, name, jobs, err) < 0)
 			return cl_error_prefix(err, "--job");
@@ -83,8 +84,8 @@ choose_jobs(struct inquiry *inquiry, cl_id_vec *jobs, struct cl_error *err)
 	for (cl_id id = 0; !name && id < model->jobs.count; id++) {
 		const struct cl_job *job = &model->jobs.at[id];
 
-		if (inquiry->run->jobs || cl_is_waiting(job) || job->state == CL_EVICTING ||
-		    job->state == CL_REJECTED)
+		if (inquiry->run->jobs || (cl_is_waiting(job) && !cl_is_history(job)) ||
+		    job->state == CL_EVICTING || job->state == CL_REJECTED)
 			CL_PUSH(*jobs, id);
 	}
 	CL_EACH (job, *jobs)
@@ -129,6 +130,8 @@ judge(struct inquiry *inquiry, cl_id id)
 		                 { { 0 }, false } };
 	const struct cl_plan *plan = job->rare->plan;
 
+	if (cl_is_history(job))
+		found.prospect = NULL;
 	if (!found.prospect || (found.reason && found.blockers.count))
 		return found;
 	if (plan && plan->victims.count) {

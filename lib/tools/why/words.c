@@ -54,8 +54,10 @@ say_heading(struct cl_page *page, const struct cl_case *found, cl_ids alike)
 {
 	const struct cl_job *job = cl_job_at(page->ledger, found->job);
 
-	cl_say(page, "%s", cl_name(job->name));
-	if (found->prospect && found->reason) {
+	cl_say_job(&page->line, page->ledger, found->job);
+	if (cl_is_history(job)) {
+		cl_say(page, " is from a log, and has run already.");
+	} else if (found->prospect && found->reason) {
 		cl_say(page, " waits: %s (%s).", headlines[found->reason],
 		       cl_reason_names[found->reason]);
 	} else if (found->prospect) {
@@ -187,7 +189,7 @@ say_funnel(struct cl_page *page, const struct cl_diagnosis *diagnosis)
 		cl_text_printf(page->out, "    %*s  and %zu more taints, which --all shows\n",
 		               width, "", taints - TAINTS_SHOWN);
 	if (diagnosis->nodes.count) {
-		cl_say(page, "%*zu  nothing, for a task taken alone", width,
+		cl_say(page, "%*zu  nothing: a task would fit there", width,
 		       diagnosis->nodes.count);
 		cl_end_line(page, 4);
 	}
@@ -329,12 +331,38 @@ say_evictions(struct cl_page *page, const struct cl_job *job)
 	say_protection(page, job);
 }
 
+static void
+say_run(struct cl_page *page, const char *which, const struct cl_observed *run, cl_time submit)
+{
+	if (run->start == CL_UNSET)
+		return;
+	cl_say(page, "%s started at ", which);
+	cl_text_time(&page->line, run->start);
+	say_placement(page, " on ", run->placement);
+	if (submit != CL_UNSET && submit < run->start) {
+		cl_say(page, ", ");
+		cl_text_duration(&page->line, run->start - submit);
+		cl_say(page, " after it was submitted");
+	}
+	if (run->end != CL_UNSET) {
+		cl_say(page, ", and ended at ");
+		cl_text_time(&page->line, run->end);
+	}
+	cl_say(page, run->state ? " (%s)." : "%s.", cl_name(run->state));
+	cl_end_line(page, 2);
+}
+
 /* What a dump shows of an end that it has no history for. */
 static void
 say_signs(struct cl_page *page, const struct cl_job *job)
 {
 	const struct cl_observed *observed = job->rare->observed;
 
+	if (observed) {
+		CL_EACH (run, observed->earlier)
+			say_run(page, "An earlier run", run, CL_UNSET);
+		say_run(page, "Its recorded run", observed, job->submit);
+	}
 	if (observed && observed->reason) {
 		cl_say(page, "Its own scheduler says: %s", cl_name(observed->reason));
 		cl_end_line(page, 2);
@@ -409,7 +437,7 @@ cl_say_case(struct cl_page *page, cl_placer *placer, const struct cl_forecast *f
 		say_funnel(page, cl_diagnose(placer, found->job));
 	if (job->rare->evictions.count)
 		say_evictions(page, job);
-	else if (!found->prospect && job->state != CL_REJECTED)
+	else if (!found->prospect && job->state != CL_REJECTED && !job->rare->observed)
 		cl_text_puts(page->out, job->state == CL_EVICTING
 		                                ? "  The input does not say by whom.\n"
 		                                : "  The input records no eviction of it.\n");
