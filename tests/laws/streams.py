@@ -28,7 +28,7 @@ class Dice:
 
     def some(self, *choices):
         """Merges choices of (feature or None, chance, keys)."""
-        keys = {}
+        keys: dict[str, object] = {}
         for feature, chance, extra in choices:
             if (feature is None or feature in self.features) and self.rng.random() < chance:
                 keys |= extra
