@@ -26,8 +26,8 @@ setup() {
 	{ cat sorted; sed -n '5s/^4/20001/p' sorted; } > unsorted
 	for cycle in 'clprio --age 1 | clbackfill --promise' 'cldrf | clpack --bypass 3'; do
 		for log in sorted unsorted; do
-			diff <(clreplay --summary --cycle "$cycle" $log | jq -e .totals) \
-				<(clreplay --cycle "$cycle" $log | tail -n 1 | jq -e .totals)
+			diff <(clreplay --summary --cycle "$cycle" "$log" | jq -e .totals) \
+				<(clreplay --cycle "$cycle" "$log" | tail -n 1 | jq -e .totals)
 		done
 	done
 	[ "$(clreplay --summary sorted | jq .totals.jobs)" -eq 20000 ]
@@ -36,13 +36,16 @@ setup() {
 }
 
 @test "a command that hangs is killed with its children" {
-	run clreplay --timeout 1 --cycle '(sleep 100 & echo $! > pid; wait)' "$EXAMPLES/replay.jsonl"
-	[ "$status" -eq 2 ]
+	# shellcheck disable=SC2016
+	run -2 clreplay --timeout 1 --cycle '(sleep 100 & echo $! > pid; wait)' "$EXAMPLES/replay.jsonl"
+	# shellcheck disable=SC2016
 	timeout 20 sh -c 'while grep -qs "^State:.[RS]" "/proc/$(cat pid)/status"; do sleep 0.1; done'
 }
 
 @test "clbind killed at any system call leaves the old state or the new, and a retry ends it" {
-	[ -z "${SANITIZE-}" ] && strace -o /dev/null true || skip 'strace cannot run here'
+	strace -o /dev/null true || skip 'strace cannot run here'
+	# The leak checker cannot work under a tracer.
+	export ASAN_OPTIONS=detect_leaks=0
 	clbind "$EXAMPLES/replay.jsonl" > old
 	clpack old > decisions
 	cp old state

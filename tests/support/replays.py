@@ -1,9 +1,12 @@
-"""Random replays: in process against real filters, or against reference.c. Exits 1 on a mismatch."""
+"""Random replays, compared with the same stages as real filters, or with reference.c."""
 
 import json
 import subprocess
 import sys
 from random import Random
+from typing import Any
+
+Record = dict[str, Any]
 
 CYCLES = [
     "clpack",
@@ -26,19 +29,19 @@ POLICIES = {
 COMPARED = ("state", "start", "end", "ready", "admitted", "placement", "attempt", "reason")
 
 
-def run(command, text):
+def run(command: list[str], text: str) -> str:
     done = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
     if done.returncode:
         sys.exit(f"{text}{command}: status {done.returncode}\n{done.stdout[-2000:]}{done.stderr}")
     return done.stdout
 
 
-def jobs_in(text):
+def jobs_in(text: str) -> list[Record]:
     return [job for job in map(json.loads, text.splitlines()) if job["kind"] == "job"]
 
 
-def random_job(rng, index):
-    job = {
+def random_job(rng: Random, index: int) -> Record:
+    job: Record = {
         "kind": "job",
         "name": f"j{index}",
         "tenant": rng.choice("xy"),
@@ -49,7 +52,7 @@ def random_job(rng, index):
         "labels": {"app": rng.choice("pq")},
         "requests": {"cpu": rng.randint(1, 4)},
     }
-    extras = [
+    extras: list[Record] = [
         {"tasks": 3, "min": rng.randint(1, 3)},
         {"within": "rack"},
         {"grace": 4, "startup": 2},
@@ -68,8 +71,8 @@ def random_job(rng, index):
     return job
 
 
-def random_trace(rng):
-    records = [
+def random_trace(rng: Random) -> str:
+    records: list[Record] = [
         {
             "kind": "node",
             "name": f"n{index}",
@@ -79,7 +82,7 @@ def random_trace(rng):
         for index in range(rng.randint(2, 3))
     ]
     time = rng.randint(1, 50)
-    extras = [
+    extras: list[list[Record]] = [
         [{"kind": "tenant", "name": "x", "quota": {"cpu": 8}}],
         [{"kind": "gang", "name": "g", "min": 2}],
         [{"kind": "reservation", "name": "r", "nodes": "rack=a", "start": 30, "end": 45}],
@@ -97,7 +100,7 @@ def random_trace(rng):
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
-def compare_with_filters(seed):
+def compare_with_filters(seed: int) -> None:
     rng = Random(seed)
     text, cycle = random_trace(rng), CYCLES[seed % len(CYCLES)]
     stages = cycle.split(" | ")
@@ -114,7 +117,7 @@ def compare_with_filters(seed):
     run(["clcheck"], inside)
 
 
-def random_log(rng):
+def random_log(rng: Random) -> str:
     rows, submit = ["; MaxProcs: 64\n"], 0
     for number in range(1, 2001):
         submit += rng.choice((0, 0, 10, 60, 400))
@@ -124,7 +127,7 @@ def random_log(rng):
     return "".join(rows)
 
 
-def compare_with_reference(reference, seed):
+def compare_with_reference(reference: str, seed: int) -> None:
     log = random_log(Random(seed))
     for policy, cycle in POLICIES.items():
         jobs = jobs_in(run(["clreplay", "--cycle", cycle], log))
