@@ -10,7 +10,7 @@
 enum {
 	MOST_JOBS = 64, /* a remedy that ends more is none */
 	MOST_MOVES = 8,
-	NODES_TO_COMPARE = 4,
+	NODES_TO_COMPARE = 12,
 	NAMED = 3,
 };
 
@@ -187,17 +187,25 @@ clear_node(struct cl_repair *repair, cl_id node, cl_rule_set waived, bool by_mov
 	return choose_fewest(&aim, &candidates, jobs);
 }
 
+static cl_time
+last_end(const struct cl_repair *repair, const cl_id_vec *jobs)
+{
+	struct occupant occupant;
+	cl_time last = CL_UNSET;
+
+	CL_EACH (job, *jobs)
+		last = read_occupant(repair, *job, &occupant) ? CL_MAX(last, occupant.end)
+		                                              : CL_FOREVER;
+	return last;
+}
+
 static bool
 try_finishing(struct cl_repair *repair, cl_id_vec *jobs, cl_rule_set rest)
 {
 	struct cl_draft draft = cl_begin_draft(repair);
-	struct occupant occupant;
-	cl_time last = CL_UNSET;
+	cl_time last = last_end(repair, jobs);
 
 	cl_sort_ids(jobs);
-	CL_EACH (job, *jobs)
-		last = read_occupant(repair, *job, &occupant) ? CL_MAX(last, occupant.end)
-		                                              : CL_FOREVER;
 	cl_text_puts(&repair->text, last == CL_FOREVER ? "end " : "wait for ");
 	cl_say_names(&repair->text, repair->ledger, CL_KIND_JOB, CL_IDS(*jobs), NAMED);
 	if (last != CL_FOREVER && jobs->count) {
@@ -267,23 +275,43 @@ try_moving(struct cl_repair *repair, cl_id_vec *jobs, cl_rule_set rest)
 
 typedef bool way_out(struct cl_repair *, cl_id_vec *jobs, cl_rule_set rest);
 
-/* Of the first few nodes that can be cleared, the one that takes the fewest jobs. */
+struct clearance {
+	cl_id_vec jobs;
+	cl_time end; /* of the last of them, or 0 if they are to move */
+};
+
+static int
+soonest_first(const void *first, const void *second, void *context)
+{
+	const struct clearance *a = first, *b = second;
+
+	return a->end != b->end ? CL_COMPARE(a->end, b->end)
+	                        : CL_COMPARE(a->jobs.count, b->jobs.count);
+}
+
+/* Of the first few nodes that can be cleared, the one that is clear soonest, then by the fewest
+ * jobs. */
 static bool
 clear_one_node(struct cl_repair *repair, way_out *way, cl_rule_set rest)
 {
-	cl_id_vec sets[NODES_TO_COMPARE] = { 0 };
+	struct clearance ways[NODES_TO_COMPARE] = { 0 };
 	size_t count = 0;
 	bool done = false;
 
-	for (size_t i = 0; i < repair->near.count && count < NODES_TO_COMPARE; i++)
-		if (repair->near.at[i].has_more)
-			count += clear_node(repair, repair->near.at[i].node, rest,
-			                    way == try_moving, &sets[count]);
-	for (size_t size = 1; !done && size <= MOST_JOBS; size++)
-		for (size_t i = 0; !done && i < count; i++)
-			done = sets[i].count == size && way(repair, &sets[i], rest);
+	for (size_t i = 0; i < repair->near.count && count < NODES_TO_COMPARE; i++) {
+		const struct cl_near_node *near = &repair->near.at[i];
+
+		if (!near->has_more ||
+		    !clear_node(repair, near->node, rest, way == try_moving, &ways[count].jobs))
+			continue;
+		ways[count].end = way == try_moving ? 0 : last_end(repair, &ways[count].jobs);
+		count++;
+	}
+	cl_sort(ways, count, sizeof(*ways), soonest_first, NULL);
+	for (size_t i = 0; !done && i < count; i++)
+		done = ways[i].jobs.count <= MOST_JOBS && way(repair, &ways[i].jobs, rest);
 	for (size_t i = 0; i < NODES_TO_COMPARE; i++)
-		CL_VEC_FREE(sets[i]);
+		CL_VEC_FREE(ways[i].jobs);
 	return done;
 }
 
