@@ -212,6 +212,29 @@ write_state(struct kube *kube, const struct kube_job *job)
 		write_plan(kube, job);
 }
 
+static void
+write_disruption(struct kube *kube, const struct kube_pod *pod)
+{
+	struct cl_text *out = &kube->out;
+	cl_time time = pod->disruption.time == CL_UNSET ? pod->end : pod->disruption.time;
+
+	if (pod->disruption.by && time != CL_UNSET) {
+		cl_json_array(out, "evictions");
+		cl_json_object(out, NULL);
+		kube_write_time(out, "time", time);
+		kube_write_sym(out, "by", pod->disruption.by);
+		if (pod->node && kube_has_node(kube, pod->node))
+			write_placement(out, pod->node);
+		cl_json_object_end(out);
+		cl_json_array_end(out);
+	}
+	if (pod->disruption.message) {
+		cl_json_object(out, "observed");
+		kube_write_sym(out, "reason", pod->disruption.message);
+		cl_json_object_end(out);
+	}
+}
+
 /* Unlike an absent map, an empty one says that the two differ. */
 static void
 write_if_different(struct cl_text *out, const char *key, cl_amounts amounts, cl_amounts usual)
@@ -281,6 +304,7 @@ kube_write_job(struct kube *kube, const struct kube_job *job)
 	write_spread(out, &job->spec);
 	write_traits(out, job);
 	write_state(kube, job);
+	write_disruption(kube, pod);
 	if (pod->state < CL_COMPLETED)
 		kube_write_syms(out, "unmodelled",
 		                (cl_syms){ job->unmodelled.at, job->unmodelled.count });

@@ -169,7 +169,8 @@ kube_read_pod(struct kube_reader *reader, void *object)
 	pod->start = kube_time(reader, status, "startTime");
 	pod->queued_by_gate = has_only_queue_gates(reader, spec);
 	read_state(reader, status, pod);
-	kube->latest = CL_MAX(kube->latest, pod->start);
+	pod->disruption = kube_read_disruption(reader, status, !kube_is_active(pod));
+	kube->latest = CL_MAX(kube->latest, CL_MAX(pod->start, pod->disruption.time));
 	if (pod->state == CL_EVICTING)
 		kube_index_add(&kube->leaving, pod->node, pod);
 }

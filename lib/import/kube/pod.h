@@ -2,6 +2,7 @@
 #ifndef CL_IMPORT_KUBE_POD_H
 #define CL_IMPORT_KUBE_POD_H
 
+#include "import/kube/disruption.h"
 #include "import/kube/spec.h"
 
 /* What the annotations of a pod or template mean for scheduling. */
@@ -23,6 +24,7 @@ struct kube_pod {
 	cl_sym node, nominated;
 	cl_sym qos_class;   /* from its status, or 0 */
 	cl_time start, end; /* or CL_UNSET */
+	struct kube_disruption disruption;
 
 	/* Controllers and queues fill in these. */
 	cl_sym tenant, flavor, gang;
