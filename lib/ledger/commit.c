@@ -117,9 +117,13 @@ remove_victims(cl_ledger *ledger, const struct cl_commit *commit)
 	prune(ledger, &ledger->books->leaving, CL_LEAVING, is_leaving);
 }
 
-static bool
-waits_for_victim(const cl_ledger *ledger, const struct cl_plan *plan)
+bool
+cl_awaits_victims(const cl_ledger *ledger, cl_id job)
 {
+	const struct cl_plan *plan = cl_job_at(ledger, job)->rare->plan;
+
+	if (!plan)
+		return false;
 	CL_EACH (victim, plan->victims)
 		if (*victim != CL_NONE && is_leaving(ledger, *victim))
 			return true;
@@ -134,7 +138,7 @@ drop_passing_plans(cl_ledger *ledger, bool spare_due)
 		const struct cl_plan *plan = cl_job_at(ledger, *job)->rare->plan;
 
 		if (plan && !plan->promised &&
-		    !(spare_due ? plan->victims.count > 0 : waits_for_victim(ledger, plan)))
+		    !(spare_due ? plan->victims.count > 0 : cl_awaits_victims(ledger, *job)))
 			cl_drop_plan(ledger, *job);
 	}
 	prune(ledger, &ledger->books->planning, CL_PLANNING, has_plan);
@@ -146,7 +150,7 @@ is_due(const cl_ledger *ledger, cl_id id)
 	const struct cl_job *job = cl_job_at(ledger, id);
 	const struct cl_plan *plan = job->rare->plan;
 
-	return plan && plan->victims.count && cl_is_waiting(job) && !waits_for_victim(ledger, plan);
+	return plan && plan->victims.count && cl_is_waiting(job) && !cl_awaits_victims(ledger, id);
 }
 
 static void

@@ -25,4 +25,7 @@ cl_time cl_next_commit(cl_ledger *);
 /* The jobs that have a leaving hold, in no order. It lasts until the next change. */
 cl_ids cl_leaving_jobs(cl_ledger *);
 
+/* Whether the job has a plan, and one of its victims has yet to go. */
+bool cl_awaits_victims(const cl_ledger *, cl_id job);
+
 #endif

@@ -1,6 +1,7 @@
 /* Reasons: what the job rules say, joined to a survey of the nodes that alike jobs share. */
 #include "place/explain.h"
 
+#include "ledger/commit.h"
 #include "ledger/life.h"
 #include "ledger/quotas.h"
 #include "place/placer.h"
@@ -197,7 +198,10 @@ explain_one(cl_placer *placer, cl_id id, enum cl_answer answer)
 	const struct cl_diagnosis *diagnosis = diagnose(placer, id, true);
 	cl_id gang = cl_job_at(ledger, id)->gang;
 
-	if (diagnosis->reason != CL_NO_REASON)
+	if ((diagnosis->reason == CL_NO_REASON || diagnosis->reason > CL_PREEMPTING) &&
+	    cl_awaits_victims(ledger, id))
+		cl_block(ledger, id, CL_PREEMPTING, "preempt", "it waits for its victims to leave");
+	else if (diagnosis->reason != CL_NO_REASON)
 		cl_set_reason(ledger, id, diagnosis->reason, diagnosis->blockers);
 	else if (answer == CL_MAYBE)
 		cl_block(ledger, id, CL_UNDECIDED, "search", "the search for a placement gave up");

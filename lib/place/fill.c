@@ -146,18 +146,20 @@ greed_is_exact(const struct cl_unit *unit)
 {
 	const struct cl_member *lead = &unit->members[0];
 	const struct cl_terms *terms = lead->ask.job->terms;
-	size_t crossing = !!(lead->ask.rules & CL_RULE_BIT(CL_RULE_NODE_LIMIT) &&
-	                     cl_ask_is_stepwise(&lead->ask));
+	bool counts_per_job = terms->within || terms->max_per_node || terms->exclusive ||
+	                      lead->ask.job->size->node_requests.count;
+	size_t crossing = 0;
 
-	for (size_t i = 1; i < unit->count; i++)
-		if (!cl_members_alike(lead, &unit->members[i]))
+	for (size_t i = 0; unit->count > 1 && i < unit->count; i++)
+		if (!cl_members_alike(lead, &unit->members[i]) ||
+		    (counts_per_job && unit->members[i].most > 1))
 			return false;
 	CL_EACH (term, terms->spread)
 		crossing += !term->soft;
 	CL_EACH (term, terms->apart)
 		crossing += !term->weight && term->by &&
 		            !cl_domains_of(lead->ask.ledger, term->by)->single;
-	return unit->least == 1 || (crossing <= 1 && (unit->count == 1 || !terms->within));
+	return unit->least == 1 || crossing <= 1;
 }
 
 static void
@@ -168,21 +170,47 @@ start_again(struct cl_unit *unit, cl_mark mark)
 		unit->members[i].placed = 0;
 }
 
+static bool
+try_greedily(struct cl_unit *unit, const uint64_t *nodes, struct allotment *allotment)
+{
+	cl_mark mark = cl_trial(unit->placer->ledger);
+
+	if (meet_minimums(unit, nodes, allotment)) {
+		cl_keep(unit->placer->ledger, mark);
+		return true;
+	}
+	start_again(unit, mark);
+	allotment->owner = NULL;
+	allotment->choices.count = 0;
+	return false;
+}
+
+/* A limit on the number of nodes can refuse the nodes that a score picks, and allow the fewest. */
+static bool
+try_fewest_nodes(struct cl_unit *unit, const uint64_t *nodes, struct allotment *allotment)
+{
+	const struct cl_how *given = unit->how;
+	struct cl_how tight = *given;
+
+	if (given->tight || unit->least == 1 ||
+	    !(unit->members[0].ask.rules & CL_RULE_BIT(CL_RULE_NODE_LIMIT)))
+		return false;
+	tight.tight = true;
+	unit->how = &tight;
+	bool met = try_greedily(unit, nodes, allotment);
+
+	unit->how = given;
+	return met;
+}
+
 enum cl_answer
 cl_fill(struct cl_unit *unit, const uint64_t *nodes)
 {
-	cl_ledger *ledger = unit->placer->ledger;
 	struct allotment allotment = { 0 };
-	cl_mark mark = cl_trial(ledger);
 	enum cl_answer answer = CL_YES;
 
-	if (meet_minimums(unit, nodes, &allotment)) {
-		cl_keep(ledger, mark);
-	} else {
-		start_again(unit, mark);
-		allotment.owner = NULL;
+	if (!try_greedily(unit, nodes, &allotment) && !try_fewest_nodes(unit, nodes, &allotment))
 		answer = greed_is_exact(unit) ? CL_NO : cl_search(unit, nodes);
-	}
 	if (answer == CL_YES && !unit->how->least && unit->count > 1)
 		for (struct cl_member *member = unit->members; member < unit->members + unit->count;
 		     member++)

@@ -14,8 +14,8 @@ def text_of(records):
 
 
 def jobs_after(command, records):
-    out = subprocess.run(command, input=text_of(records), capture_output=True, text=True, check=True)
-    return {r["name"]: r for r in map(json.loads, out.stdout.splitlines()) if r["kind"] == "job"}
+    out = subprocess.check_output(command, input=text_of(records), text=True)
+    return {r["name"]: r for r in map(json.loads, out.splitlines()) if r["kind"] == "job"}
 
 
 def amounts(rng, low, high):
@@ -51,7 +51,8 @@ def gang(rng):
     tasks = [job for job in members for _ in range(job["tasks"])]
     possible = any(is_legal(tasks, choice, within)
                    for choice in itertools.product(nodes, repeat=len(tasks)))
-    records = [*nodes, {"kind": "gang", "name": "g", **({"within": "rack"} if within else {})}, *members]
+    whole = {"kind": "gang", "name": "g", **({"within": "rack"} if within else {})}
+    records = [*nodes, whole, *members]
     for stage in ("clgang", "clpack"):
         for job in jobs_after([stage], records).values():
             assert (job.get("state") == "assigned") == possible, text_of(records)
@@ -97,8 +98,8 @@ def print_wishes(rng):
         node["taints"] = [f"t{i}=x:PreferNoSchedule" for i in range(rng.choice((0, 0, 0, 1, 2)))]
     jobs = []
     for i in range(400):
-        term = {"match": f"app=a{rng.randrange(5)}", **rng.choice(({}, {"by": "rack"}, {"by": "row"}))}
-        wishes = {"spread": [term | {"soft": True}], "near": [term | {"weight": rng.randint(1, 100)}],
+        term = rng.choice(({}, {"by": "rack"}, {"by": "row"})) | {"match": f"app=a{i % 7}"}
+        wishes = {"spread": [term | {"soft": True}], "near": [term | {"weight": i % 100 + 1}],
                   "apart": [term | {"weight": 7}], "prefer": [{"match": "rack=b", "weight": 3}],
                   "tolerate": ["t0"]}
         jobs.append({"kind": "job", "name": f"j{i}", "labels": {"app": f"a{rng.randrange(5)}"},
