@@ -34,3 +34,11 @@ setup() {
 		[ "$output" != cluster.jsonl ]
 	done
 }
+
+@test "a checkout's own scripts load the completions" {
+	scripts=$BATS_TEST_DIRNAME/../completions
+	bash -c '. "$1"; complete -p clpack' - "$scripts/clsched.bash" | grep -q _clpack
+	fish -c "source '$scripts/clsched.fish'; complete -C 'clpack --like k'" | grep -q kube
+	zsh -fc 'autoload -U compinit; compinit -Du; . $1; print $functions[$_comps[clpack]]' - "$scripts/clsched.zsh" |
+		grep -q -e --bypass
+}
