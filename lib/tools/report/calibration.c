@@ -53,11 +53,27 @@ rank_correlation(const cl_sample *first, const cl_sample *second)
 	return aa > 0 && bb > 0 ? ab / sqrt(aa * bb) : NAN;
 }
 
+/* Errors that cancel by luck leave no bias, so their scatter counts too. */
+static double
+doubt_of(const cl_sample *replayed, const cl_sample *observed)
+{
+	double count = (double)replayed->count, bias = 0, squares = 0;
+
+	for (size_t i = 0; i < replayed->count; i++)
+		bias += (replayed->at[i] - observed->at[i]) / count;
+	for (size_t i = 0; i < replayed->count; i++) {
+		double scatter = replayed->at[i] - observed->at[i] - bias;
+
+		squares += scatter * scatter;
+	}
+	return fabs(bias) + sqrt(squares / fmax(count - 1, 1) / count);
+}
+
 struct cl_calibration
 cl_calibrate(const struct cl_view *view)
 {
 	cl_sample replayed = { 0 }, observed = { 0 }, errors = { 0 };
-	struct cl_calibration result = { .correlation = NAN };
+	struct cl_calibration result = { .correlation = NAN, .doubt = NAN };
 
 	CL_EACH (id, view->jobs) {
 		const struct cl_job *job = &view->model->jobs.at[*id];
@@ -76,8 +92,10 @@ cl_calibrate(const struct cl_view *view)
 		CL_PUSH(observed, real);
 		CL_PUSH(errors, fabs(wait - real));
 	}
-	if (errors.count)
+	if (errors.count) {
 		result.correlation = rank_correlation(&replayed, &observed);
+		result.doubt = doubt_of(&replayed, &observed);
+	}
 	result.replayed = cl_summarise(&replayed);
 	result.observed = cl_summarise(&observed);
 	result.error = cl_summarise(&errors);
@@ -91,23 +109,22 @@ cl_calibrate(const struct cl_view *view)
 static const char *
 grade(const struct cl_calibration *result)
 {
-	double bias = fabs(result->replayed.mean - result->observed.mean);
 
-	if (bias <= fmax(CLOSE_SECONDS, CLOSE_SHARE * result->observed.mean))
+	if (result->doubt <= fmax(CLOSE_SECONDS, CLOSE_SHARE * result->observed.mean))
 		return "good";
-	return bias <= result->observed.mean / 3 ? "fair" : "poor";
+	return result->doubt <= result->observed.mean / 3 ? "fair" : "poor";
 }
 
 static const char *
 say_trust(struct cl_table *table, const struct cl_calibration *result)
 {
-	double bias = fabs(result->replayed.mean - result->observed.mean);
+
 	struct cl_text text = { 0 };
 	const char *kept;
 
 	cl_text_puts(&text, "If this run used the site's own policy, then under another one trust "
 	                    "only a change of over ");
-	cl_text_rough_seconds(&text, bias);
+	cl_text_rough_seconds(&text, result->doubt);
 	cl_text_puts(&text, "\n  in the mean wait, and expect one job's wait to be out by about ");
 	cl_text_rough_seconds(&text, result->error.mean);
 	cl_text_puts(&text, ".");
@@ -127,6 +144,7 @@ cl_fill_calibration(const struct cl_report *report, struct cl_table *table)
 		{ "mean_observed_wait", result.observed.mean },
 		{ "mean_replayed_wait", result.replayed.mean },
 		{ "bias", result.replayed.mean - result.observed.mean },
+		{ "doubt", result.doubt },
 		{ "p95_observed_wait", result.observed.p95 },
 		{ "p95_replayed_wait", result.replayed.p95 },
 		{ "mean_absolute_error", result.error.mean },

@@ -165,13 +165,13 @@ fill_policies(const struct comparison *comparison, struct cl_table *table)
 
 /* A change that the seeds do not agree on, or that is under the replay's own error, is unclear. */
 static const char *
-verdict(enum figure figure, struct estimate change, double bias)
+verdict(enum figure figure, struct estimate change, double doubt)
 {
 	if (change.mean == 0 && !(change.margin > 0))
 		return "same";
 	if (fabs(change.mean) <= change.margin)
 		return "unclear";
-	if (figure == MEAN_WAIT && fabs(change.mean) <= bias)
+	if (figure == MEAN_WAIT && fabs(change.mean) <= doubt)
 		return "within replay error";
 	return change.mean * figures[figure].better > 0 ? "better" : "worse";
 }
@@ -179,8 +179,7 @@ verdict(enum figure figure, struct estimate change, double bias)
 static void
 fill_changes(const struct comparison *comparison, struct cl_table *table)
 {
-	struct cl_calibration graded = cl_calibrate(comparison->pairing.runs.at[0].view);
-	double bias = fabs(graded.replayed.mean - graded.observed.mean);
+	double doubt = cl_calibrate(comparison->pairing.runs.at[0].view).doubt;
 
 	for (size_t p = 1; p < comparison->pairing.policies.count; p++)
 		for (enum figure f = 0; f < FIGURES; f++) {
@@ -196,7 +195,7 @@ fill_changes(const struct comparison *comparison, struct cl_table *table)
 			put_estimate(table, "change", CL_FOR_ALL, figures[f].unit, change);
 			cl_put_real(table, "relative", CL_FOR_ALL, CL_AS_SHARE,
 			            before > 0 ? change.mean / before : NAN);
-			cl_put_text(table, "verdict", CL_FOR_ALL, verdict(f, change, bias));
+			cl_put_text(table, "verdict", CL_FOR_ALL, verdict(f, change, doubt));
 		}
 }
 

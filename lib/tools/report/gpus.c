@@ -30,14 +30,13 @@ labelled_model(const struct cl_model *model, cl_labels labels)
 
 /* device is NULL for one that the node only counts. */
 static cl_sym
-model_of(const struct cl_model *model, const struct cl_node *node, const struct cl_device *device,
-         size_t resource)
+model_of(const struct cl_model *model, const struct cl_node *node, const struct cl_device *device)
 {
 	cl_sym name = device ? labelled_model(model, device->labels) : 0;
 
 	name = name ? name : labelled_model(model, node->labels);
 	name = name || !device || !device->mig ? name : device->mig->name;
-	return name ? name : cl_intern(cl_resource_name(resource));
+	return name ? name : cl_intern("");
 }
 
 static struct gpus *
@@ -88,8 +87,7 @@ count_resource(const struct cl_report *report, cl_id id, const struct cl_amount 
 	for (size_t i = 0; i < node->devices.count && i < CL_MAX_DEVICES && left > 0; i++) {
 		if (node->devices.at[i].resource != capacity->resource)
 			continue;
-		gpus = entry_for(list,
-		                 model_of(model, node, &node->devices.at[i], capacity->resource));
+		gpus = entry_for(list, model_of(model, node, &node->devices.at[i]));
 		gpus->count++;
 		gpus->free += !(busy >> i & 1) && unnamed <= 0;
 		unnamed -= busy >> i & 1 ? 0 : CL_UNIT;
@@ -98,7 +96,7 @@ count_resource(const struct cl_report *report, cl_id id, const struct cl_amount 
 	if (left <= 0)
 		return;
 	idle = left - (node->devices.count ? 0 : __builtin_popcountll(busy));
-	gpus = entry_for(list, model_of(model, node, NULL, capacity->resource));
+	gpus = entry_for(list, model_of(model, node, NULL));
 	gpus->count += left;
 	gpus->free += (int64_t)CL_MAX(idle - (CL_MAX(unnamed, 0) + CL_UNIT - 1) / CL_UNIT, 0);
 }

@@ -146,11 +146,22 @@ put_waiting(const struct cl_report *report, struct cl_table *table, const struct
 	put_unmodelled(table, job);
 }
 
+/* Whether clfeas has tried every job, so that one with no reason fits. */
+static bool
+were_all_tried(const struct cl_model *model)
+{
+	CL_EACH (summary, model->summaries)
+		if (strcmp(cl_name(summary->name), "clfeas") == 0 &&
+		    summary == &model->summaries.at[model->summaries.count - 1])
+			return !summary->options || !strstr(summary->options, "\"jobs\"");
+	return false;
+}
+
 void
 cl_fill_waiting(const struct cl_report *report, struct cl_table *table)
 {
 	cl_id_vec waiting = waiting_jobs(report);
-	bool tried = false;
+	bool all_tried = were_all_tried(report->view->model), tried = all_tried;
 
 	for (size_t i = 0, alike = 0; i < waiting.count; i++, alike--) {
 		const struct cl_job *job = job_at(report, waiting.at[i]);
@@ -167,6 +178,8 @@ cl_fill_waiting(const struct cl_report *report, struct cl_table *table)
 			             (int64_t)alike);
 		cl_put_count(table, "position", CL_FOR_PROGRAMS, (int64_t)i + 1);
 		put_waiting(report, table, job);
+		if (all_tried && job->reason == CL_NO_REASON)
+			cl_put_text(table, "why", CL_FOR_PEOPLE, "it fits now");
 	}
 	if (!tried && waiting.count)
 		table->note = "No stage has tried these jobs: clpack gives reasons, and clbackfill "

@@ -54,6 +54,7 @@ struct cl_calibration {
 	int64_t close;         /* jobs whose waits agree within a minute or a tenth */
 	int64_t never_started; /* in the replay, though they did in the trace */
 	double correlation;
+	double doubt; /* how far the mean wait may be out: its bias and its standard error */
 };
 
 struct cl_calibration cl_calibrate(const struct cl_view *);
