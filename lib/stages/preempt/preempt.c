@@ -216,6 +216,28 @@ write_totals(const struct cl_run *run, const struct preemption *preemption)
 	cl_json_thousandths(totals, "lost", toll->lost);
 }
 
+static void
+walk_once(struct preemption *preemption, struct cl_walk *walk)
+{
+	struct cl_bid *bid = &preemption->bid;
+
+	preemption->toll.reopened = false;
+	bid->planners.count = 0;
+	bid->horizon = bid->ledger->now;
+	cl_ranking_close(bid->ranking);
+	bid->ranking = NULL;
+	CL_EACH (job, preemption->queue)
+		if (cl_job_at(bid->ledger, *job)->rare->plan)
+			cl_export_job(bid->ledger, *job);
+	int64_t taken =
+		preemption->toll.revoked + preemption->toll.evicted + preemption->toll.shrunk;
+
+	cl_walk(walk);
+	if (preemption->toll.revoked + preemption->toll.evicted + preemption->toll.shrunk > taken)
+		cl_revoke_orphans(bid, (cl_ids){ preemption->queue.at, preemption->queue.count },
+		                  &preemption->toll);
+}
+
 static int
 run_preempt(const struct cl_run *run, const void *given, struct cl_error *err)
 {
@@ -240,17 +262,8 @@ run_preempt(const struct cl_run *run, const void *given, struct cl_error *err)
 		                          .cooldown = config->cooldown };
 	bid->all_steps =
 		config->steps ? config->steps : CL_MAX(FEWEST_STEPS, CL_MIN(steps, MOST_STEPS));
-	for (int walks = 0; walks < MOST_WALKS && (!walks || preemption.toll.reopened); walks++) {
-		preemption.toll.reopened = false;
-		bid->planners.count = 0;
-		bid->horizon = run->ledger->now;
-		cl_ranking_close(bid->ranking);
-		bid->ranking = NULL;
-		CL_EACH (job, preemption.queue)
-			if (cl_job_at(run->ledger, *job)->rare->plan)
-				cl_export_job(run->ledger, *job);
-		cl_walk(&walk);
-	}
+	for (int walks = 0; walks < MOST_WALKS && (!walks || preemption.toll.reopened); walks++)
+		walk_once(&preemption, &walk);
 	if (run->notes)
 		write_totals(run, &preemption);
 	close_bid(bid);

@@ -141,7 +141,7 @@ cl_rights_open(struct cl_bid *bid)
 
 		within_quota |= bid->by_shares && stays_within_quota(bid, at);
 		ancestor.within_quota = within_quota;
-		if (own->fair)
+		if (own && own->fair)
 			ancestor.share = share_of(bid, at);
 		CL_PUSH(bid->lineage, ancestor);
 	}

@@ -115,6 +115,8 @@ struct cl_toll {
 /* Evicts the victims, and plans or assigns the members. False, with nothing changed, if it cannot.
  */
 bool cl_enact(struct cl_bid *, const struct cl_verdict *, struct cl_toll *);
+/* Revokes the assignments and plans that needed a victim as a neighbour. */
+void cl_revoke_orphans(struct cl_bid *, cl_ids queue, struct cl_toll *);
 /* Takes the members' plans again, if they wait for victims and still hold. */
 bool cl_keep_plans(struct cl_bid *);
 
