@@ -1,0 +1,171 @@
+"""The rows of the benchmark. Each writes its input, measures, and yields figures."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache
+
+import kube
+import pods
+import snapshots
+import traces
+from measure import HERE, MIB, Bench, Cost, Figure, ratio, require
+from snapshots import Size
+
+EASY = "clreplay --summary --cycle 'clbackfill --depth 1'"
+DECIDERS = ("clpreempt", "clgang", "cldrf", "clwhy")
+# Every program, as it is run on a snapshot.
+PROGRAMS = (
+    "climport",
+    "cledit --drain zone=a",
+    "clfeas",
+    "clprio --age 1 --fair-share 100",
+    "cldrf",
+    "clquota",
+    "clgang",
+    "clpack",
+    "clbackfill",
+    "clpreempt",
+    "clbind",
+    "clcheck",
+    "clwhy",
+    "clreport",
+    "clplot",
+)
+MOST_GROWTH = 12
+
+
+def _growth(what: str, small: Cost, large: Cost) -> Iterator[Figure]:
+    yield ratio(f"{what}: time", large, small, "a tenth", MOST_GROWTH)
+    note = f"{large.peak / MIB:.0f} MiB against {small.peak / MIB:.0f} MiB"
+    yield Figure(f"{what}: memory", large.peak / small.peak, "x a tenth", note, MOST_GROWTH)
+
+
+def place(bench: Bench) -> Iterator[Figure]:
+    """150,000 pods on 5,000 nodes, every node scored, against kube-scheduler"""
+    nodes, count = bench.scaled(5000, 100), bench.scaled(150_000, 100)
+
+    @cache
+    def kube_per_pod(workload: str) -> float:
+        return kube.cpu_per_pod(pods.objects(nodes, bench.scaled(1500, 100), workload))
+
+    for workload, least in (("plain", 400), ("spread", 600), ("distinct", 200)):
+        source = bench.write_records("input", pods.records(nodes, count, workload))
+        ours = bench.cost("clpack --like kube --check", source).cpu / count
+        speedup, note = None, f"{1e6 * ours:.1f} us a pod; KUBE_BIN is not set"
+        if os.environ.get("KUBE_BIN"):
+            # kube-scheduler's cost does not depend on whether requests repeat.
+            theirs = kube_per_pod("spread" if workload == "spread" else "plain")
+            speedup, note = theirs / ours, f"{1e6 * ours:.1f} us a pod against {1e6 * theirs:.0f}"
+        yield Figure(workload, speedup, "x faster", note, least=least)
+
+
+def _against_reference(bench: Bench, policies: dict[str, str], most: float) -> Iterator[Figure]:
+    reference = bench.compile(HERE.parent / "support" / "reference.c")
+    logs = sorted(bench.logs.glob("*.swf*")) if bench.logs else []
+    inputs = [(log.name.split(".swf")[0], traces.cleaned(log, bench.scale)) for log in logs]
+    for name, lines in inputs or [("generated", traces.swf(bench.scaled(200_000)))]:
+        source = bench.write("input", lines)
+        submits = [int(line.split()[1]) for line in source.read_text().splitlines()[1:]]
+        for policy, command in policies.items():
+            theirs = bench.cost(f"'{reference}' {policy}", source)
+            starts = map(int, bench.output.read_text().split()[1::2])
+            wait = (sum(starts) - sum(submits)) / len(submits)
+            ours = bench.cost(command, source)
+            same = abs(bench.totals()["mean_wait"] - wait) < 0.01
+            require(same, f"{name}, {policy}: the mean wait is not the reference's {wait:.3f}")
+            yield ratio(f"{name}, {policy}", ours, theirs, "reference", most)
+
+
+def easy(bench: Bench) -> Iterator[Figure]:
+    """EASY replay of each log, against a loop that knows only one pool of processors"""
+    return _against_reference(bench, {"easy": EASY}, 2)
+
+
+def conservative(bench: Bench) -> Iterator[Figure]:
+    """Conservative replay of each log, against the same loop"""
+    replan = "clreplay --summary --cycle clbackfill"
+    promise = "clreplay --summary --cycle 'clbackfill --promise'"
+    return _against_reference(bench, {"replan": replan, "promise": promise}, 1)
+
+
+def replay(bench: Bench) -> Iterator[Figure]:
+    """500,000 jobs replayed on 1,000 nodes, against jq -c ."""
+    nodes, tenth = bench.scaled(1000, 10), bench.scaled(50_000)
+    small = bench.write_records("tenth", traces.rushes(nodes, tenth))
+    large = bench.write_records("input", traces.rushes(nodes, 10 * tenth))
+    jq, size = bench.cost("jq -c .", large), large.stat().st_size
+    for cycle in ("clpack", "cldrf | clpack", "clbackfill --depth 1"):
+        command = f"clreplay --summary --cycle '{cycle}'"
+        ours = bench.cost(command, large)
+        require(bench.totals()["completed"] == 10 * tenth, f"{cycle}: jobs are left over")
+        yield ratio(f"{cycle}: time", ours, jq, "jq", 2)
+        note = f"{ours.peak / MIB:.0f} MiB for {size / MIB:.0f} MiB"
+        yield Figure(f"{cycle}: memory", ours.peak / size, "x input", note, 4)
+        yield from _growth(cycle, bench.cost(command, small), ours)
+
+
+def long_log(bench: Bench) -> Iterator[Figure]:
+    """10 million SWF jobs replayed with --summary"""
+    tenth = bench.scaled(1_000_000)
+    small = bench.cost(EASY, bench.write("input", traces.swf(tenth)))
+    large = bench.cost(EASY, bench.write("input", traces.swf(10 * tenth)))
+    require(bench.totals()["completed"] == 10 * tenth, "jobs are left over")
+    yield Figure("memory", large.peak / 1e6, "MB", f"{1e5 * large.cpu / tenth:.2f} us a job", 1000)
+    yield ratio("time", large, small, "a tenth", MOST_GROWTH)
+
+
+def dump(bench: Bench) -> Iterator[Figure]:
+    """A 1 GB kubectl dump imported, against jq -c '.items[]'"""
+    nodes, count = bench.scaled(5000), bench.scaled(150_000)
+    source = bench.write("input", pods.dump(nodes, count))
+    ours = bench.cost("climport", source)
+    require(bench.totals()["used"] == nodes + count, "objects were left out")
+    yield ratio("time", ours, bench.cost("jq -c .items[]", source), "jq", 1)
+    yield Figure("memory", ours.peak / MIB, "MiB", f"for {source.stat().st_size / 1e6:.0f} MB", 300)
+
+
+def _largest(bench: Bench) -> Size:
+    return Size(10 * bench.scaled(500), 10 * bench.scaled(15_000), 10 * bench.scaled(100))
+
+
+def stages(bench: Bench) -> Iterator[Figure]:
+    """5,000 nodes, 1,000 tenants and 150,000 jobs, 1,000 of them waiting, against clpack"""
+    source = bench.write_records("input", snapshots.plain(_largest(bench)))
+    pack = bench.cost("clpack", source)
+    for program in DECIDERS:
+        yield ratio(program, bench.cost(program, source), pack, "clpack", 3)
+
+
+def shapes(bench: Bench) -> Iterator[Figure]:
+    """The same with many records of one kind: clpack against climport, the rest against clpack"""
+    for name, shape in snapshots.SHAPES.items():
+        source = bench.write_records("input", shape(_largest(bench)))
+        pack = bench.cost("clpack", source)
+        yield ratio(f"{name}: clpack", pack, bench.cost("climport", source), "climport", None)
+        for program in DECIDERS:
+            yield ratio(f"{name}: {program}", bench.cost(program, source), pack, "clpack", None)
+
+
+def growth(bench: Bench) -> Iterator[Figure]:
+    """Every program on that cluster, against a tenth of its nodes, its jobs or its tenants"""
+    size = _largest(bench)
+    large = bench.write_records("input", snapshots.plain(size))
+    tenths = {
+        "nodes": replace(size, nodes=size.nodes // 10),
+        "jobs": replace(size, jobs=size.jobs // 10),
+        "tenants": replace(size, tenants=size.tenants // 10),
+    }
+    small = {axis: bench.write_records(axis, snapshots.plain(to)) for axis, to in tenths.items()}
+    for command in PROGRAMS:
+        cost = bench.cost(command, large)
+        for axis, source in small.items():
+            yield from _growth(f"{command.split()[0]}, {axis}", bench.cost(command, source), cost)
+    few, many = (bench.cost(f"clgen --count {of.jobs}", large) for of in (tenths["jobs"], size))
+    yield from _growth("clgen, jobs", few, many)
+
+
+ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
+    row.__name__.replace("_", "-"): row
+    for row in (place, easy, conservative, replay, long_log, dump, stages, shapes, growth)
+}
