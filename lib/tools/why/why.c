@@ -46,6 +46,7 @@ struct inquiry {
 	CL_VEC(struct cl_case) cases;
 	cl_id_vec group_of; /* by case */
 	CL_VEC(struct group) groups;
+	size_t well; /* selected jobs that are left out */
 	struct cl_map by_likeness;
 	struct cl_map by_gang; /* the group that has its remedies, plus 1 */
 };
@@ -60,6 +61,31 @@ choose_by_short_name(const struct cl_model *model, const char *name, cl_id_vec *
 		if ((slash && !strcmp(slash + 1, name)) ||
 		    cl_nickname(&model->jobs.at[id]) == cl_intern(name))
 			CL_PUSH(*jobs, id);
+	}
+}
+
+static bool
+is_troubled(const struct cl_job *job)
+{
+	return (cl_is_waiting(job) && !cl_is_history(job)) || job->state == CL_EVICTING ||
+	       job->state == CL_REJECTED;
+}
+
+/* Of a selection, the jobs that are well would bury those that are not. */
+static void
+leave_out_the_well(struct inquiry *inquiry, cl_id_vec *jobs)
+{
+	size_t kept = 0;
+
+	CL_EACH (id, *jobs) {
+		const struct cl_job *job = cl_job_at(inquiry->ledger, *id);
+
+		if (is_troubled(job) || job->rare->evictions.count)
+			jobs->at[kept++] = *id;
+	}
+	if (kept) {
+		inquiry->well = jobs->count - kept;
+		jobs->count = kept;
 	}
 }
 
@@ -84,14 +110,15 @@ choose_jobs(struct inquiry *inquiry, cl_id_vec *jobs, struct cl_error *err)
 	for (cl_id id = 0; !name && id < model->jobs.count; id++) {
 		const struct cl_job *job = &model->jobs.at[id];
 
-		if (inquiry->run->jobs || (cl_is_waiting(job) && !cl_is_history(job)) ||
-		    job->state == CL_EVICTING || job->state == CL_REJECTED)
+		if (inquiry->run->jobs || is_troubled(job))
 			CL_PUSH(*jobs, id);
 	}
 	CL_EACH (job, *jobs)
 		if (cl_is_asked(inquiry->run, *job))
 			jobs->at[kept++] = *job;
 	jobs->count = kept;
+	if (!name && !inquiry->config->json && !inquiry->run->all)
+		leave_out_the_well(inquiry, jobs);
 	return 0;
 }
 
@@ -257,6 +284,9 @@ say_groups(struct inquiry *inquiry)
 	}
 	for (size_t i = shown; i < inquiry->groups.count; i++)
 		rest += inquiry->groups.at[i].jobs.count;
+	if (inquiry->well)
+		cl_text_printf(inquiry->page.out, "\nLeft out: %zu with no wait and no eviction.\n",
+		               inquiry->well);
 	if (rest)
 		cl_text_printf(inquiry->page.out,
 		               "\nAnd %zu more job%s. --all shows them, and --job NAME one.\n",

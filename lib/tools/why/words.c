@@ -64,9 +64,10 @@ say_heading(struct cl_page *page, const struct cl_case *found, cl_ids alike)
 		cl_say(page, " can start now: nothing here keeps it waiting.");
 	} else {
 		cl_say(page,
-		       job->state == CL_EVICTING ? " is being evicted"
-		       : cl_is_finished(job)     ? " has ended as %s"
-		                                 : " is %s",
+		       job->state == CL_EVICTING    ? " is being evicted"
+		       : job->state >= CL_CANCELLED ? " was %s"
+		       : cl_is_finished(job)        ? " %s"
+		                                    : " is %s",
 		       cl_state_names[job->state]);
 		say_placement(page,
 		              job->state == CL_EVICTING   ? " from "
@@ -164,13 +165,20 @@ say_causes(struct cl_page *page, const struct cl_case *found)
 	}
 }
 
+static void
+say_count(struct cl_page *page, size_t nodes, size_t all)
+{
+	if (all > 1)
+		cl_say(page, "%*zu node%s ", snprintf(NULL, 0, "%zu", all), nodes,
+		       nodes == 1 ? ": " : "s:");
+}
+
 /* Each node under the first rule that refuses it, so that the last lines are about those that come
  * nearest. */
 static void
 say_funnel(struct cl_page *page, const struct cl_diagnosis *diagnosis)
 {
 	size_t all = page->ledger->census.present->count, taints = 0;
-	int width = snprintf(NULL, 0, "%zu", all);
 
 	cl_say(page, all == 1 ? "On the one node:" : "What rules out each of the %zu nodes:", all);
 	cl_end_line(page, 2);
@@ -178,7 +186,7 @@ say_funnel(struct cl_page *page, const struct cl_diagnosis *diagnosis)
 		if (!finding->first_on ||
 		    (finding->cause.rule == CL_RULE_TAINTS && taints++ >= TAINTS_SHOWN))
 			continue;
-		cl_say(page, "%*zu  ", width, finding->first_on);
+		say_count(page, finding->first_on, all);
 		cl_rules[finding->cause.rule]->describe(&diagnosis->ask, &finding->cause,
 		                                        &page->line);
 		if (finding->nodes == 1 && all > 1)
@@ -186,11 +194,11 @@ say_funnel(struct cl_page *page, const struct cl_diagnosis *diagnosis)
 		cl_end_line(page, 4);
 	}
 	if (taints > TAINTS_SHOWN)
-		cl_text_printf(page->out, "    %*s  and %zu more taints, which --all shows\n",
-		               width, "", taints - TAINTS_SHOWN);
+		cl_text_printf(page->out, "    and %zu more taints, which --all shows\n",
+		               taints - TAINTS_SHOWN);
 	if (diagnosis->nodes.count) {
-		cl_say(page, "%*zu  nothing: a task would fit there", width,
-		       diagnosis->nodes.count);
+		say_count(page, diagnosis->nodes.count, all);
+		cl_say(page, "nothing, a task would fit");
 		cl_end_line(page, 4);
 	}
 }
