@@ -246,7 +246,7 @@ slurm_constrain(struct slurm_shaper *shaper, struct slurm_request *request, stru
 	good = good && combine(&all, &common);
 	if (good && known && request->prefer)
 		good = set_preference(request, terms);
-	if (good && all.at[0])
+	if (good && all.count > 0 && all.at[0])
 		terms->require = (cl_selectors)CL_SHARED(all);
 	CL_VEC_FREE(all);
 	CL_VEC_FREE(features);

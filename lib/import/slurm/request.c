@@ -126,7 +126,8 @@ slurm_survey(struct slurm_shaper *shaper, cl_selectors require, cl_amounts need)
 static bool
 divides(const struct cl_amount *amount, int64_t parts)
 {
-	return amount->resource == CL_MEMORY || amount->value % (parts * CL_UNIT) == 0;
+	return amount->resource == CL_MEMORY ||
+	       (parts > 0 && amount->value % (parts * CL_UNIT) == 0);
 }
 
 bool

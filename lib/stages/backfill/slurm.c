@@ -117,14 +117,14 @@ note_job(struct cl_slurm *slurm, cl_id id)
 {
 	const cl_ledger *ledger = slurm->ledger;
 	const struct cl_slurm_job *record = cl_slurm_job(slurm, id);
+	const struct cl_plan *plan = cl_job_at(ledger, id)->rare->plan;
 	struct cl_text *note = cl_note(slurm->run->notes, CL_NOTED_JOB, id), hosts = { 0 };
 	CL_VEC(cl_sym) names = { 0 };
 
 	cl_json_string(note, "slurm_reason", record->reason ? record->reason : "Priority");
-	if (record->start == CL_FOREVER)
+	if (record->start == CL_FOREVER || !plan)
 		return;
-	cl_json_thousandths(note, "wait",
-	                    cl_job_at(ledger, id)->rare->plan->when.start - ledger->now);
+	cl_json_thousandths(note, "wait", plan->when.start - ledger->now);
 	CL_EACH (node, record->nodes)
 		CL_PUSH(names, cl_node_at(ledger, *node)->name);
 	cl_text_host_list(&hosts, (cl_syms){ names.at, names.count });

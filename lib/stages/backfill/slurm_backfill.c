@@ -131,7 +131,8 @@ avoid_kept_nodes(struct pass *pass, struct attempt *attempt)
 		if (attempt->later == CL_FOREVER && i + 1 < pass->slots.count &&
 		    gains_a_node(pass, slot))
 			attempt->later = slot->when.end;
-		if (slot->when.start > end)
+		if (slot->when.start > end || (attempt->later != CL_FOREVER &&
+		                               cl_bit_next(pass->usable, words, 0) == CL_NONE))
 			return;
 		for (size_t word = 0; word < words; word++)
 			pass->usable[word] &= slot->nodes[word];
@@ -185,15 +186,18 @@ expected_start(struct pass *pass, const struct attempt *attempt, bool only_now)
 	struct cl_slurm_search idle = attempt->search;
 	cl_time now = slurm->ledger->now;
 
-	if (cl_bit_count(pass->usable, slurm->ledger->words) < (size_t)cl_slurm_job_nodes(job))
+	/* A start after the next try would be given up for that try. */
+	if (cl_bit_count(pass->usable, slurm->ledger->words) < (size_t)cl_slurm_job_nodes(job) ||
+	    !cl_slurm_might_fit(slurm, &attempt->search, attempt->later))
 		return CL_FOREVER;
 	idle.idle_only = true;
-	if (!job->terms->exclusive && attempt->from > now && cl_slurm_choose(slurm, &idle, now))
+	if (!job->terms->exclusive && attempt->from > now &&
+	    cl_slurm_might_fit(slurm, &idle, now) && cl_slurm_choose(slurm, &idle, now))
 		return attempt->from;
 	if (only_now)
 		return cl_slurm_choose(slurm, &attempt->search, now) ? attempt->from : CL_FOREVER;
 
-	cl_time start = cl_slurm_foresee(slurm, &attempt->search);
+	cl_time start = cl_slurm_foresee(slurm, &attempt->search, attempt->later);
 
 	return CL_MAX(start, attempt->from);
 }

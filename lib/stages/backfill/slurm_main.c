@@ -236,12 +236,18 @@ turn(struct cl_walk *walk, cl_id id)
 	/* A plan that is left is another stage's: a preemptor's, or a promise. */
 	if (cl_job_at(slurm->ledger, id)->rare->plan) {
 		pass->started += cl_place(walk->placer, id, &(struct cl_how){ 0 }) == CL_YES;
-		slurm->ends_are_listed = false;
+		slurm->starts++;
 		cl_slurm_say(slurm, id, "Resources", false);
 		return true;
 	}
-	struct cl_slurm_verdict verdict = cl_slurm_judge(slurm, id);
 	cl_slurm_partitions partitions = cl_slurm_partitions_of(slurm, id);
+
+	if (!slurm->run->explain && partitions.count == 1 &&
+	    cl_map_get(&pass->failed_partitions, partitions.at[0].name) &&
+	    !cl_slurm_reservation_of(slurm, id))
+		return true;
+
+	struct cl_slurm_verdict verdict = cl_slurm_judge(slurm, id);
 
 	if (verdict.check <= CL_SLURM_PARTITION) {
 		cl_slurm_say(slurm, id, verdict.reason, true);

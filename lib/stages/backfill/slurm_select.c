@@ -65,7 +65,8 @@ find_candidates(struct choice *choice)
 
 	for (size_t i = 0; i < ledger->words; i++)
 		nodes[i] &= choice->ask.allowed->bits[i];
-	cl_narrow(&choice->ask, choice->ask.rules & CL_NODE_RULES, nodes);
+	if (!choice->ask.window.planned)
+		cl_narrow(&choice->ask, choice->ask.rules & CL_NODE_RULES, nodes);
 	CL_EACH_BIT (node, nodes, ledger->words) {
 		if (choice->search->idle_only && !is_idle(ledger, node, choice->ask.window))
 			continue;
@@ -220,6 +221,52 @@ cl_slurm_choose(struct cl_slurm *slurm, const struct cl_slurm_search *search, cl
 	return fits;
 }
 
+static cl_time *
+outlook_of(struct cl_slurm *slurm, const struct cl_size *size)
+{
+	size_t nodes = slurm->ledger->node_count;
+	uint64_t *index = cl_map_put(&slurm->outlook_index, size->id);
+
+	if (!*index) {
+		CL_PUSH(slurm->outlooks,
+		        (struct cl_slurm_outlook){
+				UINT64_MAX,
+				cl_arena_alloc(&slurm->arena, (nodes + 1) * sizeof(cl_time)) });
+		*index = slurm->outlooks.count;
+	}
+	struct cl_slurm_outlook *outlook = &slurm->outlooks.at[*index - 1];
+
+	for (size_t i = 0; outlook->starts != slurm->starts && i < nodes; i++)
+		outlook->ready[i] = CL_UNSET;
+	outlook->starts = slurm->starts;
+	return outlook->ready;
+}
+
+bool
+cl_slurm_might_fit(struct cl_slurm *slurm, const struct cl_slurm_search *search, cl_time when)
+{
+	cl_ledger *ledger = slurm->ledger;
+	const struct cl_job *job = cl_job_at(ledger, search->job);
+	int64_t most = job->terms->max_per_node ? job->terms->max_per_node : job->tasks;
+	int64_t wanted = CL_MAX(cl_job_least(ledger->model, job), 1);
+	cl_time *ready = outlook_of(slurm, job->size);
+
+	CL_EACH_BIT (node, search->usable, ledger->words) {
+		if (ready[node] == CL_UNSET)
+			ready[node] = cl_first_room(ledger, node, cl_needs_of(ledger, job->size), 1,
+			                            1, ledger->now, CL_FOREVER);
+		if (ready[node] <= when && (wanted -= most) <= 0)
+			return true;
+	}
+	return false;
+}
+
+static bool
+fits_at(struct cl_slurm *slurm, const struct cl_slurm_search *search, cl_time when)
+{
+	return cl_slurm_might_fit(slurm, search, when) && cl_slurm_choose(slurm, search, when);
+}
+
 static int
 compare_ends(const void *first, const void *second)
 {
@@ -233,9 +280,9 @@ list_ends(struct cl_slurm *slurm)
 {
 	const cl_ledger *ledger = slurm->ledger;
 
-	if (slurm->ends_are_listed)
+	if (slurm->ends.count > 0 && slurm->ends_starts == slurm->starts)
 		return;
-	slurm->ends_are_listed = true;
+	slurm->ends_starts = slurm->starts;
 	slurm->ends.count = 0;
 	CL_EACH (hold, ledger->holds)
 		if (hold->job != CL_NONE && hold->node != CL_NONE && !hold->planned)
@@ -262,11 +309,11 @@ pass_job(const struct cl_slurm *slurm, const uint64_t *usable, size_t *next)
  * doubles, and gives the time of the last job in the first batch that is enough.
  */
 cl_time
-cl_slurm_foresee(struct cl_slurm *slurm, const struct cl_slurm_search *search)
+cl_slurm_foresee(struct cl_slurm *slurm, const struct cl_slurm_search *search, cl_time latest)
 {
 	cl_time base = CL_UNSET, span = 30 * CL_SECOND, step = slurm->tuning.window_step;
 
-	if (cl_slurm_choose(slurm, search, slurm->ledger->now))
+	if (fits_at(slurm, search, slurm->ledger->now))
 		return slurm->ledger->now;
 	list_ends(slurm);
 	for (size_t next = 0; next < slurm->ends.count;) {
@@ -284,7 +331,9 @@ cl_slurm_foresee(struct cl_slurm *slurm, const struct cl_slurm_search *search)
 			    slurm->ends.at[next].time > cl_after(base, span))
 				break;
 		}
-		if (last == CL_FOREVER || cl_slurm_choose(slurm, search, last))
+		if (last == CL_FOREVER || last > latest)
+			break;
+		if (fits_at(slurm, search, last))
 			return last;
 
 		cl_time coming = next < slurm->ends.count ? slurm->ends.at[next].time : base;
@@ -337,7 +386,7 @@ cl_slurm_start(struct cl_slurm *slurm, const struct cl_slurm_search *search)
 	if ((alone && cl_place(placer, search->job, &(struct cl_how){ .nodes = search->chosen }) ==
 	                      CL_YES) ||
 	    cl_place(placer, search->job, &(struct cl_how){ .nodes = search->usable }) == CL_YES) {
-		slurm->ends_are_listed = false;
+		slurm->starts++;
 		return CL_SLURM_STARTED;
 	}
 	const char *reason = alone ? node_limit_reason(slurm, search) : NULL;

@@ -79,6 +79,8 @@ cl_slurm_close(struct cl_slurm *slurm)
 	CL_VEC_FREE(slurm->jobs);
 	CL_VEC_FREE(slurm->partition_lists);
 	CL_VEC_FREE(slurm->ends);
+	cl_map_free(&slurm->outlook_index);
+	CL_VEC_FREE(slurm->outlooks);
 	CL_VEC_FREE(slurm->causes);
 	cl_arena_free(&slurm->arena);
 }

@@ -37,6 +37,12 @@ struct cl_slurm_end {
 	cl_id job, node;
 };
 
+/* When each node first has the resources for one task of a size; CL_UNSET until that is asked. */
+struct cl_slurm_outlook {
+	uint64_t starts; /* it is void after any more */
+	cl_time *ready;
+};
+
 struct cl_slurm {
 	const struct cl_run *run;
 	cl_ledger *ledger;
@@ -47,7 +53,10 @@ struct cl_slurm {
 	CL_VEC(struct cl_slurm_job) jobs;
 	CL_VEC(cl_slurm_partitions) partition_lists;
 	CL_VEC(struct cl_slurm_end) ends; /* by time */
-	bool ends_are_listed;
+	uint64_t starts,
+		ends_starts; /* how many there have been, and had been when ends was listed */
+	struct cl_map outlook_index; /* index + 1, by the id of a size */
+	CL_VEC(struct cl_slurm_outlook) outlooks;
 	cl_causes causes;
 	struct cl_arena arena; /* for the whole run */
 };
@@ -98,8 +107,10 @@ struct cl_slurm_search {
 
 /* Chooses nodes as select/cons_tres does, once the jobs that end by that instant have gone. */
 bool cl_slurm_choose(struct cl_slurm *, const struct cl_slurm_search *, cl_time);
-/* When Slurm expects that to succeed, which is not always the first instant; else CL_FOREVER. */
-cl_time cl_slurm_foresee(struct cl_slurm *, const struct cl_slurm_search *);
+/* Cheap, and false only if that must fail at every instant up to this one. */
+bool cl_slurm_might_fit(struct cl_slurm *, const struct cl_slurm_search *, cl_time);
+/* When Slurm expects it to succeed, not always the first instant; CL_FOREVER if after latest. */
+cl_time cl_slurm_foresee(struct cl_slurm *, const struct cl_slurm_search *, cl_time latest);
 
 enum cl_slurm_outcome { CL_SLURM_STARTED, CL_SLURM_BUSY, CL_SLURM_LIMITED };
 
