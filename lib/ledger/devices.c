@@ -254,7 +254,7 @@ choose_whole(const cl_ledger *ledger, const struct cl_node_devices *view, struct
 		if (count >= each && (!best || count < __builtin_popcountll(best)))
 			best = group;
 	}
-	if (!best)
+	if (!best || !each)
 		return;
 	hold->tasks = (int32_t)CL_MIN(hold->tasks, __builtin_popcountll(best) / each);
 	hold->devices = cl_devices_kept(size, best, hold->tasks);

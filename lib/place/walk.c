@@ -10,6 +10,7 @@
 /* A plan that is out of the ledger until its job's turn, so that it binds only those behind. */
 struct lifted {
 	cl_id job;
+	cl_id turn; /* the first member of its gang in the queue, or the job itself */
 	cl_time start;
 	const struct cl_placement *placement;
 };
@@ -20,6 +21,25 @@ struct progress {
 	cl_id_vec hopeful; /* jobs that a later placement could let in */
 	bool any_fifo;
 };
+
+static void
+lift_unit(cl_ledger *ledger, cl_id turn, struct progress *progress)
+{
+	cl_ids unit = cl_unit_of(ledger, &turn);
+
+	CL_EACH (id, unit) {
+		const struct cl_job *job = cl_job_at(ledger, *id);
+
+		if (!cl_is_waiting(job) || !job->rare->plan || !cl_held_tasks(ledger, *id, true))
+			continue;
+		struct lifted lifted = { *id, turn, cl_planned_span(ledger, *id).start,
+			                 cl_held_placement(ledger, *id, true,
+			                                   job->rare->plan->placement) };
+
+		CL_PUSH(progress->lifted, lifted);
+		cl_release_job(ledger, *id, true);
+	}
+}
 
 /* A preemptor's plan yields only to a higher priority: its own victims may outrank it. */
 static void
@@ -34,28 +54,43 @@ lift_plans(cl_ledger *ledger, cl_ids queue, struct progress *progress)
 		if (!cl_is_waiting(job))
 			continue;
 		if (plan && cl_held_tasks(ledger, *id, true) &&
-		    (!plan->victims.count || highest > job->priority)) {
-			struct lifted lifted = { *id, cl_planned_span(ledger, *id).start,
-				                 cl_held_placement(ledger, *id, true,
-				                                   plan->placement) };
-
-			CL_PUSH(progress->lifted, lifted);
-			cl_release_job(ledger, *id, true);
-		}
+		    (!plan->victims.count || highest > job->priority))
+			lift_unit(ledger, *id, progress);
 		highest = CL_MAX(highest, job->priority);
 	}
 }
 
-static void
-restore_plan(cl_ledger *ledger, const struct lifted *lifted)
+static bool
+is_still_out(const cl_ledger *ledger, cl_id id)
 {
-	const struct cl_job *job = cl_job_at(ledger, lifted->job);
+	const struct cl_job *job = cl_job_at(ledger, id);
 
-	if (!cl_is_waiting(job) || !job->rare->plan || cl_held_tasks(ledger, lifted->job, true))
-		return;
-	if (!cl_take_checked(ledger, lifted->job, lifted->placement,
-	                     cl_window_at(ledger, lifted->job, lifted->start), NULL))
-		cl_drop_plan(ledger, lifted->job);
+	return cl_is_waiting(job) && job->rare->plan && !cl_held_tasks(ledger, id, true);
+}
+
+/* A gang's plans stand or fall together, and one may need another to be near. */
+static void
+restore_unit(cl_ledger *ledger, struct progress *progress)
+{
+	const struct lifted *first = &progress->lifted.at[progress->restored], *end = first;
+	bool any_out = true, any_back = true;
+
+	for (; progress->restored < progress->lifted.count && end->turn == first->turn; end++)
+		progress->restored++;
+	while (any_out && any_back) {
+		any_out = any_back = false;
+		for (const struct lifted *plan = first; plan < end; plan++) {
+			if (!is_still_out(ledger, plan->job))
+				continue;
+			bool back =
+				cl_take_checked(ledger, plan->job, plan->placement,
+			                        cl_window_at(ledger, plan->job, plan->start), NULL);
+
+			*(back ? &any_back : &any_out) = true;
+		}
+	}
+	for (const struct lifted *plan = first; any_out && plan < end; plan++)
+		cl_drop_plan(ledger, plan->job);
 }
 
 static bool
@@ -188,8 +223,8 @@ cl_walk(struct cl_walk *walk)
 		if (more && cl_is_waiting(cl_job_at(ledger, queue.at[i])))
 			more = give_turn(walk, &progress, queue.at[i]);
 		if (progress.restored < progress.lifted.count &&
-		    progress.lifted.at[progress.restored].job == queue.at[i])
-			restore_plan(ledger, &progress.lifted.at[progress.restored++]);
+		    progress.lifted.at[progress.restored].turn == queue.at[i])
+			restore_unit(ledger, &progress);
 	}
 	retry_hopeful(walk, &progress.hopeful, takes);
 	free(progress.lifted.at);

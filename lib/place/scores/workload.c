@@ -24,7 +24,7 @@ count_job(cl_ledger *ledger, cl_id id, int64_t tasks, cl_task_kinds *kinds, stru
 		                ask.allowed->id };
 	uint64_t *slot = cl_map_put(index, (uintptr_t)cl_share(key, sizeof(key)));
 
-	if (!*slot) {
+	if (!*slot || !kinds->at) {
 		CL_PUSH(*kinds, (struct cl_task_kind){ key[0], CL_MIN(request, CL_UNIT),
 		                                       request / CL_UNIT + (request % CL_UNIT > 0),
 		                                       ask.allowed, 0, id });
