@@ -3,6 +3,7 @@
 
 #include "ledger/tally.h"
 #include "place/unit.h"
+#include "rules/resources.h"
 
 enum { DEFAULT_STEPS = 200000 };
 
@@ -29,6 +30,28 @@ fill_with_steps(struct cl_unit *unit, const uint64_t *nodes)
 	return cl_fill(unit, nodes);
 }
 
+/* The nodes that are worth asking about: a glance at their resources leaves some hope. */
+static uint64_t *
+hopeful_nodes(cl_placer *placer, const struct cl_ask *ask, const uint64_t *nodes)
+{
+	const cl_ledger *ledger = ask->ledger;
+	uint64_t *hopeful = cl_no_nodes(ledger);
+
+	cl_bits_or(hopeful, ask->allowed->bits, ledger->words);
+	if (nodes)
+		cl_bits_and(hopeful, nodes, ledger->words);
+	if (!(ask->rules & CL_RULE_BIT(CL_RULE_RESOURCES)) || ask->job->size->node_requests.count)
+		return hopeful;
+	if (ask->window.planned) {
+		cl_horizon_narrow(placer, ask, hopeful);
+		return hopeful;
+	}
+	CL_EACH_BIT (node, hopeful, ledger->words)
+		if (!cl_column_room(ledger, ask->needs, node, false))
+			cl_bit_clear(hopeful, node);
+	return hopeful;
+}
+
 static struct survey
 survey_nodes(const struct cl_unit *unit, const uint64_t *nodes)
 {
@@ -49,9 +72,11 @@ survey_nodes(const struct cl_unit *unit, const uint64_t *nodes)
 		survey.most = survey.least;
 	/* These two can allow more as tasks are placed, and this room must be an upper bound. */
 	hopeful.rules &= ~(CL_RULE_BIT(CL_RULE_SPREAD) | CL_RULE_BIT(CL_RULE_NEAR));
-	CL_EACH_BIT (node, lead->ask.allowed->bits, ledger->words)
-		if (!nodes || cl_bit(nodes, node))
-			survey.room[node] = cl_node_room(&hopeful, node, 1, NULL);
+	uint64_t *asked = hopeful_nodes(unit->placer, &hopeful, nodes);
+
+	CL_EACH_BIT (node, asked, ledger->words)
+		survey.room[node] = cl_node_room(&hopeful, node, 1, NULL);
+	free(asked);
 	return survey;
 }
 

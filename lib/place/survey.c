@@ -234,8 +234,13 @@ judge_rules(cl_placer *placer, const struct cl_ask *ask, const struct rooms *roo
 		cl_text_puts(words, "it fits now, but would delay a plan or a reservation");
 		return CL_RESERVED;
 	}
-	if (rooms->ruled < wanted(ask))
-		say_room(words, "there is room, but under its rules", rooms->ruled, wanted(ask));
+	if (!rooms->ruled)
+		cl_text_puts(words, "there is room, but only on nodes that its rules exclude");
+	else if (rooms->ruled < wanted(ask))
+		cl_text_printf(words,
+		               "there is room, but its rules allow only %lld of the %d tasks that "
+		               "it needs",
+		               (long long)rooms->ruled, wanted(ask));
 	else if (ask->job->terms->within)
 		cl_text_printf(words, "there is room, but no one %s can take its %d tasks",
 		               cl_name(ask->job->terms->within), wanted(ask));

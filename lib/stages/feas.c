@@ -78,7 +78,7 @@ note_diagnosis(const struct cl_run *run, const struct cl_diagnosis *diagnosis)
 
 /* Places copies in a trial until one fails, which is exact under every rule. */
 static int64_t
-place_copies(const struct cl_run *run, cl_id id)
+place_copies(const struct cl_run *run, cl_id id, cl_id *last)
 {
 	const struct cl_how how = { .alone = true, .least = true, .waived = CL_ELIGIBILITY_RULES };
 	struct cl_job copy = *cl_job_at(run->ledger, id);
@@ -87,14 +87,18 @@ place_copies(const struct cl_run *run, cl_id id)
 
 	copy.gang = CL_NONE;
 	copy.state = CL_QUEUED;
-	copy.owns_rare = false;
+	copy.placement = NULL;
+	copy.submit = copy.start = copy.end = CL_UNSET;
+	copy.flavor = 0;
+	copy.hold = copy.owns_rare = false;
 	copy.rare = cl_job_default(0).rare;
 	for (; count < MOST_COUNTED; count++) {
 		/* No record can have this name, and each job's copies reuse the same few. */
 		cl_text_clear(&name);
 		cl_text_printf(&name, "\xff%lld", (long long)count);
 		copy.name = cl_intern(cl_text_string(&name));
-		if (cl_place(run->placer, cl_add_job(run->ledger, &copy), &how) != CL_YES)
+		*last = cl_add_job(run->ledger, &copy);
+		if (cl_place(run->placer, *last, &how) != CL_YES)
 			break;
 	}
 	cl_text_free(&name);
@@ -105,11 +109,14 @@ static void
 note_count(const struct cl_run *run, cl_id id)
 {
 	cl_mark mark = cl_trial(run->ledger);
+	cl_id last = id;
 
-	cl_release_job(run->ledger, id, true);
-	cl_release_admission(run->ledger, id);
-	int64_t count = place_copies(run, id);
-	const struct cl_diagnosis *next = cl_diagnose(run->placer, id);
+	if (cl_is_waiting(cl_job_at(run->ledger, id))) {
+		cl_release_job(run->ledger, id, true);
+		cl_release_admission(run->ledger, id);
+	}
+	int64_t count = place_copies(run, id, &last);
+	const struct cl_diagnosis *next = cl_diagnose(run->placer, last);
 	struct cl_text *detail = cl_note(run->notes, CL_NOTED_JOB, id);
 
 	cl_json_integer(detail, "count", count);
@@ -180,6 +187,21 @@ turn(struct cl_walk *walk, cl_id id)
 	return true;
 }
 
+/* Only of the jobs that are named: a cluster has too many others to count for each. */
+static void
+count_further_copies(const struct cl_run *run)
+{
+	for (cl_id id = 0, count = (cl_id)run->ledger->model->jobs.count; id < count; id++) {
+		const struct cl_job *job = cl_job_at(run->ledger, id);
+
+		if ((job->state == CL_RUNNING || job->state == CL_ASSIGNED) && !job->removed &&
+		    cl_is_asked(run, id)) {
+			note_count(run, id);
+			cl_note_unmodelled(run, id);
+		}
+	}
+}
+
 static int
 run_feas(const struct cl_run *run, const void *config, struct cl_error *err)
 {
@@ -193,6 +215,8 @@ run_feas(const struct cl_run *run, const void *config, struct cl_error *err)
 
 	if (run->explain)
 		cl_walk(&walk);
+	if (run->notes && run->jobs && progress.config->count)
+		count_further_copies(run);
 	if (run->notes) {
 		cl_json_integer(&run->notes->totals, "fit",
 		                (int64_t)progress.reasons[CL_NO_REASON]);
