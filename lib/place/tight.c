@@ -50,11 +50,9 @@ tightest_for(const part_vec *parts, int64_t tasks)
 }
 
 static void
-allot_level(cl_ledger *ledger, size_t level, struct cl_choice *nodes, size_t count, int64_t tasks,
-            cl_choices *choices)
+allot_level(cl_ledger *ledger, cl_syms topology, size_t level, struct cl_choice *nodes,
+            size_t count, int64_t tasks, cl_choices *choices)
 {
-	cl_syms topology = ledger->model->cluster.topology;
-
 	if (level > topology.count) {
 		CL_PUSH(*choices, (struct cl_choice){ nodes->node, (int32_t)tasks });
 		return;
@@ -70,7 +68,7 @@ allot_level(cl_ledger *ledger, size_t level, struct cl_choice *nodes, size_t cou
 		struct part *next = &parts.at[cl_heap_pop(&roomiest).id];
 		struct part chosen = next->room >= tasks ? *tightest_for(&parts, tasks) : *next;
 
-		allot_level(ledger, level + 1, nodes + chosen.first, chosen.count,
+		allot_level(ledger, topology, level + 1, nodes + chosen.first, chosen.count,
 		            CL_MIN(chosen.room, tasks), choices);
 		tasks -= chosen.room;
 		next->room = 0;
@@ -79,11 +77,34 @@ allot_level(cl_ledger *ledger, size_t level, struct cl_choice *nodes, size_t cou
 	free(parts.at);
 }
 
+typedef CL_VEC(cl_sym) key_vec;
+
+/* The cluster's levels, under the label that the job would like to keep to if that is none of them.
+ */
+static key_vec
+levels_of(const struct cl_ask *ask)
+{
+	const struct cl_model *model = ask->ledger->model;
+	cl_sym wished =
+		ask->job->gang == CL_NONE ? 0 : model->gangs.at[ask->job->gang].prefer_within;
+	key_vec levels = { 0 };
+
+	wished = wished ? wished : ask->job->terms->prefer_within;
+	CL_EACH (key, model->cluster.topology)
+		wished = *key == wished ? 0 : wished;
+	if (wished)
+		CL_PUSH(levels, wished);
+	CL_EACH (key, model->cluster.topology)
+		CL_PUSH(levels, *key);
+	return levels;
+}
+
 void
 cl_allot_tightly(const struct cl_ask *ask, const uint64_t *nodes, int64_t tasks,
                  cl_choices *choices)
 {
 	cl_choices usable = { 0 };
+	key_vec levels = levels_of(ask);
 
 	CL_EACH_BIT (node, nodes ? nodes : ask->allowed->bits, ask->ledger->words) {
 		int32_t room = cl_node_room(ask, node, 1, NULL);
@@ -92,6 +113,8 @@ cl_allot_tightly(const struct cl_ask *ask, const uint64_t *nodes, int64_t tasks,
 			CL_PUSH(usable, (struct cl_choice){ node, room });
 	}
 	if (usable.count)
-		allot_level(ask->ledger, 0, usable.at, usable.count, tasks, choices);
+		allot_level(ask->ledger, (cl_syms){ levels.at, levels.count }, 0, usable.at,
+		            usable.count, tasks, choices);
 	free(usable.at);
+	free(levels.at);
 }

@@ -7,8 +7,8 @@ applies(const struct cl_ask *ask)
 	return ask->job->rare->after.count;
 }
 
-static bool
-is_met(const cl_ledger *ledger, const struct cl_dependency *dependency)
+bool
+cl_dependency_is_met(const cl_ledger *ledger, const struct cl_dependency *dependency)
 {
 	if (dependency->job == CL_NONE)
 		return true;
@@ -24,7 +24,7 @@ room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
 	int32_t tasks = CL_ANY_ROOM;
 
 	CL_EACH (dependency, ask->job->rare->after) {
-		if (is_met(ask->ledger, dependency))
+		if (cl_dependency_is_met(ask->ledger, dependency))
 			continue;
 		tasks = 0;
 		if (!why)

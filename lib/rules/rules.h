@@ -146,6 +146,7 @@ void cl_narrow(const struct cl_ask *, cl_rule_set, uint64_t *nodes);
 /* A narrow for a static rule whose answer depends only on the shared list at key. */
 void cl_keep_passing(const struct cl_ask *, const struct cl_rule *, enum cl_set_topic,
                      const void *key, uint64_t *nodes);
+bool cl_dependency_is_met(const cl_ledger *, const struct cl_dependency *);
 /* Whether it is submitted, not held, and waits for no other job. */
 bool cl_is_eligible(cl_ledger *, cl_id job);
 

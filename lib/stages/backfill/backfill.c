@@ -1,10 +1,10 @@
 #include "stages/backfill/backfill.h"
 
-#include "base/heap.h"
 #include "base/json.h"
 #include "ledger/life.h"
 #include "place/explain.h"
 #include "place/walk.h"
+#include "stages/backfill/forecast.h"
 #include "stages/backfill/slurm.h"
 
 enum fill { FILL_IN_ORDER, FILL_SHORTEST };
@@ -104,6 +104,13 @@ drop_plans(cl_ledger *ledger, cl_id job)
 			cl_drop_plan(ledger, *member);
 }
 
+/* The first instant that is too late for a plan to start. */
+static cl_time
+end_of_window(const cl_ledger *ledger, const struct config *config)
+{
+	return cl_after(cl_after(ledger->now, config->window), 1);
+}
+
 /* A promise is searched only for an earlier start, and stands if there is none. */
 static bool
 plan(struct progress *progress, cl_id job)
@@ -111,7 +118,7 @@ plan(struct progress *progress, cl_id job)
 	cl_ledger *ledger = progress->run->ledger;
 	cl_time promised =
 		progress->config->promise ? cl_planned_span(ledger, job).start : CL_FOREVER;
-	cl_time before = cl_after(cl_after(ledger->now, progress->config->window), 1);
+	cl_time before = end_of_window(ledger, progress->config);
 
 	if (promised <= ledger->now)
 		promised = CL_FOREVER; /* it has been missed */
@@ -196,33 +203,6 @@ by_time_limit(const void *a, const void *b, void *ledger)
 	                  cl_job_at(ledger, *(const cl_id *)b)->time_limit);
 }
 
-/* The jobs that are on a plan's nodes until it starts. */
-static void
-note_awaited(const struct cl_run *run, cl_id job)
-{
-	const cl_ledger *ledger = run->ledger;
-	cl_time start = cl_planned_span(ledger, job).start;
-	struct cl_text *detail = cl_note(run->notes, CL_NOTED_JOB, job);
-	cl_heap latest = { 0 };
-	struct cl_map seen = { 0 };
-
-	CL_EACH_JOB_HOLD (own, ledger, job)
-		if (own->planned && own->pays_node)
-			CL_EACH_NODE_HOLD (hold, ledger, own->node)
-				if (hold->when.end <= start && !(*cl_map_put(&seen, hold->job))++)
-					cl_heap_push(&latest,
-					             (struct cl_heap_item){ .key = -hold->when.end,
-					                                    .id = hold->job });
-	cl_json_thousandths(detail, "wait", start - ledger->now);
-	cl_json_array(detail, "waits_for");
-	for (size_t shown = 0; latest.count && (run->all || shown < CL_EXAMPLES); shown++)
-		cl_json_string(detail, NULL,
-		               cl_name(cl_job_at(ledger, cl_heap_pop(&latest).id)->name));
-	cl_json_array_end(detail);
-	cl_map_free(&seen);
-	free(latest.at);
-}
-
 static void
 backfill(const struct cl_run *run, const struct config *config)
 {
@@ -244,7 +224,9 @@ backfill(const struct cl_run *run, const struct config *config)
 	CL_EACH (job, progress.fillers)
 		starts(&walk, *job);
 	CL_EACH (job, progress.planners)
-		note_awaited(run, *job);
+		cl_note_plan(run, *job);
+	if (run->notes)
+		cl_note_unplanned(run, end_of_window(run->ledger, config));
 	cl_conclude_placing(run);
 	if (run->notes)
 		cl_json_integer(&run->notes->totals, "planned", (int64_t)progress.planners.count);
