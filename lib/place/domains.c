@@ -23,13 +23,6 @@ struct survey {
 	int64_t least, most; /* tasks that are like the first member's */
 };
 
-static enum cl_answer
-fill_with_steps(struct cl_unit *unit, const uint64_t *nodes)
-{
-	unit->steps = unit->how->steps ? unit->how->steps : DEFAULT_STEPS;
-	return cl_fill(unit, nodes);
-}
-
 /* The nodes that are worth asking about: a glance at their resources leaves some hope. */
 static uint64_t *
 hopeful_nodes(cl_placer *placer, const struct cl_ask *ask, const uint64_t *nodes)
@@ -50,6 +43,62 @@ hopeful_nodes(cl_placer *placer, const struct cl_ask *ask, const uint64_t *nodes
 		if (!cl_column_room(ledger, ask->needs, node, false))
 			cl_bit_clear(hopeful, node);
 	return hopeful;
+}
+
+/* Whether the resources suffice for that many tasks of the ask's size. */
+static bool
+has_resources(cl_placer *placer, const struct cl_ask *ask, const uint64_t *nodes, int64_t tasks)
+{
+	uint64_t *hopeful = hopeful_nodes(placer, ask, nodes);
+
+	for (cl_id node = 0; tasks > 0; node++) {
+		node = cl_bit_next(hopeful, ask->ledger->words, node);
+		if (node == CL_NONE)
+			break;
+		tasks -= cl_window_room(ask->ledger, ask->needs, node, ask->window);
+	}
+	free(hopeful);
+	return tasks <= 0;
+}
+
+/*
+ * A gang is tried at one instant or on one set of nodes after another, and mostly in vain. Members
+ * of one size show that without a search, however else they differ: all share the shortest window.
+ */
+static bool
+is_hopeless(const struct cl_unit *unit, const uint64_t *nodes)
+{
+	const struct cl_member *end = unit->members + unit->count;
+
+	for (const struct cl_member *first = unit->members, *member; first < end; first = member) {
+		struct cl_ask ask = first->ask;
+		int64_t tasks = 0;
+
+		for (member = first; member < end && member->ask.job->size == ask.job->size;
+		     member++) {
+			tasks += member->least;
+			ask.window.span.end =
+				CL_MIN(ask.window.span.end, member->ask.window.span.end);
+			if (member->ask.allowed != ask.allowed)
+				ask.allowed = ask.ledger->census.present;
+		}
+		if (first == unit->members && member == end)
+			tasks = unit->least;
+		if (ask.rules & CL_RULE_BIT(CL_RULE_RESOURCES) &&
+		    !ask.job->size->node_requests.count &&
+		    !has_resources(unit->placer, &ask, nodes, tasks))
+			return true;
+	}
+	return false;
+}
+
+static enum cl_answer
+fill_with_steps(struct cl_unit *unit, const uint64_t *nodes)
+{
+	if ((unit->how->planned || nodes) && unit->count > 1 && is_hopeless(unit, nodes))
+		return CL_NO;
+	unit->steps = unit->how->steps ? unit->how->steps : DEFAULT_STEPS;
+	return cl_fill(unit, nodes);
 }
 
 static struct survey
