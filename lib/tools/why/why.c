@@ -183,7 +183,8 @@ likeness_of(const struct inquiry *inquiry, const struct cl_case *found)
 	const struct cl_prospect *prospect = found->prospect;
 	bool json = inquiry->config->json;
 	bool unique =
-		!prospect || job->rare->evictions.count || found->reason == CL_PREEMPTING ||
+		!prospect || job->rare->evictions.count || job->attempt ||
+		found->reason == CL_PREEMPTING ||
 		(json && (job->gang != CL_NONE || cl_turned_away(inquiry->ledger, found->job)));
 	uint64_t words = 0;
 

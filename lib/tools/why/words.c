@@ -179,8 +179,12 @@ static void
 say_funnel(struct cl_page *page, const struct cl_diagnosis *diagnosis)
 {
 	size_t all = page->ledger->census.present->count, taints = 0;
+	size_t counted = diagnosis->nodes.count;
 
-	cl_say(page, all == 1 ? "On the one node:" : "What rules out each of the %zu nodes:", all);
+	CL_EACH (finding, diagnosis->findings)
+		counted += finding->first_on;
+	cl_say(page, all == 1 ? "On the one node:" : "What rules out each of the %zu nodes%s:", all,
+	       counted > all ? " (some are in several rows)" : "");
 	cl_end_line(page, 2);
 	CL_EACH (finding, diagnosis->findings) {
 		if (!finding->first_on ||
@@ -445,6 +449,10 @@ cl_say_case(struct cl_page *page, cl_placer *placer, const struct cl_forecast *f
 		say_funnel(page, cl_diagnose(placer, found->job));
 	if (job->rare->evictions.count)
 		say_evictions(page, job);
+	else if (job->attempt && !(job->rare->observed && job->rare->observed->earlier.count))
+		cl_text_printf(page->out,
+		               "  It has been requeued %lld time%s. The input does not say why.\n",
+		               (long long)job->attempt, cl_plural(job->attempt));
 	else if (!found->prospect && job->state != CL_REJECTED && !job->rare->observed)
 		cl_text_puts(page->out, job->state == CL_EVICTING
 		                                ? "  The input does not say by whom.\n"
