@@ -1,6 +1,7 @@
 /*
  * Fuzzes the loader, and through it every format. Besides crashes it checks two promises: what
  * was written loads again and is then written the same, and rows read are rows used or reported.
+ * A first line of "--map KEYS" or "--columns NAMES" gives that option.
  */
 #include <stdio.h>
 #include <string.h>
@@ -35,20 +36,37 @@ encode_all(const struct cl_model *model)
 	cl_text_free(&encoder.scratch);
 }
 
+/* Returns the size of the line that gave an option, or 0. */
+static size_t
+take_option(struct cl_text *input, struct cl_import_options *options)
+{
+	char *end = strchr(input->at, '\n');
+
+	if (end && strncmp(input->at, "--map ", 6) == 0)
+		options->map = input->at + 6;
+	else if (end && strncmp(input->at, "--columns ", 10) == 0)
+		options->columns = input->at + 10;
+	else
+		return 0;
+	*end = '\0';
+	return (size_t)(end + 1 - input->at);
+}
+
 static int
-copy(const char *bytes, size_t size, int64_t room, struct cl_text *out, struct cl_error *err)
+copy(struct cl_text *input, int64_t room, struct cl_text *out, struct cl_error *err)
 {
 	struct cl_import_options options = { .now = CL_UNSET,
 		                             .may_be_empty = true,
 		                             .max_records = room * MAX_RECORDS,
 		                             .max_bytes = room * MAX_BYTES };
+	size_t skip = take_option(input, &options);
 	struct cl_stream *stream = cl_stream_open(false);
 	struct cl_notes notes;
 
 	cl_notes_open(&notes, "fuzz");
 
 	struct cl_import *import = cl_load_open(stream, &options, &notes, err);
-	int status = cl_load_memory(import, bytes, size, "in", err) < 0
+	int status = cl_load_memory(import, input->at + skip, input->count - skip, "in", err) < 0
 	                     ? -1
 	                     : cl_load_finish(import, err);
 	struct cl_load_totals totals = cl_load_totals(import);
@@ -70,11 +88,13 @@ copy(const char *bytes, size_t size, int64_t room, struct cl_text *out, struct c
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct cl_text first = { 0 }, second = { 0 };
+	struct cl_text input = { 0 }, first = { 0 }, second = { 0 };
 	struct cl_error err;
 
-	if (copy((const char *)data, size, 1, &first, &err) == 0) {
-		int status = copy(first.at, first.count, 1000, &second, &err);
+	cl_text_add(&input, (const char *)data, size);
+	cl_text_puts(&first, "");
+	if (copy(&input, 1, &first, &err) == 0) {
+		int status = copy(&first, 1000, &second, &err);
 
 		/* Resource names last as long as the process, so the fuzzer can use them up. */
 		if (cl_resource_count() < CL_MAX_RESOURCES) {
@@ -84,6 +104,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			        cl_text_string(&first));
 		}
 	}
+	cl_text_free(&input);
 	cl_text_free(&first);
 	cl_text_free(&second);
 	return 0;

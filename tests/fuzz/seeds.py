@@ -19,6 +19,35 @@ COMMANDS = [
     "-p main job.sh\n#!/bin/sh\n#SBATCH --ntasks=4 -c2 --dependency=afterok:1\n#SBATCH hetjob\n",
     "clprio --age 1 | clpack --jobs '@tenant in (a,b)' --score=frag | jq -c \". + {}\"",
 ]
+PIPELINES = [
+    "clfeas | clpack", "cldrf | clgang | clpack | clpreempt", "clprio --age 1 | clbackfill",
+    "clquota | clpack --like kube | clpreempt --like kube", "clpack --score frag | clfrag",
+    "clprio --like slurm | clbackfill --like slurm", "clpack --fewest", "clscale | clpack",
+]  # fmt: skip
+TABLES = [
+    "--map name=a,submit=b,duration=c,requests.cpu=d\na;b;c;d\nx;1;2,5;3\n",
+    "--columns JobID,Submit,Start,End,NCPUS\n1|2025-03-03T10:00:00|Unknown|Unknown|4\n",
+]
+
+
+def cases() -> Iterator[tuple[bytes, list[bytes]]]:
+    """The input of each transcript case, and its commands."""
+    for path in sorted(ROOT.glob("tests/cases/*.txt")):
+        for case in path.read_bytes().split(b"\n== "):
+            yield (b"".join(re.findall(rb"^< ?(.*\n)", case + b"\n", re.MULTILINE)),
+                   re.findall(rb"^\$ (.*)", case, re.MULTILINE))
+
+
+def pipelines() -> Iterator[bytes]:
+    """Each case under its own stages and edits, and each example under the usual ones."""
+    for text, commands in cases():
+        for command in commands[:4] if text else []:
+            steps = [re.sub(rb" (in|--check)\b", b"", step) for step in command.split(b" | ")
+                     if re.match(rb"cl(?!import|why|report|plot|check|gen|replay|bind)", step)]
+            cycle = re.search(rb"--cycle '(.*?)'", command)
+            yield (cycle[1] if cycle else b" | ".join(steps) or b"clpack") + b"\n" + text
+    for path in sorted([*ROOT.glob("examples/*.jsonl"), *ROOT.glob("tests/data/records/*")]):
+        yield from (f"{line}\n".encode() + path.read_bytes() for line in PIPELINES)
 
 
 def samples() -> Iterator[bytes]:
@@ -28,9 +57,7 @@ def samples() -> Iterator[bytes]:
             yield subprocess.run(["zstd", "-dc", path], capture_output=True, check=True).stdout
         elif path.is_file():
             yield path.read_bytes()
-    for path in sorted(ROOT.glob("tests/cases/*.txt")):
-        for case in path.read_bytes().split(b"\n== "):
-            yield b"".join(re.findall(rb"^< ?(.*\n)", case + b"\n", re.MULTILINE))
+    yield from (text for text, _ in cases())
 
 
 def pieces(sample: bytes) -> list[bytes]:
@@ -42,13 +69,19 @@ def pieces(sample: bytes) -> list[bytes]:
 
 
 def seeds(target: str) -> list[bytes]:
-    if target in ("words", "commands"):
-        return [word.encode() for word in (WORDS if target == "words" else COMMANDS)]
+    if target == "stages":
+        return list(pipelines())
+    if target == "commands":
+        return [command.encode() for command in COMMANDS]
+    if target == "words":
+        zones = Path("/usr/share/zoneinfo").glob("A*/[DL]*[ne]")
+        return [word.encode() for word in WORDS] + [z.read_bytes() for z in zones if z.is_file()]
     texts = [piece for sample in samples() for piece in pieces(sample) if piece]
     if target == "memo":
         return [line for text in texts for line in text.splitlines()[:3] if line.startswith(b"{")]
     first = texts[-1]
     packed = subprocess.run(["zstd", "-c"], input=first, capture_output=True, check=True).stdout
+    texts += [table.encode() for table in TABLES]
     return [*texts, packed, gzip.compress(first, mtime=0), first.decode().encode("utf-16")]
 
 

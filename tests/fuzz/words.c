@@ -1,5 +1,7 @@
 /* Fuzzes the parsers of single values. What one accepts must read back as the same once written. */
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/quantity.h"
@@ -71,6 +73,26 @@ try_port(const char *word, struct cl_text *text)
 	require(cl_port_parse(text->at, &second, &err) == 0 && first.number == second.number);
 }
 
+/* The zone database is made to hold one file, with these bytes. */
+static void
+try_zone_file(const uint8_t *data, size_t size)
+{
+	static const char *const times[] = { "0001-01-01 00:00", "2025-03-30 02:30",
+		                             "9999-12-31 23:59" };
+	FILE *file = tmpfile();
+	const struct cl_zone *zone;
+	char name[16];
+	cl_time time;
+
+	require(file && write(fileno(file), data, size) == (ssize_t)size);
+	snprintf(name, sizeof(name), "%d", fileno(file));
+	setenv("TZDIR", "/dev/fd", 1);
+	if (cl_zone_find(name, &zone, &err) == 0)
+		for (size_t i = 0; i < CL_COUNT(times); i++)
+			cl_time_parse(times[i], zone, &time, &err);
+	fclose(file);
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -78,6 +100,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		                                                         try_toleration, try_port };
 	struct cl_text word = { 0 }, text = { 0 };
 
+	if (size > 4 && memcmp(data, "TZif", 4) == 0)
+		try_zone_file(data, size);
 	cl_text_add(&word, (const char *)data, size);
 	for (size_t i = 0; i < CL_COUNT(tries); i++) {
 		cl_text_clear(&text);
