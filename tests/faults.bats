@@ -62,3 +62,9 @@ survives() {
 	survives clplot in
 	survives clgen --nodes 2 --count 5
 }
+
+@test "memory that runs out below the limit on records names the limit" {
+	run bash -c 'ulimit -v 100000; yes "{\"kind\":\"x-other\"}" | climport'
+	[ "$status" = 2 ]
+	[[ $output == *'out of memory while reading, after '*'the limit is 20000000'* ]]
+}

@@ -110,9 +110,13 @@ cl_is_utf8(const char *bytes, size_t size)
 	uint32_t code;
 
 	for (size_t i = 0, length; i < size; i += length) {
-		length = (unsigned char)bytes[i] < 0x80
-		                 ? 1
-		                 : cl_utf8_decode(bytes + i, size - i, &code);
+		uint64_t word = UINT64_MAX;
+
+		if (size - i >= sizeof(word))
+			memcpy(&word, bytes + i, sizeof(word));
+		length = word & UINT64_C(0x8080808080808080)
+		                 ? cl_utf8_decode(bytes + i, size - i, &code)
+		                 : sizeof(word);
 		if (!length)
 			return false;
 	}

@@ -22,16 +22,23 @@ begin(struct cl_command *command, const char *name, struct cl_input *input, stru
 	*input = (struct cl_input){ .name = name };
 	input->stream = cl_stream_open(command->lean || command->common.import.lean);
 	input->model = cl_stream_model(input->stream);
-	return cl_load_open(input->stream, &command->common.import, &command->notes, err);
+
+	struct cl_import *load =
+		cl_load_open(input->stream, &command->common.import, &command->notes, err);
+
+	command->loading = load;
+	return load;
 }
 
 static int
-finish(struct cl_import *load, int result, struct cl_input *input, struct cl_error *err)
+finish(struct cl_command *command, struct cl_import *load, int result, struct cl_input *input,
+       struct cl_error *err)
 {
 	if (result == 0)
 		result = cl_load_finish(load, err);
 	if (result == 0)
 		input->totals = cl_load_totals(load);
+	command->loading = NULL;
 	cl_load_close(load);
 	if (result < 0)
 		cl_input_close(input);
@@ -44,7 +51,7 @@ cl_command_load(struct cl_command *command, int fd, const char *name, struct cl_
 {
 	struct cl_import *load = begin(command, name, input, err);
 
-	return finish(load, load ? cl_load_fd(load, fd, name, err) : -1, input, err);
+	return finish(command, load, load ? cl_load_fd(load, fd, name, err) : -1, input, err);
 }
 
 void
@@ -79,7 +86,7 @@ add_input(struct cl_command *command, const char **paths, size_t count, struct c
 
 	for (size_t i = 0; i < count && result == 0; i++)
 		result = load_file(load, paths[i], err);
-	if (finish(load, result, &input, err) < 0)
+	if (finish(command, load, result, &input, err) < 0)
 		return -1;
 	CL_PUSH(command->inputs, input);
 	/* A judge reports the rules that its input breaks as its answer. */

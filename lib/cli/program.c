@@ -20,7 +20,16 @@ static struct cl_command the_command;
 static void
 exit_for_lack_of_memory(void)
 {
-	fprintf(stderr, "%s: out of memory\n", the_command.program->name);
+	const struct cl_command *command = &the_command;
+
+	fprintf(stderr, "%s: out of memory", command->program->name);
+	if (command->loading)
+		fprintf(stderr,
+		        " while reading, after %lld records; the limit is %lld, which --max-records"
+		        " lowers",
+		        (long long)cl_load_records(command->loading),
+		        (long long)command->common.import.max_records);
+	fputc('\n', stderr);
 	cl_command_spoil_output(&the_command);
 	_exit(CL_EXIT_ERROR);
 }

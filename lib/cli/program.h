@@ -42,6 +42,7 @@ struct cl_command {
 	struct cl_notes notes;
 	struct cl_run run; /* see cl_command_run */
 	/* The rest is the front end's own. */
+	const struct cl_import *loading; /* or NULL */
 	struct cl_sink *output;
 	bool streaming, unread; /* a stream is half written; the reader has gone */
 	size_t warned, told;    /* how many notes have reached standard error */

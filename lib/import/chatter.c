@@ -1,13 +1,34 @@
 /* What a terminal shows around a command's output, and gets pasted along with it. */
+#include <fnmatch.h>
 #include <string.h>
 
 #include "import/loader.h"
 
 enum { LONGEST_PROMPT = 200 };
 
-static const char *const openings[] = {
-	"$ ",           "% ",       "> ",      "# ",       "PS ",      "C:\\", "\xe2\x9d\xaf",
-	"\xe2\x9e\x9c", "Warning:", "WARNING", "warning:", "kubectl ", "oc ",
+/* Patterns for the start of a line. Those that are only likely could also begin a table's row. */
+static const struct {
+	const char *pattern;
+	enum cl_chatter chatter;
+} patterns[] = {
+	{ "```*", CL_FILLER },
+	{ "\032*", CL_FILLER }, /* DOS ends a file with it */
+	{ "$[ \r\n]*", CL_PROMPT },
+	{ "PS [A-Z]:*>*", CL_PROMPT },
+	{ "PS /*>*", CL_PROMPT },
+	{ "C:\\\\*>*", CL_PROMPT },
+	{ "\xe2\x9d\xaf*", CL_PROMPT },
+	{ "\xe2\x9e\x9c*", CL_PROMPT },
+	{ "Warning: *", CL_REMARK },
+	{ "WARNING: *", CL_REMARK },
+	{ "warning: *", CL_REMARK },
+	{ "Connection to * closed.*", CL_REMARK },
+	{ "[IWEF][0-9][0-9][0-9][0-9] ??:??:??.*", CL_REMARK }, /* as Kubernetes programs log */
+	{ "[%>#] *", CL_LIKELY_CHATTER },
+	{ "PS *", CL_LIKELY_CHATTER },
+	{ "WARNING*", CL_LIKELY_CHATTER },
+	{ "kubectl *", CL_LIKELY_CHATTER },
+	{ "oc *", CL_LIKELY_CHATTER },
 };
 
 struct cl_slice
@@ -18,36 +39,55 @@ cl_first_line(struct cl_slice text)
 	return (struct cl_slice){ text.at, newline ? (size_t)(newline - text.at) + 1 : text.size };
 }
 
+size_t
+cl_leading_blanks(struct cl_slice text)
+{
+	size_t blanks = 0;
+
+	while (blanks < text.size && cl_is_json_space(text.at[blanks]))
+		blanks++;
+	return blanks;
+}
+
 /* "user@host:~$ ", "[root@host ~]# ", "(venv) host % ": no quote or ": " comes before the sign. */
-static bool
-has_prompt(const char *line)
+static enum cl_chatter
+judge_prompt(const char *line)
 {
 	size_t sign = strcspn(line, "$#%>\"'{");
 	const char *colon = strstr(line, ": ");
 
-	return sign > 0 && line[sign] && strchr("$#%>", line[sign]) &&
-	       strchr(" \r\n", line[sign + 1]) && !strchr(" \t-", line[0]) &&
-	       !(colon && colon < line + sign);
+	if (sign == 0 || !line[sign] || !strchr("$#%>", line[sign]) ||
+	    !strchr(" \r\n", line[sign + 1]) || strchr(" \t-", line[0]) ||
+	    (colon && colon < line + sign))
+		return CL_DATA;
+	return strcspn(line, ",;|=\t") > sign && (line[sign] == '$' || memchr(line, '@', sign))
+	               ? CL_PROMPT
+	               : CL_LIKELY_CHATTER;
 }
 
-/* "W0102 15:04:05.000000 ...", as Kubernetes programs log. */
+/* "squeue: error: ...", "clpack: warning: ...". */
 static bool
-is_log_line(const char *line)
+is_diagnostic(const char *line)
 {
-	return line[0] && strchr("IWEF", line[0]) && strspn(line + 1, "0123456789") == 4 &&
-	       line[5] == ' ';
+	const char *after = line + strspn(line, "abcdefghijklmnopqrstuvwxyz");
+
+	return after > line &&
+	       (strncmp(after, ": error: ", 9) == 0 || strncmp(after, ": warning: ", 11) == 0);
 }
 
-bool
-cl_is_chatter(struct cl_slice line)
+enum cl_chatter
+cl_judge_line(struct cl_slice line)
 {
 	char start[LONGEST_PROMPT + 1] = { 0 };
 
 	memcpy(start, line.at, CL_MIN(line.size, LONGEST_PROMPT));
-	for (size_t i = 0; i < CL_COUNT(openings); i++)
-		if (strncmp(start, openings[i], strlen(openings[i])) == 0)
-			return true;
-	return has_prompt(start) || is_log_line(start);
+	for (size_t i = 0; i < CL_COUNT(patterns); i++) {
+		const char *pattern = patterns[i].pattern;
+
+		if ((*pattern == *start || *pattern == '[') && fnmatch(pattern, start, 0) == 0)
+			return patterns[i].chatter;
+	}
+	return is_diagnostic(start) ? CL_REMARK : judge_prompt(start);
 }
 
 void
@@ -58,14 +98,11 @@ cl_skip_chatter(struct cl_import *import, struct cl_source *source, struct cl_sl
 
 	while (lines.size) {
 		struct cl_slice line = cl_first_line(lines);
-		struct cl_origin origin = { cl_source_name(source), cl_source_line(source) };
-		size_t blanks = 0;
+		struct cl_origin origin = cl_source_origin(source);
 
-		while (blanks < line.size && cl_is_json_space(line.at[blanks]))
-			blanks++;
-		if (blanks < line.size)
+		if (cl_leading_blanks(line) < line.size && cl_judge_line(line) != CL_FILLER)
 			cl_import_warn(import, origin, message);
-		lines = (struct cl_slice){ lines.at + line.size, lines.size - line.size };
+		lines = cl_slice_after(lines, line.size);
 		cl_source_skip(source, line.size);
 	}
 }

@@ -53,21 +53,6 @@ cl_offer_object(struct cl_import *import, const json_t *object, const char *list
 	return 0;
 }
 
-static int
-read_text(struct cl_import *import, size_t index, struct cl_source *source, struct cl_error *err)
-{
-	import->importers[index].has_read = true;
-	return importers[index]->read(import, state_of(import, index), source, err);
-}
-
-static bool
-is_blank(struct cl_slice text)
-{
-	while (text.size && cl_is_json_space(*text.at))
-		text = cl_slice_after(text, 1);
-	return text.size == 0;
-}
-
 /* A line that lost its start is damage, and must not pass for a title. */
 static bool
 is_json_fragment(struct cl_slice line)
@@ -75,42 +60,44 @@ is_json_fragment(struct cl_slice line)
 	while (line.size && cl_is_json_space(line.at[line.size - 1]))
 		line.size--;
 	return line.size && strchr("{}[],", line.at[line.size - 1]) &&
-	       memchr(line.at, '"', line.size) && !cl_is_chatter(line);
+	       memchr(line.at, '"', line.size) && !cl_judge_line(line);
 }
 
-/* The lines above the first that starts JSON. False if there is no such line near the top. */
-static bool
-find_json(struct cl_slice head, struct cl_slice *title)
-{
-	struct cl_slice rest = head;
-
-	for (int lines = 0; lines < MAX_TITLE_LINES && rest.size; lines++) {
-		struct cl_slice line = cl_first_line(rest);
-
-		*title = (struct cl_slice){ head.at, head.size - rest.size };
-		if ((lines == 0 || strchr("{[", *line.at)) && cl_json_recognises(rest))
-			return true;
-		if (is_json_fragment(line))
-			break;
-		rest = cl_slice_after(rest, line.size);
-	}
-	return false;
-}
-
-/* The prompts and warnings at the top. YAML would take some of them for its own. */
+/* The lines at the top that are blank, or at least this sure to be chatter. */
 static struct cl_slice
-find_chatter(struct cl_slice head)
+find_chatter(struct cl_slice head, enum cl_chatter least)
 {
 	struct cl_slice rest = head;
 
-	for (int lines = 0; lines < MAX_TITLE_LINES && rest.size; lines++) {
+	while (rest.size) {
 		struct cl_slice line = cl_first_line(rest);
 
-		if (!is_blank(line) && (*line.at == '#' || !cl_is_chatter(line)))
+		if (cl_leading_blanks(line) < line.size &&
+		    (*line.at == '#' || *line.at == ';' || cl_judge_line(line) < least))
 			break;
 		rest = cl_slice_after(rest, line.size);
 	}
 	return (struct cl_slice){ head.at, head.size - rest.size };
+}
+
+/* The format of a line near the top that opens one, or NULL, and the lines above it. */
+static const char *
+find_opener(struct cl_slice head, struct cl_slice *above)
+{
+	struct cl_slice rest = head;
+
+	for (int lines = 0; lines < MAX_TITLE_LINES && rest.size; lines++) {
+		struct cl_slice line = cl_first_line(rest);
+		const char *format = cl_format_opened(rest);
+
+		*above = (struct cl_slice){ head.at, head.size - rest.size };
+		if (format)
+			return format;
+		if (is_json_fragment(line))
+			break;
+		rest = cl_slice_after(rest, line.size);
+	}
+	return NULL;
 }
 
 static int
@@ -133,49 +120,132 @@ is_named(const char *format, const char *name)
 }
 
 static int
-refuse_format(const struct cl_source *source, struct cl_slice head, struct cl_error *err)
+read_text(struct cl_import *import, const char *format, struct cl_source *source,
+          struct cl_error *err)
 {
-	if (memchr(head.at, '\0', head.size))
+	for (size_t i = 0; i < CL_COUNT(importers); i++)
+		if (is_named(format, importers[i]->name)) {
+			import->importers[i].has_read = true;
+			return importers[i]->read(import, state_of(import, i), source, err);
+		}
+	return cl_yaml_read(source, take_yaml, import, err);
+}
+
+/* NULL if no format knows the text. */
+static const char *
+recognise(const struct cl_import *import, struct cl_slice text)
+{
+	const char *given = import->options.format;
+
+	if (!is_named(given, "yaml") && cl_json_recognises(text))
+		return "json";
+	if ((!given || is_named(given, "kube")) && cl_yaml_recognises(text.at, text.size))
+		return "yaml";
+	for (size_t i = 0; i < CL_COUNT(importers) && !given; i++)
+		if (importers[i]->recognises(import, text.at, text.size))
+			return importers[i]->name;
+	return NULL;
+}
+
+/* The format of the text, and the title above it, which only a format that can have none needs. */
+static const char *
+find_format(const struct cl_import *import, struct cl_slice head, struct cl_slice *title)
+{
+	const char *given = import->options.format, *format = NULL, *opened;
+	struct cl_slice above, chatter = find_chatter(head, CL_LIKELY_CHATTER);
+
+	*title = (struct cl_slice){ head.at, 0 };
+	opened = find_opener(head, &above);
+	if (opened && above.size > chatter.size && (format = recognise(import, above)))
+		return format;
+	if (is_named(opened, "json") && !is_named(given, "yaml")) {
+		*title = above;
+		return opened;
+	}
+	if (chatter.size &&
+	    is_named(recognise(import, cl_slice_after(head, chatter.size)), "yaml")) {
+		*title = chatter;
+		return "yaml";
+	}
+	if ((format = recognise(import, head)) || given)
+		return format ? format : given;
+	if (opened)
+		*title = above;
+	return opened;
+}
+
+static int
+refuse_format(const struct cl_source *source, struct cl_slice head, bool after_json,
+              struct cl_error *err)
+{
+	if (after_json)
+		cl_error_set(err, "expected a JSON object");
+	else if (memchr(head.at, '\0', head.size))
 		return cl_error_set(err, "%s: this is not text", cl_source_name(source));
-	if (is_json_fragment(cl_first_line(head)))
-		return cl_error_set(err, "%s:%zu: this JSON has lost its start",
-		                    cl_source_name(source), cl_source_line(source));
-	return cl_error_set(err,
-	                    "%s:%zu: not JSON, YAML, Slurm output, SWF, or CSV with known columns; "
-	                    "see --map and --columns in climport(1)",
+	else if (is_json_fragment(cl_first_line(head)))
+		cl_error_set(err, "this JSON has lost its start");
+	else
+		cl_error_set(err, "not JSON, YAML, Slurm output, SWF, or CSV with known columns; "
+		                  "see --map and --columns in climport(1)");
+	return cl_error_at(err, cl_source_origin(source));
+}
+
+/* The start of what follows the prompts and warnings. It is empty at the end. */
+static int
+find_head(struct cl_import *import, struct cl_source *source, struct cl_slice *head,
+          struct cl_error *err)
+{
+	for (size_t skipped = 0; skipped <= CL_MAX_LINE;) {
+		if (cl_source_peek(source, HEAD_SIZE, &head->at, &head->size, err) < 0)
+			return -1;
+		head->size = CL_MIN(head->size, HEAD_SIZE);
+
+		struct cl_slice chatter = find_chatter(*head, CL_FILLER);
+
+		if (!chatter.size)
+			return 0;
+		cl_skip_chatter(import, source, chatter);
+		skipped += chatter.size;
+	}
+	return cl_error_set(err, "%s:%zu: lines without data run past the limit of 16 MiB",
 	                    cl_source_name(source), cl_source_line(source));
+}
+
+/* A stray line among records is damage, and must not pass for a title or a table. */
+static bool
+may_follow_json(const struct cl_import *import, struct cl_slice head, struct cl_slice title)
+{
+	return !title.size && !import->options.format && !cl_json_recognises(head) &&
+	       !is_json_fragment(cl_first_line(head));
 }
 
 int
 cl_read_source(struct cl_import *import, struct cl_source *source, struct cl_error *err)
 {
-	const char *format = import->options.format;
 	struct cl_slice head, title;
 
-	if (cl_source_peek(source, HEAD_SIZE, &head.at, &head.size, err) < 0)
-		return -1;
-	head.size = CL_MIN(head.size, HEAD_SIZE);
-	if (is_blank(head))
-		return cl_json_read(import, source, err);
-	if (!is_named(format, "yaml") && find_json(head, &title)) {
+	for (const char *last = NULL; find_head(import, source, &head, err) == 0;) {
+		if (!head.size)
+			return 0;
+
+		const char *format = find_format(import, head, &title);
+		bool after_json = is_named(last, "json");
+
+		/* After a prompt, the last format can best say what is wrong with unknown text. */
+		if (!format && !after_json)
+			format = last;
+		if (!format || (after_json && !may_follow_json(import, head, title)))
+			return refuse_format(source, head, after_json, err);
+		if (last && cl_import_abandon_backlog(import, cl_source_origin(source), err) < 0)
+			break;
 		cl_skip_chatter(import, source, title);
-		return cl_json_read(import, source, err);
+		if ((is_named(format, "json")
+		             ? cl_json_read(import, source, err)
+		             : cl_read_section(import, source, format, read_text, err)) < 0)
+			break;
+		last = format;
 	}
-	if (is_named(format, "json"))
-		return cl_json_read(import, source, err);
-	title = find_chatter(head);
-	if (is_named(format, "yaml") ||
-	    ((!format || is_named(format, "kube")) &&
-	     cl_yaml_recognises(head.at + title.size, head.size - title.size))) {
-		cl_skip_chatter(import, source, title);
-		return cl_yaml_read(source, take_yaml, import, err);
-	}
-	for (size_t i = 0; i < CL_COUNT(importers); i++)
-		if (importers[i]->read &&
-		    (format ? strcmp(format, importers[i]->name) == 0
-		            : importers[i]->recognises(import, head.at, head.size)))
-			return read_text(import, i, source, err);
-	return refuse_format(source, head, err);
+	return -1;
 }
 
 int

@@ -20,7 +20,7 @@ struct cl_importer {
 	size_t state_size;
 	/* Whether text that starts so (up to 64 KiB of it) is in this format. */
 	bool (*recognises)(const struct cl_import *, const char *head, size_t size);
-	/* Reads to the end of the source. */
+	/* Reads to the end of the source, which is valid UTF-8 and has no prompts in it. */
 	int (*read)(struct cl_import *, void *state, struct cl_source *, struct cl_error *);
 	/*
 	 * Offers one object. list is the key of the top-level array that holds it, or NULL for a
@@ -53,6 +53,9 @@ int cl_import_record(struct cl_import *, const struct cl_text *json, struct cl_o
  * does.
  */
 int cl_import_job(struct cl_import *, const struct cl_job *, struct cl_origin, struct cl_error *);
+
+/* The input has turned out not to suit a backlog: loads what is there, and takes it away. */
+int cl_import_abandon_backlog(struct cl_import *, struct cl_origin, struct cl_error *);
 
 /* Counts a row as read and used. */
 void cl_import_used(struct cl_import *);

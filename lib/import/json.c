@@ -29,7 +29,7 @@ struct value {
 static struct cl_origin
 here(const struct walk *walk)
 {
-	return (struct cl_origin){ cl_source_name(walk->source), cl_source_line(walk->source) };
+	return cl_source_origin(walk->source);
 }
 
 static int
@@ -51,12 +51,12 @@ next_byte(struct walk *walk)
 {
 	for (size_t skipped = 0; skipped <= CL_MAX_LINE;) {
 		struct cl_slice text;
-		size_t blanks = 0;
 
 		if (peek(walk, 1, &text) < 0)
 			return -1;
-		while (blanks < text.size && cl_is_json_space(text.at[blanks]))
-			blanks++;
+
+		size_t blanks = cl_leading_blanks(text);
+
 		if (blanks)
 			cl_source_skip(walk->source, blanks);
 		if (text.size == 0 || blanks < text.size)
@@ -164,10 +164,8 @@ take_value(struct walk *walk, const struct value *value, const char *list, const
 static bool
 starts_list(struct cl_slice text)
 {
-	size_t first = 1;
+	size_t first = text.size ? 1 + cl_leading_blanks(cl_slice_after(text, 1)) : 0;
 
-	while (first < text.size && cl_is_json_space(text.at[first]))
-		first++;
 	return first < text.size && text.at[0] == '[' &&
 	       (text.at[first] == '{' || text.at[first] == ']');
 }
@@ -419,41 +417,63 @@ read_object(struct walk *walk)
 	return status ? status : read_value(walk);
 }
 
-/* Between values: an array of them, what joining files leaves behind, or a pasted prompt. */
+/*
+ * Between values: an array of them, what joining files leaves behind, or a pasted prompt. Returns
+ * 0 at any other line, which keeps its indentation.
+ */
 static int
-read_other(struct walk *walk)
+read_other(struct walk *walk, struct cl_slice text, size_t blanks)
+{
+	struct cl_slice rest = cl_slice_after(text, blanks), line = cl_first_line(rest);
+	bool is_bom = rest.size >= 3 && memcmp(rest.at, CL_BOM, 3) == 0;
+
+	if (starts_list(rest))
+		return read_array(walk, NULL, NULL) < 0 ? -1 : 1;
+	if (is_bom || *rest.at == RECORD_SEPARATOR) {
+		cl_source_skip(walk->source, blanks + (is_bom ? 3 : 1));
+		return 1;
+	}
+	if (*rest.at == '#' || (cl_judge_line(line) && !cl_format_opened(line))) {
+		cl_source_skip(walk->source, blanks);
+		cl_skip_chatter(walk->import, walk->source, line);
+		return 1;
+	}
+	while (blanks && text.at[blanks - 1] != '\n')
+		blanks--;
+	cl_source_skip(walk->source, blanks);
+	if (*rest.at == ',')
+		return fail(walk, here(walk),
+		            "invalid JSON: a comma between records, outside any array");
+	return 0;
+}
+
+/* 1 if more JSON may follow. */
+static int
+read_next(struct walk *walk)
 {
 	struct cl_slice text;
 
 	if (peek(walk, LOOKAHEAD, &text) < 0)
 		return -1;
+	if (text.size && *text.at == '{')
+		return read_object(walk) < 0 ? -1 : 1;
 
-	struct cl_slice line = cl_first_line(text);
-	bool is_bom = text.size >= 3 && memcmp(text.at, CL_BOM, 3) == 0;
+	size_t blanks = cl_leading_blanks(text);
 
-	if (starts_list(text))
-		return read_array(walk, NULL, NULL);
-	if (is_bom || *text.at == RECORD_SEPARATOR)
-		cl_source_skip(walk->source, is_bom ? 3 : 1);
-	else if (cl_is_chatter(line) || *text.at == '#')
-		cl_skip_chatter(walk->import, walk->source, line);
-	else if (*text.at == ',')
-		return fail(walk, here(walk),
-		            "invalid JSON: a comma between records, outside any array");
-	else
-		return fail(walk, here(walk), "expected a JSON object");
-	return 0;
+	if (blanks < CL_MIN(text.size, LOOKAHEAD / 2) && text.at[blanks] != '{')
+		return read_other(walk, text, blanks);
+	return next_byte(walk) < 0 ? -1 : text.size > 0;
 }
 
 int
 cl_json_read(struct cl_import *import, struct cl_source *source, struct cl_error *err)
 {
 	struct walk walk = { .import = import, .source = source, .err = err };
-	int byte;
+	int status;
 
-	while ((byte = next_byte(&walk)) >= 0 && byte != AT_END)
-		if ((byte == '{' ? read_object(&walk) : read_other(&walk)) < 0)
-			break;
+	do
+		status = read_next(&walk);
+	while (status > 0);
 	cl_text_free(&walk.compact);
-	return byte == AT_END ? 0 : -1;
+	return status;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "import/backlog.h"
 #include "import/loader.h"
 #include "stream/parse.h"
 #include "stream/trees.h"
@@ -131,6 +132,12 @@ cl_load_totals(const struct cl_import *import)
 	return import->totals;
 }
 
+int64_t
+cl_load_records(const struct cl_import *import)
+{
+	return import->reader.records;
+}
+
 void
 cl_load_close(struct cl_import *import)
 {
@@ -186,6 +193,23 @@ cl_import_job(struct cl_import *import, const struct cl_job *job, struct cl_orig
               struct cl_error *err)
 {
 	return cl_read_job(&import->reader, job, origin, err);
+}
+
+int
+cl_import_abandon_backlog(struct cl_import *import, struct cl_origin origin, struct cl_error *err)
+{
+	struct cl_backlog *backlog = import->options.backlog;
+	struct cl_job job = cl_job_default(0);
+	int status = 0;
+
+	while (status == 0 && cl_backlog_count(backlog)) {
+		cl_backlog_take(backlog, &job);
+		status = cl_import_job(import, &job, origin, err);
+	}
+	if (backlog)
+		cl_backlog_free(backlog);
+	import->options.backlog = NULL;
+	return status;
 }
 
 void

@@ -42,6 +42,8 @@ int cl_load_memory(struct cl_import *, const char *bytes, size_t size, const cha
 /* Resolves names and checks the whole. Only then is the model ready. */
 int cl_load_finish(struct cl_import *, struct cl_error *);
 struct cl_load_totals cl_load_totals(const struct cl_import *);
+/* So far, with copies counted. */
+int64_t cl_load_records(const struct cl_import *);
 /* The stream lives on. NULL is allowed. */
 void cl_load_close(struct cl_import *);
 

@@ -23,7 +23,7 @@ struct cl_import {
 
 /* formats.c */
 
-/* Recognises the source's format, and reads it to the end. */
+/* Recognises the format of each of the source's sections, and reads them all. */
 int cl_read_source(struct cl_import *, struct cl_source *, struct cl_error *);
 int cl_finish_importers(struct cl_import *, struct cl_error *);
 void cl_close_importers(struct cl_import *);
@@ -46,13 +46,31 @@ int cl_take_object(struct cl_import *, const json_t *object, struct cl_slice tex
 
 /* Whether the text starts with an object, or with an array of them. */
 bool cl_json_recognises(struct cl_slice text);
-/* Reads JSON values to the end of the source. */
+/* Reads JSON values to the end of the source, or to a line that is something else. */
 int cl_json_read(struct cl_import *, struct cl_source *, struct cl_error *);
+
+/* section.c */
+
+/* The format that the text's first line can only belong to, or NULL. */
+const char *cl_format_opened(struct cl_slice text);
+/* Calls read with a source that ends where the text in this format does. */
+int cl_read_section(struct cl_import *, struct cl_source *, const char *format,
+                    int (*read)(struct cl_import *, const char *format, struct cl_source *,
+                                struct cl_error *),
+                    struct cl_error *);
 
 /* chatter.c */
 
-/* Whether the line is a shell prompt, or a warning that a tool printed beside its output. */
-bool cl_is_chatter(struct cl_slice line);
+enum cl_chatter {
+	CL_DATA,
+	CL_LIKELY_CHATTER, /* unless it is part of a table */
+	CL_FILLER,         /* not worth a warning */
+	CL_REMARK,         /* a warning that a tool printed beside its output */
+	CL_PROMPT,
+};
+
+enum cl_chatter cl_judge_line(struct cl_slice line);
+size_t cl_leading_blanks(struct cl_slice text);
 /* The first line of the text, with its newline if it has one. */
 struct cl_slice cl_first_line(struct cl_slice text);
 /* Skips the source's next lines, with a warning for each line that is not blank. */

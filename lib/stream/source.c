@@ -6,15 +6,17 @@
 #include "base/vec.h"
 #include "stream/unpack.h"
 
-enum { BLOCK = 256 << 10, SNIFF_SIZE = 4096 };
+enum { BLOCK = 256 << 10, SNIFF_SIZE = 4096, LONGEST_CODE = 48 };
 
 enum encoding { UNKNOWN, UTF8, UTF16_LITTLE, UTF16_BIG };
 
 struct cl_source {
 	struct cl_unpacker *unpacker;
+	cl_supplier *supply; /* in place of an unpacker */
+	void *context;
 	const char *name;
 	uint64_t total, max_bytes;
-	CL_VEC(char) text; /* unread from start on, with a spare byte after count */
+	struct cl_text text; /* unread from start on, with a spare byte after count */
 	size_t start, line;
 	CL_VEC(char) undecoded;
 	enum encoding encoding;
@@ -54,12 +56,24 @@ cl_source_open_memory(const char *bytes, size_t size, const char *name)
 	return open_source(cl_unpacker_open(-1, bytes, size), name, UINT64_MAX);
 }
 
+struct cl_source *
+cl_source_open_part(const struct cl_source *whole, cl_supplier *supply, void *context)
+{
+	struct cl_source *source = open_source(NULL, whole->name, UINT64_MAX);
+
+	source->supply = supply;
+	source->context = context;
+	source->line = whole->line;
+	return source;
+}
+
 void
 cl_source_close(struct cl_source *source)
 {
 	if (!source)
 		return;
-	cl_unpacker_close(source->unpacker);
+	if (source->unpacker)
+		cl_unpacker_close(source->unpacker);
 	CL_VEC_FREE(source->text);
 	CL_VEC_FREE(source->undecoded);
 	free(source);
@@ -88,6 +102,12 @@ size_t
 cl_source_line(const struct cl_source *source)
 {
 	return source->line;
+}
+
+struct cl_origin
+cl_source_origin(const struct cl_source *source)
+{
+	return (struct cl_origin){ source->name, source->line };
 }
 
 bool
@@ -249,6 +269,47 @@ read_block(struct cl_source *source, struct cl_error *err)
 	return 0;
 }
 
+/* The size of the code for a colour or the cursor that starts the text, or 0 if there is none. */
+static size_t
+measure_terminal_code(const char *text, size_t size)
+{
+	size_t end = 2;
+
+	if (size < 3 || (text[1] != '[' && text[1] != '('))
+		return 0;
+	while (end < CL_MIN(size, LONGEST_CODE) - 1 && text[end] >= '0' && text[end] <= '?')
+		end++;
+	return text[end] >= '@' && text[end] <= '~' ? end + 1 : 0;
+}
+
+/* A block without terminal codes. One that its end may have cut is read whole first. */
+static int
+read_plain_block(struct cl_source *source, struct cl_error *err)
+{
+	struct cl_text *text = &source->text;
+	size_t from = text->count, limit = from + CL_MAX_LINE, to;
+	const char *escape;
+
+	if (read_block(source, err) < 0)
+		return -1;
+	if (!(escape = memchr(text->at + from, '\033', text->count - from)))
+		return 0;
+	for (to = from = (size_t)(escape - text->at); from < text->count;) {
+		size_t code = 0;
+
+		while (text->at[from] == '\033' && from < limit &&
+		       !(code = measure_terminal_code(text->at + from, text->count - from)) &&
+		       text->count - from < LONGEST_CODE && !source->ended)
+			if (read_block(source, err) < 0)
+				return -1;
+		if (!code)
+			text->at[to++] = text->at[from];
+		from += code ? code : 1;
+	}
+	text->count = to;
+	return 0;
+}
+
 static int
 read_more(struct cl_source *source, struct cl_error *err)
 {
@@ -263,7 +324,13 @@ read_more(struct cl_source *source, struct cl_error *err)
 
 	size_t known = source->text.count;
 
-	if (read_block(source, err) < 0) {
+	if (source->supply) {
+		int status = source->supply(source->context, &source->text, err);
+
+		source->ended = source->text.count == known;
+		return status;
+	}
+	if (read_plain_block(source, err) < 0) {
 		size_t lines = count_lines(source->text.at + source->start,
 		                           source->text.count - source->start);
 

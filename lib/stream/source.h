@@ -1,4 +1,4 @@
-/* Input as UTF-8 text: decompressed, transcoded and without a byte order mark. */
+/* Input as UTF-8 text: decompressed, transcoded and without byte order marks or colours. */
 #ifndef CL_STREAM_SOURCE_H
 #define CL_STREAM_SOURCE_H
 
@@ -23,6 +23,12 @@ int cl_error_at(struct cl_error *, struct cl_origin);
 struct cl_source *cl_source_open(int fd, const char *name, uint64_t max_bytes);
 /* The bytes must outlive the source. */
 struct cl_source *cl_source_open_memory(const char *bytes, size_t size, const char *name);
+/*
+ * Text that supply makes of the whole's, from its next line on. Each call appends some, or nothing
+ * at the end.
+ */
+typedef int cl_supplier(void *context, struct cl_text *, struct cl_error *);
+struct cl_source *cl_source_open_part(const struct cl_source *whole, cl_supplier *, void *context);
 void cl_source_close(struct cl_source *);
 /* Makes several sources share one limit: this one's total starts where the last one's ended. */
 void cl_source_follow(struct cl_source *, uint64_t earlier_bytes, uint64_t max_bytes);
@@ -31,6 +37,7 @@ uint64_t cl_source_total(const struct cl_source *);
 const char *cl_source_name(const struct cl_source *);
 /* The line of the next unread byte, from 1. */
 size_t cl_source_line(const struct cl_source *);
+struct cl_origin cl_source_origin(const struct cl_source *);
 
 /*
  * Each of these returns bytes that last until the next call on the source, or -1 with an error

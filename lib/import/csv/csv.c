@@ -347,7 +347,7 @@ read_table(struct cl_import *import, void *state, struct cl_source *source, stru
 {
 	struct reading reading = { .import = import,
 		                   .csv = state,
-		                   .origin = { cl_source_name(source), cl_source_line(source) } };
+		                   .origin = cl_source_origin(source) };
 	struct cl_text text = { 0 };
 	struct cl_csv_cursor all = { .line = reading.origin.line };
 	bool open_end = false;

@@ -80,7 +80,7 @@ cl_csv_next(struct cl_csv_cursor *cursor, struct cl_csv_row *row)
 		do
 			read_cell(cursor, row);
 		while (cursor->at < cursor->end && !ends_row(*cursor->at++));
-		if (row->filled && strncmp(cl_csv_cell(row, 0), "```", 3) != 0)
+		if (row->filled)
 			return true;
 	}
 	return false;

@@ -161,7 +161,7 @@ read_line(struct kube *kube, struct header *header, char *line, struct cl_origin
 	struct row row = split(line);
 	const char *other = other_output(&row);
 
-	if (!row.count || strcmp(row.cells[0], "$") == 0 || parse_header(&row, header))
+	if (!row.count || parse_header(&row, header))
 		return 0;
 	if (other)
 		return cl_error_set(err, "this is %s; run: " DUMP, other);
@@ -176,7 +176,7 @@ kube_read_text(struct cl_import *import, void *kube, struct cl_source *source, s
 	struct header header = { 0 };
 
 	for (;;) {
-		struct cl_origin origin = { cl_source_name(source), cl_source_line(source) };
+		struct cl_origin origin = cl_source_origin(source);
 		size_t size;
 		char *line;
 		int status = cl_source_read_line(source, &line, &size, err);

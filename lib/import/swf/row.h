@@ -17,8 +17,12 @@ enum {
 	CL_SWF_GROUP,
 	CL_SWF_QUEUE = 14,
 	CL_SWF_PARTITION,
+	CL_SWF_PRECEDING,
 	CL_SWF_FIELDS = 18,
 };
+
+/* The first and last status, in thousandths, of a row for part of a job's run. */
+enum { CL_SWF_BURST = 2000, CL_SWF_FAILED_BURST = 4000 };
 
 struct cl_swf_row {
 	int64_t field[CL_SWF_FIELDS]; /* in thousandths */

@@ -11,6 +11,7 @@
 #include "import/backlog.h"
 #include "import/import.h"
 #include "import/swf/row.h"
+#include "stream/frame.h"
 
 /* What lasts from one log to the next. */
 struct swf {
@@ -35,9 +36,11 @@ struct log {
 	struct cl_job blank;
 	bool lean, has_estimates;
 	cl_qty processors, nodes; /* from the header, or 0 */
+	cl_qty records;           /* likewise */
 	int64_t previous_id;
+	struct held_row bursts; /* the sum so far of a job that no row gives whole; or no name */
 	size_t rows, jobs;
-	struct cl_backlog *backlog; /* NULL once a job is out of order */
+	const struct cl_import_options *options; /* its backlog goes once a job is out of order */
 	int64_t last_number;
 	cl_time last_submit;
 	CL_VEC(struct held_row) unestimated; /* until it is known whether any row has an estimate */
@@ -215,45 +218,31 @@ add_observed(struct cl_model *model, struct cl_job *job, const int64_t *field)
 	cl_job_rare(model, job)->observed = cl_arena_copy(&model->arena, &seen, sizeof(seen));
 }
 
-/* The log has turned out not to suit a backlog, so what is there is loaded after all. */
-static int
-abandon_backlog(struct log *log, struct cl_error *err)
-{
-	struct cl_job job = log->blank;
-	int status = 0;
-
-	while (status == 0 && cl_backlog_count(log->backlog)) {
-		cl_backlog_take(log->backlog, &job);
-		status = cl_import_job(log->import, &job, log->origin, err);
-	}
-	cl_backlog_free(log->backlog);
-	log->backlog = NULL;
-	return status;
-}
-
 /* Returns 1 if the job went to the backlog, 0 if it is to be loaded now, or -1. */
 static int
 set_aside(struct log *log, const struct cl_job *job, const char *name, size_t length,
           struct cl_error *err)
 {
-	int64_t most = cl_import_options(log->import)->max_records, number = 0;
+	int64_t most = log->options->max_records, number = 0;
 	size_t digits = 0;
 
 	for (; digits < length && (unsigned char)(name[digits] - '0') < 10; digits++)
 		number = 10 * number + name[digits] - '0';
 	if (digits < length || *name == '0' || number <= log->last_number ||
 	    job->submit < log->last_submit)
-		return abandon_backlog(log, err);
+		return cl_import_abandon_backlog(log->import, log->origin, err);
 	log->last_number = number;
 	log->last_submit = job->submit;
 	if (++log->jobs <= FIRST_BATCH)
 		return 0;
-	if ((int64_t)log->jobs >= (most ? most : CL_DEFAULT_MAX_RECORDS))
-		return cl_error_set(err, "%s:%zu: too many records; --max-records allows more",
-		                    log->origin.file, log->origin.line);
+	if ((int64_t)log->jobs >= most)
+		return cl_error_set(
+			err,
+			"%s:%zu: more records than the limit of %lld, which --max-records raises",
+			log->origin.file, log->origin.line, (long long)most);
 	if (job->owner->tenant)
 		cl_model_tenant(cl_import_model(log->import), job->owner->tenant);
-	cl_backlog_add(log->backlog, number, job);
+	cl_backlog_add(log->options->backlog, number, job);
 	return 1;
 }
 
@@ -273,10 +262,16 @@ add_job(struct log *log, const int64_t *field, const char *name, size_t length,
 	if (!log->lean)
 		add_observed(cl_import_model(log->import), &job, field);
 	cl_import_used(log->import);
-	if (log->backlog && (aside = set_aside(log, &job, name, length, err)) != 0)
+	if (log->options->backlog && (aside = set_aside(log, &job, name, length, err)) != 0)
 		return aside < 0 ? -1 : 0;
 	job.name = cl_intern_bytes(name, length);
 	return cl_import_job(log->import, &job, log->origin, err);
+}
+
+static bool
+is_burst(const int64_t *field)
+{
+	return field[CL_SWF_STATUS] >= CL_SWF_BURST && field[CL_SWF_STATUS] <= CL_SWF_FAILED_BURST;
 }
 
 /* Why the row cannot be replayed, or NULL. */
@@ -285,9 +280,7 @@ fault_of(const struct log *log, const int64_t *field)
 {
 	cl_qty size = CL_MAX(field[CL_SWF_ASKED], field[CL_SWF_GIVEN]);
 
-	/* Statuses 2 to 4 follow the row that sums up a job which ran in several bursts. */
-	if (field[CL_SWF_ID] == log->previous_id && field[CL_SWF_STATUS] >= 2 * CL_UNIT &&
-	    field[CL_SWF_STATUS] <= 4 * CL_UNIT)
+	if (is_burst(field))
 		return "one burst of a job that another row gives whole";
 	if (size <= 0)
 		return "no processor count";
@@ -310,32 +303,80 @@ report_unestimated(struct log *log)
 	log->has_estimates = true;
 }
 
-/* line starts at the job's number. */
 static int
-read_row(struct log *log, const char *line, const struct cl_swf_row *row, struct cl_error *err)
+take_row(struct log *log, const struct cl_swf_row *row, struct cl_slice name, struct cl_error *err)
 {
-	const char *fault;
-	size_t length = 0;
+	const char *fault = fault_of(log, row->field);
 
-	if (!log->rows++ && settle_machine(log, err) < 0)
-		return -1;
-	fault = fault_of(log, row->field);
-	log->previous_id = row->field[CL_SWF_ID];
 	if (fault) {
 		cl_import_report(log->import, log->origin, fault);
 		return 0;
 	}
-	while (!cl_swf_is_gap(line[length]))
-		length++;
-
+	if (row->field[CL_SWF_PRECEDING] > 0)
+		cl_import_warn(log->import, log->origin,
+		               "the preceding job is not waited for: the submit time stands");
 	if (row->field[CL_SWF_ESTIMATE] <= 0) {
 		CL_PUSH(log->unestimated,
-		        (struct held_row){ *row, cl_intern_bytes(line, length), log->origin.line });
+		        (struct held_row){ *row, cl_intern_bytes(name.at, name.size),
+		                           log->origin.line });
 		return 0;
 	}
 	if (!log->has_estimates)
 		report_unestimated(log);
-	return add_job(log, row->field, line, length, err);
+	return add_job(log, row->field, name.at, name.size, err);
+}
+
+/* The last burst says how the job ended. */
+static int
+end_bursts(struct log *log, struct cl_error *err)
+{
+	int64_t *status = &log->bursts.row.field[CL_SWF_STATUS];
+	const char *name = cl_name(log->bursts.name);
+	size_t line = log->origin.line;
+
+	*status = *status == CL_SWF_BURST ? -CL_UNIT : *status == CL_SWF_FAILED_BURST ? 0 : CL_UNIT;
+	log->bursts.name = 0;
+	log->origin.line = log->bursts.line;
+
+	int result = take_row(log, &log->bursts.row, (struct cl_slice){ name, strlen(name) }, err);
+
+	log->origin.line = line;
+	return result;
+}
+
+static void
+add_burst(struct log *log, const int64_t *field)
+{
+	int64_t *sum = log->bursts.row.field;
+
+	sum[CL_SWF_RUN] =
+		CL_MIN(CL_MAX(sum[CL_SWF_RUN], 0) + CL_MAX(field[CL_SWF_RUN], 0), CL_LONGEST);
+	sum[CL_SWF_STATUS] = field[CL_SWF_STATUS];
+	cl_import_used(log->import);
+}
+
+/* line starts at the job's number. */
+static int
+read_row(struct log *log, const char *line, const struct cl_swf_row *row, struct cl_error *err)
+{
+	bool repeats = row->field[CL_SWF_ID] == log->previous_id;
+	struct cl_slice name = { line, 0 };
+
+	if (!log->rows++ && settle_machine(log, err) < 0)
+		return -1;
+	log->previous_id = row->field[CL_SWF_ID];
+	if (log->bursts.name && repeats && is_burst(row->field)) {
+		add_burst(log, row->field);
+		return 0;
+	}
+	if (log->bursts.name && end_bursts(log, err) < 0)
+		return -1;
+	while (!cl_swf_is_gap(line[name.size]))
+		name.size++;
+	if (repeats || !is_burst(row->field))
+		return take_row(log, row, name, err);
+	log->bursts = (struct held_row){ *row, cl_intern_bytes(line, name.size), log->origin.line };
+	return 0;
 }
 
 static int
@@ -351,12 +392,14 @@ read_line(struct log *log, const char *line, struct cl_error *err)
 			log->processors = header_value(line, "MaxProcs");
 		if (!log->nodes)
 			log->nodes = header_value(line, "MaxNodes");
+		if (!log->records)
+			log->records = header_value(line, "MaxRecords");
 		return 0;
 	}
 	fields = cl_swf_row_parse(line, &row);
 	if (fields == CL_SWF_FIELDS)
 		return read_row(log, line, &row, err);
-	if (!*line || strncmp(line, "```", 3) == 0)
+	if (!*line)
 		return 0;
 	if (!log->rows && !isdigit((unsigned char)*line)) {
 		cl_import_report(log->import, log->origin, "text above the log");
@@ -373,10 +416,10 @@ read_log(struct cl_import *import, void *state, struct cl_source *source, struct
 {
 	struct log log = { .import = import,
 		           .swf = state,
-		           .origin = { cl_source_name(source), cl_source_line(source) },
+		           .origin = cl_source_origin(source),
 		           .blank = cl_job_default(0),
 		           .lean = cl_import_options(import)->lean,
-		           .backlog = cl_import_options(import)->backlog,
+		           .options = cl_import_options(import),
 		           .previous_id = CL_UNSET };
 	char *line;
 	size_t size;
@@ -387,6 +430,13 @@ read_log(struct cl_import *import, void *state, struct cl_source *source, struct
 			break;
 	if (status == 0 && !log.rows)
 		status = settle_machine(&log, err);
+	if (status == 0 && log.bursts.name)
+		status = end_bursts(&log, err);
+	if (status == 0 && (cl_qty)log.rows < log.records / CL_UNIT)
+		cl_warn(cl_import_notes(import),
+		        "%s: MaxRecords is %lld, but the log has %zu row%s; it may have been cut",
+		        log.origin.file, (long long)(log.records / CL_UNIT), log.rows,
+		        cl_plural((int64_t)log.rows));
 	for (size_t i = 0; status == 0 && i < log.unestimated.count; i++) {
 		const struct held_row *held = &log.unestimated.at[i];
 

@@ -98,11 +98,15 @@ advance(struct reader *reader)
 		return 0;
 	if (reader->source_failed)
 		return -1;
+	/* libyaml finds a bad byte as it fills its buffer, long before it parses that far. */
+	if (parser->error == YAML_READER_ERROR)
+		return cl_error_set(reader->err, "%s: YAML: %s, at byte %zu",
+		                    cl_source_name(reader->source), parser->problem,
+		                    parser->problem_offset + 1);
 	cl_error_set(reader->err, "YAML: %s%s%s",
 	             parser->problem ? parser->problem : "out of memory",
 	             parser->context ? " " : "", parser->context ? parser->context : "");
-	return locate(reader,
-	              parser->error == YAML_READER_ERROR ? parser->mark : parser->problem_mark);
+	return locate(reader, parser->problem_mark);
 }
 
 static int
