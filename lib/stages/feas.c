@@ -18,9 +18,6 @@ static const struct cl_option options[] = {
 	{ 0 },
 };
 
-/* Where counting stops, for a job that takes nothing. */
-enum { MOST_COUNTED = 1000000 };
-
 struct progress {
 	const struct cl_run *run;
 	const struct config *config;
@@ -92,7 +89,7 @@ place_copies(const struct cl_run *run, cl_id id, cl_id *last)
 	copy.flavor = 0;
 	copy.hold = copy.owns_rare = false;
 	copy.rare = cl_job_default(0).rare;
-	for (; count < MOST_COUNTED; count++) {
+	for (; count < CL_MOST_COUNTED; count++) {
 		/* No record can have this name, and each job's copies reuse the same few. */
 		cl_text_clear(&name);
 		cl_text_printf(&name, "\xff%lld", (long long)count);
@@ -105,22 +102,28 @@ place_copies(const struct cl_run *run, cl_id id, cl_id *last)
 	return count;
 }
 
+int64_t
+cl_count_copies(const struct cl_run *run, cl_id id, cl_id *refused)
+{
+	if (cl_is_waiting(cl_job_at(run->ledger, id))) {
+		cl_release_job(run->ledger, id, true);
+		cl_release_admission(run->ledger, id);
+	}
+	return place_copies(run, id, refused);
+}
+
 static void
 note_count(const struct cl_run *run, cl_id id)
 {
 	cl_mark mark = cl_trial(run->ledger);
 	cl_id last = id;
 
-	if (cl_is_waiting(cl_job_at(run->ledger, id))) {
-		cl_release_job(run->ledger, id, true);
-		cl_release_admission(run->ledger, id);
-	}
-	int64_t count = place_copies(run, id, &last);
+	int64_t count = cl_count_copies(run, id, &last);
 	const struct cl_diagnosis *next = cl_diagnose(run->placer, last);
 	struct cl_text *detail = cl_note(run->notes, CL_NOTED_JOB, id);
 
 	cl_json_integer(detail, "count", count);
-	if (count < MOST_COUNTED)
+	if (count < CL_MOST_COUNTED)
 		note_causes(detail, "runs_out", next);
 	else
 		cl_json_bool(detail, "more", true);

@@ -2,6 +2,7 @@
 #ifndef CL_TOOLS_WHY_ANSWER_H
 #define CL_TOOLS_WHY_ANSWER_H
 
+#include "stages/stage.h"
 #include "tools/why/forecast.h"
 #include "tools/why/page.h"
 #include "tools/why/remedy.h"
@@ -41,6 +42,8 @@ void cl_text_edit_word(struct cl_text *, const cl_ledger *, cl_id job, const cha
 /* alike is the case's job and those that are just like it. */
 void cl_say_case(struct cl_page *, cl_placer *, const struct cl_forecast *, const struct cl_case *,
                  cl_ids alike);
+/* How many more like the job fit, and what stops the next. Yes if any does. */
+enum cl_answer cl_say_copies(struct cl_page *, const struct cl_run *, cl_id job);
 void cl_write_case(struct cl_text *, const cl_ledger *, const struct cl_case *);
 
 /* What fills the node, and whether it could be emptied, which is returned. */

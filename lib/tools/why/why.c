@@ -22,6 +22,10 @@ const struct cl_option cl_why_options[] = {
 	  .offset = offsetof(struct cl_why_config, node),
 	  .argument = "NODES",
 	  .help = "say what fills these nodes, and whether each can be emptied" },
+	{ .name = "count",
+	  .type = CL_OPTION_FLAG,
+	  .offset = offsetof(struct cl_why_config, count),
+	  .help = "say how many more like the --job fit, and what then runs out" },
 	{ .name = "json",
 	  .type = CL_OPTION_FLAG,
 	  .offset = offsetof(struct cl_why_config, json),
@@ -348,6 +352,23 @@ explain_jobs(struct inquiry *inquiry, struct cl_error *err)
 }
 
 static int
+count_copies(struct inquiry *inquiry, struct cl_error *err)
+{
+	cl_id_vec jobs = { 0 };
+	int status;
+
+	if (!inquiry->config->job)
+		return cl_error_set(err, "--count needs --job NAME");
+	if (inquiry->config->json)
+		return cl_error_set(err, "--count answers in words; for JSON, use clfeas --count");
+	status = choose_jobs(inquiry, &jobs, err);
+	CL_EACH (job, jobs)
+		cl_conclude(inquiry->run->notes, cl_say_copies(&inquiry->page, inquiry->run, *job));
+	CL_VEC_FREE(jobs);
+	return status;
+}
+
+static int
 explain_nodes(struct inquiry *inquiry, struct cl_error *err)
 {
 	cl_id_vec nodes = { 0 };
@@ -379,7 +400,9 @@ cl_explain_in_words(const struct cl_run *run, const struct cl_why_config *config
 	inquiry.page = (struct cl_page){
 		.ledger = run->ledger, .out = out, .colour = colour, .all = run->all
 	};
-	if (!config->node || config->job || run->jobs)
+	if (config->count)
+		status = count_copies(&inquiry, err);
+	else if (!config->node || config->job || run->jobs)
 		status = explain_jobs(&inquiry, err);
 	if (status == 0 && config->node)
 		status = explain_nodes(&inquiry, err);

@@ -6,7 +6,7 @@
 
 struct cl_why_config {
 	const char *job, *node;
-	bool json;
+	bool count, json;
 };
 
 extern const struct cl_option cl_why_options[];

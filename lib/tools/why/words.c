@@ -6,6 +6,7 @@
 #include "base/quantity.h"
 #include "ledger/accounts.h"
 #include "place/explain.h"
+#include "stages/feas.h"
 #include "tools/why/answer.h"
 
 enum { NAMED = 3, TAINTS_SHOWN = 4, REMEDIES_SHOWN = 6, EVICTIONS_SHOWN = 3 };
@@ -467,4 +468,51 @@ cl_say_case(struct cl_page *page, cl_placer *placer, const struct cl_forecast *f
 	    (found->reason != CL_PREEMPTING || found->remedies.all.count))
 		say_remedies(page, found);
 	CL_VEC_FREE(unmodelled);
+}
+
+static void
+say_next_copy(struct cl_page *page, cl_placer *placer, cl_id copy)
+{
+	static const struct cl_prospect waits;
+	const struct cl_diagnosis *diagnosis = cl_diagnose(placer, copy);
+	struct cl_case next = { .job = copy,
+		                .reason = diagnosis->reason,
+		                .blockers = diagnosis->blockers,
+		                .prospect = &waits };
+
+	if (!next.reason)
+		return;
+	cl_say(page, "The next would wait: %s (%s).", headlines[next.reason],
+	       cl_reason_names[next.reason]);
+	cl_end_line(page, 2);
+	say_causes(page, &next);
+	if (is_about_nodes(&next) && !page->all)
+		say_funnel(page, diagnosis);
+}
+
+enum cl_answer
+cl_say_copies(struct cl_page *page, const struct cl_run *run, cl_id job)
+{
+	bool waits = cl_is_waiting(cl_job_at(run->ledger, job));
+	cl_unmodelled_vec unmodelled = { 0 };
+	cl_mark mark = cl_trial(run->ledger);
+	cl_id refused = job;
+	int64_t count = cl_count_copies(run, job, &refused);
+	enum cl_answer answer = count ? CL_YES : CL_NO;
+
+	cl_say(page, "There is room for %s%lld%s like ",
+	       count == CL_MOST_COUNTED ? "at least " : "", (long long)count, waits ? "" : " more");
+	cl_say_job(&page->line, page->ledger, job);
+	cl_say(page, waits && count ? ", itself included." : ".");
+	cl_end_heading(page);
+	if (count < CL_MOST_COUNTED)
+		say_next_copy(page, run->placer, refused);
+	cl_rollback(run->ledger, mark);
+	cl_list_unmodelled(page->ledger, &(struct cl_case){ .job = job }, &unmodelled);
+	CL_EACH (each, unmodelled)
+		cl_say_unmodelled(page, each->kind, each->name, each->rules);
+	if (count && unmodelled.count)
+		answer = CL_MAYBE;
+	CL_VEC_FREE(unmodelled);
+	return answer;
 }
