@@ -107,7 +107,8 @@ def gives_reasons(stage, text):
         require(not is_waiting(job) or job.get("reason"), f"{stage} gives no reason", job["name"])
     totals = load(text)[-1].get("totals", {})
     if {"lower_bound", "nodes_used"} <= totals.keys() and totals.get("optimal"):
-        require(totals["lower_bound"] == totals["nodes_used"], f"{stage} claims too much", totals)
+        cost = totals["price" if totals["objective"] == "price" else "nodes_used"]
+        require(totals["lower_bound"] == cost, f"{stage} claims too much", totals)
 
 
 def settled(records, stages):

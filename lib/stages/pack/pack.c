@@ -3,10 +3,13 @@
 #include "ledger/life.h"
 #include "place/explain.h"
 #include "place/walk.h"
+#include "stages/pack/fewest.h"
 
 struct config {
 	int score; /* or -1 */
 	int64_t bypass;
+	bool fewest;
+	struct cl_search_limits limits;
 };
 
 static const struct cl_option options[] = {
@@ -21,6 +24,11 @@ static const struct cl_option options[] = {
 	  .offset = offsetof(struct config, bypass),
 	  .argument = "N",
 	  .help = "let at most N later jobs start ahead of a waiting one (all)" },
+	{ .name = "fewest",
+	  .type = CL_OPTION_FLAG,
+	  .offset = offsetof(struct config, fewest),
+	  .help = "use the fewest nodes, or the least price if their prices differ" },
+	CL_SEARCH_OPTIONS(struct config, limits),
 	{ 0 },
 };
 
@@ -77,10 +85,9 @@ place_within_bypass(struct cl_walk *walk, cl_id job)
 	return true;
 }
 
-static int
-run_pack(const struct cl_run *run, const void *given, struct cl_error *err)
+static void
+pack_by_score(const struct cl_run *run, const struct config *config)
 {
-	const struct config *config = given;
 	struct progress progress = { .bypass = config->bypass, .most_started = INT64_MAX };
 	bool free_order = config->bypass > INT32_MAX;
 	struct cl_walk walk = { .placer = run->placer,
@@ -100,15 +107,32 @@ run_pack(const struct cl_run *run, const void *given, struct cl_error *err)
 			cl_edit_rare(run->ledger, passed->job)->bypassed +=
 				progress.started - passed->started;
 	free(progress.passed.at);
+}
+
+static int
+run_pack(const struct cl_run *run, const void *given, struct cl_error *err)
+{
+	const struct config *config = given;
+
+	if (config->fewest && (config->score >= 0 || config->bypass != INT64_MAX))
+		return cl_error_set(err, "--fewest cannot be used with --score or --bypass");
+	if (!config->fewest && cl_search_is_limited(&config->limits))
+		return cl_error_set(err, "--steps, --time-limit and --seed need --fewest");
+	if (config->fewest)
+		cl_pack_fewest(run, &config->limits);
+	else
+		pack_by_score(run, config);
 	cl_conclude_placing(run);
 	return 0;
 }
 
 const struct cl_stage cl_pack_stage = {
 	.name = "clpack",
-	.purpose = "place jobs in queue order by a score",
+	.purpose = "place jobs in queue order by a score, or on the fewest nodes",
 	.options = options,
-	.defaults = &(const struct config){ .score = -1, .bypass = INT64_MAX },
+	.defaults = &(const struct config){ .score = -1,
+	                                    .bypass = INT64_MAX,
+	                                    .limits.time_limit = CL_UNSET },
 	.config_size = sizeof(struct config),
 	.run = run_pack,
 };

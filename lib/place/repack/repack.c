@@ -1,0 +1,383 @@
+/* Each search proposes layouts. The rule check judges them, and the cheapest legal one stands. */
+#include "place/repack/repack.h"
+
+#include "base/json.h"
+#include "ledger/accounts.h"
+#include "ledger/queue.h"
+#include "place/repack/opening.h"
+#include "place/repack/project.h"
+#include "place/walk.h"
+
+enum { MOST_SQUEEZED = 64, MOST_ROUNDS = 3, STEPS_A_CHECK = 1500 };
+
+/* The ledger is without the layout's jobs while one of these is at work. */
+struct search {
+	struct cl_projection projection; /* first, so that a problem's context leads here */
+	struct cl_repack *repack;
+	cl_ledger *ledger;
+	struct cl_layout best, proposed, projected;
+	size_t placed; /* how many of best's berths have spots */
+	bool improved;
+};
+
+int64_t
+cl_repack_cost(const struct cl_repack *repack)
+{
+	const cl_ledger *ledger = cl_placer_ledger(repack->placer);
+	int64_t cost = 0;
+
+	for (cl_id node = 0; node < ledger->node_count; node++)
+		if (repack->nodes[node].cost > 0 && cl_node_is_used(ledger, node))
+			cost += repack->nodes[node].cost;
+	return cost;
+}
+
+static bool
+keeps_to_pools(const struct cl_repack *repack, const cl_ledger *ledger)
+{
+	int64_t *used = cl_alloc(repack->pools.count + 1, sizeof(*used));
+	bool kept = true;
+
+	for (cl_id node = 0; node < ledger->node_count; node++) {
+		cl_id pool = repack->nodes[node].pool;
+
+		if (pool != CL_NONE && cl_node_is_used(ledger, node))
+			kept &= ++used[pool] <= repack->pools.at[pool];
+	}
+	free(used);
+	return kept;
+}
+
+/* Where the jobs of best are in the ledger now. Returns how many are somewhere. */
+static size_t
+capture(const struct search *search, struct cl_layout *layout)
+{
+	size_t placed = 0;
+
+	cl_layout_cut(layout, 0);
+	CL_EACH (berth, search->best.berths) {
+		cl_layout_add(layout, search->ledger, berth->job);
+		placed += cl_job_at(search->ledger, berth->job)->state == CL_ASSIGNED;
+	}
+	return placed;
+}
+
+/* Returns whether the proposed layout is legal, and makes it the best if it is better. */
+static bool
+judge(struct search *search)
+{
+	struct cl_repack *repack = search->repack;
+	cl_mark mark = cl_trial(search->ledger);
+	bool legal = cl_layout_take(&search->proposed, search->ledger, NULL) &&
+	             keeps_to_pools(repack, search->ledger);
+
+	repack->effort->spent += STEPS_A_CHECK * (int64_t)search->proposed.berths.count;
+	if (legal) {
+		int64_t cost = cl_repack_cost(repack);
+		size_t placed = capture(search, &search->proposed);
+
+		if (placed > search->placed || (placed == search->placed && cost < repack->cost)) {
+			struct cl_layout worse = search->best;
+
+			search->best = search->proposed;
+			search->proposed = worse;
+			search->placed = placed;
+			search->improved = true;
+			repack->cost = cost;
+		}
+	}
+	cl_rollback(search->ledger, mark);
+	return legal;
+}
+
+static bool
+accept(void *context, const cl_id *bins)
+{
+	struct search *search = context;
+
+	cl_unproject(&search->projection, bins, &search->proposed);
+	return judge(search);
+}
+
+static struct cl_bins *
+project_best(struct search *search, enum cl_projecting how)
+{
+	cl_bins_free(&search->projection.problem);
+	cl_layout_cut(&search->projected, 0);
+	CL_EACH (berth, search->best.berths)
+		cl_layout_copy(&search->projected, &search->best, berth);
+	cl_project(&search->projection, search->repack, &search->projected, how);
+	search->projection.problem.accept = accept;
+	return &search->projection.problem;
+}
+
+static bool
+is_worth_more(struct search *search)
+{
+	return search->repack->cost > search->repack->bound && cl_can_go_on(search->repack->effort);
+}
+
+static bool
+nodes_differ(const struct cl_bins *problem)
+{
+	return problem->kinds.count > 1 &&
+	       cl_bin_of_kind(problem, &problem->kinds.at[problem->kinds.count - 2])->cost > 0;
+}
+
+/* Ends a trial in which the jobs were placed anew, and judges where they got to. */
+static void
+judge_trial(struct search *search, cl_mark mark, bool complete)
+{
+	bool cheaper = complete && cl_repack_cost(search->repack) < search->repack->cost;
+
+	if (cheaper)
+		capture(search, &search->proposed);
+	cl_rollback(search->ledger, mark);
+	if (cheaper)
+		judge(search);
+}
+
+static void
+try_greedy_packings(struct search *search, bool every_thrift)
+{
+	for (int thrift = 0; thrift < (every_thrift ? CL_THRIFTS : 1) && is_worth_more(search);
+	     thrift++) {
+		cl_mark mark = cl_trial(search->ledger);
+
+		judge_trial(
+			search, mark,
+			cl_open_for_layout(search->repack, &search->best, (enum cl_thrift)thrift));
+	}
+	if (search->projection.plain || !is_worth_more(search))
+		return;
+	cl_mark mark = cl_trial(search->ledger);
+	bool taken = cl_layout_take(&search->best, search->ledger, NULL);
+
+	if (taken)
+		cl_close_light_nodes(search->repack, &search->best);
+	judge_trial(search, mark, taken);
+}
+
+static void
+search_exactly(struct search *search, int64_t until)
+{
+	struct cl_repack *repack = search->repack;
+	int64_t sunk = search->projection.sunk;
+
+	repack->bound = sunk + cl_bins_exact(&search->projection.problem, repack->cost - sunk,
+	                                     repack->bound - sunk, repack->effort, until);
+}
+
+/* Part of the effort is kept for a proof, where the input is small enough for one. */
+static void
+search_locally(struct search *search)
+{
+	struct cl_repack *repack = search->repack;
+	struct cl_effort *effort = repack->effort;
+	struct cl_bins *problem = project_best(search, CL_RESTRICTED);
+	int64_t allowed = effort->allowed;
+	bool small = problem->items.count <= CL_MOST_EXACT;
+
+	if (small)
+		effort->allowed = cl_effort_part(effort, 2, 100000000);
+	cl_bins_descend(problem, repack->cost - repack->bound, !search->projection.plain, effort);
+	effort->allowed = effort->allowed ? allowed : 0;
+	if (small && is_worth_more(search)) {
+		project_best(search, CL_RELAXED);
+		search_exactly(search, effort->allowed);
+	}
+}
+
+static void
+improve(struct search *search)
+{
+	struct cl_repack *repack = search->repack;
+	const struct cl_bins *problem = project_best(search, CL_RELAXED);
+
+	repack->bound = search->projection.sunk + cl_bins_bound(problem, repack->effort);
+	try_greedy_packings(search, nodes_differ(problem));
+	if (is_worth_more(search))
+		search_exactly(search, cl_effort_part(repack->effort, 8, 5000000));
+	if (is_worth_more(search))
+		search_locally(search);
+}
+
+/* Whether a job that was left waiting lacks nothing but room on one node. */
+static bool
+may_be_squeezed(const struct cl_repack *repack, cl_ledger *ledger, cl_id id)
+{
+	const struct cl_job *job = cl_job_at(ledger, id);
+	struct cl_subject subject = cl_job_subject(job);
+	cl_id tenant = cl_tenant_of(ledger, id);
+	struct cl_ask ask;
+
+	if (!cl_is_waiting(job) || job->gang != CL_NONE || job->tasks > 1 || job->rare->plan ||
+	    job->terms->daemon || !cl_selects(repack->jobs, &subject) ||
+	    !cl_holds_its_place(repack->placer, id))
+		return false;
+	if (tenant != CL_NONE &&
+	    (cl_tenant_at(ledger, tenant)->fifo || cl_tenant_at(ledger, tenant)->flavors.count))
+		return false;
+	cl_ask_open(&ask, ledger, id, cl_window_now(ledger, id), 0);
+	CL_EACH (need, ask.needs)
+		if (ledger->columns.at[need->resource].total_free < need->per_task)
+			return false;
+	return job->state == CL_ADMITTED || cl_job_room(&ask, 1, NULL) > 0;
+}
+
+static void
+add_leftovers(struct search *search)
+{
+	cl_ids queue = cl_queue(search->ledger);
+
+	CL_EACH (job, queue)
+		if (search->best.berths.count < search->placed + MOST_SQUEEZED &&
+		    may_be_squeezed(search->repack, search->ledger, *job))
+			cl_layout_add(&search->best, search->ledger, *job);
+}
+
+static void
+squeeze_in_leftovers(struct search *search)
+{
+	size_t kept = 0;
+
+	if (search->best.berths.count > search->placed && cl_can_go_on(search->repack->effort))
+		cl_bins_squeeze(project_best(search, CL_RESTRICTED), search->repack->effort);
+	CL_EACH (berth, search->best.berths)
+		if (berth->count)
+			search->best.berths.at[kept++] = *berth;
+	search->best.berths.count = kept;
+}
+
+/* Returns whether anything moved. */
+static bool
+rearrange(struct cl_repack *repack)
+{
+	cl_ledger *ledger = cl_placer_ledger(repack->placer);
+	struct search search = { .repack = repack, .ledger = ledger };
+
+	repack->cost = cl_repack_cost(repack);
+	cl_layout_of_assigned(&search.best, ledger, repack->jobs);
+	search.placed = search.best.berths.count;
+	add_leftovers(&search);
+	cl_mark mark = cl_trial(ledger);
+
+	cl_layout_lift(&search.best, ledger);
+	squeeze_in_leftovers(&search);
+	improve(&search);
+	bool moved = search.improved && cl_layout_take(&search.best, ledger, NULL);
+
+	(moved ? cl_keep : cl_rollback)(ledger, mark);
+	repack->cost = cl_repack_cost(repack);
+	cl_bins_free(&search.projection.problem);
+	cl_layout_free(&search.best);
+	cl_layout_free(&search.proposed);
+	cl_layout_free(&search.projected);
+	return moved;
+}
+
+static size_t
+count_waiting(cl_ledger *ledger)
+{
+	cl_ids queue = cl_queue(ledger);
+	size_t count = 0;
+
+	CL_EACH (job, queue)
+		count += cl_is_waiting(cl_job_at(ledger, *job));
+	return count;
+}
+
+/* Where pools limit the number of nodes, large nodes may place jobs that good value would not. */
+static enum cl_thrift
+first_thrift(const struct cl_repack *repack, cl_ledger *ledger)
+{
+	size_t waiting[2];
+
+	if (!repack->pools.count)
+		return CL_BEST_VALUE;
+	for (int thrift = CL_BEST_VALUE; thrift <= CL_ROOMIEST; thrift++) {
+		cl_mark mark = cl_trial(ledger);
+
+		cl_open_for_queue(repack, (enum cl_thrift)thrift);
+		waiting[thrift] = count_waiting(ledger);
+		cl_rollback(ledger, mark);
+	}
+	return waiting[CL_ROOMIEST] < waiting[CL_BEST_VALUE] ? CL_ROOMIEST : CL_BEST_VALUE;
+}
+
+void
+cl_repack(struct cl_repack *repack)
+{
+	cl_ledger *ledger = cl_placer_ledger(repack->placer);
+	enum cl_thrift thrift = first_thrift(repack, ledger);
+
+	cl_open_for_queue(repack, thrift);
+	/* A tighter packing may have left room for a job that had none. */
+	for (int round = 0; round < MOST_ROUNDS && rearrange(repack); round++) {
+		size_t waiting = count_waiting(ledger);
+
+		cl_open_for_queue(repack, thrift);
+		if (count_waiting(ledger) == waiting)
+			break;
+	}
+	repack->cost = cl_repack_cost(repack);
+}
+
+int64_t
+cl_repack_bound(const struct cl_repack *repack, const struct cl_layout *layout)
+{
+	struct cl_projection projection;
+
+	cl_project(&projection, repack, layout, CL_RELAXED);
+	int64_t bound = projection.sunk + cl_bins_bound(&projection.problem, repack->effort);
+
+	cl_bins_free(&projection.problem);
+	return bound;
+}
+
+bool
+cl_price_nodes(const cl_ledger *ledger, struct cl_bin *nodes)
+{
+	cl_qty least = INT64_MAX, most = CL_UNSET;
+
+	CL_EACH (node, ledger->model->nodes)
+		if (!node->removed && node->price != CL_UNSET) {
+			least = CL_MIN(least, node->price);
+			most = CL_MAX(most, node->price);
+		}
+	for (cl_id id = 0; id < ledger->node_count; id++) {
+		const struct cl_node *node = cl_node_at(ledger, id);
+		cl_qty price = least >= most ? 1 : node->price == CL_UNSET ? most : node->price;
+
+		nodes[id] = (struct cl_bin){ node->removed ? CL_UNSET : price, 0, CL_NONE };
+	}
+	return least < most;
+}
+
+void
+cl_note_bound(struct cl_text *totals, int64_t cost, int64_t bound, bool is_price)
+{
+	cl_json_thousandths(totals, "lower_bound", (cl_sum)bound * (is_price ? 1 : CL_UNIT));
+	cl_json_real(totals, "gap", cost ? (double)(cost - bound) / (double)cost : 0);
+	cl_json_bool(totals, "optimal", cost == bound);
+}
+
+static bool
+place_by_score(struct cl_walk *walk, cl_id job)
+{
+	cl_walk_place(walk, job, walk->context);
+	return true;
+}
+
+void
+cl_place_waiting(cl_placer *placer, const struct cl_selector *jobs, const uint64_t *nodes,
+                 bool explain)
+{
+	cl_walk(&(struct cl_walk){ .placer = placer,
+	                           .jobs = jobs,
+	                           .explain = explain,
+	                           .only_if_room = true,
+	                           .retry = true,
+	                           .turn = place_by_score,
+	                           .context = &(struct cl_how){ .nodes = nodes } });
+}
