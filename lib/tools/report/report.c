@@ -61,7 +61,8 @@ cl_know_names(const char *option, const char *list, const char *const *names,
 		cl_text_printf(&all, "%s%s", all.count ? ", " : "", *names);
 	}
 	if (known < given)
-		cl_error_set(error, "--%s %.100s: name each once, from %s", option, list, all.at);
+		cl_error_set(error, "--%s %.100s: expected some of these, each once: %s", option,
+		             list, all.at);
 	cl_text_free(&all);
 	return known < given ? -1 : 0;
 }
