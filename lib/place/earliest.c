@@ -61,6 +61,41 @@ fits_in_the_end(cl_placer *placer, cl_id job, struct cl_how how, const cl_heap *
 	return cl_would_place(placer, job, &how) != CL_NO;
 }
 
+static bool
+shares_room(const struct cl_job *a, const struct cl_job *b)
+{
+	return a->size == b->size && a->terms == b->terms && !a->terms->max_per_node;
+}
+
+/* A bound for the job and the members like it, which all run as long as the briefest of them. */
+static cl_time
+gang_bound(cl_placer *placer, const struct cl_ask *ask, cl_time from, cl_time before)
+{
+	cl_ledger *ledger = ask->ledger;
+	cl_ids unit = cl_unit_of(ledger, &ask->id);
+	struct cl_ask briefest = *ask;
+	int64_t tasks = 0;
+
+	CL_EACH (id, unit) {
+		const struct cl_job *member = cl_job_at(ledger, *id);
+
+		if (!cl_is_waiting(member) || !cl_is_entered(ledger, *id))
+			continue;
+		if (cl_held_tasks(ledger, *id, true))
+			return from; /* its plan would seem to be in the way */
+		if (!shares_room(member, ask->job))
+			continue;
+		tasks += cl_job_least(ledger->model, member);
+		if (member->time_limit < briefest.job->time_limit) {
+			briefest.id = *id;
+			briefest.job = member;
+		}
+	}
+	return tasks > 1 ? cl_sweep(placer, &briefest, (int32_t)CL_MIN(tasks, INT32_MAX - 1), from,
+	                            before)
+	                 : from;
+}
+
 static cl_time
 try_changes(cl_placer *placer, struct cl_ask *ask, struct cl_how how, cl_time before)
 {
@@ -70,10 +105,14 @@ try_changes(cl_placer *placer, struct cl_ask *ask, struct cl_how how, cl_time be
 	list_changes(ask->ledger, ask->job, how.start, &changes);
 	if (changes.count > 8 && !fits_in_the_end(placer, ask->id, how, &changes))
 		changes.count = 0;
-	while (changes.count && found == CL_FOREVER && how.start < before) {
+	cl_time soonest = changes.count && ask->job->gang != CL_NONE && !how.alone
+	                          ? gang_bound(placer, ask, how.start, before)
+	                          : how.start;
+
+	while (changes.count && soonest < before && found == CL_FOREVER && how.start < before) {
 		cl_time next = cl_heap_pop(&changes).key;
 
-		if (next <= how.start)
+		if (next <= how.start || next < soonest)
 			continue;
 		how.start = resource_bound(placer, ask, next, before);
 		if (how.start < before && cl_place(placer, ask->id, &how) == CL_YES)

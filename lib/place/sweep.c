@@ -19,8 +19,11 @@ struct cl_sweep {
 	cl_time before;
 	uint64_t *outside; /* the nodes that have not joined */
 	int32_t *room;     /* by node that has, when it was last looked at */
-	int64_t total;
-	cl_heap rises;        /* when each node's room next grows past the tag */
+	int32_t tasks;
+	const struct cl_domains *domains; /* one of which must hold the tasks, unless NULL */
+	CL_VEC(int64_t) totals;           /* of room, by domain or else in all */
+	size_t enough;                    /* how many of the totals are */
+	cl_heap rises;                    /* when each node's room next grows past the tag */
 	cl_id_vec shrinkable; /* counted nodes that have plans, and so can lose room again */
 };
 
@@ -31,6 +34,7 @@ cl_sweep_free(struct cl_sweep *sweep)
 		return;
 	free(sweep->outside);
 	free(sweep->room);
+	free(sweep->totals.at);
 	free(sweep->rises.at);
 	free(sweep->shrinkable.at);
 	free(sweep);
@@ -74,6 +78,16 @@ admit_nodes(struct cl_sweep *sweep, cl_id word, cl_time when)
 }
 
 static void
+add_room(struct cl_sweep *sweep, cl_id node, int32_t room)
+{
+	int64_t *total = &sweep->totals.at[sweep->domains ? sweep->domains->of[node] : 0];
+
+	sweep->enough -= *total >= sweep->tasks;
+	*total += room;
+	sweep->enough += *total >= sweep->tasks;
+}
+
+static void
 look_at(struct cl_sweep *sweep, cl_id node, cl_time when)
 {
 	const struct cl_ask *ask = sweep->ask;
@@ -85,7 +99,7 @@ look_at(struct cl_sweep *sweep, cl_id node, cl_time when)
 		return;
 	if (!sweep->room[node] && ask->ledger->nodes.at[node].planned)
 		CL_PUSH(sweep->shrinkable, node);
-	sweep->total += room - sweep->room[node];
+	add_room(sweep, node, room - sweep->room[node]);
 	sweep->room[node] = room;
 	await_rise(sweep, node, when);
 }
@@ -105,6 +119,20 @@ recount_shrinkable(struct cl_sweep *sweep, cl_time when)
 	sweep->shrinkable.count = kept;
 }
 
+static void
+open_totals(struct cl_sweep *sweep, int32_t tasks)
+{
+	const struct cl_ask *ask = sweep->ask;
+	cl_sym within = tasks > 1 && ask->job->gang == CL_NONE ? ask->job->terms->within : 0;
+
+	sweep->tasks = tasks;
+	sweep->domains = within ? cl_domains_of(ask->ledger, within) : NULL;
+	sweep->enough = sweep->totals.count = 0;
+	CL_EXTEND(sweep->totals, within ? sweep->domains->count : 1);
+	if (within)
+		cl_bits_and(sweep->outside, sweep->domains->labelled->bits, ask->ledger->words);
+}
+
 static struct cl_sweep *
 begin(cl_placer *placer, const struct cl_ask *ask, int32_t tasks, cl_time from, cl_time before)
 {
@@ -122,9 +150,9 @@ begin(cl_placer *placer, const struct cl_ask *ask, int32_t tasks, cl_time from, 
 	sweep->horizon = cl_horizon_of(placer, ask);
 	sweep->most_on_a_node = cap ? CL_MIN(cap, tasks) : tasks;
 	sweep->before = before;
-	sweep->total = 0;
 	sweep->rises.count = sweep->shrinkable.count = 0;
 	memcpy(sweep->outside, ask->allowed->bits, ledger->words * sizeof(uint64_t));
+	open_totals(sweep, tasks);
 	for (cl_id word = 0; word < ledger->words; word++) {
 		cl_time first = CL_MAX(sweep->horizon->tops[word], from);
 
@@ -146,9 +174,9 @@ cl_sweep(cl_placer *placer, const struct cl_ask *ask, int32_t tasks, cl_time fro
 			admit_nodes(sweep, rise.id, rise.key);
 		else if (rise.tag == (uint32_t)sweep->room[rise.id])
 			look_at(sweep, rise.id, rise.key);
-		if (sweep->total >= tasks)
+		if (sweep->enough)
 			recount_shrinkable(sweep, rise.key);
-		if (sweep->total >= tasks)
+		if (sweep->enough)
 			return rise.key;
 	}
 	return CL_FOREVER;
