@@ -146,18 +146,22 @@ plan_first(cl_placer *placer, cl_id job, const struct cl_how *given, cl_time fro
 	return how.start;
 }
 
-/* Most promises cannot move, and on one node that shows without taking the plan out. */
+/* On one node the timeline alone rules out most searches, and a plan need not be taken out. */
 static cl_time
-soonest_move(cl_ledger *ledger, cl_id id, cl_time before)
+soonest_start(cl_ledger *ledger, cl_id id, cl_time from, cl_time before)
 {
 	const struct cl_job *job = cl_job_at(ledger, id);
+	cl_time planned = cl_planned_span(ledger, id).start, length = CL_MAX(job->time_limit, 1);
 
-	if (ledger->node_count != 1 || job->gang != CL_NONE || !job->rare->plan ||
-	    before > cl_planned_span(ledger, id).start)
-		return ledger->now;
-	return cl_first_room_ahead(ledger, 0, cl_needs_of(ledger, job->size),
-	                           CL_MAX(cl_job_least(ledger->model, job), 1),
-	                           CL_MAX(job->time_limit, 1), before);
+	if (ledger->node_count != 1 || job->gang != CL_NONE || before > planned)
+		return from;
+	cl_needs needs = cl_needs_of(ledger, job->size);
+	int32_t tasks = CL_MAX(cl_job_least(ledger->model, job), 1);
+
+	if (planned == CL_FOREVER)
+		return cl_first_room(ledger, 0, needs, tasks, length, CL_MAX(from, ledger->now),
+		                     before);
+	return cl_first_room_ahead(ledger, 0, needs, tasks, length, before);
 }
 
 cl_time
@@ -165,8 +169,16 @@ cl_place_earliest(cl_placer *placer, cl_id job, const struct cl_how *given, cl_t
                   cl_time before)
 {
 	cl_ledger *ledger = placer->ledger;
-	cl_time soonest = soonest_move(ledger, job, before);
+	cl_time soonest = soonest_start(ledger, job, from, before);
 
-	return soonest < before ? plan_first(placer, job, given, CL_MAX(from, soonest), before)
-	                        : CL_FOREVER;
+	if (soonest >= before)
+		return CL_FOREVER;
+	struct cl_how how = *given;
+
+	how.planned = true;
+	how.start = CL_MAX(CL_MAX(from, soonest), ledger->now);
+	/* There the timeline's answer is usually the rules' too. */
+	if (ledger->node_count == 1 && how.start < before && cl_place(placer, job, &how) == CL_YES)
+		return how.start;
+	return plan_first(placer, job, given, how.start, before);
 }

@@ -5,6 +5,7 @@
 #include "place/explain.h"
 #include "place/walk.h"
 #include "stages/backfill/forecast.h"
+#include "stages/backfill/planner.h"
 #include "stages/backfill/slurm.h"
 
 enum fill { FILL_IN_ORDER, FILL_SHORTEST };
@@ -50,7 +51,7 @@ struct progress {
 	const cl_id *next_fit; /* no job before this one in the queue can start now */
 	uint64_t next_fit_version;
 	cl_id_vec fillers;
-	cl_id_vec planners;
+	struct cl_planner planner;
 };
 
 static const struct cl_how by_default;
@@ -78,68 +79,21 @@ any_could_start(struct progress *progress, cl_ids rest)
 	return false;
 }
 
-static void
-record_plans(struct progress *progress, cl_id job)
-{
-	cl_ledger *ledger = progress->run->ledger;
-	cl_ids unit = cl_unit_of(ledger, &job);
-
-	CL_EACH (member, unit) {
-		if (!cl_is_waiting(cl_job_at(ledger, *member)) ||
-		    !cl_held_tasks(ledger, *member, true))
-			continue;
-		cl_plan(ledger, *member, (cl_ids){ 0 }, progress->config->promise);
-		if (progress->run->notes)
-			CL_PUSH(progress->planners, *member);
-	}
-}
-
-static void
-drop_plans(cl_ledger *ledger, cl_id job)
-{
-	cl_ids unit = cl_unit_of(ledger, &job);
-
-	CL_EACH (member, unit)
-		if (cl_is_waiting(cl_job_at(ledger, *member)))
-			cl_drop_plan(ledger, *member);
-}
-
-/* The first instant that is too late for a plan to start. */
-static cl_time
-end_of_window(const cl_ledger *ledger, const struct config *config)
-{
-	return cl_after(cl_after(ledger->now, config->window), 1);
-}
-
-/* A promise is searched only for an earlier start, and stands if there is none. */
 static bool
 plan(struct progress *progress, cl_id job)
 {
-	cl_ledger *ledger = progress->run->ledger;
-	cl_time promised =
-		progress->config->promise ? cl_planned_span(ledger, job).start : CL_FOREVER;
-	cl_time before = end_of_window(ledger, progress->config);
-
-	if (promised <= ledger->now)
-		promised = CL_FOREVER; /* it has been missed */
-	if (cl_place_earliest(progress->run->placer, job, &by_default, ledger->now,
-	                      CL_MIN(before, promised)) == CL_FOREVER) {
-		if (promised == CL_FOREVER) {
-			drop_plans(ledger, job);
-			return false;
-		}
-		if (!progress->run->notes && cl_job_at(ledger, job)->rare->plan->promised)
-			return true;
-	}
-	record_plans(progress, job);
-	return true;
+	if (progress->planner.lazy)
+		cl_planner_cover(&progress->planner, *progress->next_fit);
+	return cl_planner_add(&progress->planner, job);
 }
 
 static bool
 starts(struct cl_walk *walk, cl_id job)
 {
-	return (walk->explain || cl_may_start(walk->placer, job)) &&
-	       cl_walk_place(walk, job, &by_default) == CL_YES;
+	if (!walk->explain && !cl_may_start(walk->placer, job))
+		return false;
+	cl_planner_cover(&((struct progress *)walk->context)->planner, job);
+	return cl_walk_place(walk, job, &by_default) == CL_YES;
 }
 
 static bool
@@ -165,7 +119,7 @@ turn(struct cl_walk *walk, cl_id job)
 		return true;
 	}
 	if (beyond && old)
-		drop_plans(ledger, job);
+		cl_drop_unit_plans(ledger, job);
 	if (!progress->plans_are_read && progress->next_fit != walk->rest.at) {
 		if (!beyond)
 			progress->planned += plan(progress, job);
@@ -217,21 +171,32 @@ backfill(const struct cl_run *run, const struct config *config)
 		                .turn = turn,
 		                .skip = skip,
 		                .context = &progress };
+	cl_id_vec planned = { 0 };
 
+	progress.planner = (struct cl_planner){
+		.placer = run->placer,
+		.before = cl_after(cl_after(run->ledger->now, config->window), 1),
+		.promise = config->promise,
+		.lazy = !progress.plans_are_read && config->depth == INT64_MAX &&
+		        cl_planner_may_be_lazy(run->ledger),
+		.made = run->notes ? &planned : NULL,
+		.horizon = run->ledger->now,
+	};
 	cl_walk(&walk);
 	cl_sort(progress.fillers.at, progress.fillers.count, sizeof(cl_id), by_time_limit,
 	        run->ledger);
 	CL_EACH (job, progress.fillers)
 		starts(&walk, *job);
-	CL_EACH (job, progress.planners)
+	CL_EACH (job, planned)
 		cl_note_plan(run, *job);
 	if (run->notes)
-		cl_note_unplanned(run, end_of_window(run->ledger, config));
+		cl_note_unplanned(run, progress.planner.before);
 	cl_conclude_placing(run);
 	if (run->notes)
-		cl_json_integer(&run->notes->totals, "planned", (int64_t)progress.planners.count);
+		cl_json_integer(&run->notes->totals, "planned", (int64_t)planned.count);
 	free(progress.fillers.at);
-	free(progress.planners.at);
+	free(progress.planner.deferred.at);
+	free(planned.at);
 }
 
 static int

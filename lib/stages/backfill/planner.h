@@ -1,0 +1,30 @@
+/*
+ * Making plans in queue order. When nobody will read them, a plan matters only if it could keep a
+ * job from starting now. So one that cannot start before the horizon, by which every such job
+ * ends, is put off until something reaches past the horizon.
+ */
+#ifndef CL_STAGES_BACKFILL_PLANNER_H
+#define CL_STAGES_BACKFILL_PLANNER_H
+
+#include "place/place.h"
+
+struct cl_planner {
+	cl_placer *placer;
+	cl_time before; /* the first instant that is too late for a plan to start */
+	bool promise;
+	bool lazy;
+	cl_id_vec *made; /* if not NULL, gets each job that is planned */
+	cl_time horizon;
+	cl_id_vec deferred; /* in queue order */
+};
+
+/* Whether putting plans off gives the same starts: no rule may allow more because of a plan. */
+bool cl_planner_may_be_lazy(const cl_ledger *);
+/* Plans a job with its gang. Returns whether it has a plan now; a lazy planner may not know. */
+bool cl_planner_add(struct cl_planner *, cl_id job);
+/* Makes every plan that could keep this job from starting now. */
+void cl_planner_cover(struct cl_planner *, cl_id job);
+/* Drops the plans of a job and of its gang. */
+void cl_drop_unit_plans(cl_ledger *, cl_id job);
+
+#endif
