@@ -166,6 +166,7 @@ start_epoch(cl_ledger *ledger)
 	ledger->version++;
 	ledger->releases++;
 	ledger->settled_releases++;
+	ledger->rules_in_play.count = 0;
 	cl_unstated_drop(ledger);
 	books->journal_start += books->journal.count + 1;
 	books->journal.count = 0;

@@ -55,6 +55,7 @@ cl_ledger_close(cl_ledger *ledger)
 	free(ledger->columns.at);
 	free(ledger->needs.at);
 	free(ledger->gates.at);
+	free(ledger->rules_in_play.at);
 	free(ledger->planned_nodes.at);
 	free(ledger->nodes.at);
 	free(ledger->holds.at);

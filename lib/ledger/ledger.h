@@ -101,6 +101,7 @@ struct cl_ledger {
 	CL_VEC(uint64_t) planned_nodes; /* a bitset */
 	cl_time last_plan;              /* no planned hold starts later */
 	CL_VEC(struct cl_gate) gates;   /* by job */
+	CL_VEC(uint64_t) rules_in_play; /* by terms: the rule check's cache for this epoch */
 	struct cl_census census;
 	cl_qty *unstated[2];          /* see cl_unstated */
 	struct cl_accounts *accounts; /* ledger/accounts.h */

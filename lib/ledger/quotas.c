@@ -169,6 +169,12 @@ cl_pool_count(cl_ledger *ledger)
 }
 
 bool
+cl_has_flavors(cl_ledger *ledger)
+{
+	return cl_current_accounts(ledger)->flavored;
+}
+
+bool
 cl_has_quotas(cl_ledger *ledger)
 {
 	return cl_pool_count(ledger) > 0;

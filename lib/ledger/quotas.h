@@ -37,6 +37,7 @@ cl_sym cl_charged_flavor(cl_ledger *, cl_id job);
 /* Pools are numbered from 0, each after its parent. */
 size_t cl_pool_count(cl_ledger *);
 bool cl_has_quotas(cl_ledger *);
+bool cl_has_flavors(cl_ledger *);
 /* A tenant's pools, its flavors' included. Empty for CL_NONE. */
 cl_ids cl_pools_of(cl_ledger *, cl_id tenant);
 const struct cl_pool *cl_pool_at(const cl_ledger *, cl_id pool);

@@ -2,7 +2,7 @@
 #include "rules/spread.h"
 
 static bool
-applies(const struct cl_ask *ask)
+in_play(const struct cl_ask *ask)
 {
 	return cl_any_required(ask->job->terms->apart);
 }
@@ -67,7 +67,7 @@ const struct cl_rule cl_apart_rule = {
 	.code = CL_CONSTRAINT,
 	.eviction_helps = true,
 	.across_nodes = true,
-	.applies = applies,
+	.in_play = in_play,
 	.room = room,
 	.narrow = narrow,
 	.describe = describe,

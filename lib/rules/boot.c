@@ -3,6 +3,12 @@
 #include "rules/rules.h"
 
 static bool
+in_play(const struct cl_ask *ask)
+{
+	return ask->ledger->census.last_ready != CL_UNSET;
+}
+
+static bool
 applies(const struct cl_ask *ask)
 {
 	return ask->ledger->census.last_ready > ask->window.span.start;
@@ -30,6 +36,7 @@ const struct cl_rule cl_boot_rule = {
 	.name = "boot",
 	.scope = CL_NODE,
 	.code = CL_NOT_READY,
+	.in_play = in_play,
 	.applies = applies,
 	.room = room,
 	.describe = describe,

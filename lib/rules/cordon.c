@@ -2,7 +2,7 @@
 #include "rules/rules.h"
 
 static bool
-applies(const struct cl_ask *ask)
+in_play(const struct cl_ask *ask)
 {
 	if (!ask->ledger->census.cordoned || !ask->job->terms->tolerate.count)
 		return ask->ledger->census.cordoned;
@@ -34,7 +34,7 @@ const struct cl_rule cl_cordon_rule = {
 	.name = "cordon",
 	.scope = CL_STATIC,
 	.code = CL_CONSTRAINT,
-	.applies = applies,
+	.in_play = in_play,
 	.room = room,
 	.describe = describe,
 	.describe_like_kube = describe_like_kube,

@@ -2,7 +2,7 @@
 #include "rules/rules.h"
 
 static bool
-applies(const struct cl_ask *ask)
+in_play(const struct cl_ask *ask)
 {
 	return ask->ledger->census.down;
 }
@@ -23,7 +23,7 @@ const struct cl_rule cl_down_rule = {
 	.name = "down",
 	.scope = CL_STATIC,
 	.code = CL_CONSTRAINT,
-	.applies = applies,
+	.in_play = in_play,
 	.room = room,
 	.describe = describe,
 };

@@ -36,6 +36,7 @@ const struct cl_rule cl_flavor_rule = {
 	.name = "flavor",
 	.scope = CL_STATIC,
 	.code = CL_CONSTRAINT,
+	.in_play = cl_any_allowance,
 	.applies = applies,
 	.room = room,
 	.describe = describe,

@@ -165,6 +165,7 @@ const struct cl_rule cl_limit_rule = {
 	.scope = CL_JOB,
 	.code = CL_LIMIT,
 	.eviction_helps = true,
+	.in_play = cl_any_allowance,
 	.applies = applies,
 	.room = room,
 	.describe = cl_describe_allowance,

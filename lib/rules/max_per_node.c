@@ -2,7 +2,7 @@
 #include "rules/rules.h"
 
 static bool
-applies(const struct cl_ask *ask)
+in_play(const struct cl_ask *ask)
 {
 	return ask->job->terms->max_per_node > 0;
 }
@@ -33,7 +33,7 @@ const struct cl_rule cl_max_per_node_rule = {
 	.name = "max_per_node",
 	.scope = CL_NODE,
 	.code = CL_CONSTRAINT,
-	.applies = applies,
+	.in_play = in_play,
 	.room = room,
 	.describe = describe,
 };

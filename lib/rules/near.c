@@ -5,7 +5,7 @@
 #include "rules/spread.h"
 
 static bool
-applies(const struct cl_ask *ask)
+in_play(const struct cl_ask *ask)
 {
 	return cl_any_required(ask->job->terms->near);
 }
@@ -110,7 +110,7 @@ const struct cl_rule cl_near_rule = {
 	.scope = CL_NODE,
 	.code = CL_CONSTRAINT,
 	.across_nodes = true,
-	.applies = applies,
+	.in_play = in_play,
 	.room = room,
 	.narrow = narrow,
 	.describe = describe,

@@ -83,6 +83,7 @@ const struct cl_rule cl_node_limit_rule = {
 	.code = CL_LIMIT,
 	.eviction_helps = true,
 	.across_nodes = true,
+	.in_play = cl_any_allowance,
 	.applies = applies,
 	.room = room,
 	.describe = cl_describe_allowance,

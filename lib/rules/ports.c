@@ -2,7 +2,7 @@
 #include "rules/rules.h"
 
 static bool
-applies(const struct cl_ask *ask)
+in_play(const struct cl_ask *ask)
 {
 	return ask->job->terms->ports.count;
 }
@@ -52,7 +52,7 @@ const struct cl_rule cl_ports_rule = {
 	.scope = CL_NODE,
 	.code = CL_CONSTRAINT,
 	.eviction_helps = true,
-	.applies = applies,
+	.in_play = in_play,
 	.room = room,
 	.describe = describe,
 	.describe_like_kube = describe_like_kube,

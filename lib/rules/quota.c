@@ -100,7 +100,15 @@ const struct cl_rule cl_quota_rule = {
 	.scope = CL_JOB,
 	.code = CL_QUOTA,
 	.eviction_helps = true,
+	.in_play = cl_any_allowance,
 	.applies = applies,
 	.room = cl_quota_room,
 	.describe = cl_describe_allowance,
 };
+
+bool
+cl_any_allowance(const struct cl_ask *ask)
+{
+	return ask->ledger->model->limits.count || cl_has_quotas(ask->ledger) ||
+	       cl_has_flavors(ask->ledger);
+}

@@ -2,7 +2,7 @@
 #include "rules/rules.h"
 
 static bool
-applies(const struct cl_ask *ask)
+in_play(const struct cl_ask *ask)
 {
 	return ask->job->terms->require.count;
 }
@@ -46,7 +46,7 @@ const struct cl_rule cl_require_rule = {
 	.name = "require",
 	.scope = CL_STATIC,
 	.code = CL_CONSTRAINT,
-	.applies = applies,
+	.in_play = in_play,
 	.room = room,
 	.narrow = narrow,
 	.describe = describe,

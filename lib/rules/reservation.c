@@ -11,6 +11,12 @@ excludes(const struct cl_ask *ask, const struct cl_reservation *reservation)
 }
 
 static bool
+in_play(const struct cl_ask *ask)
+{
+	return ask->ledger->model->reservations.count;
+}
+
+static bool
 applies(const struct cl_ask *ask)
 {
 	CL_EACH (reservation, ask->ledger->model->reservations)
@@ -64,6 +70,7 @@ const struct cl_rule cl_reservation_rule = {
 	.name = "reservation",
 	.scope = CL_NODE,
 	.code = CL_RESERVED,
+	.in_play = in_play,
 	.applies = applies,
 	.room = room,
 	.narrow = narrow,

@@ -17,12 +17,6 @@ cl_window_room(cl_ledger *ledger, cl_needs needs, cl_id node, struct cl_window w
 	return least;
 }
 
-static bool
-applies(const struct cl_ask *ask)
-{
-	return ask->needs.count;
-}
-
 static void
 refuse(const struct cl_ask *ask, cl_id node, const struct cl_need *need, int32_t want,
        cl_causes *why)
@@ -96,7 +90,6 @@ const struct cl_rule cl_resources_rule = {
 	.scope = CL_NODE,
 	.code = CL_CAPACITY,
 	.eviction_helps = true,
-	.applies = applies,
 	.room = room,
 	.describe = describe,
 	.describe_like_kube = describe_like_kube,

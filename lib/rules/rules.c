@@ -26,19 +26,6 @@ const struct cl_rule *const cl_rules[CL_RULE_COUNT] = {
 	[CL_RULE_RESERVATION] = &cl_reservation_rule,
 };
 
-struct cl_window
-cl_window_now(const cl_ledger *ledger, cl_id job)
-{
-	return (struct cl_window){ cl_span_of(ledger->now, cl_job_at(ledger, job)->time_limit),
-		                   false };
-}
-
-struct cl_window
-cl_window_at(const cl_ledger *ledger, cl_id job, cl_time start)
-{
-	return (struct cl_window){ cl_span_of(start, cl_job_at(ledger, job)->time_limit), true };
-}
-
 void
 cl_narrow(const struct cl_ask *ask, cl_rule_set rules, uint64_t *nodes)
 {
@@ -87,19 +74,39 @@ allowed_nodes(const struct cl_ask *ask)
 	return cl_node_set_remember(ledger, topic, key, nodes);
 }
 
+/* The rules that are sure to apply in the low half, and those that must be asked in the high. */
+static uint64_t
+rules_in_play(const struct cl_ask *ask)
+{
+	cl_ledger *ledger = ask->ledger;
+	cl_id terms = ask->job->terms->id;
+	uint64_t rules = 0;
+
+	if (terms < ledger->rules_in_play.count && ledger->rules_in_play.at[terms])
+		return ledger->rules_in_play.at[terms];
+	for (int id = 0; id < CL_RULE_COUNT; id++)
+		if (!cl_rules[id]->in_play || cl_rules[id]->in_play(ask))
+			rules |= (uint64_t)CL_RULE_BIT(id) << (cl_rules[id]->applies ? 32 : 0);
+	CL_EXTEND(ledger->rules_in_play, (size_t)terms + 1);
+	return ledger->rules_in_play.at[terms] = rules;
+}
+
 void
 cl_ask_open(struct cl_ask *ask, cl_ledger *ledger, cl_id job, struct cl_window window,
             cl_rule_set waived)
 {
-	*ask = (struct cl_ask){
-		.ledger = ledger, .id = job, .job = cl_job_at(ledger, job), .window = window
-	};
+	ask->ledger = ledger;
+	ask->id = job;
+	ask->job = cl_job_at(ledger, job);
+	ask->window = window;
 	ask->needs = cl_needs_of(ledger, ask->job->size);
 	cl_take_census(ledger);
-	for (int id = 0; id < CL_RULE_COUNT; id++)
+	uint64_t in_play = rules_in_play(ask);
+
+	ask->rules = (cl_rule_set)in_play & ~waived;
+	CL_EACH_RULE (id, (cl_rule_set)(in_play >> 32) & ~waived)
 		if (cl_rules[id]->applies(ask))
 			ask->rules |= CL_RULE_BIT(id);
-	ask->rules &= ~waived;
 	ask->allowed = allowed_nodes(ask);
 }
 

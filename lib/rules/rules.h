@@ -86,7 +86,12 @@ struct cl_rule {
 	enum cl_reason code;
 	bool eviction_helps;
 	bool across_nodes; /* a task on one node can change its answer on another */
-	/* Whether it could ever refuse this job. It runs for every ask, so it must be cheap. */
+	/*
+	 * Whether it could ever refuse this job, in two optional parts. in_play is asked once an
+	 * epoch for each set of terms, and may look only at those and at the records other than
+	 * jobs. applies is asked every time, so it must be cheap.
+	 */
+	bool (*in_play)(const struct cl_ask *);
 	bool (*applies)(const struct cl_ask *);
 	/*
 	 * How many more tasks it allows; node is CL_NONE for a job rule. If why is not NULL and
@@ -111,8 +116,18 @@ extern const struct cl_rule cl_hold_rule, cl_submit_rule, cl_after_rule, cl_limi
 	cl_others_apart_rule, cl_node_limit_rule, cl_boot_rule, cl_reservation_rule;
 
 /* The window of a job that starts now, or is planned to start then. */
-struct cl_window cl_window_now(const cl_ledger *, cl_id job);
-struct cl_window cl_window_at(const cl_ledger *, cl_id job, cl_time start);
+static inline struct cl_window
+cl_window_now(const cl_ledger *ledger, cl_id job)
+{
+	return (struct cl_window){ cl_span_of(ledger->now, cl_job_at(ledger, job)->time_limit),
+		                   false };
+}
+
+static inline struct cl_window
+cl_window_at(const cl_ledger *ledger, cl_id job, cl_time start)
+{
+	return (struct cl_window){ cl_span_of(start, cl_job_at(ledger, job)->time_limit), true };
+}
 
 /* Rules count the job's own holds like any others: release its admission and plan first. */
 void cl_ask_open(struct cl_ask *, cl_ledger *, cl_id job, struct cl_window, cl_rule_set waived);
@@ -147,6 +162,8 @@ void cl_narrow(const struct cl_ask *, cl_rule_set, uint64_t *nodes);
 void cl_keep_passing(const struct cl_ask *, const struct cl_rule *, enum cl_set_topic,
                      const void *key, uint64_t *nodes);
 bool cl_dependency_is_met(const cl_ledger *, const struct cl_dependency *);
+/* Whether there is any limit, quota or flavor: an in_play for their rules. */
+bool cl_any_allowance(const struct cl_ask *);
 /* Whether it is submitted, not held, and waits for no other job. */
 bool cl_is_eligible(cl_ledger *, cl_id job);
 

@@ -54,7 +54,7 @@ cl_spread_tally(const struct cl_ask *ask, const struct cl_spread *term)
 }
 
 static bool
-applies(const struct cl_ask *ask)
+in_play(const struct cl_ask *ask)
 {
 	CL_EACH (term, ask->job->terms->spread)
 		if (!term->soft)
@@ -157,7 +157,7 @@ const struct cl_rule cl_spread_rule = {
 	.code = CL_CONSTRAINT,
 	.eviction_helps = true,
 	.across_nodes = true,
-	.applies = applies,
+	.in_play = in_play,
 	.room = room,
 	.narrow = narrow,
 	.describe = describe,

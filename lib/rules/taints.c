@@ -2,7 +2,7 @@
 #include "rules/rules.h"
 
 static bool
-applies(const struct cl_ask *ask)
+in_play(const struct cl_ask *ask)
 {
 	return ask->ledger->census.tainted;
 }
@@ -48,7 +48,7 @@ const struct cl_rule cl_taints_rule = {
 	.name = "taints",
 	.scope = CL_STATIC,
 	.code = CL_CONSTRAINT,
-	.applies = applies,
+	.in_play = in_play,
 	.room = room,
 	.narrow = narrow,
 	.describe = describe,

@@ -64,13 +64,13 @@ cl_note_reasons(const struct cl_run *run, const size_t counts[CL_REASONS])
 	cl_json_object_end(&run->notes->totals);
 }
 
-void
-cl_conclude_jobs(const struct cl_run *run, bool (*concerns)(const struct cl_job *))
+static void
+conclude(const struct cl_run *run, bool (*concerns)(const struct cl_job *))
 {
 	size_t reasons[CL_REASONS] = { 0 };
 	int64_t assigned = 0, waiting = 0;
 
-	for (cl_id id = 0; run->notes && id < run->ledger->model->jobs.count; id++) {
+	for (cl_id id = 0; id < run->ledger->model->jobs.count; id++) {
 		const struct cl_job *job = cl_job_at(run->ledger, id);
 
 		if (job->state > CL_ASSIGNED || !cl_is_entered(run->ledger, id) ||
@@ -94,13 +94,18 @@ cl_conclude_jobs(const struct cl_run *run, bool (*concerns)(const struct cl_job 
 		else
 			cl_conclude(run->notes, CL_NO);
 	}
-	if (!run->notes)
-		return;
 	if (run->ledger->model->cluster.unmodelled.count)
 		cl_conclude(run->notes, CL_MAYBE);
 	cl_json_integer(&run->notes->totals, "assigned", assigned);
 	cl_json_integer(&run->notes->totals, "waiting", waiting);
 	cl_note_reasons(run, reasons);
+}
+
+void
+cl_conclude_jobs(const struct cl_run *run, bool (*concerns)(const struct cl_job *))
+{
+	if (run->notes)
+		conclude(run, concerns);
 }
 
 void
