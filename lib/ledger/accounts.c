@@ -234,7 +234,7 @@ clear(struct cl_accounts *accounts)
 {
 	CL_EACH (tenant, accounts->tenants) {
 		free(tenant->pools.at);
-		free(tenant->diary.entries.at);
+		cl_diary_free(&tenant->diary);
 	}
 	CL_EACH (tab, accounts->tabs)
 		free(tab->lines.at);

@@ -64,7 +64,7 @@ cl_buckets_free(struct cl_limit_accounts *limits)
 	CL_EACH (account, limits->buckets) {
 		free((*account)->bucket.used);
 		free((*account)->bucket.hours);
-		free((*account)->diary.entries.at);
+		cl_diary_free(&(*account)->diary);
 		free(*account);
 	}
 	CL_EACH (list, limits->lists)

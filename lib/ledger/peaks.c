@@ -5,6 +5,9 @@
 
 #include "ledger/tabs.h"
 
+/* How many edits may wait, and how far back one looks for the edit that it undoes. */
+enum { MOST_EDITS = 4096, RECENT_EDITS = 4 };
+
 static int
 compare_entries(const void *first, const void *second)
 {
@@ -16,9 +19,9 @@ compare_entries(const void *first, const void *second)
 }
 
 static void
-write_entry(struct cl_diary *diary, struct cl_diary_entry entry, int sign, bool in_order)
+make_edit(struct cl_diary *diary, struct cl_diary_entry entry, int sign)
 {
-	size_t low = in_order ? 0 : diary->entries.count, high = diary->entries.count;
+	size_t low = 0, high = diary->entries.count;
 	struct cl_diary_entry *at;
 
 	while (low < high) {
@@ -37,6 +40,44 @@ write_entry(struct cl_diary *diary, struct cl_diary_entry entry, int sign, bool 
 	} else {
 		memmove(at, at + 1, (--diary->entries.count - low) * sizeof(*at));
 	}
+}
+
+static void
+make_edits(struct cl_diary *diary)
+{
+	CL_EACH (edit, diary->edits)
+		make_edit(diary, edit->entry, edit->sign);
+	diary->edits.count = 0;
+}
+
+static void
+write_entry(struct cl_diary *diary, struct cl_diary_entry entry, int sign, bool in_order)
+{
+	struct cl_diary_edit *edits = diary->edits.at;
+
+	if (!in_order) {
+		CL_PUSH(diary->entries, entry);
+		return;
+	}
+	for (size_t later = 0; later < CL_MIN(diary->edits.count, RECENT_EDITS); later++) {
+		struct cl_diary_edit *edit = &edits[diary->edits.count - 1 - later];
+
+		if (edit->sign == -sign && !compare_entries(&edit->entry, &entry)) {
+			memmove(edit, edit + 1, later * sizeof(*edit));
+			diary->edits.count--;
+			return;
+		}
+	}
+	CL_PUSH(diary->edits, (struct cl_diary_edit){ entry, sign });
+	if (diary->edits.count == MOST_EDITS)
+		make_edits(diary);
+}
+
+void
+cl_diary_free(struct cl_diary *diary)
+{
+	CL_VEC_FREE(diary->entries);
+	CL_VEC_FREE(diary->edits);
 }
 
 static struct cl_diary *
@@ -87,10 +128,12 @@ start_diaries(cl_ledger *ledger)
 }
 
 static struct cl_peaks
-open_peaks(cl_ledger *ledger, const struct cl_diary *diary, struct cl_window window)
+open_peaks(cl_ledger *ledger, struct cl_diary *diary, struct cl_window window)
 {
 	if (!ledger->accounts->has_diaries && (window.planned || ledger->planned))
 		start_diaries(ledger);
+	if (window.planned || diary->starts)
+		make_edits(diary);
 	return (struct cl_peaks){ .instant = window.span.start,
 		                  .ledger = ledger,
 		                  .diary = diary,

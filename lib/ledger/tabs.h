@@ -40,11 +40,17 @@ struct cl_diary_entry {
 	int sign;
 };
 
+struct cl_diary_edit {
+	struct cl_diary_entry entry;
+	int sign; /* to add it or to remove it */
+};
+
 /* When the holds of one bucket or one tenant tree start and end, in order. */
 struct cl_diary {
 	cl_id bucket; /* or CL_NONE */
 	size_t starts;
 	CL_VEC(struct cl_diary_entry) entries;
+	CL_VEC(struct cl_diary_edit) edits; /* not yet made: a trial's are mostly undone unread */
 };
 
 struct cl_tenant_account {
@@ -140,6 +146,7 @@ void cl_buckets_free(struct cl_limit_accounts *);
 void cl_bucket_charge(cl_ledger *, struct cl_line *, const struct cl_hold *, bool once, int sign);
 
 void cl_diary_note(cl_ledger *, const struct cl_line *, const struct cl_hold *, int sign);
+void cl_diary_free(struct cl_diary *);
 void cl_usage_charge(cl_ledger *, const struct cl_hold *, int sign);
 
 #endif
