@@ -162,11 +162,15 @@ find_supply(struct cl_market *market, const struct cl_stock *stock, const double
 		return false;
 	}
 	*supply = CL_NO_SUPPLY;
-	CL_EACH (victim, stock->victims) {
+	for (size_t i = 0; i < stock->victims.count; i++) {
+		const struct cl_victim *victim = &stock->victims.at[i];
+
+		if (!cl_outranks(bid, stock->exposures.at[i].tenant,
+		                 stock->exposures.at[i].priority))
+			continue;
 		if (victim->loss >= CL_SHRINK && covered && victim->priority > supply->priority)
 			break;
-		if (victim->loss == CL_AWAIT || (victim->guarded && !guarded) ||
-		    !cl_outranks(bid, victim->tenant, victim->priority))
+		if (victim->loss == CL_AWAIT || (victim->guarded && !guarded))
 			continue;
 		cl_supply_add(supply, victim);
 		covered = covers(supply, deficit);

@@ -115,6 +115,7 @@ cl_stocks_close(struct cl_stocks *stocks)
 	for (size_t node = 0; stocks->nodes && node < stocks->ledger->node_count; node++) {
 		CL_VEC_FREE(stocks->nodes[node].victims);
 		CL_VEC_FREE(stocks->nodes[node].levels);
+		CL_VEC_FREE(stocks->nodes[node].exposures);
 	}
 	cl_budgets_close(stocks->budgets);
 	free(stocks->nodes);
@@ -400,9 +401,10 @@ sum_levels(struct cl_stock *stock)
 {
 	struct cl_supply supply = CL_NO_SUPPLY;
 
-	stock->levels.count = 0;
+	stock->levels.count = stock->exposures.count = 0;
 	stock->has_tentative = false;
 	CL_EACH (victim, stock->victims) {
+		CL_PUSH(stock->exposures, (struct cl_exposure){ victim->priority, victim->tenant });
 		stock->has_tentative |= victim->loss == CL_DROP_PLAN || victim->loss == CL_REVOKE;
 		if (victim->loss < CL_SHRINK || victim->guarded)
 			continue;

@@ -63,11 +63,18 @@ struct cl_supply {
 
 void cl_supply_add(struct cl_supply *, const struct cl_victim *);
 
+/* All that says whether a bid may take a victim. Packed, so that passing over many is cheap. */
+struct cl_exposure {
+	int64_t priority;
+	cl_id tenant;
+};
+
 /* A node's victims, lowest priority first. */
 struct cl_stock {
 	cl_victims victims;
-	CL_VEC(struct cl_supply) levels; /* of the unguarded, up to each priority */
-	bool has_tentative;              /* assignments or plans, which the levels leave out */
+	CL_VEC(struct cl_exposure) exposures; /* by victim */
+	CL_VEC(struct cl_supply) levels;      /* of the unguarded, up to each priority */
+	bool has_tentative;                   /* assignments or plans, which the levels leave out */
 	cl_qty free[CL_TRACKED]; /* once what is leaving has gone, and preemptors have come */
 	uint64_t fingerprint;
 };
