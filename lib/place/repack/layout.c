@@ -152,17 +152,24 @@ take_member(cl_ledger *ledger, const struct cl_layout *layout, const struct cl_b
 	return true;
 }
 
+struct taking {
+	cl_ledger *ledger;
+	const cl_time *starts;
+};
+
 static bool
-take_unit(const struct cl_layout *layout, cl_ledger *ledger, size_t first, const cl_time *starts)
+take_unit(void *context, const struct cl_layout *layout, size_t first)
 {
+	const struct taking *taking = context;
+	cl_ledger *ledger = taking->ledger;
 	const struct cl_berth *unit = &layout->berths.at[first];
 	size_t count = cl_layout_unit(layout, ledger, first), taken = 0;
 	cl_time start = ledger->now;
 	cl_mark mark = cl_trial(ledger);
 
-	for (size_t i = 0; starts && i < count; i++)
+	for (size_t i = 0; taking->starts && i < count; i++)
 		CL_EACH_SPOT(spot, layout, &unit[i])
-	start = CL_MAX(start, starts[spot->node]);
+	start = CL_MAX(start, taking->starts[spot->node]);
 	for (size_t before = SIZE_MAX; taken != before && taken < count;) {
 		before = taken;
 		for (size_t i = 0; i < count; i++)
@@ -172,26 +179,67 @@ take_unit(const struct cl_layout *layout, cl_ledger *ledger, size_t first, const
 	return taken == count;
 }
 
-bool
-cl_layout_take(const struct cl_layout *layout, cl_ledger *ledger, const cl_time *start)
+static cl_id_vec
+units_of(const struct cl_layout *layout, const cl_ledger *ledger)
 {
-	CL_VEC(size_t) left = { 0 };
+	cl_id_vec units = { 0 };
 
-	CL_EACH (berth, layout->berths)
-		if (berth->count)
-			cl_drop_plan(ledger, berth->job);
 	for (size_t i = 0; i < layout->berths.count; i += cl_layout_unit(layout, ledger, i))
 		if (layout->berths.at[i].count)
-			CL_PUSH(left, i);
+			CL_PUSH(units, (cl_id)i);
+	return units;
+}
+
+bool
+cl_layout_in_any_order(const struct cl_layout *layout, const cl_ledger *ledger,
+                       bool (*step)(void *, const struct cl_layout *, size_t), void *context)
+{
+	cl_id_vec left = units_of(layout, ledger);
+
 	for (size_t before = 0; left.count != before;) {
 		before = left.count;
 		left.count = 0;
 		for (size_t i = 0; i < before; i++)
-			if (!take_unit(layout, ledger, left.at[i], start))
+			if (!step(context, layout, left.at[i]))
 				left.at[left.count++] = left.at[i];
 	}
 	free(left.at);
 	return !left.count;
+}
+
+bool
+cl_layout_take(const struct cl_layout *layout, cl_ledger *ledger, const cl_time *start)
+{
+	CL_EACH (berth, layout->berths)
+		if (berth->count)
+			cl_drop_plan(ledger, berth->job);
+	return cl_layout_in_any_order(layout, ledger, take_unit, &(struct taking){ ledger, start });
+}
+
+static int
+by_bulk(const void *first, const void *second, void *context)
+{
+	const double *bulks = context;
+
+	return CL_COMPARE(bulks[*(const cl_id *)second], bulks[*(const cl_id *)first]);
+}
+
+cl_id_vec
+cl_layout_largest_first(const struct cl_layout *layout, cl_ledger *ledger)
+{
+	double *bulks = cl_alloc(layout->berths.count + 1, sizeof(*bulks));
+	cl_id_vec units = units_of(layout, ledger);
+
+	CL_EACH (unit, units) {
+		cl_id job = layout->berths.at[*unit].job;
+
+		bulks[*unit] = cl_any_required(cl_job_at(ledger, job)->terms->near)
+		                       ? -1
+		                       : cl_task_bulk(ledger, job);
+	}
+	cl_sort(units.at, units.count, sizeof(cl_id), by_bulk, bulks);
+	free(bulks);
+	return units;
 }
 
 static bool
@@ -263,4 +311,16 @@ cl_task_bulk(cl_ledger *ledger, cl_id job)
 		bulk += (double)(need->per_task + need->per_node) /
 		        ((double)ledger->columns.at[need->resource].total + 1);
 	return bulk;
+}
+
+double
+cl_node_load(cl_ledger *ledger, cl_id node)
+{
+	int64_t load = 0; /* whole numbers, since the order of the holds must not show */
+
+	CL_EACH_NODE_HOLD (hold, ledger, node)
+		if (!hold->planned && !cl_job_at(ledger, hold->job)->terms->daemon)
+			load += (int64_t)(0x1p40 *
+			                  CL_MIN(cl_task_bulk(ledger, hold->job) * hold->tasks, 1));
+	return (double)load;
 }

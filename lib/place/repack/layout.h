@@ -29,6 +29,12 @@ void cl_layout_of_assigned(struct cl_layout *, cl_ledger *, const struct cl_sele
 void cl_layout_lift(const struct cl_layout *, cl_ledger *);
 /* How many berths, from this one on, are of one gang. */
 size_t cl_layout_unit(const struct cl_layout *, const cl_ledger *, size_t first);
+/* The first berth of each unit: large tasks first, and those that must be near others last. */
+cl_id_vec cl_layout_largest_first(const struct cl_layout *, cl_ledger *);
+/* Tries the step on each unit, and again on those that failed while any succeeds. */
+bool cl_layout_in_any_order(const struct cl_layout *, const cl_ledger *,
+                            bool (*step)(void *context, const struct cl_layout *, size_t first),
+                            void *context);
 int64_t cl_berth_tasks(const struct cl_layout *, const struct cl_berth *);
 /* Takes the berth's holds, if the rules allow. It leaves the job's state alone. */
 bool cl_take_berth(cl_ledger *, const struct cl_layout *, const struct cl_berth *,
@@ -46,6 +52,8 @@ bool cl_place_as_before(cl_placer *, const struct cl_layout *, size_t first, con
 bool cl_node_is_used(const cl_ledger *, cl_id node);
 /* The share of the cluster that one of the job's tasks takes, summed over the resources. */
 double cl_task_bulk(cl_ledger *, cl_id job);
+/* The same, to some scale, for all but daemons on the node. */
+double cl_node_load(cl_ledger *, cl_id node);
 
 #define CL_EACH_SPOT(spot, layout, berth)                                                          \
 	for (const struct cl_spot *spot = (berth)->count ? (layout)->spots.at + (berth)->first     \

@@ -230,31 +230,23 @@ cl_open_for_queue(const struct cl_repack *repack, enum cl_thrift thrift)
 	close_opener(&opener);
 }
 
-struct sized {
-	double bulk;
-	size_t index;
-};
-
-typedef CL_VEC(struct sized) sized_vec;
-
-static int
-by_bulk(const void *first, const void *second)
+/* Places the units of a layout afresh, the largest first, until one fails. */
+static bool
+place_layout(struct opener *opener, const struct cl_layout *layout, bool may_open)
 {
-	const struct sized *a = first, *b = second;
+	cl_id_vec units = cl_layout_largest_first(layout, opener->ledger);
+	bool placed = true;
 
-	return a->bulk != b->bulk ? CL_COMPARE(b->bulk, a->bulk) : CL_COMPARE(a->index, b->index);
-}
-
-/* A job that must be near others goes after them. */
-static struct sized
-sized_unit(cl_ledger *ledger, const struct cl_layout *layout, size_t berth)
-{
-	cl_id job = layout->berths.at[berth].job;
-
-	return (struct sized){ cl_any_required(cl_job_at(ledger, job)->terms->near)
-		                       ? -1
-		                       : cl_task_bulk(ledger, job),
-		               berth };
+	opener->layout = layout;
+	for (size_t i = 0; placed && i < units.count; i++) {
+		opener->berth = units.at[i];
+		opener->job = layout->berths.at[opener->berth].job;
+		memcpy(opener->nodes, opener->open, opener->ledger->words * sizeof(uint64_t));
+		placed = cl_can_go_on(opener->repack->effort) &&
+		         (may_open ? place_unit(opener) : attempt(opener, 1) > 0);
+	}
+	free(units.at);
+	return placed;
 }
 
 bool
@@ -262,94 +254,58 @@ cl_open_for_layout(const struct cl_repack *repack, const struct cl_layout *layou
                    enum cl_thrift thrift)
 {
 	struct opener opener = opener_of(repack, thrift);
-	sized_vec units = { 0 };
-	bool placed = true;
+	bool placed = place_layout(&opener, layout, true);
 
-	for (size_t i = 0; i < layout->berths.count; i += cl_layout_unit(layout, opener.ledger, i))
-		CL_PUSH(units, sized_unit(opener.ledger, layout, i));
-	CL_SORT(units, by_bulk);
-	opener.layout = layout;
-	for (size_t i = 0; placed && i < units.count; i++) {
-		opener.berth = units.at[i].index;
-		opener.job = layout->berths.at[opener.berth].job;
-		placed = cl_can_go_on(repack->effort) && place_unit(&opener);
-	}
-	free(units.at);
 	close_opener(&opener);
 	return placed;
 }
 
-/* Lifts the units on the node and lists them. Returns false if some job is not the layout's. */
-static bool
-lift_residents(struct opener *opener, const struct cl_map *unit_of, cl_id node, sized_vec *units)
+static void
+try_to_close(struct opener *opener, const struct cl_map *ours, cl_id node)
 {
-	const struct cl_layout *layout = opener->layout;
 	cl_ledger *ledger = opener->ledger;
+	cl_mark mark = cl_trial(ledger);
+	struct cl_layout lifted = { 0 };
 	cl_id_vec jobs = { 0 };
 
 	cl_jobs_on_node(ledger, node, &jobs);
 	CL_EACH (job, jobs) {
-		const uint64_t *first = cl_map_get(unit_of, *job);
+		cl_ids unit = cl_unit_of(ledger, job);
 
-		if (!first || cl_job_at(ledger, *job)->state != CL_ASSIGNED)
-			continue;
-		for (size_t i = cl_layout_unit(layout, ledger, *first); i-- > 0;)
-			cl_unassign(ledger, layout->berths.at[*first + i].job);
-		CL_PUSH(*units, sized_unit(ledger, layout, *first));
+		CL_EACH (member, unit)
+			if (cl_map_get(ours, *member) &&
+			    cl_job_at(ledger, *member)->state == CL_ASSIGNED) {
+				cl_layout_add(&lifted, ledger, *member);
+				cl_unassign(ledger, *member);
+			}
 	}
-	free(jobs.at);
-	return !cl_node_is_used(ledger, node);
-}
-
-static void
-try_to_close(struct opener *opener, const struct cl_map *unit_of, cl_id node)
-{
-	cl_mark mark = cl_trial(opener->ledger);
-	sized_vec units = { 0 };
-	bool closed = lift_residents(opener, unit_of, node, &units);
-
-	CL_SORT(units, by_bulk);
 	cl_bit_clear(opener->open, node);
-	for (size_t i = 0; closed && i < units.count; i++) {
-		opener->berth = units.at[i].index;
-		opener->job = opener->layout->berths.at[opener->berth].job;
-		memcpy(opener->nodes, opener->open, opener->ledger->words * sizeof(uint64_t));
-		closed = attempt(opener, 1);
-	}
+	bool closed = !cl_node_is_used(ledger, node) && place_layout(opener, &lifted, false);
+
 	if (!closed)
 		cl_bit_set(opener->open, node);
-	(closed ? cl_keep : cl_rollback)(opener->ledger, mark);
-	free(units.at);
+	(closed ? cl_keep : cl_rollback)(ledger, mark);
+	cl_layout_free(&lifted);
+	free(jobs.at);
 }
 
 void
 cl_close_light_nodes(const struct cl_repack *repack, const struct cl_layout *layout)
 {
 	struct opener opener = opener_of(repack, CL_BEST_VALUE);
-	cl_ledger *ledger = opener.ledger;
-	struct cl_map unit_of = { 0 };
-	sized_vec nodes = { 0 };
+	struct cl_map ours = { 0 };
 
-	opener.layout = layout;
-	for (size_t first = 0, count; first < layout->berths.count; first += count) {
-		count = cl_layout_unit(layout, ledger, first);
-		for (size_t i = first; i < first + count; i++)
-			*cl_map_put(&unit_of, layout->berths.at[i].job) = first;
-	}
-	CL_EACH_BIT (node, opener.open, ledger->words) {
-		double load = 0;
-
-		CL_EACH_NODE_HOLD (hold, ledger, node)
-			load += (double)(int64_t)(0x1p30 * cl_task_bulk(ledger, hold->job)) *
-			        hold->tasks;
+	CL_EACH (berth, layout->berths)
+		cl_map_put(&ours, berth->job);
+	CL_EACH_BIT (node, opener.open, opener.ledger->words)
 		if (repack->nodes[node].cost)
-			CL_PUSH(nodes,
-			        (struct sized){ -load / (double)repack->nodes[node].cost, node });
-	}
-	CL_SORT(nodes, by_bulk);
-	for (size_t i = 0; i < nodes.count && cl_can_go_on(repack->effort); i++)
-		try_to_close(&opener, &unit_of, (cl_id)nodes.at[i].index);
-	cl_map_free(&unit_of);
-	free(nodes.at);
+			cl_heap_push(
+				&opener.closed,
+				(struct cl_heap_item){ (int64_t)cl_node_load(opener.ledger, node) /
+			                                       repack->nodes[node].cost,
+			                               node, 0 });
+	while (opener.closed.count && cl_can_go_on(repack->effort))
+		try_to_close(&opener, &ours, cl_heap_pop(&opener.closed).id);
+	cl_map_free(&ours);
 	close_opener(&opener);
 }

@@ -169,6 +169,9 @@ allowed_for(struct builder *builder, const struct cl_berth *berth)
 	cl_narrow(&ask, ask.rules & LASTING_RULES, builder->nodes);
 	if (repack->late && cl_bit(repack->prompt, berth->job))
 		cl_bits_remove(builder->nodes, repack->late, ledger->words);
+	/* A running job may stay where it could not start. */
+	CL_EACH_SPOT(spot, builder->projection->layout, berth)
+	cl_bit_set(builder->nodes, spot->node);
 	builder->projection->plain &=
 		!(ask.rules & ~PLAIN_RULES) && cl_device_use(ask.job->size) <= CL_WHOLE_DEVICES;
 	cl_rollback(ledger, mark);

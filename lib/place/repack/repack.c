@@ -370,8 +370,7 @@ place_by_score(struct cl_walk *walk, cl_id job)
 }
 
 void
-cl_place_waiting(cl_placer *placer, const struct cl_selector *jobs, const uint64_t *nodes,
-                 bool explain)
+cl_place_waiting(cl_placer *placer, const struct cl_selector *jobs, bool explain)
 {
 	cl_walk(&(struct cl_walk){ .placer = placer,
 	                           .jobs = jobs,
@@ -379,5 +378,5 @@ cl_place_waiting(cl_placer *placer, const struct cl_selector *jobs, const uint64
 	                           .only_if_room = true,
 	                           .retry = true,
 	                           .turn = place_by_score,
-	                           .context = &(struct cl_how){ .nodes = nodes } });
+	                           .context = &(struct cl_how){ 0 } });
 }

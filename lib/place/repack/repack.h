@@ -30,9 +30,8 @@ int64_t cl_repack_cost(const struct cl_repack *);
  * returns false, if no two prices differ.
  */
 bool cl_price_nodes(const cl_ledger *, struct cl_bin *nodes);
-/* Places the waiting jobs that fit on these nodes, or on any for NULL, as clpack would. */
-void cl_place_waiting(cl_placer *, const struct cl_selector *jobs, const uint64_t *nodes,
-                      bool explain);
+/* Places the waiting jobs that fit, as clpack would. */
+void cl_place_waiting(cl_placer *, const struct cl_selector *jobs, bool explain);
 /* The members "lower_bound", "gap" and "optimal". */
 void cl_note_bound(struct cl_text *, int64_t cost, int64_t bound, bool is_price);
 

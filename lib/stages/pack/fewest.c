@@ -54,7 +54,7 @@ cl_pack_fewest(const struct cl_run *run, const struct cl_search_limits *limits)
 
 	place_daemons(run);
 	cl_repack(&repack);
-	cl_place_waiting(run->placer, run->jobs, NULL, run->explain);
+	cl_place_waiting(run->placer, run->jobs, run->explain);
 	repack.cost = cl_repack_cost(&repack);
 	if (run->notes)
 		note_totals(run, &repack, by_price);

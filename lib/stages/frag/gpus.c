@@ -1,0 +1,168 @@
+/* Four answers to "how much GPU is free", which differ once devices are shared or cut up. */
+#include "base/json.h"
+#include "ledger/devices.h"
+#include "stages/frag/parts.h"
+
+/* Past this many tries for one device, the best so far stands. */
+enum { MOST_TRIES = 20000 };
+
+struct usable {
+	cl_sym profile;
+	int64_t count;
+};
+
+struct stock {
+	int64_t count, idle;
+	cl_sum share, memory; /* free */
+	cl_qty largest_memory;
+	bool has_memory, has_mig;
+	int64_t free_slices, useful_slices;
+	CL_VEC(struct usable) profiles;
+};
+
+/* The most compute that further instances, from this slot on, could have. */
+static int32_t
+most_slices(const struct cl_mig_state *state, const struct cl_mig_model *model, int slot,
+            int *tries)
+{
+	int32_t best = 0;
+
+	for (; slot < model->slots && best < model->compute - state->compute; slot++)
+		CL_EACH (profile, model->profiles) {
+			if (!cl_mig_fits(state, model, profile->name, slot) ||
+			    ++*tries > MOST_TRIES)
+				continue;
+			struct cl_mig_state more = *state;
+
+			cl_mig_add(&more, model, profile->name, slot);
+			int32_t slices = profile->compute +
+			                 most_slices(&more, model, slot + profile->size, tries);
+
+			best = CL_MAX(best, slices);
+			if (best == model->compute - state->compute)
+				break;
+		}
+	return best;
+}
+
+static void
+add_usable(struct stock *stock, struct usable usable)
+{
+	CL_EACH (known, stock->profiles)
+		if (known->profile == usable.profile) {
+			known->count += usable.count;
+			return;
+		}
+	CL_PUSH(stock->profiles, usable);
+}
+
+static void
+count_mig(struct stock *stock, const struct cl_mig_state *state, const struct cl_mig_model *model)
+{
+	stock->has_mig = true;
+	stock->free_slices += CL_MAX(model->compute - state->compute, 0);
+	stock->useful_slices += most_slices(state, model, 0, &(int){ 0 });
+	CL_EACH (profile, model->profiles)
+		add_usable(stock, (struct usable){ profile->name,
+		                                   cl_mig_room(state, model, profile->name) });
+}
+
+/* A fraction takes that fraction of the memory, unless it states more. */
+static cl_qty
+free_memory(const struct cl_device_state *state, const struct cl_device *device)
+{
+	cl_sum whole = device->memory;
+
+	if (state->mig.slots)
+		return (cl_qty)(whole *
+		                (device->mig->slots - __builtin_popcountll(state->mig.slots)) /
+		                device->mig->slots);
+	cl_sum by_share = whole * (CL_UNIT - state->share) / CL_UNIT;
+
+	return (cl_qty)CL_MAX(CL_MIN(whole - state->memory, by_share), 0);
+}
+
+static void
+count_device(struct stock *stock, const struct cl_device_state *state,
+             const struct cl_device *device)
+{
+	if (state->mig.slots && device)
+		stock->share += CL_UNIT * CL_MAX(device->mig->compute - state->mig.compute, 0) /
+		                device->mig->compute;
+	else if (state->busy)
+		stock->share += CL_MAX(CL_UNIT - state->share, 0);
+	if (device && device->memory != CL_UNSET) {
+		cl_qty memory = free_memory(state, device);
+
+		stock->has_memory = true;
+		stock->memory += memory;
+		stock->largest_memory =
+			CL_MAX(stock->largest_memory, state->mig.slots ? 0 : memory);
+	}
+	if (device && device->mig && !state->share && !state->memory)
+		count_mig(stock, &state->mig, device->mig);
+}
+
+static void
+count_node(struct stock *stock, const cl_ledger *ledger, cl_id id)
+{
+	const struct cl_node *node = cl_node_at(ledger, id);
+	struct cl_node_devices view;
+
+	CL_EACH (amount, node->capacity) {
+		if (!cl_resource_is_device(amount->resource))
+			continue;
+		cl_node_devices(ledger, id, (cl_id)amount->resource, &(struct cl_window){ 0 },
+		                &view);
+		stock->count += amount->value / CL_UNIT;
+		stock->idle += CL_MAX(view.idle, 0);
+		stock->share += (cl_sum)CL_MAX(view.idle, 0) * CL_UNIT;
+		for (size_t i = 0; i < view.count; i++)
+			if (view.at[i].resource == amount->resource)
+				count_device(stock, &view.at[i],
+				             view.described ? &node->devices.at[i] : NULL);
+	}
+}
+
+static void
+note_stock(struct cl_text *out, const struct stock *stock)
+{
+	cl_json_object(out, "devices");
+	cl_json_integer(out, "count", stock->count);
+	cl_json_integer(out, "idle", stock->idle);
+	cl_json_thousandths(out, "free_compute", stock->share);
+	if (stock->has_memory) {
+		cl_json_thousandths(out, "free_memory", stock->memory);
+		cl_json_thousandths(out, "largest_memory", stock->largest_memory);
+	}
+	if (stock->has_mig) {
+		cl_json_integer(out, "free_slices", stock->free_slices);
+		cl_json_integer(out, "useful_slices", stock->useful_slices);
+		cl_json_object(out, "profiles");
+		CL_EACH (usable, stock->profiles)
+			cl_json_integer(out, cl_name(usable->profile), usable->count);
+		cl_json_object_end(out);
+	}
+	cl_json_object_end(out);
+}
+
+void
+cl_note_gpus(const struct cl_run *run)
+{
+	struct stock all = { 0 };
+
+	for (cl_id node = 0; node < run->ledger->node_count; node++) {
+		struct stock own = { 0 };
+
+		if (!cl_is_in_service(run->ledger, node))
+			continue;
+		count_node(&own, run->ledger, node);
+		count_node(&all, run->ledger, node);
+		if (own.count)
+			note_stock(cl_note(run->notes, CL_NOTED_NODE, node), &own);
+		free(own.profiles.at);
+	}
+	if (all.count)
+		note_stock(&run->notes->totals, &all);
+	free(all.profiles.at);
+}

@@ -1,0 +1,25 @@
+/* The parts of clfrag. */
+#ifndef CL_STAGES_FRAG_PARTS_H
+#define CL_STAGES_FRAG_PARTS_H
+
+#include "place/repack/effort.h"
+#include "stages/stage.h"
+
+/* stranded.c: free, useful and stranded amounts, and the largest tasks that fit. */
+void cl_note_stranded(const struct cl_run *);
+/* gpus.c: free devices, their memory and their MIG profiles. */
+void cl_note_gpus(const struct cl_run *);
+/* plan.c */
+void cl_plan_starts(const struct cl_run *, struct cl_effort *);
+void cl_plan_emptying(const struct cl_run *, struct cl_effort *);
+
+/* Whether a job that starts now could be on it. */
+static inline bool
+cl_is_in_service(const cl_ledger *ledger, cl_id id)
+{
+	const struct cl_node *node = cl_node_at(ledger, id);
+
+	return cl_node_is_up(node) && !node->unschedulable && node->ready <= ledger->now;
+}
+
+#endif

@@ -1,0 +1,371 @@
+/*
+ * What is free, and how much of it the workload could use. The workload is the waiting jobs, or if
+ * there are none, more jobs like the placed ones.
+ */
+#include <string.h>
+
+#include "base/json.h"
+#include "ledger/devices.h"
+#include "stages/frag/parts.h"
+
+/* Shapes times nodes. Past this, the rarest shapes are left out. */
+enum { MOST_QUESTIONS = 12000000 };
+
+struct shape {
+	cl_id job;
+	size_t jobs;
+};
+
+typedef CL_VEC(struct shape) shape_vec;
+
+/* One resource on one node. */
+struct cell {
+	cl_qty useful;       /* the most that tasks of any one shape could take */
+	cl_qty finest;       /* the least that a task which fits takes, or 0 */
+	bool wanted;         /* some shape asks for it */
+	double miss;         /* of the shape that comes nearest to fitting */
+	const char *culprit; /* the resource or the rule that stops that shape */
+};
+
+struct survey {
+	const struct cl_run *run;
+	cl_ledger *ledger;
+	cl_id_vec resources; /* that some node has, by name */
+	cl_id *index;        /* in resources, by resource */
+	struct cell *cells;  /* by node and index */
+	cl_causes causes;
+};
+
+struct blame {
+	const char *culprit;
+	cl_sum amount;
+};
+
+static shape_vec
+shapes_of(const struct cl_run *run, bool (*counts)(const struct cl_job *))
+{
+	struct cl_map numbers = { 0 };
+	shape_vec shapes = { 0 };
+
+	for (cl_id id = 0; id < run->ledger->model->jobs.count; id++) {
+		const struct cl_job *job = cl_job_at(run->ledger, id);
+
+		if (!counts(job) || job->terms->daemon || !cl_is_entered(run->ledger, id) ||
+		    !cl_is_asked(run, id))
+			continue;
+		uint64_t *number = cl_map_put(&numbers, cl_pair(job->size->id, job->terms->id));
+
+		if (!*number) {
+			CL_PUSH(shapes, (struct shape){ id, 0 });
+			*number = shapes.count;
+		}
+		shapes.at[*number - 1].jobs++;
+	}
+	cl_map_free(&numbers);
+	return shapes;
+}
+
+static int
+commonest_first(const void *a, const void *b, void *unused)
+{
+	return CL_COMPARE(((const struct shape *)b)->jobs, ((const struct shape *)a)->jobs);
+}
+
+static int
+by_name(const void *a, const void *b)
+{
+	return strcmp(cl_resource_name(*(const cl_id *)a), cl_resource_name(*(const cl_id *)b));
+}
+
+static struct cell *
+cell_of(const struct survey *survey, cl_id node, size_t resource)
+{
+	return &survey->cells[node * survey->resources.count + survey->index[resource]];
+}
+
+static cl_qty
+free_on(const cl_ledger *ledger, size_t resource, cl_id node)
+{
+	const struct cl_column *column = &ledger->columns.at[resource];
+
+	return column->free && column->capacity[node] != CL_ANY_PODS ? CL_MAX(column->free[node], 0)
+	                                                             : 0;
+}
+
+/* The largest share of a request that the node lacks. *culprit gets that resource. */
+static double
+shortfall(const struct cl_ask *ask, cl_id node, const char **culprit)
+{
+	size_t scarcest = CL_NONE;
+	double worst = 0;
+
+	CL_EACH (need, ask->needs) {
+		const cl_qty *free = ask->ledger->columns.at[need->resource].free;
+		double miss = 1 - (free ? (double)free[node] : 0) /
+		                          (double)(need->per_task + need->per_node);
+
+		if (miss > worst) {
+			worst = miss;
+			scarcest = need->resource;
+		}
+	}
+	*culprit = scarcest == CL_NONE ? NULL : cl_resource_name(scarcest);
+	return worst;
+}
+
+static void
+judge_node(struct survey *survey, const struct cl_ask *ask, cl_id node)
+{
+	const char *culprit;
+	double miss = shortfall(ask, node, &culprit);
+	int32_t room = 0;
+
+	if (!culprit) {
+		survey->causes.count = 0;
+		room = cl_node_room(ask, node, 1, &survey->causes);
+		culprit = survey->causes.count ? cl_rules[survey->causes.at[0].rule]->name : "";
+	}
+	CL_EACH (need, ask->needs) {
+		if (!survey->ledger->columns.at[need->resource].free)
+			continue;
+		struct cell *cell = cell_of(survey, node, need->resource);
+		cl_qty takes = need->per_task + need->per_node;
+		cl_sum all = room ? (cl_sum)need->per_task * room + need->per_node : 0;
+
+		if (!cell->wanted || miss < cell->miss) {
+			cell->miss = miss;
+			cell->culprit = culprit;
+		}
+		cell->wanted = true;
+		cell->useful = (cl_qty)CL_MAX(cell->useful, CL_MIN(all, INT64_MAX));
+		if (room && (!cell->finest || takes < cell->finest))
+			cell->finest = takes;
+	}
+}
+
+/* One more job of the shape is asked about, so its own place and its tenant do not count. */
+static void
+judge_shape(struct survey *survey, cl_id job)
+{
+	cl_ledger *ledger = survey->ledger;
+	struct cl_ask ask;
+
+	cl_ask_open(&ask, ledger, job, cl_without_plans(cl_window_now(ledger, job)),
+	            CL_JOB_RULES | CL_RULE_BIT(CL_RULE_FLAVOR) | CL_RULE_BIT(CL_RULE_WITHIN) |
+	                    CL_RULE_BIT(CL_RULE_MAX_PER_NODE) | CL_RULE_BIT(CL_RULE_NODE_LIMIT));
+	for (cl_id node = 0; node < ledger->node_count; node++)
+		if (cl_is_in_service(ledger, node))
+			judge_node(survey, &ask, node);
+}
+
+/* Where tasks fit, only the rests of devices that are too small for any of them are stranded. */
+static struct blame
+stranded_on(const struct survey *survey, cl_id node, size_t resource)
+{
+	const struct cell *cell = cell_of(survey, node, resource);
+	struct cl_node_devices view;
+	cl_sum rests = 0;
+
+	if (!cell->wanted || resource == CL_PODS)
+		return (struct blame){ 0 };
+	if (!cell->finest)
+		return (struct blame){ cell->culprit, free_on(survey->ledger, resource, node) };
+	if (!cl_resource_is_device(resource))
+		return (struct blame){ 0 };
+	cl_node_devices(survey->ledger, node, (cl_id)resource, &(struct cl_window){ 0 }, &view);
+	for (size_t i = 0; i < view.count; i++)
+		if (view.at[i].resource == resource && view.at[i].share &&
+		    CL_UNIT - view.at[i].share < cell->finest)
+			rests += CL_MAX(CL_UNIT - view.at[i].share, 0);
+	return (struct blame){ "devices", rests };
+}
+
+static void
+note_free_vector(struct cl_text *out, const struct survey *survey, cl_id node)
+{
+	CL_EACH (resource, survey->resources)
+		if (cl_amount_or(cl_node_at(survey->ledger, node)->capacity, *resource, CL_UNSET) !=
+		    CL_UNSET)
+			cl_json_thousandths(out, cl_resource_name(*resource),
+			                    free_on(survey->ledger, *resource, node));
+}
+
+static void
+note_node(const struct survey *survey, cl_id node)
+{
+	struct cl_text *detail = cl_note(survey->run->notes, CL_NOTED_NODE, node);
+
+	cl_json_object(detail, "free");
+	note_free_vector(detail, survey, node);
+	cl_json_object_end(detail);
+	for (int pass = 0; pass < 2; pass++) {
+		cl_json_object(detail, pass ? "stranded_by" : "stranded");
+		CL_EACH (resource, survey->resources) {
+			struct blame blame = stranded_on(survey, node, *resource);
+
+			if (blame.amount && pass)
+				cl_json_string(detail, cl_resource_name(*resource), blame.culprit);
+			else if (blame.amount)
+				cl_json_thousandths(detail, cl_resource_name(*resource),
+				                    blame.amount);
+		}
+		cl_json_object_end(detail);
+	}
+}
+
+enum figure { FREE, USEFUL, STRANDED, FIGURES };
+
+static void
+note_sums(struct cl_text *totals, const struct survey *survey, enum figure figure)
+{
+	static const char *const names[FIGURES] = { "free", "useful", "stranded" };
+
+	cl_json_object(totals, names[figure]);
+	CL_EACH (resource, survey->resources) {
+		cl_sum sum = 0;
+
+		for (cl_id node = 0; node < survey->ledger->node_count; node++) {
+			cl_qty free = free_on(survey->ledger, *resource, node);
+
+			if (cl_is_in_service(survey->ledger, node))
+				sum += figure == FREE ? free
+				       : figure == USEFUL
+				               ? CL_MIN(cell_of(survey, node, *resource)->useful,
+				                        free)
+				               : stranded_on(survey, node, *resource).amount;
+		}
+		cl_json_thousandths(totals, cl_resource_name(*resource), sum);
+	}
+	cl_json_object_end(totals);
+}
+
+static void
+note_culprits(struct cl_text *totals, const struct survey *survey, size_t resource)
+{
+	CL_VEC(struct blame) blames = { 0 };
+
+	for (cl_id node = 0; node < survey->ledger->node_count; node++) {
+		struct blame blame = stranded_on(survey, node, resource);
+		size_t i = 0;
+
+		if (!blame.amount)
+			continue;
+		while (i < blames.count && strcmp(blames.at[i].culprit, blame.culprit) != 0)
+			i++;
+		if (i == blames.count)
+			CL_PUSH(blames, (struct blame){ blame.culprit, 0 });
+		blames.at[i].amount += blame.amount;
+	}
+	if (!blames.count)
+		return;
+	cl_json_object(totals, cl_resource_name(resource));
+	CL_EACH (blame, blames)
+		cl_json_thousandths(totals, blame->culprit, blame->amount);
+	cl_json_object_end(totals);
+	free(blames.at);
+}
+
+/* Whole devices if any is idle, or else the largest share of one. */
+static cl_qty
+largest_request(const cl_ledger *ledger, size_t resource, cl_id node)
+{
+	struct cl_node_devices view;
+	cl_qty share = 0;
+
+	if (!cl_is_in_service(ledger, node) ||
+	    (ledger->columns.at[CL_PODS].free && ledger->columns.at[CL_PODS].free[node] < CL_UNIT))
+		return 0;
+	CL_EACH_NODE_HOLD (hold, ledger, node)
+		if (!hold->planned && cl_job_at(ledger, hold->job)->terms->exclusive)
+			return 0;
+	if (!cl_resource_is_device(resource))
+		return free_on(ledger, resource, node);
+	cl_node_devices(ledger, node, (cl_id)resource, &(struct cl_window){ 0 }, &view);
+	for (size_t i = 0; i < view.count; i++)
+		if (view.at[i].resource == resource && view.at[i].busy && !view.at[i].mig.slots)
+			share = CL_MAX(share, CL_UNIT - view.at[i].share);
+	return view.idle > 0 ? view.idle * CL_UNIT : share;
+}
+
+static void
+note_largest(struct cl_text *totals, const struct survey *survey, size_t resource)
+{
+	cl_id best = CL_NONE;
+	cl_qty most = 0;
+
+	for (cl_id node = 0; node < survey->ledger->node_count; node++) {
+		cl_qty amount = largest_request(survey->ledger, resource, node);
+
+		if (amount > most) {
+			most = amount;
+			best = node;
+		}
+	}
+	if (best == CL_NONE || resource == CL_PODS)
+		return;
+	cl_json_object(totals, cl_resource_name(resource));
+	cl_json_string(totals, "node", cl_name(cl_node_at(survey->ledger, best)->name));
+	cl_json_object(totals, "requests");
+	CL_EACH (other, survey->resources) {
+		cl_qty amount = largest_request(survey->ledger, *other, best);
+
+		if (amount && *other != CL_PODS)
+			cl_json_thousandths(totals, cl_resource_name(*other), amount);
+	}
+	cl_json_object_end(totals);
+	cl_json_object_end(totals);
+}
+
+static void
+note_survey(const struct survey *survey)
+{
+	struct cl_text *totals = &survey->run->notes->totals;
+
+	for (cl_id node = 0; node < survey->ledger->node_count; node++)
+		if (cl_is_in_service(survey->ledger, node))
+			note_node(survey, node);
+	for (enum figure figure = FREE; figure < FIGURES; figure++)
+		note_sums(totals, survey, figure);
+	cl_json_object(totals, "stranded_by");
+	CL_EACH (resource, survey->resources)
+		note_culprits(totals, survey, *resource);
+	cl_json_object_end(totals);
+	cl_json_object(totals, "largest");
+	CL_EACH (resource, survey->resources)
+		note_largest(totals, survey, *resource);
+	cl_json_object_end(totals);
+}
+
+void
+cl_note_stranded(const struct cl_run *run)
+{
+	cl_ledger *ledger = run->ledger;
+	struct survey survey = { run, ledger,
+		                 .index = cl_alloc(ledger->columns.count + 1, sizeof(cl_id)) };
+	shape_vec shapes = shapes_of(run, cl_is_waiting);
+	size_t most = MOST_QUESTIONS / (ledger->node_count + 1) + 1;
+
+	cl_json_string(&run->notes->totals, "workload", shapes.count ? "waiting" : "placed");
+	if (!shapes.count)
+		shapes = shapes_of(run, cl_is_placed);
+	for (cl_id resource = 0; resource < ledger->columns.count; resource++)
+		if (ledger->columns.at[resource].free)
+			CL_PUSH(survey.resources, resource);
+	CL_SORT(survey.resources, by_name);
+	for (cl_id i = 0; i < survey.resources.count; i++)
+		survey.index[survey.resources.at[i]] = i;
+	survey.cells =
+		cl_alloc(ledger->node_count * survey.resources.count + 1, sizeof(struct cell));
+	cl_sort(shapes.at, shapes.count, sizeof(*shapes.at), commonest_first, NULL);
+	if (shapes.count > most)
+		cl_warn(run->notes, "only the commonest %zu of %zu job shapes are measured against",
+		        most, shapes.count);
+	for (size_t i = 0; i < CL_MIN(shapes.count, most); i++)
+		judge_shape(&survey, shapes.at[i].job);
+	note_survey(&survey);
+	free(shapes.at);
+	free(survey.resources.at);
+	free(survey.index);
+	free(survey.cells);
+	free(survey.causes.at);
+}

@@ -1,0 +1,268 @@
+/* Retiring nodes. One that is empty goes at once; the jobs on any other get plans to move. */
+#include "base/json.h"
+#include "ledger/outage.h"
+#include "place/repack/retire.h"
+#include "stages/scale/catalog.h"
+
+enum { SHARED_STAND_INS = 1024 };
+
+struct shrinking {
+	const struct cl_run *run;
+	struct cl_catalog *catalog;
+	struct cl_retirement retirement;
+	struct cl_repack costs;
+	struct cl_bin *nodes;
+	uint64_t *candidates, *present;
+	size_t words;
+	enum cl_obstacle *kept; /* by node: why it is no candidate */
+	CL_VEC(cl_id_vec) spares;
+	cl_qty dearest; /* price of any node, or CL_UNSET */
+	int64_t before, bound;
+};
+
+static enum cl_obstacle
+obstacle_of(const cl_ledger *ledger, cl_id id, const struct cl_selector *nodes, bool only_empty)
+{
+	const struct cl_node *node = cl_node_at(ledger, id);
+	struct cl_subject subject = cl_node_subject(node);
+
+	if (!cl_selects(nodes, &subject))
+		return CL_NOT_ASKED;
+	if (cl_is_marked_to_stay(node->labels))
+		return CL_MARKED_TO_STAY;
+	if (node->ready > ledger->now)
+		return CL_BOOTING;
+	return only_empty && cl_node_is_used(ledger, id) ? CL_NOT_EMPTY : CL_NO_OBSTACLE;
+}
+
+/* Replacing needs prices to compare, and moves, which a replay does not make. */
+static void
+add_spares(struct shrinking *shrinking, size_t present)
+{
+	struct cl_catalog *catalog = shrinking->catalog;
+
+	CL_EACH (type, catalog->types) {
+		int64_t count =
+			(int64_t)CL_MIN(SHARED_STAND_INS / catalog->types.count + 1, present);
+
+		if (type->node.price == CL_UNSET || shrinking->dearest == CL_UNSET ||
+		    !shrinking->run->notes)
+			continue;
+		cl_stand_in(catalog, type, (size_t)CL_MIN(count, type->left));
+		CL_PUSH(shrinking->spares, type->stand_ins);
+	}
+}
+
+static void
+take_stock(struct shrinking *shrinking, const struct cl_selector *nodes, bool only_empty)
+{
+	cl_ledger *ledger = shrinking->run->ledger;
+	const struct cl_node_set *present = cl_nodes_matching(ledger, NULL);
+	size_t words = ledger->words, count = present->count;
+	uint64_t *before = cl_no_nodes(ledger);
+
+	cl_bits_or(before, present->bits, words);
+	CL_EACH_BIT (node, before, words)
+		shrinking->dearest = CL_MAX(shrinking->dearest, cl_node_at(ledger, node)->price);
+	if (!only_empty)
+		add_spares(shrinking, count);
+	shrinking->words = ledger->words;
+	shrinking->present = cl_no_nodes(ledger);
+	shrinking->candidates = cl_no_nodes(ledger);
+	shrinking->kept = cl_alloc(ledger->node_count + 1, sizeof(*shrinking->kept));
+	shrinking->nodes = cl_alloc(ledger->node_count + 1, sizeof(*shrinking->nodes));
+	cl_bits_or(shrinking->present, before, words);
+	for (cl_id node = 0; node < ledger->node_count; node++)
+		shrinking->nodes[node] = (struct cl_bin){ CL_UNSET, 0, CL_NONE };
+	CL_EACH_BIT (node, before, words) {
+		cl_qty price = cl_node_at(ledger, node)->price;
+
+		shrinking->nodes[node].cost = shrinking->dearest == CL_UNSET ? 1
+		                              : price == CL_UNSET            ? shrinking->dearest
+		                                                             : price;
+		shrinking->before += shrinking->nodes[node].cost;
+		shrinking->kept[node] = obstacle_of(ledger, node, nodes, only_empty);
+		if (!shrinking->kept[node])
+			cl_bit_set(shrinking->candidates, node);
+	}
+	cl_price_stand_ins(shrinking->catalog, shrinking->nodes, CL_UNSET);
+	shrinking->costs.nodes = shrinking->nodes;
+	free(before);
+}
+
+/* The nodes that are no candidates are paid for whatever moves. */
+static int64_t
+least_cost(struct shrinking *shrinking, struct cl_mover *mover)
+{
+	size_t count = mover->ledger->node_count;
+	struct cl_bin *nodes = cl_alloc(count + 1, sizeof(*nodes));
+	struct cl_repack costs = shrinking->costs;
+	int64_t bound = 0;
+
+	for (cl_id node = 0; node < count; node++) {
+		nodes[node] = shrinking->nodes[node];
+		if (shrinking->kept[node]) {
+			bound += nodes[node].cost;
+			nodes[node].cost = 0;
+		}
+	}
+	costs.nodes = nodes;
+	bound += cl_least_cost_after_moves(mover, &costs);
+	free(nodes);
+	return bound;
+}
+
+static void
+search(struct shrinking *shrinking)
+{
+	const struct cl_run *run = shrinking->run;
+	struct cl_mover mover;
+
+	cl_mover_open(&mover, run->placer, run->jobs, shrinking->costs.effort);
+	cl_bits_and(mover.targets, shrinking->present, shrinking->words);
+	CL_EACH (type, shrinking->catalog->types)
+		if (type->stand_ins.count)
+			mover.delay = CL_MAX(mover.delay, type->boot);
+	shrinking->retirement = (struct cl_retirement){ .mover = &mover,
+		                                        .costs = &shrinking->costs,
+		                                        .candidates = shrinking->candidates,
+		                                        .spares = { shrinking->spares.at,
+		                                                    shrinking->spares.count } };
+	cl_retire(&shrinking->retirement);
+	if (run->notes)
+		shrinking->bound = least_cost(shrinking, &mover);
+	shrinking->retirement.mover = NULL;
+	cl_mover_close(&mover);
+}
+
+static struct cl_hindrance
+hindrance_of(const struct shrinking *shrinking, cl_id node)
+{
+	const cl_ledger *ledger = shrinking->run->ledger;
+	struct cl_hindrance hindrance = { shrinking->kept[node], CL_NONE, CL_NONE };
+
+	if (hindrance.obstacle == CL_NOT_EMPTY)
+		CL_EACH_NODE_HOLD (hold, ledger, node)
+			if (!hold->planned && !cl_job_at(ledger, hold->job)->terms->daemon)
+				hindrance.job = CL_MIN(hindrance.job, hold->job);
+	return hindrance.obstacle ? hindrance : shrinking->retirement.stays[node];
+}
+
+static void
+note_nodes(const struct shrinking *shrinking, const cl_id *real)
+{
+	const struct cl_run *run = shrinking->run;
+	const struct cl_retirement *retirement = &shrinking->retirement;
+	struct cl_text *totals = &run->notes->totals;
+	int64_t stays[CL_OBSTACLES] = { 0 };
+
+	cl_json_array(totals, "retire");
+	CL_EACH_BIT (node, shrinking->present, shrinking->words) {
+		struct cl_text *detail = cl_note(run->notes, CL_NOTED_NODE, node);
+		bool goes = cl_bit(retirement->emptied, node);
+
+		cl_json_bool(detail, "retire", goes);
+		stays[hindrance_of(shrinking, node).obstacle]++;
+		if (goes)
+			cl_json_string(totals, NULL, cl_name(cl_node_at(run->ledger, node)->name));
+		else
+			cl_note_hindrance(detail, run->ledger, hindrance_of(shrinking, node));
+		if (goes && retirement->successor[node] != CL_NONE)
+			cl_json_string(
+				detail, "replaced_by",
+				cl_name(cl_node_at(run->ledger, real[retirement->successor[node]])
+			                        ->name));
+	}
+	cl_json_array_end(totals);
+	cl_json_integer(totals, "removed", stays[CL_NO_OBSTACLE]);
+	cl_json_object(totals, "stays");
+	for (enum cl_obstacle obstacle = CL_NO_OBSTACLE + 1; obstacle < CL_OBSTACLES; obstacle++)
+		if (stays[obstacle])
+			cl_json_integer(totals, cl_obstacle_name(obstacle), stays[obstacle]);
+	cl_json_object_end(totals);
+	cl_conclude(run->notes, stays[CL_NO_OBSTACLE] ? CL_YES
+	                        : stays[CL_GAVE_UP]   ? CL_MAYBE
+	                                              : CL_NO);
+}
+
+static void
+note_costs(const struct shrinking *shrinking)
+{
+	struct cl_text *totals = &shrinking->run->notes->totals;
+	int64_t after = shrinking->before - shrinking->retirement.saving;
+	bool priced = shrinking->dearest != CL_UNSET;
+	cl_sum bought = cl_note_added(totals, shrinking->catalog);
+
+	cl_json_string(totals, "objective", priced ? "price" : "nodes");
+	cl_json_thousandths(totals, "remaining", (cl_sum)after * (priced ? 1 : CL_UNIT));
+	if (priced) {
+		cl_json_thousandths(totals, "price", bought);
+		cl_json_thousandths(totals, "saving", shrinking->retirement.saving);
+	}
+	cl_note_bound(totals, after, CL_MIN(shrinking->bound, after), priced);
+	cl_json_string(totals, "assumes", "a node counts for spread until its jobs have moved");
+}
+
+/* The moves wait for the last of the new nodes. */
+static cl_time
+start_of_moves(const struct shrinking *shrinking)
+{
+	const cl_ledger *ledger = shrinking->run->ledger;
+	cl_time start = ledger->now;
+
+	CL_EACH (spot, shrinking->retirement.moves.spots)
+		start = CL_MAX(start, cl_node_at(ledger, spot->node)->ready);
+	return start;
+}
+
+static void
+remove_empty_nodes(const struct shrinking *shrinking)
+{
+	cl_ledger *ledger = shrinking->run->ledger;
+	struct cl_outage outage = { 0 };
+	cl_id_vec empty = { 0 };
+
+	CL_EACH_BIT (node, shrinking->retirement.emptied, shrinking->words)
+		if (!cl_node_is_used(ledger, node))
+			CL_PUSH(empty, node);
+	cl_remove_nodes(ledger, (cl_ids){ empty.at, empty.count }, &outage);
+	cl_outage_free(&outage);
+	free(empty.at);
+}
+
+void
+cl_scale_down(const struct cl_run *run, struct cl_catalog *catalog, struct cl_effort *effort,
+              const struct cl_selector *nodes, bool only_empty)
+{
+	struct shrinking shrinking = { .run = run,
+		                       .catalog = catalog,
+		                       .costs = { .placer = run->placer,
+		                                  .effort = effort,
+		                                  .pools = { catalog->pools.at,
+		                                             catalog->pools.count } },
+		                       .dearest = CL_UNSET };
+
+	cl_drop_moves(run->ledger);
+	cl_place_waiting(run->placer, NULL, run->explain);
+	cl_mark mark = cl_trial(run->ledger);
+
+	take_stock(&shrinking, nodes, only_empty);
+	search(&shrinking);
+	cl_rollback(run->ledger, mark);
+	cl_id *real = cl_buy_stand_ins(catalog, &shrinking.retirement.moves);
+
+	if (run->notes) {
+		note_nodes(&shrinking, real);
+		note_costs(&shrinking);
+	}
+	cl_plan_moves(run->ledger, &shrinking.retirement.moves, start_of_moves(&shrinking),
+	              run->notes);
+	remove_empty_nodes(&shrinking);
+	cl_retirement_free(&shrinking.retirement);
+	free(shrinking.nodes);
+	free(shrinking.candidates);
+	free(shrinking.present);
+	free(shrinking.kept);
+	free(shrinking.spares.at);
+	free(real);
+}
