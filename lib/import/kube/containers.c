@@ -103,12 +103,15 @@ read_image(struct kube_reader *reader, const json_t *container, struct gathered 
 	CL_PUSH(all->images, image);
 }
 
-/* HAMi's extender places these. No node advertises them, so they must not be counted. */
+/* HAMi and Volcano take these from each device. They are no amounts of a node's. */
 static void
 drop_extender_resources(struct kube_container *container, struct gathered *all)
 {
-	static const char *const names[] = { "nvidia.com/gpucores", "nvidia.com/gpumem",
-		                             "nvidia.com/gpumem-percentage" };
+	static const char *const names[] = {
+		"nvidia.com/gpucores",          "nvidia.com/gpumem",
+		"nvidia.com/gpumem-percentage", "volcano.sh/vgpu-cores",
+		"volcano.sh/vgpu-memory",       "volcano.sh/vgpu-memory-percentage"
+	};
 
 	for (size_t i = 0; i < CL_COUNT(names); i++) {
 		cl_id resource = cl_resource_find(names[i]);

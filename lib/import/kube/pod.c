@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include <strings.h>
+
 #include "base/quantity.h"
 #include "import/kube/admission.h"
 #include "import/kube/neighbours.h"
@@ -40,6 +42,18 @@ annotation_amount(struct kube_reader *reader, const json_t *object, const char *
 	return amount;
 }
 
+static bool
+is_pinned(struct kube_reader *reader, const json_t *object)
+{
+	static const char key[] = "volcano.sh/preemptable";
+	cl_sym word = annotation_sym(reader, object, key);
+
+	/* Whatever Go does not read as true is false. */
+	word = word ? word : label_sym(reader, object, key);
+	return word && strcasecmp(cl_name(word), "true") != 0 &&
+	       strcasecmp(cl_name(word), "t") != 0 && !kube_sym_is(word, "1");
+}
+
 const struct kube_hints *
 kube_read_hints(struct kube_reader *reader, const json_t *object)
 {
@@ -61,6 +75,12 @@ kube_read_hints(struct kube_reader *reader, const json_t *object)
 	/* NVIDIA's KAI scheduler shares a device by a fraction, or by MiB. */
 	hints.gpu_share = annotation_amount(reader, object, "gpu-fraction", CL_UNIT);
 	hints.gpu_memory = annotation_amount(reader, object, "gpu-memory", CL_UNIT << 30) << 20;
+	if (hints.gpu_share)
+		hints.gpu_memory = 0;
+	hints.many_shares = (hints.gpu_share || hints.gpu_memory) &&
+	                    annotation_amount(reader, object, "gpu-fraction-num-devices",
+	                                      CL_UNIT << 30) > CL_UNIT;
+	hints.pinned = is_pinned(reader, object);
 	return cl_share(&hints, sizeof(hints));
 }
 
@@ -194,6 +214,8 @@ emit_pod(struct kube *kube, const struct kube_pod *pod, struct cl_error *err)
 		CL_PUSH(job.unmodelled, *rule);
 	if (pod->state < CL_ASSIGNED && !has_known_scheduler(pod))
 		CL_PUSH(job.unmodelled, kube_format("scheduler %s", cl_name(job.spec.scheduler)));
+	if (pod->hints->many_shares)
+		CL_PUSH(job.unmodelled, cl_intern("gpu-fraction-num-devices"));
 	if (pod->priority != CL_UNSET)
 		job.spec.priority = pod->priority;
 	kube_check_limit_ranges(kube, &job);

@@ -14,6 +14,8 @@ struct kube_hints {
 	cl_sym within, prefer_within;
 	cl_qty gpu_share;  /* thousandths of one device, or 0 */
 	cl_qty gpu_memory; /* or 0 */
+	bool many_shares;  /* it takes that much of each of several devices */
+	bool pinned;       /* Volcano never takes it for a victim */
 };
 
 struct kube_pod {

@@ -1,4 +1,5 @@
 /* PodGroups as gangs. */
+#include "base/quantity.h"
 #include "import/kube/admission.h"
 #include "import/kube/volcano.h"
 
@@ -14,6 +15,7 @@ kube_read_pod_group(struct kube_reader *reader, void *object)
 	json_t *pods;
 
 	group->min = kube_count(reader, spec, "minMember", 0);
+	group->min_resources = kube_amounts(reader, spec, "minResources", CL_SATURATE);
 	group->priority_class = kube_sym(reader, spec, "priorityClassName");
 	group->queue = kube_sym(reader, spec, "queue");
 	if (!group->queue &&
@@ -97,6 +99,29 @@ oblige_roles(const struct kube_pod_group *group, const struct kube_index *member
 	cl_map_free(&wanted);
 }
 
+/*
+ * A group waits until there is room for its minResources. That is usually what its pods ask, but
+ * Spark's, for one, covers pods that do not exist yet.
+ */
+static bool
+reserves_more(const struct kube_pod_group *group, const struct kube_index *members)
+{
+	cl_sum asked[] = { [CL_CPU] = 0, [CL_MEMORY] = 0 };
+
+	if (!group->min_resources.count)
+		return false;
+	KUBE_EACH_UNDER (const struct kube_pod, pod, members, group->meta.self.id) {
+		cl_amounts requests = kube_requests(pod->spec);
+
+		if (pod->state >= CL_ASSIGNED)
+			return false;
+		for (size_t i = 0; i < CL_COUNT(asked); i++)
+			asked[i] += (cl_sum)cl_amount_or(requests, i, 0) * CL_MAX(pod->tasks, 1);
+	}
+	return cl_amount_or(group->min_resources, CL_CPU, 0) > asked[CL_CPU] ||
+	       cl_amount_or(group->min_resources, CL_MEMORY, 0) > asked[CL_MEMORY];
+}
+
 static int
 emit_group(struct kube *kube, const struct kube_pod_group *group, const struct kube_index *members,
            struct cl_error *err)
@@ -105,13 +130,16 @@ emit_group(struct kube *kube, const struct kube_pod_group *group, const struct k
 		kube_find(kube, KUBE_PRIORITY_CLASSES, "PriorityClass", group->priority_class);
 	bool is_gang = group->min > 1 || group->roles.count;
 	int64_t min = group->min, active = 0;
+	cl_syms unmodelled = reserves_more(group, members)
+	                             ? kube_syms_with(group->unmodelled, cl_intern("minResources"))
+	                             : group->unmodelled;
 
 	KUBE_EACH_UNDER (struct kube_pod, pod, members, group->meta.self.id) {
 		pod->grouped = true;
 		join_queue(kube, pod, group->queue);
 		if (class)
 			pod->priority = class->value;
-		CL_EACH (rule, group->unmodelled)
+		CL_EACH (rule, unmodelled)
 			pod->spec = kube_spec_lacking(pod->spec, *rule);
 		min -= pod->state == CL_COMPLETED;
 		active += kube_is_active(pod);

@@ -24,6 +24,7 @@ struct kube_pod_group {
 	struct kube_meta meta;
 	cl_sym queue, priority_class;
 	int64_t min;
+	cl_amounts min_resources;
 	CL_LIST(struct kube_role_minimum) roles;
 	cl_syms unmodelled;
 };
