@@ -46,6 +46,12 @@ many() {
 	lines '{"kind":"job","name":"j","x-a":[\n' '1234567,' | refuses '16 MiB'
 	lines '{"apiVersion":"v1","items":[{"kind":"Pod","spec":[\n' '1234567,' | refuses '16 MiB'
 	lines 'apiVersion: v1\nkind: Pod\nspec:\n' '- 1' | refuses '16 MiB'
+	lines 'name,submit,duration,cpu\na,0,1,1\n"' xxxxxxxx | refuses '16 MiB'
+	lines '' 'Warning: again' | refuses '16 MiB'
+}
+
+@test "rows of a table, which is read whole" {
+	lines 'name,duration\n' a,1 | refuses 'limit of 1000,' climport --max-records 1000
 }
 
 @test "depth" {

@@ -63,13 +63,16 @@ is_json_fragment(struct cl_slice line)
 	       memchr(line.at, '"', line.size) && !cl_judge_line(line);
 }
 
-/* The lines at the top that are blank, or at least this sure to be chatter. */
+/*
+ * The lines at the top that are blank, or at least this sure to be chatter. It stops well before
+ * the head's last line, which may be cut.
+ */
 static struct cl_slice
 find_chatter(struct cl_slice head, enum cl_chatter least)
 {
 	struct cl_slice rest = head;
 
-	while (rest.size) {
+	while (rest.size && head.size - rest.size < HEAD_SIZE / 2) {
 		struct cl_slice line = cl_first_line(rest);
 
 		if (cl_leading_blanks(line) < line.size &&
@@ -244,6 +247,7 @@ cl_read_source(struct cl_import *import, struct cl_source *source, struct cl_err
 		             : cl_read_section(import, source, format, read_text, err)) < 0)
 			break;
 		last = format;
+		import->sections++;
 	}
 	return -1;
 }

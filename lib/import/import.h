@@ -54,6 +54,8 @@ int cl_import_record(struct cl_import *, const struct cl_text *json, struct cl_o
  */
 int cl_import_job(struct cl_import *, const struct cl_job *, struct cl_origin, struct cl_error *);
 
+/* Fails if that many more records would pass the limit. Ask before gathering them. */
+int cl_import_has_room(const struct cl_import *, int64_t count, struct cl_error *);
 /* The input has turned out not to suit a backlog: loads what is there, and takes it away. */
 int cl_import_abandon_backlog(struct cl_import *, struct cl_origin, struct cl_error *);
 

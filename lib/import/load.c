@@ -2,10 +2,12 @@
 
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "import/backlog.h"
 #include "import/loader.h"
 #include "stream/parse.h"
+#include "stream/slips.h"
 #include "stream/trees.h"
 
 static bool
@@ -67,13 +69,15 @@ load_source(struct cl_import *import, struct cl_source *source, struct cl_error 
 	return status;
 }
 
-/* Even beside other files, an empty pipe is how a failure upstream reaches the end. */
+/* Even beside other files, an empty pipe or standard input is how a failure upstream reaches the
+ * end. */
 static int
 check_empty(struct cl_import *import, int fd, const char *name, struct cl_error *err)
 {
 	struct stat status;
 
-	if (fstat(fd, &status) < 0 || S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode))
+	if (fd == STDIN_FILENO || fstat(fd, &status) < 0 || S_ISFIFO(status.st_mode) ||
+	    S_ISSOCK(status.st_mode))
 		return cl_error_set(err, "%s: no records in the input", name);
 	cl_import_warn(import, (struct cl_origin){ name, 1 }, "the file is empty");
 	return 0;
@@ -82,12 +86,12 @@ check_empty(struct cl_import *import, int fd, const char *name, struct cl_error 
 int
 cl_load_fd(struct cl_import *import, int fd, const char *name, struct cl_error *err)
 {
-	uint64_t bytes = import->bytes;
+	size_t sections = import->sections;
 
 	name = keep_name(import, name);
 	if (load_source(import, cl_source_open(fd, name, UINT64_MAX), err) < 0)
 		return -1;
-	return import->bytes > bytes || import->options.may_be_empty
+	return import->sections > sections || import->options.may_be_empty
 	               ? 0
 	               : check_empty(import, fd, name, err);
 }
@@ -123,6 +127,7 @@ cl_load_finish(struct cl_import *import, struct cl_error *err)
 	if (cl_reader_finish(&import->reader, import->options.now, err) < 0)
 		return -1;
 	cl_warnings_flush(&import->reader.warnings, import->notes);
+	cl_warn_of_misnamed_resources(cl_import_model(import), import->notes);
 	return 0;
 }
 
@@ -193,6 +198,12 @@ cl_import_job(struct cl_import *import, const struct cl_job *job, struct cl_orig
               struct cl_error *err)
 {
 	return cl_read_job(&import->reader, job, origin, err);
+}
+
+int
+cl_import_has_room(const struct cl_import *import, int64_t count, struct cl_error *err)
+{
+	return cl_reader_has_room(&import->reader, count, err);
 }
 
 int

@@ -12,7 +12,8 @@ struct cl_import {
 	struct cl_notes *notes;
 	struct cl_reader reader;
 	struct cl_load_totals totals;
-	uint64_t bytes; /* of the files so far */
+	uint64_t bytes;  /* of the files so far */
+	size_t sections; /* likewise; a file with only blanks and chatter has none */
 	struct cl_arena names;
 	const char *first_file;
 	struct {

@@ -100,6 +100,10 @@ take_stray(struct cl_import *import, const json_t *object, const char *list,
 			cl_error_set(err, "the key \"kind\" is missing");
 		return cl_error_at(err, origin);
 	}
+	if (!list && (json_object_get(object, "Kind") || json_object_get(object, "KIND"))) {
+		cl_error_set(err, "the key \"kind\" is missing; keys are in lower case");
+		return cl_error_at(err, origin);
+	}
 	if (json_is_string(kind))
 		cl_text_printf(&reason,
 		               "skipped an object of kind \"%.100s\", which no importer reads",

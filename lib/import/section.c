@@ -4,6 +4,7 @@
  */
 #include <string.h>
 
+#include "import/csv/rows.h"
 #include "import/loader.h"
 
 enum { WINDOW = 64 << 10, LONGEST_HEADER = 200 };
@@ -91,8 +92,8 @@ judge(const struct section *section, struct cl_slice text, struct cl_slice line)
 static void
 follow(struct section *section, struct cl_slice line)
 {
-	for (size_t i = 0; section->is_csv && i < line.size; i++)
-		section->in_quotes ^= line.at[i] == '"';
+	if (section->is_csv)
+		section->in_quotes = cl_csv_ends_in_quotes(line.at, line.size, section->in_quotes);
 	if (section->is_yaml && !section->in_line) {
 		if (starts(line, "---")) {
 			section->in_document = false;

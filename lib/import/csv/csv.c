@@ -342,6 +342,40 @@ read_rows(struct reading *reading, bool open_end, struct cl_error *err)
 	return 0;
 }
 
+/* A column's habits show only over all its rows, so the whole table is held. */
+static int
+gather(struct cl_import *import, struct cl_source *source, struct cl_text *text, bool *open_end,
+       struct cl_error *err)
+{
+	enum { MOST_OTHER_ROWS = 100 }; /* titles, headers and totals */
+	struct cl_origin row = { 0 };
+	size_t size, row_start = 0;
+	bool in_quotes = false;
+	char *line;
+
+	for (int64_t rows = -MOST_OTHER_ROWS;; rows += size && !in_quotes) {
+		if (!in_quotes) {
+			row = cl_source_origin(source);
+			row_start = text->count;
+		}
+
+		int status = cl_source_read_line(source, &line, &size, err);
+
+		if (status <= 0)
+			return status;
+		cl_text_add(text, line, size);
+		cl_text_putc(text, '\n');
+		*open_end = cl_source_line_was_open(source);
+		in_quotes = cl_csv_ends_in_quotes(line, size, in_quotes);
+		if (in_quotes && text->count - row_start > CL_MAX_LINE)
+			return cl_error_set(err,
+			                    "%s:%zu: a quote is still open at the limit of 16 MiB",
+			                    row.file, row.line);
+		if (cl_import_has_room(import, rows, err) < 0)
+			return cl_error_at(err, row);
+	}
+}
+
 static int
 read_table(struct cl_import *import, void *state, struct cl_source *source, struct cl_error *err)
 {
@@ -351,15 +385,8 @@ read_table(struct cl_import *import, void *state, struct cl_source *source, stru
 	struct cl_text text = { 0 };
 	struct cl_csv_cursor all = { .line = reading.origin.line };
 	bool open_end = false;
-	char *line;
-	size_t size;
-	int status;
+	int status = gather(import, source, &text, &open_end, err);
 
-	while ((status = cl_source_read_line(source, &line, &size, err)) > 0) {
-		cl_text_add(&text, line, size);
-		cl_text_putc(&text, '\n');
-		open_end = cl_source_line_was_open(source);
-	}
 	all.at = cl_text_string(&text);
 	all.end = all.at + text.count;
 	if (status == 0 &&

@@ -4,8 +4,6 @@
 
 enum { MOST_TITLE_ROWS = 30, MOST_COLUMNS = 4096, HEAD_BYTES = 64 << 10 };
 
-static const char separators[] = ",;\t|";
-
 /* Whether --map names its columns by number, so that the file need have no header. */
 static bool
 maps_by_number(const char *map)
@@ -42,7 +40,7 @@ find_header(struct cl_csv_table *table, struct cl_csv_cursor text,
 	size_t most = 0;
 
 	best.separator = ',';
-	for (const char *separator = separators; *separator; separator++) {
+	for (const char *separator = CL_CSV_SEPARATORS; *separator; separator++) {
 		struct cl_csv_cursor next = text;
 
 		next.separator = *separator;

@@ -86,6 +86,25 @@ cl_csv_next(struct cl_csv_cursor *cursor, struct cl_csv_row *row)
 	return false;
 }
 
+bool
+cl_csv_ends_in_quotes(const char *line, size_t size, bool in_quotes)
+{
+	const char *end = line + size;
+
+	for (const char *at = line; (at = memchr(at, '"', (size_t)(end - at))); at++) {
+		const char *before = at;
+
+		while (before > line && before[-1] == ' ')
+			before--;
+		if (in_quotes && at + 1 < end && at[1] == '"')
+			at++;
+		else
+			in_quotes = !in_quotes &&
+			            (before == line || strchr(CL_CSV_SEPARATORS, before[-1]));
+	}
+	return in_quotes;
+}
+
 const char *
 cl_csv_cell(const struct cl_csv_row *row, size_t index)
 {

@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "base/vec.h"
 
+#define CL_CSV_SEPARATORS ",;\t|"
+
 /* A place in the text. Copy it to read the same rows again. */
 struct cl_csv_cursor {
 	const char *at, *end;
@@ -24,6 +26,8 @@ struct cl_csv_row {
 bool cl_csv_next(struct cl_csv_cursor *, struct cl_csv_row *);
 /* "" past the last. */
 const char *cl_csv_cell(const struct cl_csv_row *, size_t index);
+/* Whether a quoted cell goes on past this line, under any separator. */
+bool cl_csv_ends_in_quotes(const char *line, size_t size, bool starts_in_quotes);
 void cl_csv_row_free(struct cl_csv_row *);
 
 #endif

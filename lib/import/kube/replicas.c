@@ -313,6 +313,8 @@ check_total(const struct kube *kube, struct cl_error *err)
 			             KUBE_MAX_REPLICAS);
 			return kube_blame(&controller->meta, err);
 		}
+		if (cl_import_has_room(kube->import, total, err) < 0)
+			return kube_blame(&controller->meta, err);
 	}
 	return 0;
 }

@@ -1,0 +1,54 @@
+#include "stream/slips.h"
+
+#include <string.h>
+#include <strings.h>
+
+/* In another case, in the plural, or a short name for memory. */
+static bool
+means(const char *name, const char *plain)
+{
+	size_t size = strlen(plain);
+
+	if (strcasecmp(plain, "memory") == 0 &&
+	    (strcasecmp(name, "mem") == 0 || strcasecmp(name, "ram") == 0))
+		return true;
+	return strncasecmp(name, plain, size) == 0 &&
+	       (!name[size] || strcasecmp(name + size, "s") == 0);
+}
+
+static void
+warn_of(const struct cl_job *job, size_t resource, cl_id_vec offered, struct cl_notes *notes)
+{
+	const char *name = cl_resource_name(resource);
+
+	CL_EACH (each, offered) {
+		const char *other = cl_resource_name(*each);
+
+		if (means(name, other) || means(other, name)) {
+			cl_warn(notes, "job %s requests \"%s\", but the nodes call it \"%s\"",
+			        cl_name(job->name), name, other);
+			return;
+		}
+	}
+}
+
+void
+cl_warn_of_misnamed_resources(const struct cl_model *model, struct cl_notes *notes)
+{
+	bool is_settled[CL_MAX_RESOURCES] = { false };
+	cl_id_vec offered = { 0 };
+
+	CL_EACH (node, model->nodes)
+		CL_EACH (amount, node->capacity)
+			if (!is_settled[amount->resource]) {
+				is_settled[amount->resource] = true;
+				CL_PUSH(offered, (cl_id)amount->resource);
+			}
+	CL_EACH (job, model->jobs)
+		CL_EACH (amount, job->size->requests)
+			if (!is_settled[amount->resource]) {
+				is_settled[amount->resource] = true;
+				warn_of(job, amount->resource, offered, notes);
+			}
+	CL_VEC_FREE(offered);
+}
