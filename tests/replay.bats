@@ -16,6 +16,10 @@ setup() {
 	python3 "$support/replays.py" 0 27
 }
 
+@test "putting plans off changes no start" {
+	python3 "$support/replays.py" 1 21 --plans
+}
+
 @test "a long log taken in batches gives the totals of one loaded whole" {
 	awk 'BEGIN {
 		print "; MaxProcs: 64"

@@ -147,8 +147,8 @@ plan_first(cl_placer *placer, cl_id job, const struct cl_how *given, cl_time fro
 }
 
 /* On one node the timeline alone rules out most searches, and a plan need not be taken out. */
-static cl_time
-soonest_start(cl_ledger *ledger, cl_id id, cl_time from, cl_time before)
+cl_time
+cl_soonest_start(cl_ledger *ledger, cl_id id, cl_time from, cl_time before)
 {
 	const struct cl_job *job = cl_job_at(ledger, id);
 	cl_time planned = cl_planned_span(ledger, id).start, length = CL_MAX(job->time_limit, 1);
@@ -169,7 +169,7 @@ cl_place_earliest(cl_placer *placer, cl_id job, const struct cl_how *given, cl_t
                   cl_time before)
 {
 	cl_ledger *ledger = placer->ledger;
-	cl_time soonest = soonest_start(ledger, job, from, before);
+	cl_time soonest = cl_soonest_start(ledger, job, from, before);
 
 	if (soonest >= before)
 		return CL_FOREVER;

@@ -55,6 +55,8 @@ bool cl_may_ever_fit(cl_placer *, cl_id job);
  */
 cl_time cl_place_earliest(cl_placer *, cl_id job, const struct cl_how *, cl_time from,
                           cl_time before);
+/* A cheap bound: cl_place_earliest would give no sooner start. It takes nothing. */
+cl_time cl_soonest_start(cl_ledger *, cl_id job, cl_time from, cl_time before);
 
 /* The members of the job's gang in any state, or else the job alone. */
 static inline cl_ids

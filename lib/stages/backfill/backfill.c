@@ -88,11 +88,26 @@ plan(struct progress *progress, cl_id job)
 }
 
 static bool
+any_later_could_start(struct progress *progress, const struct cl_walk *walk)
+{
+	return any_could_start(progress, (cl_ids){ walk->rest.at + 1, walk->rest.count - 1 });
+}
+
+static bool
 starts(struct cl_walk *walk, cl_id job)
 {
+	struct progress *progress = walk->context;
+
 	if (!walk->explain && !cl_may_start(walk->placer, job))
 		return false;
-	cl_planner_cover(&((struct progress *)walk->context)->planner, job);
+	cl_planner_cover(&progress->planner, job);
+	/* A plan chooses its nodes by what is free now, which this start would change. */
+	if (progress->planner.clear != CL_FOREVER && progress->run->ledger->node_count > 1) {
+		if (cl_would_place(walk->placer, job, &by_default) == CL_NO)
+			return false;
+		if (any_later_could_start(progress, walk))
+			cl_planner_catch_up(&progress->planner);
+	}
 	return cl_walk_place(walk, job, &by_default) == CL_YES;
 }
 
@@ -126,9 +141,7 @@ turn(struct cl_walk *walk, cl_id job)
 	} else if (beyond && progress->config->fill == FILL_SHORTEST) {
 		CL_PUSH(progress->fillers, job);
 	} else if (!starts(walk, job) && !beyond && cl_is_eligible(ledger, job)) {
-		bool matters = progress->plans_are_read ||
-		               any_could_start(progress,
-		                               (cl_ids){ walk->rest.at + 1, walk->rest.count - 1 });
+		bool matters = progress->plans_are_read || any_later_could_start(progress, walk);
 
 		progress->planned += matters && plan(progress, job);
 	}
@@ -180,7 +193,7 @@ backfill(const struct cl_run *run, const struct config *config)
 		.lazy = !progress.plans_are_read && config->depth == INT64_MAX &&
 		        cl_planner_may_be_lazy(run->ledger),
 		.made = run->notes ? &planned : NULL,
-		.horizon = run->ledger->now,
+		.clear = CL_FOREVER,
 	};
 	cl_walk(&walk);
 	cl_sort(progress.fillers.at, progress.fillers.count, sizeof(cl_id), by_time_limit,

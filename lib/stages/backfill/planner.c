@@ -59,14 +59,6 @@ plan_from(struct cl_planner *planner, cl_id job, cl_time from)
 	return true;
 }
 
-static void
-catch_up(struct cl_planner *planner)
-{
-	CL_EACH (job, planner->deferred)
-		plan_from(planner, *job, planner->horizon);
-	planner->deferred.count = 0;
-}
-
 static bool
 is_plain(const struct cl_job *job)
 {
@@ -74,37 +66,83 @@ is_plain(const struct cl_job *job)
 	       !job->rare->plan;
 }
 
-/* Plans only delay each other, so a start that is too late without the deferred ones stays so. */
-static void
-plan_lazily(struct cl_planner *planner, cl_id id, cl_time from)
-{
-	cl_ledger *ledger = cl_placer_ledger(planner->placer);
-	const struct cl_job *job = cl_job_at(ledger, id);
-	cl_time start = from;
+static cl_time settle(struct cl_planner *, size_t count, cl_time horizon, int depth);
 
-	if (is_plain(job))
-		start = cl_place_earliest(planner->placer, id, &by_default, from,
-		                          CL_MIN(planner->horizon, planner->before));
-	if (start == CL_FOREVER) {
-		CL_PUSH(planner->deferred, id);
-	} else if (is_plain(job) && (!planner->deferred.count ||
-	                             cl_span_of(start, job->time_limit).end <= planner->horizon)) {
-		record(planner, id);
-	} else {
-		cl_release_job(ledger, id, true);
-		catch_up(planner);
-		plan_from(planner, id, start);
+/*
+ * Plans a deferred job if it starts before the horizon. Plans only delay each other, so a start
+ * that is too late without the deferred ones stays so. One that is not stands if it ends by
+ * `clear`, before which none of those ahead of it can start. Returns `clear` as it then is.
+ */
+static cl_time
+settle_one(struct cl_planner *planner, size_t index, cl_time horizon, cl_time clear, int depth)
+{
+	/* Each level reaches further ahead, and past this many it may as well be for ever. */
+	enum { DEEPEST = 32 };
+	cl_ledger *ledger = cl_placer_ledger(planner->placer);
+	struct cl_deferred *put_off = &planner->deferred.at[index];
+	cl_time length = cl_job_at(ledger, put_off->job)->time_limit;
+	cl_time before = CL_MIN(horizon, planner->before), start = put_off->from;
+
+	while ((start = cl_soonest_start(ledger, put_off->job, start, before)) < before) {
+		if (cl_span_of(start, length).end <= clear) {
+			start = cl_place_earliest(planner->placer, put_off->job, &by_default, start,
+			                          before);
+			if (start == CL_FOREVER)
+				break;
+			if (cl_span_of(start, length).end <= clear) {
+				record(planner, put_off->job);
+				put_off->from = CL_FOREVER;
+				return clear;
+			}
+			cl_release_job(ledger, put_off->job, true);
+		}
+		clear = settle(planner, index,
+		               depth < DEEPEST ? cl_span_of(start, length).end : CL_FOREVER,
+		               depth + 1);
 	}
+	put_off->from = horizon;
+	return clear;
+}
+
+/* Settles the first deferred jobs up to the horizon. Returns when the rest of them could start. */
+static cl_time
+settle(struct cl_planner *planner, size_t count, cl_time horizon, int depth)
+{
+	cl_time clear = CL_FOREVER;
+
+	for (size_t i = 0; i < count; i++) {
+		if (planner->deferred.at[i].from < horizon)
+			clear = settle_one(planner, i, horizon, clear, depth);
+		clear = CL_MIN(clear, planner->deferred.at[i].from);
+	}
+	return clear;
+}
+
+void
+cl_planner_catch_up(struct cl_planner *planner)
+{
+	planner->clear = settle(planner, planner->deferred.count, CL_FOREVER, 0);
+	planner->deferred.count = 0;
 }
 
 bool
 cl_planner_add(struct cl_planner *planner, cl_id job)
 {
-	cl_time now = cl_placer_ledger(planner->placer)->now;
+	cl_ledger *ledger = cl_placer_ledger(planner->placer);
 
 	if (!planner->lazy)
-		return plan_from(planner, job, now);
-	plan_lazily(planner, job, now);
+		return plan_from(planner, job, ledger->now);
+	if (!is_plain(cl_job_at(ledger, job))) {
+		cl_planner_catch_up(planner);
+		return plan_from(planner, job, ledger->now);
+	}
+	CL_PUSH(planner->deferred, (struct cl_deferred){ job, ledger->now });
+	cl_time clear = settle_one(planner, planner->deferred.count - 1, planner->horizon,
+	                           planner->clear, 0);
+	cl_time from = planner->deferred.at[planner->deferred.count - 1].from;
+
+	planner->clear = CL_MIN(clear, from);
+	planner->deferred.count -= from == CL_FOREVER;
 	return true;
 }
 
@@ -113,16 +151,9 @@ cl_planner_cover(struct cl_planner *planner, cl_id id)
 {
 	cl_ledger *ledger = cl_placer_ledger(planner->placer);
 	const struct cl_job *job = cl_job_at(ledger, id);
-	cl_time old = planner->horizon, end = job->gang == CL_NONE
-	                                              ? cl_span_of(ledger->now, job->time_limit).end
-	                                              : CL_FOREVER;
-	size_t count = planner->deferred.count;
 
-	if (!planner->lazy || end <= old)
-		return;
-	planner->horizon = end;
-	/* The list is refilled as it is read, and never overtakes the reading. */
-	planner->deferred.count = 0;
-	for (size_t i = 0; i < count; i++)
-		plan_lazily(planner, planner->deferred.at[i], old);
+	planner->horizon =
+		job->gang == CL_NONE ? cl_span_of(ledger->now, job->time_limit).end : CL_FOREVER;
+	if (planner->clear < planner->horizon)
+		planner->clear = settle(planner, planner->deferred.count, planner->horizon, 0);
 }

@@ -1,12 +1,17 @@
 /*
  * Making plans in queue order. When nobody will read them, a plan matters only if it could keep a
- * job from starting now. So one that cannot start before the horizon, by which every such job
+ * job from starting now. So one that cannot start before the horizon, by which the next such job
  * ends, is put off until something reaches past the horizon.
  */
 #ifndef CL_STAGES_BACKFILL_PLANNER_H
 #define CL_STAGES_BACKFILL_PLANNER_H
 
 #include "place/place.h"
+
+struct cl_deferred {
+	cl_id job;
+	cl_time from; /* it cannot start before this; CL_FOREVER once it is settled */
+};
 
 struct cl_planner {
 	cl_placer *placer;
@@ -15,7 +20,8 @@ struct cl_planner {
 	bool lazy;
 	cl_id_vec *made; /* if not NULL, gets each job that is planned */
 	cl_time horizon;
-	cl_id_vec deferred; /* in queue order */
+	CL_VEC(struct cl_deferred) deferred; /* in queue order */
+	cl_time clear;                       /* none of them starts before this */
 };
 
 /* Whether putting plans off gives the same starts: no rule may allow more because of a plan. */
@@ -24,6 +30,8 @@ bool cl_planner_may_be_lazy(const cl_ledger *);
 bool cl_planner_add(struct cl_planner *, cl_id job);
 /* Makes every plan that could keep this job from starting now. */
 void cl_planner_cover(struct cl_planner *, cl_id job);
+/* Makes every plan that was put off. */
+void cl_planner_catch_up(struct cl_planner *);
 /* Drops the plans of a job and of its gang. */
 void cl_drop_unit_plans(cl_ledger *, cl_id job);
 
