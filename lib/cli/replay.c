@@ -158,7 +158,7 @@ close_side(const struct side_file *file, const char *path, int status, struct cl
 }
 
 static int
-replay(struct cl_command *command, const struct config *config, struct cl_replay_config *how,
+replay(struct cl_command *command, const struct config *config, struct cl_replay_config how,
        struct cl_error *err)
 {
 	struct side_file log = { 0 }, series = { 0 };
@@ -167,14 +167,14 @@ replay(struct cl_command *command, const struct config *config, struct cl_replay
 	int status;
 
 	if (isatty(STDERR_FILENO) && terminal && strcmp(terminal, "dumb") != 0) {
-		how->progress = show_progress;
-		how->context = &meter;
+		how.progress = show_progress;
+		how.context = &meter;
 	}
 	if ((status = open_side(&log, config->log, err)) == 0 &&
 	    (status = open_side(&series, config->series, err)) == 0) {
-		how->log = log.sink;
-		how->series = series.sink;
-		status = cl_replay(command->model, how, &command->notes, err);
+		how.log = log.sink;
+		how.series = series.sink;
+		status = cl_replay(command->model, &how, &command->notes, err);
 	}
 	if (meter.shown)
 		fputs("\r\033[K", stderr);
@@ -203,7 +203,7 @@ run(struct cl_command *command, const void *untyped, struct cl_error *err)
 	if (!command->model->nodes.count && !command->model->offers.count)
 		cl_warn(&command->notes,
 		        "the input has no nodes, so no job can run; give a file of them too");
-	if (replay(command, config, &how, err) < 0)
+	if (replay(command, config, how, err) < 0)
 		return -1;
 	return (config->summary ? cl_command_write_summary : cl_command_write_stream)(command, err);
 }

@@ -27,7 +27,7 @@ struct cl_race {
  */
 int cl_adopt_decisions(cl_ledger *, const struct cl_model *answer, struct cl_race *,
                        struct cl_error *);
-/* Those of a current answer, and what a policy remembers besides. Not in a trial. */
+/* Those of a current answer, with its order and its reasons. Not in a trial. */
 int cl_adopt_all(cl_ledger *, const struct cl_model *answer, struct cl_error *);
 
 #endif

@@ -118,7 +118,7 @@ evict(struct cl_adoption *adoption, cl_id twin, size_t *evicted)
 	/* A victim that has gone already has made its room. */
 	if (adoption->race && (!job || job->attempt > theirs->attempt || cl_is_finished(job)))
 		return true;
-	if (!cl_adoption_is_current(adoption, twin))
+	if (!cl_adoption_is_current(adoption, twin) || !job)
 		return false;
 	if (job->state == CL_EVICTING)
 		return true;

@@ -1,25 +1,7 @@
-/* What a current answer carries besides decisions: its order, its reasons and a policy's memory. */
+/* What a current answer carries besides decisions: its order and its reasons. */
 #include "cycle/adoption.h"
 #include "ledger/life.h"
 #include "ledger/queue.h"
-
-/* These come before the decisions, whose holds depend on them. */
-static void
-adopt_settings(cl_ledger *ledger, cl_id id, const struct cl_job *twin)
-{
-	const struct cl_job *job = cl_job_at(ledger, id);
-
-	if (job->priority != twin->priority) {
-		cl_edit_job(ledger, id)->priority = twin->priority;
-		cl_queue_changed(ledger, id);
-	}
-	if (job->state == CL_QUEUED && job->time_limit != twin->time_limit) {
-		cl_drop_plan(ledger, id);
-		cl_edit_job(ledger, id)->time_limit = twin->time_limit;
-	}
-	if (job->rare->bypassed != twin->rare->bypassed)
-		cl_edit_rare(ledger, id)->bypassed = twin->rare->bypassed;
-}
 
 static void
 adopt_reason(cl_ledger *ledger, cl_id id, const struct cl_job *twin)
@@ -37,19 +19,6 @@ adopt_reason(cl_ledger *ledger, cl_id id, const struct cl_job *twin)
 		};
 	}
 	cl_set_reason(ledger, id, twin->reason, (cl_blockers){ blockers, count });
-}
-
-static void
-adopt_history(struct cl_model *model, const struct cl_model *answer)
-{
-	CL_EACH (twin, answer->tenants) {
-		cl_id id = cl_model_find(model, CL_KIND_TENANT, twin->name);
-
-		if (id == CL_NONE || twin->implied)
-			continue;
-		model->tenants.at[id].history = twin->history;
-		model->tenants.at[id].history_at = twin->history_at;
-	}
 }
 
 static int
@@ -81,16 +50,12 @@ cl_adopt_all(cl_ledger *ledger, const struct cl_model *answer, struct cl_error *
 	const struct cl_adoption adoption = { .ledger = ledger, .answer = answer };
 	cl_id id;
 
-	for (cl_id twin = 0; twin < answer->jobs.count; twin++)
-		if ((id = cl_adopted_job(&adoption, twin)) != CL_NONE)
-			adopt_settings(ledger, id, &answer->jobs.at[twin]);
 	if (cl_adopt_decisions(ledger, answer, NULL, err) < 0)
 		return -1;
 	for (cl_id twin = 0; twin < answer->jobs.count; twin++)
 		if ((id = cl_adopted_job(&adoption, twin)) != CL_NONE &&
 		    answer->jobs.at[twin].reason)
 			adopt_reason(ledger, id, &answer->jobs.at[twin]);
-	adopt_history(ledger->model, answer);
 	adopt_ranks(&adoption);
 	return 0;
 }

@@ -71,6 +71,8 @@ cl_cycle_parse(struct cl_cycle *cycle, const char *text, enum cl_like like, stru
 {
 	int more;
 
+	cycle->authored =
+		cl_arena_copy(&cycle->arena, &(struct cl_map){ 0 }, sizeof(struct cl_map));
 	do {
 		struct cl_words words = { 0 };
 
@@ -101,6 +103,8 @@ cl_cycle_free(struct cl_cycle *cycle)
 		cl_text_free(&step->given);
 	}
 	CL_VEC_FREE(cycle->steps);
+	if (cycle->authored)
+		cl_map_free(cycle->authored);
 	cl_arena_free(&cycle->arena);
 }
 

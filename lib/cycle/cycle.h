@@ -2,6 +2,7 @@
 #ifndef CL_CYCLE_CYCLE_H
 #define CL_CYCLE_CYCLE_H
 
+#include "base/map.h"
 #include "cycle/registry.h"
 #include "stream/stream.h"
 
@@ -28,6 +29,7 @@ struct cl_cycle {
 	struct cl_stream *stream;
 	cl_filter_runner *filter;
 	void *context;
+	struct cl_map *authored; /* see cl_adopt_edits */
 	struct cl_arena arena;
 };
 

@@ -5,6 +5,7 @@
  */
 #include "cycle/adopt.h"
 #include "cycle/cycle.h"
+#include "cycle/edits.h"
 #include "cycle/view.h"
 #include "import/load.h"
 
@@ -29,7 +30,7 @@ replace_text(struct pipeline *pipeline, struct cl_text text)
 static int
 load(struct pipeline *pipeline, struct cl_error *err)
 {
-	struct cl_import_options options = { .format = "json", .now = pipeline->ledger->now };
+	struct cl_import_options options = { .format = "json", .now = CL_UNSET };
 	struct cl_import *import;
 	int status = -1;
 
@@ -90,21 +91,28 @@ run_outside(struct pipeline *pipeline, const struct cl_step *step, struct cl_err
 	                     cl_stream_model(pipeline->loaded), err);
 }
 
+static int
+adopt_final(struct pipeline *pipeline, struct cl_error *err)
+{
+	const struct cl_cycle *cycle = pipeline->cycle;
+	const struct cl_model *answer = cl_stream_model(pipeline->loaded);
+
+	if (cl_adopt_edits(pipeline->ledger, answer, cycle->authored, err) < 0)
+		return -1;
+	cl_stream_copy_extensions(cycle->stream, pipeline->loaded);
+	return cl_adopt_all(pipeline->ledger, answer, err);
+}
+
 /* An answer that a later step may still change is only tried. */
 static int
-adopt(struct pipeline *pipeline, bool final, struct cl_error *err)
+try_answer(struct pipeline *pipeline, struct cl_error *err)
 {
-	cl_mark mark;
-	int status;
+	const struct cl_model *answer = cl_stream_model(pipeline->loaded);
+	cl_mark mark = cl_trial(pipeline->ledger);
+	int status = cl_adopt_edits(pipeline->ledger, answer, pipeline->cycle->authored, err);
 
-	if (load(pipeline, err) < 0)
-		return -1;
-	if (final) {
-		cl_stream_copy_extensions(pipeline->cycle->stream, pipeline->loaded);
-		return cl_adopt_all(pipeline->ledger, cl_stream_model(pipeline->loaded), err);
-	}
-	mark = cl_trial(pipeline->ledger);
-	status = cl_adopt_decisions(pipeline->ledger, cl_stream_model(pipeline->loaded), NULL, err);
+	if (status == 0)
+		status = cl_adopt_decisions(pipeline->ledger, answer, NULL, err);
 	cl_rollback(pipeline->ledger, mark);
 	return status;
 }
@@ -123,8 +131,10 @@ cl_cycle_run_piped(const struct cl_cycle *cycle, cl_ledger *ledger, struct cl_er
 
 		outside = step->stage ? outside : step;
 		status = (step->stage ? run_built_in : run_outside)(&pipeline, step, err);
-		if (status == 0 && (final || !step->stage))
-			status = adopt(&pipeline, final, err);
+		if (status == 0 && final)
+			status = load(&pipeline, err) < 0 ? -1 : adopt_final(&pipeline, err);
+		else if (status == 0 && !step->stage)
+			status = try_answer(&pipeline, err);
 		if (status < 0 && step->stage && outside)
 			cl_error_prefix(err, "%.200s, after %.200s", step->text, outside->text);
 		else if (status < 0)

@@ -16,18 +16,6 @@ compare_ids(const void *a, const void *b)
 	return CL_COMPARE(*(const cl_id *)a, *(const cl_id *)b);
 }
 
-static void
-sort_unique(cl_id_vec *ids)
-{
-	size_t kept = 0;
-
-	CL_SORT(*ids, compare_ids);
-	CL_EACH (id, *ids)
-		if (!kept || ids->at[kept - 1] != *id)
-			ids->at[kept++] = *id;
-	ids->count = kept;
-}
-
 void
 cl_live_jobs(cl_ledger *ledger, cl_id_vec *jobs)
 {
@@ -38,7 +26,7 @@ cl_live_jobs(cl_ledger *ledger, cl_id_vec *jobs)
 	CL_EACH (hold, ledger->holds)
 		if (hold->job != CL_NONE)
 			CL_PUSH(*jobs, hold->job);
-	sort_unique(jobs);
+	cl_sort_ids(jobs);
 }
 
 static bool
@@ -69,7 +57,7 @@ add_deciding_jobs(const struct cl_model *model, cl_id_vec *jobs)
 				CL_PUSH(*jobs, *member);
 	}
 	cl_map_free(&gangs);
-	sort_unique(jobs);
+	cl_sort_ids(jobs);
 }
 
 /* Lends the job a copy of its rare keys, without the dependencies that the view cannot resolve. */
@@ -115,6 +103,24 @@ cl_view_write(struct cl_stream *stream, cl_ledger *ledger, cl_id_vec *shown, str
 	cl_arena_free(&arena);
 }
 
+bool
+cl_view_keeps_dependencies(const struct cl_model *model, const struct cl_job *job,
+                           const struct cl_job *twin)
+{
+	size_t seen = 0;
+
+	CL_EACH (parent, job->rare->after) {
+		if (cl_is_finished(job) || is_met(model, parent))
+			continue;
+		if (seen == twin->rare->after.count ||
+		    twin->rare->after.at[seen].name != parent->name ||
+		    twin->rare->after.at[seen].any != parent->any)
+			return false;
+		seen++;
+	}
+	return seen == twin->rare->after.count;
+}
+
 /* The first key that is a fact about the job, and that the answer changed; or NULL. */
 static const char *
 changed_fact(const struct cl_job *job, const struct cl_job *twin)
@@ -146,8 +152,8 @@ check_jobs(const struct cl_model *model, cl_ids shown, const struct cl_model *an
 			                    "job %s is missing; a filter writes back every record",
 			                    cl_name(job->name));
 		if ((key = changed_fact(job, &answer->jobs.at[twin])))
-			return cl_error_set(err, "job %s: %s: that is not a policy's to change",
-			                    cl_name(job->name), key);
+			return cl_error_set(err, "job %s: %s: " CL_NOT_POLICY, cl_name(job->name),
+			                    key);
 	}
 	CL_EACH (twin, answer->jobs) {
 		cl_id id = cl_model_find(model, CL_KIND_JOB, twin->name);
@@ -170,8 +176,7 @@ cl_view_check(const struct cl_model *model, cl_ids shown, const struct cl_model 
 
 		if (id != CL_NONE && !model->nodes.at[id].removed &&
 		    model->nodes.at[id].capacity.at != twin->capacity.at)
-			return cl_error_set(err,
-			                    "node %s: capacity: that is not a policy's to change",
+			return cl_error_set(err, "node %s: capacity: " CL_NOT_POLICY,
 			                    cl_name(twin->name));
 	}
 	return 0;

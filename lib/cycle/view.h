@@ -5,6 +5,8 @@
 #include "ledger/ledger.h"
 #include "stream/stream.h"
 
+#define CL_NOT_POLICY "that is not a policy's to change; edit the trace instead"
+
 /* The jobs that are entered and unfinished, in input order. */
 void cl_live_jobs(cl_ledger *, cl_id_vec *);
 /*
@@ -16,5 +18,8 @@ void cl_view_write(struct cl_stream *, cl_ledger *, cl_id_vec *shown, struct cl_
 /* Fails if the answer lost or invented a job, or changed what a job needs or a node has. */
 int cl_view_check(const struct cl_model *, cl_ids shown, const struct cl_model *answer,
                   struct cl_error *);
+/* Whether the twin, in an answer, has just the dependencies that the view showed of the job. */
+bool cl_view_keeps_dependencies(const struct cl_model *, const struct cl_job *job,
+                                const struct cl_job *twin);
 
 #endif

@@ -86,7 +86,8 @@ count_job(struct census *census, const cl_ledger *ledger, cl_id id)
 	const struct cl_job *job = cl_job_at(ledger, id);
 
 	census->expected += job->tasks;
-	if (job->state != CL_RUNNING) {
+	/* A replacement is of no use until it is ready. */
+	if (job->state != CL_RUNNING || job->rare->ready > ledger->now) {
 		census->disrupted += job->rare->evictions.count ? job->tasks : 0;
 		return;
 	}

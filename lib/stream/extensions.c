@@ -1,8 +1,9 @@
-/* Members whose keys start with "x-", which the model does not hold. */
+/* What the model does not hold: members with unknown keys, and records of unknown kinds. */
 #include <string.h>
 
 #include "base/json.h"
-#include "stream/keys.h"
+#include "stream/kinds.h"
+#include "stream/splice.h"
 #include "stream/store.h"
 
 const struct cl_text *
@@ -18,11 +19,13 @@ static void
 collect(struct cl_text *members, const struct cl_entry *entry)
 {
 	struct cl_slice rest = { entry ? entry->text : NULL, entry ? entry->size : 0 };
+	struct cl_text scratch = { 0 };
 
 	cl_text_clear(members);
 	for (struct cl_member member = { 0 }; rest.at && cl_next_member(&rest, &member);)
-		if (cl_is_extension_key(member.key))
+		if (cl_is_unknown_key(cl_kind_table(entry->kind), cl_plain_key(&scratch, &member)))
 			cl_json_raw(members, NULL, member.whole.at, member.whole.size);
+	cl_text_free(&scratch);
 }
 
 static void
@@ -48,11 +51,16 @@ cl_stream_copy_extensions(struct cl_stream *to, const struct cl_stream *from)
 {
 	struct cl_text members = { 0 }, scratch = { 0 };
 
+	to->replaces_unknown = true;
+	cl_text_clear(&to->unknown_records);
 	for (size_t i = 0; i < from->entries.count; i++) {
 		const struct cl_entry *entry = &from->entries.at[i];
 		cl_id id = CL_NONE;
 
-		if (i + 1 == from->last_cluster)
+		if (entry->kind == CL_KINDS)
+			cl_text_printf(&to->unknown_records, "%.*s\n", (int)entry->size,
+			               entry->text);
+		else if (i + 1 == from->last_cluster)
 			id = 0;
 		else if (entry->kind != CL_KIND_CLUSTER && entry->kind < CL_KIND_SUMMARY)
 			id = cl_model_find(&to->model, entry->kind,

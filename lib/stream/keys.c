@@ -145,6 +145,12 @@ cl_is_extension_key(struct cl_slice name)
 	return name.size >= 2 && memcmp(name.at, "x-", 2) == 0;
 }
 
+bool
+cl_is_unknown_key(const struct cl_key_table *table, struct cl_slice name)
+{
+	return !cl_key_find(table, name) && !cl_is_detail_key(name);
+}
+
 static const char *
 nearest_key(const struct cl_key_table *table, const char *name)
 {

@@ -157,6 +157,8 @@ const struct cl_key *cl_key_find(const struct cl_key_table *, struct cl_slice na
 bool cl_is_detail_key(struct cl_slice name);
 /* Whether it starts with "x-", which makes it the user's own. */
 bool cl_is_extension_key(struct cl_slice name);
+/* Whether it is neither one of the table's nor detail. */
+bool cl_is_unknown_key(const struct cl_key_table *, struct cl_slice name);
 bool cl_key_same(const struct cl_key *, const struct cl_parts *, const struct cl_parts *);
 cl_key_set cl_keys_changed(const struct cl_key_table *, const struct cl_parts *,
                            const struct cl_parts *);

@@ -6,9 +6,8 @@
 
 #include <string.h>
 
-/* The key as jansson reads it. It lasts until the encoder is used. */
-static struct cl_slice
-plain_key(struct cl_encoder *encoder, const struct cl_member *member)
+struct cl_slice
+cl_plain_key(struct cl_text *scratch, const struct cl_member *member)
 {
 	struct cl_slice quoted = { member->whole.at, member->key.size + 2 };
 	struct cl_error ignored;
@@ -17,10 +16,10 @@ plain_key(struct cl_encoder *encoder, const struct cl_member *member)
 	if (!memchr(member->key.at, '\\', member->key.size) ||
 	    cl_parse(quoted, (struct cl_origin){ "", 1 }, &tree, &ignored) < 0)
 		return member->key;
-	cl_text_clear(&encoder->scratch);
-	cl_text_puts(&encoder->scratch, json_string_value(tree.root));
+	cl_text_clear(scratch);
+	cl_text_puts(scratch, json_string_value(tree.root));
 	cl_tree_release(&tree);
-	return (struct cl_slice){ encoder->scratch.at, encoder->scratch.count };
+	return (struct cl_slice){ scratch->at, scratch->count };
 }
 
 static void
@@ -62,7 +61,7 @@ static bool
 is_dropped(const struct cl_splice *splice, struct cl_slice name)
 {
 	return (splice->drops_detail && cl_is_detail_key(name)) ||
-	       (splice->drops_extensions && cl_is_extension_key(name)) ||
+	       (splice->drops_extensions && cl_is_unknown_key(splice->table, name)) ||
 	       (splice->stale_key && cl_slice_is(name, splice->stale_key));
 }
 
@@ -73,7 +72,7 @@ cl_splice(struct cl_encoder *encoder, const struct cl_splice *splice, struct cl_
 
 	cl_text_putc(encoder->out, '{');
 	for (struct cl_member member = { 0 }; cl_next_member(&object, &member);) {
-		struct cl_slice name = plain_key(encoder, &member);
+		struct cl_slice name = cl_plain_key(&encoder->scratch, &member);
 		const struct cl_key *key = left ? cl_key_find(splice->table, name) : NULL;
 		cl_key_set bit = key ? (cl_key_set)1 << (key - splice->table->keys) : 0;
 

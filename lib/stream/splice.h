@@ -2,6 +2,7 @@
 #ifndef CL_STREAM_SPLICE_H
 #define CL_STREAM_SPLICE_H
 
+#include "stream/frame.h"
 #include "stream/keys.h"
 
 struct cl_splice {
@@ -14,6 +15,8 @@ struct cl_splice {
 	const char *stale_key; /* or NULL: one more member to drop */
 };
 
+/* The key as jansson reads it, which may lie in scratch. */
+struct cl_slice cl_plain_key(struct cl_text *scratch, const struct cl_member *);
 /* Both write the object without its closing brace. */
 void cl_splice(struct cl_encoder *, const struct cl_splice *, struct cl_slice object);
 /* Faster, for a text that has nothing to replace or drop. */

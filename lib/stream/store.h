@@ -24,8 +24,10 @@ struct cl_stream {
 	struct cl_arena texts;
 	char *loaded[CL_KINDS]; /* the model's tables as the entries describe them */
 	struct cl_map warned;   /* for each gist, the summary that has it, or 0 if several do */
-	CL_VEC(struct cl_text) extensions; /* "x-" members that replace those in a record's text */
+	CL_VEC(struct cl_text) extensions; /* unknown members that replace a record's own */
 	struct cl_map extended;            /* an index into them, by kind and id */
+	bool replaces_unknown;
+	struct cl_text unknown_records; /* the lines that then replace those of unknown kinds */
 	/* See cl_stream_index. */
 	bool indexed;
 	cl_id_vec entries_by_id[CL_KINDS]; /* entry + 1 */

@@ -31,6 +31,7 @@ cl_stream_close(struct cl_stream *stream)
 	CL_VEC_FREE(stream->shown_entries);
 	CL_VEC_FREE(stream->extensions);
 	cl_map_free(&stream->extended);
+	cl_text_free(&stream->unknown_records);
 	cl_arena_free(&stream->texts);
 	cl_map_free(&stream->warned);
 	free(stream);

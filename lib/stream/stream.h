@@ -36,7 +36,10 @@ void cl_stream_write_summary(const struct cl_signature *, struct cl_sink *);
  */
 void cl_stream_write_view(struct cl_stream *, cl_ids jobs, cl_time now, struct cl_sink *);
 
-/* Gives each record of to the "x-" members that the record of its kind and name has in from. */
+/*
+ * Gives each record of to the unknown members that the record of its kind and name has in from.
+ * The records of unknown kinds become those of from.
+ */
 void cl_stream_copy_extensions(struct cl_stream *to, const struct cl_stream *from);
 
 /* Whether a summary in the stream has this warning, which is then neither shown nor kept again. */

@@ -21,6 +21,7 @@ struct writer {
 	struct cl_cluster cluster;
 	const struct cl_entry *last_cluster;
 	uint64_t *written[CL_KINDS];
+	size_t unknown_written; /* bytes of the stream's unknown_records */
 };
 
 static void
@@ -38,7 +39,7 @@ end_line(struct writer *writer)
 		flush(writer);
 }
 
-/* What a record gets besides its keys: the members of this program's detail, and "x-" members. */
+/* What a record gets besides its keys: this program's detail, and unknown members. */
 struct additions {
 	struct cl_slice detail;
 	const struct cl_text *extensions;
@@ -184,10 +185,28 @@ is_hidden(const struct writer *writer, enum cl_kind kind, cl_id id)
 	       writer->stream->model.summaries.at[id].name == writer->program;
 }
 
+/* Returns false if none is left. */
+static bool
+write_next_unknown(struct writer *writer)
+{
+	const struct cl_text *lines = &writer->stream->unknown_records;
+	size_t size;
+
+	if (writer->unknown_written == lines->count)
+		return false;
+	size = strcspn(lines->at + writer->unknown_written, "\n");
+	cl_text_add(&writer->out, lines->at + writer->unknown_written, size);
+	writer->unknown_written += size + 1;
+	end_line(writer);
+	return true;
+}
+
 static void
 write_entry(struct writer *writer, const struct cl_entry *entry)
 {
-	if (entry->kind == CL_KINDS) {
+	if (entry->kind == CL_KINDS && writer->stream->replaces_unknown) {
+		write_next_unknown(writer);
+	} else if (entry->kind == CL_KINDS) {
 		write_unchanged(writer, entry);
 	} else if (!is_hidden(writer, entry->kind, entry->id)) {
 		cl_bit_set(writer->written[entry->kind], entry->id);
@@ -227,6 +246,8 @@ write_new_records(struct writer *writer)
 			if (!cl_bit(writer->written[kind], id) && !is_implied(writer, kind, id))
 				write_record(writer, NULL, kind, id, record_of(writer, kind, id));
 	}
+	while (write_next_unknown(writer))
+		continue;
 }
 
 /* A rerun keeps the warnings that only its own earlier summary had, since that one goes. */

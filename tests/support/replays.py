@@ -18,6 +18,10 @@ CYCLES = [
     "clbackfill --promise",
     "clbackfill --depth 2 | clpreempt",
     "cldrf | clpack --bypass 2",
+    "clquota | clgang | clbackfill",
+    "clpack | cldrf | clgang",
+    "clprio --fair-share 5 --half-life 60 | clquota | clbackfill --promise | clpreempt",
+    "clfeas | cldrf | clgang | clpack | clpreempt",
 ]
 POLICIES = {
     "fcfs": "clpack --bypass 0",
@@ -26,6 +30,15 @@ POLICIES = {
     "replan": "clbackfill --depth all",
     "promise": "clbackfill --depth all --promise",
 }
+LIMITS: list[Record] = [
+    {"max": {"nodes": 1}},
+    {"max": {"cpu": 7}},
+    {"max": {"cpu": 4}, "nodes": "rack=a"},
+    {"max_running": 2},
+    {"max_hours": {"cpu": 0.08}},
+    {"max_per_job": {"cpu": 6, "nodes": 2}, "on_exceed": "reject"},
+    {"max_submitted": 3},
+]
 COMPARED = ("state", "start", "end", "ready", "admitted", "placement", "attempt", "reason")
 
 
@@ -40,7 +53,7 @@ def jobs_in(text: str) -> list[Record]:
     return [job for job in map(json.loads, text.splitlines()) if job["kind"] == "job"]
 
 
-def random_job(rng: Random, index: int) -> Record:
+def random_job(rng: Random, index: int, chances: list[float]) -> Record:
     job: Record = {
         "kind": "job",
         "name": f"j{index}",
@@ -61,12 +74,14 @@ def random_job(rng: Random, index: int) -> Record:
         {"requests": {"gpu": rng.choice((0.5, 1))}},
         {"spread": [{"match": "app=p", "by": "rack", "max_skew": 1}]},
         {"apart": [{"match": "app=q"}]},
+        {"near": [{"match": f"app={rng.choice('pq')}", "by": "rack"}]},
+        {"spread": [{"match": f"app={rng.choice('pq')}"}], "tasks": rng.randint(3, 4)},
         {"gang": rng.choice("gh")},
         {"after": [{"job": f"j{rng.randrange(index)}", "on": "any"}] if index else []},
         {"after": [f"j{rng.randrange(index)}"] if index else []},
     ]
-    for extra in extras:
-        if rng.random() < 0.13:
+    for extra, chance in zip(extras, chances, strict=False):
+        if rng.random() < chance:
             job |= extra
     return job
 
@@ -85,6 +100,7 @@ def random_trace(rng: Random) -> str:
     extras: list[list[Record]] = [
         [{"kind": "tenant", "name": "x", "quota": {"cpu": 8}}],
         [{"kind": "gang", "name": "g", "min": 2}],
+        [{"kind": "limit", "name": "l", "per": ["@tenant"], **rng.choice(LIMITS)}],
         [{"kind": "reservation", "name": "r", "nodes": "rack=a", "start": 30, "end": 45}],
         [
             {"kind": "event", "name": name, "time": at, "action": action, "nodes": "@name=n0"}
@@ -96,7 +112,9 @@ def random_trace(rng: Random) -> str:
     ]
     for extra in extras:
         records += extra if rng.random() < 0.4 else []
-    records += [random_job(rng, index) for index in range(rng.randint(6, 14))]
+    # Each trace has its favourite features, so that they meet.
+    chances = rng.choices((0, 0.1, 0.5), (3, 4, 2), k=20)
+    records += [random_job(rng, index, chances) for index in range(rng.randint(6, 14))]
     return "".join(json.dumps(record) + "\n" for record in records)
 
 

@@ -75,6 +75,8 @@ spread_time(struct graph *graph, cl_id job, cl_time time, cl_id_vec *stack)
 	if (graph->shown[job] != CL_UNSET)
 		return;
 	graph->shown[job] = time;
+	if (!graph->edges.at)
+		return;
 	for (CL_PUSH(*stack, job); stack->count;)
 		for (cl_id edge = graph->first_edge[stack->at[--stack->count]]; edge;
 		     edge = graph->edges.at[edge - 1].next) {
@@ -200,8 +202,13 @@ cl_arrivals_open(struct cl_world *world)
 		struct cl_job *job = &model->jobs.at[id];
 		struct cl_subject subject = cl_job_subject(job);
 
-		if (job->removed || cl_is_finished(job))
+		if (job->removed)
 			continue;
+		if (cl_is_finished(job)) {
+			if (job->traits->every && job->submit != CL_UNSET)
+				cl_recur_add(world, id);
+			continue;
+		}
 		if (job->state == CL_QUEUED && !cl_selects(world->config->jobs, &subject)) {
 			CL_PUSH(left_out, id);
 			continue;

@@ -64,6 +64,8 @@ cl_attempt_begin(struct cl_world *world, cl_id id)
 
 	if (ready > job->start && ready != CL_FOREVER)
 		cl_job_rare(world->model, &world->model->jobs.at[id])->ready = ready;
+	if (ready > ledger->now && ready != CL_FOREVER && world->model->budgets.count)
+		cl_heap_push(&world->readying, (struct cl_heap_item){ .key = ready });
 	attempt->start = job->start;
 	attempt->working = job->attempt ? cl_after(ready, job->traits->restart_cost) : ready;
 	attempt->stretch = cl_stretch_of(world, id);

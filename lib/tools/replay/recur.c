@@ -1,4 +1,6 @@
 /* Recurring jobs. The record is the first run, and each later one is a new job, NAME#2 and on. */
+#include <string.h>
+
 #include "import/load.h"
 #include "ledger/life.h"
 #include "tools/replay/world.h"
@@ -6,7 +8,10 @@
 void
 cl_recur_add(struct cl_world *world, cl_id job)
 {
-	CL_PUSH(world->recurrences, (struct cl_recurrence){ job, job, 1 });
+	const struct cl_job *first = &world->model->jobs.at[job];
+
+	CL_PUSH(world->recurrences,
+	        (struct cl_recurrence){ job, job, 1, *first, first->rare->deadline });
 }
 
 /* The last event, or the latest that a job which does not recur could end without waiting. */
@@ -38,13 +43,50 @@ static void
 schedule(struct cl_world *world, cl_id id)
 {
 	const struct cl_recurrence *recurrence = &world->recurrences.at[id];
-	const struct cl_job *job = cl_job_at(world->ledger, recurrence->first);
+	const struct cl_job *job = &recurrence->pattern;
 	cl_sum next = first_submit(job) + (cl_sum)recurrence->runs * job->traits->every;
 
 	if (next < CL_FOREVER && (job->traits->repeats ? recurrence->runs < job->traits->repeats
 	                                               : next <= world->horizon))
 		cl_heap_push(&world->recurring,
 		             (struct cl_heap_item){ .key = (cl_time)next, .id = id });
+}
+
+static cl_sym
+name_of_run(struct cl_world *world, const struct cl_recurrence *recurrence, int64_t run)
+{
+	cl_text_clear(&world->line);
+	cl_text_printf(&world->line, "%s#%lld",
+	               cl_name(cl_job_at(world->ledger, recurrence->first)->name), (long long)run);
+	return cl_intern(world->line.at);
+}
+
+/* A replay that was stopped has left its runs in the stream. */
+static void
+find_earlier_runs(struct cl_world *world)
+{
+	struct cl_map by_name = { 0 };
+
+	for (size_t i = 0; i < world->recurrences.count; i++)
+		*cl_map_put(&by_name,
+		            cl_job_at(world->ledger, world->recurrences.at[i].first)->name) = i;
+	for (cl_id id = 0; id < world->model->jobs.count; id++) {
+		const struct cl_job *job = cl_job_at(world->ledger, id);
+		const char *name = cl_name(job->name), *mark = strrchr(name, '#');
+		const uint64_t *index =
+			mark ? cl_map_get(&by_name, cl_intern_bytes(name, (size_t)(mark - name)))
+			     : NULL;
+		struct cl_recurrence *recurrence = index ? &world->recurrences.at[*index] : NULL;
+		int64_t run = mark ? strtoll(mark + 1, NULL, 10) : 0;
+
+		if (recurrence && run > recurrence->runs && job->submit != CL_UNSET &&
+		    job->submit <= world->start &&
+		    job->name == name_of_run(world, recurrence, run)) {
+			recurrence->latest = id;
+			recurrence->runs = run;
+		}
+	}
+	cl_map_free(&by_name);
 }
 
 void
@@ -54,15 +96,17 @@ cl_recur_open(struct cl_world *world)
 		return;
 	world->horizon =
 		world->config->until == CL_UNSET ? end_of_trace(world) : world->config->until;
+	find_earlier_runs(world);
 	for (cl_id id = 0; id < world->recurrences.count; id++) {
 		struct cl_recurrence *recurrence = &world->recurrences.at[id];
-		const struct cl_job *job = cl_job_at(world->ledger, recurrence->first);
+		const struct cl_job *job = &recurrence->pattern;
 		size_t before = world->recurring.count;
 
 		/* Runs that were due before the replay starts are not made up for. */
 		if (first_submit(job) < world->start)
-			recurrence->runs =
-				(world->start - first_submit(job) - 1) / job->traits->every + 1;
+			recurrence->runs = CL_MAX(
+				recurrence->runs,
+				(world->start - first_submit(job) - 1) / job->traits->every + 1);
 		schedule(world, id);
 		if (!job->traits->repeats && world->recurring.count == before)
 			cl_tell(world->notes,
@@ -75,13 +119,11 @@ cl_recur_open(struct cl_world *world)
 static struct cl_job
 next_run(struct cl_world *world, const struct cl_recurrence *recurrence)
 {
-	const struct cl_job *first = cl_job_at(world->ledger, recurrence->first);
+	const struct cl_job *first = &recurrence->pattern;
 	struct cl_traits traits = *first->traits;
 	struct cl_job run;
 
-	cl_text_clear(&world->line);
-	cl_text_printf(&world->line, "%s#%lld", cl_name(first->name), (long long)recurrence->runs);
-	run = cl_job_default(cl_intern(world->line.at));
+	run = cl_job_default(name_of_run(world, recurrence, recurrence->runs));
 	traits.every = traits.repeats = 0;
 	traits.overlap = CL_OVERLAP_ALLOW;
 	run.traits = cl_traits_share(traits);
@@ -95,9 +137,9 @@ next_run(struct cl_world *world, const struct cl_recurrence *recurrence)
 	run.duration = first->duration;
 	run.time_limit = first->time_limit;
 	run.submit = world->ledger->now;
-	if (first->rare->deadline != CL_UNSET)
+	if (recurrence->deadline != CL_UNSET)
 		cl_job_rare(world->model, &run)->deadline =
-			cl_after(first->rare->deadline, run.submit - first_submit(first));
+			cl_after(recurrence->deadline, run.submit - first_submit(first));
 	return run;
 }
 

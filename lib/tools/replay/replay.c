@@ -72,6 +72,20 @@ note_admissions(struct cl_world *world)
 	}
 }
 
+/* An outside command may have put a job off. The cycle at that time will find the next such. */
+static void
+watch_delays(struct cl_world *world)
+{
+	cl_time first = CL_FOREVER;
+
+	CL_EACH (id, world->queued) {
+		cl_time time = cl_job_at(world->ledger, *id)->rare->not_before;
+
+		first = time > world->ledger->now ? CL_MIN(first, time) : first;
+	}
+	cl_set_alarm(world, first);
+}
+
 static int
 decide(struct cl_world *world, bool explain, struct cl_error *err)
 {
@@ -85,6 +99,8 @@ decide(struct cl_world *world, bool explain, struct cl_error *err)
 		return blame_instant(world, err);
 	if (cycle->needs & CL_ADMITS)
 		note_admissions(world);
+	if (cycle->has_outside)
+		watch_delays(world);
 	if (world->ledger->epoch != world->epoch)
 		watch_boots(world);
 	return 0;
@@ -134,6 +150,8 @@ run_instant(struct cl_world *world, struct cl_error *err)
 		return blame_instant(world, err);
 	while (cl_heap_next(&world->alarms) <= now)
 		cl_heap_pop(&world->alarms);
+	while (cl_heap_next(&world->readying) <= now)
+		cl_heap_pop(&world->readying);
 	world->again = true;
 	if (!is_cycle_time(world))
 		return 0;
@@ -164,6 +182,8 @@ next_instant(struct cl_world *world)
 	next = CL_MIN(next, cl_heap_next(&world->recurring));
 	if (world->alarms.count && cl_queue(world->ledger).count)
 		next = CL_MIN(next, cl_heap_next(&world->alarms));
+	if (world->draining.count)
+		next = CL_MIN(next, cl_heap_next(&world->readying));
 	if (period && (world->again || (next != CL_FOREVER && cl_queue(world->ledger).count)))
 		next = CL_MIN(next, cl_after(now - (now - world->start) % period, period));
 	return next;
@@ -298,7 +318,7 @@ close_world(struct cl_world *world)
 		world->attempts.unused.at, world->attempts.slot_of.at, world->attempts.ends.at,
 		world->events.at,          world->alarms.at,           world->recurring.at,
 		world->recurrences.at,     world->draining.at,         world->started.at,
-		world->queued.at,          world->series_resources.at,
+		world->queued.at,          world->series_resources.at, world->readying.at,
 	};
 
 	for (size_t i = 0; i < CL_COUNT(blocks); i++)

@@ -41,6 +41,8 @@ struct cl_attempts {
 struct cl_recurrence {
 	cl_id first, latest; /* jobs */
 	int64_t runs;
+	struct cl_job pattern; /* the first as it was submitted, since a policy may edit it */
+	cl_time deadline;      /* likewise */
 };
 
 /* A tenant's history while it is being added to. */
@@ -67,6 +69,7 @@ struct cl_world {
 	struct cl_attempts attempts;
 	cl_heap events;    /* of the model's events */
 	cl_heap alarms;    /* instants when something may become possible; their ids mean nothing */
+	cl_heap readying;  /* likewise, when a job will be ready and a budget may recover */
 	cl_heap recurring; /* of recurrences, by their next runs */
 	CL_VEC(struct cl_recurrence) recurrences;
 	cl_time horizon;                   /* where a recurrence with no count ends */
