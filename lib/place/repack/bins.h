@@ -4,6 +4,7 @@
 
 #include "base/bits.h"
 #include "base/vec.h"
+#include "model/model.h"
 #include "place/repack/effort.h"
 
 /* No size or capacity is larger, so that a float holds a few of them exactly. */
@@ -57,6 +58,9 @@ int64_t cl_common_divisor(int64_t, int64_t);
 
 /* bound.c: no packing of all the items costs less. */
 int64_t cl_bins_bound(const struct cl_bins *, struct cl_effort *);
+
+/* volume.c: no fractions of bins of these kinds cover the demand, by dimension, for less. */
+double cl_cost_of_volume(const struct cl_bins *, cl_ids kinds, const double *demand);
 
 /*
  * exact.c: offers ever cheaper packings that cost less than best, until one costs bound or the

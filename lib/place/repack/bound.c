@@ -5,7 +5,7 @@
 #include "ledger/bitset.h"
 #include "place/repack/bins.h"
 
-enum { MOST_IN_GRAPH = 1024, CLIQUE_STARTS = 64, MOST_PARTS = 12, THRESHOLDS = 48, CLIMBS = 200 };
+enum { MOST_IN_GRAPH = 1024, CLIQUE_STARTS = 64, MOST_PARTS = 12, THRESHOLDS = 48 };
 
 /* Some of the items, and the kinds of bin that can take any of them. */
 struct part {
@@ -158,82 +158,19 @@ cost_by_count(const struct part *part, struct cl_effort *effort)
 	return cost;
 }
 
-struct lot {
-	double rate, worth; /* cost for each unit of worth, and the worth of its whole supply */
-};
-
-static int
-by_rate(const void *a, const void *b, void *unused)
-{
-	return CL_COMPARE(((const struct lot *)a)->rate, ((const struct lot *)b)->rate);
-}
-
-/* With a value on each dimension, the least that fractions of bins worth the demand cost. */
-static double
-cost_at_values(const struct part *part, const double *demand, const double *values,
-               struct lot *lots)
-{
-	const struct cl_bins *problem = part->problem;
-	double wanted = 0, cost = 0;
-	size_t count = 0;
-
-	for (size_t dim = 0; dim < problem->dims; dim++)
-		wanted += values[dim] * demand[dim];
-	wanted *= 1 - 1e-10; /* so that rounding never buys a bin */
-	CL_EACH (index, part->kinds) {
-		const struct cl_bin_kind *kind = &problem->kinds.at[*index];
-		const int32_t *capacity = cl_capacity_of(problem, kind->bins.at[0]);
-		double worth = 0;
-
-		for (size_t dim = 0; dim < problem->dims; dim++)
-			worth += values[dim] * CL_MIN(capacity[dim], demand[dim]);
-		if (worth > 0)
-			lots[count++] =
-				(struct lot){ (double)cl_bin_of_kind(problem, kind)->cost / worth,
-				              worth * (double)kind->supply };
-	}
-	cl_sort(lots, count, sizeof(*lots), by_rate, NULL);
-	for (size_t i = 0; i < count && wanted > 0; i++) {
-		cost += CL_MIN(wanted, lots[i].worth) * lots[i].rate;
-		wanted -= lots[i].worth;
-	}
-	return cost;
-}
-
-/* Any values give a bound. Climbing approaches that of the linear relaxation. */
 static double
 cost_by_volume(const struct part *part)
 {
-	size_t dims = part->problem->dims;
-	double *demand = cl_alloc(2 * dims + 1, sizeof(*demand)), *values = demand + dims;
-	struct lot *lots = cl_alloc(part->kinds.count + 1, sizeof(*lots));
-	struct cl_random random = { 0 };
-	double best = 0, climbed = 0;
+	double *demand = cl_alloc(part->problem->dims + 1, sizeof(*demand));
 
 	CL_EACH (item, part->items)
-		for (size_t dim = 0; dim < dims; dim++)
+		for (size_t dim = 0; dim < part->problem->dims; dim++)
 			demand[dim] += cl_size_of(part->problem, *item)[dim];
-	for (size_t dim = 0; dim < dims; dim++) {
-		values[dim] = 1;
-		best = fmax(best, cost_at_values(part, demand, values, lots));
-		values[dim] = 0;
-	}
-	for (size_t dim = 0; dim < dims; dim++)
-		values[dim] = 1 / (demand[dim] + 1);
-	for (int i = 0; i < CLIMBS && dims > 1 && part->kinds.count > 1; i++) {
-		double *value = &values[cl_random_below(&random, dims)], before = *value;
-		double factor = 1 + cl_random_unit(&random) * (i < CLIMBS / 2 ? 3 : 0.2);
+	double cost = cl_cost_of_volume(part->problem,
+	                                (cl_ids){ part->kinds.at, part->kinds.count }, demand);
 
-		*value = cl_random_below(&random, 2) ? before * factor : before / factor;
-		double cost = cost_at_values(part, demand, values, lots);
-
-		if (cost < climbed)
-			*value = before;
-		climbed = fmax(climbed, cost);
-	}
 	free(demand);
-	free(lots);
-	return fmax(best, climbed);
+	return cost;
 }
 
 static bool
