@@ -17,6 +17,7 @@ struct stock {
 	cl_qty largest_memory;
 	bool has_memory, has_mig;
 	int64_t free_slices, useful_slices;
+	const struct cl_mig_profile *largest_profile; /* that still fits, or NULL */
 	CL_VEC(struct usable) profiles;
 };
 
@@ -56,15 +57,25 @@ add_usable(struct stock *stock, struct usable usable)
 	CL_PUSH(stock->profiles, usable);
 }
 
+static bool
+is_larger(const struct cl_mig_profile *a, const struct cl_mig_profile *b)
+{
+	return !b || (a->compute != b->compute ? a->compute > b->compute : a->memory > b->memory);
+}
+
 static void
 count_mig(struct stock *stock, const struct cl_mig_state *state, const struct cl_mig_model *model)
 {
 	stock->has_mig = true;
 	stock->free_slices += CL_MAX(model->compute - state->compute, 0);
 	stock->useful_slices += most_slices(state, model, 0, &(int){ 0 });
-	CL_EACH (profile, model->profiles)
-		add_usable(stock, (struct usable){ profile->name,
-		                                   cl_mig_room(state, model, profile->name) });
+	CL_EACH (profile, model->profiles) {
+		int room = cl_mig_room(state, model, profile->name);
+
+		add_usable(stock, (struct usable){ profile->name, room });
+		if (room && is_larger(profile, stock->largest_profile))
+			stock->largest_profile = profile;
+	}
 }
 
 /* A fraction takes that fraction of the memory, unless it states more. */
@@ -82,15 +93,21 @@ free_memory(const struct cl_device_state *state, const struct cl_device *device)
 	return (cl_qty)CL_MAX(CL_MIN(whole - state->memory, by_share), 0);
 }
 
+cl_qty
+cl_free_share(const struct cl_device_state *state, const struct cl_device *device)
+{
+	if (state->mig.slots && device)
+		return CL_UNIT * CL_MAX(device->mig->compute - state->mig.compute, 0) /
+		       device->mig->compute;
+	return CL_MAX(CL_UNIT - state->share, 0);
+}
+
 static void
 count_device(struct stock *stock, const struct cl_device_state *state,
              const struct cl_device *device)
 {
-	if (state->mig.slots && device)
-		stock->share += CL_UNIT * CL_MAX(device->mig->compute - state->mig.compute, 0) /
-		                device->mig->compute;
-	else if (state->busy)
-		stock->share += CL_MAX(CL_UNIT - state->share, 0);
+	if (state->busy)
+		stock->share += cl_free_share(state, device);
 	if (device && device->memory != CL_UNSET) {
 		cl_qty memory = free_memory(state, device);
 
@@ -138,6 +155,9 @@ note_stock(struct cl_text *out, const struct stock *stock)
 	if (stock->has_mig) {
 		cl_json_integer(out, "free_slices", stock->free_slices);
 		cl_json_integer(out, "useful_slices", stock->useful_slices);
+		if (stock->largest_profile)
+			cl_json_string(out, "largest_profile",
+			               cl_name(stock->largest_profile->name));
 		cl_json_object(out, "profiles");
 		CL_EACH (usable, stock->profiles)
 			cl_json_integer(out, cl_name(usable->profile), usable->count);

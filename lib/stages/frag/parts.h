@@ -2,6 +2,7 @@
 #ifndef CL_STAGES_FRAG_PARTS_H
 #define CL_STAGES_FRAG_PARTS_H
 
+#include "ledger/devices.h"
 #include "place/repack/effort.h"
 #include "stages/stage.h"
 
@@ -9,6 +10,8 @@
 void cl_note_stranded(const struct cl_run *);
 /* gpus.c: free devices, their memory and their MIG profiles. */
 void cl_note_gpus(const struct cl_run *);
+/* Thousandths of its compute. The device is NULL if the node only counts it. */
+cl_qty cl_free_share(const struct cl_device_state *, const struct cl_device *);
 /* plan.c */
 void cl_plan_starts(const struct cl_run *, struct cl_effort *);
 void cl_plan_emptying(const struct cl_run *, struct cl_effort *);

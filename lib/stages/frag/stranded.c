@@ -21,7 +21,8 @@ typedef CL_VEC(struct shape) shape_vec;
 /* One resource on one node. */
 struct cell {
 	cl_qty useful;       /* the most that tasks of any one shape could take */
-	cl_qty finest;       /* the least that a task which fits takes, or 0 */
+	uint64_t devices;    /* those in use that could take one more task */
+	bool fits;           /* a task that asks for it does */
 	bool wanted;         /* some shape asks for it */
 	double miss;         /* of the shape that comes nearest to fitting */
 	const char *culprit; /* the resource or the rule that stops that shape */
@@ -83,13 +84,30 @@ cell_of(const struct survey *survey, cl_id node, size_t resource)
 	return &survey->cells[node * survey->resources.count + survey->index[resource]];
 }
 
+static const struct cl_device *
+device_at(const cl_ledger *ledger, const struct cl_node_devices *view, size_t index)
+{
+	return view->described ? &cl_node_at(ledger, view->node)->devices.at[index] : NULL;
+}
+
+/* The columns do not know of MIG instances. */
 static cl_qty
 free_on(const cl_ledger *ledger, size_t resource, cl_id node)
 {
 	const struct cl_column *column = &ledger->columns.at[resource];
+	struct cl_node_devices view;
 
-	return column->free && column->capacity[node] != CL_ANY_PODS ? CL_MAX(column->free[node], 0)
-	                                                             : 0;
+	if (!column->free || column->capacity[node] == CL_ANY_PODS)
+		return 0;
+	cl_qty free = column->free[node];
+
+	if (!cl_resource_is_device(resource))
+		return CL_MAX(free, 0);
+	cl_node_devices(ledger, node, (cl_id)resource, &(struct cl_window){ 0 }, &view);
+	for (size_t i = 0; i < view.count; i++)
+		if (view.at[i].resource == resource && view.at[i].mig.slots)
+			free -= CL_UNIT - cl_free_share(&view.at[i], device_at(ledger, &view, i));
+	return CL_MAX(free, 0);
 }
 
 /* The largest share of a request that the node lacks. *culprit gets that resource. */
@@ -113,34 +131,80 @@ shortfall(const struct cl_ask *ask, cl_id node, const char **culprit)
 	return worst;
 }
 
+/* How one shape fares on one node. */
+struct verdict {
+	int32_t room;
+	double miss;
+	const char *culprit;
+};
+
+static void
+record(struct cell *cell, struct verdict verdict, cl_sum taken)
+{
+	if (!cell->wanted || verdict.miss < cell->miss) {
+		cell->miss = verdict.miss;
+		cell->culprit = verdict.culprit;
+	}
+	cell->wanted = true;
+	cell->fits |= verdict.room > 0;
+	if (verdict.room)
+		cell->useful = (cl_qty)CL_MAX(cell->useful, CL_MIN(taken, INT64_MAX));
+}
+
+/* What this many tasks that ask for a profile or for bytes alone take of such devices. */
+static cl_sum
+part_taken(const struct cl_size *size, const struct cl_device *device, int32_t tasks)
+{
+	cl_sum whole = (cl_sum)tasks * CL_UNIT;
+
+	if (size->device_profile)
+		return whole * cl_mig_profile(device->mig, size->device_profile)->compute /
+		       device->mig->compute;
+	return whole * size->device_memory / device->memory;
+}
+
+/* For a shape that takes a part of a device. */
+static void
+judge_devices(struct survey *survey, const struct cl_size *size, cl_id node, struct verdict verdict)
+{
+	struct cl_node_devices view;
+
+	if (!verdict.room && size->device_resource != CL_NONE)
+		return;
+	cl_node_devices(survey->ledger, node, size->device_resource, &(struct cl_window){ 0 },
+	                &view);
+	for (size_t i = 0; i < view.count; i++) {
+		struct cell *cell = cell_of(survey, node, view.at[i].resource);
+		bool takes = verdict.room && cl_device_takes(survey->ledger, &view, i, size);
+
+		if (takes)
+			cl_bit_set(&cell->devices, i);
+		if (size->device_resource == CL_NONE && (takes || !verdict.room))
+			record(cell, verdict,
+			       takes ? part_taken(size, device_at(survey->ledger, &view, i),
+			                          verdict.room)
+			             : 0);
+	}
+}
+
 static void
 judge_node(struct survey *survey, const struct cl_ask *ask, cl_id node)
 {
-	const char *culprit;
-	double miss = shortfall(ask, node, &culprit);
-	int32_t room = 0;
+	struct verdict verdict = { 0 };
 
-	if (!culprit) {
+	verdict.miss = shortfall(ask, node, &verdict.culprit);
+	if (!verdict.culprit) {
 		survey->causes.count = 0;
-		room = cl_node_room(ask, node, 1, &survey->causes);
-		culprit = survey->causes.count ? cl_rules[survey->causes.at[0].rule]->name : "";
+		verdict.room = cl_node_room(ask, node, 1, &survey->causes);
+		verdict.culprit =
+			survey->causes.count ? cl_rules[survey->causes.at[0].rule]->name : "";
 	}
-	CL_EACH (need, ask->needs) {
-		if (!survey->ledger->columns.at[need->resource].free)
-			continue;
-		struct cell *cell = cell_of(survey, node, need->resource);
-		cl_qty takes = need->per_task + need->per_node;
-		cl_sum all = room ? (cl_sum)need->per_task * room + need->per_node : 0;
-
-		if (!cell->wanted || miss < cell->miss) {
-			cell->miss = miss;
-			cell->culprit = culprit;
-		}
-		cell->wanted = true;
-		cell->useful = (cl_qty)CL_MAX(cell->useful, CL_MIN(all, INT64_MAX));
-		if (room && (!cell->finest || takes < cell->finest))
-			cell->finest = takes;
-	}
+	CL_EACH (need, ask->needs)
+		if (survey->ledger->columns.at[need->resource].free)
+			record(cell_of(survey, node, need->resource), verdict,
+			       (cl_sum)need->per_task * verdict.room + need->per_node);
+	if (cl_device_use(ask->job->size) > CL_WHOLE_DEVICES)
+		judge_devices(survey, ask->job->size, node, verdict);
 }
 
 /* One more job of the shape is asked about, so its own place and its tenant do not count. */
@@ -158,7 +222,7 @@ judge_shape(struct survey *survey, cl_id job)
 			judge_node(survey, &ask, node);
 }
 
-/* Where tasks fit, only the rests of devices that are too small for any of them are stranded. */
+/* Where tasks fit, only the rests of devices that take none of them are stranded. */
 static struct blame
 stranded_on(const struct survey *survey, cl_id node, size_t resource)
 {
@@ -168,15 +232,15 @@ stranded_on(const struct survey *survey, cl_id node, size_t resource)
 
 	if (!cell->wanted || resource == CL_PODS)
 		return (struct blame){ 0 };
-	if (!cell->finest)
+	if (!cell->fits)
 		return (struct blame){ cell->culprit, free_on(survey->ledger, resource, node) };
 	if (!cl_resource_is_device(resource))
 		return (struct blame){ 0 };
 	cl_node_devices(survey->ledger, node, (cl_id)resource, &(struct cl_window){ 0 }, &view);
 	for (size_t i = 0; i < view.count; i++)
-		if (view.at[i].resource == resource && view.at[i].share &&
-		    CL_UNIT - view.at[i].share < cell->finest)
-			rests += CL_MAX(CL_UNIT - view.at[i].share, 0);
+		if (view.at[i].resource == resource && view.at[i].busy &&
+		    !cl_bit(&cell->devices, i))
+			rests += cl_free_share(&view.at[i], device_at(survey->ledger, &view, i));
 	return (struct blame){ "devices", rests };
 }
 
