@@ -169,7 +169,8 @@ static int
 fill_tables(struct cl_command *command, const struct config *config, cl_tables *tables,
             struct cl_error *error)
 {
-	struct cl_report_request request = { config->by, config->tables, config->format == TABLE, command->common.all };
+	struct cl_report_request request = { config->by, config->tables, config->format == TABLE,
+		                             command->common.all, command->inputs.at[0].stream };
 	size_t count = command->inputs.count;
 	struct cl_compared *runs = cl_alloc(count, sizeof(*runs));
 	int result;

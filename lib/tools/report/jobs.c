@@ -113,12 +113,15 @@ are_alike(const struct cl_job *a, const struct cl_job *b)
 
 /* How many jobs from this one on are alike, which people see as one row. */
 static size_t
-count_alike(const struct cl_report *report, const cl_id_vec *jobs, size_t first)
+count_alike(const struct cl_report *report, struct cl_table *table, const cl_id_vec *jobs,
+            size_t first)
 {
+	const char *outlook = cl_outlook_after_moves(report, table, jobs->at[first]);
 	size_t end = first + 1;
 
 	while (end < jobs->count && !report->request->all &&
-	       are_alike(job_at(report, jobs->at[first]), job_at(report, jobs->at[end])))
+	       are_alike(job_at(report, jobs->at[first]), job_at(report, jobs->at[end])) &&
+	       cl_outlook_after_moves(report, table, jobs->at[end]) == outlook)
 		end++;
 	return end - first;
 }
@@ -168,8 +171,13 @@ cl_fill_waiting(const struct cl_report *report, struct cl_table *table)
 		bool folded = alike > 0;
 
 		cl_row_add(table, CL_KEYS(cl_name(job->name)))->folded = folded;
-		alike = folded ? alike : count_alike(report, &waiting, i);
-		tried |= job->reason != CL_NO_REASON;
+		alike = folded ? alike : count_alike(report, table, &waiting, i);
+		const char *outlook =
+			job->reason != CL_NO_REASON ? NULL
+			: all_tried                 ? "it fits now"
+				    : cl_outlook_after_moves(report, table, waiting.at[i]);
+
+		tried |= job->reason != CL_NO_REASON || outlook;
 		if (folded && report->request->for_people)
 			continue;
 		if (!folded && alike > 1)
@@ -178,8 +186,7 @@ cl_fill_waiting(const struct cl_report *report, struct cl_table *table)
 			             (int64_t)alike);
 		cl_put_count(table, "position", CL_FOR_PROGRAMS, (int64_t)i + 1);
 		put_waiting(report, table, job);
-		if (all_tried && job->reason == CL_NO_REASON)
-			cl_put_text(table, "why", CL_FOR_PEOPLE, "it fits now");
+		cl_put_text(table, "why", CL_FOR_PEOPLE, outlook);
 	}
 	if (!tried && waiting.count)
 		table->note = "No stage has tried these jobs: clpack gives reasons, and clbackfill "
@@ -261,6 +268,8 @@ put_decision(const struct cl_report *report, struct cl_table *table, const struc
 	put_nodes(report, table, "nodes", job->placement);
 	if (job->rare->plan && !evicted)
 		put_nodes(report, table, "to", job->rare->plan->placement);
+	if (strcmp(decision_on(job), "move") == 0)
+		cl_put_move(report, table, (cl_id)(job - report->view->model->jobs.at));
 	if (evicted && evictions) {
 		const struct cl_eviction *last = &job->rare->evictions.at[evictions - 1];
 

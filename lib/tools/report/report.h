@@ -3,6 +3,7 @@
 #define CL_TOOLS_REPORT_REPORT_H
 
 #include "base/notes.h"
+#include "stream/stream.h"
 #include "tools/report/table.h"
 #include "tools/report/view.h"
 
@@ -11,7 +12,8 @@
 struct cl_report_request {
 	const char *by, *tables;
 	bool for_people;
-	bool all; /* people want every row and table */
+	bool all;                 /* people want every row and table */
+	struct cl_stream *stream; /* of a single run */
 };
 
 int cl_report(const struct cl_view *, const struct cl_report_request *, cl_tables *,

@@ -31,6 +31,13 @@ cl_section cl_fill_tenants, cl_fill_sizes, cl_fill_qos_classes, cl_fill_by;
 cl_section cl_fill_waiting, cl_fill_reasons, cl_fill_decisions, cl_fill_idle, cl_fill_spans;
 cl_section cl_fill_nodes, cl_fill_node_types, cl_fill_node_groups, cl_fill_reservations;
 cl_section cl_fill_gpus, cl_fill_gpu_models, cl_fill_calibration;
+cl_section cl_fill_stranded, cl_fill_stranded_nodes, cl_fill_free_devices, cl_fill_profiles;
+cl_section cl_fill_search, cl_fill_offers, cl_fill_retiring, cl_fill_unhelped;
+
+/* The columns of a planned move: its devices, its number, its purpose and the work lost. */
+void cl_put_move(const struct cl_report *, struct cl_table *, cl_id job);
+/* What clfrag --plan says of a waiting job, in words; or NULL. */
+const char *cl_outlook_after_moves(const struct cl_report *, struct cl_table *, cl_id job);
 
 struct cl_node_load *cl_loads_open(const struct cl_view *);
 void cl_loads_close(const struct cl_view *, struct cl_node_load *);
