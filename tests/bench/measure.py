@@ -32,6 +32,11 @@ class Figure:
     most: float | None = None
     least: float | None = None
 
+    def shown(self) -> str:
+        if self.value is None:
+            return "-"
+        return f"{self.value:.0f}" if self.value >= 100 else f"{self.value:.2f}"
+
     def target(self) -> str:
         if self.most is not None:
             return f"at most {self.most:g}"
@@ -48,7 +53,7 @@ class Figure:
 
 
 def ratio(what: str, ours: Cost, theirs: Cost, peer: str, most: float | None) -> Figure:
-    note = f"{ours.cpu:.3f} s against {theirs.cpu:.3f} s"
+    note = f"{ours.cpu:.3g} s, {theirs.cpu:.3g} s"
     return Figure(what, ours.cpu / theirs.cpu, f"x {peer}", note, most)
 
 

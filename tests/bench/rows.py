@@ -1,7 +1,7 @@
 """The rows of the benchmark. Each writes its input, measures, and yields figures."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 
@@ -26,6 +26,10 @@ PROGRAMS = (
     "clpack",
     "clbackfill",
     "clpreempt",
+    "clfrag",
+    "clfrag --plan",
+    "clscale --derive",
+    "clscale --down",
     "clbind",
     "clcheck",
     "clwhy",
@@ -35,9 +39,13 @@ PROGRAMS = (
 MOST_GROWTH = 12
 
 
+def _worst(figures: Iterable[Figure]) -> Figure:
+    return max(figures, key=lambda figure: figure.value or 0)
+
+
 def _growth(what: str, small: Cost, large: Cost) -> Iterator[Figure]:
     yield ratio(f"{what}: time", large, small, "a tenth", MOST_GROWTH)
-    note = f"{large.peak / MIB:.0f} MiB against {small.peak / MIB:.0f} MiB"
+    note = f"{large.peak / MIB:.0f} MiB, {small.peak / MIB:.0f} MiB"
     yield Figure(f"{what}: memory", large.peak / small.peak, "x a tenth", note, MOST_GROWTH)
 
 
@@ -56,7 +64,7 @@ def place(bench: Bench) -> Iterator[Figure]:
         if os.environ.get("KUBE_BIN"):
             # kube-scheduler's cost does not depend on whether requests repeat.
             theirs = kube_per_pod("spread" if workload == "spread" else "plain")
-            speedup, note = theirs / ours, f"{1e6 * ours:.1f} us a pod against {1e6 * theirs:.0f}"
+            speedup, note = theirs / ours, f"{1e6 * ours:.1f} us, {1e6 * theirs:.0f} us"
         yield Figure(workload, speedup, "x faster", note, least=least)
 
 
@@ -102,7 +110,7 @@ def replay(bench: Bench) -> Iterator[Figure]:
         yield ratio(f"{cycle}: time", ours, jq, "jq", 2)
         note = f"{ours.peak / MIB:.0f} MiB for {size / MIB:.0f} MiB"
         yield Figure(f"{cycle}: memory", ours.peak / size, "x input", note, 4)
-        yield from _growth(cycle, bench.cost(command, small), ours)
+        yield _worst(_growth(cycle, bench.cost(command, small), ours))
 
 
 def long_log(bench: Bench) -> Iterator[Figure]:
@@ -138,13 +146,15 @@ def stages(bench: Bench) -> Iterator[Figure]:
 
 
 def shapes(bench: Bench) -> Iterator[Figure]:
-    """The same with many records of one kind: clpack against climport, the rest against clpack"""
+    """The same with many records of one kind: clpack, and the slowest of those four"""
     for name, shape in snapshots.SHAPES.items():
         source = bench.write_records("input", shape(_largest(bench)))
         pack = bench.cost("clpack", source)
         yield ratio(f"{name}: clpack", pack, bench.cost("climport", source), "climport", None)
-        for program in DECIDERS:
-            yield ratio(f"{name}: {program}", bench.cost(program, source), pack, "clpack", None)
+        yield _worst(
+            ratio(f"{name}: {program}", bench.cost(program, source), pack, "clpack", None)
+            for program in DECIDERS
+        )
 
 
 def growth(bench: Bench) -> Iterator[Figure]:
@@ -158,11 +168,14 @@ def growth(bench: Bench) -> Iterator[Figure]:
     }
     small = {axis: bench.write_records(axis, snapshots.plain(to)) for axis, to in tenths.items()}
     for command in PROGRAMS:
-        cost = bench.cost(command, large)
-        for axis, source in small.items():
-            yield from _growth(f"{command.split()[0]}, {axis}", bench.cost(command, source), cost)
+        name, cost = " ".join(command.split()[:2]), bench.cost(command, large)
+        yield _worst(
+            figure
+            for axis, source in small.items()
+            for figure in _growth(f"{name}, {axis}", bench.cost(command, source), cost)
+        )
     few, many = (bench.cost(f"clgen --count {of.jobs}", large) for of in (tenths["jobs"], size))
-    yield from _growth("clgen, jobs", few, many)
+    yield _worst(_growth("clgen, jobs", few, many))
 
 
 ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {

@@ -186,7 +186,6 @@ def pool(size: Size) -> Iterator[Obj]:
 SHAPES: dict[str, Callable[[Size], Iterator[Obj]]] = {
     shape.__name__: shape
     for shape in (
-        plain,
         distinct,
         gangs,
         budgets,
