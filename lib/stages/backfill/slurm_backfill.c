@@ -277,8 +277,10 @@ try_partition(struct pass *pass, struct attempt *attempt)
 		struct cl_span when = { round_down(pass, start),
 			                round_down(pass, cl_after(start, attempt->length)) };
 
-		if (start > now + pass->window)
+		if (start > now + pass->window) {
+			note_estimate(pass, job, start, false);
 			break;
+		}
 		if (start == attempt->from || !are_kept(pass, when))
 			return plan(pass, attempt, start, when);
 		attempt->later = start;
