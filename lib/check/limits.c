@@ -204,6 +204,16 @@ measure_job(const struct limits *limits, int64_t *tasks, int64_t *nodes)
 	cl_map_free(&seen);
 }
 
+static cl_sum
+amount_held(const struct cl_job *job, size_t resource, int64_t tasks, int64_t nodes)
+{
+	cl_qty each = cl_amount_or(job->size->requests, resource, 0);
+
+	return (cl_sum)tasks * (resource == CL_PODS && !each ? CL_UNIT : each) +
+	       (cl_sum)nodes * cl_amount_or(job->size->node_requests, resource,
+	                                    resource == CL_NODES ? CL_UNIT : 0);
+}
+
 static void
 judge_job_size(struct limits *limits, const struct cl_job *job)
 {
@@ -212,10 +222,7 @@ judge_job_size(struct limits *limits, const struct cl_job *job)
 	measure_job(limits, &tasks, &nodes);
 	CL_EACH (most, limits->limit->max_per_job) {
 		size_t resource = most->resource;
-		cl_qty each = cl_amount_or(job->size->requests, resource, 0);
-		cl_sum used = (cl_sum)tasks * (resource == CL_PODS && !each ? CL_UNIT : each) +
-		              (cl_sum)nodes * cl_amount_or(job->size->node_requests, resource,
-		                                           resource == CL_NODES ? CL_UNIT : 0) +
+		cl_sum used = amount_held(job, resource, tasks, nodes) +
 		              cl_amount_or(job->size->charges, resource, 0);
 
 		if (!tasks || most->value == CL_UNLIMITED || used <= most->value)
@@ -227,6 +234,51 @@ judge_job_size(struct limits *limits, const struct cl_job *job)
 		                cl_job_fault(job, "max_per_job",
 		                             cl_pair(limits->limit->name, (uint32_t)resource)),
 		                resource, limits->lead.at, used, "a max_per_job", most->value);
+	}
+}
+
+static void
+judge_node_share(struct limits *limits, const struct cl_job *job)
+{
+	const struct cl_stay *stay = limits->stay;
+	int64_t tasks = stay->placement ? 0 : 1;
+
+	if (stay->placement)
+		CL_EACH (spot, *stay->placement)
+			tasks += spot->node == stay->spot.node ? spot->tasks : 0;
+	CL_EACH (most, limits->limit->max_per_node) {
+		cl_sum used = amount_held(job, most->resource, tasks, 1);
+
+		if (most->value == CL_UNLIMITED || used <= most->value)
+			continue;
+		cl_text_clear(&limits->lead);
+		cl_text_printf(&limits->lead, "under limit %s one node's share holds",
+		               cl_name(limits->limit->name));
+		cl_fault_amount(
+			limits->sweep, stay,
+			cl_job_fault(job, "max_per_node",
+		                     cl_pair(limits->limit->name, (uint32_t)most->resource)),
+			most->resource, limits->lead.at, used, "a max_per_node", most->value);
+	}
+}
+
+static void
+judge_minimum(struct limits *limits, const struct cl_job *job)
+{
+	int64_t most = job->terms->max_per_node, fewest = most ? (job->tasks + most - 1) / most : 1;
+
+	CL_EACH (least, limits->limit->min_per_job) {
+		size_t resource = least->resource;
+		cl_sum asked = amount_held(job, resource, job->tasks,
+		                           resource == CL_NODES ? job->tasks : fewest) +
+		               cl_amount_or(job->size->charges, resource, 0);
+
+		if (asked < least->value)
+			cl_fault(limits->sweep, limits->stay,
+			         cl_job_fault(job, "min_per_job",
+			                      cl_pair(limits->limit->name, (uint32_t)resource)),
+			         "it asks for less %s than the min_per_job of limit %s",
+			         cl_resource_name(resource), cl_name(limits->limit->name));
 	}
 }
 
@@ -264,6 +316,8 @@ judge_limits(struct cl_sweep *sweep, void *state, const struct cl_stay *stay)
 			continue;
 		cl_doubt_unmodelled(sweep, "limit", limits->limit->name, limits->limit->unmodelled);
 		judge_time(limits, whole.job);
+		judge_node_share(limits, whole.job);
+		judge_minimum(limits, whole.job);
 		if (running > limits->limit->max_running)
 			cl_fault(sweep, stay, bucket_fault(limits, "max_running", 0),
 			         "%s %" PRId64 ", and it allows %" PRId64,

@@ -51,6 +51,7 @@ struct cl_limit {
 	const struct cl_selector *binds;
 	cl_syms per;
 	cl_amounts max, max_per_job, max_hours;
+	cl_amounts max_per_node, min_per_job; /* of one job */
 	/* Over every unfinished job, and refuses only new ones: ResourceQuota. */
 	cl_amounts max_requested;
 	int64_t max_running, max_submitted;

@@ -16,8 +16,8 @@ cl_claim_open(const struct cl_ask *ask, cl_id bucket, cl_id node, int32_t want, 
 
 	if (claim.held.tasks && node != CL_NONE)
 		CL_EACH_NODE_HOLD (hold, ask->ledger, node)
-			claim.on_node |=
-				hold->job == ask->id && hold->planned == ask->window.planned;
+			if (hold->job == ask->id && hold->planned == ask->window.planned)
+				claim.on_node += hold->tasks;
 	return claim;
 }
 

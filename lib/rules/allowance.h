@@ -10,6 +10,8 @@
 enum cl_allowance_kind {
 	CL_OVER_MAX_TIME,      /* need is its time limit, and have the maximum */
 	CL_OVER_MAX_PER_JOB,   /* need is its whole size, and have the maximum */
+	CL_OVER_MAX_PER_NODE,  /* need is its share of a node, and have the maximum */
+	CL_UNDER_MIN_PER_JOB,  /* need is the minimum, and have its whole size */
 	CL_OVER_MAX_SUBMITTED, /* in jobs */
 	CL_OVER_MAX_REQUESTED,
 	CL_OVER_MAX_RUNNING, /* in jobs */
@@ -44,7 +46,7 @@ struct cl_claim {
 	cl_causes *why;
 	size_t first_cause;
 	struct cl_stake held; /* what the job holds there already */
-	bool on_node;
+	int64_t on_node;      /* its tasks among those that are on this node */
 };
 
 /* On a bucket, or for CL_NONE on the job's quota. */

@@ -31,6 +31,50 @@ claim_per_job(struct cl_claim *claim, cl_id id, const struct cl_limit *limit)
 	}
 }
 
+/* Without a node, only a job whose single task is too large is refused. */
+static void
+claim_per_node(struct cl_claim *claim, cl_id id, const struct cl_limit *limit)
+{
+	int64_t tasks = claim->node == CL_NONE ? 1 : claim->on_node + claim->want;
+
+	CL_EACH (most, limit->max_per_node) {
+		struct cl_demand demand = cl_demand_of(claim->ask->job->size, most->resource);
+		cl_sum left = most->value - demand.per_node - demand.per_task * claim->on_node;
+		cl_sum room = left < demand.per_task                       ? 0
+		              : claim->node == CL_NONE || !demand.per_task ? CL_ANY_ROOM
+		                                                           : left / demand.per_task;
+
+		if (most->value != CL_UNLIMITED)
+			cl_claim_cap(claim, (int32_t)CL_MIN(room, CL_ANY_ROOM),
+			             (struct cl_cause){
+					     .kind = CL_OVER_MAX_PER_NODE,
+					     .subject = cl_pair(id, (cl_id)most->resource),
+					     .need = demand.per_node + demand.per_task * tasks,
+					     .have = most->value });
+	}
+}
+
+/* It judges what the job asks for, so that the answer does not depend on where that goes. */
+static void
+claim_minimum(struct cl_claim *claim, cl_id id, const struct cl_limit *limit)
+{
+	const struct cl_job *job = claim->ask->job;
+
+	CL_EACH (least, limit->min_per_job) {
+		cl_sum asked = least->resource == CL_NODES
+		                       ? (cl_sum)job->tasks * CL_UNIT
+		                       : cl_least_charge(job, least->resource, job->tasks);
+
+		if (asked < least->value)
+			cl_claim_cap(
+				claim, 0,
+				(struct cl_cause){ .kind = CL_UNDER_MIN_PER_JOB,
+			                           .subject = cl_pair(id, (cl_id)least->resource),
+			                           .need = least->value,
+			                           .have = asked });
+	}
+}
+
 /* The nodes that a job may still add: those that the bucket already uses cost nothing. */
 static cl_sum
 nodes_left(const struct cl_claim *claim, cl_id bucket, cl_sum most, cl_sum used)
@@ -112,6 +156,8 @@ cl_bucket_room(const struct cl_ask *ask, cl_id id, cl_id node, int32_t want, cl_
 	struct cl_claim claim = cl_claim_open(ask, id, node, want, why);
 
 	claim_per_job(&claim, bucket->limit, limit);
+	claim_per_node(&claim, bucket->limit, limit);
+	claim_minimum(&claim, bucket->limit, limit);
 	if (limit->max_running == CL_UNLIMITED && !limit->max.count && !limit->max_hours.count)
 		return claim.room;
 	for (struct cl_peaks peaks = cl_bucket_peaks(ask->ledger, id, ask->window);

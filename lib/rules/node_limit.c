@@ -28,6 +28,7 @@ bucket_needs_node(const struct cl_ask *ask, cl_id id)
 		return false;
 	return !cl_bucket_confines(ask->ledger, bucket, ask->id) ||
 	       cl_amount_or(limit->max, CL_NODES, CL_UNLIMITED) != CL_UNLIMITED ||
+	       (limit->max_per_node.count && ask->job->tasks > 1) ||
 	       any_grows_with_nodes(ask->job, limit->max) ||
 	       any_grows_with_nodes(ask->job, limit->max_per_job) ||
 	       any_grows_with_nodes(ask->job, limit->max_hours);

@@ -121,10 +121,10 @@ describe_amount(const struct cl_ask *ask, const struct cl_cause *cause, struct c
 		write_amount(text, about.resource, cause->need, suffix);
 	}
 	cl_text_puts(text, ", and ");
-	if (cause->kind == CL_OVER_MAX_PER_JOB) {
+	if (cause->kind == CL_OVER_MAX_PER_JOB || cause->kind == CL_OVER_MAX_PER_NODE) {
 		cl_text_printf(text, "limit %s allows ", cl_name(limit->name));
 		cl_text_amount(text, about.resource, cause->have);
-		cl_text_puts(text, " a job");
+		cl_text_puts(text, cause->kind == CL_OVER_MAX_PER_JOB ? " a job" : " on one node");
 		return;
 	}
 	write_bucket(ask, about.limit, text);
@@ -133,6 +133,15 @@ describe_amount(const struct cl_ask *ask, const struct cl_cause *cause, struct c
 	cl_text_puts(text, " of ");
 	write_amount(text, about.resource, ceiling_of(limit, cause), suffix);
 	cl_text_puts(text, " left");
+}
+
+static void
+describe_minimum(const struct cl_cause *cause, const struct cl_limit *limit, struct cl_text *text)
+{
+	cl_text_puts(text, "asks for ");
+	write_amount(text, (cl_id)cause->subject, cause->have, "");
+	cl_text_printf(text, ", and limit %s takes no job with less than ", cl_name(limit->name));
+	cl_text_amount(text, (cl_id)cause->subject, cause->need);
 }
 
 static void
@@ -170,6 +179,8 @@ cl_describe_allowance(const struct cl_ask *ask, const struct cl_cause *cause, st
 		describe_quota(ask, cause, text);
 	else if (cause->kind == CL_OVER_MAX_TIME)
 		describe_time(cause, cl_limit_at(ask->ledger, about.limit), text);
+	else if (cause->kind == CL_UNDER_MIN_PER_JOB)
+		describe_minimum(cause, cl_limit_at(ask->ledger, about.limit), text);
 	else if (about.resource == CL_NONE)
 		describe_count(ask, cause, about.limit, text);
 	else

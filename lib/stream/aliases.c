@@ -203,6 +203,8 @@ alias_limit(struct pass *pass, struct cl_limit *limit)
 	alias_selector(pass, &limit->nodes);
 	alias_amounts(pass, &limit->max);
 	alias_amounts(pass, &limit->max_per_job);
+	alias_amounts(pass, &limit->max_per_node);
+	alias_amounts(pass, &limit->min_per_job);
 	alias_amounts(pass, &limit->max_hours);
 	alias_amounts(pass, &limit->max_requested);
 }

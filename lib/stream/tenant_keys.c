@@ -76,6 +76,8 @@ static const struct cl_key limit_keys[] = {
 	{ "nodes", &cl_selector_type, CL_FIELD(cl_limit, nodes) },
 	{ "max", &cl_amounts_type, CEILING(max) },
 	{ "max_per_job", &cl_amounts_type, CEILING(max_per_job) },
+	{ "max_per_node", &cl_amounts_type, CEILING(max_per_node) },
+	{ "min_per_job", &cl_amounts_type, CL_FIELD(cl_limit, min_per_job) },
 	{ "max_hours", &cl_amounts_type, CEILING(max_hours) },
 	{ "max_requested", &cl_amounts_type, CEILING(max_requested) },
 	{ "max_running", &cl_integer_type, CEILING(max_running), .max = CL_MAX_INTEGER },

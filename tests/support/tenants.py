@@ -140,6 +140,7 @@ def draw_limit(rng: Random, index: int) -> Record:
         {"per": ["@tenant"]}, {"nodes": "side=0"}, {"match": "@tenant!=t0"},
         {"max": {rng.choice(RESOURCES): rng.randint(5, 30)}}, {"max": {"nodes": 2, "seat": 3}},
         {"max_per_job": {"nodes": 2, "memory": 12}}, {"max_running": rng.randint(1, 5)},
+        {"max_per_node": {"cpu": 4}}, {"min_per_job": {"cpu": 2}},
         {"max_time": 15}, {"max_hours": {"cpu": 0.05}}]
     for key in rng.sample(keys, 3):
         limit |= key

@@ -42,6 +42,8 @@ static const struct map {
 	{ CL_KIND_TENANT, "lend", offsetof(struct draft, quota.lend.listed) },
 	{ CL_KIND_LIMIT, "max", offsetof(struct draft, limit.max) },
 	{ CL_KIND_LIMIT, "max_per_job", offsetof(struct draft, limit.max_per_job) },
+	{ CL_KIND_LIMIT, "max_per_node", offsetof(struct draft, limit.max_per_node) },
+	{ CL_KIND_LIMIT, "min_per_job", offsetof(struct draft, limit.min_per_job) },
 	{ CL_KIND_LIMIT, "max_hours", offsetof(struct draft, limit.max_hours) },
 	{ CL_KIND_LIMIT, "max_requested", offsetof(struct draft, limit.max_requested) },
 };

@@ -91,6 +91,8 @@ raise_limit(struct cl_repair *repair, const struct cl_cause *cause, cl_sum lack)
 	static const char *const keys[] = {
 		[CL_OVER_MAX_TIME] = "max_time",
 		[CL_OVER_MAX_PER_JOB] = "max_per_job",
+		[CL_OVER_MAX_PER_NODE] = "max_per_node",
+		[CL_UNDER_MIN_PER_JOB] = "min_per_job",
 		[CL_OVER_MAX_SUBMITTED] = "max_submitted",
 		[CL_OVER_MAX_REQUESTED] = "max_requested",
 		[CL_OVER_MAX_RUNNING] = "max_running",
@@ -100,19 +102,24 @@ raise_limit(struct cl_repair *repair, const struct cl_cause *cause, cl_sum lack)
 	struct cl_shortfall about = cl_shortfall_of(repair->ledger, cause);
 	struct cl_limit limit = *cl_limit_at(repair->ledger, about.limit);
 	const cl_amounts maps[CL_COUNT(keys)] = { [CL_OVER_MAX_PER_JOB] = limit.max_per_job,
+		                                  [CL_OVER_MAX_PER_NODE] = limit.max_per_node,
+		                                  [CL_UNDER_MIN_PER_JOB] = limit.min_per_job,
 		                                  [CL_OVER_MAX_REQUESTED] = limit.max_requested,
 		                                  [CL_OVER_MAX] = limit.max,
 		                                  [CL_OVER_MAX_HOURS] = limit.max_hours };
 	const char *key = keys[cause->kind];
+	bool lowers = cause->kind == CL_UNDER_MIN_PER_JOB;
 
-	cl_text_printf(&repair->text, "raise %s of limit %s", key, cl_name(limit.name));
+	cl_text_printf(&repair->text, "%s %s of limit %s", lowers ? "lower" : "raise", key,
+	               cl_name(limit.name));
 	if (cause->need >= CL_PLENTY || !cl_apply(repair, "--limit", "%s", cl_name(limit.name)))
 		return false;
 	if (cause->kind == CL_OVER_MAX_TIME)
 		return set_time(repair, key, (cl_time)cause->need);
 	if (about.resource != CL_NONE)
 		return set_amount(repair, key, about.resource,
-		                  cl_amount_or(maps[cause->kind], about.resource, 0) + lack);
+		                  cl_amount_or(maps[cause->kind], about.resource, 0) +
+		                          (lowers ? -lack : lack));
 	long long count = (long long)((cause->kind == CL_OVER_MAX_RUNNING ? limit.max_running
 	                                                                  : limit.max_submitted) +
 	                              lack);
