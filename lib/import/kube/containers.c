@@ -52,23 +52,38 @@ read_resources(struct kube_reader *reader, const json_t *parent, cl_amounts *req
 			          cl_resource_name(request->resource), "is above its limit");
 }
 
-/* While a container is resized it holds the larger size, unless the kubelet has refused. */
+/* While it is resized, a pod or container holds the larger size, unless the kubelet has refused. */
 static cl_amounts
-resized(struct kube_reader *reader, const json_t *statuses, const struct kube_container *container,
-        bool refused)
+resized(struct kube_reader *reader, const json_t *status, cl_amounts wanted, bool refused)
 {
-	KUBE_EACH_ITEM (status, statuses) {
-		cl_amounts actual;
+	cl_amounts actual;
 
-		if (!kube_text_is(reader, status, "name", cl_name(container->name)) ||
-		    !kube_object(reader, status, "resources"))
-			continue;
-		actual = kube_amounts(reader, status, "resources.requests", 0);
-		actual = kube_amounts_max(actual,
-		                          kube_amounts(reader, status, "allocatedResources", 0));
-		return refused ? actual : kube_amounts_max(actual, container->requests);
-	}
-	return container->requests;
+	if (!kube_object(reader, status, "resources"))
+		return wanted;
+	actual = kube_amounts(reader, status, "resources.requests", 0);
+	actual = kube_amounts_max(actual, kube_amounts(reader, status, "allocatedResources", 0));
+	return refused ? actual : kube_amounts_max(actual, wanted);
+}
+
+static const json_t *
+status_of(struct kube_reader *reader, const json_t *statuses, cl_sym container)
+{
+	KUBE_EACH_ITEM (status, statuses)
+		if (kube_text_is(reader, status, "name", cl_name(container)))
+			return status;
+	return NULL;
+}
+
+/* The status has the whole pod's amounts, of which only those named at pod level count. */
+static void
+resize_pod(struct kube_reader *reader, const json_t *status, bool refused, struct kube_spec *spec)
+{
+	cl_amounts wanted = spec->requests, held = resized(reader, status, wanted, refused);
+
+	CL_EACH (amount, wanted)
+		spec->requests =
+			cl_amounts_with(spec->requests, amount->resource,
+		                        cl_amount_or(held, amount->resource, amount->value));
 }
 
 static void
@@ -141,7 +156,8 @@ read_list(struct kube_reader *reader, const json_t *containers, const json_t *st
 		container.requests = kube_amounts_or(container.requests, container.limits);
 		if (container.role != KUBE_INIT) {
 			cl_amounts held =
-				resized(reader, statuses, &container, all->resize_refused);
+				resized(reader, status_of(reader, statuses, container.name),
+			                container.requests, all->resize_refused);
 
 			if (held.at != container.requests.at)
 				container.written = container.requests;
@@ -181,6 +197,8 @@ kube_read_containers(struct kube_reader *reader, const json_t *json, const json_
 	          &all);
 	read_list(reader, app, kube_objects(reader, status, "containerStatuses"), KUBE_APP, &all);
 	read_resources(reader, json, &spec->requests, &spec->limits);
+	if (spec->requests.count)
+		resize_pod(reader, status, all.resize_refused, spec);
 	spec->overhead = kube_amounts(reader, json, "overhead", 0);
 	KUBE_TAKE(spec->containers, all.containers);
 	KUBE_TAKE(spec->ports, all.ports);

@@ -61,9 +61,16 @@ read_job(struct kube_reader *reader, const json_t *spec, struct kube_controller 
 {
 	const char *least =
 		kube_annotation(reader, reader->root, "kueue.x-k8s.io/job-min-parallelism");
+	const char *manager = kube_text(reader, spec, "managedBy");
 	int64_t seconds = kube_count(reader, spec, "activeDeadlineSeconds", CL_UNSET);
 
 	controller->replicas = job_replicas(reader, spec);
+	if (controller->replicas && *manager &&
+	    strcmp(manager, "kubernetes.io/job-controller") != 0) {
+		kube_warn(reader->kube, reader->meta, "it makes no pods here, as %s manages it",
+		          manager);
+		controller->replicas = 0;
+	}
 	controller->min = CL_MAX(strtoll(least, NULL, 10), 0);
 	controller->suspended = kube_flag(reader, spec, "suspend", false);
 	if (seconds != CL_UNSET)
@@ -125,6 +132,7 @@ kube_read_controller(struct kube_reader *reader, void *object)
 
 	controller->maker = maker_of(controller->meta.self.kind);
 	controller->deadline = CL_UNSET;
+	controller->gated = *kube_annotation(reader, reader->root, KUBE_ADMISSION_GATE);
 	if (!spec)
 		kube_fail(reader, reader->root, "spec", "missing");
 	kube_check_spelling(reader, spec, keys);

@@ -4,6 +4,8 @@
 
 #include "import/kube/pod.h"
 
+#define KUBE_ADMISSION_GATE "kueue.x-k8s.io/admission-gated-by"
+
 enum { KUBE_MAX_REPLICAS = 1000000 };
 
 enum kube_maker {
@@ -28,6 +30,7 @@ struct kube_controller {
 	cl_sym queue;     /* its Kueue LocalQueue, or 0 */
 	cl_time deadline; /* or CL_UNSET */
 	bool suspended;
+	bool gated;        /* Kueue may not admit it yet */
 	bool has_workload; /* a Kueue Workload stands for its pods */
 	CL_LIST(struct kube_mount) claim_templates;
 };

@@ -204,6 +204,7 @@ write_state(struct kube *kube, const struct kube_job *job)
 	                                                                : kube->now);
 	if (pod->state != CL_QUEUED)
 		cl_json_string(out, "state", cl_state_names[pod->state]);
+	kube_write_time(out, "not_before", pod->not_before);
 	kube_write_sym(out, "flavor", pod->flavor);
 	/* Finished pods outlive their nodes. */
 	if (pod->node && (pod->state < CL_COMPLETED || kube_has_node(kube, pod->node)))

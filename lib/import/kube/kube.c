@@ -59,6 +59,8 @@ static const struct kind kinds[] = {
 	{ "Workload", KUEUE, NAMESPACED, KUBE_WORKLOADS, AS(workload) },
 	{ "Queue", VOLCANO, GLOBAL, KUBE_VOLCANO_QUEUES, AS(volcano_queue) },
 	{ "PodGroup", VOLCANO, NAMESPACED, KUBE_POD_GROUPS, AS(pod_group) },
+	{ "PodGroup", "scheduling.k8s.io", NAMESPACED, KUBE_POD_GROUPS,
+	  sizeof(struct kube_pod_group), kube_read_builtin_group },
 	{ "PodGroup", "scheduling.x-k8s.io", NAMESPACED, KUBE_POD_GROUPS, AS(pod_group) },
 };
 

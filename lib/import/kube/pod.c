@@ -2,87 +2,10 @@
 
 #include <string.h>
 
-#include <strings.h>
-
-#include "base/quantity.h"
 #include "import/kube/admission.h"
 #include "import/kube/neighbours.h"
 #include "import/kube/quota.h"
 #include "import/kube/volume.h"
-
-static cl_sym
-annotation_sym(struct kube_reader *reader, const json_t *object, const char *key)
-{
-	const char *text = kube_annotation(reader, object, key);
-
-	return *text ? cl_intern(text) : 0;
-}
-
-static cl_sym
-label_sym(struct kube_reader *reader, const json_t *object, const char *key)
-{
-	const char *text = json_string_value(
-		json_object_get(kube_object(reader, object, "metadata.labels"), key));
-
-	return text && *text ? cl_intern(text) : 0;
-}
-
-static cl_qty
-annotation_amount(struct kube_reader *reader, const json_t *object, const char *key, cl_qty most)
-{
-	const char *text = kube_annotation(reader, object, key);
-	struct cl_error err;
-	cl_qty amount = 0;
-
-	if (*text && (cl_quantity_parse(text, 0, &amount, &err) < 0 || amount > most)) {
-		kube_fail(reader, kube_object(reader, object, "metadata.annotations"), key,
-		          "expected a number up to %lld", (long long)(most / CL_UNIT));
-		return 0;
-	}
-	return amount;
-}
-
-static bool
-is_pinned(struct kube_reader *reader, const json_t *object)
-{
-	static const char key[] = "volcano.sh/preemptable";
-	cl_sym word = annotation_sym(reader, object, key);
-
-	/* Whatever Go does not read as true is false. */
-	word = word ? word : label_sym(reader, object, key);
-	return word && strcasecmp(cl_name(word), "true") != 0 &&
-	       strcasecmp(cl_name(word), "t") != 0 && !kube_sym_is(word, "1");
-}
-
-const struct kube_hints *
-kube_read_hints(struct kube_reader *reader, const json_t *object)
-{
-	struct kube_hints hints = { 0 };
-
-	hints.group = annotation_sym(reader, object, "scheduling.k8s.io/group-name");
-	if (!hints.group)
-		hints.group = annotation_sym(reader, object, "scheduling.volcano.sh/group-name");
-	if (!hints.group)
-		hints.group = label_sym(reader, object, "scheduling.x-k8s.io/pod-group");
-	hints.role = annotation_sym(reader, object, "volcano.sh/task-spec");
-	if (!hints.role)
-		hints.role = label_sym(reader, object, "volcano.sh/task-spec");
-	hints.queue = annotation_sym(reader, object, "scheduling.volcano.sh/queue-name");
-	hints.workload = annotation_sym(reader, object, "kueue.x-k8s.io/workload");
-	hints.within = annotation_sym(reader, object, "kueue.x-k8s.io/podset-required-topology");
-	hints.prefer_within =
-		annotation_sym(reader, object, "kueue.x-k8s.io/podset-preferred-topology");
-	/* NVIDIA's KAI scheduler shares a device by a fraction, or by MiB. */
-	hints.gpu_share = annotation_amount(reader, object, "gpu-fraction", CL_UNIT);
-	hints.gpu_memory = annotation_amount(reader, object, "gpu-memory", CL_UNIT << 30) << 20;
-	if (hints.gpu_share)
-		hints.gpu_memory = 0;
-	hints.many_shares = (hints.gpu_share || hints.gpu_memory) &&
-	                    annotation_amount(reader, object, "gpu-fraction-num-devices",
-	                                      CL_UNIT << 30) > CL_UNIT;
-	hints.pinned = is_pinned(reader, object);
-	return cl_share(&hints, sizeof(hints));
-}
 
 struct kube_pod
 kube_pod_default(struct kube_meta meta, const struct kube_spec *spec,
@@ -93,6 +16,7 @@ kube_pod_default(struct kube_meta meta, const struct kube_spec *spec,
 		                  .hints = hints,
 		                  .start = CL_UNSET,
 		                  .end = CL_UNSET,
+		                  .not_before = CL_UNSET,
 		                  .priority = CL_UNSET,
 		                  .time_limit = CL_UNSET };
 }
@@ -214,8 +138,9 @@ emit_pod(struct kube *kube, const struct kube_pod *pod, struct cl_error *err)
 		CL_PUSH(job.unmodelled, *rule);
 	if (pod->state < CL_ASSIGNED && !has_known_scheduler(pod))
 		CL_PUSH(job.unmodelled, kube_format("scheduler %s", cl_name(job.spec.scheduler)));
-	if (pod->hints->many_shares)
-		CL_PUSH(job.unmodelled, cl_intern("gpu-fraction-num-devices"));
+	CL_EACH (rule, pod->hints->unmodelled)
+		if (!kube_syms_hold(job.spec.unmodelled, *rule))
+			CL_PUSH(job.unmodelled, *rule);
 	if (pod->priority != CL_UNSET)
 		job.spec.priority = pod->priority;
 	kube_check_limit_ranges(kube, &job);

@@ -5,17 +5,20 @@
 #include "import/kube/disruption.h"
 #include "import/kube/spec.h"
 
+#define KUBE_SLICED_TOPOLOGY "a topology for slices or groups of pod sets"
+
 /* What the annotations of a pod or template mean for scheduling. */
 struct kube_hints {
-	cl_sym group;    /* a Volcano PodGroup's name */
+	cl_sym group;    /* a PodGroup's name */
 	cl_sym role;     /* its task in that group */
 	cl_sym queue;    /* a Volcano Queue */
 	cl_sym workload; /* a Kueue Workload's name */
+	cl_sym peers;    /* the name of the pods that Kueue admits with it */
 	cl_sym within, prefer_within;
 	cl_qty gpu_share;  /* thousandths of one device, or 0 */
 	cl_qty gpu_memory; /* or 0 */
-	bool many_shares;  /* it takes that much of each of several devices */
-	bool pinned;       /* Volcano never takes it for a victim */
+	cl_syms unmodelled;
+	bool pinned; /* Volcano never takes it for a victim */
 };
 
 struct kube_pod {
@@ -33,6 +36,7 @@ struct kube_pod {
 	int32_t tasks, min; /* 0 for the default */
 	int64_t priority;   /* in place of its spec's, or CL_UNSET */
 	cl_time time_limit; /* besides its spec's, or CL_UNSET */
+	cl_time not_before; /* or CL_UNSET */
 	cl_sym refusal;     /* why its queue will not take it, or 0 */
 	bool hold;
 	bool grouped;        /* its PodGroup is in the input */

@@ -35,6 +35,24 @@ kube_read_pod_group(struct kube_reader *reader, void *object)
 				kube_syms_with(group->unmodelled, cl_intern(features[i]));
 }
 
+void
+kube_read_builtin_group(struct kube_reader *reader, void *object)
+{
+	const json_t *spec = kube_object(reader, reader->root, "spec");
+	const json_t *levels = kube_objects(reader, spec, "schedulingConstraints.topology");
+	struct kube_pod_group *group = object;
+
+	group->min = kube_count(reader, spec, "schedulingPolicy.gang.minCount", 0);
+	group->priority_class = kube_sym(reader, spec, "priorityClassName");
+	group->within = kube_sym(reader, json_array_get(levels, 0), "key");
+	if (json_array_size(levels) > 1)
+		group->unmodelled =
+			kube_syms_with(group->unmodelled, cl_intern("a second topology key"));
+	if (kube_text_is(reader, spec, "disruptionMode", "PodGroup"))
+		group->unmodelled =
+			kube_syms_with(group->unmodelled, cl_intern("disruptionMode PodGroup"));
+}
+
 static void
 join_queue(struct kube *kube, struct kube_pod *pod, cl_sym name)
 {
@@ -128,7 +146,7 @@ emit_group(struct kube *kube, const struct kube_pod_group *group, const struct k
 {
 	const struct kube_class *class =
 		kube_find(kube, KUBE_PRIORITY_CLASSES, "PriorityClass", group->priority_class);
-	bool is_gang = group->min > 1 || group->roles.count;
+	bool is_gang = group->min > 1 || group->roles.count || group->within;
 	int64_t min = group->min, active = 0;
 	cl_syms unmodelled = reserves_more(group, members)
 	                             ? kube_syms_with(group->unmodelled, cl_intern("minResources"))
@@ -151,6 +169,7 @@ emit_group(struct kube *kube, const struct kube_pod_group *group, const struct k
 	oblige_roles(group, members);
 	kube_write_start(&kube->out, "gang", group->meta.self.id);
 	cl_json_integer(&kube->out, "min", CL_MAX(min, 1));
+	kube_write_sym(&kube->out, "within", group->within);
 	return kube_emit(kube, &group->meta, err);
 }
 

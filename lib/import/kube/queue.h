@@ -62,6 +62,7 @@ struct kube_workload {
 	cl_sym local_queue, admitted_to, priority_class;
 	int64_t priority;   /* or CL_UNSET */
 	cl_time time_limit; /* or CL_UNSET */
+	cl_time requeue;    /* when its backoff ends, or CL_UNSET */
 	bool inactive, finished;
 	int64_t pods; /* its unfinished pods in the input */
 };

@@ -244,7 +244,7 @@ pattern_of(const struct kube_controller *controller)
 	pod = kube_pod_default(meta, cl_share(&spec, sizeof(spec)), controller->hints);
 	pod.time_limit = controller->deadline;
 	/* Kueue suspends a Job until it admits it. */
-	pod.hold = controller->suspended && !controller->queue;
+	pod.hold = controller->queue ? controller->gated : controller->suspended;
 	return pod;
 }
 

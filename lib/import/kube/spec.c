@@ -170,5 +170,8 @@ kube_read_spec(struct kube_reader *reader, const json_t *json, const json_t *sta
 	if (json_array_size(kube_objects(reader, json, "resourceClaims")))
 		spec.unmodelled =
 			kube_syms_with(spec.unmodelled, cl_intern("dynamic resource claims"));
+	/* Version 1.35 named a pod's gang so; later ones have schedulingGroup. */
+	if (kube_object(reader, json, "workloadRef"))
+		spec.unmodelled = kube_syms_with(spec.unmodelled, cl_intern("workloadRef"));
 	return cl_share(&spec, sizeof(spec));
 }

@@ -1,4 +1,4 @@
-/* Volcano's Queues as tenants, and its PodGroups, like the coscheduling plugin's, as gangs. */
+/* Volcano's Queues as tenants, and PodGroups, whether its own or another's, as gangs. */
 #ifndef CL_IMPORT_KUBE_VOLCANO_H
 #define CL_IMPORT_KUBE_VOLCANO_H
 
@@ -22,7 +22,7 @@ struct kube_role_minimum {
 
 struct kube_pod_group {
 	struct kube_meta meta;
-	cl_sym queue, priority_class;
+	cl_sym queue, priority_class, within;
 	int64_t min;
 	cl_amounts min_resources;
 	CL_LIST(struct kube_role_minimum) roles;
@@ -31,6 +31,8 @@ struct kube_pod_group {
 
 void kube_read_volcano_queue(struct kube_reader *, void *queue);
 void kube_read_pod_group(struct kube_reader *, void *group);
+/* A PodGroup of scheduling.k8s.io, which kube-scheduler itself reads. */
+void kube_read_builtin_group(struct kube_reader *, void *group);
 int kube_emit_volcano_queues(struct kube *, struct cl_error *);
 /* Puts pods in their gangs and queues, and writes the gangs. */
 int kube_group_pods(struct kube *, struct cl_error *);

@@ -28,8 +28,7 @@ read_topology_request(struct kube_reader *reader, const json_t *item, struct kub
 	if (kube_is_set(reader, request, "podSetSliceRequiredTopology") ||
 	    kube_is_set(reader, request, "podsetSliceRequiredTopologyConstraints") ||
 	    kube_is_set(reader, request, "podSetGroupName"))
-		set->spec = kube_spec_lacking(
-			set->spec, cl_intern("a topology for slices or groups of pod sets"));
+		set->spec = kube_spec_lacking(set->spec, cl_intern(KUBE_SLICED_TOPOLOGY));
 }
 
 static void
@@ -79,17 +78,25 @@ kube_read_workload(struct kube_reader *reader, void *object)
 	const json_t *spec = kube_object(reader, reader->root, "spec");
 	const json_t *sets = kube_objects(reader, spec, "podSets");
 	int64_t seconds = kube_count(reader, spec, "maximumExecutionTimeSeconds", CL_UNSET);
+	int64_t spent =
+		kube_count(reader, reader->root, "status.accumulatedPastExecutionTimeSeconds", 0);
 	struct kube_workload *workload = object;
 
+	/* Version v1beta1 spells it so. */
+	spent = kube_count(reader, reader->root, "status.accumulatedPastExexcutionTimeSeconds",
+	                   spent);
 	workload->finished = kube_condition(reader, "Finished") != NULL;
-	workload->inactive = !kube_flag(reader, spec, "active", true);
+	workload->inactive = !kube_flag(reader, spec, "active", true) ||
+	                     *kube_annotation(reader, reader->root, KUBE_ADMISSION_GATE);
+	workload->requeue = kube_time(reader, reader->root, "status.requeueState.requeueAt");
 	workload->local_queue = kube_sym(reader, spec, "queueName");
 	workload->admitted_to = kube_sym(reader, reader->root, "status.admission.clusterQueue");
 	workload->priority = kube_integer(reader, spec, "priority", CL_UNSET);
 	workload->priority_class = kube_sym(reader, spec, "priorityClassRef.name");
 	if (!workload->priority_class)
 		workload->priority_class = kube_sym(reader, spec, "priorityClassName");
-	workload->time_limit = seconds == CL_UNSET ? CL_UNSET : seconds * CL_SECOND;
+	workload->time_limit =
+		seconds == CL_UNSET ? CL_UNSET : CL_MAX(seconds - spent, 1) * CL_SECOND;
 	if (!json_array_size(sets) || json_array_size(sets) > MAX_SETS) {
 		kube_fail(reader, reader->root, "spec.podSets", "expected from 1 to %d sets",
 		          MAX_SETS);
@@ -110,6 +117,20 @@ owned_by(const struct kube *kube, struct kube_ref owner)
 	return link ? link->object : NULL;
 }
 
+/* Kueue gives a new object with no label to the LocalQueue "default", if there is one. */
+static cl_sym
+queue_of(const struct kube *kube, const struct kube_meta *meta)
+{
+	cl_sym name = kube_label(meta->labels, QUEUE_LABEL);
+
+	if (name || meta->live || !kube->tables[KUBE_LOCAL_QUEUES].count)
+		return name;
+	name = cl_intern("default");
+	return kube_find(kube, KUBE_LOCAL_QUEUES, "LocalQueue", kube_qualify(meta->namespace, name))
+	               ? name
+	               : 0;
+}
+
 void
 kube_claim_jobs(struct kube *kube)
 {
@@ -120,7 +141,7 @@ kube_claim_jobs(struct kube *kube)
 	KUBE_EACH (struct kube_controller, controller, kube, KUBE_CONTROLLERS) {
 		controller->has_workload = owned_by(kube, controller->meta.self) ||
 		                           owned_by(kube, controller->meta.owner);
-		controller->queue = kube_label(controller->meta.labels, QUEUE_LABEL);
+		controller->queue = queue_of(kube, &controller->meta);
 	}
 }
 
@@ -130,9 +151,7 @@ workload_of(const struct kube *kube, const struct kube_pod *pod)
 	const struct kube_meta *meta = &pod->meta;
 	const struct kube_controller *controller =
 		kube_find_ref(kube, KUBE_CONTROLLERS, meta->owner);
-	cl_sym name = pod->hints->workload
-	                      ? pod->hints->workload
-	                      : kube_label(meta->labels, "kueue.x-k8s.io/pod-group-name");
+	cl_sym name = pod->hints->workload ? pod->hints->workload : pod->hints->peers;
 	cl_sym set = kube_label(meta->labels, "jobset.sigs.k8s.io/jobset-name");
 	struct kube_ref owners[] = {
 		meta->self,
@@ -230,6 +249,8 @@ join_workload(struct kube *kube, struct kube_pod *pod, const struct kube_workloa
 		join_queue(kube, pod, workload->local_queue, workload->admitted_to), set);
 	pod->hold |= workload->inactive;
 	pod->time_limit = workload->time_limit;
+	if (pod->state == CL_QUEUED)
+		pod->not_before = workload->requeue;
 	pod->priority = workload->priority;
 	if (pod->priority == CL_UNSET)
 		set_priority(kube, pod, workload->priority_class);
@@ -249,34 +270,59 @@ set_of(const struct kube_workload *workload, const struct kube_pod *pod)
 	return workload->sets;
 }
 
+/* Gated pods are admitted together or not at all. */
+static void
+join_gang(struct kube_pod *pod, cl_sym gang, cl_sym within)
+{
+	pod->gang = gang;
+	if (within)
+		pod->spec = kube_spec_lacking(pod->spec,
+		                              cl_intern("the topology of a group of gated pods"));
+}
+
+/* With no Workload, the labels of the pod or its controller say what one would. */
+static void
+join_by_labels(struct kube *kube, struct kube_pod *pod)
+{
+	const struct kube_controller *controller = kube_controller_of(kube, &pod->meta);
+	bool is_own = !controller || !controller->queue ||
+	              (!kube_label(controller->meta.labels, QUEUE_LABEL) &&
+	               kube_label(pod->meta.labels, QUEUE_LABEL));
+	const struct kube_meta *meta = is_own ? &pod->meta : &controller->meta;
+	cl_sym queue = queue_of(kube, meta), limit;
+	int64_t seconds;
+
+	if (!queue)
+		return;
+	join_queue(kube, pod, queue, 0);
+	/* Kueue holds a pod back by its gates, or by not letting it be made. */
+	if (pod->meta.live && pod->state == CL_QUEUED && pod->tenant && !pod->spec->gated)
+		pod->state = CL_ADMITTED;
+	if (pod->hints->peers && pod->state == CL_QUEUED)
+		join_gang(pod, kube_qualify(pod->meta.namespace, pod->hints->peers),
+		          pod->hints->within);
+	set_priority(kube, pod, kube_label(meta->labels, "kueue.x-k8s.io/priority-class"));
+	limit = kube_label(meta->labels, "kueue.x-k8s.io/max-exec-time-seconds");
+	if (limit && cl_label_integer(limit, &seconds) && seconds > 0 && seconds <= INT32_MAX &&
+	    (pod->time_limit == CL_UNSET || seconds * CL_SECOND < pod->time_limit))
+		pod->time_limit = seconds * CL_SECOND;
+}
+
 static void
 enqueue_pod(struct kube *kube, struct kube_pod *pod)
 {
 	struct kube_workload *workload =
 		kube->tables[KUBE_WORKLOADS].count ? workload_of(kube, pod) : NULL;
-	const struct kube_controller *controller = kube_controller_of(kube, &pod->meta);
-	const struct kube_meta *labelled =
-		controller && controller->queue ? &controller->meta : &pod->meta;
-	cl_sym queue = kube_label(labelled->labels, QUEUE_LABEL);
 
-	if (workload && pod->state < CL_COMPLETED) {
-		workload->pods++;
-		/* Gated pods are admitted together or not at all. */
-		if (!workload->admitted_to && pod->state == CL_QUEUED &&
-		    (workload->set_count > 1 || workload->sets->count > 1))
-			pod->gang = workload->meta.self.id;
-		if (pod->gang && set_of(workload, pod)->hints->within)
-			pod->spec = kube_spec_lacking(
-				pod->spec, cl_intern("the topology of a group of gated pods"));
-		join_workload(kube, pod, workload, set_of(workload, pod));
-	} else if (queue) {
-		join_queue(kube, pod, queue, 0);
-		/* Kueue holds a pod back by its gates, or by not letting it be made. */
-		if (pod->meta.live && pod->state == CL_QUEUED && pod->tenant && !pod->spec->gated)
-			pod->state = CL_ADMITTED;
-		set_priority(kube, pod,
-		             kube_label(labelled->labels, "kueue.x-k8s.io/priority-class"));
+	if (!workload || pod->state >= CL_COMPLETED) {
+		join_by_labels(kube, pod);
+		return;
 	}
+	workload->pods++;
+	if (!workload->admitted_to && pod->state == CL_QUEUED &&
+	    (workload->set_count > 1 || workload->sets->count > 1))
+		join_gang(pod, workload->meta.self.id, set_of(workload, pod)->hints->within);
+	join_workload(kube, pod, workload, set_of(workload, pod));
 }
 
 static void
