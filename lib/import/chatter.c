@@ -13,6 +13,7 @@ static const struct {
 } patterns[] = {
 	{ "```*", CL_FILLER },
 	{ "\032*", CL_FILLER }, /* DOS ends a file with it */
+	{ "EOF\n", CL_FILLER }, /* of a here-document */
 	{ "$[ \r\n]*", CL_PROMPT },
 	{ "PS [A-Z]:*>*", CL_PROMPT },
 	{ "PS /*>*", CL_PROMPT },
@@ -22,12 +23,18 @@ static const struct {
 	{ "Warning: *", CL_REMARK },
 	{ "WARNING: *", CL_REMARK },
 	{ "warning: *", CL_REMARK },
+	{ "error: *", CL_COMPLAINT },
+	{ "Error: *", CL_COMPLAINT },
+	{ "Error from server*", CL_COMPLAINT },
+	{ "Unable to connect to the server*", CL_COMPLAINT },
+	{ "The connection to the server *", CL_COMPLAINT },
 	{ "Connection to * closed.*", CL_REMARK },
 	{ "[IWEF][0-9][0-9][0-9][0-9] ??:??:??.*", CL_REMARK }, /* as Kubernetes programs log */
 	{ "[%>#] *", CL_LIKELY_CHATTER },
 	{ "PS *", CL_LIKELY_CHATTER },
 	{ "WARNING*", CL_LIKELY_CHATTER },
 	{ "kubectl *", CL_LIKELY_CHATTER },
+	{ "cat *<<*", CL_LIKELY_CHATTER },
 	{ "oc *", CL_LIKELY_CHATTER },
 };
 
@@ -66,13 +73,14 @@ judge_prompt(const char *line)
 }
 
 /* "squeue: error: ...", "clpack: warning: ...". */
-static bool
-is_diagnostic(const char *line)
+static enum cl_chatter
+judge_diagnostic(const char *line)
 {
 	const char *after = line + strspn(line, "abcdefghijklmnopqrstuvwxyz");
 
-	return after > line &&
-	       (strncmp(after, ": error: ", 9) == 0 || strncmp(after, ": warning: ", 11) == 0);
+	if (after > line && strncmp(after, ": error: ", 9) == 0)
+		return CL_COMPLAINT;
+	return after > line && strncmp(after, ": warning: ", 11) == 0 ? CL_REMARK : CL_DATA;
 }
 
 enum cl_chatter
@@ -87,7 +95,7 @@ cl_judge_line(struct cl_slice line)
 		if ((*pattern == *start || *pattern == '[') && fnmatch(pattern, start, 0) == 0)
 			return patterns[i].chatter;
 	}
-	return is_diagnostic(start) ? CL_REMARK : judge_prompt(start);
+	return judge_diagnostic(start) ? judge_diagnostic(start) : judge_prompt(start);
 }
 
 void
@@ -99,8 +107,14 @@ cl_skip_chatter(struct cl_import *import, struct cl_source *source, struct cl_sl
 	while (lines.size) {
 		struct cl_slice line = cl_first_line(lines);
 		struct cl_origin origin = cl_source_origin(source);
+		enum cl_chatter chatter =
+			cl_leading_blanks(line) < line.size ? cl_judge_line(line) : CL_FILLER;
 
-		if (cl_leading_blanks(line) < line.size && cl_judge_line(line) != CL_FILLER)
+		if (chatter == CL_COMPLAINT)
+			cl_import_warn(import, origin,
+			               "skipped another program's error message; its output may be "
+			               "incomplete");
+		else if (chatter != CL_FILLER)
 			cl_import_warn(import, origin, message);
 		lines = cl_slice_after(lines, line.size);
 		cl_source_skip(source, line.size);

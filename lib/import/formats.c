@@ -177,6 +177,15 @@ find_format(const struct cl_import *import, struct cl_slice head, struct cl_slic
 	return opened;
 }
 
+static bool
+has_no_break_space(struct cl_slice line)
+{
+	for (size_t i = 0; i + 1 < line.size; i++)
+		if (memcmp(line.at + i, CL_NO_BREAK_SPACE, 2) == 0)
+			return true;
+	return false;
+}
+
 static int
 refuse_format(const struct cl_source *source, struct cl_slice head, bool after_json,
               struct cl_error *err)
@@ -187,6 +196,8 @@ refuse_format(const struct cl_source *source, struct cl_slice head, bool after_j
 		return cl_error_set(err, "%s: this is not text", cl_source_name(source));
 	else if (is_json_fragment(cl_first_line(head)))
 		cl_error_set(err, "this JSON has lost its start");
+	else if (has_no_break_space(cl_first_line(head)))
+		cl_error_set(err, CL_NO_BREAK_ADVICE);
 	else
 		cl_error_set(err, "not JSON, YAML, Slurm output, SWF, or CSV with known columns; "
 		                  "see --map and --columns in climport(1)");

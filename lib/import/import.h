@@ -54,6 +54,9 @@ int cl_import_record(struct cl_import *, const struct cl_text *json, struct cl_o
  */
 int cl_import_job(struct cl_import *, const struct cl_job *, struct cl_origin, struct cl_error *);
 
+#define CL_NO_BREAK_SPACE "\xc2\xa0"
+#define CL_NO_BREAK_ADVICE "a no-break space, as web pages have; replace each with a plain one"
+
 /* Fails if that many more records would pass the limit. Ask before gathering them. */
 int cl_import_has_room(const struct cl_import *, int64_t count, struct cl_error *);
 /* The input has turned out not to suit a backlog: loads what is there, and takes it away. */

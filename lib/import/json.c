@@ -114,6 +114,9 @@ refuse_value(const struct walk *walk, const struct value *value)
 	struct cl_slice start = { value->text.at, CL_MIN(value->text.size, EXAMINED) };
 	struct cl_tree tree;
 
+	if (start.size && (*start.at == '}' || *start.at == ']'))
+		return fail(walk, value->origin,
+		            "invalid JSON: a value is missing, or there is a comma too many");
 	if (cl_parse(start, value->origin, &tree, walk->err) == 0)
 		cl_tree_release(&tree);
 	else if (!tree.is_cut)

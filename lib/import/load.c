@@ -69,16 +69,17 @@ load_source(struct cl_import *import, struct cl_source *source, struct cl_error 
 	return status;
 }
 
-/* Even beside other files, an empty pipe or standard input is how a failure upstream reaches the
- * end. */
+/* Even beside other files, an empty pipe is how a failure upstream reaches the end. */
 static int
 check_empty(struct cl_import *import, int fd, const char *name, struct cl_error *err)
 {
 	struct stat status;
 
 	if (fd == STDIN_FILENO || fstat(fd, &status) < 0 || S_ISFIFO(status.st_mode) ||
-	    S_ISSOCK(status.st_mode))
+	    S_ISSOCK(status.st_mode)) {
+		cl_warnings_flush(&import->reader.warnings, import->notes);
 		return cl_error_set(err, "%s: no records in the input", name);
+	}
 	cl_import_warn(import, (struct cl_origin){ name, 1 }, "the file is empty");
 	return 0;
 }

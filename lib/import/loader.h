@@ -67,6 +67,7 @@ enum cl_chatter {
 	CL_LIKELY_CHATTER, /* unless it is part of a table */
 	CL_FILLER,         /* not worth a warning */
 	CL_REMARK,         /* a warning that a tool printed beside its output */
+	CL_COMPLAINT,      /* likewise an error */
 	CL_PROMPT,
 };
 

@@ -25,7 +25,7 @@ is_native(const json_t *object)
 {
 	const char *kind = json_string_value(json_object_get(object, "kind"));
 
-	if (!kind || *kind < 'A' || *kind > 'Z')
+	if (!kind || (*kind >= 'a' && *kind <= 'z'))
 		return kind != NULL;
 	return !json_object_get(object, "apiVersion") && !json_object_get(object, "metadata");
 }

@@ -174,7 +174,7 @@ supply(void *context, struct cl_text *out, struct cl_error *err)
 	pass_on(section, (struct cl_slice){ text.at, size }, out);
 	section->ended = verdict == CL_PROMPT;
 	/* An empty line takes a remark's place, so that the later ones keep their numbers. */
-	if (verdict == CL_FILLER || verdict == CL_REMARK) {
+	if (verdict >= CL_FILLER && verdict < CL_PROMPT) {
 		cl_skip_chatter(section->import, section->whole, line);
 		cl_text_putc(out, '\n');
 	}

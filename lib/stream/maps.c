@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "stream/slips.h"
 #include "stream/types.h"
 
 enum { FEW = 16 };
@@ -56,25 +57,13 @@ room_for(struct cl_decoder *decoder, const json_t *object, size_t item_size)
 	return cl_arena_alloc(&decoder->scratch, (json_object_size(object) + 1) * item_size);
 }
 
-/* In a quantity, m is a thousandth and M is a million: one is often typed for the other. */
 static void
 check_suffix(struct cl_decoder *decoder, size_t resource, const json_t *value)
 {
-	if (!json_is_string(value) || json_string_length(value) < 2)
-		return;
+	struct cl_error advice;
 
-	const char *text = json_string_value(value);
-	int size = (int)CL_MIN(json_string_length(value), 40);
-
-	if (text[size - 1] == 'm' && cl_resource_is_bytes(resource))
-		cl_decode_warn(decoder,
-		               "\"%.*s\" is in thousandths of a byte; did you mean \"%.*sMi\"?",
-		               size, text, size - 1, text);
-	else if (resource == CL_CPU &&
-	         (text[size - 1] == 'M' || strcmp(text + size - 2, "Mi") == 0))
-		cl_decode_warn(decoder,
-		               "\"%.*s\" is millions of cores; a thousandth is written \"m\"", size,
-		               text);
+	if (json_is_string(value) && cl_is_suffix_slip(resource, json_string_value(value), &advice))
+		cl_decode_warn(decoder, "%s", advice.text);
 }
 
 static int

@@ -153,9 +153,10 @@ check_unknown_kind(struct cl_reader *reader, const char *name)
 {
 	for (enum cl_kind kind = 0; kind < CL_KINDS; kind++) {
 		const char *known = cl_kind_name(kind);
-		size_t size = strlen(name);
+		const char *word = name + strspn(name, " ");
+		size_t size = strlen(word);
 
-		if (size <= strlen(known) + 2 && cl_distance(name, known) <= 1 + (size > 6)) {
+		if (size <= strlen(known) + 2 && cl_distance(word, known) <= 1 + (size > 6)) {
 			cl_decode_warn(
 				&reader->decoder,
 				"kind: a record of kind \"%s\" has no effect; did you mean \"%s\"?",

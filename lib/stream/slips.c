@@ -3,6 +3,26 @@
 #include <string.h>
 #include <strings.h>
 
+bool
+cl_is_suffix_slip(size_t resource, const char *text, struct cl_error *advice)
+{
+	int size = (int)strnlen(text, 40);
+
+	if (size < 2)
+		return false;
+	if (text[size - 1] == 'm' && cl_resource_is_bytes(resource))
+		cl_error_set(advice,
+		             "\"%.*s\" is in thousandths of a byte; did you mean \"%.*sMi\"?", size,
+		             text, size - 1, text);
+	else if (resource == CL_CPU &&
+	         (text[size - 1] == 'M' || strcmp(text + size - 2, "Mi") == 0))
+		cl_error_set(advice, "\"%.*s\" is millions of cores; a thousandth is written \"m\"",
+		             size, text);
+	else
+		return false;
+	return true;
+}
+
 /* In another case, in the plural, or a short name for memory. */
 static bool
 means(const char *name, const char *plain)

@@ -1,10 +1,12 @@
-/* Input that is legal, and shows only as a whole that it is probably not what was meant. */
+/* Input that is legal, but probably not what was meant. */
 #ifndef CL_STREAM_SLIPS_H
 #define CL_STREAM_SLIPS_H
 
 #include "base/notes.h"
 #include "model/model.h"
 
+/* In a quantity, m is a thousandth and M is a million: one is often typed for the other. */
+bool cl_is_suffix_slip(size_t resource, const char *quantity, struct cl_error *advice);
 /* Warns when jobs request "CPU" or "mem", say, and the nodes have only "cpu" and "memory". */
 void cl_warn_of_misnamed_resources(const struct cl_model *, struct cl_notes *);
 

@@ -143,6 +143,7 @@ VARIANTS = {
     "warnings": Variant(lambda text: f"Warning: v1: old\n{text}Warning: v2: new\n"),
     "log lines": Variant(lambda text: f"E0303 09:00:00.000000   7 a.go:1] no: server\n{text}"
                                       "squeue: error: slow\nConnection to login closed.\n"),
+    "errors": Variant(lambda text: f"Error from server (Forbidden): no\n{text}error: gone\n"),
     "indented": Variant(indented, "json"),
     "one line": Variant(lambda text: text.replace("\n", ""), "json"),
     "upper case": Variant(header(str.upper), "csv tsv top sacct bars"),
@@ -150,6 +151,14 @@ VARIANTS = {
     "semicolons": Variant(lambda text: text.replace(",", ";"), "csv"),
     "bars": Variant(lambda text: text.replace(",", "|"), "csv"),
     "tabs": Variant(lambda text: re.sub(" +", "\t", text), "swf top"),
+    "fields in cells": Variant(lambda text: re.sub(r"(?<=\d) ", ",", text), "swf"),
+    "fields in German cells": Variant(
+        lambda text: re.sub(r"(?<=\d) ", ";", text).replace(".5", ",5"), "swf"),
+    "Markdown": Variant(lambda text: header(lambda line: line + "\n" + "|:--" * 5 + "|")(
+        each_line("| {} |\n")(text.replace(",", " | "))), "csv"),
+    "here-document": Variant(lambda text: f"cat <<EOF | kubectl apply -f -\n{text}EOF\n", "yaml"),
+    "no-break spaces": Variant(lambda text: text.replace("  ", "\xa0 "), "yaml", "no-break space"),
+    "only no-break spaces": Variant(lambda text: text.replace(" ", "\xa0"), "yaml", "no-break"),
     "spreadsheet's commas": Variant(spreadsheet(","), "sacct"),
     "spreadsheet's tabs": Variant(spreadsheet("\t"), "sacct"),
     "decimal commas": Variant(lambda text: text.replace(",", ";").replace(".5", ",5"),

@@ -245,6 +245,19 @@ write_record(struct reading *reading, cl_time derived_duration)
 	cl_json_object_end(json);
 }
 
+/* Markdown rules off its header with one, and a row of units may have only dashes. */
+static bool
+is_rule(const struct cl_csv_row *row)
+{
+	for (size_t i = 0; i < row->cells.count; i++) {
+		const char *cell = cl_csv_cell(row, i);
+
+		if (cell[strspn(cell, "-=:+ ")])
+			return false;
+	}
+	return true;
+}
+
 /* Why the row is no record at all, or NULL. */
 static const char *
 furniture(const struct reading *reading)
@@ -256,6 +269,8 @@ furniture(const struct reading *reading)
 		first = cl_csv_cell(row, i);
 	if (row->cells.count == 1 && header->cells.count > 1)
 		return "text outside the table";
+	if (is_rule(row))
+		return "a row of dashes";
 	if (row->text.count == header->text.count &&
 	    !memcmp(row->text.at, header->text.at, row->text.count) && row->line != header->line)
 		return "a repeated header";

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "import/kube/spec.h"
+#include "stream/slips.h"
 
 struct gathered {
 	CL_VEC(struct kube_container) containers;
@@ -11,24 +12,35 @@ struct gathered {
 	bool host_network, resize_refused;
 };
 
+/* A live pod's "1288490188800m" is how the API server writes 1.2Gi, so only tiny ones are slips. */
+static void
+check_unit(struct kube_reader *reader, const char *key, const struct cl_amount *amount,
+           const json_t *written)
+{
+	const char *name = cl_resource_name(amount->resource), *text = json_string_value(written);
+	bool is_tiny = amount->value > 0 && amount->value < (CL_UNIT << 20);
+	struct cl_error advice;
+
+	if (text && (is_tiny || amount->resource == CL_CPU) &&
+	    cl_is_suffix_slip(amount->resource, text, &advice))
+		kube_warn(reader->kube, reader->meta, "%s.%s: %s", key, name, advice.text);
+	else if (is_tiny && amount->resource == CL_MEMORY && !reader->meta->live &&
+	         (!text || !text[strspn(text, "0123456789")]))
+		kube_warn(reader->kube, reader->meta,
+		          "%s.memory: a bare number is bytes; did you mean \"%lldMi\"?", key,
+		          (long long)(amount->value / CL_UNIT));
+}
+
 static cl_amounts
 read_amounts(struct kube_reader *reader, const json_t *resources, const char *key)
 {
 	cl_amounts amounts = kube_amounts(reader, resources, key, 0);
-	cl_qty memory = cl_amount_or(amounts, CL_MEMORY, 0);
 	const json_t *object = json_object_get(resources, key);
 
-	if (memory > 0 && memory < (CL_UNIT << 20)) {
-		const char *text = json_string_value(json_object_get(object, "memory"));
-
-		if (text && text[strlen(text) - 1] == 'm')
-			kube_warn(reader->kube, reader->meta,
-			          "%s.memory: %s is thousandths of a byte; did you mean %.*sMi?",
-			          key, text, (int)strlen(text) - 1, text);
-	}
 	CL_EACH (amount, amounts) {
 		const char *name = cl_resource_name(amount->resource);
 
+		check_unit(reader, key, amount, json_object_get(object, name));
 		cl_map_put(&reader->kube->node_keys, cl_intern(name));
 		if (amount->value % CL_UNIT && strchr(name, '/'))
 			kube_fail(reader, object, name, "must be a whole number");

@@ -111,6 +111,7 @@ read_template(struct kube_reader *reader, const json_t *parent, struct kube_cont
 	const json_t *template = kube_object(reader, parent, "template");
 	const json_t *spec = kube_object(reader, template, "spec");
 
+	kube_check_outline(reader, template);
 	controller->pod_labels = kube_labels(reader, template, "metadata.labels");
 	/* A dump may be cut down to the selectors. */
 	if (!spec && !controller->meta.live && controller->maker != KUBE_REPLICA_SET)
@@ -135,6 +136,7 @@ kube_read_controller(struct kube_reader *reader, void *object)
 	controller->gated = *kube_annotation(reader, reader->root, KUBE_ADMISSION_GATE);
 	if (!spec)
 		kube_fail(reader, reader->root, "spec", "missing");
+	kube_check_outline(reader, reader->root);
 	kube_check_spelling(reader, spec, keys);
 	holder = read_replicas(reader, spec, controller);
 	if (controller->replicas > KUBE_MAX_REPLICAS)

@@ -49,34 +49,6 @@ kube_fail(struct kube_reader *reader, const json_t *parent, const char *key, con
 	reader->failed = true;
 }
 
-static const char *
-near_miss(const char *key, const char *const *keys)
-{
-	const char *nearest = NULL;
-
-	for (; *keys; keys++) {
-		if (strcmp(key, *keys) == 0)
-			return NULL;
-		if (cl_distance(key, *keys) <= (strlen(*keys) > 6 ? 2 : 1))
-			nearest = *keys;
-	}
-	return nearest;
-}
-
-void
-kube_check_spelling(struct kube_reader *reader, const json_t *object, const char *const *keys)
-{
-	const char *key, *meant;
-	json_t *value;
-
-	if (reader->meta->live)
-		return;
-	json_object_foreach ((json_t *)object, key, value)
-		if ((meant = near_miss(key, keys)))
-			kube_warn(reader->kube, reader->meta,
-			          "unknown field \"%s\"; did you mean \"%s\"?", key, meant);
-}
-
 static const json_t *
 lookup(struct kube_reader *reader, const json_t *parent, const char *path)
 {

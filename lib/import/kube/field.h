@@ -29,8 +29,13 @@ struct kube_reader {
 /* Records a fault in the member key of parent, which is somewhere under the root. */
 void kube_fail(struct kube_reader *, const json_t *parent, const char *key, const char *format, ...)
 	CL_PRINTF(4, 5);
-/* Warns of the keys of a manifest's object that are near misses of these, which end with NULL. */
+/*
+ * Warns of the keys of a manifest's object that are near misses of these, which end with NULL, or
+ * that belong at another level.
+ */
 void kube_check_spelling(struct kube_reader *, const json_t *object, const char *const *keys);
+/* The same for the top level of a pod, a controller or a template. */
+void kube_check_outline(struct kube_reader *, const json_t *object);
 
 const json_t *kube_object(struct kube_reader *, const json_t *parent, const char *path);
 /* An array whose items are all objects. */

@@ -106,6 +106,7 @@ kube_read_pod(struct kube_reader *reader, void *object)
 
 	if (!spec)
 		kube_fail(reader, reader->root, "spec", "missing");
+	kube_check_outline(reader, reader->root);
 	*pod = kube_pod_default(pod->meta, kube_read_spec(reader, spec, status), hints);
 	pod->node = kube_sym(reader, spec, "nodeName");
 	pod->nominated = kube_sym(reader, status, "nominatedNodeName");

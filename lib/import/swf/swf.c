@@ -379,8 +379,25 @@ read_row(struct log *log, const char *line, const struct cl_swf_row *row, struct
 	return 0;
 }
 
+/* A spreadsheet saves the fields with commas or semicolons between. False if this is no such row.
+ */
+static bool
+respace(char *line)
+{
+	char separator = strchr(line, ';') ? ';' : ',';
+	int count = 0;
+
+	for (const char *at = line; *at; at++)
+		count += *at == separator;
+	if (count != CL_SWF_FIELDS - 1)
+		return false;
+	while ((line = strchr(line, separator)))
+		*line = ' ';
+	return true;
+}
+
 static int
-read_line(struct log *log, const char *line, struct cl_error *err)
+read_line(struct log *log, char *line, struct cl_error *err)
 {
 	struct cl_swf_row row;
 	int fields;
@@ -397,6 +414,8 @@ read_line(struct log *log, const char *line, struct cl_error *err)
 		return 0;
 	}
 	fields = cl_swf_row_parse(line, &row);
+	if (fields < CL_SWF_FIELDS && respace(line))
+		fields = cl_swf_row_parse(line, &row);
 	if (fields == CL_SWF_FIELDS)
 		return read_row(log, line, &row, err);
 	if (!*line)

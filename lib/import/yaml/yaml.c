@@ -180,14 +180,30 @@ fill_sequence(struct reader *reader, json_t *array, size_t depth)
 	return -1;
 }
 
+/* Web pages indent with no-break spaces, which YAML takes for part of the key. */
+static bool
+has_false_indent(const char *key, size_t size)
+{
+	return size >= 2 && (memcmp(key, CL_NO_BREAK_SPACE, 2) == 0 ||
+	                     memcmp(key + size - 2, CL_NO_BREAK_SPACE, 2) == 0 ||
+	                     strncmp(key, "-" CL_NO_BREAK_SPACE, 3) == 0);
+}
+
 /* A key is its text, whatever type that would have as a value. */
 static json_t *
 build_key(struct reader *reader, size_t depth)
 {
 	json_t *key;
 
-	if (reader->event.type == YAML_SCALAR_EVENT)
+	if (reader->event.type == YAML_SCALAR_EVENT) {
+		if (reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+		    has_false_indent((const char *)reader->event.data.scalar.value,
+		                     reader->event.data.scalar.length)) {
+			fail(reader, CL_NO_BREAK_ADVICE, "");
+			return NULL;
+		}
 		reader->event.data.scalar.style = YAML_SINGLE_QUOTED_SCALAR_STYLE;
+	}
 	key = build(reader, depth);
 	if (!key || json_is_string(key))
 		return key;
