@@ -114,6 +114,34 @@ cl_take_checked(cl_ledger *ledger, cl_id job, const struct cl_placement *placeme
 	return true;
 }
 
+bool
+cl_is_orphan(cl_ledger *ledger, cl_id id)
+{
+	const struct cl_job *job = cl_job_at(ledger, id);
+	bool planned = job->state != CL_ASSIGNED;
+
+	if (!(job->terms->near.count || (job->terms->spread.count && !planned)) ||
+	    !cl_held_tasks(ledger, id, planned))
+		return false;
+	const struct cl_placement *placement = cl_held_placement(ledger, id, planned, NULL);
+	struct cl_window window =
+		planned ? cl_window_at(ledger, id, cl_planned_span(ledger, id).start)
+			: cl_window_now(ledger, id);
+	cl_mark mark = cl_trial(ledger);
+	struct cl_ask ask;
+
+	/* It is judged as if it came last. */
+	cl_release_job(ledger, id, planned);
+	cl_ask_open(&ask, ledger, id, window,
+	            ~(CL_RULE_BIT(CL_RULE_NEAR) | (planned ? 0 : CL_RULE_BIT(CL_RULE_SPREAD))));
+	bool holds = !ask.rules || (placement->count == 1 && placement->at[0].tasks == 1
+	                                    ? cl_node_room(&ask, placement->at[0].node, 1, NULL) > 0
+	                                    : cl_take_checked(ledger, id, placement, window, NULL));
+
+	cl_rollback(ledger, mark);
+	return !holds;
+}
+
 int64_t
 cl_tasks_for_gang(const cl_ledger *ledger, cl_id id, bool planned)
 {

@@ -11,6 +11,8 @@
  */
 bool cl_take_checked(cl_ledger *, cl_id job, const struct cl_placement *, struct cl_window,
                      struct cl_text *why);
+/* Whether a waiting job's assignment or plan has lost a neighbour that near or spread needs. */
+bool cl_is_orphan(cl_ledger *, cl_id job);
 /* Whether the gang has its minimums in tasks that are placed or completed, or with planned set,
  * planned too. */
 bool cl_gang_is_whole(const cl_ledger *, cl_id gang, bool planned);

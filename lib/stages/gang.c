@@ -3,8 +3,10 @@
 #include "base/json.h"
 #include "ledger/life.h"
 #include "ledger/queue.h"
+#include "ledger/tally.h"
 #include "place/explain.h"
 #include "place/walk.h"
+#include "rules/verify.h"
 
 struct config {
 	int64_t steps;
@@ -187,6 +189,63 @@ withdraw(cl_ledger *ledger, const struct stand_in *stand_in)
 	cl_set_reason(ledger, stand_in->job, stand_in->before.reason, stand_in->blockers);
 }
 
+/* Whether one of the job's required near or spread terms counted a stand-in. */
+static bool
+counts_stand_in(const struct progress *progress, const struct cl_terms *terms)
+{
+	for (size_t i = 0;
+	     (terms->near.count || terms->spread.count) && i < progress->stand_ins.count; i++) {
+		const struct cl_job *other = &progress->stand_ins.at[i].before;
+
+		CL_EACH (term, terms->near)
+			if (!term->weight && cl_selects_running(term->match, other))
+				return true;
+		CL_EACH (term, terms->spread)
+			if (!term->soft && cl_selects_running(term->match, other))
+				return true;
+	}
+	return false;
+}
+
+static bool
+needs_stand_in(const struct progress *progress, cl_ids unit, bool any_gone)
+{
+	cl_ledger *ledger = progress->run->ledger;
+
+	CL_EACH (job, unit)
+		if (cl_job_at(ledger, *job)->state == CL_ASSIGNED &&
+		    (any_gone || counts_stand_in(progress, cl_job_at(ledger, *job)->terms)) &&
+		    cl_is_orphan(ledger, *job))
+			return true;
+	return false;
+}
+
+/* A gang that is legal only beside a stand-in is left to the stage that places plain jobs. */
+static void
+withdraw_dependants(const struct progress *progress, const cl_id_vec *leads)
+{
+	cl_ledger *ledger = progress->run->ledger;
+
+	for (size_t gone = 0, before = 1; progress->stand_ins.count && gone != before;) {
+		before = gone;
+		CL_EACH (lead, *leads) {
+			cl_ids unit = cl_unit_of(ledger, lead);
+
+			if (!needs_stand_in(progress, unit, gone > 0))
+				continue;
+			gone++;
+			CL_EACH (job, unit) {
+				if (cl_job_at(ledger, *job)->state != CL_ASSIGNED)
+					continue;
+				cl_unassign(ledger, *job);
+				if (progress->run->explain)
+					cl_block(ledger, *job, CL_CONSTRAINT, "gang",
+					         "it needs a neighbour that is not placed yet");
+			}
+		}
+	}
+}
+
 static int
 run_gang(const struct cl_run *run, const void *config, struct cl_error *err)
 {
@@ -206,6 +265,7 @@ run_gang(const struct cl_run *run, const void *config, struct cl_error *err)
 		cl_walk(&walk);
 	CL_EACH (stand_in, progress.stand_ins)
 		withdraw(run->ledger, stand_in);
+	withdraw_dependants(&progress, &leads);
 	CL_EACH (lead, leads)
 		if (run->notes)
 			note_span(run, *lead);

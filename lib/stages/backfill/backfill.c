@@ -4,6 +4,7 @@
 #include "ledger/life.h"
 #include "place/explain.h"
 #include "place/walk.h"
+#include "rules/verify.h"
 #include "stages/backfill/forecast.h"
 #include "stages/backfill/planner.h"
 #include "stages/backfill/slurm.h"
@@ -51,6 +52,7 @@ struct progress {
 	const cl_id *next_fit; /* no job before this one in the queue can start now */
 	uint64_t next_fit_version;
 	cl_id_vec fillers;
+	cl_id_vec followers; /* under --promise, the jobs that must be near another */
 	struct cl_planner planner;
 };
 
@@ -126,6 +128,8 @@ turn(struct cl_walk *walk, cl_id job)
 		starts(walk, job);
 		return true;
 	}
+	if (progress->config->promise && cl_job_at(ledger, job)->terms->near.count)
+		CL_PUSH(progress->followers, job);
 	if (has_promise && !walk->explain && old->when.start > ledger->now) {
 		/* Seeing that a promise cannot move is cheaper than failing to start it. */
 		progress->planned +=
@@ -170,6 +174,38 @@ by_time_limit(const void *a, const void *b, void *ledger)
 	                  cl_job_at(ledger, *(const cl_id *)b)->time_limit);
 }
 
+/* A promise that moved earlier may have left behind a plan that was made beside it. */
+static void
+replan_orphans(struct progress *progress)
+{
+	cl_ledger *ledger = progress->run->ledger;
+
+	for (bool first = true, any = true; any; first = false) {
+		any = false;
+		CL_EACH (job, progress->followers) {
+			if (!cl_is_waiting(cl_job_at(ledger, *job)) || !cl_is_orphan(ledger, *job))
+				continue;
+			any = true;
+			cl_drop_unit_plans(ledger, *job);
+			if (first)
+				cl_planner_add(&progress->planner, *job);
+		}
+	}
+}
+
+/* Leaves each job that still has a plan in the list, once. */
+static void
+keep_planned(const cl_ledger *ledger, cl_id_vec *jobs)
+{
+	size_t kept = 0;
+
+	CL_EACH (job, *jobs)
+		if (cl_job_at(ledger, *job)->rare->plan)
+			jobs->at[kept++] = *job;
+	jobs->count = kept;
+	cl_sort_ids(jobs);
+}
+
 static void
 backfill(const struct cl_run *run, const struct config *config)
 {
@@ -200,6 +236,10 @@ backfill(const struct cl_run *run, const struct config *config)
 	        run->ledger);
 	CL_EACH (job, progress.fillers)
 		starts(&walk, *job);
+	if (progress.followers.count) {
+		replan_orphans(&progress);
+		keep_planned(run->ledger, &planned);
+	}
 	CL_EACH (job, planned)
 		cl_note_plan(run, *job);
 	if (run->notes)
@@ -208,6 +248,7 @@ backfill(const struct cl_run *run, const struct config *config)
 	if (run->notes)
 		cl_json_integer(&run->notes->totals, "planned", (int64_t)planned.count);
 	free(progress.fillers.at);
+	free(progress.followers.at);
 	free(progress.planner.deferred.at);
 	free(planned.at);
 }

@@ -293,34 +293,6 @@ cl_enact(struct cl_bid *bid, const struct cl_verdict *verdict, struct cl_toll *t
 	return placed;
 }
 
-static bool
-is_orphan(cl_ledger *ledger, cl_id id)
-{
-	const struct cl_job *job = cl_job_at(ledger, id);
-	bool planned = job->state != CL_ASSIGNED;
-
-	if (!(job->terms->near.count || (job->terms->spread.count && !planned)) ||
-	    !cl_held_tasks(ledger, id, planned))
-		return false;
-	const struct cl_placement *placement = cl_held_placement(ledger, id, planned, NULL);
-	struct cl_window window =
-		planned ? cl_window_at(ledger, id, cl_planned_span(ledger, id).start)
-			: cl_window_now(ledger, id);
-	cl_mark mark = cl_trial(ledger);
-	struct cl_ask ask;
-
-	/* It is judged as if it came last. */
-	cl_release_job(ledger, id, planned);
-	cl_ask_open(&ask, ledger, id, window,
-	            ~(CL_RULE_BIT(CL_RULE_NEAR) | (planned ? 0 : CL_RULE_BIT(CL_RULE_SPREAD))));
-	bool holds = !ask.rules || (placement->count == 1 && placement->at[0].tasks == 1
-	                                    ? cl_node_room(&ask, placement->at[0].node, 1, NULL) > 0
-	                                    : cl_take_checked(ledger, id, placement, window, NULL));
-
-	cl_rollback(ledger, mark);
-	return !holds;
-}
-
 void
 cl_revoke_orphans(struct cl_bid *bid, cl_ids queue, struct cl_toll *toll)
 {
@@ -329,8 +301,8 @@ cl_revoke_orphans(struct cl_bid *bid, cl_ids queue, struct cl_toll *toll)
 	for (int64_t before = -1; before != toll->revoked;) {
 		before = toll->revoked;
 		CL_EACH (job, queue) {
-			cl_ids unit =
-				is_orphan(ledger, *job) ? cl_unit_of(ledger, job) : (cl_ids){ 0 };
+			cl_ids unit = cl_is_orphan(ledger, *job) ? cl_unit_of(ledger, job)
+			                                         : (cl_ids){ 0 };
 
 			CL_EACH (member, unit) {
 				if (cl_job_at(ledger, *member)->state > CL_ASSIGNED ||
