@@ -185,6 +185,18 @@ judge_resource(void *context, size_t resource, cl_sum change)
 		judge_hours(limits, resource, hours);
 }
 
+/* An admitted job may yet share the nodes of the others, so only its own need is certain. */
+static void
+judge_admitted_nodes(struct limits *limits, const struct cl_job *job)
+{
+	cl_qty most = cl_amount_or(limits->limit->max, CL_NODES, CL_UNLIMITED);
+	cl_sum need = (cl_sum)cl_nodes_at_least(job, limits->stay->spot.tasks) * CL_UNIT;
+
+	if (most != CL_UNLIMITED && need > most)
+		cl_fault_amount(limits->sweep, limits->stay, bucket_fault(limits, "max", CL_NODES),
+		                CL_NODES, name_bucket(limits, "need"), need, "its max", most);
+}
+
 /* The tasks and distinct nodes of the stay's whole placement that the limit covers. */
 static void
 measure_job(const struct limits *limits, int64_t *tasks, int64_t *nodes)
@@ -200,7 +212,9 @@ measure_job(const struct limits *limits, int64_t *tasks, int64_t *nodes)
 				*tasks += spot->tasks;
 				cl_map_put(&seen, spot->node);
 			}
-	*nodes = CL_MAX((int64_t)seen.count, 1);
+	*nodes = limits->stay->placement
+	                 ? (int64_t)seen.count
+	                 : cl_nodes_at_least(cl_stay_job(limits->sweep, limits->stay), *tasks);
 	cl_map_free(&seen);
 }
 
@@ -326,6 +340,8 @@ judge_limits(struct cl_sweep *sweep, void *state, const struct cl_stay *stay)
 		cl_each_charge(&whole, judge_resource, limits);
 		if (stay->placement)
 			judge_resource(limits, CL_NODES, CL_UNIT);
+		else
+			judge_admitted_nodes(limits, whole.job);
 	}
 }
 

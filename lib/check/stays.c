@@ -170,16 +170,23 @@ charge_amounts(cl_amounts amounts, cl_sum times, cl_charge *charge, void *contex
 			charge(context, amount->resource, times * amount->value);
 }
 
+int64_t
+cl_nodes_at_least(const struct cl_job *job, int64_t tasks)
+{
+	int32_t most = job->terms->max_per_node;
+
+	return most ? (tasks + most - 1) / most : 1;
+}
+
 void
 cl_each_charge(const struct cl_turn *turn, cl_charge *charge, void *context)
 {
 	const struct cl_size *size = turn->job->size;
 	cl_sum tasks = (cl_sum)turn->sign * turn->stay->spot.tasks;
-	int32_t most = turn->job->terms->max_per_node;
 	cl_sum nodes = turn->turns_node;
 
 	if (turn->stay->spot.node == CL_NONE)
-		nodes = most ? ((cl_sum)turn->stay->spot.tasks + most - 1) / most : 1;
+		nodes = cl_nodes_at_least(turn->job, turn->stay->spot.tasks);
 	charge_amounts(size->requests, tasks, charge, context);
 	charge_amounts(size->node_requests, nodes * turn->sign, charge, context);
 	charge_amounts(size->charges, turn->turns_job ? turn->sign : 0, charge, context);

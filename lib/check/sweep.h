@@ -112,6 +112,8 @@ const struct cl_taint *cl_repelling_taint(const struct cl_terms *, const struct 
 /* What a turn adds to, or takes from, the job's use of resources. A resource may repeat. */
 typedef void cl_charge(void *context, size_t resource, cl_sum change);
 void cl_each_charge(const struct cl_turn *, cl_charge *, void *context);
+/* The fewest nodes that can take so many of the job's tasks. */
+int64_t cl_nodes_at_least(const struct cl_job *, int64_t tasks);
 
 static inline const struct cl_job *
 cl_stay_job(const struct cl_sweep *sweep, const struct cl_stay *stay)
