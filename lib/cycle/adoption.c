@@ -43,6 +43,8 @@ const struct cl_placement *
 cl_adopted_placement(struct cl_adoption *adoption, cl_id twin, const struct cl_placement *theirs)
 {
 	const struct cl_model *model = adoption->ledger->model, *answer = adoption->answer;
+	cl_id job = cl_adopted_job(adoption, twin);
+	bool is_there_already = job != CL_NONE && cl_is_placed(&model->jobs.at[job]);
 	struct cl_placement *ours;
 
 	if (!theirs || !theirs->count) {
@@ -56,7 +58,8 @@ cl_adopted_placement(struct cl_adoption *adoption, cl_id twin, const struct cl_p
 			spot->node < answer->nodes.count ? answer->nodes.at[spot->node].name : 0;
 
 		spot->node = cl_model_find(model, CL_KIND_NODE, name);
-		if (spot->node == CL_NONE || model->nodes.at[spot->node].removed) {
+		if (spot->node == CL_NONE ||
+		    (model->nodes.at[spot->node].removed && !is_there_already)) {
 			cl_adoption_refuse(adoption, twin, "placement: there is no node %s",
 			                   cl_name(name));
 			return NULL;
@@ -132,6 +135,15 @@ retire_node(cl_ledger *ledger, cl_id id, struct cl_error *err)
 	return 0;
 }
 
+/* A node that only a placement names is in the model, as removed. */
+static bool
+has_node(const struct cl_model *model, cl_sym name)
+{
+	cl_id id = cl_model_find(model, CL_KIND_NODE, name);
+
+	return id != CL_NONE && !model->nodes.at[id].removed;
+}
+
 int
 cl_adopt_nodes(struct cl_adoption *adoption, struct cl_error *err)
 {
@@ -139,16 +151,14 @@ cl_adopt_nodes(struct cl_adoption *adoption, struct cl_error *err)
 
 	for (cl_id id = 0; !adoption->race && id < ledger->node_count; id++)
 		if (!cl_node_at(ledger, id)->removed &&
-		    cl_model_find(adoption->answer, CL_KIND_NODE, cl_node_at(ledger, id)->name) ==
-		            CL_NONE &&
+		    !has_node(adoption->answer, cl_node_at(ledger, id)->name) &&
 		    retire_node(ledger, id, err) < 0)
 			return -1;
 	CL_EACH (twin, adoption->answer->nodes) {
-		cl_id id = cl_model_find(ledger->model, CL_KIND_NODE, twin->name);
 		struct cl_node node = *twin;
 		const char *fault;
 
-		if (id != CL_NONE && !cl_node_at(ledger, id)->removed)
+		if (twin->removed || has_node(ledger->model, twin->name))
 			continue;
 		fault = fault_of_node(ledger, twin);
 		if (fault && !adoption->race)

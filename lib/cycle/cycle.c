@@ -18,6 +18,7 @@ static const struct cl_option step_options[] = {
 	  .offset = offsetof(struct cl_step, jobs),
 	  .argument = "SELECTOR" },
 	{ .name = "all", .type = CL_OPTION_FLAG, .offset = offsetof(struct cl_step, all) },
+	{ .name = "check", .type = CL_OPTION_FLAG, .offset = offsetof(struct cl_step, idle) },
 	{ 0 },
 };
 

@@ -14,6 +14,7 @@ struct cl_step {
 	struct cl_text given; /* its options, for its summary */
 	int like;             /* enum cl_like */
 	bool all;
+	bool idle; /* --check, which changes no decision */
 	const struct cl_selector *jobs;
 };
 

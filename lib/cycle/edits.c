@@ -210,7 +210,7 @@ adopt_node(const struct review *review, cl_id id)
 {
 	const struct cl_node *twin = review->theirs;
 	struct cl_node node = *cl_node_at(review->ledger, id);
-	int edits = node.removed ? 0 : review_keys(review);
+	int edits = node.removed || twin->removed ? 0 : review_keys(review);
 
 	node.labels = twin->labels;
 	node.taints = twin->taints;

@@ -174,7 +174,7 @@ cl_view_check(const struct cl_model *model, cl_ids shown, const struct cl_model 
 	CL_EACH (twin, answer->nodes) {
 		cl_id id = cl_model_find(model, CL_KIND_NODE, twin->name);
 
-		if (id != CL_NONE && !model->nodes.at[id].removed &&
+		if (id != CL_NONE && !model->nodes.at[id].removed && !twin->removed &&
 		    model->nodes.at[id].capacity.at != twin->capacity.at)
 			return cl_error_set(err, "node %s: capacity: " CL_NOT_POLICY,
 			                    cl_name(twin->name));

@@ -175,6 +175,7 @@ void
 cl_evict(cl_ledger *ledger, cl_id id, cl_sym by, cl_time end)
 {
 	CL_VEC(struct cl_hold) holds = { 0 };
+	CL_VEC(struct cl_spot) rest = { 0 }; /* what no earlier eviction has recorded */
 
 	cl_drop_plan(ledger, id);
 	cl_export_job(ledger, id);
@@ -189,6 +190,9 @@ cl_evict(cl_ledger *ledger, cl_id id, cl_sym by, cl_time end)
 	job->end = end;
 	CL_EACH (hold, holds) {
 		some_were_leaving |= hold->leaving;
+		if (!hold->leaving)
+			CL_PUSH(rest, (struct cl_spot){ hold->node, hold->tasks, hold->devices,
+			                                CL_UNSET, hold->slot });
 		hold->leaving = true;
 		hold->when.end = end;
 		cl_take(ledger, hold);
@@ -196,8 +200,12 @@ cl_evict(cl_ledger *ledger, cl_id id, cl_sym by, cl_time end)
 	/* The tasks are where they were, so the record's own spelling of that still stands. */
 	if (!some_were_leaving && !(flags & CL_NEW_PLACEMENT))
 		ledger->books->flags.at[id] &= (uint8_t)~CL_NEW_PLACEMENT;
-	record_eviction(ledger, id, by, cl_held_placement(ledger, id, false, job->placement));
+	record_eviction(ledger, id, by,
+	                some_were_leaving && rest.count
+	                        ? cl_placement_new(ledger->model, rest.at, rest.count)
+	                        : cl_held_placement(ledger, id, false, job->placement));
 	CL_VEC_FREE(holds);
+	CL_VEC_FREE(rest);
 }
 
 void

@@ -187,6 +187,17 @@ warn_of_endless_jobs(const struct cl_world *world)
 		        count > 1 ? "them" : "it");
 }
 
+bool
+cl_is_left_out(const struct cl_world *world, const struct cl_job *job)
+{
+	struct cl_subject subject;
+
+	if (!world->config->jobs || job->state != CL_QUEUED)
+		return false;
+	subject = cl_job_subject(job);
+	return !cl_selects(world->config->jobs, &subject);
+}
+
 void
 cl_arrivals_open(struct cl_world *world)
 {
@@ -200,7 +211,6 @@ cl_arrivals_open(struct cl_world *world)
 		return;
 	for (cl_id id = 0; id < model->jobs.count; id++) {
 		struct cl_job *job = &model->jobs.at[id];
-		struct cl_subject subject = cl_job_subject(job);
 
 		if (job->removed)
 			continue;
@@ -209,7 +219,7 @@ cl_arrivals_open(struct cl_world *world)
 				cl_recur_add(world, id);
 			continue;
 		}
-		if (job->state == CL_QUEUED && !cl_selects(world->config->jobs, &subject)) {
+		if (cl_is_left_out(world, job)) {
 			CL_PUSH(left_out, id);
 			continue;
 		}
@@ -219,6 +229,8 @@ cl_arrivals_open(struct cl_world *world)
 			CL_PUSH(arrivals->order, id);
 		if (job->traits->every)
 			cl_recur_add(world, id);
+		if (job->rare->evictions.count)
+			cl_recall_attempts(world, id);
 		linked |= job->rare->after.count > 0;
 	}
 	cl_sort(arrivals->order.at, arrivals->order.count, sizeof(cl_id), compare_submits,

@@ -2,6 +2,10 @@
 #include "ledger/life.h"
 #include "tools/replay/world.h"
 
+static const char *const causes[] = {
+	[CL_COMPLETES] = NULL, [CL_OUT_OF_TIME] = "time_limit", [CL_OUT_OF_MEMORY] = "memory_limit"
+};
+
 static struct cl_attempt *
 attempt_of(const struct cl_attempts *attempts, cl_id job)
 {
@@ -150,6 +154,54 @@ save_work(struct cl_world *world, cl_id id, const struct cl_attempt *attempt, bo
 }
 
 static bool
+was_failure(const struct cl_model *model, const struct cl_eviction *eviction)
+{
+	cl_id event = cl_model_find(model, CL_KIND_EVENT, eviction->by);
+
+	return event != CL_NONE ? model->events.at[event].action == CL_FAIL_NODES
+	                        : eviction->by == cl_intern(causes[CL_OUT_OF_TIME]) ||
+	                                  eviction->by == cl_intern(causes[CL_OUT_OF_MEMORY]);
+}
+
+static cl_time
+work_saved_by(const struct cl_world *world, const struct cl_job *job,
+              const struct cl_eviction *eviction)
+{
+	const struct cl_traits *traits = job->traits;
+	cl_time working = cl_after(eviction->start, traits->startup), kept;
+
+	if (eviction->start != job->rare->evictions.at[0].start)
+		working = cl_after(working, traits->restart_cost);
+	if (eviction->time <= working)
+		return 0;
+	kept = CL_MAX(0, eviction->time - working - CL_MAX(eviction->lost, 0));
+	kept -= traits->checkpoint > 0 ? kept % traits->checkpoint : 0;
+	return cl_work_done(cl_past_stretch(world, job, eviction->placement), kept);
+}
+
+void
+cl_recall_attempts(struct cl_world *world, cl_id id)
+{
+	const struct cl_job *job = cl_job_at(world->ledger, id);
+
+	CL_EACH (eviction, job->rare->evictions) {
+		cl_time next_start =
+			eviction == last_eviction(job) ? job->start : eviction[1].start;
+
+		if (was_failure(world->model, eviction))
+			++*cl_map_put(&world->attempts.failures, id);
+		/* A run goes on after single tasks are evicted, and during its grace. */
+		if (job->traits->interrupt == CL_CHECKPOINT && eviction->start != CL_UNSET &&
+		    eviction->start != next_start) {
+			uint64_t *saved = cl_map_put(&world->attempts.saved, id);
+
+			*saved = (uint64_t)cl_after((cl_time)*saved,
+			                            work_saved_by(world, job, eviction));
+		}
+	}
+}
+
+static bool
 may_retry(const struct cl_world *world, cl_id id)
 {
 	const struct cl_traits *traits = cl_job_at(world->ledger, id)->traits;
@@ -216,9 +268,7 @@ static void
 end_attempt(struct cl_world *world, cl_id id)
 {
 	enum cl_outcome outcome = attempt_of(&world->attempts, id)->outcome;
-	const char *why = outcome == CL_OUT_OF_TIME     ? "time_limit"
-	                  : outcome == CL_OUT_OF_MEMORY ? "memory_limit"
-	                                                : NULL;
+	const char *why = causes[outcome];
 	bool evicting = cl_job_at(world->ledger, id)->state == CL_EVICTING;
 
 	if (why && may_retry(world, id)) {

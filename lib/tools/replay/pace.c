@@ -98,27 +98,30 @@ cl_ready_time(struct cl_world *world, cl_id id)
 	return CL_MAX(own, last);
 }
 
-/* Whether the jobs' tasks are in more than one domain. A node without the label is its own. */
+/* A node without the label is a domain of its own. */
+static bool
+share_domain(const struct cl_world *world, cl_id node, cl_id other, cl_sym label)
+{
+	struct cl_subject one = cl_node_subject(cl_node_at(world->ledger, node)),
+			  two = cl_node_subject(cl_node_at(world->ledger, other));
+	cl_sym domain = cl_subject_value(&one, label);
+
+	return node == other || (domain && domain == cl_subject_value(&two, label));
+}
+
+/* Whether the jobs' tasks are in more than one domain. */
 static int64_t
 spans(const struct cl_world *world, cl_ids jobs, cl_sym label)
 {
 	cl_id first = CL_NONE;
-	cl_sym domain = 0;
 
 	CL_EACH (job, jobs) {
 		if (!is_running(world, *job))
 			continue;
 		CL_EACH_JOB_HOLD (hold, world->ledger, *job) {
-			struct cl_subject node =
-				cl_node_subject(cl_node_at(world->ledger, hold->node));
-
-			if (first == CL_NONE) {
-				first = hold->node;
-				domain = cl_subject_value(&node, label);
-			} else if (hold->node != first &&
-			           (!domain || cl_subject_value(&node, label) != domain)) {
+			first = first == CL_NONE ? hold->node : first;
+			if (!share_domain(world, first, hold->node, label))
 				return true;
-			}
 		}
 	}
 	return false;
@@ -126,38 +129,64 @@ spans(const struct cl_world *world, cl_ids jobs, cl_sym label)
 
 /* Tasks work in step, so the slowest node sets the pace. */
 static cl_qty
-slowest_speed(const struct cl_world *world, cl_id id)
+slow_to(const struct cl_world *world, const struct cl_job *job, cl_id node, cl_qty speed)
 {
-	const struct cl_terms *terms = cl_job_at(world->ledger, id)->terms;
-	cl_qty slowest = CL_UNLIMITED;
+	struct cl_subject subject = cl_node_subject(cl_node_at(world->ledger, node));
 
-	CL_EACH_JOB_HOLD (hold, world->ledger, id) {
-		struct cl_subject node = cl_node_subject(cl_node_at(world->ledger, hold->node));
-		size_t i = 0;
+	CL_EACH (each, job->terms->speeds)
+		if (cl_selects(each->match, &subject))
+			return CL_MIN(speed, each->factor);
+	return CL_MIN(speed, CL_UNIT);
+}
 
-		while (i < terms->speeds.count && !cl_selects(terms->speeds.at[i].match, &node))
-			i++;
-		slowest = CL_MIN(slowest,
-		                 i < terms->speeds.count ? terms->speeds.at[i].factor : CL_UNIT);
-	}
-	return slowest == CL_UNLIMITED ? CL_UNIT : slowest;
+/* speed is CL_UNLIMITED, and slowdown 0, where none applies. */
+static struct cl_stretch
+combine(const struct cl_job *job, cl_qty speed, cl_qty slowdown)
+{
+	cl_qty allowed = cl_amount_or(job->traits->limits, CL_CPU, 0);
+	cl_qty wanted = cl_amount_or(job->traits->usage, CL_CPU, 0);
+	struct cl_stretch stretch = { 1, 1 };
+
+	if (speed != CL_UNLIMITED)
+		stretch = multiply(stretch, CL_UNIT, speed);
+	if (allowed > 0 && wanted > allowed)
+		stretch = multiply(stretch, wanted, allowed);
+	return slowdown ? multiply(stretch, slowdown, CL_UNIT) : stretch;
 }
 
 struct cl_stretch
 cl_stretch_of(struct cl_world *world, cl_id id)
 {
 	const struct cl_job *job = cl_job_at(world->ledger, id);
-	cl_qty allowed = cl_amount_or(job->traits->limits, CL_CPU, 0);
-	cl_qty wanted = cl_amount_or(job->traits->usage, CL_CPU, 0), worst = 0;
-	struct cl_stretch stretch = { 1, 1 };
+	cl_qty speed = CL_UNLIMITED, worst = 0;
 
 	if (job->terms->speeds.count)
-		stretch = multiply(stretch, CL_UNIT, slowest_speed(world, id));
-	if (allowed > 0 && wanted > allowed)
-		stretch = multiply(stretch, wanted, allowed);
+		CL_EACH_JOB_HOLD (hold, world->ledger, id)
+			speed = slow_to(world, job, hold->node, speed);
 	CL_EACH (slowdown, job->traits->slowdown)
 		if (slowdown->factor > worst &&
 		    gang_fact(world, id, (cl_sym)slowdown->label, spans))
 			worst = slowdown->factor;
-	return worst ? multiply(stretch, worst, CL_UNIT) : stretch;
+	return combine(job, speed, worst);
+}
+
+struct cl_stretch
+cl_past_stretch(const struct cl_world *world, const struct cl_job *job,
+                const struct cl_placement *placement)
+{
+	cl_qty speed = CL_UNLIMITED, worst = 0;
+	cl_id first = CL_NONE;
+
+	for (size_t i = 0; placement && i < placement->count; i++) {
+		cl_id node = placement->at[i].node;
+
+		if (node >= world->model->nodes.count)
+			continue;
+		first = first == CL_NONE ? node : first;
+		speed = slow_to(world, job, node, speed);
+		CL_EACH (slowdown, job->traits->slowdown)
+			if (!share_domain(world, first, node, (cl_sym)slowdown->label))
+				worst = CL_MAX(worst, slowdown->factor);
+	}
+	return combine(job, speed, worst);
 }

@@ -202,7 +202,7 @@ cl_replay_totals(const struct cl_world *world)
 	int64_t waiting;
 
 	CL_EACH (job, world->model->jobs)
-		if (!job->removed)
+		if (!job->removed && !cl_is_left_out(world, job))
 			cl_tally_job(&tally, job);
 	if (tally.unmodelled)
 		cl_conclude(world->notes, CL_MAYBE);

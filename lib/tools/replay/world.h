@@ -111,6 +111,8 @@ void cl_world_close_ledger(struct cl_world *);
 void cl_next_batch(struct cl_world *);
 
 /* arrivals.c */
+/* Whether --jobs keeps the job from being submitted. */
+bool cl_is_left_out(const struct cl_world *, const struct cl_job *);
 /* The earliest instant that the records allow. */
 cl_time cl_replay_start(const struct cl_model *);
 void cl_arrivals_open(struct cl_world *);
@@ -129,11 +131,16 @@ cl_next_arrival(const struct cl_arrivals *arrivals)
 /* pace.c: when a job that has its holds will be ready, and how fast it will work. */
 cl_time cl_ready_time(struct cl_world *, cl_id job);
 struct cl_stretch cl_stretch_of(struct cl_world *, cl_id job);
+/* Of a run that is over. Where the rest of its gang ran is no longer known. */
+struct cl_stretch cl_past_stretch(const struct cl_world *, const struct cl_job *,
+                                  const struct cl_placement *);
 /* Wall time for the work, rounded up; and the work done in wall time, rounded down. */
 cl_time cl_wall_time(struct cl_stretch, cl_time work);
 cl_time cl_work_done(struct cl_stretch, cl_time wall);
 
 /* attempts.c */
+/* Works out from a job's evictions what its runs before the replay saved, and how many failed. */
+void cl_recall_attempts(struct cl_world *, cl_id job);
 void cl_attempt_begin(struct cl_world *, cl_id job);
 /* When the next attempt ends by itself. */
 cl_time cl_next_end(struct cl_world *);
