@@ -121,11 +121,18 @@ cl_unlink_hold(cl_ledger *ledger, cl_id id)
 const struct cl_hold *
 cl_hold_on(const cl_ledger *ledger, cl_id job, cl_id node, bool planned)
 {
-	if (ledger->first_hold.at[job] == CL_NONE)
-		return NULL;
-	CL_EACH_NODE_HOLD (hold, ledger, node)
+	const struct cl_hold *own = cl_hold_at(ledger, ledger->first_hold.at[job]);
+
+	/* Either list may be long. Walked side by side, the shorter proves that there is none. */
+	for (cl_id id = ledger->nodes.at[node].first_hold; own && id != CL_NONE;) {
+		const struct cl_hold *hold = cl_hold_at(ledger, id);
+
 		if (hold->job == job && hold->planned == planned)
 			return hold;
+		if (own->node != node || own->planned != planned)
+			own = cl_hold_at(ledger, own->next_of_job);
+		id = hold->next_on_node;
+	}
 	return NULL;
 }
 

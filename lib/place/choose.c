@@ -102,9 +102,14 @@ choose_later(cl_placer *placer, const struct cl_ask *ask, const struct cl_how *h
 	narrow_quickly(ask, nodes);
 	CL_EACH_BIT (node, nodes, ask->ledger->words) {
 		int32_t score = how->scorer ? CL_TOP_SCORE : planning_score(ask, node);
-		int32_t room = score > best ? cl_node_room(ask, node, want, NULL) : 0;
 
-		if (room && how->scorer)
+		if (score <= best)
+			continue;
+		int32_t room = cl_node_room(ask, node, want, NULL);
+
+		if (!room)
+			cl_bit_clear(nodes, node);
+		else if (how->scorer)
 			score = how->scorer->score(state, ask, node);
 		if (!room || score <= best)
 			continue;
@@ -132,6 +137,15 @@ cl_choose(cl_placer *placer, const struct cl_ask *ask, const struct cl_how *how,
 
 	return (ask->window.planned ? choose_later : choose_now)(placer, ask, how, candidates,
 	                                                         want);
+}
+
+struct cl_choice
+cl_choose_again(cl_placer *placer, const struct cl_ask *ask, const struct cl_how *how,
+                const uint64_t *nodes, int32_t want)
+{
+	if (!ask->window.planned || ask->ledger->node_count == 1 || cl_ask_is_stepwise(ask))
+		return cl_choose(placer, ask, how, nodes, want);
+	return choose_later(placer, ask, how, placer->candidates, want);
 }
 
 void

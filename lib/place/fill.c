@@ -96,7 +96,7 @@ grow(struct cl_unit *unit, struct cl_member *member, int32_t tasks, const uint64
 	}
 	if (unit->how->tight && (unit->count > 1 || member->most > 1))
 		allot(unit, allotment, member, nodes);
-	while (member->placed < tasks) {
+	for (bool again = false; member->placed < tasks;) {
 		int32_t want = tasks - member->placed;
 		int32_t allowed = ask->rules & CL_JOB_RULES ? cl_job_room(ask, want, NULL) : want;
 
@@ -105,8 +105,11 @@ grow(struct cl_unit *unit, struct cl_member *member, int32_t tasks, const uint64
 			return;
 		struct cl_choice choice = next_allotted(allotment, ask, want);
 
-		if (choice.node == CL_NONE)
-			choice = cl_choose(unit->placer, ask, unit->how, nodes, want);
+		if (choice.node == CL_NONE) {
+			choice = (again ? cl_choose_again : cl_choose)(unit->placer, ask, unit->how,
+			                                               nodes, want);
+			again = true;
+		}
 		if (choice.node == CL_NONE)
 			return;
 		cl_member_take(unit, member, choice);

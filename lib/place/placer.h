@@ -133,6 +133,9 @@ struct cl_choice {
 /* Among nodes, or all if that is NULL. */
 struct cl_choice cl_choose(cl_placer *, const struct cl_ask *, const struct cl_how *,
                            const uint64_t *nodes, int32_t want);
+/* The same, when only the last choice has been taken since. It skips nodes that were refused. */
+struct cl_choice cl_choose_again(cl_placer *, const struct cl_ask *, const struct cl_how *,
+                                 const uint64_t *nodes, int32_t want);
 /* Takes the holds, without asking the rules again. */
 void cl_take_choice(cl_placer *, const struct cl_ask *, const struct cl_how *, struct cl_choice);
 
