@@ -4,15 +4,20 @@
 #include "ledger/life.h"
 #include "ledger/queue.h"
 
-/* A search for a later start costs about one step a hold. This many are spent in all. */
+/*
+ * A search for a later start costs about one step a hold, but less for those that the forecast has
+ * added. This many are spent in all.
+ */
 #define MOST_STEPS INT64_C(30000000)
+enum { ADDED_HOLDS_A_STEP = 8 };
 
 struct forecaster {
 	struct cl_forecast *forecast;
 	cl_placer *placer;
 	cl_ledger *ledger;
 	bool changes;           /* room may appear later */
-	int64_t searches;       /* that are left */
+	int64_t steps;          /* that are left */
+	size_t holds;           /* how many there were at first */
 	struct cl_map heads;    /* by strict tenant: the place of its last job so far, plus 1 */
 	struct cl_map hopeless; /* shapes that have found no start */
 };
@@ -108,6 +113,17 @@ shape_of(const struct cl_job *job)
 	return (uintptr_t)cl_share(parts, sizeof(parts));
 }
 
+static bool
+affords_search(struct forecaster *forecaster)
+{
+	const cl_ledger *ledger = forecaster->ledger;
+	size_t added = ledger->holds.count - forecaster->holds;
+
+	forecaster->steps -=
+		(int64_t)(forecaster->holds + added / ADDED_HOLDS_A_STEP + ledger->node_count + 1);
+	return forecaster->steps >= 0;
+}
+
 static void
 look_ahead(struct forecaster *forecaster, cl_id id, cl_time from, struct cl_prospect *prospect)
 {
@@ -121,7 +137,7 @@ look_ahead(struct forecaster *forecaster, cl_id id, cl_time from, struct cl_pros
 	if (from == CL_FOREVER || job->hold || cl_map_get(&forecaster->hopeless, shape) ||
 	    (!forecaster->changes && from == forecaster->ledger->now))
 		return;
-	if (forecaster->searches-- <= 0)
+	if (!affords_search(forecaster))
 		prospect->start = CL_UNSET;
 	else if (cl_place_earliest(forecaster->placer, id, &how, from, CL_FOREVER) != CL_FOREVER)
 		read_holds(forecaster, id, prospect);
@@ -172,7 +188,8 @@ cl_forecast_open(struct cl_forecast *forecast, cl_placer *placer, cl_ids wanted)
 	forecaster.changes = forecast->has_ends || ledger->model->reservations.count;
 	CL_EACH (node, ledger->model->nodes)
 		forecaster.changes |= node->ready > ledger->now;
-	forecaster.searches = MOST_STEPS / (int64_t)(ledger->holds.count + ledger->node_count + 1);
+	forecaster.steps = MOST_STEPS;
+	forecaster.holds = ledger->holds.count;
 	cl_mark mark = cl_trial(ledger);
 
 	for (size_t i = 0; i < needed; i++)
