@@ -78,7 +78,7 @@ def _set_running(pod: Obj, index: int, node: str) -> None:
     }
     probe = {"failureThreshold": 3, "httpGet": {"path": "/healthz", "port": 8080}}
     pod["spec"]["containers"][0] |= {
-        "env": [{"name": f"SETTING_{key}", "value": f"{app}-{key}"} for key in range(4)],
+        "env": [{"name": f"SETTING_{key}", "value": f"{app}-{key}"} for key in range(12)],
         "imagePullPolicy": "IfNotPresent",
         "livenessProbe": probe,
         "ports": [{"containerPort": 8080, "name": "http", "protocol": "TCP"}],
