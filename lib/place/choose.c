@@ -107,9 +107,7 @@ choose_later(cl_placer *placer, const struct cl_ask *ask, const struct cl_how *h
 			continue;
 		int32_t room = cl_node_room(ask, node, want, NULL);
 
-		if (!room)
-			cl_bit_clear(nodes, node);
-		else if (how->scorer)
+		if (room && how->scorer)
 			score = how->scorer->score(state, ask, node);
 		if (!room || score <= best)
 			continue;
@@ -121,6 +119,29 @@ choose_later(cl_placer *placer, const struct cl_ask *ask, const struct cl_how *h
 			break;
 	}
 	return choice;
+}
+
+void
+cl_allot_later(cl_placer *placer, const struct cl_ask *ask, const uint64_t *among, int32_t tasks,
+               cl_choices *choices)
+{
+	uint64_t *nodes = allowed_among(placer, ask, among);
+	cl_heap *order = &placer->by_planning_score;
+
+	cl_horizon_narrow(placer, ask, nodes);
+	narrow_quickly(ask, nodes);
+	order->count = 0;
+	CL_EACH_BIT (node, nodes, ask->ledger->words)
+		cl_heap_push(order, (struct cl_heap_item){ -planning_score(ask, node), node, 0 });
+	while (tasks && order->count) {
+		cl_id node = cl_heap_pop(order).id;
+		int32_t room = cl_node_room(ask, node, tasks, NULL);
+
+		room = CL_MIN(room, tasks);
+		if (room)
+			CL_PUSH(*choices, (struct cl_choice){ node, room });
+		tasks -= room;
+	}
 }
 
 struct cl_choice
@@ -137,15 +158,6 @@ cl_choose(cl_placer *placer, const struct cl_ask *ask, const struct cl_how *how,
 
 	return (ask->window.planned ? choose_later : choose_now)(placer, ask, how, candidates,
 	                                                         want);
-}
-
-struct cl_choice
-cl_choose_again(cl_placer *placer, const struct cl_ask *ask, const struct cl_how *how,
-                const uint64_t *nodes, int32_t want)
-{
-	if (!ask->window.planned || ask->ledger->node_count == 1 || cl_ask_is_stepwise(ask))
-		return cl_choose(placer, ask, how, nodes, want);
-	return choose_later(placer, ask, how, placer->candidates, want);
 }
 
 void

@@ -33,6 +33,16 @@ allot(const struct cl_unit *unit, struct allotment *allotment, const struct cl_m
 	cl_allot_tightly(&member->ask, nodes, tasks, &allotment->choices);
 }
 
+/* Choosing the nodes of a wide plan one by one would look at every node each time. */
+static void
+allot_plan(const struct cl_unit *unit, struct allotment *allotment, const struct cl_ask *ask,
+           const uint64_t *nodes, int32_t tasks)
+{
+	allotment->next = allotment->choices.count = 0;
+	if (tasks > 1 && !unit->how->scorer && !cl_ask_is_stepwise(ask))
+		cl_allot_later(unit->placer, ask, nodes, tasks, &allotment->choices);
+}
+
 /* The rules may have come to refuse a node since it was allotted. */
 static struct cl_choice
 next_allotted(struct allotment *allotment, const struct cl_ask *ask, int32_t want)
@@ -96,7 +106,9 @@ grow(struct cl_unit *unit, struct cl_member *member, int32_t tasks, const uint64
 	}
 	if (unit->how->tight && (unit->count > 1 || member->most > 1))
 		allot(unit, allotment, member, nodes);
-	for (bool again = false; member->placed < tasks;) {
+	else if (ask->window.planned && ask->ledger->node_count > 1)
+		allot_plan(unit, allotment, ask, nodes, tasks - member->placed);
+	while (member->placed < tasks) {
 		int32_t want = tasks - member->placed;
 		int32_t allowed = ask->rules & CL_JOB_RULES ? cl_job_room(ask, want, NULL) : want;
 
@@ -105,11 +117,8 @@ grow(struct cl_unit *unit, struct cl_member *member, int32_t tasks, const uint64
 			return;
 		struct cl_choice choice = next_allotted(allotment, ask, want);
 
-		if (choice.node == CL_NONE) {
-			choice = (again ? cl_choose_again : cl_choose)(unit->placer, ask, unit->how,
-			                                               nodes, want);
-			again = true;
-		}
+		if (choice.node == CL_NONE)
+			choice = cl_choose(unit->placer, ask, unit->how, nodes, want);
 		if (choice.node == CL_NONE)
 			return;
 		cl_member_take(unit, member, choice);

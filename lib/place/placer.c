@@ -80,6 +80,7 @@ cl_placer_close(cl_placer *placer)
 	free(placer->scorers.at);
 	free(placer->previous.at);
 	free(placer->gang_stamps.at);
+	free(placer->by_planning_score.at);
 	free(placer->tenant_stamps.at);
 	free(placer->tenant_heads.at);
 	free(placer);

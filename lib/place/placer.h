@@ -2,6 +2,7 @@
 #ifndef CL_PLACE_PLACER_H
 #define CL_PLACE_PLACER_H
 
+#include "base/heap.h"
 #include "place/place.h"
 
 /* One scorer's view of the nodes for one size, kept current from the ledger's journal. */
@@ -76,6 +77,7 @@ struct cl_placer {
 	CL_VEC(const struct cl_reach *) reaches; /* by terms; shared */
 	struct cl_map empty_room;                /* by size and node set, plus 1 */
 	uint64_t *candidates;                    /* a bitset for cl_choose */
+	cl_heap by_planning_score;
 	struct cl_blend *blend;
 	struct cl_sweep *sweep;
 	struct cl_pool_gauges *pool; /* by resource, when there is one node */
@@ -130,12 +132,14 @@ struct cl_choice {
 	int32_t tasks; /* how many may go there before choosing again */
 };
 
+typedef CL_VEC(struct cl_choice) cl_choices;
+
 /* Among nodes, or all if that is NULL. */
 struct cl_choice cl_choose(cl_placer *, const struct cl_ask *, const struct cl_how *,
                            const uint64_t *nodes, int32_t want);
-/* The same, when only the last choice has been taken since. It skips nodes that were refused. */
-struct cl_choice cl_choose_again(cl_placer *, const struct cl_ask *, const struct cl_how *,
-                                 const uint64_t *nodes, int32_t want);
+/* What cl_choose would give a plan, time after time, if no rule looks across nodes. */
+void cl_allot_later(cl_placer *, const struct cl_ask *, const uint64_t *nodes, int32_t tasks,
+                    cl_choices *);
 /* Takes the holds, without asking the rules again. */
 void cl_take_choice(cl_placer *, const struct cl_ask *, const struct cl_how *, struct cl_choice);
 

@@ -41,7 +41,6 @@ enum cl_answer cl_fill_domain(struct cl_unit *, const uint64_t *nodes);
 enum cl_answer cl_search(struct cl_unit *, const uint64_t *nodes);
 
 /* tight.c: nodes for this many tasks, in the fewest domains of each level of the topology. */
-typedef CL_VEC(struct cl_choice) cl_choices;
 void cl_allot_tightly(const struct cl_ask *, const uint64_t *nodes, int64_t tasks, cl_choices *);
 
 #endif
