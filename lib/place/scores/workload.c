@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "ledger/queue.h"
+#include "ledger/quotas.h"
 
 static cl_qty
 device_request(const struct cl_size *size)
@@ -12,8 +13,16 @@ device_request(const struct cl_size *size)
 	               : cl_amount_or(size->requests, size->device_resource, 0);
 }
 
-static void
-count_job(cl_ledger *ledger, cl_id id, int64_t tasks, cl_task_kinds *kinds, struct cl_map *index)
+/* Both maps give the index of a kind, plus 1. */
+struct census {
+	cl_task_kinds kinds;
+	struct cl_map by_kind;
+	struct cl_map by_shape; /* a short cut, which flavors would make wrong */
+	bool has_flavors;
+};
+
+static size_t
+find_kind(cl_ledger *ledger, cl_id id, struct census *census)
 {
 	const struct cl_job *job = cl_job_at(ledger, id);
 	cl_qty request = device_request(job->size);
@@ -22,16 +31,30 @@ count_job(cl_ledger *ledger, cl_id id, int64_t tasks, cl_task_kinds *kinds, stru
 	cl_ask_open(&ask, ledger, id, cl_window_now(ledger, id), 0);
 	const int64_t key[] = { cl_amount_or(job->size->requests, CL_CPU, 0), request,
 		                ask.allowed->id };
-	uint64_t *slot = cl_map_put(index, (uintptr_t)cl_share(key, sizeof(key)));
+	uint64_t *slot = cl_map_put(&census->by_kind, (uintptr_t)cl_share(key, sizeof(key)));
 
-	if (!*slot || !kinds->at) {
-		CL_PUSH(*kinds, (struct cl_task_kind){ key[0], CL_MIN(request, CL_UNIT),
-		                                       request / CL_UNIT + (request % CL_UNIT > 0),
-		                                       ask.allowed, 0, id });
-		*slot = kinds->count;
+	if (!*slot || !census->kinds.at) {
+		CL_PUSH(census->kinds,
+		        (struct cl_task_kind){ key[0], CL_MIN(request, CL_UNIT),
+		                               request / CL_UNIT + (request % CL_UNIT > 0),
+		                               ask.allowed, 0, id });
+		*slot = census->kinds.count;
 	}
-	kinds->at[*slot - 1].weight += (double)tasks;
-	kinds->at[*slot - 1].first = CL_MIN(kinds->at[*slot - 1].first, id);
+	return *slot;
+}
+
+static void
+count_job(cl_ledger *ledger, cl_id id, int64_t tasks, struct census *census)
+{
+	const struct cl_job *job = cl_job_at(ledger, id);
+	uint64_t *known = cl_map_put(&census->by_shape, cl_pair(job->size->id, job->terms->id));
+
+	if (!*known || census->has_flavors || !census->kinds.at)
+		*known = find_kind(ledger, id, census);
+	struct cl_task_kind *kind = &census->kinds.at[*known - 1];
+
+	kind->weight += (double)tasks;
+	kind->first = CL_MIN(kind->first, id);
 }
 
 static int
@@ -49,18 +72,20 @@ cl_typical_tasks(cl_ledger *ledger)
 	/* A score costs a step for each kind, and the rarest weigh next to nothing. */
 	enum { MOST_KINDS = 256 };
 	cl_ids queue = cl_queue(ledger);
-	cl_task_kinds kinds = { 0 };
-	struct cl_map index = { 0 };
+	struct census census = { .has_flavors = cl_has_flavors(ledger) };
 	double all = 0, covered = 0;
 	size_t kept = 0;
 
 	CL_EACH (job, queue)
 		if (cl_is_waiting(cl_job_at(ledger, *job)))
-			count_job(ledger, *job, cl_job_at(ledger, *job)->tasks, &kinds, &index);
+			count_job(ledger, *job, cl_job_at(ledger, *job)->tasks, &census);
 	CL_EACH (hold, ledger->holds)
 		if (hold->job != CL_NONE && hold->node != CL_NONE && !hold->planned)
-			count_job(ledger, hold->job, hold->tasks, &kinds, &index);
-	cl_map_free(&index);
+			count_job(ledger, hold->job, hold->tasks, &census);
+	cl_map_free(&census.by_kind);
+	cl_map_free(&census.by_shape);
+	cl_task_kinds kinds = census.kinds;
+
 	CL_SORT(kinds, commonest_first);
 	CL_EACH (kind, kinds)
 		all += kind->weight;

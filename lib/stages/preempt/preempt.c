@@ -172,7 +172,10 @@ take_turn(struct cl_walk *walk, cl_id job)
 	touch_plans(bid);
 	enrol(bid, job);
 	touch_plans(bid);
-	enum cl_answer answer = cl_place(walk->placer, job, &(struct cl_how){ 0 });
+	/* A wide job would take all the room there is before it failed. */
+	bool hopeless = cl_job_at(bid->ledger, job)->tasks > 1 && !cl_may_fit(walk->placer, job);
+	enum cl_answer answer =
+		hopeless ? CL_NO : cl_place(walk->placer, job, &(struct cl_how){ 0 });
 
 	if (answer != CL_YES && !cl_keep_plans(bid))
 		refusal = preempt(preemption);
