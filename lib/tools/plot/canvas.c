@@ -8,7 +8,7 @@
 
 #define DAY (24 * CL_HOUR)
 #define MINUTE (60 * CL_SECOND)
-#define CHARACTER_WIDTH 6.8
+#define CHARACTER_WIDTH 7.6
 
 enum { LEFT_MARGIN = 120, RIGHT_MARGIN = 40, LEGEND_CHARACTERS = 28 };
 
@@ -238,8 +238,10 @@ add_date(struct cl_text *label, const char *date, cl_time step)
 {
 	if (step >= DAY)
 		cl_text_printf(label, "%.10s", date);
+	else if (step >= MINUTE && strncmp(date + 11, "00:00", 5) == 0)
+		cl_text_printf(label, "%.5s", date + 5);
 	else if (step >= MINUTE)
-		cl_text_printf(label, "%.5s %.5s", date + 5, date + 11);
+		cl_text_printf(label, "%.5s", date + 11);
 	else
 		cl_text_printf(label, "%.*s", (int)strcspn(date + 11, "Z"), date + 11);
 }
@@ -256,13 +258,19 @@ const char *
 cl_time_axis(struct cl_canvas *canvas, struct cl_span span)
 {
 	double length = (double)span.end - (double)span.start;
-	cl_time step = time_step(length, canvas->across / 90);
+	struct cl_text date = { 0 }, label = { 0 };
+	bool dated = is_date(&date, span.end) && is_date(&date, span.start);
+	cl_time step = time_step(length, canvas->across / 60);
+
+	/* Whole dates, and times with seconds, need more room. */
+	if (step < MINUTE || step >= DAY)
+		step = time_step(length, canvas->across / 90);
+	snprintf(canvas->time_title, sizeof(canvas->time_title),
+	         step < DAY ? "time (UTC), from %.10s" : "time (UTC)", date.at);
 	cl_time unit = step >= DAY       ? DAY
 	               : step >= CL_HOUR ? CL_HOUR
 	               : step >= MINUTE  ? MINUTE
 	                                 : CL_SECOND;
-	struct cl_text date = { 0 }, label = { 0 };
-	bool dated = is_date(&date, span.start) && is_date(&date, span.end);
 
 	for (cl_sum time = span.start / step * step; time <= span.end; time += step) {
 		if (time < span.start)
@@ -277,7 +285,7 @@ cl_time_axis(struct cl_canvas *canvas, struct cl_span span)
 	cl_text_free(&date);
 	cl_text_free(&label);
 	if (dated)
-		return "time (UTC)";
+		return canvas->time_title;
 	return unit == DAY       ? "time (days)"
 	       : unit == CL_HOUR ? "time (hours)"
 	       : unit == MINUTE  ? "time (minutes)"
@@ -337,4 +345,17 @@ cl_draw_box(struct cl_canvas *canvas, size_t series, struct cl_box box, const ch
 		cl_text_puts(&canvas->svg, "</title>");
 	}
 	cl_text_puts(&canvas->svg, "</rect>\n");
+}
+
+void
+cl_draw_closed(struct cl_canvas *canvas, struct cl_box box, const char *label)
+{
+	double width = (box.right - box.left) * canvas->across,
+	       height = (box.top - box.bottom) * canvas->down;
+
+	cl_draw_box(canvas, CL_SERIES - 1, box, "fill-opacity=\"0.25\"", label);
+	if (height >= 12 && width >= 6 * (double)strlen(label))
+		cl_draw_label(canvas, cl_x(canvas, (box.left + box.right) / 2),
+		              cl_y(canvas, (box.top + box.bottom) / 2) + 3.5, CL_AROUND,
+		              "font-size=\"10\" font-style=\"italic\"", label, 64);
 }

@@ -12,6 +12,7 @@ struct cl_canvas {
 	size_t widest_tick;             /* characters, on the current panel's left */
 	double width, height;           /* of all that is drawn so far */
 	double left, top, across, down; /* the current panel's plotting area */
+	char time_title[32];
 };
 
 enum cl_anchor { CL_FROM, CL_AROUND, CL_UP_TO };
@@ -56,5 +57,7 @@ struct cl_box {
 };
 void cl_draw_box(struct cl_canvas *, size_t series, struct cl_box, const char *attributes,
                  const char *tip);
+/* A grey area where jobs may not run, with a label if there is room for it. */
+void cl_draw_closed(struct cl_canvas *, struct cl_box, const char *label);
 
 #endif

@@ -45,6 +45,17 @@ cl_share_of_time(const struct cl_scene *scene, cl_time time)
 	return fmin(fmax(share, 0), 1);
 }
 
+/* Why a node of a snapshot takes no job, or NULL. A replay's nodes may have closed at any time. */
+static inline const char *
+cl_closure_of(const struct cl_scene *scene, cl_id id)
+{
+	const struct cl_node *node = &scene->view->model->nodes.at[id];
+
+	if (scene->view->over_time)
+		return NULL;
+	return !cl_node_is_up(node) ? "down" : node->unschedulable ? "cordoned" : NULL;
+}
+
 static inline const struct cl_job *
 cl_scene_job(const struct cl_scene *scene, cl_id job)
 {

@@ -28,7 +28,7 @@ draw_bars(struct cl_scene *scene, const struct cl_node_load *loads, const cl_id_
 {
 	struct cl_canvas *canvas = &scene->canvas;
 	double slot = 1 / (double)nodes->count, width = fmin(0.8 * slot / (double)resources, 0.05);
-	bool slanted = false;
+	bool slanted = false, closed = false;
 	char turn[96] = "";
 
 	CL_EACH (id, *nodes)
@@ -39,6 +39,13 @@ draw_bars(struct cl_scene *scene, const struct cl_node_load *loads, const cl_id_
 		double middle = ((double)n + 0.5) * slot, x = cl_x(canvas, middle),
 		       y = cl_y(canvas, 0) + 15;
 
+		if (cl_closure_of(scene, nodes->at[n])) {
+			cl_draw_closed(
+				canvas,
+				(struct cl_box){ middle - slot / 2, middle + slot / 2, 0, 1 },
+				cl_closure_of(scene, nodes->at[n]));
+			closed = true;
+		}
 		for (size_t i = 0; i < resources; i++) {
 			double left = middle + width * ((double)i - (double)resources / 2);
 			double percent = occupancy(scene->view, loads, nodes->at[n], i);
@@ -54,7 +61,8 @@ draw_bars(struct cl_scene *scene, const struct cl_node_load *loads, const cl_id_
 		cl_draw_label(canvas, x, y, slanted ? CL_UP_TO : CL_AROUND, turn, name,
 		              NAME_CHARACTERS);
 	}
-	cl_panel_close(canvas, "node", "share of capacity", slanted ? 60 : 0);
+	cl_panel_close(canvas, closed ? "node; grey ones are cordoned or down" : "node",
+	               "share of capacity", slanted ? 60 : 0);
 }
 
 static void

@@ -222,9 +222,12 @@ draw_charts(struct cl_scene *scene, const struct cl_plot_request *request, struc
 	bool any = false;
 
 	if (request->title) {
+		bool large = 10.5 * (double)strlen(request->title) <= canvas->width;
+
 		canvas->height = 30;
 		cl_draw_label(canvas, canvas->width / 2, canvas->height, CL_AROUND,
-		              "font-size=\"18\"", request->title, (size_t)(canvas->width / 9));
+		              large ? "font-size=\"18\"" : "font-size=\"13\"", request->title,
+		              (size_t)(canvas->width / 7.5));
 	}
 	for (size_t i = 0; i < CL_COUNT(charts); i++) {
 		if (request->charts && !cl_lists(request->charts, chart_names[i]))

@@ -324,6 +324,40 @@ draw_heights(struct layout *layout)
 	cl_text_free(&label);
 }
 
+/* Closed nodes and reservations, which would otherwise look like room that nobody wants. */
+static bool
+draw_closures(struct layout *layout)
+{
+	struct cl_scene *scene = layout->scene;
+	const struct cl_model *model = scene->view->model;
+	size_t drawn = 0;
+
+	CL_EACH (band, layout->bands) {
+		if (layout->pooled || band->whole.low == band->whole.high || drawn >= MOST_BOXES)
+			continue;
+		struct cl_subject node = cl_node_subject(&model->nodes.at[band->node]);
+		struct cl_box box = { 0, 1, cl_ratio(band->whole.low, layout->height),
+			              cl_ratio(band->whole.high, layout->height) };
+
+		if (cl_closure_of(scene, band->node)) {
+			cl_draw_closed(&scene->canvas, box, cl_closure_of(scene, band->node));
+			drawn++;
+			continue;
+		}
+		CL_EACH (reservation, model->reservations) {
+			if (!cl_overlap(reservation->when, scene->when) ||
+			    !cl_selects(reservation->nodes, &node) || drawn++ >= MOST_BOXES)
+				continue;
+			box.left = cl_share_of_time(
+				scene, CL_MAX(reservation->when.start, scene->when.start));
+			box.right = cl_share_of_time(
+				scene, CL_MIN(reservation->when.end, scene->when.end));
+			cl_draw_closed(&scene->canvas, box, cl_name(reservation->name));
+		}
+	}
+	return drawn;
+}
+
 static void
 draw_layout(struct layout *layout)
 {
@@ -334,6 +368,8 @@ draw_layout(struct layout *layout)
 	cl_open_by_group(scene, scene->view->over_time ? "Schedule" : "Expected schedule", false,
 	                 PANEL);
 	draw_heights(layout);
+	bool closed = draw_closures(layout);
+
 	(boxes ? draw_boxes : draw_grid)(layout);
 	CL_EACH (piece, layout->boxes) {
 		planned |= boxes && scene->bars.at[piece->bar].planned;
@@ -343,6 +379,8 @@ draw_layout(struct layout *layout)
 	if (planned || cut)
 		cl_text_printf(&x_title, "; pale runs are %s%s%s", planned ? "planned" : "",
 		               planned && cut ? " or " : "", cut ? "cut short" : "");
+	if (closed)
+		cl_text_puts(&x_title, "; light grey is closed or reserved");
 	if (layout->left_out)
 		cl_text_printf(&x_title, "; not shown: %zu run%s with no %s, or over capacity",
 		               layout->left_out, cl_plural((int64_t)layout->left_out), scene->unit);
