@@ -23,5 +23,9 @@ int cl_duration_parse(const char *text, cl_time *, struct cl_error *);
 void cl_text_time(struct cl_text *, cl_time);
 /* For people: "1h30m", "2d4h", "forever". */
 void cl_text_duration(struct cl_text *, cl_time);
+/* The unit below the largest in a length: an hour in "2d4h", a minute in "1h30m". */
+cl_time cl_rough_unit(cl_time length);
+/* The length to the nearest such unit. */
+void cl_text_rough_duration(struct cl_text *, cl_time);
 
 #endif

@@ -165,3 +165,24 @@ cl_text_duration(struct cl_text *text, cl_time length)
 		cl_text_putc(text, 's');
 	}
 }
+
+cl_time
+cl_rough_unit(cl_time length)
+{
+	return length >= DAY              ? CL_HOUR
+	       : length >= CL_HOUR        ? MINUTE
+	       : length >= 10 * CL_SECOND ? CL_SECOND
+	                                  : 1;
+}
+
+void
+cl_text_rough_duration(struct cl_text *text, cl_time length)
+{
+	if (length != CL_FOREVER && length != CL_UNSET) {
+		cl_time size = length < 0 ? -length : length, unit = cl_rough_unit(size);
+
+		size = cl_after(size, unit / 2) / unit * unit;
+		length = length < 0 ? -size : size;
+	}
+	cl_text_duration(text, length);
+}

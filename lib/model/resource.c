@@ -130,3 +130,22 @@ cl_amounts_with(cl_amounts amounts, size_t resource, cl_qty value)
 	free(copy);
 	return amounts;
 }
+
+cl_id
+cl_resource_supertype(size_t resource)
+{
+	const char *name = resources[resource].name, *colon = strchr(name, ':');
+
+	return colon ? cl_resource_find(cl_name(cl_intern_bytes(name, (size_t)(colon - name))))
+	             : CL_NONE;
+}
+
+bool
+cl_is_said_by_subtype(cl_amounts amounts, size_t resource)
+{
+	CL_EACH (amount, amounts)
+		if (cl_resource_supertype(amount->resource) == resource &&
+		    amount->value == cl_amount_or(amounts, resource, CL_UNSET))
+			return true;
+	return false;
+}

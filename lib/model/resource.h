@@ -27,6 +27,8 @@ const char *cl_resource_name(size_t resource);
 bool cl_resource_is_device(size_t resource);
 /* Memory, storage and huge pages. */
 bool cl_resource_is_bytes(size_t resource);
+/* "gpu" for Slurm's "gpu:a100", whose units count as both. CL_NONE if it is no subtype. */
+cl_id cl_resource_supertype(size_t resource);
 /* For people: bytes with a binary suffix, anything else as a plain number. */
 void cl_text_amount(struct cl_text *, size_t resource, cl_sum);
 
@@ -34,6 +36,8 @@ void cl_text_amount(struct cl_text *, size_t resource, cl_sum);
 cl_amounts cl_amounts_share(struct cl_amount *, size_t count);
 /* A copy with the resource set to value, or removed if value is CL_UNSET. */
 cl_amounts cl_amounts_with(cl_amounts, size_t resource, cl_qty value);
+/* Whether a subtype's amount says the same: "8 gpu:a100" leaves nothing for "8 gpu" to add. */
+bool cl_is_said_by_subtype(cl_amounts, size_t resource);
 
 static inline cl_qty
 cl_amount_or(cl_amounts amounts, size_t resource, cl_qty absent)

@@ -64,6 +64,7 @@ struct cl_kube_pod {
 	cl_syms raised_by;             /* what makes the difference, such as "sidecars" */
 	cl_syms images;         /* one for each container, init containers too, with its tag */
 	cl_syms named_nodes;    /* what matchFields leave, when every term has one */
+	cl_syms volume_labels;  /* the keys in its require that its volumes put there */
 	int32_t names_nodes;    /* "named_nodes" is present, if only as an empty list */
 	int32_t default_spread; /* its spread is the scheduler's default, which needs no label */
 };

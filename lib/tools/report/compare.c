@@ -130,7 +130,7 @@ estimate(const struct comparison *comparison, size_t policy, enum figure figure,
 	return result;
 }
 
-static void
+static struct cl_cell *
 put_estimate(struct cl_table *table, const char *name, enum cl_audience audience, enum cl_unit unit,
              struct estimate value)
 {
@@ -140,6 +140,14 @@ put_estimate(struct cl_table *table, const char *name, enum cl_audience audience
 		cell->has_margin = true;
 		cell->margin = value.margin;
 	}
+	return cell;
+}
+
+static void
+mark_as_change(struct cl_cell *cell)
+{
+	if (cell)
+		cell->is_change = true;
 }
 
 static void
@@ -156,8 +164,11 @@ fill_policies(const struct comparison *comparison, struct cl_table *table)
 		for (enum figure f = 0; f < FIGURES; f++) {
 			struct estimate value = estimate(comparison, p, f, false);
 
+			/* Another policy is meant to differ from what was observed. */
+			if (f == ERROR && p > 0 && comparison->request->for_people)
+				continue;
 			put_estimate(table, figures[f].name,
-			             cl_shown_if(value.mean != 0 || f == MEAN_WAIT),
+			             cl_shown_if(value.mean != 0 || f == MEAN_WAIT || f == ERROR),
 			             figures[f].unit, value);
 		}
 	}
@@ -192,9 +203,10 @@ fill_changes(const struct comparison *comparison, struct cl_table *table)
 				continue;
 			cl_row_add(table, CL_KEYS(comparison->pairing.policies.at[p].name,
 			                          figures[f].name));
-			put_estimate(table, "change", CL_FOR_ALL, figures[f].unit, change);
-			cl_put_real(table, "relative", CL_FOR_ALL, CL_AS_SHARE,
-			            before > 0 ? change.mean / before : NAN);
+			mark_as_change(
+				put_estimate(table, "change", CL_FOR_ALL, figures[f].unit, change));
+			mark_as_change(cl_put_real(table, "relative", CL_FOR_ALL, CL_AS_SHARE,
+			                           before > 0 ? change.mean / before : NAN));
 			cl_put_text(table, "verdict", CL_FOR_ALL, verdict(f, change, doubt));
 		}
 }

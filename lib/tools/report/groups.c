@@ -284,6 +284,9 @@ parse_grouper(const struct cl_model *model, struct cl_grouper *by, struct cl_err
 		return 0;
 	for (size_t i = 0; i < CL_COUNT(keys); i++)
 		consider(&nearest, keys[i].name);
+	CL_EACH (alias, model->cluster.aliases)
+		if (strcmp(cl_name(alias->key), by->name) != 0)
+			consider(&nearest, cl_name(alias->key));
 	return cl_error_set(error, "--by %s: no job key or label has that name; the nearest is %s",
 	                    by->name, nearest.name);
 }

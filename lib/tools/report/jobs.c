@@ -4,7 +4,7 @@
 
 #include "tools/report/sections.h"
 
-enum { NODES_NAMED = 3, LONGEST_WHY = 56 };
+enum { NODES_NAMED = 3, LONGEST_WHY = 72 };
 
 static const struct cl_job *
 job_at(const struct cl_report *report, cl_id id)
@@ -44,7 +44,8 @@ put_needs(struct cl_table *table, const struct cl_job *job)
 		cl_text_printf(&text, "%d x ", job->tasks);
 	CL_EACH (amount, job->size->requests) {
 		cl_put_amount(table, "requests", CL_FOR_PROGRAMS, amount->resource, amount->value);
-		cl_text_list_amount(&text, amount->resource, amount->value);
+		if (!cl_is_said_by_subtype(job->size->requests, amount->resource))
+			cl_text_list_amount(&text, amount->resource, amount->value);
 		gap = amount->value ? ", " : gap;
 	}
 	if (job->size->device_profile)
@@ -84,7 +85,10 @@ put_why(struct cl_table *table, const struct cl_job *job)
 		if (!why && blocker->code == job->reason)
 			why = blocker->message;
 	cl_put_text(table, "message", CL_FOR_PROGRAMS, why);
-	if (why && strlen(why) > LONGEST_WHY + 3) {
+	if (why && strlen(why) > LONGEST_WHY + 3 && strcspn(why, ";") <= LONGEST_WHY) {
+		cl_text_printf(&cut, "%.*s; ...", (int)strcspn(why, ";"), why);
+		why = cut.at;
+	} else if (why && strlen(why) > LONGEST_WHY + 3) {
 		while (size > LONGEST_WHY / 2 && why[size] != ' ')
 			size--;
 		while (size && ((unsigned char)why[size] & 0xc0) == 0x80)
@@ -132,6 +136,8 @@ put_waiting(const struct cl_report *report, struct cl_table *table, const struct
 	const struct cl_view *view = report->view;
 	cl_time start = planned_start(job);
 
+	cl_put_text(table, "name", CL_FOR_ALL,
+	            cl_name(cl_label_value(job->rare->slurm, cl_intern("name"))));
 	cl_put_text(table, "tenant", CL_FOR_ALL, cl_name(job->owner->tenant));
 	cl_put_text(table, "state", cl_shown_if(job->state != CL_QUEUED),
 	            cl_state_names[job->state]);
@@ -189,8 +195,8 @@ cl_fill_waiting(const struct cl_report *report, struct cl_table *table)
 		cl_put_text(table, "why", CL_FOR_PEOPLE, outlook);
 	}
 	if (!tried && waiting.count)
-		table->note = "No stage has tried these jobs: clpack gives reasons, and clbackfill "
-			      "expected starts.";
+		cl_table_note(table, "No stage has tried these jobs: clpack gives reasons, and "
+		                     "clbackfill expected starts.");
 	CL_VEC_FREE(waiting);
 }
 

@@ -45,6 +45,18 @@ cl_table_keep(struct cl_table *table, const char *text)
 	return cl_arena_text(&table->arena, text, strlen(text));
 }
 
+void
+cl_table_note(struct cl_table *table, const char *line)
+{
+	struct cl_text note = { 0 };
+
+	if (table->note)
+		cl_text_printf(&note, "%s\n  ", table->note);
+	cl_text_puts(&note, line);
+	table->note = cl_table_keep(table, note.at);
+	cl_text_free(&note);
+}
+
 struct cl_row *
 cl_row_add(struct cl_table *table, const char *const *keys)
 {

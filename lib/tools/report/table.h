@@ -36,6 +36,7 @@ struct cl_cell {
 	enum cl_unit unit; /* its field's, but for the odd row */
 	cl_id resource;    /* of an amount */
 	bool has_margin;
+	bool is_change; /* people are shown its sign */
 	const char *text;
 	cl_sum thousandths; /* of a count, time or amount */
 	double real;        /* a number or share */
@@ -90,6 +91,8 @@ void cl_put_bare_amount(struct cl_table *, const char *name, enum cl_audience, s
                         cl_sum);
 void cl_put_by_resource(struct cl_table *, const char *name, enum cl_audience, enum cl_unit,
                         size_t resource, double);
+/* Adds a line to the note. */
+void cl_table_note(struct cl_table *, const char *);
 /* A copy that lasts as long as the table. */
 const char *cl_table_keep(struct cl_table *, const char *);
 

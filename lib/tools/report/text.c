@@ -18,16 +18,7 @@ struct grid {
 void
 cl_text_rough_seconds(struct cl_text *text, double seconds)
 {
-	cl_time time = (cl_time)round(fmax(fmin(seconds, 9e15), -9e15) * CL_SECOND);
-	cl_time size = time < 0 ? -time : time;
-	cl_time step = size >= 24 * CL_HOUR     ? CL_HOUR
-	               : size >= CL_HOUR        ? 60 * CL_SECOND
-	               : size >= 10 * CL_SECOND ? CL_SECOND
-	                                        : 1;
-
-	if (time < 0)
-		cl_text_putc(text, '-');
-	cl_text_duration(text, cl_after(size, step / 2) / step * step);
+	cl_text_rough_duration(text, (cl_time)round(fmax(fmin(seconds, 9e15), -9e15) * CL_SECOND));
 }
 
 /* Three digits or so, and no exponent. */
@@ -83,6 +74,8 @@ cl_short_name(const char *name)
 void
 cl_text_cell(struct cl_text *text, const struct cl_cell *cell)
 {
+	if (cell->is_change && cell->real > 0)
+		cl_text_putc(text, '+');
 	if (cell->text)
 		cl_text_printable(text, cell->text);
 	else if (cell->unit == CL_AS_INSTANT)
@@ -214,7 +207,8 @@ choose_rows(const struct cl_table *table, const struct cl_layout *layout, cl_id_
 	for (cl_id id = 0; id < table->rows.count; id++)
 		if (!table->rows.at[id].folded)
 			CL_PUSH(*rows, id);
-	if (rows->count <= layout->most_rows || table->sideways)
+	/* A last row takes no more room than a line that says it is left out. */
+	if (!rows->count || rows->count - 1 <= layout->most_rows || table->sideways)
 		return 0;
 	cl_sort(rows->at, rows->count, sizeof(cl_id), compare_weights, table->rows.at);
 	rows->count = layout->most_rows;
