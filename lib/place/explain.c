@@ -130,8 +130,10 @@ join(struct cl_diagnosis *diagnosis, const cl_causes *causes, const struct cl_su
 
 	diagnosis->findings.count = 0;
 	CL_EACH (cause, *causes)
-		CL_PUSH(diagnosis->findings,
-		        (struct cl_finding){ .cause = *cause, .example = CL_NONE });
+		CL_PUSH(diagnosis->findings, (struct cl_finding){ .cause = *cause,
+		                                                  .example = CL_NONE,
+		                                                  .first_cause = *cause,
+		                                                  .first_example = CL_NONE });
 	CL_EACH (finding, survey->findings)
 		CL_PUSH(diagnosis->findings, *finding);
 	diagnosis->nodes = survey->nodes;

@@ -11,6 +11,9 @@ struct cl_finding {
 	size_t first_on;       /* nodes where no earlier rule refuses */
 	size_t alone_on;       /* nodes where no other rule refuses */
 	cl_id example;         /* that nearest node, or CL_NONE */
+	/* The same two, among the nodes that first_on counts. */
+	struct cl_cause first_cause;
+	cl_id first_example;
 };
 
 /* It lasts until the placer's next diagnosis. */

@@ -43,6 +43,12 @@ finding_for(struct cl_survey *survey, const struct cl_cause *cause, cl_id node)
 	return &survey->findings.at[survey->findings.count - 1];
 }
 
+static bool
+is_nearer(const struct cl_cause *cause, const struct cl_cause *other)
+{
+	return cause->have - cause->need > other->have - other->need;
+}
+
 static void
 add_causes(struct cl_survey *survey, const cl_causes *causes, cl_id node)
 {
@@ -53,9 +59,13 @@ add_causes(struct cl_survey *survey, const cl_causes *causes, cl_id node)
 		struct cl_finding *finding = finding_for(survey, cause, node);
 
 		finding->nodes++;
-		finding->first_on += cause->rule == causes->at[0].rule;
+		if (cause->rule == causes->at[0].rule &&
+		    (!finding->first_on++ || is_nearer(cause, &finding->first_cause))) {
+			finding->first_cause = *cause;
+			finding->first_example = node;
+		}
 		finding->alone_on += causes->at[0].rule == causes->at[causes->count - 1].rule;
-		if (cause->have - cause->need > finding->cause.have - finding->cause.need) {
+		if (is_nearer(cause, &finding->cause)) {
 			finding->cause = *cause;
 			finding->example = node;
 		}
@@ -143,7 +153,7 @@ lacks_in_total(const struct cl_ask *ask, struct cl_text *words)
 		cl_sum amount = (cl_sum)need->per_task * wanted(ask) + need->per_node;
 		cl_sum left = ask->ledger->columns.at[need->resource].total_free;
 
-		if (amount <= left)
+		if (amount <= left || cl_is_said_by_subtype(size->requests, need->resource))
 			continue;
 		put_amount(words, words->count ? "; it needs " : "it needs ", need->resource,
 		           amount, true);

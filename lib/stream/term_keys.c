@@ -148,6 +148,7 @@ static const struct cl_key pod_keys[] = {
 	{ "owner", &cl_name_type, CL_TRAITS, CL_FIELD(cl_traits, controller) },
 	{ "container_requests", &cl_amounts_type, CL_KUBE,
 	  CL_FIELD(cl_kube_pod, container_requests) },
+	{ "volume_labels", CL_NAMES(cl_kube_pod, volume_labels), .part = CL_KUBE },
 	{ "raised_by", CL_NAMES(cl_kube_pod, raised_by), .part = CL_KUBE },
 	{ "bound_requests", &cl_amounts_type, CL_KUBE, CL_FIELD(cl_kube_pod, bound_requests) },
 	{ "score_requests", &cl_amounts_type, CL_KUBE, CL_FIELD(cl_kube_pod, score_requests) },

@@ -272,6 +272,8 @@ write_emulation(struct cl_text *out, const struct kube_job *job, cl_amounts requ
 	if (spec->names_nodes && !spec->named_nodes.count)
 		cl_json_raw(out, "named_nodes", "[]", 2);
 	kube_write_syms(out, "named_nodes", spec->named_nodes);
+	kube_write_syms(out, "volume_labels",
+	                (cl_syms){ job->volume_labels.at, job->volume_labels.count });
 	if (job->default_spread)
 		cl_json_bool(out, "default_spread", true);
 	cl_json_object_end(out);

@@ -51,8 +51,20 @@ kube_attach_limits(const struct kube *kube, cl_sym name)
 }
 
 static void
+note_volume_label(struct kube_job *job, cl_sym key)
+{
+	CL_EACH (known, job->volume_labels)
+		if (*known == key)
+			return;
+	CL_PUSH(job->volume_labels, key);
+}
+
+static void
 confine(struct kube_job *job, cl_selectors nodes)
 {
+	CL_EACH (selector, nodes)
+		for (size_t i = 0; *selector && i < (*selector)->all.count; i++)
+			note_volume_label(job, (*selector)->all.at[i].key);
 	if (job->spec.require.count * nodes.count > MAX_ALTERNATIVES && job->spec.require.count > 1)
 		kube_cannot_model(
 			job, cl_intern("the node affinity of a volume, which has too many terms"));

@@ -155,6 +155,7 @@ emit_pod(struct kube *kube, const struct kube_pod *pod, struct cl_error *err)
 	kube_resolve_neighbours(kube, &job);
 	kube_write_job(kube, &job);
 	CL_VEC_FREE(job.unmodelled);
+	CL_VEC_FREE(job.volume_labels);
 	return kube_emit(kube, &pod->meta, err);
 }
 

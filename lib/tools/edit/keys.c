@@ -141,6 +141,19 @@ change_chosen(struct cl_editor *editor, enum cl_kind kind, draft_change *change,
 	return any ? 0 : cl_error_set(err, "%s: nothing that is chosen has that", value);
 }
 
+/* Where all of a job's or a node's "gpu" are "gpu:a100", a change to one is a change to both. */
+static cl_amounts
+with_twin(cl_amounts amounts, size_t resource, cl_qty value)
+{
+	cl_qty before = cl_amount_or(amounts, resource, CL_UNSET);
+
+	CL_EACH (other, amounts)
+		if (other->value == before && (cl_resource_supertype(other->resource) == resource ||
+		                               cl_resource_supertype(resource) == other->resource))
+			return cl_amounts_with(amounts, other->resource, value);
+	return amounts;
+}
+
 static int
 set_amount(struct cl_editor *editor, const struct map *map, cl_amounts *amounts, char *item,
            struct cl_error *err)
@@ -164,6 +177,8 @@ set_amount(struct cl_editor *editor, const struct map *map, cl_amounts *amounts,
 	if (map->kind == CL_KIND_JOB && cl_resource_is_device(resource) && amount > CL_UNIT &&
 	    amount % CL_UNIT)
 		return cl_error_set(err, "%s: expected whole devices, or a part of one", item);
+	if (!allowance && amount != CL_UNSET)
+		*amounts = with_twin(*amounts, resource, amount);
 	*amounts = cl_amounts_with(*amounts, resource, amount);
 	return 0;
 }

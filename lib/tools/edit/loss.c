@@ -38,7 +38,7 @@ why_stranded(const struct stage *stage, cl_id job)
 	if (!diagnosis->reason)
 		return "the rest of its gang does not fit";
 	if (best)
-		cl_rules[best->cause.rule]->describe(&diagnosis->ask, &best->cause, &text);
+		cl_rules[best->cause.rule]->describe(&diagnosis->ask, &best->first_cause, &text);
 	else
 		cl_text_puts(&text, "too few nodes are left");
 	return lasting(&text);

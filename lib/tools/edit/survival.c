@@ -8,7 +8,7 @@ enum {
 	/* A full rehearsal recounts every hold. Past this many in all, only quick ones are made. */
 	HOLDS_TO_RECOUNT = 4000000,
 	DOMAINS_SHOWN = 20,
-	JOBS_SHOWN = 5,
+	CAUSES_SHOWN = 5,
 };
 
 struct report {
@@ -59,10 +59,37 @@ write_json(struct report *report, const char *name, size_t nodes,
 	cl_text_putc(out, '\n');
 }
 
+/* Jobs with one cause share a line, unless all are asked for. Equal causes are one string. */
+static void
+write_stranded(struct report *report, const struct cl_rehearsal *rehearsal)
+{
+	struct cl_map sharing = { 0 };
+	size_t lines = 0, left = rehearsal->stranded;
+
+	CL_EACH (fate, rehearsal->fates)
+		++*cl_map_put(&sharing, (uintptr_t)fate->why);
+	CL_EACH (fate, rehearsal->fates) {
+		uint64_t *jobs = cl_map_put(&sharing, (uintptr_t)fate->why);
+		size_t count = report->survey->all ? 1 : (size_t)*jobs;
+
+		if (!fate->why || !count || (!report->survey->all && lines++ >= CAUSES_SHOWN))
+			continue;
+		cl_text_printf(&report->line, count > 1 ? "  %s and %zu more" : "  %s",
+		               job_name(report, fate->job), count - 1);
+		cl_text_printf(&report->line, ": %s", fate->why);
+		end_line(report);
+		left -= count;
+		*jobs = 0;
+	}
+	if (left)
+		cl_text_printf(report->out, "  and %zu more\n", left);
+	cl_map_free(&sharing);
+}
+
 static void
 write_words(struct report *report, const char *name, const struct cl_rehearsal *rehearsal)
 {
-	size_t count = rehearsal->fates.count, shown = 0;
+	size_t count = rehearsal->fates.count;
 
 	cl_text_printf(&report->line, "Without %s %s, ", report->survey->label, name);
 	if (!rehearsal->stranded)
@@ -77,14 +104,7 @@ write_words(struct report *report, const char *name, const struct cl_rehearsal *
 			rehearsal->stranded == 1 ? "finds" : "find",
 			rehearsal->answer == CL_MAYBE ? ", though a cleverer packing might" : "");
 	end_line(report);
-	CL_EACH (fate, rehearsal->fates) {
-		if (!fate->why || (shown++ >= JOBS_SHOWN && !report->survey->all))
-			continue;
-		cl_text_printf(&report->line, "  %s: %s", job_name(report, fate->job), fate->why);
-		end_line(report);
-	}
-	if (shown > JOBS_SHOWN && !report->survey->all)
-		cl_text_printf(report->out, "  and %zu more\n", shown - JOBS_SHOWN);
+	write_stranded(report, rehearsal);
 }
 
 static void

@@ -14,6 +14,9 @@ struct cl_case {
 	cl_blockers blockers;
 	const struct cl_prospect *prospect; /* NULL unless it waits */
 	struct cl_remedies remedies;
+	/* For one that others block: the lines on what is left for it once they have their places.
+	 */
+	const char *at_its_turn;
 };
 
 struct cl_unmodelled {
@@ -24,21 +27,16 @@ struct cl_unmodelled {
 
 typedef CL_VEC(struct cl_unmodelled) cl_unmodelled_vec;
 
-/* A job of a log looks queued, so that it can be replayed, until a stage has judged it. */
-static inline bool
-cl_is_history(const struct cl_job *job)
-{
-	const struct cl_observed *observed = job->rare->observed;
-
-	return job->state == CL_QUEUED && !job->reason && !job->rare->evictions.count && observed &&
-	       observed->start != CL_UNSET;
-}
-
 /* What the answer about the job rests on, and the model could not express. */
 void cl_list_unmodelled(const cl_ledger *, const struct cl_case *, cl_unmodelled_vec *);
 /* One word of a remedy's edit. */
 void cl_text_edit_word(struct cl_text *, const cl_ledger *, cl_id job, const char *word);
 
+/* Each reason as a clause. */
+extern const char *const cl_headlines[CL_REASONS];
+
+void cl_say_obstacles(struct cl_page *, cl_placer *, const struct cl_case *);
+void cl_say_history(struct cl_page *, const struct cl_case *);
 /* alike is the case's job and those that are just like it. */
 void cl_say_case(struct cl_page *, cl_placer *, const struct cl_forecast *, const struct cl_case *,
                  cl_ids alike);

@@ -73,15 +73,14 @@ raise_quota(struct cl_repair *repair, const struct cl_cause *cause, cl_sum lack)
 static bool
 set_time(struct cl_repair *repair, const char *key, cl_time length)
 {
-	struct cl_text seconds = { 0 };
+	struct cl_text words = { 0 };
 
-	cl_text_thousandths(&seconds, length);
-	cl_text_puts(&repair->text, " to ");
-	cl_text_duration(&repair->text, length);
+	cl_text_duration(&words, length);
+	cl_text_printf(&repair->text, " to %s", words.at);
 	bool set =
-		cl_apply(repair, "--set", "%s=%s", key, length == CL_FOREVER ? "null" : seconds.at);
+		cl_apply(repair, "--set", "%s=%s", key, length == CL_FOREVER ? "null" : words.at);
 
-	cl_text_free(&seconds);
+	cl_text_free(&words);
 	return set;
 }
 

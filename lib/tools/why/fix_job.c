@@ -1,6 +1,7 @@
 /* Changes to the waiting job itself. */
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "rules/bearing.h"
 #include "rules/resources.h"
 #include "tools/why/repair.h"
 
@@ -62,15 +63,21 @@ static bool
 try_time_limit(struct cl_repair *repair, cl_time limit, cl_rule_set rest)
 {
 	struct cl_draft draft = cl_begin_draft(repair);
-	struct cl_text seconds = { 0 };
+	struct cl_text length = { 0 };
 
-	cl_text_thousandths(&seconds, limit);
+	cl_text_duration(&length, limit);
 	if (cl_choose_members(repair, CL_IDS(repair->members)))
-		cl_apply(repair, "--set", "time_limit=%s", seconds.at);
-	cl_text_puts(&repair->text, "set its time limit to ");
-	cl_text_duration(&repair->text, limit);
-	cl_text_free(&seconds);
+		cl_apply(repair, "--set", "time_limit=%s", length.at);
+	cl_text_printf(&repair->text, "set its time limit to %s", length.at);
+	cl_text_free(&length);
 	return cl_keep_if_it_works(repair, draft, rest);
+}
+
+/* A round limit is easier to type, and leaves the time to type it. */
+static cl_time
+round_limit_down(cl_time limit)
+{
+	return limit - limit % cl_rough_unit(limit);
 }
 
 bool
@@ -89,7 +96,7 @@ cl_fix_time_limit(struct cl_repair *repair, cl_rule_set own, cl_rule_set rest)
 	for (int i = 0;
 	     may_help && i < 16 * TRIES && (end = last_start_before(ledger, end)) > ledger->now;
 	     i++)
-		if (try_time_limit(repair, end - ledger->now, rest))
+		if (try_time_limit(repair, round_limit_down(end - ledger->now), rest))
 			return true;
 	return false;
 }
@@ -154,6 +161,7 @@ shrink_to_node(struct cl_repair *repair, cl_id node, cl_rule_set rest)
 {
 	struct cl_draft draft = cl_begin_draft(repair);
 	cl_needs needs = cl_needs_of(repair->ledger, lead_of(repair)->size);
+	cl_amounts requests = lead_of(repair)->size->requests;
 	struct cl_text settings = { 0 };
 	bool possible = true;
 
@@ -161,7 +169,8 @@ shrink_to_node(struct cl_repair *repair, cl_id node, cl_rule_set rest)
 	CL_EACH (need, needs) {
 		cl_qty most = free_on(repair->ledger, node, need->resource) - need->per_node;
 
-		if (need->per_task > CL_MAX(most, 0))
+		if (need->per_task > CL_MAX(most, 0) &&
+		    !cl_is_said_by_subtype(requests, need->resource))
 			possible &= cl_propose_request(repair, need->resource, most, &settings);
 	}
 	if (possible)
@@ -183,7 +192,8 @@ room_with(const struct cl_repair *repair, cl_needs needs, size_t resource, cl_qt
 		CL_EACH (each, needs) {
 			struct cl_need need = *each;
 
-			if (need.resource == resource)
+			if (need.resource == resource ||
+			    need.resource == cl_resource_supertype(resource))
 				need.per_task = amount;
 			tasks = CL_MIN(tasks, cl_tasks_in(free_on(repair->ledger, near->node,
 			                                          need.resource),
@@ -313,12 +323,70 @@ try_relaxing(struct cl_repair *repair, const char *rule, cl_sym key, const char 
 	return cl_keep_if_it_works(repair, draft, rest);
 }
 
+/* Replicas keep each other away, so a change to their template has to reach those that run too. */
+bool
+cl_fix_replicas(struct cl_repair *repair, cl_rule_set own, cl_rule_set rest)
+{
+	const struct cl_job *lead = lead_of(repair);
+	struct cl_draft draft = cl_begin_draft(repair);
+	cl_id_vec replicas = { 0 };
+
+	(void)own;
+	for (cl_id id = 0; id < repair->ledger->model->jobs.count; id++) {
+		const struct cl_job *job = cl_job_at(repair->ledger, id);
+
+		if (cl_is_placed(job) && job->terms->apart.count && job->size == lead->size &&
+		    cl_bears_on(repair->ledger, repair->lead, id))
+			CL_PUSH(replicas, id);
+	}
+	if (cl_apply_to(repair, "--jobs", CL_KIND_JOB, CL_IDS(replicas)))
+		cl_apply(repair, "--relax", "apart");
+	/* The edit sends back to the queue those that were only assigned, and they go first again.
+	 */
+	CL_EACH (replica, replicas)
+		if (cl_is_waiting(cl_job_at(repair->ledger, *replica)))
+			cl_place(repair->doctor->placer, *replica, &(struct cl_how){ 0 });
+	cl_text_puts(&repair->text, "make a preference of the anti-affinity of ");
+	cl_say_names(&repair->text, repair->ledger, CL_KIND_JOB, CL_IDS(replicas), CL_NAMED);
+	CL_VEC_FREE(replicas);
+	return cl_keep_if_it_works(repair, draft, rest);
+}
+
+static bool
+is_among(cl_syms keys, cl_sym key)
+{
+	CL_EACH (each, keys)
+		if (*each == key)
+			return true;
+	return false;
+}
+
+/* A daemon is of no use on another node, and a volume does not follow its pod. */
+static bool
+relax_selector(struct cl_repair *repair, cl_rule_set rest)
+{
+	const struct cl_terms *terms = lead_of(repair)->terms;
+	cl_syms fixed = terms->kube ? terms->kube->volume_labels : (cl_syms){ 0 };
+
+	if (terms->daemon)
+		return false;
+	for (size_t i = 0; i < CL_MIN(terms->require.count, TRIES); i++) {
+		if (!terms->require.at[i])
+			continue;
+		CL_EACH (each, terms->require.at[i]->all)
+			if (!is_among(fixed, each->key) &&
+			    try_relaxing(repair, "require", each->key, "drop its node selector on ",
+			                 rest))
+				return true;
+	}
+	return !fixed.count && try_relaxing(repair, "require", 0, "drop its node selector", rest);
+}
+
 bool
 cl_fix_relax(struct cl_repair *repair, cl_rule_set own, cl_rule_set rest)
 {
 	static const char *const ways[CL_RULE_COUNT][2] = {
 		[CL_RULE_AFTER] = { "after", "drop its dependencies" },
-		[CL_RULE_REQUIRE] = { "require", "drop its node selector" },
 		[CL_RULE_PORTS] = { "ports", "give up its host ports" },
 		[CL_RULE_EXCLUSIVE] = { "exclusive", "let it share nodes" },
 		[CL_RULE_MAX_PER_NODE] = { "max_per_node", "allow more of its tasks on a node" },
@@ -328,13 +396,8 @@ cl_fix_relax(struct cl_repair *repair, cl_rule_set own, cl_rule_set rest)
 		[CL_RULE_APART] = { "apart", "make its anti-affinity a preference" },
 	};
 	const char *const *way = ways[__builtin_ctz(own)];
-	cl_selectors require = lead_of(repair)->terms->require;
 
-	for (size_t i = 0; own == CL_RULE_BIT(CL_RULE_REQUIRE) && i < CL_MIN(require.count, TRIES);
-	     i++)
-		for (size_t j = 0; require.at[i] && j < require.at[i]->all.count; j++)
-			if (try_relaxing(repair, way[0], require.at[i]->all.at[j].key,
-			                 "drop its node selector on ", rest))
-				return true;
+	if (own == CL_RULE_BIT(CL_RULE_REQUIRE))
+		return relax_selector(repair, rest);
 	return try_relaxing(repair, way[0], 0, way[1], rest);
 }

@@ -8,7 +8,7 @@
 #include "tools/why/repair.h"
 
 /* For one task, only this many of the nearest nodes are kept. */
-enum { NEAREST = 32, NAMED = 3 };
+enum { NEAREST = 32 };
 
 void
 cl_find_witness(struct cl_repair *repair, cl_rule_set waived, cl_id_vec *nodes)
@@ -165,7 +165,7 @@ reopen(struct cl_repair *repair, cl_rule_set own, cl_rule_set rest, const char *
 
 	cl_apply_to(repair, option, CL_KIND_NODE, CL_IDS(nodes));
 	cl_text_puts(&repair->text, verb);
-	cl_say_names(&repair->text, repair->ledger, CL_KIND_NODE, CL_IDS(nodes), NAMED);
+	cl_say_names(&repair->text, repair->ledger, CL_KIND_NODE, CL_IDS(nodes), CL_NAMED);
 	CL_VEC_FREE(nodes);
 	return cl_keep_if_it_works(repair, draft, rest);
 }
@@ -212,7 +212,7 @@ cl_fix_untaint(struct cl_repair *repair, cl_rule_set own, cl_rule_set rest)
 		}
 	}
 	cl_text_puts(&repair->text, " off ");
-	cl_say_names(&repair->text, repair->ledger, CL_KIND_NODE, CL_IDS(tainted), NAMED);
+	cl_say_names(&repair->text, repair->ledger, CL_KIND_NODE, CL_IDS(tainted), CL_NAMED);
 	cl_text_free(&taint);
 	CL_VEC_FREE(nodes);
 	CL_VEC_FREE(tainted);

@@ -11,7 +11,7 @@ enum {
 	MOST_JOBS = 64, /* a remedy that ends more is none */
 	MOST_MOVES = 8,
 	NODES_TO_COMPARE = 12,
-	NAMED = 3,
+	NODES_TO_SORT = 256,
 };
 
 struct occupant {
@@ -199,19 +199,35 @@ last_end(const struct cl_repair *repair, const cl_id_vec *jobs)
 	return last;
 }
 
+/* A disruption budget that cannot spare one of the jobs, or CL_NONE. */
+static cl_id
+protector_of(const struct cl_repair *repair, const cl_id_vec *jobs)
+{
+	cl_id budget = CL_NONE;
+
+	for (size_t i = 0; budget == CL_NONE && i < jobs->count; i++)
+		if (cl_job_at(repair->ledger, jobs->at[i])->state == CL_RUNNING)
+			budget = cl_budget_in_the_way(repair->doctor->budgets, jobs->at[i], 1);
+	return budget;
+}
+
 static bool
 try_finishing(struct cl_repair *repair, cl_id_vec *jobs, cl_rule_set rest)
 {
 	struct cl_draft draft = cl_begin_draft(repair);
 	cl_time last = last_end(repair, jobs);
+	cl_id budget = last == CL_FOREVER ? protector_of(repair, jobs) : CL_NONE;
 
 	cl_sort_ids(jobs);
 	cl_text_puts(&repair->text, last == CL_FOREVER ? "end " : "wait for ");
-	cl_say_names(&repair->text, repair->ledger, CL_KIND_JOB, CL_IDS(*jobs), NAMED);
+	cl_say_names(&repair->text, repair->ledger, CL_KIND_JOB, CL_IDS(*jobs), CL_NAMED);
 	if (last != CL_FOREVER && jobs->count) {
 		cl_text_puts(&repair->text, " to end, within ");
-		cl_text_duration(&repair->text, CL_MAX(0, last - repair->ledger->now));
+		cl_text_rough_duration(&repair->text, CL_MAX(0, last - repair->ledger->now));
 	}
+	if (budget != CL_NONE)
+		cl_text_printf(&repair->text, ", against the disruption budget %s",
+		               cl_name(repair->ledger->model->budgets.at[budget].name));
 	cl_apply_to(repair, "--finish", CL_KIND_JOB, CL_IDS(*jobs));
 	return cl_keep_if_it_works(repair, draft, rest);
 }
@@ -278,6 +294,7 @@ typedef bool way_out(struct cl_repair *, cl_id_vec *jobs, cl_rule_set rest);
 struct clearance {
 	cl_id_vec jobs;
 	cl_time end; /* of the last of them, or 0 if they are to move */
+	bool protected;
 };
 
 static int
@@ -285,12 +302,14 @@ soonest_first(const void *first, const void *second, void *context)
 {
 	const struct clearance *a = first, *b = second;
 
-	return a->end != b->end ? CL_COMPARE(a->end, b->end)
-	                        : CL_COMPARE(a->jobs.count, b->jobs.count);
+	if (a->end != b->end)
+		return CL_COMPARE(a->end, b->end);
+	return a->protected != b->protected ? CL_COMPARE(a->protected, b->protected)
+	                                    : CL_COMPARE(a->jobs.count, b->jobs.count);
 }
 
-/* Of the first few nodes that can be cleared, the one that is clear soonest, then by the fewest
- * jobs. */
+/* Of the first few nodes that can be cleared, the one that is clear soonest, then within budgets,
+ * then by the fewest jobs. */
 static bool
 clear_one_node(struct cl_repair *repair, way_out *way, cl_rule_set rest)
 {
@@ -305,6 +324,7 @@ clear_one_node(struct cl_repair *repair, way_out *way, cl_rule_set rest)
 		    !clear_node(repair, near->node, rest, way == try_moving, &ways[count].jobs))
 			continue;
 		ways[count].end = way == try_moving ? 0 : last_end(repair, &ways[count].jobs);
+		ways[count].protected = protector_of(repair, &ways[count].jobs) != CL_NONE;
 		count++;
 	}
 	cl_sort(ways, count, sizeof(*ways), soonest_first, NULL);
@@ -313,6 +333,22 @@ clear_one_node(struct cl_repair *repair, way_out *way, cl_rule_set rest)
 	for (size_t i = 0; i < NODES_TO_COMPARE; i++)
 		CL_VEC_FREE(ways[i].jobs);
 	return done;
+}
+
+/* Of nodes that lack as much, one whose jobs end sooner is the one to wait for. */
+static int
+soonest_idle_first(const void *first, const void *second, void *ledger)
+{
+	const struct cl_near_node *nodes[] = { first, second };
+	cl_time ends[] = { CL_UNSET, CL_UNSET };
+
+	if (nodes[0]->shortage != nodes[1]->shortage)
+		return CL_COMPARE(nodes[0]->shortage, nodes[1]->shortage);
+	for (size_t i = 0; i < CL_COUNT(nodes); i++)
+		CL_EACH_NODE_HOLD (hold, (const cl_ledger *)ledger, nodes[i]->node)
+			if (!hold->planned && !cl_job_at(ledger, hold->job)->terms->daemon)
+				ends[i] = CL_MAX(ends[i], hold->when.end);
+	return CL_COMPARE(ends[0], ends[1]);
 }
 
 /* Room for one more task on each node in turn, round after round. */
@@ -325,6 +361,9 @@ clear_many_nodes(struct cl_repair *repair, way_out *way, cl_rule_set rest)
 	size_t most = way == try_moving ? MOST_MOVES : MOST_JOBS, failures = 0;
 	bool met = false;
 
+	if (way == try_finishing && repair->near.count)
+		cl_sort(repair->near.at, CL_MIN(repair->near.count, NODES_TO_SORT),
+		        sizeof(*repair->near.at), soonest_idle_first, repair->ledger);
 	for (size_t before = SIZE_MAX; !met && before != jobs.count;) {
 		before = jobs.count;
 		for (size_t i = 0;
@@ -389,7 +428,7 @@ cl_fix_dependencies(struct cl_repair *repair, cl_rule_set own, cl_rule_set rest)
 	struct cl_draft draft = cl_begin_draft(repair);
 
 	cl_text_puts(&repair->text, "let ");
-	cl_say_names(&repair->text, repair->ledger, CL_KIND_JOB, CL_IDS(jobs), NAMED);
+	cl_say_names(&repair->text, repair->ledger, CL_KIND_JOB, CL_IDS(jobs), CL_NAMED);
 	cl_text_puts(&repair->text, " finish first");
 	cl_apply_to(repair, "--finish", CL_KIND_JOB, CL_IDS(jobs));
 	CL_VEC_FREE(jobs);

@@ -163,28 +163,16 @@ foresee(struct forecaster *forecaster, cl_id id, struct cl_prospect *prospect)
 		prospect->nodes.count && cl_job_at(ledger, id)->time_limit != CL_FOREVER;
 }
 
+/* Foresees the queue up to the last of the jobs. The same ledger always gives the same prospects.
+ */
 void
-cl_forecast_open(struct cl_forecast *forecast, cl_placer *placer, cl_ids wanted)
+cl_forecast_visit(struct cl_forecast *forecast, cl_placer *placer, cl_ids jobs, cl_visit *visit,
+                  void *context)
 {
 	cl_ledger *ledger = cl_placer_ledger(placer);
 	struct forecaster forecaster = { .forecast = forecast, .placer = placer, .ledger = ledger };
-	cl_ids queue = cl_queue(ledger);
-	size_t needed = 0;
+	size_t next = 0;
 
-	CL_EACH (job, queue) {
-		if (!cl_is_waiting(cl_job_at(ledger, *job)))
-			continue;
-		*cl_map_put(&forecast->places, *job) = forecast->waiting.count;
-		CL_PUSH(forecast->prospects, (struct cl_prospect){ .ahead = forecast->waiting.count,
-		                                                   .start = CL_UNSET,
-		                                                   .behind = CL_NONE });
-		CL_PUSH(forecast->waiting, *job);
-	}
-	CL_EACH (job, wanted)
-		if (cl_forecast_of(forecast, *job))
-			needed = CL_MAX(needed, cl_forecast_of(forecast, *job)->ahead + 1);
-	CL_EACH (hold, ledger->holds)
-		forecast->has_ends |= hold->job != CL_NONE && hold->when.end != CL_FOREVER;
 	forecaster.changes = forecast->has_ends || ledger->model->reservations.count;
 	CL_EACH (node, ledger->model->nodes)
 		forecaster.changes |= node->ready > ledger->now;
@@ -192,11 +180,46 @@ cl_forecast_open(struct cl_forecast *forecast, cl_placer *placer, cl_ids wanted)
 	forecaster.holds = ledger->holds.count;
 	cl_mark mark = cl_trial(ledger);
 
-	for (size_t i = 0; i < needed; i++)
+	for (size_t i = 0; next < jobs.count; i++) {
+		bool wanted = forecast->waiting.at[i] == jobs.at[next];
+
+		if (wanted && visit)
+			visit(context, jobs.at[next]);
+		next += wanted;
 		foresee(&forecaster, forecast->waiting.at[i], &forecast->prospects.at[i]);
+	}
 	cl_rollback(ledger, mark);
 	cl_map_free(&forecaster.heads);
 	cl_map_free(&forecaster.hopeless);
+}
+
+void
+cl_forecast_open(struct cl_forecast *forecast, cl_placer *placer, cl_ids wanted)
+{
+	cl_ledger *ledger = cl_placer_ledger(placer);
+	cl_ids queue = cl_queue(ledger);
+	size_t needed = 0;
+
+	CL_EACH (id, queue) {
+		const struct cl_job *job = cl_job_at(ledger, *id);
+
+		forecast->has_history |= cl_is_history(job);
+		if (!cl_is_waiting(job) || cl_is_history(job))
+			continue;
+		*cl_map_put(&forecast->places, *id) = forecast->waiting.count;
+		CL_PUSH(forecast->prospects, (struct cl_prospect){ .ahead = forecast->waiting.count,
+		                                                   .start = CL_UNSET,
+		                                                   .behind = CL_NONE });
+		CL_PUSH(forecast->waiting, *id);
+	}
+	CL_EACH (job, wanted)
+		if (cl_forecast_of(forecast, *job))
+			needed = CL_MAX(needed, cl_forecast_of(forecast, *job)->ahead + 1);
+	CL_EACH (hold, ledger->holds)
+		forecast->has_ends |= hold->job != CL_NONE && hold->when.end != CL_FOREVER;
+	if (needed)
+		cl_forecast_visit(forecast, placer,
+		                  (cl_ids){ &forecast->waiting.at[needed - 1], 1 }, NULL, NULL);
 }
 
 void

@@ -1,6 +1,7 @@
 /* A node in words: what fills it, and whether it could be emptied. */
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "tools/edit/loss.h"
 #include "tools/why/answer.h"
@@ -20,8 +21,9 @@ struct portrait {
 	cl_id_vec jobs; /* the largest first */
 	CL_VEC(struct line) lines;
 	struct cl_rehearsal drain;
-	bool removal_works; /* though the drain does not */
-	cl_id_vec pinned;   /* jobs that ask never to be interrupted */
+	bool removal_works;        /* though the drain does not */
+	const char *after_budgets; /* what comes of a drain that a budget holds up */
+	cl_id_vec pinned;          /* jobs that ask never to be interrupted */
 	enum cl_answer answer;
 };
 
@@ -94,6 +96,26 @@ line_of(const struct portrait *portrait, struct cl_amount capacity)
 	return line;
 }
 
+/* A budget recovers as the replacements become ready, unless it lets nothing go to begin with. */
+static const char *
+foresee_waiting_drain(const struct portrait *portrait, cl_placer *placer)
+{
+	cl_budgets *budgets = cl_budgets_open(portrait->ledger);
+	struct cl_rehearsal unbudgeted = { 0 };
+	bool hangs = false;
+
+	CL_EACH (fate, portrait->drain.fates)
+		hangs |= cl_budget_in_the_way(budgets, fate->job, 1) != CL_NONE;
+	cl_budgets_close(budgets);
+	cl_rehearse_loss(placer, (cl_ids){ &portrait->id, 1 }, CL_LOSS_QUICK, &unbudgeted);
+	CL_VEC_FREE(unbudgeted.fates);
+	if (unbudgeted.stranded)
+		return "Even with no budget, not every job would find another place.";
+	return hangs ? "There is room for all, but a drain hangs while a budget lets nothing go."
+	             : "There is room for all, so a drain finishes once the first replacements are "
+	               "ready.";
+}
+
 static void
 take_portrait(struct portrait *portrait, cl_placer *placer)
 {
@@ -118,6 +140,8 @@ take_portrait(struct portrait *portrait, cl_placer *placer)
 	CL_SORT(portrait->lines, by_resource_name);
 	cl_rehearse_loss(placer, self, CL_LOSS_DRAIN, &portrait->drain);
 	portrait->answer = portrait->pinned.count ? CL_NO : portrait->drain.answer;
+	if (portrait->drain.kept)
+		portrait->after_budgets = foresee_waiting_drain(portrait, placer);
 	if (!portrait->drain.stranded || portrait->drain.kept)
 		return;
 	struct cl_rehearsal removal = { 0 };
@@ -140,30 +164,54 @@ say_cell(struct cl_page *page, size_t resource, cl_sum amount)
 	cl_text_free(&cell);
 }
 
+static const char *const headings[] = { "capacity", "requested", "free",
+	                                "daemons",  "limits",    "in use" };
+
+/* CL_UNSET where there is nothing to say. */
+static cl_sum
+cell_of(const struct line *line, size_t column)
+{
+	const cl_sum cells[CL_COUNT(headings)] = { line->capacity,
+		                                   line->requested,
+		                                   CL_MAX(line->capacity - line->requested, 0),
+		                                   line->daemons ? line->daemons : CL_UNSET,
+		                                   line->limits ? line->limits : CL_UNSET,
+		                                   line->used };
+
+	return cells[column];
+}
+
 static void
 say_resources(const struct portrait *portrait)
 {
 	struct cl_page *page = portrait->page;
+	bool filled[CL_COUNT(headings)] = { false };
 	int width = 0;
 
-	CL_EACH (line, portrait->lines)
+	CL_EACH (line, portrait->lines) {
 		width = CL_MAX(width, (int)strlen(cl_resource_name(line->resource)));
-	cl_say(page, "%*s %10s %10s %10s %10s %10s %10s", width, "", "capacity", "requested",
-	       "free", "daemons", "limits", "in use");
+		for (size_t i = 0; i < CL_COUNT(headings); i++)
+			filled[i] |= cell_of(line, i) != CL_UNSET;
+	}
+	cl_say(page, "%*s", width, "");
+	for (size_t i = 0; i < CL_COUNT(headings); i++)
+		if (filled[i])
+			cl_say(page, " %10s", headings[i]);
 	cl_end_line(page, 2);
 	CL_EACH (line, portrait->lines) {
-		const cl_sum cells[] = { line->capacity,
-			                 line->requested,
-			                 CL_MAX(line->capacity - line->requested, 0),
-			                 line->daemons,
-			                 line->limits ? line->limits : CL_UNSET,
-			                 line->used };
-
 		cl_say(page, "%-*s", width, cl_resource_name(line->resource));
-		for (size_t i = 0; i < CL_COUNT(cells); i++)
-			say_cell(page, line->resource, cells[i]);
+		for (size_t i = 0; i < CL_COUNT(headings); i++)
+			if (filled[i])
+				say_cell(page, line->resource, cell_of(line, i));
 		cl_end_line(page, 2);
 	}
+}
+
+static void
+begin_item(const struct portrait *portrait, cl_id job)
+{
+	cl_say(portrait->page, "- ");
+	cl_say_job(&portrait->page->line, portrait->ledger, job);
 }
 
 /* Every job whose request is not the sum of its containers is shown, since that is what puzzles. */
@@ -181,7 +229,8 @@ say_jobs(const struct portrait *portrait)
 			hidden++;
 			continue;
 		}
-		cl_say(page, "- %s%s requests ", cl_name(job->name),
+		begin_item(portrait, portrait->jobs.at[i]);
+		cl_say(page, "%s requests ",
 		       job->terms->daemon          ? " (daemon)"
 		       : job->state == CL_EVICTING ? " (leaving)"
 		       : job->state == CL_ASSIGNED ? " (assigned)"
@@ -205,31 +254,49 @@ say_fates(const struct portrait *portrait)
 	size_t shown = 0;
 
 	CL_EACH (job, portrait->pinned) {
-		cl_say(page, "- %s asks never to be interrupted",
-		       cl_job_name(portrait->ledger, *job));
+		begin_item(portrait, *job);
+		cl_say(page, " asks never to be interrupted");
 		cl_end_line(page, 2);
 	}
 	CL_EACH (fate, portrait->drain.fates) {
 		if ((portrait->answer != CL_YES && !fate->why) ||
 		    (shown++ >= JOBS_SHOWN && !page->all))
 			continue;
+		begin_item(portrait, fate->job);
 		if (fate->why)
-			cl_say(page, "- %s: %s", cl_job_name(portrait->ledger, fate->job),
-			       fate->why);
+			cl_say(page, ": %s", fate->why);
 		else
-			cl_say(page, "- %s would go to %s",
-			       cl_job_name(portrait->ledger, fate->job),
+			cl_say(page,
+			       cl_job_at(portrait->ledger, fate->job)->tasks > 1
+			               ? " would start again, with its first task on %s"
+			               : " would go to %s",
 			       cl_node_name(portrait->ledger, fate->node));
 		cl_end_line(page, 2);
 	}
 	if (shown > JOBS_SHOWN && !page->all)
 		cl_text_printf(page->out, "  - and %zu more\n", shown - JOBS_SHOWN);
 	if (portrait->drain.kept)
-		cl_text_puts(page->out, "  A real drain waits for a budget, and goes on if "
-		                        "replacements become ready.\n");
+		cl_text_printf(page->out, "  %s\n", portrait->after_budgets);
 	if (portrait->removal_works)
 		cl_text_puts(page->out, "  A drained node still counts as a domain for a hard "
 		                        "spread. Once it is removed, they fit.\n");
+}
+
+/* Slurm drains a node by waiting for its jobs. */
+static void
+say_last_end(const struct portrait *portrait)
+{
+	cl_time last = CL_UNSET;
+
+	CL_EACH_NODE_HOLD (hold, portrait->ledger, portrait->id)
+		if (!hold->planned && !cl_job_at(portrait->ledger, hold->job)->terms->daemon)
+			last = CL_MAX(last, hold->when.end);
+	if (last == CL_UNSET || last == CL_FOREVER)
+		return;
+	cl_say(portrait->page, "Left to run, the last of its jobs ends ");
+	cl_say_instant(portrait->page, last);
+	cl_say(portrait->page, ", or sooner.");
+	cl_end_line(portrait->page, 2);
 }
 
 static void
@@ -242,6 +309,7 @@ say_portrait(const struct portrait *portrait)
 	};
 	const struct cl_node *node = cl_node_at(portrait->ledger, portrait->id);
 	struct cl_page *page = portrait->page;
+	cl_sym excuse = cl_label_value(node->slurm, cl_intern("reason"));
 	size_t count = portrait->jobs.count;
 
 	cl_say(page, "Node %s%s holds %zu job%s.", cl_name(node->name),
@@ -250,6 +318,10 @@ say_portrait(const struct portrait *portrait)
 	                             : "",
 	       count, cl_plural((int64_t)count));
 	cl_end_heading(page);
+	if (excuse) {
+		cl_say(page, "Slurm's reason: %s", cl_name(excuse));
+		cl_end_line(page, 2);
+	}
 	CL_EACH (taint, node->taints) {
 		cl_say(page, "It has the taint ");
 		cl_text_taint(&page->line, taint);
@@ -257,12 +329,13 @@ say_portrait(const struct portrait *portrait)
 	}
 	say_resources(portrait);
 	say_jobs(portrait);
-	cl_say(page, "%s%s", verdicts[portrait->answer],
+	cl_say(page, "%s%s", count ? verdicts[portrait->answer] : "It is empty",
 	       portrait->drain.fates.count || portrait->pinned.count ? ":"
 	       : count ? ": only daemons are left on it."
 	               : ".");
 	cl_end_line(page, 2);
 	say_fates(portrait);
+	say_last_end(portrait);
 	cl_say_unmodelled(page, NULL, 0, node->unmodelled);
 	CL_EACH (fate, portrait->drain.fates) {
 		const struct cl_job *job = cl_job_at(portrait->ledger, fate->job);

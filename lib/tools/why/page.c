@@ -51,12 +51,26 @@ cl_say_names(struct cl_text *text, const cl_ledger *ledger, enum cl_kind kind, c
 }
 
 void
+cl_say_placement(struct cl_page *page, const char *before, const struct cl_placement *placement)
+{
+	cl_id_vec nodes = { 0 };
+
+	for (size_t i = 0; placement && i < placement->count; i++)
+		if (placement->at[i].node != CL_NONE)
+			CL_PUSH(nodes, placement->at[i].node);
+	cl_sort_ids(&nodes);
+	cl_say(page, "%s", nodes.count ? before : "");
+	cl_say_names(&page->line, page->ledger, CL_KIND_NODE, CL_IDS(nodes), cl_most_names(page));
+	CL_VEC_FREE(nodes);
+}
+
+void
 cl_say_amounts(struct cl_text *text, cl_amounts amounts, int64_t times)
 {
 	const char *before = "";
 
 	CL_EACH (amount, amounts) {
-		if (!amount->value)
+		if (!amount->value || cl_is_said_by_subtype(amounts, amount->resource))
 			continue;
 		cl_text_puts(text, before);
 		cl_text_amount(text, amount->resource, (cl_sum)amount->value * times);
@@ -76,7 +90,7 @@ cl_say_instant(struct cl_page *page, cl_time instant)
 		return;
 	}
 	cl_text_puts(&page->line, ahead > 0 ? "in " : "");
-	cl_text_duration(&page->line, ahead > 0 ? ahead : -ahead);
+	cl_text_rough_duration(&page->line, ahead > 0 ? ahead : -ahead);
 	cl_text_puts(&page->line, ahead > 0 ? " (at " : " ago (at ");
 	cl_text_time(&page->line, instant);
 	cl_text_putc(&page->line, ')');

@@ -4,6 +4,9 @@
 
 #include "ledger/ledger.h"
 
+/* How many names a list has before "and 4 more". */
+enum { CL_NAMED = 3 };
+
 struct cl_page {
 	const cl_ledger *ledger;
 	struct cl_text *out;
@@ -19,6 +22,8 @@ void cl_say_job(struct cl_text *, const cl_ledger *, cl_id job);
 cl_sym cl_nickname(const struct cl_job *);
 /* "a, b, c and 4 more". */
 void cl_say_names(struct cl_text *, const cl_ledger *, enum cl_kind, cl_ids, size_t most);
+/* The nodes, after the words in before; nothing if there are none. */
+void cl_say_placement(struct cl_page *, const char *before, const struct cl_placement *);
 /* "4 cpu, 8Gi memory". */
 void cl_say_amounts(struct cl_text *, cl_amounts, int64_t times);
 /* "in 5m, at 10:00", "now" or "5m ago, at 10:00". */
@@ -30,6 +35,12 @@ void cl_end_line(struct cl_page *, int indent);
 void cl_end_heading(struct cl_page *);
 /* A line for each rule that the model could not express. Returns whether there was any. */
 bool cl_say_unmodelled(struct cl_page *, const char *whose, cl_sym name, cl_syms);
+
+static inline size_t
+cl_most_names(const struct cl_page *page)
+{
+	return page->all ? SIZE_MAX : CL_NAMED;
+}
 
 static inline const char *
 cl_job_name(const cl_ledger *ledger, cl_id job)

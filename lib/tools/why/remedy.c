@@ -60,6 +60,7 @@ static const struct change {
 	{ cl_fix_tasks, CL_ROOM_RULES | ALLOWANCES | OWN_TERMS, SMALLER, false },
 	{ cl_fix_tolerate, RULE(TAINTS), TOLERATION, false },
 	{ cl_fix_relax, OWN_TERMS | RULE(AFTER), RELAXED, false },
+	{ cl_fix_replicas, RULE(OTHERS_APART), RELAXED, true },
 	{ cl_fix_uncordon, RULE(CORDON), REOPENED, true },
 	{ cl_fix_restore, RULE(DOWN), REOPENED, true },
 	{ cl_fix_untaint, RULE(TAINTS), REOPENED, true },
@@ -456,6 +457,39 @@ least_disruptive_first(const void *first, const void *second, void *context)
 	                                      : CL_COMPARE(a->changes, b->changes);
 }
 
+static bool
+has_step(const struct cl_remedy *remedy, const char *const *step)
+{
+	for (size_t i = 0; i < remedy->edit.count; i += 2)
+		if (!strcmp(remedy->edit.at[i], step[0]) && remedy->edit.at[i + 1] == step[1])
+			return true;
+	return false;
+}
+
+/* A later change can make an earlier one needless, and then the rest is a remedy by itself. */
+static bool
+contains_another(const struct search *search, const struct cl_remedy *remedy)
+{
+	CL_EACH (other, search->found) {
+		bool contained = other->changes < remedy->changes;
+
+		for (size_t i = 0; contained && i < other->edit.count; i += 2)
+			contained = has_step(remedy, &other->edit.at[i]);
+		if (contained)
+			return true;
+	}
+	return false;
+}
+
+static void
+drop_padded(struct search *search)
+{
+	for (size_t i = search->found.count; i--;)
+		if (contains_another(search, &search->found.at[i]))
+			memmove(&search->found.at[i], &search->found.at[i + 1],
+			        (--search->found.count - i) * sizeof(*search->found.at));
+}
+
 static void
 enlist(struct cl_repair *repair)
 {
@@ -488,6 +522,7 @@ cl_find_remedies(struct cl_doctor *doctor, cl_id job, cl_id behind)
 	if (behind == CL_NONE || jump_queue(&search, behind))
 		search_changes(&search, suspects);
 	cl_discard_draft(repair, draft);
+	drop_padded(&search);
 	cl_sort(search.found.at, search.found.count, sizeof(*search.found.at),
 	        least_disruptive_first, NULL);
 	remedies.partial = search.partial;

@@ -61,7 +61,7 @@ int64_t cl_tasks_like_lead(const struct cl_repair *, cl_id_vec *alike);
 
 /* fix_job.c */
 cl_fix cl_fix_hold, cl_fix_submit, cl_fix_time_limit, cl_fix_request, cl_fix_tasks, cl_fix_tolerate,
-	cl_fix_relax;
+	cl_fix_relax, cl_fix_replicas;
 /* "cpu=2": a setting for --request, and its words. False if the amount is too small to ask for. */
 bool cl_propose_request(struct cl_repair *, size_t resource, cl_qty most, struct cl_text *settings);
 bool cl_apply_request(struct cl_repair *, const struct cl_text *settings);

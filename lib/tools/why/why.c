@@ -52,7 +52,8 @@ struct inquiry {
 	CL_VEC(struct group) groups;
 	size_t well; /* selected jobs that are left out */
 	struct cl_map by_likeness;
-	struct cl_map by_gang; /* the group that has its remedies, plus 1 */
+	struct cl_map by_first_job; /* the groups that are blocked */
+	struct cl_map by_gang;      /* the group that has its remedies, plus 1 */
 };
 
 /* People leave out a pod's namespace, and know a Slurm job by the name that they gave it. */
@@ -64,6 +65,21 @@ choose_by_short_name(const struct cl_model *model, const char *name, cl_id_vec *
 
 		if ((slash && !strcmp(slash + 1, name)) ||
 		    cl_nickname(&model->jobs.at[id]) == cl_intern(name))
+			CL_PUSH(*jobs, id);
+	}
+}
+
+/* "web" or "shop/web" for the pods of that workload, whose names go on with a dash. */
+static void
+choose_by_workload(const struct cl_model *model, const char *name, cl_id_vec *jobs)
+{
+	size_t size = strlen(name);
+
+	for (cl_id id = 0; id < model->jobs.count; id++) {
+		const char *whole = cl_name(model->jobs.at[id].name), *slash = strrchr(whole, '/');
+		const char *own = slash && !strchr(name, '/') ? slash + 1 : whole;
+
+		if (slash && !strncmp(own, name, size) && own[size] == '-')
 			CL_PUSH(*jobs, id);
 	}
 }
@@ -107,6 +123,8 @@ choose_jobs(struct inquiry *inquiry, cl_id_vec *jobs, struct cl_error *err)
 			CL_PUSH(*jobs, id);
 		else
 			choose_by_short_name(model, name, jobs);
+		if (!jobs->count)
+			choose_by_workload(model, name, jobs);
 		if (!jobs->count &&
 		    cl_select_records(inquiry->ledger, CL_KIND_JOB, name, jobs, err) < 0)
 			return cl_error_prefix(err, "--job");
@@ -121,7 +139,7 @@ choose_jobs(struct inquiry *inquiry, cl_id_vec *jobs, struct cl_error *err)
 		if (cl_is_asked(inquiry->run, *job))
 			jobs->at[kept++] = *job;
 	jobs->count = kept;
-	if (!name && !inquiry->config->json && !inquiry->run->all)
+	if (!inquiry->config->json && !inquiry->config->count && !inquiry->run->all)
 		leave_out_the_well(inquiry, jobs);
 	return 0;
 }
@@ -154,15 +172,12 @@ static struct cl_case
 judge(struct inquiry *inquiry, cl_id id)
 {
 	const struct cl_job *job = cl_job_at(inquiry->ledger, id);
-	struct cl_case found = { id,
-		                 job->reason,
-		                 job->rare->blockers,
-		                 cl_forecast_of(&inquiry->forecast, id),
-		                 { { 0 }, false } };
+	struct cl_case found = { .job = id,
+		                 .reason = job->reason,
+		                 .blockers = job->rare->blockers,
+		                 .prospect = cl_forecast_of(&inquiry->forecast, id) };
 	const struct cl_plan *plan = job->rare->plan;
 
-	if (cl_is_history(job))
-		found.prospect = NULL;
 	if (!found.prospect || (found.reason && found.blockers.count))
 		return found;
 	if (plan && plan->victims.count) {
@@ -247,6 +262,54 @@ remedies_of(struct inquiry *inquiry, struct group *group)
 	               cl_find_remedies(&inquiry->doctor, first->job, first->prospect->behind);
 }
 
+/* A job that fits until those ahead of it have their places is judged, and cured, as it is then. */
+static void
+treat_at_its_turn(void *context, cl_id job)
+{
+	struct inquiry *inquiry = context;
+	struct group *group = &inquiry->groups.at[*cl_map_get(&inquiry->by_first_job, job)];
+	const struct cl_diagnosis *diagnosis = cl_diagnose(inquiry->run->placer, job);
+	struct cl_case then = { .job = job,
+		                .reason = diagnosis->reason,
+		                .blockers = diagnosis->blockers,
+		                .prospect = group->first.prospect };
+	struct cl_text words = { 0 };
+	struct cl_page page = { .ledger = inquiry->ledger,
+		                .out = &words,
+		                .all = inquiry->page.all };
+
+	if (!then.reason)
+		return;
+	remedies_of(inquiry, group);
+	if (inquiry->config->json)
+		return;
+	cl_say(&page, "After the jobs ahead of it, %s.", cl_headlines[then.reason]);
+	cl_end_line(&page, 2);
+	cl_say_obstacles(&page, inquiry->run->placer, &then);
+	group->first.at_its_turn = cl_arena_text(&inquiry->doctor.arena, words.at, words.count);
+	cl_text_free(&page.line);
+	cl_text_free(&words);
+}
+
+static void
+treat_the_blocked(struct inquiry *inquiry, size_t groups)
+{
+	cl_id_vec jobs = { 0 };
+
+	for (size_t i = 0; i < groups; i++) {
+		const struct cl_case *first = &inquiry->groups.at[i].first;
+
+		if (first->reason != CL_BLOCKED || !first->prospect ||
+		    first->prospect->behind != CL_NONE)
+			continue;
+		*cl_map_put(&inquiry->by_first_job, first->job) = i;
+		CL_PUSH(jobs, first->job);
+	}
+	cl_forecast_visit(&inquiry->forecast, inquiry->run->placer, CL_IDS(jobs), treat_at_its_turn,
+	                  inquiry);
+	CL_VEC_FREE(jobs);
+}
+
 static void
 say_census(struct inquiry *inquiry)
 {
@@ -273,29 +336,102 @@ say_census(struct inquiry *inquiry)
 	cl_end_line(&inquiry->page, 0);
 }
 
+static bool
+has_nothing_to_tell(const struct inquiry *inquiry, const struct cl_case *found)
+{
+	const struct cl_job *job = cl_job_at(inquiry->ledger, found->job);
+	cl_unmodelled_vec unmodelled = { 0 };
+
+	if (!found->prospect || found->reason || job->rare->evictions.count || job->attempt)
+		return false;
+	cl_list_unmodelled(inquiry->ledger, found, &unmodelled);
+	bool certain = !unmodelled.count;
+
+	CL_VEC_FREE(unmodelled);
+	return certain;
+}
+
+/* Several kinds of job that can start would bury those that cannot. Takes out their groups. */
+static void
+set_aside_the_free(struct inquiry *inquiry, cl_id_vec *jobs)
+{
+	size_t kinds = 0, kept = 0;
+
+	CL_EACH (group, inquiry->groups)
+		kinds += has_nothing_to_tell(inquiry, &group->first);
+	if (kinds < 2 || kinds == inquiry->groups.count || inquiry->run->all ||
+	    inquiry->config->job)
+		return;
+	CL_EACH (group, inquiry->groups) {
+		if (!has_nothing_to_tell(inquiry, &group->first)) {
+			inquiry->groups.at[kept++] = *group;
+			continue;
+		}
+		CL_EACH (job, group->jobs)
+			CL_PUSH(*jobs, *job);
+		CL_VEC_FREE(group->jobs);
+	}
+	inquiry->groups.count = kept;
+}
+
+static void
+say_aside(struct cl_page *page, const char *before, const cl_id_vec *jobs, const char *after)
+{
+	if (!jobs->count)
+		return;
+	cl_text_putc(page->out, '\n');
+	cl_say(page, "%s", before);
+	cl_say_names(&page->line, page->ledger, CL_KIND_JOB, CL_IDS(*jobs), cl_most_names(page));
+	cl_say(page, "%s", after);
+	cl_end_line(page, 0);
+}
+
+static void
+mention_past_evictions(struct inquiry *inquiry)
+{
+	cl_id_vec jobs = { 0 };
+
+	for (cl_id id = 0; id < inquiry->ledger->model->jobs.count; id++) {
+		const struct cl_job *job = cl_job_at(inquiry->ledger, id);
+
+		if (!is_troubled(job) && job->rare->evictions.count)
+			CL_PUSH(jobs, id);
+	}
+	say_aside(&inquiry->page, "Evicted earlier: ", &jobs, ". --job NAME says why.");
+	CL_VEC_FREE(jobs);
+}
+
 static void
 say_groups(struct inquiry *inquiry)
 {
-	size_t shown = inquiry->run->all ? inquiry->groups.count
-	                                 : CL_MIN(inquiry->groups.count, SHOWN),
-	       rest = 0;
+	cl_id_vec free_to_start = { 0 };
 
 	say_census(inquiry);
-	for (struct group *group = inquiry->groups.at; shown && group < inquiry->groups.at + shown;
-	     group++) {
+	set_aside_the_free(inquiry, &free_to_start);
+	size_t shown = CL_MIN(inquiry->groups.count, inquiry->run->all ? SIZE_MAX : SHOWN),
+	       rest = 0;
+
+	treat_the_blocked(inquiry, shown);
+	for (size_t i = 0; i < shown; i++) {
+		struct group *group = &inquiry->groups.at[i];
+
 		remedies_of(inquiry, group);
 		cl_say_case(&inquiry->page, inquiry->run->placer, &inquiry->forecast, &group->first,
 		            CL_IDS(group->jobs));
 	}
 	for (size_t i = shown; i < inquiry->groups.count; i++)
 		rest += inquiry->groups.at[i].jobs.count;
-	if (inquiry->well)
-		cl_text_printf(inquiry->page.out, "\nLeft out: %zu with no wait and no eviction.\n",
-		               inquiry->well);
 	if (rest)
 		cl_text_printf(inquiry->page.out,
 		               "\nAnd %zu more job%s. --all shows them, and --job NAME one.\n",
 		               rest, cl_plural((int64_t)rest));
+	say_aside(&inquiry->page, "", &free_to_start, " can start now.");
+	if (inquiry->well)
+		cl_text_printf(inquiry->page.out, "\nLeft out: %zu with no wait and no eviction.\n",
+		               inquiry->well);
+	if (!inquiry->config->job && !inquiry->run->jobs)
+		mention_past_evictions(inquiry);
+	CL_VEC_FREE(free_to_start);
 }
 
 /* Waiting jobs in queue order, then the others. */
@@ -337,6 +473,8 @@ explain_jobs(struct inquiry *inquiry, struct cl_error *err)
 	cl_sort(jobs.at, jobs.count, sizeof(cl_id), in_order_of_interest, &inquiry->forecast);
 	CL_EACH (job, jobs)
 		file_case(inquiry, *job);
+	if (inquiry->config->json)
+		treat_the_blocked(inquiry, inquiry->groups.count);
 	for (size_t i = 0; inquiry->config->json && i < inquiry->cases.count; i++) {
 		inquiry->cases.at[i].remedies =
 			remedies_of(inquiry, &inquiry->groups.at[inquiry->group_of.at[i]]);
@@ -362,8 +500,17 @@ count_copies(struct inquiry *inquiry, struct cl_error *err)
 	if (inquiry->config->json)
 		return cl_error_set(err, "--count answers in words; for JSON, use clfeas --count");
 	status = choose_jobs(inquiry, &jobs, err);
-	CL_EACH (job, jobs)
-		cl_conclude(inquiry->run->notes, cl_say_copies(&inquiry->page, inquiry->run, *job));
+	CL_EACH (id, jobs) {
+		const struct cl_job *job = cl_job_at(inquiry->ledger, *id);
+		const uint32_t parts[] = { job->size->id, job->terms->id, job->owner->id,
+			                   (uint32_t)job->tasks };
+		uint64_t *seen = cl_map_put(&inquiry->by_likeness,
+		                            (uintptr_t)cl_share(parts, sizeof(parts)));
+
+		if (!(*seen)++)
+			cl_conclude(inquiry->run->notes,
+			            cl_say_copies(&inquiry->page, inquiry->run, *id));
+	}
 	CL_VEC_FREE(jobs);
 	return status;
 }
@@ -412,6 +559,7 @@ cl_explain_in_words(const struct cl_run *run, const struct cl_why_config *config
 	CL_VEC_FREE(inquiry.cases);
 	CL_VEC_FREE(inquiry.group_of);
 	cl_map_free(&inquiry.by_likeness);
+	cl_map_free(&inquiry.by_first_job);
 	cl_map_free(&inquiry.by_gang);
 	cl_text_free(&inquiry.page.line);
 	return status;
