@@ -7,6 +7,8 @@
 
 /* After this many of the best nodes have been refused, it pays to ask about all the rest. */
 enum { LAZY_TRIES = 8 };
+/* Asking this many nodes costs less than bringing the horizon of all up to date. */
+enum { FEW_NODES = 16 };
 
 static uint64_t *
 allowed_among(cl_placer *placer, const struct cl_ask *ask, const uint64_t *nodes)
@@ -90,6 +92,14 @@ planning_score(const struct cl_ask *ask, cl_id node)
 	return CL_TOP_SCORE - (int32_t)(CL_TOP_SCORE * idle / (double)(ask->needs.count + 1));
 }
 
+static void
+narrow_for_plan(cl_placer *placer, const struct cl_ask *ask, uint64_t *nodes)
+{
+	if (cl_bit_count(nodes, ask->ledger->words) > FEW_NODES)
+		cl_horizon_narrow(placer, ask, nodes);
+	narrow_quickly(ask, nodes);
+}
+
 static struct cl_choice
 choose_later(cl_placer *placer, const struct cl_ask *ask, const struct cl_how *how, uint64_t *nodes,
              int32_t want)
@@ -98,8 +108,7 @@ choose_later(cl_placer *placer, const struct cl_ask *ask, const struct cl_how *h
 	struct cl_choice choice = { CL_NONE, 0 };
 	int32_t best = -1;
 
-	cl_horizon_narrow(placer, ask, nodes);
-	narrow_quickly(ask, nodes);
+	narrow_for_plan(placer, ask, nodes);
 	CL_EACH_BIT (node, nodes, ask->ledger->words) {
 		int32_t score = how->scorer ? CL_TOP_SCORE : planning_score(ask, node);
 
@@ -128,8 +137,7 @@ cl_allot_later(cl_placer *placer, const struct cl_ask *ask, const uint64_t *amon
 	uint64_t *nodes = allowed_among(placer, ask, among);
 	cl_heap *order = &placer->by_planning_score;
 
-	cl_horizon_narrow(placer, ask, nodes);
-	narrow_quickly(ask, nodes);
+	narrow_for_plan(placer, ask, nodes);
 	order->count = 0;
 	CL_EACH_BIT (node, nodes, ask->ledger->words)
 		cl_heap_push(order, (struct cl_heap_item){ -planning_score(ask, node), node, 0 });

@@ -107,6 +107,17 @@ def gangs(size: Size) -> Iterator[Obj]:
     yield {"kind": "job", "name": "wide", "duration": HOUR, "time_limit": HOUR, **wide}
 
 
+def racks(size: Size) -> Iterator[Obj]:
+    """Every waiting job needs eight tasks in a rack."""
+    return _edited(size, lambda *_: {"tasks": 8, "within": "rack"})
+
+
+def fair(size: Size) -> Iterator[Obj]:
+    """Tenants may evict to even out their shares."""
+    for record in plain(size):
+        yield record | ({"preempt": {"fair": True}} if record["kind"] == "tenant" else {})
+
+
 def budgets(size: Size) -> Iterator[Obj]:
     """Each app has a disruption budget."""
     yield from plain(size)
@@ -188,6 +199,8 @@ SHAPES: dict[str, Callable[[Size], Iterator[Obj]]] = {
     for shape in (
         distinct,
         gangs,
+        racks,
+        fair,
         budgets,
         quotas,
         limits,

@@ -11,6 +11,7 @@
 
 enum {
 	MEMOS = 32,
+	LOOKAHEAD = 4,
 	NODES_TO_TRY = 16,    /* the share of a bid's steps that one node may take */
 	KUBE_CANDIDATES = 100 /* kube-scheduler's minCandidateNodesAbsolute */
 };
@@ -208,6 +209,22 @@ bound_price(struct cl_market *market, const struct cl_stock *stock, const double
 	return true;
 }
 
+/* Nodes are mostly bounded in order, and the time goes on waiting for their stocks. */
+static void
+prefetch(const struct cl_market *market, const struct cl_stock *stock)
+{
+	size_t count = CL_MIN(stock->exposures.count, 32);
+
+	if (!market->rights) {
+		__builtin_prefetch(stock->levels.at);
+		return;
+	}
+	for (size_t i = 0; i < count; i += 64 / sizeof(struct cl_exposure))
+		__builtin_prefetch(&stock->exposures.at[i]);
+	for (size_t i = 0; i < count / 4; i++)
+		__builtin_prefetch(&stock->victims.at[i]);
+}
+
 static struct entry *
 entry_of(struct cl_market *market, cl_id node)
 {
@@ -222,6 +239,8 @@ entry_of(struct cl_market *market, cl_id node)
 
 	if (entry->stamp == stocks->stamps[node])
 		return entry;
+	if (node + LOOKAHEAD < stocks->ledger->node_count)
+		prefetch(market, &stocks->nodes[node + LOOKAHEAD]);
 	*entry = (struct entry){ stocks->stamps[node], -1, false, -1, CL_NO_PRICE };
 	for (size_t r = 0; r < CL_TRACKED; r++) {
 		deficit[r] = market->needs[r]
