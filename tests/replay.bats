@@ -9,11 +9,19 @@ setup() {
 
 @test "every start equals the reference loop's, under five policies" {
 	cc -O1 -o reference "$support/reference.c"
-	python3 "$support/replays.py" 0 2 ./reference
+	python3 "$support/replays.py" reference 0 2 ./reference
 }
 
 @test "built-in stages decide as the same programs do as filters" {
-	python3 "$support/replays.py" 0 27
+	python3 "$support/replays.py" filters 0 39
+}
+
+@test "a replay that is stopped and resumed ends as a whole one does" {
+	python3 "$support/replays.py" resumed 0 60
+}
+
+@test "with no rival, a commit to a state file is a plain commit" {
+	python3 "$support/replays.py" state 0 60
 }
 
 @test "putting plans off changes no start" {

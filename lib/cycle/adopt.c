@@ -82,6 +82,14 @@ saw_plan(const struct work *work, const struct cl_plan *plan)
 	return plan->victims.count > 0;
 }
 
+/* Likewise for its admission, which cl_bind_shared dates. */
+static bool
+saw_admission(const struct cl_job *twin, const struct cl_job *job)
+{
+	return job->state == CL_ADMITTED && twin->state == CL_QUEUED &&
+	       job->rare->admitted != CL_UNSET && twin->rare->admitted == job->rare->admitted;
+}
+
 /* Whether a current answer leaves a job that is no longer waiting where it was. */
 static bool
 keeps_place(struct work *work, cl_id twin, cl_id id)
@@ -119,9 +127,11 @@ prepare_job(struct work *work, cl_id twin)
 	work->adoption.inherited[twin] = is_same_plan(work, twin, id);
 	if (job->rare->plan && (!stale || (!theirs->rare->plan && saw_plan(work, job->rare->plan))))
 		cl_drop_plan(ledger, id);
-	if (!stale && job->state != CL_QUEUED &&
-	    (theirs->state != CL_ADMITTED || theirs->flavor != job->flavor))
+	if ((!stale || saw_admission(theirs, job)) && job->state != CL_QUEUED &&
+	    (theirs->state != CL_ADMITTED || theirs->flavor != job->flavor)) {
 		cl_unassign(ledger, id);
+		work->adoption.changes++;
+	}
 	if (theirs->state == CL_REJECTED || theirs->state == CL_CANCELLED) {
 		cl_finish(ledger, id, theirs->state, false);
 		if (theirs->state == CL_REJECTED)

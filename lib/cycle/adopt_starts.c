@@ -21,11 +21,13 @@ cl_twin_plan(const struct cl_adoption *adoption, cl_id twin)
 bool
 cl_twin_is_started(const struct cl_adoption *adoption, cl_id twin)
 {
-	enum cl_state state = cl_twin_at(adoption, twin)->state;
+	const struct cl_job *theirs = cl_twin_at(adoption, twin), *job;
+	cl_id id;
 
-	return state == CL_ASSIGNED ||
-	       (state == CL_RUNNING && !adoption->race &&
-	        cl_is_waiting(cl_job_at(adoption->ledger, cl_adopted_job(adoption, twin))));
+	if (theirs->state != CL_RUNNING || (id = cl_adopted_job(adoption, twin)) == CL_NONE)
+		return theirs->state == CL_ASSIGNED;
+	job = cl_job_at(adoption->ledger, id);
+	return cl_is_waiting(job) && job->attempt == theirs->attempt;
 }
 
 static bool

@@ -109,6 +109,28 @@ drop_failed_plans(const cl_ledger *shared, cl_ledger *deciding)
 	}
 }
 
+/*
+ * The date shows that a scheduler has read an admission, and so may revoke it. Returns whether any
+ * lacked one.
+ */
+static bool
+date_admissions(cl_ledger *shared)
+{
+	bool any = false;
+
+	for (cl_id id = 0; id < shared->model->jobs.count; id++) {
+		const struct cl_job *job = cl_job_at(shared, id);
+
+		if (job->state == CL_QUEUED && job->rare->admitted != CL_UNSET)
+			cl_edit_rare(shared, id)->admitted = CL_UNSET;
+		if (job->state == CL_ADMITTED && job->rare->admitted == CL_UNSET) {
+			cl_edit_rare(shared, id)->admitted = shared->now;
+			any = true;
+		}
+	}
+	return any;
+}
+
 static size_t
 count_plans(const struct cl_model *model)
 {
@@ -151,6 +173,8 @@ cl_bind_shared(cl_ledger *shared, cl_ledger *deciding, struct cl_bound *bound,
 	cl_adopt_decisions(shared, deciding->model, &race, &unused);
 	spare_victims(shared, deciding);
 	*bound = cl_bind(shared);
+	if (date_admissions(shared) && race.conflicts.count)
+		race.changes++;
 	CL_EACH (conflict, race.conflicts)
 		if (cl_job_at(deciding, conflict->job)->state <= CL_ASSIGNED)
 			cl_unassign(deciding, conflict->job);

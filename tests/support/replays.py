@@ -3,7 +3,9 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 from random import Random
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 Record = dict[str, Any]
@@ -39,6 +41,7 @@ LIMITS: list[Record] = [
     {"max_per_job": {"cpu": 6, "nodes": 2}, "on_exceed": "reject"},
     {"max_submitted": 3},
 ]
+FLAVORS = [{"name": rack, "nodes": f"rack={rack}", "quota": {"cpu": 6}} for rack in "ab"]
 COMPARED = ("state", "start", "end", "ready", "admitted", "placement", "attempt", "reason")
 
 
@@ -76,6 +79,8 @@ def random_job(rng: Random, index: int, chances: list[float]) -> Record:
         {"apart": [{"match": "app=q"}]},
         {"near": [{"match": f"app={rng.choice('pq')}", "by": "rack"}]},
         {"spread": [{"match": f"app={rng.choice('pq')}"}], "tasks": rng.randint(3, 4)},
+        rng.choice(({"ports": [80]}, {"exclusive": True}, {"max_per_node": 1})),
+        {"recur": {"every": 25, "count": 2, "overlap": rng.choice(("allow", "forbid", "replace"))}},
         {"gang": rng.choice("gh")},
         {"after": [{"job": f"j{rng.randrange(index)}", "on": "any"}] if index else []},
         {"after": [f"j{rng.randrange(index)}"] if index else []},
@@ -99,7 +104,9 @@ def random_trace(rng: Random) -> str:
     time = rng.randint(1, 50)
     extras: list[list[Record]] = [
         [{"kind": "tenant", "name": "x", "quota": {"cpu": 8}}],
+        [{"kind": "tenant", "name": "y", "flavors": FLAVORS}],
         [{"kind": "gang", "name": "g", "min": 2}],
+        [{"kind": "disruption_budget", "name": "b", "match": "app=p", "max_unavailable": 1}],
         [{"kind": "limit", "name": "l", "per": ["@tenant"], **rng.choice(LIMITS)}],
         [{"kind": "reservation", "name": "r", "nodes": "rack=a", "start": 30, "end": 45}],
         [
@@ -118,6 +125,13 @@ def random_trace(rng: Random) -> str:
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
+def require_same(story: str, one: str, other: str, keys: tuple[str, ...] = COMPARED) -> None:
+    for job, twin in zip(jobs_in(one), jobs_in(other), strict=True):
+        for key in keys:
+            if job.get(key) != twin.get(key):
+                sys.exit(f"{story}: {key} differs\n{job}\n{twin}")
+
+
 def compare_with_filters(seed: int) -> None:
     rng = Random(seed)
     text, cycle = random_trace(rng), CYCLES[seed % len(CYCLES)]
@@ -127,50 +141,45 @@ def compare_with_filters(seed: int) -> None:
         f"env {stage}" if index == chosen or rng.random() < 0.5 else stage
         for index, stage in enumerate(stages)
     )
-    inside, outside = (run(["clreplay", "--cycle", each], text) for each in (cycle, piped))
-    for job, twin in zip(jobs_in(inside), jobs_in(outside), strict=True):
-        for key in COMPARED:
-            if job.get(key) != twin.get(key):
-                sys.exit(f"{text}seed {seed}, {piped}: {key} differs\n{job}\n{twin}")
+    replay = ["clreplay", "--period", rng.choice("0007"), "--cycle"]
+    inside, outside = (run([*replay, each], text) for each in (cycle, piped))
+    require_same(f"{text}seed {seed}, {replay} {piped}", inside, outside)
     run(["clcheck"], inside)
 
 
-def crowded_trace(rng: Random) -> str:
-    capacity = {"cpu": 8, "gpu": 4}
-    records: list[Record] = [
-        {"kind": "node", "name": "n", "copies": rng.choice((1, 3, 5)), "capacity": capacity}
-    ]
-    submit = 0
-    for index in range(250):
-        submit += rng.choice((0, 0, 0, 5, 20))
-        duration = rng.choice((5, 20, 60, 200)) + rng.randrange(9)
-        requests: Record = {"cpu": rng.choice((1, 1, 2, 3, 5, 8))}
-        if rng.random() < 0.3:
-            requests["gpu"] = rng.choice((0.5, 1, 2))
-        records.append(
-            {
-                "kind": "job",
-                "name": f"j{index}",
-                "submit": submit,
-                "duration": duration,
-                "time_limit": duration * rng.choice((1, 2, 3)),
-                "tasks": rng.choice((1, 1, 1, 2, 3)),
-                "requests": requests,
-            }
-        )
-    return "".join(json.dumps(record) + "\n" for record in records)
+def compare_with_resumed(seed: int) -> None:
+    """A replay that is stopped while nothing happens loses nothing by it."""
+    rng = Random(seed)
+    text, cycle = random_trace(rng), rng.choice(CYCLES)
+    replay, until = ["clreplay", "--period", "5", "--cycle", cycle], 5 * rng.randint(4, 20)
+    whole = run([*replay, "--now", "0"], text)
+    part = run([*replay, "--now", "0", "--until", f"{until - 0.001}"], text)
+    resumed = run([*replay, "--now", f"{until}"], part)
+    require_same(f"{text}seed {seed}, {cycle}, until {until}", whole, resumed)
 
 
-def compare_with_every_plan(seed: int) -> None:
-    """At a finite depth no plan is put off, however large the depth is."""
-    text = crowded_trace(Random(seed))
-    lazy, eager = (
-        jobs_in(run(["clreplay", "--cycle", f"clbackfill --depth {depth}"], text))
-        for depth in ("all", 1000)
-    )
-    for job, twin in zip(lazy, eager, strict=True):
-        if job != twin:
-            sys.exit(f"seed {seed}:\n{job}\n{twin}")
+def compare_with_state(seed: int) -> None:
+    """With no rival, a commit to a state file is a plain commit, and both keep the rules."""
+    rng = Random(seed)
+    text = random_trace(rng)
+    until = f"{rng.randint(10, 50)}"
+    # A promise in a state file outlasts a scheduler that drops it.
+    cycle = rng.choice(CYCLES).replace(" --promise", "")
+    text = run(["clreplay", "--now", "0", "--until", until, "--cycle", cycle], text)
+    text = run(["cledit", "--now", f"{int(until) + rng.choice((0, 10))}"], text)
+    stages = rng.choices(" | ".join(CYCLES).split(" | "), k=rng.randint(1, 4))
+    story, decided = f"{text}seed {seed}, {stages}", text
+    sound = subprocess.run(["clcheck"], input=text, capture_output=True, text=True, check=False)
+    for stage in stages:
+        decided = run(stage.split(), decided)
+    with NamedTemporaryFile("w") as state:
+        Path(state.name).write_text(text)
+        run(["clbind", "--check", "--state", state.name], decided)
+        shared = Path(state.name).read_text()
+    require_same(story, run(["clbind"], decided), shared, ("state", "start", "placement"))
+    if sound.returncode == 0:
+        run(["clcheck"], decided)
+        run(["clcheck"], shared)
 
 
 def random_log(rng: Random) -> str:
@@ -193,10 +202,11 @@ def compare_with_reference(reference: str, seed: int) -> None:
 
 
 if __name__ == "__main__":
-    for each in range(int(sys.argv[1]), int(sys.argv[2])):
-        if sys.argv[3:] == ["--plans"]:
-            compare_with_every_plan(each)
-        elif len(sys.argv) > 3:
-            compare_with_reference(sys.argv[3], each)
-        else:
-            compare_with_filters(each)
+    checks = {
+        "filters": compare_with_filters,
+        "resumed": compare_with_resumed,
+        "state": compare_with_state,
+        "reference": lambda seed: compare_with_reference(sys.argv[4], seed),
+    }
+    for each in range(int(sys.argv[2]), int(sys.argv[3])):
+        checks[sys.argv[1]](each)

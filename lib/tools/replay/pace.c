@@ -72,16 +72,23 @@ own_ready_time(const struct cl_world *world, cl_id id)
 	return cl_after(booted, job->traits->startup);
 }
 
-static int64_t
-last_ready(const struct cl_world *world, cl_ids jobs, cl_sym unused)
+/* Of the jobs that had started by then. */
+static cl_time
+last_ready_of(const struct cl_world *world, cl_ids jobs, cl_time started)
 {
 	cl_time last = CL_UNSET;
 
-	(void)unused;
 	CL_EACH (job, jobs)
-		if (is_running(world, *job))
+		if (is_running(world, *job) && cl_job_at(world->ledger, *job)->start <= started)
 			last = CL_MAX(last, own_ready_time(world, *job));
 	return last;
+}
+
+static int64_t
+last_ready(const struct cl_world *world, cl_ids jobs, cl_sym unused)
+{
+	(void)unused;
+	return last_ready_of(world, jobs, CL_FOREVER);
 }
 
 cl_time
@@ -95,6 +102,9 @@ cl_ready_time(struct cl_world *world, cl_id id)
 	if (job->gang == CL_NONE)
 		return own;
 	last = gang_fact(world, id, 0, last_ready);
+	/* A member that was running before the replay did not wait for those that joined later. */
+	if (last > own && job->start < world->start)
+		last = last_ready_of(world, cl_unit_of(world->ledger, &id), job->start);
 	return CL_MAX(own, last);
 }
 
