@@ -1,5 +1,5 @@
 #include "cli/program.h"
-#include "stages/frag/frag.h"
+#include "cycle/registry.h"
 
 int
 main(int argc, char *argv[])

@@ -1,5 +1,5 @@
 #include "cli/program.h"
-#include "stages/preempt/preempt.h"
+#include "cycle/registry.h"
 
 int
 main(int argc, char *argv[])

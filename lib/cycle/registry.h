@@ -1,4 +1,4 @@
-/* The stages that a cycle runs in process. A new stage is one row in registry.c. */
+/* The stages, for their programs and for a cycle to run in process. */
 #ifndef CL_CYCLE_REGISTRY_H
 #define CL_CYCLE_REGISTRY_H
 
@@ -10,6 +10,24 @@ enum cl_stage_needs {
 	CL_ADMITS = 2,        /* look for admissions after each cycle */
 	CL_NEEDS_ALL = CL_READS_HISTORY | CL_ADMITS,
 };
+
+/* ROW(gang, 0) stands for cl_gang_stage, which has none of those needs. */
+/* clang-format off */
+#define CL_STAGE_TABLE(ROW) \
+	ROW(backfill, 0) \
+	ROW(drf, 0) \
+	ROW(feas, 0) \
+	ROW(frag, 0) \
+	ROW(gang, 0) \
+	ROW(pack, 0) \
+	ROW(preempt, 0) \
+	ROW(prio, CL_READS_HISTORY) \
+	ROW(quota, CL_ADMITS) \
+	ROW(scale, 0)
+/* clang-format on */
+
+#define CL_DECLARE_STAGE(name, needs) extern const struct cl_stage cl_##name##_stage;
+CL_STAGE_TABLE(CL_DECLARE_STAGE)
 
 struct cl_registered {
 	const struct cl_stage *stage;

@@ -1,17 +1,12 @@
-/* The table of importers, and which of them a file belongs to. */
+/* Which of the importers a file belongs to. */
 #include <string.h>
 
 #include "import/loader.h"
 
 enum { HEAD_SIZE = 64 << 10, MAX_TITLE_LINES = 50 };
 
-/* Text goes to the first that recognises it, so the least particular comes last. */
-static const struct cl_importer *const importers[] = {
-	&cl_kube_importer,
-	&cl_slurm_importer,
-	&cl_swf_importer,
-	&cl_csv_importer,
-};
+#define ADDRESS(name) &cl_##name##_importer,
+static const struct cl_importer *const importers[] = { CL_IMPORTER_TABLE(ADDRESS) };
 
 _Static_assert(CL_COUNT(importers) <= CL_MAX_IMPORTERS, "room for each importer's state");
 

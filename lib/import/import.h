@@ -36,8 +36,17 @@ struct cl_importer {
 	void (*close)(void *state);
 };
 
-extern const struct cl_importer cl_kube_importer, cl_slurm_importer, cl_swf_importer,
-	cl_csv_importer;
+/* Text goes to the first that recognises it, so the least particular comes last. */
+/* clang-format off */
+#define CL_IMPORTER_TABLE(ROW) \
+	ROW(kube) \
+	ROW(slurm) \
+	ROW(swf) \
+	ROW(csv)
+/* clang-format on */
+
+#define CL_DECLARE_IMPORTER(name) extern const struct cl_importer cl_##name##_importer;
+CL_IMPORTER_TABLE(CL_DECLARE_IMPORTER)
 
 const struct cl_import_options *cl_import_options(const struct cl_import *);
 struct cl_notes *cl_import_notes(struct cl_import *);

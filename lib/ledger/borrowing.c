@@ -82,17 +82,6 @@ charge_in(const struct cl_pool *pool, const struct cl_job *job, cl_sym flavor, i
 }
 
 bool
-cl_tenant_borrows(cl_ledger *ledger, cl_id tenant, enum cl_outlook outlook)
-{
-	cl_ids pools = pools_in(ledger, tenant, outlook);
-
-	CL_EACH (id, pools)
-		if (borrowed(cl_pool_at(ledger, *id), outlook, 0))
-			return true;
-	return false;
-}
-
-bool
 cl_tenant_borrows_for(cl_ledger *ledger, cl_id tenant, cl_id job, cl_sym flavor,
                       enum cl_outlook outlook)
 {

@@ -52,9 +52,7 @@ cl_sum cl_pool_available(const cl_ledger *, cl_id pool, enum cl_outlook, cl_id *
 /* The most that it could use if nothing at all were held. */
 cl_sum cl_pool_reach(const cl_ledger *, cl_id pool);
 
-/* Whether the tenant, or the subtree that it heads, uses more than its quota of anything. */
-bool cl_tenant_borrows(cl_ledger *, cl_id tenant, enum cl_outlook);
-/* Likewise, but only of what the job requests, in this flavor or in flavor 0. */
+/* Whether the tenant's subtree is over quota in what the job requests, in this flavor or in 0. */
 bool cl_tenant_borrows_for(cl_ledger *, cl_id tenant, cl_id job, cl_sym flavor, enum cl_outlook);
 /* Whether this many more of the job's tasks would take its tenant above its quota. */
 bool cl_would_borrow(cl_ledger *, cl_id job, cl_sym flavor, int32_t tasks, enum cl_outlook);

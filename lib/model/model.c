@@ -149,12 +149,6 @@ cl_model_add_node(struct cl_model *model, const struct cl_node *node)
 }
 
 cl_id
-cl_model_add_offer(struct cl_model *model, const struct cl_offer *offer)
-{
-	return append(model, CL_KIND_OFFER, offer->node.name, offer);
-}
-
-cl_id
 cl_model_add_job(struct cl_model *model, const struct cl_job *given)
 {
 	cl_id id = append(model, CL_KIND_JOB, given->name, given);

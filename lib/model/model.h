@@ -113,7 +113,6 @@ cl_id cl_model_find(const struct cl_model *, enum cl_kind, cl_sym name);
  */
 cl_id cl_model_add_node(struct cl_model *, const struct cl_node *);
 cl_id cl_model_add_job(struct cl_model *, const struct cl_job *);
-cl_id cl_model_add_offer(struct cl_model *, const struct cl_offer *);
 /* The same for any kind but the cluster. It takes the place of an implied gang or tenant. */
 cl_id cl_model_add(struct cl_model *, enum cl_kind, const void *record);
 /* For code that treats all kinds alike. Every record but the cluster starts with its name. */

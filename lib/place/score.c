@@ -1,16 +1,7 @@
 #include "place/score.h"
 
-const struct cl_scorer *const cl_scorers[] = {
-	&cl_most_allocated_scorer,
-	&cl_least_allocated_scorer,
-	&cl_first_fit_scorer,
-	&cl_best_fit_scorer,
-	&cl_dot_product_scorer,
-	&cl_fgd_scorer,
-	&cl_frag_scorer,
-	&cl_cost_scorer,
-	NULL,
-};
+#define ADDRESS(name) &cl_##name##_scorer,
+const struct cl_scorer *const cl_scorers[] = { CL_SCORER_TABLE(ADDRESS) NULL };
 
 const char *
 cl_scorer_name(size_t index)

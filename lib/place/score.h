@@ -1,20 +1,31 @@
-/* Scorers: which of the nodes that fit is best. A scorer is one file and one row of cl_scorers. */
+/* Scorers: which of the nodes that fit is best. A scorer is one file and one row below. */
 #ifndef CL_PLACE_SCORE_H
 #define CL_PLACE_SCORE_H
 
 #include "rules/rules.h"
 
+/* ROW(cost) stands for cl_cost_scorer. The first is the default. */
+/* clang-format off */
+#define CL_SCORER_TABLE(ROW) \
+	ROW(most_allocated) \
+	ROW(least_allocated) \
+	ROW(first_fit) \
+	ROW(best_fit) \
+	ROW(dot_product) \
+	ROW(fgd) \
+	ROW(frag) \
+	ROW(cost)
+/* clang-format on */
+
 struct cl_scorer {
 	const char *name;
-	bool reads_terms; /* its score depends on the job's terms or traits, and not only its size
-	                   */
+	bool reads_terms; /* its score depends on the job's terms or traits as well as its size */
 	bool reads_workload; /* its state describes the jobs at hand, so each run opens it afresh */
 	bool packs; /* a task never lowers its node's score, so a job's tasks may go on together */
 	int32_t point; /* what one of a wish's 100 points is worth; 0 means CL_TOP_SCORE / 100 */
 	/* Optional, in place of reads_terms: jobs of one size and one variant are scored alike. */
 	uint64_t (*variant)(const struct cl_job *);
-	/* Optional: no less than each node's score, all at once. It may return false and do
-	 * nothing. */
+	/* Optional: no less than each node's score, all at once; or false, with nothing done. */
 	bool (*bound)(void *state, const struct cl_ask *, int32_t *scores);
 	/* Optional: state that lasts while the placer and the epoch do. */
 	void *(*open)(cl_ledger *);
@@ -31,7 +42,7 @@ struct cl_scorer {
 
 enum { CL_TOP_SCORE = 1000000000 };
 
-/* Ends with NULL. The first is the default. */
+/* Ends with NULL. */
 extern const struct cl_scorer *const cl_scorers[];
 
 /* For option tables. */
@@ -40,9 +51,9 @@ const char *cl_scorer_name(size_t index);
 /* The scorer that serves for a choice, or for none, under the ledger's --like. */
 const struct cl_scorer *cl_scorer_for(const cl_ledger *, const struct cl_scorer *chosen);
 
-extern const struct cl_scorer cl_most_allocated_scorer, cl_least_allocated_scorer,
-	cl_first_fit_scorer, cl_best_fit_scorer, cl_dot_product_scorer, cl_fgd_scorer,
-	cl_frag_scorer, cl_cost_scorer, cl_kube_least_scorer, cl_kube_most_scorer;
+#define CL_DECLARE_SCORER(name) extern const struct cl_scorer cl_##name##_scorer;
+CL_SCORER_TABLE(CL_DECLARE_SCORER)
+extern const struct cl_scorer cl_kube_least_scorer, cl_kube_most_scorer;
 
 /* For scorers: what a job's first task on a node takes of a resource. */
 static inline cl_qty

@@ -47,7 +47,6 @@ describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text 
 
 const struct cl_rule cl_after_rule = {
 	.name = "after",
-	.scope = CL_JOB,
 	.code = CL_DEPENDENCY,
 	.applies = applies,
 	.room = room,

@@ -34,7 +34,6 @@ describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text 
 
 const struct cl_rule cl_boot_rule = {
 	.name = "boot",
-	.scope = CL_NODE,
 	.code = CL_NOT_READY,
 	.in_play = in_play,
 	.applies = applies,

@@ -32,7 +32,6 @@ describe_like_kube(const struct cl_ask *ask, const struct cl_cause *cause, struc
 
 const struct cl_rule cl_cordon_rule = {
 	.name = "cordon",
-	.scope = CL_STATIC,
 	.code = CL_CONSTRAINT,
 	.in_play = in_play,
 	.room = room,

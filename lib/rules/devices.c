@@ -83,7 +83,6 @@ describe_like_kube(const struct cl_ask *ask, const struct cl_cause *cause, struc
 
 const struct cl_rule cl_devices_rule = {
 	.name = "devices",
-	.scope = CL_NODE,
 	.code = CL_FRAGMENTED,
 	.eviction_helps = true,
 	.applies = applies,

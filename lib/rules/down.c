@@ -21,7 +21,6 @@ describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text 
 
 const struct cl_rule cl_down_rule = {
 	.name = "down",
-	.scope = CL_STATIC,
 	.code = CL_CONSTRAINT,
 	.in_play = in_play,
 	.room = room,

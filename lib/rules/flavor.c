@@ -34,7 +34,6 @@ describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text 
 
 const struct cl_rule cl_flavor_rule = {
 	.name = "flavor",
-	.scope = CL_STATIC,
 	.code = CL_CONSTRAINT,
 	.in_play = cl_any_allowance,
 	.applies = applies,

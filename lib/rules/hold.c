@@ -22,7 +22,6 @@ describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text 
 
 const struct cl_rule cl_hold_rule = {
 	.name = "hold",
-	.scope = CL_JOB,
 	.code = CL_HELD,
 	.applies = applies,
 	.room = room,

@@ -31,7 +31,6 @@ describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text 
 
 const struct cl_rule cl_max_per_node_rule = {
 	.name = "max_per_node",
-	.scope = CL_NODE,
 	.code = CL_CONSTRAINT,
 	.in_play = in_play,
 	.room = room,

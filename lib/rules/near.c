@@ -107,7 +107,6 @@ describe_like_kube(const struct cl_ask *ask, const struct cl_cause *cause, struc
 
 const struct cl_rule cl_near_rule = {
 	.name = "near",
-	.scope = CL_NODE,
 	.code = CL_CONSTRAINT,
 	.across_nodes = true,
 	.in_play = in_play,

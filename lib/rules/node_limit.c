@@ -80,7 +80,6 @@ room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
 
 const struct cl_rule cl_node_limit_rule = {
 	.name = "node_limit",
-	.scope = CL_NODE,
 	.code = CL_LIMIT,
 	.eviction_helps = true,
 	.across_nodes = true,

@@ -59,7 +59,6 @@ describe_like_kube(const struct cl_ask *ask, const struct cl_cause *cause, struc
 
 const struct cl_rule cl_others_apart_rule = {
 	.name = "others_apart",
-	.scope = CL_NODE,
 	.code = CL_CONSTRAINT,
 	.eviction_helps = true,
 	.applies = applies,

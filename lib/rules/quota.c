@@ -97,7 +97,6 @@ applies(const struct cl_ask *ask)
 
 const struct cl_rule cl_quota_rule = {
 	.name = "quota",
-	.scope = CL_JOB,
 	.code = CL_QUOTA,
 	.eviction_helps = true,
 	.in_play = cl_any_allowance,

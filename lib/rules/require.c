@@ -44,7 +44,6 @@ describe_like_kube(const struct cl_ask *ask, const struct cl_cause *cause, struc
 
 const struct cl_rule cl_require_rule = {
 	.name = "require",
-	.scope = CL_STATIC,
 	.code = CL_CONSTRAINT,
 	.in_play = in_play,
 	.room = room,

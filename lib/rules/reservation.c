@@ -68,7 +68,6 @@ describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text 
 
 const struct cl_rule cl_reservation_rule = {
 	.name = "reservation",
-	.scope = CL_NODE,
 	.code = CL_RESERVED,
 	.in_play = in_play,
 	.applies = applies,

@@ -1,30 +1,7 @@
 #include "rules/rules.h"
 
-const struct cl_rule *const cl_rules[CL_RULE_COUNT] = {
-	[CL_RULE_HOLD] = &cl_hold_rule,
-	[CL_RULE_SUBMIT] = &cl_submit_rule,
-	[CL_RULE_AFTER] = &cl_after_rule,
-	[CL_RULE_LIMIT] = &cl_limit_rule,
-	[CL_RULE_QUOTA] = &cl_quota_rule,
-	[CL_RULE_DOWN] = &cl_down_rule,
-	[CL_RULE_CORDON] = &cl_cordon_rule,
-	[CL_RULE_TAINTS] = &cl_taints_rule,
-	[CL_RULE_REQUIRE] = &cl_require_rule,
-	[CL_RULE_FLAVOR] = &cl_flavor_rule,
-	[CL_RULE_PORTS] = &cl_ports_rule,
-	[CL_RULE_RESOURCES] = &cl_resources_rule,
-	[CL_RULE_DEVICES] = &cl_devices_rule,
-	[CL_RULE_EXCLUSIVE] = &cl_exclusive_rule,
-	[CL_RULE_MAX_PER_NODE] = &cl_max_per_node_rule,
-	[CL_RULE_WITHIN] = &cl_within_rule,
-	[CL_RULE_SPREAD] = &cl_spread_rule,
-	[CL_RULE_NEAR] = &cl_near_rule,
-	[CL_RULE_APART] = &cl_apart_rule,
-	[CL_RULE_OTHERS_APART] = &cl_others_apart_rule,
-	[CL_RULE_NODE_LIMIT] = &cl_node_limit_rule,
-	[CL_RULE_BOOT] = &cl_boot_rule,
-	[CL_RULE_RESERVATION] = &cl_reservation_rule,
-};
+#define ADDRESS(ID, name) &cl_##name##_rule,
+const struct cl_rule *const cl_rules[CL_RULE_COUNT] = { CL_RULE_TABLE(ADDRESS) };
 
 void
 cl_narrow(const struct cl_ask *ask, cl_rule_set rules, uint64_t *nodes)

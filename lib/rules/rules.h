@@ -1,6 +1,6 @@
 /*
  * The one rule check. Every stage that places, admits or verifies a job asks here.
- * A rule is one file in this folder and one row of cl_rules.
+ * A rule is one file in this folder and one row of table.h.
  */
 #ifndef CL_RULES_RULES_H
 #define CL_RULES_RULES_H
@@ -8,39 +8,16 @@
 #include "base/map.h"
 #include "ledger/ledger.h"
 #include "ledger/nodes.h"
+#include "rules/table.h"
 
 #define CL_ANY_ROOM INT32_MAX
 
-/* Job rules, then static rules, then node rules; those of kube-scheduler are in its order. */
-enum cl_rule_id {
-	CL_RULE_HOLD,
-	CL_RULE_SUBMIT,
-	CL_RULE_AFTER,
-	CL_RULE_LIMIT,
-	CL_RULE_QUOTA,
-	CL_RULE_DOWN,
-	CL_RULE_CORDON,
-	CL_RULE_TAINTS,
-	CL_RULE_REQUIRE,
-	CL_RULE_FLAVOR,
-	CL_RULE_PORTS,
-	CL_RULE_RESOURCES,
-	CL_RULE_DEVICES,
-	CL_RULE_EXCLUSIVE,
-	CL_RULE_MAX_PER_NODE,
-	CL_RULE_WITHIN,
-	CL_RULE_SPREAD,
-	CL_RULE_NEAR,
-	CL_RULE_APART,
-	CL_RULE_OTHERS_APART,
-	CL_RULE_NODE_LIMIT,
-	CL_RULE_BOOT,
-	CL_RULE_RESERVATION,
-	CL_RULE_COUNT,
-};
+#define CL_RULE_ID(ID, name) CL_RULE_##ID,
+enum cl_rule_id { CL_RULE_TABLE(CL_RULE_ID) CL_RULE_COUNT };
 
 /* A bit for each rule. */
 typedef uint32_t cl_rule_set;
+_Static_assert(CL_RULE_COUNT < 32, "a bit for each rule");
 #define CL_RULE_BIT(rule) (UINT32_C(1) << (rule))
 
 #define CL_RULES_BEFORE(rule) (CL_RULE_BIT(rule) - 1)
@@ -74,15 +51,8 @@ struct cl_cause {
 
 typedef CL_VEC(struct cl_cause) cl_causes;
 
-enum cl_scope {
-	CL_JOB,    /* judges the job, whatever the node */
-	CL_STATIC, /* depends only on the node's record and the job's terms, tenant and flavor */
-	CL_NODE,   /* depends on holds or on time */
-};
-
 struct cl_rule {
 	const char *name;
-	enum cl_scope scope;
 	enum cl_reason code;
 	bool eviction_helps;
 	bool across_nodes; /* a task on one node can change its answer on another */
@@ -109,11 +79,8 @@ struct cl_rule {
 
 extern const struct cl_rule *const cl_rules[CL_RULE_COUNT];
 
-extern const struct cl_rule cl_hold_rule, cl_submit_rule, cl_after_rule, cl_limit_rule,
-	cl_quota_rule, cl_down_rule, cl_cordon_rule, cl_taints_rule, cl_require_rule,
-	cl_flavor_rule, cl_ports_rule, cl_resources_rule, cl_devices_rule, cl_exclusive_rule,
-	cl_max_per_node_rule, cl_within_rule, cl_spread_rule, cl_near_rule, cl_apart_rule,
-	cl_others_apart_rule, cl_node_limit_rule, cl_boot_rule, cl_reservation_rule;
+#define CL_DECLARE_RULE(ID, name) extern const struct cl_rule cl_##name##_rule;
+CL_RULE_TABLE(CL_DECLARE_RULE)
 
 /* The window of a job that starts now, or is planned to start then. */
 static inline struct cl_window

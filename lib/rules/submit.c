@@ -25,7 +25,6 @@ describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text 
 
 const struct cl_rule cl_submit_rule = {
 	.name = "submit",
-	.scope = CL_JOB,
 	.code = CL_FUTURE,
 	.applies = applies,
 	.room = room,

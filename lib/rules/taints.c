@@ -46,7 +46,6 @@ describe_like_kube(const struct cl_ask *ask, const struct cl_cause *cause, struc
 
 const struct cl_rule cl_taints_rule = {
 	.name = "taints",
-	.scope = CL_STATIC,
 	.code = CL_CONSTRAINT,
 	.in_play = in_play,
 	.room = room,

@@ -67,7 +67,6 @@ describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text 
 
 const struct cl_rule cl_within_rule = {
 	.name = "within",
-	.scope = CL_NODE,
 	.code = CL_CONSTRAINT,
 	.applies = applies,
 	.room = room,

@@ -4,8 +4,6 @@
 
 #include "stages/stage.h"
 
-extern const struct cl_stage cl_feas_stage;
-
 enum { CL_MOST_COUNTED = 1000000 };
 
 /*

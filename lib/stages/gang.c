@@ -1,5 +1,4 @@
-#include "stages/gang.h"
-
+/* clgang: gangs, all or nothing, in the tightest topology domain. */
 #include "base/json.h"
 #include "ledger/life.h"
 #include "ledger/queue.h"
@@ -7,6 +6,7 @@
 #include "place/explain.h"
 #include "place/walk.h"
 #include "rules/verify.h"
+#include "stages/stage.h"
 
 struct config {
 	int64_t steps;

@@ -1,5 +1,4 @@
-#include "stages/backfill/backfill.h"
-
+/* clbackfill: start times for waiting jobs, and the jobs that delay none of them. */
 #include "base/json.h"
 #include "ledger/life.h"
 #include "place/explain.h"
@@ -8,6 +7,7 @@
 #include "stages/backfill/forecast.h"
 #include "stages/backfill/planner.h"
 #include "stages/backfill/slurm.h"
+#include "stages/stage.h"
 
 enum fill { FILL_IN_ORDER, FILL_SHORTEST };
 

@@ -1,6 +1,4 @@
 /* Progressive filling: the tenant with the least share sends its next job, until none is left. */
-#include "stages/drf/drf.h"
-
 #include <string.h>
 
 #include "base/json.h"
@@ -8,6 +6,7 @@
 #include "place/walk.h"
 #include "stages/drf/shares.h"
 #include "stages/ordering.h"
+#include "stages/stage.h"
 
 struct config {
 	const char *resources;

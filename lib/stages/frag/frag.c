@@ -1,9 +1,9 @@
-#include "stages/frag/frag.h"
-
+/* clfrag: measures stranded capacity, and plans the moves that free it. */
 #include "base/json.h"
 #include "ledger/queue.h"
 #include "place/repack/moves.h"
 #include "stages/frag/parts.h"
+#include "stages/stage.h"
 
 enum goal { START, EMPTY };
 

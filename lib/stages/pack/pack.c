@@ -1,9 +1,9 @@
-#include "stages/pack/pack.h"
-
+/* clpack: jobs in queue order, each on its best nodes. */
 #include "ledger/life.h"
 #include "place/explain.h"
 #include "place/walk.h"
 #include "stages/pack/fewest.h"
+#include "stages/stage.h"
 
 struct config {
 	int score; /* or -1 */

@@ -1,11 +1,11 @@
-#include "stages/preempt/preempt.h"
-
+/* clpreempt: the cheapest victims that really make room. */
 #include "base/json.h"
 #include "ledger/life.h"
 #include "ledger/queue.h"
 #include "place/explain.h"
 #include "place/walk.h"
 #include "stages/preempt/search.h"
+#include "stages/stage.h"
 
 enum {
 	/* By default a queue shares this many steps, within limits for each preemptor. */

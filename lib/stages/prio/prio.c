@@ -1,6 +1,4 @@
 /* A job's priority is a weighted sum of factors, in points. */
-#include "stages/prio/prio.h"
-
 #include <math.h>
 
 #include "base/json.h"
@@ -9,6 +7,7 @@
 #include "stages/ordering.h"
 #include "stages/prio/history.h"
 #include "stages/prio/slurm.h"
+#include "stages/stage.h"
 
 enum factor { PRIORITY, AGE, LARGE, SMALL, SHORT, DEADLINE, FAIR_SHARE, FACTORS };
 

@@ -1,6 +1,4 @@
 /* The order of admission: work within its quota, and then work that must borrow. */
-#include "stages/quota/quota.h"
-
 #include "base/heap.h"
 #include "base/json.h"
 #include "base/map.h"
@@ -9,6 +7,7 @@
 #include "ledger/quotas.h"
 #include "stages/quota/admit.h"
 #include "stages/quota/standing.h"
+#include "stages/stage.h"
 
 struct config {
 	bool borrow_last;

@@ -1,8 +1,8 @@
-#include "stages/scale/scale.h"
-
+/* clscale: the cheapest nodes to add, or the nodes to retire. */
 #include "ledger/queue.h"
 #include "place/repack/moves.h"
 #include "stages/scale/catalog.h"
+#include "stages/stage.h"
 
 struct config {
 	bool down, empty, derive;

@@ -13,7 +13,7 @@ static bool
 is_node_rule(const char *name)
 {
 	for (size_t i = 0; name && i < CL_RULE_COUNT; i++)
-		if (cl_rules[i]->scope != CL_JOB && !strcmp(cl_rules[i]->name, name))
+		if (!(CL_RULE_BIT(i) & CL_JOB_RULES) && !strcmp(cl_rules[i]->name, name))
 			return cl_rules[i]->code != CL_LIMIT && cl_rules[i]->code != CL_QUOTA;
 	return false;
 }
