@@ -109,7 +109,6 @@ cl_calibrate(const struct cl_view *view)
 static const char *
 grade(const struct cl_calibration *result)
 {
-
 	if (result->doubt <= fmax(CLOSE_SECONDS, CLOSE_SHARE * result->observed.mean))
 		return "good";
 	return result->doubt <= result->observed.mean / 3 ? "fair" : "poor";
@@ -118,10 +117,11 @@ grade(const struct cl_calibration *result)
 static const char *
 say_trust(struct cl_table *table, const struct cl_calibration *result)
 {
-
 	struct cl_text text = { 0 };
 	const char *kept;
 
+	if (result->error.mean == 0)
+		return "This run reproduces every observed wait.";
 	cl_text_puts(&text, "If this run used the site's own policy, then under another one trust "
 	                    "only a change of over ");
 	cl_text_rough_seconds(&text, result->doubt);

@@ -161,29 +161,56 @@ cl_fill_free_devices(const struct cl_report *report, struct cl_table *table)
 		put_figure(table, devices, figures[i]);
 }
 
-/* A row for each member, with its value in the column. */
+/* A row for the member, with its value in the column. */
 static void
-put_counts(struct cl_table *table, struct cl_detail counts, const char *column, bool with_zeros)
+add_count(struct cl_table *table, const struct cl_detail *member, const char *column)
 {
-	CL_EACH (each, counts.members)
-		if (each->number > 0 || (with_zeros && each->number == 0)) {
-			cl_row_add(table, CL_KEYS(cl_name(each->key)))->weight = each->number;
-			cl_put_count(table, column, CL_FOR_ALL, (int64_t)fmin(each->number, 1e15));
-		}
+	cl_row_add(table, CL_KEYS(cl_name(member->key)))->weight = member->number;
+	cl_put_count(table, column, CL_FOR_ALL, (int64_t)fmin(member->number, 1e15));
 }
 
 void
 cl_fill_profiles(const struct cl_report *report, struct cl_table *table)
 {
 	struct cl_detail devices = cl_detail_at(totals_of(report, table), "devices");
+	struct cl_detail profiles = cl_detail_at(devices, "profiles");
 
-	put_counts(table, cl_detail_at(devices, "profiles"), "still_fit", true);
+	CL_EACH (each, profiles.members)
+		if (each->number >= 0)
+			add_count(table, each, "still_fit");
+}
+
+/* The capacity of a new node, which is its offer's less the daemons. */
+static void
+put_room(const struct cl_view *view, struct cl_table *table, cl_sym offer)
+{
+	const struct cl_node *newest = NULL;
+	struct cl_text room = { 0 };
+
+	CL_EACH (node, view->model->nodes)
+		newest = node->offer == offer ? node : newest;
+	if (!newest)
+		return;
+	for (size_t i = 0; i < view->shown; i++)
+		cl_text_list_amount(&room, view->used.at[i],
+		                    cl_amount_or(newest->capacity, view->used.at[i], 0));
+	cl_put_text(table, "each_after_daemons", CL_FOR_ALL, room.at);
+	if (newest->price != CL_UNSET)
+		cl_put_real(table, "price_each", CL_FOR_ALL, CL_AS_NUMBER,
+		            (double)newest->price / CL_UNIT);
+	cl_text_free(&room);
 }
 
 void
 cl_fill_offers(const struct cl_report *report, struct cl_table *table)
 {
-	put_counts(table, cl_detail_at(totals_of(report, table), "added"), "added", false);
+	struct cl_detail added = cl_detail_at(totals_of(report, table), "added");
+
+	CL_EACH (each, added.members)
+		if (each->number > 0) {
+			add_count(table, each, "added");
+			put_room(report->view, table, each->key);
+		}
 }
 
 void
@@ -222,8 +249,10 @@ cl_fill_retiring(const struct cl_report *report, struct cl_table *table)
 		struct cl_detail node = detail_of(report, table, CL_KIND_NODE, id);
 		bool retires = strcmp(text_at(node, "retire"), "true") == 0;
 		bool goes = retires || *text_at(node, "emptied");
+		bool unasked = strcmp(text_at(node, "code"), "not_selected") == 0 &&
+		               !*text_at(node, "job");
 
-		if (!goes && !*text_at(node, "code"))
+		if ((!goes && !*text_at(node, "code")) || (unasked && report->request->for_people))
 			continue;
 		cl_row_add(table, CL_KEYS(cl_name(model->nodes.at[id].name)))->weight = goes;
 		cl_put_text(table, "decision", CL_FOR_ALL,
@@ -234,6 +263,15 @@ cl_fill_retiring(const struct cl_report *report, struct cl_table *table)
 		cl_put_text(table, "code", CL_FOR_PROGRAMS, text_at(node, "code"));
 		cl_put_text(table, "why", CL_FOR_ALL, text_at(node, "message"));
 	}
+}
+
+static bool
+say_the_same(struct cl_detail offers)
+{
+	CL_EACH (offer, offers.members)
+		if (offer->text != offers.members.at[0].text)
+			return false;
+	return offers.members.count > 1;
 }
 
 void
@@ -247,6 +285,11 @@ cl_fill_unhelped(const struct cl_report *report, struct cl_table *table)
 		struct cl_detail offers =
 			cl_detail_at(detail_of(report, table, CL_KIND_JOB, *id), "offers");
 
+		if (report->request->for_people && say_the_same(offers)) {
+			cl_row_add(table, CL_KEYS(cl_name(job->name), "any"));
+			cl_put_text(table, "why", CL_FOR_ALL, cl_name(offers.members.at[0].text));
+			continue;
+		}
 		CL_EACH (offer, offers.members) {
 			cl_row_add(table, CL_KEYS(cl_name(job->name), cl_name(offer->key)));
 			cl_put_text(table, "why", CL_FOR_ALL, cl_name(offer->text));
