@@ -12,6 +12,10 @@ law() {
 	law refusals 0 40
 }
 
+@test "planned moves can be made, and gain what they promise" {
+	law moves 0 80
+}
+
 @test "a replay keeps the rules, and decides as its stages do as real filters" {
 	law replays 0 15
 }

@@ -95,6 +95,27 @@ is_no_larger(const struct cl_node *node, const struct cl_node *pattern)
 	return true;
 }
 
+static bool
+is_in_stock(const struct cl_node *node)
+{
+	return !node->removed && node->retired == CL_UNSET;
+}
+
+static bool
+is_pool_full(const struct cl_model *model, const struct cl_offer *offer)
+{
+	int64_t most = CL_UNLIMITED, bought = 0;
+
+	CL_EACH (other, model->offers) {
+		if (other != offer && (!offer->pool || other->pool != offer->pool))
+			continue;
+		most = CL_MIN(most, other->max_pool_nodes);
+		CL_EACH (node, model->nodes)
+			bought += is_in_stock(node) && node->offer == other->node.name;
+	}
+	return bought >= most;
+}
+
 /* Why the node may not be added, or NULL. An offer that is no record copies a node that exists. */
 static const char *
 fault_of_node(const cl_ledger *ledger, const struct cl_node *node)
@@ -106,7 +127,7 @@ fault_of_node(const cl_ledger *ledger, const struct cl_node *node)
 	bool copied = false;
 
 	CL_EACH (other, model->nodes) {
-		bought += !other->removed && other->offer == node->offer;
+		bought += is_in_stock(other) && other->offer == node->offer;
 		copied |= is_no_larger(node, other);
 	}
 	if (!offer)
@@ -115,6 +136,8 @@ fault_of_node(const cl_ledger *ledger, const struct cl_node *node)
 		return "it is larger than its offer";
 	if (bought >= offer->max_nodes)
 		return "its offer has reached max_nodes";
+	if (is_pool_full(model, offer))
+		return "its pool has reached max_pool_nodes";
 	if (offer->boot > 0 && node->ready < cl_after(ledger->now, offer->boot))
 		return "it is ready before its offer can boot";
 	return NULL;

@@ -310,6 +310,7 @@ cl_remove_nodes(cl_ledger *ledger, cl_ids nodes, struct cl_outage *outage)
 		struct cl_node node = *cl_node_at(ledger, *id);
 
 		node.removed = true;
+		node.retired = ledger->now;
 		cl_set_node(ledger, *id, &node);
 	}
 }

@@ -3,10 +3,10 @@
 #include <string.h>
 #include <strings.h>
 
-const struct cl_node cl_blank_node = { .price = CL_UNSET, .ready = CL_UNSET };
+const struct cl_node cl_blank_node = { .price = CL_UNSET, .ready = CL_UNSET, .retired = CL_UNSET };
 
 const struct cl_offer cl_blank_offer = {
-	.node = { .price = CL_UNSET, .ready = CL_UNSET },
+	.node = { .price = CL_UNSET, .ready = CL_UNSET, .retired = CL_UNSET },
 	.max_nodes = CL_UNLIMITED,
 	.max_pool_nodes = CL_UNLIMITED,
 };

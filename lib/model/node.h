@@ -46,6 +46,7 @@ struct cl_node {
 	cl_qty price;                      /* an hour, or CL_UNSET */
 	cl_qty interruptions;              /* expected an hour, on a spot node; else 0 */
 	cl_time ready;                     /* it takes no job before this, or CL_UNSET */
+	cl_time retired;                   /* when it was removed, or CL_UNSET */
 	cl_sym offer;                      /* the offer that it came from, or 0 */
 	cl_syms unmodelled;
 	CL_LIST(struct cl_image) images;

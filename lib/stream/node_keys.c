@@ -240,6 +240,7 @@ static const struct cl_key node_keys[] = {
 	{ "usage", &cl_amounts_type, CL_FIELD(cl_node, usage) },
 	{ "down", &cl_flag_type, CL_FIELD(cl_node, down) },
 	{ "ready", &cl_time_type, CL_FIELD(cl_node, ready) },
+	{ "retired", &cl_time_type, CL_FIELD(cl_node, retired) },
 	{ "offer", &cl_name_type, CL_FIELD(cl_node, offer) },
 };
 const struct cl_key_table cl_node_table = { CL_KEYS(node_keys), CL_BLANK(cl_blank_node) };

@@ -1,7 +1,7 @@
 """The laws, tried on random streams and random pipelines with clcheck as the judge.
 
-Usage: laws.py cycles|refusals|replays FIRST_SEED COUNT. A failure prints the smallest stream and
-pipeline that still show it.
+Usage: laws.py cycles|refusals|moves|replays FIRST_SEED COUNT. A failure prints the smallest stream
+and pipeline that still show it.
 """
 
 import json
@@ -22,9 +22,11 @@ PLACING = (
 )  # fmt: skip
 DECIDING = ("clfeas", "clprio --age 600", "cldrf", "clquota", "clgang", "clpreempt", "clpreempt")
 RESHAPING = (
-    "clfrag --plan", "clscale", "clscale --down", "clbind", "cledit --apply-moves",
+    "clfrag", "clfrag --plan", "clfrag --plan --goal empty", "clscale", "clscale --derive --boot 20",
+    "clscale --down", "clscale --down --derive", "clbind", "cledit --apply-moves",
     "cledit --cordon @name=n0", "cledit --drain @name=n0",
 )  # fmt: skip
+SCALING = (["clscale --boot 7"], ["clscale", "clscale --down --empty"], ["clfrag --plan"])
 DECISIONS = {
     "state", "flavor", "rank", "placement", "plan", "start", "end", "reason", "blockers", "attempt",
     "evictions", "node", "bypassed", "now", "unschedulable", "history", "history_at",
@@ -103,7 +105,7 @@ def keeps_the_rules(stage, before, after):
 
 def gives_reasons(stage, text):
     """Law 4."""
-    for job in jobs_of(text) if stage in PLACING else ():
+    for job in jobs_of(text) if stage in (*PLACING, "clscale") else ():
         require(not is_waiting(job) or job.get("reason"), f"{stage} gives no reason", job["name"])
     totals = load(text)[-1].get("totals", {})
     if {"lower_bound", "nodes_used"} <= totals.keys() and totals.get("optimal"):
@@ -176,10 +178,40 @@ def try_refusals(records, stages):
             )
 
 
+def move_case(rng):
+    mover = rng.choice([stage for stage in RESHAPING if "--plan" in stage or "--down" in stage])
+    scatter = "clpack --score least-allocated --jobs @name!=j0,@name!=j1"
+    return snapshot(Dice(rng)), [scatter, "clbind", "climport --now 10", mover]
+
+
+def try_moves(records, stages):
+    """Law 4 for plans: every move can be made, and does what the plan says that it will."""
+    planned = settled(records, stages)
+    totals = load(planned)[-1].get("totals", {})
+    if not totals.get("moves"):
+        return
+    done = attempt("cledit --apply-moves --check", planned)
+    require(not done.returncode, "a planned move cannot be made", done.stderr)
+    keeps_the_rules("--apply-moves", violations(planned), violations(done.stdout))
+    after = {job["name"]: job for job in jobs_of(run("clpack", done.stdout))}
+    promised = [job["name"] for job in jobs_of(planned)
+                if job.get("clfrag", {}).get("starts") == "after_moves"]  # fmt: skip
+    for name in promised:
+        require(not is_waiting(after[name]), "the moves do not start their job", name)
+    emptied = {each["name"] for each in load(planned) if each["kind"] == "node" and (
+        each.get("clfrag", {}).get("emptied") or each.get("clscale", {}).get("retire"))}  # fmt: skip
+    require(promised or emptied, "the moves gain nothing")
+    for job in jobs_of(done.stdout):
+        on = {spot["node"] for spot in job.get("placement", ())}
+        running = job.get("state", "running") == "running" and not job.get("daemon")
+        require(not running or not on & emptied, "an emptied node is in use", job["name"])
+
+
 def replay_case(rng):
     placing = [stage for stage in PLACING if stage != "clpack --fewest"]
     stages = [*rng.choices(DECIDING, k=rng.randint(0, 2)), rng.choice(placing)]
-    return trace(Dice(rng)), stages + ["clpreempt"] * (rng.random() < 0.4)
+    records, stages = trace(Dice(rng)), stages + ["clpreempt"] * (rng.random() < 0.4)
+    return records, stages + rng.choice(([], [], *SCALING))
 
 
 def try_replay(records, stages):
@@ -236,6 +268,7 @@ def main(name, first, count):
     make, law = {
         "cycles": (cycle_case, try_cycle),
         "refusals": (refusal_case, try_refusals),
+        "moves": (move_case, try_moves),
         "replays": (replay_case, try_replay),
     }[name]
     kinds = set()

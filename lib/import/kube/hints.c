@@ -3,6 +3,7 @@
 
 #include "base/quantity.h"
 #include "import/kube/pod.h"
+#include "model/autoscalers.h"
 
 static cl_sym
 annotation_sym(struct kube_reader *reader, const json_t *object, const char *key)
@@ -114,6 +115,9 @@ kube_read_hints(struct kube_reader *reader, const json_t *object)
 	hints.role = tag_sym(reader, object, "volcano.sh/task-spec");
 	hints.queue = annotation_sym(reader, object, "scheduling.volcano.sh/queue-name");
 	hints.pinned = is_pinned(reader, object);
+	hints.stays = !strcmp(kube_annotation(reader, object, CL_SAFE_TO_EVICT), "false") ||
+	              !strcmp(kube_annotation(reader, object, CL_DO_NOT_DISRUPT), "true");
+	hints.evictable = !strcmp(kube_annotation(reader, object, CL_SAFE_TO_EVICT), "true");
 	hints.workload = annotation_sym(reader, object, "kueue.x-k8s.io/workload");
 	hints.peers = tag_sym(reader, object, "kueue.x-k8s.io/pod-group-name");
 	hints.within = annotation_sym(reader, object, "kueue.x-k8s.io/podset-required-topology");

@@ -150,8 +150,9 @@ write_traits(struct cl_text *out, const struct kube_job *job)
 	/* Only a StatefulSet waits for a pod to go before it makes the next. */
 	if (pod->state == CL_EVICTING && !is_owned_by(pod, "StatefulSet"))
 		cl_json_string(out, "interrupt", "cancel");
-	else if (pod->hints->pinned && kube_is_active(pod) &&
-	         kube_sym_is(job->spec.scheduler, "volcano"))
+	else if (kube_is_active(pod) &&
+	         (pod->hints->stays ||
+	          (pod->hints->pinned && kube_sym_is(job->spec.scheduler, "volcano"))))
 		cl_json_string(out, "interrupt", "never");
 	kube_write_time(out, "grace", job->spec.grace);
 	kube_write_time(out, "time_limit", earlier(job->spec.deadline, pod->time_limit));

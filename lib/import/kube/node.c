@@ -5,6 +5,7 @@
 #include "base/quantity.h"
 #include "import/kube/usage.h"
 #include "import/kube/volume.h"
+#include "model/autoscalers.h"
 
 static void
 read_images(struct kube_reader *reader, struct kube_node *node)
@@ -21,6 +22,18 @@ read_images(struct kube_reader *reader, struct kube_node *node)
 	KUBE_TAKE(node->images, images);
 }
 
+/* A record has no annotations, so those that keep a node from being retired become labels. */
+static void
+read_marks(struct kube_reader *reader, struct kube_node *node)
+{
+	static const char *const marks[] = { CL_SCALE_DOWN_DISABLED, CL_DO_NOT_DISRUPT };
+
+	for (size_t i = 0; i < CL_COUNT(marks); i++)
+		if (!strcmp(kube_annotation(reader, reader->root, marks[i]), "true"))
+			node->meta.labels = cl_labels_with(node->meta.labels, cl_intern(marks[i]),
+			                                   cl_intern("true"));
+}
+
 void
 kube_read_node(struct kube_reader *reader, void *object)
 {
@@ -33,6 +46,7 @@ kube_read_node(struct kube_reader *reader, void *object)
 	node->taints = kube_read_taints(reader, root, "spec.taints");
 	node->unschedulable = kube_flag(reader, root, "spec.unschedulable", false);
 	read_images(reader, node);
+	read_marks(reader, node);
 	CL_EACH (label, node->meta.labels)
 		cl_map_put(&reader->kube->node_keys, label->key);
 	CL_EACH (amount, node->allocatable)

@@ -6,6 +6,7 @@
 #include "import/kube/neighbours.h"
 #include "import/kube/quota.h"
 #include "import/kube/volume.h"
+#include "model/autoscalers.h"
 
 struct kube_pod
 kube_pod_default(struct kube_meta meta, const struct kube_spec *spec,
@@ -142,6 +143,9 @@ emit_pod(struct kube *kube, const struct kube_pod *pod, struct cl_error *err)
 	CL_EACH (rule, pod->hints->unmodelled)
 		if (!kube_syms_hold(job.spec.unmodelled, *rule))
 			CL_PUSH(job.unmodelled, *rule);
+	if (pod->hints->evictable)
+		job.labels =
+			cl_labels_with(job.labels, cl_intern(CL_SAFE_TO_EVICT), cl_intern("true"));
 	if (pod->priority != CL_UNSET)
 		job.spec.priority = pod->priority;
 	kube_check_limit_ranges(kube, &job);

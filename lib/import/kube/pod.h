@@ -18,7 +18,9 @@ struct kube_hints {
 	cl_qty gpu_share;  /* thousandths of one device, or 0 */
 	cl_qty gpu_memory; /* or 0 */
 	cl_syms unmodelled;
-	bool pinned; /* Volcano never takes it for a victim */
+	bool pinned;    /* Volcano never takes it for a victim */
+	bool stays;     /* autoscalers are asked not to evict it */
+	bool evictable; /* they may, though it has no controller */
 };
 
 struct kube_pod {

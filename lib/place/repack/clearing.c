@@ -268,6 +268,19 @@ try_among(struct cl_mover *mover, cl_id job, const uint64_t *nodes, struct cl_la
 	}
 }
 
+bool
+cl_is_enough_free(cl_ledger *ledger, cl_id id)
+{
+	const struct cl_job *job = cl_job_at(ledger, id);
+	cl_needs needs = cl_needs_of(ledger, job->size);
+
+	CL_EACH (need, needs)
+		if (ledger->columns.at[need->resource].total_free <
+		    (cl_sum)need->per_task * cl_job_least(ledger->model, job))
+			return false;
+	return true;
+}
+
 /* The label whose domains must be tried one by one, or 0. */
 static cl_sym
 confinement_of(const cl_ledger *ledger, cl_id id)

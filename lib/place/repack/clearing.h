@@ -4,6 +4,8 @@
 
 #include "place/repack/moves.h"
 
+/* Whether the cluster has room for the job in total, without which no moves can help. */
+bool cl_is_enough_free(cl_ledger *, cl_id job);
 /* Makes the moves after which the waiting job and its gang fit, and assigns them; or does nothing.
  */
 bool cl_clear_for(struct cl_mover *, cl_id job);

@@ -46,8 +46,8 @@ cl_layout_copy(struct cl_layout *layout, const struct cl_layout *from, const str
 {
 	CL_PUSH(layout->berths,
 	        (struct cl_berth){ berth->job, berth->flavor, layout->spots.count, berth->count });
-	CL_EACH_SPOT(spot, from, berth)
-	CL_PUSH(layout->spots, *spot);
+	CL_EACH_SPOT (spot, from, berth)
+		CL_PUSH(layout->spots, *spot);
 }
 
 void
@@ -111,8 +111,8 @@ cl_berth_tasks(const struct cl_layout *layout, const struct cl_berth *berth)
 {
 	int64_t tasks = 0;
 
-	CL_EACH_SPOT(spot, layout, berth)
-	tasks += spot->tasks;
+	CL_EACH_SPOT (spot, layout, berth)
+		tasks += spot->tasks;
 	return tasks;
 }
 
@@ -123,8 +123,8 @@ cl_take_berth(cl_ledger *ledger, const struct cl_layout *layout, const struct cl
 	struct cl_placement *placement =
 		cl_alloc(1, sizeof(*placement) + berth->count * sizeof(struct cl_spot));
 
-	CL_EACH_SPOT(spot, layout, berth)
-	placement->at[placement->count++] = *spot;
+	CL_EACH_SPOT (spot, layout, berth)
+		placement->at[placement->count++] = *spot;
 	if (cl_job_at(ledger, berth->job)->flavor != berth->flavor)
 		cl_edit_job(ledger, berth->job)->flavor = berth->flavor;
 	bool taken = cl_take_checked(ledger, berth->job, placement, window, NULL);
@@ -168,8 +168,8 @@ take_unit(void *context, const struct cl_layout *layout, size_t first)
 	cl_mark mark = cl_trial(ledger);
 
 	for (size_t i = 0; taking->starts && i < count; i++)
-		CL_EACH_SPOT(spot, layout, &unit[i])
-	start = CL_MAX(start, taking->starts[spot->node]);
+		CL_EACH_SPOT (spot, layout, &unit[i])
+			start = CL_MAX(start, taking->starts[spot->node]);
 	for (size_t before = SIZE_MAX; taken != before && taken < count;) {
 		before = taken;
 		for (size_t i = 0; i < count; i++)

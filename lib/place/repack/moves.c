@@ -5,9 +5,8 @@
 #include "base/json.h"
 #include "ledger/life.h"
 #include "ledger/tally.h"
+#include "model/autoscalers.h"
 #include "place/repack/clearing.h"
-
-#define AUTOSCALER "cluster-autoscaler.kubernetes.io/"
 
 enum { STEPS_A_MOVE = 1500 };
 
@@ -24,6 +23,7 @@ static const struct {
 	[CL_HAS_MOVED] = { "needed", "moves there from another node" },
 	[CL_OVER_BUDGET] = { "budget", "cannot be spared by the budget" },
 	[CL_NO_ROOM] = { "no_room", "has no other node that takes it" },
+	[CL_WANTED] = { "wanted", "is waiting, and moves that involve this node would start it" },
 	[CL_BOOTING] = { "booting", "is not ready yet" },
 	[CL_NOT_EMPTY] = { "not_empty", "runs there" },
 	[CL_GAVE_UP] = { "undecided", "was not tried before the search ran out of steps" },
@@ -62,9 +62,8 @@ has_label(cl_labels labels, const char *key, const char *value)
 bool
 cl_is_marked_to_stay(cl_labels labels)
 {
-	return labels.count && (has_label(labels, AUTOSCALER "safe-to-evict", "false") ||
-	                        has_label(labels, AUTOSCALER "scale-down-disabled", "true") ||
-	                        has_label(labels, "karpenter.sh/do-not-disrupt", "true"));
+	return has_label(labels, CL_SCALE_DOWN_DISABLED, "true") ||
+	       has_label(labels, CL_DO_NOT_DISRUPT, "true");
 }
 
 /* The terms of jobs that are planned, which hold only while others stay put. */
@@ -98,10 +97,8 @@ own_obstacle(const cl_ledger *ledger, cl_id id, const struct cl_selector *jobs,
 			return CL_NOT_RUNNING;
 	if (job->traits->interrupt == CL_NEVER || job->traits->interrupt == CL_CANCEL)
 		return CL_UNINTERRUPTIBLE;
-	if (cl_is_marked_to_stay(job->owner->labels))
-		return CL_MARKED_TO_STAY;
 	if (job->terms->kube && !job->traits->controller &&
-	    !has_label(job->owner->labels, AUTOSCALER "safe-to-evict", "true"))
+	    !has_label(job->owner->labels, CL_SAFE_TO_EVICT, "true"))
 		return CL_NO_CONTROLLER;
 	CL_EACH (match, *reliances)
 		if (cl_selects_running(*match, job))
@@ -394,8 +391,7 @@ plan_move(cl_ledger *ledger, const struct cl_layout *moves, const struct cl_bert
 		                .planned = true,
 		                .when = cl_window_at(ledger, berth->job, start).span };
 
-	CL_EACH_SPOT(spot, moves, berth)
-	{
+	CL_EACH_SPOT (spot, moves, berth) {
 		hold = cl_hold_of_spot(hold, spot);
 		cl_take(ledger, &hold);
 	}

@@ -22,6 +22,7 @@ enum cl_obstacle {
 	CL_HAS_MOVED,
 	CL_OVER_BUDGET,
 	CL_NO_ROOM,
+	CL_WANTED,
 	CL_BOOTING,
 	CL_NOT_EMPTY,
 	CL_GAVE_UP,
@@ -114,7 +115,7 @@ cl_toll_sum(struct cl_toll a, struct cl_toll b)
 	return (struct cl_toll){ a.moves + b.moves, a.lost + b.lost };
 }
 
-/* Whether labels ask Kubernetes' autoscalers to leave a pod or a node alone. */
+/* Whether labels ask Kubernetes' autoscalers to leave a node alone. */
 bool cl_is_marked_to_stay(cl_labels);
 
 #endif

@@ -170,8 +170,8 @@ allowed_for(struct builder *builder, const struct cl_berth *berth)
 	if (repack->late && cl_bit(repack->prompt, berth->job))
 		cl_bits_remove(builder->nodes, repack->late, ledger->words);
 	/* A running job may stay where it could not start. */
-	CL_EACH_SPOT(spot, builder->projection->layout, berth)
-	cl_bit_set(builder->nodes, spot->node);
+	CL_EACH_SPOT (spot, builder->projection->layout, berth)
+		cl_bit_set(builder->nodes, spot->node);
 	builder->projection->plain &=
 		!(ask.rules & ~PLAIN_RULES) && cl_device_use(ask.job->size) <= CL_WHOLE_DEVICES;
 	cl_rollback(ledger, mark);
@@ -222,8 +222,7 @@ add_items(struct builder *builder, cl_id index)
 
 	if (!berth->count)
 		CL_PUSH(problem->items, item);
-	CL_EACH_SPOT(spot, layout, berth)
-	{
+	CL_EACH_SPOT (spot, layout, berth) {
 		if (!builder->relaxed) {
 			memcpy(builder->nodes, allowed->bits,
 			       builder->ledger->words * sizeof(uint64_t));
@@ -350,8 +349,7 @@ pin(struct builder *builder, const struct cl_berth *berth)
 	struct cl_hold hold = { .job = berth->job,
 		                .when = cl_window_now(builder->ledger, berth->job).span };
 
-	CL_EACH_SPOT(spot, builder->projection->layout, berth)
-	{
+	CL_EACH_SPOT (spot, builder->projection->layout, berth) {
 		hold = cl_hold_of_spot(hold, spot);
 		cl_take(builder->ledger, &hold);
 	}

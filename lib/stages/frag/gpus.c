@@ -93,8 +93,8 @@ free_memory(const struct cl_device_state *state, const struct cl_device *device)
 	return (cl_qty)CL_MAX(CL_MIN(whole - state->memory, by_share), 0);
 }
 
-cl_qty
-cl_free_share(const struct cl_device_state *state, const struct cl_device *device)
+static cl_qty
+free_compute(const struct cl_device_state *state, const struct cl_device *device)
 {
 	if (state->mig.slots && device)
 		return CL_UNIT * CL_MAX(device->mig->compute - state->mig.compute, 0) /
@@ -102,12 +102,23 @@ cl_free_share(const struct cl_device_state *state, const struct cl_device *devic
 	return CL_MAX(CL_UNIT - state->share, 0);
 }
 
+cl_qty
+cl_free_share(const struct cl_device_state *state, const struct cl_device *device)
+{
+	cl_qty compute = free_compute(state, device);
+
+	if (!state->memory || !device || device->memory <= 0)
+		return compute;
+	return CL_MIN(compute,
+	              (cl_qty)((cl_sum)free_memory(state, device) * CL_UNIT / device->memory));
+}
+
 static void
 count_device(struct stock *stock, const struct cl_device_state *state,
              const struct cl_device *device)
 {
 	if (state->busy)
-		stock->share += cl_free_share(state, device);
+		stock->share += free_compute(state, device);
 	if (device && device->memory != CL_UNSET) {
 		cl_qty memory = free_memory(state, device);
 

@@ -10,7 +10,7 @@
 void cl_note_stranded(const struct cl_run *);
 /* gpus.c: free devices, their memory and their MIG profiles. */
 void cl_note_gpus(const struct cl_run *);
-/* Thousandths of its compute. The device is NULL if the node only counts it. */
+/* Thousandths of it, by compute or memory, whichever is less. A counted device is NULL. */
 cl_qty cl_free_share(const struct cl_device_state *, const struct cl_device *);
 /* plan.c */
 void cl_plan_starts(const struct cl_run *, struct cl_effort *);

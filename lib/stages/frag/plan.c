@@ -31,20 +31,6 @@ shape_of(const struct cl_job *job)
 	return (uintptr_t)cl_share(parts, sizeof(parts));
 }
 
-/* Moves free nothing in total. */
-static bool
-is_there_enough(cl_ledger *ledger, cl_id id)
-{
-	const struct cl_job *job = cl_job_at(ledger, id);
-	cl_needs needs = cl_needs_of(ledger, job->size);
-
-	CL_EACH (need, needs)
-		if (ledger->columns.at[need->resource].total_free <
-		    (cl_sum)need->per_task * cl_job_least(ledger->model, job))
-			return false;
-	return true;
-}
-
 static bool
 place_or_clear(struct cl_walk *walk, cl_id job)
 {
@@ -53,7 +39,7 @@ place_or_clear(struct cl_walk *walk, cl_id job)
 	size_t before = mover->moves.berths.count;
 
 	if (cl_place(walk->placer, job, &(struct cl_how){ 0 }) == CL_YES ||
-	    !cl_holds_its_place(walk->placer, job) || !is_there_enough(mover->ledger, job))
+	    !cl_holds_its_place(walk->placer, job) || !cl_is_enough_free(mover->ledger, job))
 		return true;
 	uint64_t *failed = cl_map_put(&planner->hopeless, shape_of(cl_job_at(mover->ledger, job)));
 

@@ -90,7 +90,7 @@ device_at(const cl_ledger *ledger, const struct cl_node_devices *view, size_t in
 	return view->described ? &cl_node_at(ledger, view->node)->devices.at[index] : NULL;
 }
 
-/* The columns do not know of MIG instances. */
+/* The columns do not know of MIG instances, or of memory on a device. */
 static cl_qty
 free_on(const cl_ledger *ledger, size_t resource, cl_id node)
 {
@@ -105,8 +105,9 @@ free_on(const cl_ledger *ledger, size_t resource, cl_id node)
 		return CL_MAX(free, 0);
 	cl_node_devices(ledger, node, (cl_id)resource, &(struct cl_window){ 0 }, &view);
 	for (size_t i = 0; i < view.count; i++)
-		if (view.at[i].resource == resource && view.at[i].mig.slots)
-			free -= CL_UNIT - cl_free_share(&view.at[i], device_at(ledger, &view, i));
+		if (view.at[i].resource == resource && (view.at[i].mig.slots || view.at[i].memory))
+			free -= CL_MAX(CL_UNIT - view.at[i].share, 0) -
+			        cl_free_share(&view.at[i], device_at(ledger, &view, i));
 	return CL_MAX(free, 0);
 }
 
@@ -351,6 +352,19 @@ largest_request(const cl_ledger *ledger, size_t resource, cl_id node)
 	return view.idle > 0 ? view.idle * CL_UNIT : share;
 }
 
+/* Breaks ties: the shares of the cluster that a task could take there, summed. */
+static double
+roominess(const struct survey *survey, cl_id node)
+{
+	double sum = 0;
+
+	CL_EACH (resource, survey->resources)
+		if (*resource != CL_PODS)
+			sum += (double)largest_request(survey->ledger, *resource, node) /
+			       (double)CL_MAX(survey->ledger->columns.at[*resource].total_free, 1);
+	return sum;
+}
+
 static void
 note_largest(struct cl_text *totals, const struct survey *survey, size_t resource)
 {
@@ -360,7 +374,8 @@ note_largest(struct cl_text *totals, const struct survey *survey, size_t resourc
 	for (cl_id node = 0; node < survey->ledger->node_count; node++) {
 		cl_qty amount = largest_request(survey->ledger, resource, node);
 
-		if (amount > most) {
+		if (amount > most || (amount && amount == most &&
+		                      roominess(survey, node) > roominess(survey, best))) {
 			most = amount;
 			best = node;
 		}

@@ -66,7 +66,7 @@ apply_caps(struct cl_catalog *catalog)
 		types[id].pool = (cl_id)(*cl_map_put(&pools, pool ? cl_pair(1, pool) : id) - 1);
 	}
 	CL_EACH (node, model->nodes) {
-		cl_id id = node->offer && !node->removed
+		cl_id id = node->offer && !node->removed && node->retired == CL_UNSET
 		                   ? cl_model_find(model, CL_KIND_OFFER, node->offer)
 		                   : CL_NONE;
 

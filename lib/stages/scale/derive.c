@@ -1,6 +1,7 @@
 /* Offers for a cluster that lists none: another of each sort of node that it has. */
 #include <string.h>
 
+#include "model/autoscalers.h"
 #include "stages/scale/catalog.h"
 
 /* Kubernetes and its autoscalers mark a node's passing state with these. */
@@ -35,6 +36,8 @@ pattern_of(const struct cl_catalog *catalog, const struct cl_node *node)
 	pattern.unmodelled = node->unmodelled;
 	CL_EACH (key, catalog->own_keys)
 		pattern.labels = cl_labels_with(pattern.labels, *key, 0);
+	pattern.labels = cl_labels_with(pattern.labels, cl_intern(CL_SCALE_DOWN_DISABLED), 0);
+	pattern.labels = cl_labels_with(pattern.labels, cl_intern(CL_DO_NOT_DISRUPT), 0);
 	free(taints.at);
 	return pattern;
 }

@@ -1,7 +1,10 @@
 /* Retiring nodes. One that is empty goes at once; the jobs on any other get plans to move. */
 #include "base/json.h"
 #include "ledger/outage.h"
+#include "ledger/queue.h"
+#include "place/repack/clearing.h"
 #include "place/repack/retire.h"
+#include "place/walk.h"
 #include "stages/scale/catalog.h"
 
 enum { SHARED_STAND_INS = 1024 };
@@ -14,7 +17,7 @@ struct shrinking {
 	struct cl_bin *nodes;
 	uint64_t *candidates, *present;
 	size_t words;
-	enum cl_obstacle *kept; /* by node: why it is no candidate */
+	struct cl_hindrance *kept; /* by node: why it is no candidate */
 	CL_VEC(cl_id_vec) spares;
 	cl_qty dearest; /* price of any node, or CL_UNSET */
 	int64_t before, bound;
@@ -81,8 +84,10 @@ take_stock(struct shrinking *shrinking, const struct cl_selector *nodes, bool on
 		                              : price == CL_UNSET            ? shrinking->dearest
 		                                                             : price;
 		shrinking->before += shrinking->nodes[node].cost;
-		shrinking->kept[node] = obstacle_of(ledger, node, nodes, only_empty);
-		if (!shrinking->kept[node])
+		shrinking->kept[node] =
+			(struct cl_hindrance){ obstacle_of(ledger, node, nodes, only_empty),
+			                       CL_NONE, CL_NONE };
+		if (!shrinking->kept[node].obstacle)
 			cl_bit_set(shrinking->candidates, node);
 	}
 	cl_price_stand_ins(shrinking->catalog, shrinking->nodes, CL_UNSET);
@@ -101,7 +106,7 @@ least_cost(struct shrinking *shrinking, struct cl_mover *mover)
 
 	for (cl_id node = 0; node < count; node++) {
 		nodes[node] = shrinking->nodes[node];
-		if (shrinking->kept[node]) {
+		if (shrinking->kept[node].obstacle) {
 			bound += nodes[node].cost;
 			nodes[node].cost = 0;
 		}
@@ -113,13 +118,65 @@ least_cost(struct shrinking *shrinking, struct cl_mover *mover)
 }
 
 static void
-search(struct shrinking *shrinking)
+keep_for(struct shrinking *shrinking, cl_id node, cl_id job)
+{
+	if (node != CL_NONE && !shrinking->kept[node].obstacle)
+		shrinking->kept[node] = (struct cl_hindrance){ CL_WANTED, job, CL_NONE };
+}
+
+/* The job has just been placed by the moves from this one on. */
+static void
+keep_nodes_of(struct shrinking *shrinking, const struct cl_mover *mover, cl_id job, size_t first)
+{
+	cl_ids unit = cl_unit_of(mover->ledger, &job);
+
+	CL_EACH (member, unit)
+		CL_EACH_JOB_HOLD (hold, mover->ledger, *member)
+			keep_for(shrinking, hold->node, job);
+	for (size_t i = first; i < mover->moves.berths.count; i++)
+		CL_EACH_SPOT (spot, &mover->moves, &mover->moves.berths.at[i])
+			keep_for(shrinking, spot->node, job);
+}
+
+/* Free room is not spare while moves could start a waiting job in it: those nodes are let be. */
+static void
+keep_wanted_nodes(struct shrinking *shrinking, struct cl_mover *mover)
+{
+	cl_ledger *ledger = mover->ledger;
+	int64_t until = cl_effort_part(mover->effort, 3, INT64_MAX);
+	struct cl_moment moment = cl_mover_try(mover);
+	cl_ids queue = cl_queue(ledger);
+	cl_id_vec waiting = { 0 };
+
+	CL_EACH (job, queue)
+		CL_PUSH(waiting, *job);
+	CL_EACH (job, waiting) {
+		size_t first = mover->moves.berths.count;
+
+		if (mover->effort->spent < until && cl_is_waiting(cl_job_at(ledger, *job)) &&
+		    cl_holds_its_place(mover->placer, *job) && cl_is_enough_free(ledger, *job) &&
+		    cl_clear_for(mover, *job))
+			keep_nodes_of(shrinking, mover, *job, first);
+	}
+	cl_mover_end(mover, moment, false);
+	CL_EACH_BIT (node, shrinking->present, shrinking->words)
+		if (shrinking->kept[node].obstacle == CL_WANTED) {
+			cl_bit_clear(shrinking->candidates, node);
+			cl_bit_clear(mover->targets, node);
+		}
+	free(waiting.at);
+}
+
+static void
+search(struct shrinking *shrinking, bool only_empty)
 {
 	const struct cl_run *run = shrinking->run;
 	struct cl_mover mover;
 
 	cl_mover_open(&mover, run->placer, run->jobs, shrinking->costs.effort);
 	cl_bits_and(mover.targets, shrinking->present, shrinking->words);
+	if (!only_empty)
+		keep_wanted_nodes(shrinking, &mover);
 	CL_EACH (type, shrinking->catalog->types)
 		if (type->stand_ins.count)
 			mover.delay = CL_MAX(mover.delay, type->boot);
@@ -139,7 +196,7 @@ static struct cl_hindrance
 hindrance_of(const struct shrinking *shrinking, cl_id node)
 {
 	const cl_ledger *ledger = shrinking->run->ledger;
-	struct cl_hindrance hindrance = { shrinking->kept[node], CL_NONE, CL_NONE };
+	struct cl_hindrance hindrance = shrinking->kept[node];
 
 	if (hindrance.obstacle == CL_NOT_EMPTY)
 		CL_EACH_NODE_HOLD (hold, ledger, node)
@@ -247,7 +304,7 @@ cl_scale_down(const struct cl_run *run, struct cl_catalog *catalog, struct cl_ef
 	cl_mark mark = cl_trial(run->ledger);
 
 	take_stock(&shrinking, nodes, only_empty);
-	search(&shrinking);
+	search(&shrinking, only_empty);
 	cl_rollback(run->ledger, mark);
 	cl_id *real = cl_buy_stand_ins(catalog, &shrinking.retirement.moves);
 

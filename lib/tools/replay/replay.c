@@ -331,6 +331,17 @@ close_world(struct cl_world *world)
 	cl_world_close_ledger(world);
 }
 
+/* Finished jobs name them, and their hours were paid for. */
+static void
+keep_retired_nodes(struct cl_model *model)
+{
+	CL_EACH (node, model->nodes)
+		if (node->removed && node->retired != CL_UNSET) {
+			node->removed = false;
+			node->down = true;
+		}
+}
+
 int
 cl_replay(struct cl_model *model, const struct cl_replay_config *config, struct cl_notes *notes,
           struct cl_error *err)
@@ -366,5 +377,6 @@ cl_replay(struct cl_model *model, const struct cl_replay_config *config, struct 
 		cl_replay_totals(&world);
 	}
 	close_world(&world);
+	keep_retired_nodes(model);
 	return status;
 }

@@ -79,7 +79,7 @@ const char *
 cl_node_state(const struct cl_view *view, const struct cl_node *node)
 {
 	if (node->down)
-		return "down";
+		return node->retired == CL_UNSET ? "down" : "retired";
 	return node->unschedulable ? "cordoned" : node->ready > view->now ? "booting" : "ready";
 }
 

@@ -43,7 +43,7 @@ cl_fill_cluster(const struct cl_report *report, struct cl_table *table)
 	CL_EACH (node, view->model->nodes) {
 		nodes += !node->removed;
 		cordoned += cl_node_is_up(node) && node->unschedulable;
-		down += !node->removed && node->down;
+		down += !node->removed && node->down && node->retired == CL_UNSET;
 	}
 	cl_put_time(table, "now", cl_shown_if(!view->over_time && view->now), CL_AS_INSTANT,
 	            view->now);

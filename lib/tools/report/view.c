@@ -347,5 +347,7 @@ cl_node_hours(const struct cl_view *view, const struct cl_node *node)
 {
 	struct cl_span there = { CL_MAX(view->span.start, node->ready), view->span.end };
 
+	if (node->retired != CL_UNSET)
+		there.end = CL_MIN(there.end, node->retired);
 	return node->removed ? 0 : fmax(cl_hours(there), 0);
 }
