@@ -108,9 +108,12 @@ def gives_reasons(stage, text):
     for job in jobs_of(text) if stage in (*PLACING, "clscale") else ():
         require(not is_waiting(job) or job.get("reason"), f"{stage} gives no reason", job["name"])
     totals = load(text)[-1].get("totals", {})
-    if {"lower_bound", "nodes_used"} <= totals.keys() and totals.get("optimal"):
-        cost = totals["price" if totals["objective"] == "price" else "nodes_used"]
-        require(totals["lower_bound"] == cost, f"{stage} claims too much", totals)
+    if "lower_bound" in totals:
+        keys = {"price": ("remaining", "price"), "moves": ("moves",),
+                "nodes": ("remaining", "nodes_added", "nodes_used")}[totals["objective"]]  # fmt: skip
+        cost = next(totals[key] for key in keys if key in totals)
+        require(totals["lower_bound"] <= cost, f"{stage} is below its bound", totals)
+        require(totals["optimal"] == (totals["lower_bound"] == cost), f"{stage} claims too much", totals)
 
 
 def settled(records, stages):

@@ -1,4 +1,5 @@
 /* What other schedulers and queues read from the labels and annotations of a pod. */
+#include <string.h>
 #include <strings.h>
 
 #include "base/quantity.h"

@@ -236,17 +236,48 @@ add_leftovers(struct search *search)
 			cl_layout_add(&search->best, search->ledger, *job);
 }
 
+/* Moves the berths that have no spots to the end of leftovers. */
 static void
-squeeze_in_leftovers(struct search *search)
+set_aside(struct cl_layout *layout, cl_id_vec *leftovers)
 {
 	size_t kept = 0;
 
-	if (search->best.berths.count > search->placed && cl_can_go_on(search->repack->effort))
-		cl_bins_squeeze(project_best(search, CL_RESTRICTED), search->repack->effort);
-	CL_EACH (berth, search->best.berths)
+	CL_EACH (berth, layout->berths)
 		if (berth->count)
-			search->best.berths.at[kept++] = *berth;
-	search->best.berths.count = kept;
+			layout->berths.at[kept++] = *berth;
+		else
+			CL_PUSH(*leftovers, berth->job);
+	layout->berths.count = kept;
+}
+
+/* Any packing will do, since it is made cheaper afterwards. */
+static void
+squeeze_exactly(struct search *search, cl_id job, int64_t until)
+{
+	int64_t any = INT64_MAX / 4;
+
+	cl_layout_add(&search->best, search->ledger, job);
+	cl_bins_exact(project_best(search, CL_RELAXED), any, any - 1, search->repack->effort,
+	              until);
+	search->best.berths.count = search->placed;
+}
+
+/* Where nodes are capped, it may take other nodes altogether to make room for one more job. */
+static void
+squeeze_in_leftovers(struct search *search)
+{
+	struct cl_effort *effort = search->repack->effort;
+	cl_id_vec leftovers = { 0 };
+
+	if (search->best.berths.count > search->placed && cl_can_go_on(effort))
+		cl_bins_squeeze(project_best(search, CL_RESTRICTED), effort);
+	set_aside(&search->best, &leftovers);
+	int64_t until = cl_effort_part(effort, 3, 20000000);
+
+	CL_EACH (job, leftovers)
+		if (search->placed < CL_MOST_EXACT && effort->spent < until)
+			squeeze_exactly(search, *job, until);
+	free(leftovers.at);
 }
 
 /* Returns whether anything moved. */

@@ -212,6 +212,7 @@ note_starts(struct planner *planner, const uint64_t *started, const uint64_t *an
 		cl_json_string(
 			cl_note(run->notes, CL_NOTED_JOB, berth->job), "for",
 			cl_name(cl_job_at(run->ledger, planner->purposes.at[berth->job])->name));
+	cl_json_string(&run->notes->totals, "objective", "moves");
 	cl_json_integer(&run->notes->totals, "started", gained);
 	cl_json_integer(&run->notes->totals, "waiting", waiting);
 	cl_json_integer(&run->notes->totals, "undecided", undecided);
@@ -269,6 +270,7 @@ note_emptied(const struct cl_run *run, const struct cl_retirement *retirement)
 		else
 			cl_note_hindrance(detail, run->ledger, retirement->stays[node]);
 	}
+	cl_json_string(&run->notes->totals, "objective", "nodes");
 	cl_json_integer(&run->notes->totals, "emptied", retirement->saving);
 	cl_json_integer(&run->notes->totals, "nodes_used", after);
 	cl_note_bound(&run->notes->totals, after, CL_MIN(bound, after), false);
