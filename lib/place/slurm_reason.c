@@ -23,6 +23,10 @@ static const struct wording of_qos[] = {
 	{ "MaxJobsPA", CL_SLURM_JOB_COUNT, { "MaxJobsPerAccount" } },
 	{ "MaxJobsPU", CL_SLURM_JOB_COUNT, { "QOSMaxJobsPerUserLimit" } },
 	{ "MaxWall", CL_SLURM_JOB_COUNT, { "QOSMaxWallDurationPerJobLimit" } },
+	{ "GrpTRESMins",
+	  CL_SLURM_TRES,
+	  { "QOSGrpCPUMinutesLimit", "QOSGrpMemoryMinutes", "QOSGrpNodeMinutes",
+	    "QOSGrpBillingMinutes", "QOSGrpGRESMinutes", "QOSGrpLicenseMinutes" } },
 	{ "GrpTRES",
 	  CL_SLURM_TRES,
 	  { "QOSGrpCpuLimit", "QOSGrpMemLimit", "QOSGrpNodeLimit", "QOSGrpBilling", "QOSGrpGRES",
@@ -49,6 +53,14 @@ static const struct wording of_qos[] = {
 	  CL_SLURM_TRES,
 	  { "QOSMaxCpuPerJobLimit", "QOSMaxMemoryPerJob", "QOSMaxNodePerJobLimit",
 	    "QOSMaxBillingPerJob", "QOSMaxGRESPerJob", "QOSMaxLicensePerJob" } },
+	{ "MaxTRESPerNode",
+	  CL_SLURM_TRES,
+	  { "QOSMaxCpuPerNode", "QOSMaxMemoryPerNode", "QOSMaxUnknownPerNode",
+	    "QOSMaxBillingPerNode", "QOSMaxGRESPerNode", "QOSMaxUnknownPerNode" } },
+	{ "MinTRES",
+	  CL_SLURM_TRES,
+	  { "QOSMinCpuNotSatisfied", "QOSMinMemory", "QOSMinNode", "QOSMinBilling", "QOSMinGRES",
+	    "QOSMinLicense" } },
 	{ "MaxTRESPA",
 	  CL_SLURM_TRES,
 	  { "MaxCpuPerAccount", "MaxMemoryPerAccount", "MaxNodePerAccount", "MaxBillingPerAccount",
@@ -66,6 +78,10 @@ static const struct wording of_association[] = {
 	{ "GrpJobs", CL_SLURM_JOB_COUNT, { "AssocGrpJobsLimit" } },
 	{ "MaxJobs", CL_SLURM_JOB_COUNT, { "AssocMaxJobsLimit" } },
 	{ "MaxWall", CL_SLURM_JOB_COUNT, { "AssocMaxWallDurationPerJobLimit" } },
+	{ "GrpTRESMins",
+	  CL_SLURM_TRES,
+	  { "AssocGrpCPUMinutesLimit", "AssocGrpMemMinutes", "AssocGrpNodeMinutes",
+	    "AssocGrpBillingMinutes", "AssocGrpGRESMinutes", "AssocGrpLicenseMinutes" } },
 	{ "GrpTRES",
 	  CL_SLURM_TRES,
 	  { "AssocGrpCpuLimit", "AssocGrpMemLimit", "AssocGrpNodeLimit", "AssocGrpBilling",
@@ -83,16 +99,23 @@ static const struct wording of_association[] = {
 	  CL_SLURM_TRES,
 	  { "AssocMaxCpuPerJobLimit", "AssocMaxMemPerJob", "AssocMaxNodePerJobLimit",
 	    "AssocMaxBillingPerJob", "AssocMaxGRESPerJob", "AssocMaxLicensePerJob" } },
+	{ "MaxTRESPerNode",
+	  CL_SLURM_TRES,
+	  { "AssocMaxCpuPerNode", "AssocMaxMemPerNode", "AssocMaxUnknownPerNode",
+	    "AssocMaxBillingPerNode", "AssocMaxGRESPerNode", "AssocMaxUnknownPerNode" } },
 	{ 0 },
 };
 
 static const struct wording of_others[] = {
 	{ "ArrayTaskThrottle", CL_SLURM_ELIGIBLE, { "JobArrayTaskLimit" } },
+	{ "MinNodes", CL_SLURM_PARTITION, { "PartitionNodeLimit" } },
 	{ "MaxNodes", CL_SLURM_PARTITION, { "PartitionNodeLimit" } },
 	{ "MaxTime", CL_SLURM_PARTITION, { "PartitionTimeLimit" } },
 	{ "DOWN", CL_SLURM_PARTITION, { "PartitionDown" } },
 	{ "INACTIVE", CL_SLURM_PARTITION, { "PartitionInactive" } },
 	{ "ReqResv", CL_SLURM_PARTITION, { "PartitionConfig" } },
+	{ "MaxMemPerNode", CL_SLURM_PARTITION, { "MaxMemPerLimit" } },
+	{ "MaxCPUsPerNode", CL_SLURM_PARTITION, { "PartitionConfig" } },
 	{ "AllowQos", CL_SLURM_PARTITION, { "QOSNotAllowed" } },
 	{ "DenyQos", CL_SLURM_PARTITION, { "QOSNotAllowed" } },
 	{ "AllowAccounts", CL_SLURM_PARTITION, { "AccountNotAllowed" } },
@@ -130,6 +153,10 @@ likeness(const struct cl_cause *cause, const struct cl_limit *limit)
 		return "MaxWall";
 	case CL_OVER_MAX_PER_JOB:
 		return "MaxTRES";
+	case CL_OVER_MAX_PER_NODE:
+		return "MaxTRESPerNode";
+	case CL_UNDER_MIN_PER_JOB:
+		return "MinTRES";
 	case CL_OVER_MAX_SUBMITTED:
 		return each ? "MaxSubmitPU" : "GrpSubmit";
 	case CL_OVER_MAX_RUNNING:
@@ -164,6 +191,24 @@ level_of(const struct cl_ask *ask, const struct cl_limit *limit)
 	return (strcmp(qos, cl_name(own)) == 0) != (cl_slurm_item(flags, "OverPartQOS") != NULL);
 }
 
+/* squeue prints a sentence for a job that a partition's list keeps out. */
+static const char *
+access_sentence(const struct cl_job *job, const char *limit, const char *list)
+{
+	bool by_qos = strstr(limit, "Qos"), allows = limit[0] == 'A';
+	struct cl_text text = { 0 };
+
+	cl_text_printf(&text, "Job's %s not permitted to use this partition (%s %s %s %s %s)",
+	               by_qos ? "QOS" : "account", cl_name(cl_slurm_job_label(job, "partition")),
+	               allows ? "allows" : "denies", list, allows ? "not" : "including",
+	               cl_name(cl_slurm_job_label(job, by_qos ? "qos" : "account")));
+
+	const char *sentence = cl_name(cl_intern(text.at));
+
+	cl_text_free(&text);
+	return sentence;
+}
+
 static struct placed_cause
 place_allowance(const struct cl_ask *ask, const struct cl_cause *cause)
 {
@@ -189,9 +234,11 @@ place_allowance(const struct cl_ask *ask, const struct cl_cause *cause)
 		(table != of_others && cause->kind != CL_OVER_MAX_RUNNING &&
 	         cl_slurm_job_label(ask->job, "deny_on_limit") && cl_cause_is_lasting(ask, cause));
 	int64_t level = table == of_others ? 0 : limit ? level_of(ask, limit) : 2;
+	const char *list = name ? cl_slurm_text(limit->slurm, "list") : NULL;
 
 	return (struct placed_cause){
-		{ wording->check, wording->words[wording->words[tres] ? tres : CPU] },
+		{ wording->check, list ? access_sentence(ask->job, name, list)
+		                       : wording->words[wording->words[tres] ? tres : CPU] },
 		{ refuses ? 1 : 2 * (int64_t)wording->check + !early, level, wording - table,
 		  tres },
 	};

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Compares our decisions with those recorded from Slurm 22.05.8, and prints how many agree.
 
-Usage: slurm_recorded.py backfill|limits|priority CASES.jsonl.zst
+Usage: slurm_recorded.py backfill|mixed|limits|rules|priority CASES.jsonl.zst
 
 A case has the output of Slurm's commands at one instant, and what Slurm did next. Its schedulers
 ran up to half a minute after that instant, so times may differ by SLACK.
@@ -42,8 +42,10 @@ def near(got, wanted, slack):
 
 
 def hosts(text):
-    runs = [run.split("-") for run in re.findall(r"\d+(?:-\d+)?", text)]
-    return [f"gpu{n:02}" for run in runs for n in range(int(run[0]), int(run[-1]) + 1)]
+    runs = [(stem, run.split("-")) for stem, numbers in re.findall(r"([a-z]+)([^a-z]+)", text)
+            for run in re.findall(r"\d+(?:-\d+)?", numbers)]
+    return sorted(f"{stem}{n:02}" for stem, run in runs
+                  for n in range(int(run[0]), int(run[-1]) + 1))
 
 
 def schedule(case):
@@ -56,6 +58,9 @@ def schedule(case):
         where, detail = f"{case['case']} job {name}", jobs[name].get("clbackfill", {})
         start = near(jobs[name].get("plan", {}).get("start"), wanted["start"], SLACK)
         compare("reasons", where, detail.get("slurm_reason"), wanted["reason"])
+        # One record stands for an array's waiting tasks, and shows the last that was tested.
+        if "_" in name:
+            continue
         compare("expected starts and nodes", where, (start, detail.get("slurm_nodes")),
                 (wanted["start"], wanted["start"] and wanted["nodes"]))
 
@@ -66,9 +71,10 @@ def limits(case):
         words = f"{tried['command'].removesuffix(' job.sh')} --uid={tried['user']} -J probe"
         submit = f"cledit --now {case['now']} --sbatch={shlex.quote(words)}"
         job = decide(case, f"{submit} | clquota --like slurm")["probe"]
-        refusal = re.match(r"sbatch: error: (\w+)\n", tried["stderr"])
+        refusal = re.match(r"sbatch: error: (?:Batch job submission failed: )?(.*)", tried["stderr"])
         compare("submissions and refusals", f"{case['case']} {words}",
-                job.get("state") == "rejected" and job["clquota"]["slurm_reason"],
+                job.get("state") == "rejected"
+                and (job["slurm"].get("refused") or job["clquota"]["slurm_reason"]),
                 not tried["accepted"] and refusal[1])
 
 
@@ -83,7 +89,8 @@ def main(family, path):
     lines = subprocess.run(["zstd", "-dcq", path], capture_output=True, check=True).stdout
     for case in map(json.loads, lines.splitlines()):
         if case["family"] == family:
-            {"backfill": schedule, "limits": limits, "priority": priority}[family](case)
+            {"backfill": schedule, "mixed": schedule, "limits": limits, "rules": limits,
+             "priority": priority}[family](case)
     for what, count in compared.items():
         print(f"{what}: {agreed[what]} of {count} agree")
 

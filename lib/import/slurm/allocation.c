@@ -5,7 +5,7 @@
 #include "model/slurm.h"
 
 void
-slurm_claim_even(struct slurm_machine *machine, const struct slurm_job *job)
+slurm_claim_even(struct slurm_machine *machine, const struct slurm_job *job, int sign)
 {
 	bool even = slurm_is_even(&job->request);
 
@@ -18,8 +18,41 @@ slurm_claim_even(struct slurm_machine *machine, const struct slurm_job *job)
 		CL_EACH (amount, job->request.total)
 			if (even)
 				slurm_add(&node->claimed, amount->resource,
-				          amount->value / job->request.nodes);
+				          sign * (amount->value / job->request.nodes));
 	}
+}
+
+static bool
+is_overclaimed(const struct slurm_node *node, size_t resource)
+{
+	return cl_amount_or(node->claimed, resource, 0) > cl_amount_or(node->used, resource, 0);
+}
+
+enum slurm_split
+slurm_implied_split(const struct slurm_machine *machine, const struct slurm_job *job)
+{
+	const struct slurm_request *request = &job->request;
+	cl_id gpu = cl_resource_find("gpu");
+	bool gpus_may = cl_amount_or(request->total, gpu, 0) > request->nodes * CL_UNIT &&
+	                cl_amount_or(request->per_node, gpu, 0) == 0;
+	bool cpus_may =
+		(double)cl_amount_or(request->total, CL_CPU, 0) / CL_UNIT >
+		(double)request->nodes * cl_slurm_number(slurm_get(job->row, JOB_CPUS_PER_NODE), 1);
+	enum slurm_split split = SLURM_ALIKE;
+
+	if (request->nodes < 2 || !slurm_is_even(request) || slurm_get(job->row, JOB_DETAIL))
+		return split;
+	CL_EACH (host, job->hosts) {
+		const struct slurm_node *node = slurm_node_named(machine, *host);
+
+		if (!node || !node->row || !node->row->field[NODE_USED_CPUS])
+			continue;
+		if (gpus_may && node->knows_gres_use && is_overclaimed(node, gpu))
+			return SLURM_GPUS_DIFFER;
+		if (cpus_may && is_overclaimed(node, CL_CPU))
+			split = SLURM_CPUS_DIFFER;
+	}
+	return split;
 }
 
 typedef CL_VEC(struct cl_spot) spots;

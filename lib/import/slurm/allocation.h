@@ -5,7 +5,10 @@
 #include "import/slurm/machine.h"
 
 /* Counts a running job against its nodes now, if its share of each is certain. */
-void slurm_claim_even(struct slurm_machine *, const struct slurm_job *);
+void slurm_claim_even(struct slurm_machine *, const struct slurm_job *, int sign);
+/* Once all jobs have claimed: what must be uneven if its nodes are not to hold more than they say.
+ */
+enum slurm_split slurm_implied_split(const struct slurm_machine *, const struct slurm_job *);
 /*
  * The shaped job's tasks on its hosts; NULL if one is unknown. For a running job whose shares
  * differ, this is where it is counted against them, and is_guess says whether Slurm gave them.

@@ -39,6 +39,7 @@ static const char *const modelled[SBATCH_OPTIONS] = {
 	[SBATCH_PRIORITY] = "priority=",
 	[SBATCH_QOS] = "qos=q",
 	[SBATCH_RESERVATION] = "reservation=",
+	[SBATCH_SEGMENT] = "segment=",
 	[SBATCH_TIME] = "time=t",
 	[SBATCH_UID] = "uid=",
 };
@@ -61,7 +62,7 @@ static const char *const unmodelled[] = {
 	"overcommit O",
 	"oversubscribe s",
 	"reboot",
-	"segment=",
+	"resv-ports?",
 	"sockets-per-node=",
 	"spread-job",
 	"switches=",
@@ -83,7 +84,7 @@ static const char *const harmless[] = {
 	"no-kill?k",     "open-mode=",   "output=o",    "parsable",       "profile=",
 	"propagate?",    "quiet Q",      "requeue",     "signal=",        "stepmgr",
 	"test-only",     "tres-bind=",   "verbose v",   "wait W",         "wait-all-nodes=",
-	"wckey=",        "workdir=",     "wrap=",
+	"wckey=",        "workdir=",     "wrap=",       "oom-kill-step?",
 };
 
 static const CL_LIST(const char *) tables[] = { { modelled, CL_COUNT(modelled) },

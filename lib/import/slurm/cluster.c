@@ -20,6 +20,8 @@ static const struct setting of_cluster[] = {
 	{ CONFIG_MEMORY_PER_CPU, AS_MEBIBYTES },
 	{ CONFIG_MEMORY_PER_NODE, AS_MEBIBYTES },
 	{ CONFIG_MEMORY_PER_GPU, AS_MEBIBYTES },
+	{ CONFIG_MAX_MEMORY_PER_CPU, AS_MEBIBYTES },
+	{ CONFIG_VERSION, AS_TEXT },
 };
 
 static const struct setting of_partition[] = {
@@ -28,7 +30,11 @@ static const struct setting of_partition[] = {
 	{ PARTITION_MEMORY_PER_CPU, AS_MEBIBYTES },
 	{ PARTITION_MEMORY_PER_NODE, AS_MEBIBYTES },
 	{ PARTITION_MEMORY_PER_GPU, AS_MEBIBYTES },
+	{ PARTITION_MAX_MEMORY_PER_CPU, AS_MEBIBYTES },
+	{ PARTITION_MAX_MEMORY_PER_NODE, AS_MEBIBYTES },
 	{ PARTITION_MAX_NODES, AS_COUNT },
+	{ PARTITION_MIN_NODES, AS_COUNT },
+	{ PARTITION_ROOT_ONLY, AS_TEXT },
 	{ PARTITION_QOS, AS_TEXT },
 	{ PARTITION_SHARING, AS_TEXT },
 	{ PARTITION_STATE, AS_TEXT },
@@ -42,6 +48,10 @@ static const struct {
 	{ "NoReserve", "NO_RESERVE" },
 	{ "PartitionTimeLimit", "PARTITION_TIME_LIMIT" },
 	{ "PartitionMaxNodes", "PARTITION_MAXIMUM_NODE" },
+	{ "PartitionMinNodes", "PARTITION_MINIMUM_NODE" },
+	{ "RequiresReservation", "REQUIRED_RESERVATION" },
+	{ "EnforceUsageThreshold", "ENFORCE_USAGE_THRESHOLD" },
+	{ "Relative", "RELATIVE" },
 };
 
 bool
@@ -165,12 +175,26 @@ write_reservation_gaps(const struct slurm_dump *dump, struct cl_text *json)
 				               flags[i]);
 		if (slurm_get(*row, RESERVATION_LICENSES))
 			cl_json_printf(json, NULL, "reservation %s: its licenses", name);
+		if (slurm_get(*row, RESERVATION_DELAY))
+			cl_json_printf(json, NULL, "reservation %s: MaxStartDelay", name);
 		if (slurm_get(*row, RESERVATION_CORES))
 			cl_json_printf(json, NULL,
 			               "reservation %s: it has only some cores, and is given their "
 			               "whole nodes",
 			               name);
 	}
+}
+
+static void
+write_block_sizes(const struct slurm_machine *machine, struct cl_text *json)
+{
+	struct cl_text list = { 0 };
+
+	CL_EACH (size, machine->block_sizes)
+		cl_text_printf(&list, "%s%lld", list.count ? "," : "", (long long)*size);
+	if (list.count > 0)
+		cl_json_string(json, "BlockSizes", list.at);
+	cl_text_free(&list);
 }
 
 /* Adds the members or items, between those two brackets, unless there are none. Frees them. */
@@ -206,6 +230,7 @@ slurm_emit_cluster(struct slurm_dump *dump, const struct slurm_machine *machine,
 	write_reservation_gaps(dump, &inside);
 	write_unless_empty(&json, "unmodelled", &inside, "[]");
 	write_all_settings(dump, &inside);
+	write_block_sizes(machine, &inside);
 	if (machine->is_pooled)
 		cl_json_bool(&inside, "pooled", true);
 	write_unless_empty(&json, "slurm", &inside, "{}");
@@ -241,7 +266,7 @@ emit_reservation(struct slurm_dump *dump, const struct slurm_row *row, struct cl
 	if (!cl_slurm_item(slurm_get(row, RESERVATION_FLAGS), "MAINT") ||
 	    is_named_by_a_job(dump, row->key))
 		cl_json_string(&json, "for", selector.at);
-	for (int field = RESERVATION_FLAGS; field <= RESERVATION_ACCOUNTS; field++)
+	for (int field = RESERVATION_FLAGS; field <= RESERVATION_GROUPS; field++)
 		if (slurm_get(row, field))
 			slurm_label(&slurm, slurm_field_name(SLURM_RESERVATION, field), "%s",
 			            slurm_get(row, field));

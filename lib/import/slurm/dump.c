@@ -298,8 +298,6 @@ submit_named(struct slurm_dump *dump, struct slurm_draft *draft)
 {
 	cl_sym *field = draft->field, key;
 
-	if (draft->kind == SLURM_SWITCH && !field[SLURM_NAME])
-		field[SLURM_NAME] = field[GROUP_BLOCK];
 	if (draft->kind == SLURM_ASSOCIATION && !field[SLURM_NAME])
 		field[SLURM_NAME] = field[POLICY_DEFAULT_ACCOUNT];
 	key = field[SLURM_NAME];

@@ -27,6 +27,7 @@ struct slurm_row {
 	cl_sym key;
 	uint32_t uncounted; /* rows of input, not yet counted as used or reported */
 	uint8_t kind, trust;
+	uint8_t split; /* of a running job: an enum slurm_split that its nodes' counts imply */
 	bool dropped;
 	struct slurm_row *earlier; /* of a run: the job's run before it */
 	cl_sym field[];

@@ -15,10 +15,16 @@ static const char *const config[] = {
 	[CONFIG_MEMORY_PER_CPU] = "DefMemPerCPU",
 	[CONFIG_MEMORY_PER_NODE] = "DefMemPerNode",
 	[CONFIG_MEMORY_PER_GPU] = "DefMemPerGPU",
+	[CONFIG_MAX_MEMORY_PER_CPU] = "MaxMemPerCPU",
+	[CONFIG_MAX_MEMORY_PER_NODE] = "MaxMemPerNode",
+	[CONFIG_BLOCK_SIZES] = "BlockSizes",
+	[CONFIG_VERSION] = "SLURM_VERSION",
 	[CONFIG_OTHERS] = "DefCpuPerGPU",
 	"EnforcePartLimits",
 	"FairShareDampeningFactor",
+	"JobSubmitPlugins",
 	"KillWait",
+	"MaxArraySize",
 	"OverTimeLimit",
 	"PreemptType",
 	"PriorityFavorSmall",
@@ -35,7 +41,6 @@ static const char *const config[] = {
 	"SchedulerType",
 	"SelectType",
 	"SelectTypeParameters",
-	"SLURM_VERSION",
 	"TopologyParam",
 	"TopologyPlugin",
 };
@@ -70,9 +75,11 @@ static const char *const node[] = {
 };
 
 static const char *const group[] = {
-	[SLURM_NAME] = "SwitchName|NodeSet", [GROUP_NODES] = "Nodes",
-	[GROUP_SWITCHES] = "Switches",       [GROUP_FEATURE] = "Feature",
-	[GROUP_BLOCK] = "BlockName",
+	[SLURM_NAME] = "SwitchName|NodeSet|BlockName|AggregatedBlock",
+	[GROUP_NODES] = "Nodes",
+	[GROUP_SWITCHES] = "Switches",
+	[GROUP_FEATURE] = "Feature",
+	[GROUP_SIZE] = "BlockSize",
 };
 
 static const char *const partition[] = {
@@ -99,18 +106,27 @@ static const char *const partition[] = {
 	[PARTITION_EXCLUSIVE_USER] = "ExclusiveUser",
 	[PARTITION_MAX_CPUS] = "MaxCPUsPerNode",
 	[PARTITION_MIN_NODES] = "MinNodes",
+	[PARTITION_MAX_SOCKET_CPUS] = "MaxCPUsPerSocket",
+	[PARTITION_MAX_MEMORY_PER_CPU] = "MaxMemPerCPU",
+	[PARTITION_MAX_MEMORY_PER_NODE] = "MaxMemPerNode",
+	[PARTITION_EXCLUSIVE_TOPOLOGY] = "ExclusiveTopo",
+	[PARTITION_ALLOW_GROUPS] = "AllowGroups",
+	[PARTITION_SUBMIT_HOSTS] = "AllocNodes",
+	[PARTITION_ROOT_ONLY] = "RootOnly",
 	[PARTITION_OTHERS] = "TRESBillingWeights",
+	"PreemptMode",
 	"LLN",
 	"JobDefaults",
 	"DefCpuPerGPU",
 };
 
 static const char *const reservation[] = {
-	[SLURM_NAME] = "ReservationName",    [RESERVATION_START] = "StartTime",
-	[RESERVATION_END] = "EndTime",       [RESERVATION_NODES] = "Nodes",
-	[RESERVATION_FLAGS] = "Flags",       [RESERVATION_USERS] = "Users",
-	[RESERVATION_ACCOUNTS] = "Accounts", [RESERVATION_LICENSES] = "Licenses",
-	[RESERVATION_CORES] = "CoreIDs",
+	[SLURM_NAME] = "ReservationName",      [RESERVATION_START] = "StartTime",
+	[RESERVATION_END] = "EndTime",         [RESERVATION_NODES] = "Nodes",
+	[RESERVATION_FLAGS] = "Flags",         [RESERVATION_USERS] = "Users",
+	[RESERVATION_ACCOUNTS] = "Accounts",   [RESERVATION_LICENSES] = "Licenses",
+	[RESERVATION_CORES] = "CoreIDs",       [RESERVATION_GROUPS] = "Groups",
+	[RESERVATION_DELAY] = "MaxStartDelay",
 };
 
 static const char *const license[] = { [SLURM_NAME] = "LicenseName", [LICENSE_TOTAL] = "Total" };
@@ -149,6 +165,11 @@ static const char *const policy[] = {
 	[POLICY_JOB_WALL] = "MaxWall",
 	[POLICY_NODE_TRES] = "MaxTRESPerNode",
 	[POLICY_MIN_TRES] = "MinTRES",
+	[POLICY_USAGE_THRESHOLD] = "UsageThres",
+	[POLICY_RESERVE_PRIORITY] = "MinPrioThres",
+	[POLICY_USAGE_FACTOR] = "UsageFactor",
+	[POLICY_LIMIT_FACTOR] = "LimitFactor",
+	[POLICY_USED_MINUTES] = "GrpTRESRaw",
 };
 
 static const char *const job[SLURM_MAX_FIELDS] = {
@@ -198,6 +219,9 @@ static const char *const job[SLURM_MAX_FIELDS] = {
 	[JOB_GRES_PER_NODE] = "TresPerNode|TRES_PER_NODE|Gres|ReqGRES",
 	[JOB_GRES_PER_JOB] = "TresPerJob|TRES_PER_JOB",
 	[JOB_GRES_PER_TASK] = "TresPerTask|TRES_PER_TASK",
+	[JOB_GRES_PER_SOCKET] = "TresPerSocket|TRES_PER_SOCKET",
+	[JOB_CPUS_PER_GRES] = "CpusPerTres|CPUS_PER_TRES",
+	[JOB_MEMORY_PER_GRES] = "MemPerTres|MEM_PER_TRES",
 	[JOB_HOSTS] = "NodeList",
 	/* "HOSTS CPUS GPUS" for each group of hosts, with semicolons between. No command has it. */
 	[JOB_DETAIL] = "the allocation on each node",
@@ -208,6 +232,15 @@ static const char *const job[SLURM_MAX_FIELDS] = {
 	[JOB_SHARING] = "OverSubscribe|Shared|OVER_SUBSCRIBE",
 	[JOB_CONTIGUOUS] = "Contiguous",
 	[JOB_SWITCHES] = "Switches",
+	[JOB_SEGMENT] = "SegmentSize",
+	[JOB_DISK] = "MinTmpDiskNode|MIN_TMP_DISK",
+	[JOB_CORE_SPEC] = "CoreSpec|CORE_SPEC",
+	[JOB_THREAD_SPEC] = "ThreadSpec",
+	[JOB_SOCKETS] = "Socks/Node",
+	[JOB_LAYOUT] = "ReqB:S:C:T|S:C:T",
+	[JOB_BUFFER] = "BurstBuffer|BURST_BUFFER",
+	[JOB_SPREAD] = "SpreadJob",
+	[JOB_REBOOT] = "Reboot",
 	[JOB_LICENSES] = "Licenses",
 	[JOB_RESERVATION] = "Reservation",
 	[JOB_REQUEUE] = "Requeue",
@@ -224,6 +257,8 @@ static const CL_LIST(const char *) spellings[SLURM_KINDS] = {
 	[SLURM_NODE] = { node, CL_COUNT(node) },
 	[SLURM_NODE_SET] = { group, CL_COUNT(group) },
 	[SLURM_SWITCH] = { group, CL_COUNT(group) },
+	[SLURM_BLOCK] = { group, CL_COUNT(group) },
+	[SLURM_BLOCK_GROUP] = { group, CL_COUNT(group) },
 	[SLURM_PARTITION] = { partition, CL_COUNT(partition) },
 	[SLURM_RESERVATION] = { reservation, CL_COUNT(reservation) },
 	[SLURM_LICENSE] = { license, CL_COUNT(license) },

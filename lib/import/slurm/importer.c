@@ -219,8 +219,7 @@ emit_all(struct slurm_dump *dump, struct slurm_jobs *jobs, struct cl_error *err)
 		                            : "the machine is");
 	if (slurm_emit_cluster(dump, machine, has_now ? CL_UNSET : jobs->now, origin, err) < 0 ||
 	    slurm_emit_nodes(dump, machine, err) < 0 || slurm_emit_reservations(dump, err) < 0 ||
-	    slurm_emit_policies(dump, err) < 0 || slurm_emit_partition_limits(dump, err) < 0 ||
-	    slurm_emit_licenses(dump, err) < 0)
+	    slurm_emit_policies(dump, err) < 0 || slurm_emit_licenses(dump, err) < 0)
 		return -1;
 	return slurm_emit_jobs(jobs, err);
 }

@@ -287,6 +287,20 @@ read_gres(struct reading *reading, struct slurm_request *request)
 		slurm_raise(&request->total, amount->resource, amount->value);
 }
 
+/* The most that a list such as "gres/gpu:6" gives for each GRES, times what the job has of that. */
+static cl_sum
+for_all_gres(struct reading *reading, int field, const struct slurm_request *request)
+{
+	cl_amounts rates = amounts_in(reading, field, slurm_gres);
+	cl_sum most = 0;
+
+	CL_EACH (rate, rates)
+		most = CL_MAX(most,
+		              (cl_sum)(rate->value / CL_UNIT) *
+		                      (cl_amount_or(request->total, rate->resource, 0) / CL_UNIT));
+	return CL_MIN(most, UINT32_MAX);
+}
+
 /* Sorts a TRES list into what nodes hold and what is only charged. */
 static void
 read_tres(struct reading *reading, int field, struct slurm_request *request)
@@ -307,8 +321,7 @@ read_tres(struct reading *reading, int field, struct slurm_request *request)
 		                    reading->dump->rows[SLURM_QOS].count ==
 		            0)
 			continue;
-		slurm_raise(strchr(name, '/') || strcmp(name, "billing") == 0 ? &request->charges
-		                                                              : &request->total,
+		slurm_raise(slurm_is_charge(amount->resource) ? &request->charges : &request->total,
 		            amount->resource, amount->value);
 	}
 }
@@ -345,6 +358,8 @@ read_size(struct reading *reading, struct slurm_job *job)
 	check(reading, JOB_NODES, request->nodes <= SLURM_MAX_LIST);
 	request->nodes = reading->bad < 0 ? CL_MAX(request->nodes, 1) : 1;
 	request->tasks = count_in(reading, JOB_TASKS, "");
+	request->tasks_per_node = per_node;
+	request->cpus_per_task = count_in(reading, JOB_CPUS_PER_TASK, "");
 	if (per_node > 0 && request->max_nodes == 0)
 		request->max_nodes = request->nodes;
 	if (tres != JOB_HELD_TRES || cl_amount_or(request->total, CL_CPU, 0) == 0)
@@ -353,15 +368,20 @@ read_size(struct reading *reading, struct slurm_job *job)
 
 	cl_qty counted = cl_amount_or(request->total, CL_CPU, 0);
 
-	if (!request->is_allocated)
-		slurm_raise(&request->total, CL_CPU,
-		            (cl_sum)request->nodes * count_in(reading, JOB_CPUS_PER_NODE, "") *
-		                    CL_UNIT);
+	read_gres(reading, request);
+	if (!request->is_allocated) {
+		slurm_raise(
+			&request->total, CL_CPU,
+			CL_MAX((cl_sum)request->nodes * count_in(reading, JOB_CPUS_PER_NODE, ""),
+		               for_all_gres(reading, JOB_CPUS_PER_GRES, request)) *
+				CL_UNIT);
+		slurm_raise(&request->total, CL_MEMORY,
+		            for_all_gres(reading, JOB_MEMORY_PER_GRES, request) * SLURM_MIB);
+	}
 	/* Memory for each CPU is counted again if the job needs more CPUs than its TRES say. */
 	if (cl_amount_or(request->total, CL_CPU, 0) > counted &&
 	    text_in(reading, JOB_MEMORY_PER_CPU))
 		request->total = cl_amounts_with(request->total, CL_MEMORY, CL_UNSET);
-	read_gres(reading, request);
 	read_memory(reading, request);
 	CL_EACH (amount, request->total)
 		check(reading, tres, amount->value != CL_UNLIMITED);
@@ -371,12 +391,53 @@ read_size(struct reading *reading, struct slurm_job *job)
 		(reading->row->kind == SLURM_RUN || reading->row->trust != SLURM_DETAILED);
 }
 
+static enum slurm_split
+read_split(const struct slurm_row *row)
+{
+	const char *detail = slurm_get(row, JOB_DETAIL);
+	enum slurm_split split = row->split;
+	cl_sym first_cpus = 0, first_gpus = 0;
+
+	for (cl_sym group; (group = slurm_next_item(&detail, ";"));) {
+		const char *words = cl_name(group);
+
+		slurm_next_item(&words, " ");
+
+		cl_sym cpus = slurm_next_item(&words, " "), gpus = slurm_next_item(&words, " ");
+
+		if (first_cpus && gpus != first_gpus)
+			return SLURM_GPUS_DIFFER;
+		if (first_cpus && cpus != first_cpus)
+			split = SLURM_CPUS_DIFFER;
+		first_cpus = cpus;
+		first_gpus = gpus;
+	}
+	return split;
+}
+
+/* Each is unset if it is "no", or has nothing but zeros and stars. */
+static void
+note_gaps(struct reading *reading, struct slurm_request *request)
+{
+	static const int fields[] = { JOB_CONTIGUOUS, JOB_LEAST_TIME,      JOB_SWITCHES,
+		                      JOB_SEGMENT,    JOB_GRES_PER_SOCKET, JOB_DISK,
+		                      JOB_CORE_SPEC,  JOB_THREAD_SPEC,     JOB_SOCKETS,
+		                      JOB_LAYOUT,     JOB_BUFFER,          JOB_SPREAD,
+		                      JOB_REBOOT };
+
+	for (size_t i = 0; i < CL_COUNT(fields); i++) {
+		const char *text = text_in(reading, fields[i]);
+
+		if (text && !strchr("@", text[strspn(text, "0*:")]) && strcasecmp(text, "no") != 0)
+			slurm_unmodelled(request, "%s=%s", slurm_field_name(SLURM_JOB, fields[i]),
+			                 text);
+	}
+}
+
 static void
 read_terms(struct reading *reading, struct slurm_request *request)
 {
-	const char *sharing = text_in(reading, JOB_SHARING),
-		   *least = text_in(reading, JOB_LEAST_TIME);
-	const char *switches = text_in(reading, JOB_SWITCHES);
+	const char *sharing = text_in(reading, JOB_SHARING);
 
 	request->user = name_in(reading, JOB_USER, "(");
 	request->account = name_in(reading, JOB_ACCOUNT, "");
@@ -394,12 +455,8 @@ read_terms(struct reading *reading, struct slurm_request *request)
 	if (sharing && (strcasecmp(sharing, "USER") == 0 || strcasecmp(sharing, "MCS") == 0 ||
 	                strcasecmp(sharing, "TOPO") == 0))
 		slurm_unmodelled(request, "--exclusive=%s", sharing);
-	if (slurm_is_yes(text_in(reading, JOB_CONTIGUOUS)))
-		slurm_unmodelled(request, "--contiguous");
-	if (least)
-		slurm_unmodelled(request, "--time-min=%s", least);
-	if (switches && *switches != '0')
-		slurm_unmodelled(request, "--switches=%s", switches);
+	request->segment = count_in(reading, JOB_SEGMENT, "");
+	note_gaps(reading, request);
 }
 
 static const char *
@@ -433,6 +490,7 @@ slurm_job_read(const struct slurm_dump *dump, const struct slurm_row *row, struc
 	read_limit(&reading, job);
 	read_size(&reading, job);
 	read_terms(&reading, &job->request);
+	job->request.split = read_split(row);
 	/* squeue's %p is a fraction of the highest priority that there can be. */
 	if (priority && strncmp(priority, "0.", 2) == 0)
 		job->priority = (int64_t)(CL_MIN(strtod(priority, NULL), 1) * UINT32_MAX + 0.5);

@@ -53,7 +53,7 @@ note_queue(struct slurm_jobs *jobs, const struct slurm_job *job)
 		seen = CL_MAX(seen, job->start + job->elapsed);
 	jobs->now = CL_MAX(jobs->now, seen);
 	if (slurm_holds_nodes(job))
-		slurm_claim_even(jobs->machine, job);
+		slurm_claim_even(jobs->machine, job, 1);
 }
 
 static void
@@ -99,6 +99,25 @@ survey_row(struct slurm_jobs *jobs, struct slurm_row *row, slurm_names *names)
 	return NULL;
 }
 
+/* Without scontrol -d, only the nodes' own counts show that a job is not split evenly. */
+static void
+find_uneven_jobs(struct slurm_jobs *jobs)
+{
+	struct slurm_job *job = &jobs->job;
+
+	CL_EACH (row, jobs->dump->rows[SLURM_JOB])
+		if (!(*row)->dropped && !slurm_job_read(jobs->dump, *row, job) &&
+		    slurm_holds_nodes(job))
+			(*row)->split = (uint8_t)slurm_implied_split(jobs->machine, job);
+	CL_EACH (row, jobs->dump->rows[SLURM_JOB]) {
+		if ((*row)->split == SLURM_ALIKE)
+			continue;
+		slurm_job_read(jobs->dump, *row, job);
+		job->request.split = SLURM_ALIKE;
+		slurm_claim_even(jobs->machine, job, -1);
+	}
+}
+
 void
 slurm_survey_jobs(struct slurm_jobs *jobs)
 {
@@ -121,6 +140,7 @@ slurm_survey_jobs(struct slurm_jobs *jobs)
 				has_queue |= !fault && kind == SLURM_JOB;
 			}
 	}
+	find_uneven_jobs(jobs);
 	CL_VEC_FREE(names);
 }
 
@@ -211,8 +231,10 @@ set_waits(struct slurm_jobs *jobs, struct cl_job *shaped, struct slurm_request *
 		cl_job_rare(model, shaped)->not_before = CL_MAX(opens, job->eligible);
 	if (opens > jobs->now && opens >= job->eligible)
 		slurm_label(&request->slurm, "awaits_reservation", "true");
-	if (job->deadline != CL_UNSET)
+	if (job->deadline != CL_UNSET) {
 		cl_job_rare(model, shaped)->deadline = job->deadline;
+		slurm_unmodelled(request, "--deadline");
+	}
 	if (job->row->field[JOB_ACCRUE] && job->accrue == CL_UNSET)
 		slurm_label(&request->slurm, "accrue", "none");
 	else if (job->accrue != CL_UNSET && job->accrue != job->submit)

@@ -33,7 +33,8 @@ struct slurm_machine {
 	bool is_pooled;        /* some job's nodes are unknown, so one node stands for all */
 	cl_amounts largest;    /* of any one job */
 	CL_VEC(struct slurm_step) steps;
-	slurm_names levels; /* of the topology, widest first */
+	slurm_names levels;        /* of the topology, widest first */
+	slurm_numbers block_sizes; /* in nodes, for each level of blocks from the lowest */
 };
 
 /* The nodes that have rows. */

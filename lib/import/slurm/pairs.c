@@ -16,7 +16,8 @@ static const struct opener {
 	{ "PartitionName=", SLURM_PARTITION },
 	{ "ReservationName=", SLURM_RESERVATION },
 	{ "SwitchName=", SLURM_SWITCH },
-	{ "BlockName=", SLURM_SWITCH },
+	{ "BlockName=", SLURM_BLOCK },
+	{ "AggregatedBlock=", SLURM_BLOCK_GROUP },
 	{ "NodeSet=", SLURM_NODE_SET },
 	{ "LicenseName=", SLURM_LICENSE },
 };

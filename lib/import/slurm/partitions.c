@@ -10,14 +10,16 @@
 /* One limit of a partition, being written. */
 struct draft {
 	struct slurm_dump *dump;
+	const slurm_associations *associations;
 	const struct slurm_row *row;
 	struct cl_text json;
 	struct cl_error *err;
 	int status;
 };
 
+/* list is that of the accounts or QoS that it lets in or keeps out, or NULL. */
 static void
-open_limit(struct draft *draft, const char *limit)
+open_limit(struct draft *draft, const char *limit, const char *list)
 {
 	cl_sym partition = cl_slurm_label("partition", cl_name(draft->row->key));
 
@@ -25,6 +27,8 @@ open_limit(struct draft *draft, const char *limit)
 	                  cl_name(cl_slurm_label(cl_name(partition), limit)));
 	cl_json_object(&draft->json, "slurm");
 	cl_json_string(&draft->json, "limit", limit);
+	if (list)
+		cl_json_string(&draft->json, "list", list);
 	cl_json_object_end(&draft->json);
 }
 
@@ -68,35 +72,96 @@ write_enforcement(struct draft *draft)
 }
 
 static void
+open_size(struct draft *draft, const char *limit, const char *key, const char *resource,
+          cl_qty amount)
+{
+	open_limit(draft, limit, NULL);
+	cl_json_object(&draft->json, key);
+	cl_json_thousandths(&draft->json, resource, amount);
+	cl_json_object_end(&draft->json);
+	write_enforcement(draft);
+}
+
+/* The cluster's limit holds in a partition that has neither kind of its own. */
+static const char *
+memory_per_node(const struct draft *draft)
+{
+	const char *own = slurm_get(draft->row, PARTITION_MAX_MEMORY_PER_NODE);
+
+	if (cl_slurm_number(own, 0) > 0 ||
+	    cl_slurm_number(slurm_get(draft->row, PARTITION_MAX_MEMORY_PER_CPU), 0) > 0)
+		return own;
+	return slurm_config(draft->dump, CONFIG_MAX_MEMORY_PER_NODE);
+}
+
+static void
+write_node_shares(struct draft *draft)
+{
+	const char *memory = memory_per_node(draft),
+		   *cpus = slurm_get(draft->row, PARTITION_MAX_CPUS);
+	struct cl_text match = { 0 };
+	int64_t most;
+
+	if (memory && slurm_memory(memory, &most) && most > 0 && most != CL_UNLIMITED) {
+		open_size(draft, "MaxMemPerNode", "max_per_node", "memory", most);
+		close_limit(draft, &match);
+	}
+	if (cpus && slurm_count(cpus, &most) && most > 0 && most <= UINT32_MAX) {
+		open_size(draft, "MaxCPUsPerNode", "max_per_node", "cpu", most * CL_UNIT);
+		slurm_write_unmodelled(
+			&draft->json,
+			"MaxCPUsPerNode=%s binds each job, and not all on a node together", cpus);
+		close_limit(draft, &match);
+	}
+}
+
+static void
 write_sizes(struct draft *draft)
 {
 	const char *time = slurm_get(draft->row, PARTITION_MAX_TIME),
-		   *nodes = slurm_get(draft->row, PARTITION_MAX_NODES);
+		   *nodes = slurm_get(draft->row, PARTITION_MAX_NODES),
+		   *fewest = slurm_get(draft->row, PARTITION_MIN_NODES);
 	int64_t most;
 
 	if (time && slurm_duration(time, &most) && most != CL_FOREVER) {
-		open_limit(draft, "MaxTime");
+		open_limit(draft, "MaxTime", NULL);
 		cl_json_thousandths(&draft->json, "max_time", most);
 		write_enforcement(draft);
 		close_unless_flagged(draft, "PartitionTimeLimit");
 	}
-	if (nodes && slurm_count(nodes, &most)) {
-		open_limit(draft, "MaxNodes");
-		cl_json_object(&draft->json, "max_per_job");
-		cl_json_integer(&draft->json, "nodes", most);
-		cl_json_object_end(&draft->json);
-		write_enforcement(draft);
+	if (nodes && slurm_count(nodes, &most) && most <= UINT32_MAX) {
+		open_size(draft, "MaxNodes", "max_per_job", "nodes", most * CL_UNIT);
 		close_unless_flagged(draft, "PartitionMaxNodes");
+	}
+	if (fewest && slurm_count(fewest, &most) && most > 1 && most <= UINT32_MAX) {
+		open_size(draft, "MinNodes", "min_per_job", "nodes", most * CL_UNIT);
+		close_unless_flagged(draft, "PartitionMinNodes");
 	}
 }
 
 /* No job that matches may start. Those that run already are left alone. */
 static void
-write_ban(struct draft *draft, const char *limit, struct cl_text *match)
+write_ban(struct draft *draft, const char *limit, const char *list, struct cl_text *match)
 {
-	open_limit(draft, limit);
+	open_limit(draft, limit, list);
 	cl_json_integer(&draft->json, "max_running", 0);
 	close_limit(draft, match);
+}
+
+/* From version 23.02 on, an account in a partition's list stands for those under it too. */
+static void
+add_subaccounts(const struct draft *draft, const char *list, slurm_names *names)
+{
+	if (cl_slurm_number(slurm_config(draft->dump, CONFIG_VERSION), 23) < 23)
+		return;
+	CL_EACH (account, *draft->associations) {
+		const struct slurm_association *up = account->parent;
+
+		while (up && !cl_slurm_item(list, cl_name(up->row->key)))
+			up = up->parent;
+		if (up && !account->is_user && !cl_slurm_item(list, cl_name(account->row->key)))
+			CL_PUSH(*names, account->row->key);
+	}
 }
 
 static void
@@ -110,57 +175,76 @@ write_access(struct draft *draft, int field, const char *label, bool allows)
 		return;
 	SLURM_EACH_ITEM (name, list)
 		CL_PUSH(names, cl_intern(name));
+	if (strcmp(label, "account") == 0)
+		add_subaccounts(draft, list, &names);
 	if (allows)
 		slurm_select_one(&match, label, 0);
 	slurm_select(&match, label, !allows, &names);
-	write_ban(draft, slurm_field_name(SLURM_PARTITION, field), &match);
+	write_ban(draft, slurm_field_name(SLURM_PARTITION, field), list, &match);
 	CL_VEC_FREE(names);
 }
 
+/* selector is the text of one that narrows the jobs that it bears on, or "". */
 static void
-write_gap(struct draft *draft, int field)
+write_gap(struct draft *draft, int field, const char *selector)
 {
 	const char *name = slurm_field_name(SLURM_PARTITION, field);
 	struct cl_text match = { 0 };
 
-	open_limit(draft, name);
+	cl_text_puts(&match, selector);
+	open_limit(draft, name, NULL);
 	slurm_write_unmodelled(&draft->json, "%s=%s", name, slurm_get(draft->row, field));
 	close_limit(draft, &match);
+}
+
+static void
+write_gaps(struct draft *draft)
+{
+	const struct slurm_row *row = draft->row;
+	const char *sharing = slurm_get(row, PARTITION_SHARING);
+
+	if (sharing && strchr("YyFf", *sharing) && !strstr(sharing, ":1"))
+		write_gap(draft, PARTITION_SHARING, "");
+	if (slurm_is_yes(slurm_get(row, PARTITION_EXCLUSIVE_USER)))
+		write_gap(draft, PARTITION_EXCLUSIVE_USER, "");
+	if (slurm_is_yes(slurm_get(row, PARTITION_EXCLUSIVE_TOPOLOGY)))
+		write_gap(draft, PARTITION_EXCLUSIVE_TOPOLOGY, "");
+	if (cl_slurm_number(slurm_get(row, PARTITION_MAX_SOCKET_CPUS), 0) > 0)
+		write_gap(draft, PARTITION_MAX_SOCKET_CPUS, "");
+	/* The jobs that Slurm lists have passed these. */
+	for (int field = PARTITION_ALLOW_GROUPS; field <= PARTITION_SUBMIT_HOSTS; field++)
+		if (slurm_get(row, field) && strcasecmp(slurm_get(row, field), "ALL") != 0)
+			write_gap(draft, field, "sbatch");
 }
 
 static void
 write_partition(struct draft *draft)
 {
 	const struct slurm_row *row = draft->row;
-	const char *state = slurm_get(row, PARTITION_STATE),
-		   *sharing = slurm_get(row, PARTITION_SHARING);
+	const char *state = slurm_get(row, PARTITION_STATE);
 	struct cl_text match = { 0 };
 
 	write_sizes(draft);
+	write_node_shares(draft);
 	if (state && (strncasecmp(state, "DOWN", 4) == 0 || strncasecmp(state, "INACT", 5) == 0))
-		write_ban(draft, strncasecmp(state, "DOWN", 4) == 0 ? "DOWN" : "INACTIVE", &match);
+		write_ban(draft, strncasecmp(state, "DOWN", 4) == 0 ? "DOWN" : "INACTIVE", NULL,
+		          &match);
 	if (slurm_is_yes(slurm_get(row, PARTITION_NEEDS_RESERVATION))) {
 		cl_text_puts(&match, "!reservation");
-		write_ban(draft, "ReqResv", &match);
+		write_ban(draft, "ReqResv", NULL, &match);
 	}
 	write_access(draft, PARTITION_ALLOW_ACCOUNTS, "account", true);
 	write_access(draft, PARTITION_DENY_ACCOUNTS, "account", false);
 	write_access(draft, PARTITION_ALLOW_QOS, "qos", true);
 	write_access(draft, PARTITION_DENY_QOS, "qos", false);
-	if (sharing && strchr("YyFf", *sharing) && !strstr(sharing, ":1"))
-		write_gap(draft, PARTITION_SHARING);
-	if (slurm_is_yes(slurm_get(row, PARTITION_EXCLUSIVE_USER)))
-		write_gap(draft, PARTITION_EXCLUSIVE_USER);
-	if (cl_slurm_number(slurm_get(row, PARTITION_MAX_CPUS), 0) > 0)
-		write_gap(draft, PARTITION_MAX_CPUS);
-	if (cl_slurm_number(slurm_get(row, PARTITION_MIN_NODES), 0) > 1)
-		write_gap(draft, PARTITION_MIN_NODES);
+	write_gaps(draft);
 }
 
 int
-slurm_emit_partition_limits(struct slurm_dump *dump, struct cl_error *err)
+slurm_emit_partition_limits(struct slurm_dump *dump, const slurm_associations *all,
+                            struct cl_error *err)
 {
-	struct draft draft = { .dump = dump, .err = err };
+	struct draft draft = { .dump = dump, .associations = all, .err = err };
 
 	CL_EACH (row, dump->rows[SLURM_PARTITION]) {
 		draft.row = *row;

@@ -11,7 +11,7 @@
 #include "import/slurm/settings.h"
 #include "model/slurm.h"
 
-enum unit { JOBS, TIME, AMOUNTS, MINUTES };
+enum unit { JOBS, TIME, AMOUNTS, MINUTES, OTHER };
 
 static const struct rule {
 	int field;
@@ -25,7 +25,7 @@ static const struct rule {
 	{ POLICY_GROUP_SUBMIT, JOBS, "max_submitted", NULL, NULL, 0 },
 	{ POLICY_GROUP_TRES, AMOUNTS, "max", NULL, NULL, 0 },
 	{ POLICY_GROUP_RUN_MINUTES, MINUTES, "max_hours", NULL, NULL, 0 },
-	{ POLICY_GROUP_MINUTES, MINUTES, NULL, NULL, NULL, 0 },
+	{ POLICY_GROUP_MINUTES, MINUTES, "max_hours", NULL, NULL, 0 },
 	{ POLICY_GROUP_WALL, TIME, NULL, NULL, NULL, 0 },
 	{ POLICY_USER_JOBS, JOBS, "max_running", "@user", "MaxJobs", POLICY_ACCOUNT_JOBS },
 	{ POLICY_USER_SUBMIT, JOBS, "max_submitted", "@user", "MaxSubmit", POLICY_ACCOUNT_SUBMIT },
@@ -38,8 +38,10 @@ static const struct rule {
 	{ POLICY_JOB_TRES, AMOUNTS, "max_per_job", NULL, "MaxTRES", 0 },
 	{ POLICY_JOB_MINUTES, MINUTES, "max_hours", "@name", "MaxTRESMins", 0 },
 	{ POLICY_JOB_WALL, TIME, "max_time", NULL, "MaxWall", 0 },
-	{ POLICY_NODE_TRES, AMOUNTS, NULL, NULL, "MaxTRESPerNode", 0 },
-	{ POLICY_MIN_TRES, AMOUNTS, NULL, NULL, NULL, 0 },
+	{ POLICY_NODE_TRES, AMOUNTS, "max_per_node", NULL, "MaxTRESPerNode", 0 },
+	{ POLICY_MIN_TRES, AMOUNTS, "min_per_job", NULL, NULL, 0 },
+	{ POLICY_USAGE_THRESHOLD, OTHER, NULL, NULL, NULL, 0 },
+	{ POLICY_RESERVE_PRIORITY, OTHER, NULL, NULL, NULL, 0 },
 };
 
 /* One rule of one QoS or association. */
@@ -49,7 +51,9 @@ struct limit {
 	const struct rule *rule;
 	const char *value;
 	struct cl_text match;
-	int height; /* of an association: lower ones are checked first */
+	int height;                     /* of an association: lower ones are checked first */
+	const struct slurm_row *scaler; /* the QoS whose LimitFactor this record is for, or NULL */
+	const char *gap;                /* what the record leaves out of the rule, or NULL */
 };
 
 static const char *
@@ -76,6 +80,18 @@ replaces(const struct slurm_row *qos, const struct limit *limit, cl_id resource)
 	return cl_amount_or(amounts, resource, CL_UNSET) != CL_UNSET;
 }
 
+/* What the QoS multiplies an association's limit by, or 0 if it leaves it alone. */
+static double
+factor_of(const struct slurm_row *qos, const struct limit *limit)
+{
+	double factor = cl_slurm_number(slurm_get(qos, POLICY_LIMIT_FACTOR), 0);
+	bool scales =
+		limit->row->kind == SLURM_ASSOCIATION &&
+		(limit->rule->field == POLICY_GROUP_TRES || limit->rule->field == POLICY_JOB_TRES);
+
+	return scales && factor > 0 && factor != 1 && factor < INT32_MAX ? factor : 0;
+}
+
 static void
 write_binds(const struct limit *limit, cl_id resource, struct cl_text *json)
 {
@@ -85,15 +101,19 @@ write_binds(const struct limit *limit, cl_id resource, struct cl_text *json)
 	struct cl_text binds = { 0 };
 
 	CL_EACH (qos, dump->rows[SLURM_QOS])
-		if ((!of_qos || slurm_has_flag(*qos, "OverPartQOS")) &&
-		    replaces(*qos, limit, resource))
+		if (((!of_qos || slurm_has_flag(*qos, "OverPartQOS")) &&
+		     replaces(*qos, limit, resource)) ||
+		    (resource != CL_NONE && factor_of(*qos, limit) > 0))
 			CL_PUSH(by_job, (*qos)->key);
 	CL_EACH (partition, dump->rows[SLURM_PARTITION])
 		if (!(of_qos && slurm_has_flag(limit->row, "OverPartQOS")) &&
 		    replaces(slurm_find(dump, SLURM_QOS, (*partition)->field[PARTITION_QOS]), limit,
 		             resource))
 			CL_PUSH(by_partition, (*partition)->key);
-	slurm_select(&binds, "qos", false, &by_job);
+	if (limit->scaler)
+		slurm_select_one(&binds, "qos", limit->scaler->key);
+	else
+		slurm_select(&binds, "qos", false, &by_job);
 	slurm_select(&binds, "partition", false, &by_partition);
 	/* Slurm has accepted the jobs that it lists, whatever the limit is now. */
 	if (limit->rule->key && strcmp(limit->rule->key, "max_submitted") == 0)
@@ -131,23 +151,26 @@ emit_limit(const struct limit *limit, cl_id resource, cl_qty amount, struct cl_e
 	               limit_name(limit));
 	if (resource != CL_NONE)
 		cl_text_printf(&name, "/%s", cl_resource_name(resource));
+	if (limit->scaler)
+		cl_text_printf(&name, "/%s", cl_name(limit->scaler->key));
 	slurm_open_record(&json, "limit", name.at);
 	cl_text_free(&name);
 	cl_json_string(&json, "match", limit->match.at);
 	write_binds(limit, resource, &json);
 	write_per(limit, &json);
-	if (amount == CL_UNSET)
-		slurm_write_unmodelled(&json, "%s=%s", limit_name(limit), limit->value);
-	else if (resource == CL_NONE)
+	if (amount == CL_UNSET || limit->gap)
+		slurm_write_unmodelled(&json, "%s=%s%s%s", limit_name(limit), limit->value,
+		                       limit->gap ? ": " : "", limit->gap ? limit->gap : "");
+	if (amount != CL_UNSET && resource == CL_NONE)
 		cl_json_thousandths(&json, key, amount);
-	else {
+	else if (amount != CL_UNSET) {
 		cl_json_object(&json, key);
 		cl_json_thousandths(&json, cl_resource_name(resource), amount);
 		cl_json_object_end(&json);
 	}
 	if (key && (strcmp(key, "max_submitted") == 0 ||
 	            (of_qos && slurm_has_flag(limit->row, "DenyOnLimit") &&
-	             (strcmp(key, "max_per_job") == 0 || strcmp(key, "max_time") == 0))))
+	             (strstr(key, "_per_") || strcmp(key, "max_time") == 0))))
 		cl_json_string(&json, "on_exceed", "reject");
 	cl_json_object(&json, "slurm");
 	cl_json_string(&json, "limit", limit_name(limit));
@@ -159,30 +182,116 @@ emit_limit(const struct limit *limit, cl_id resource, cl_qty amount, struct cl_e
 	return slurm_emit(limit->dump, &json, limit->row->origin, err);
 }
 
+/* The minutes of the resource that sshare shows as used, or CL_UNSET. */
+static cl_qty
+minutes_used(const struct slurm_row *row, size_t resource)
+{
+	cl_amounts used = { 0 };
+	int64_t seconds;
+
+	if (slurm_get(row, POLICY_USED_MINUTES) &&
+	    slurm_tres(slurm_get(row, POLICY_USED_MINUTES), &used))
+		return cl_amount_or(used, resource, 0);
+	if (strcmp(cl_resource_name(resource), "billing") == 0 &&
+	    slurm_count(cl_name(row->field[POLICY_USAGE]), &seconds))
+		return (cl_qty)CL_MIN((cl_sum)seconds / 60 * CL_UNIT, CL_UNLIMITED);
+	return CL_UNSET;
+}
+
+/*
+ * What GrpTRESMins leaves for running and starting jobs. Unless enforcement is "safe", it holds
+ * no job back until it is spent, and CL_UNSET says so.
+ */
+static cl_qty
+budget_left(struct limit *limit, const struct cl_amount *budget)
+{
+	const char *enforce = slurm_config(limit->dump, CONFIG_ENFORCE);
+	cl_qty used = minutes_used(limit->row, budget->resource);
+	cl_qty left = CL_MAX(budget->value - CL_MAX(used, 0), 0);
+
+	limit->gap =
+		used != CL_UNSET ? "use from now on is not charged to it"
+		: limit->row->kind == SLURM_QOS
+			? "its past use is unknown"
+			: "its past use is unknown; add: sshare -a -P -o Account,User,GrpTRESRaw";
+	return left == 0 || cl_slurm_item(enforce, "safe") || cl_slurm_item(enforce, "all")
+	               ? left
+	               : CL_UNSET;
+}
+
+/* What the factors of any QoS do to the limit that its records cannot say, or NULL. */
+static const char *
+factor_gap(const struct limit *limit)
+{
+	const struct slurm_dump *dump = limit->dump;
+
+	CL_EACH (qos, dump->rows[SLURM_QOS])
+		if (limit->rule->unit == MINUTES &&
+		    cl_slurm_number(slurm_get(*qos, POLICY_USAGE_FACTOR), 1) != 1)
+			return "minutes are not scaled by the UsageFactor of a QoS";
+	CL_EACH (partition, dump->rows[SLURM_PARTITION])
+		if (factor_of(slurm_find(dump, SLURM_QOS, (*partition)->field[PARTITION_QOS]),
+		              limit) > 0)
+			return "it is not scaled by the LimitFactor of a partition's QoS";
+	return NULL;
+}
+
+/* One record, and another for each QoS whose LimitFactor changes it. */
 static int
-emit_rule(const struct limit *limit, struct cl_error *err)
+emit_amount(struct limit limit, const struct cl_amount *amount, struct cl_error *err)
+{
+	cl_id resource = (cl_id)amount->resource;
+	cl_qty value = amount->value, unit = resource == CL_MEMORY ? SLURM_MIB : CL_UNIT;
+
+	limit.gap = factor_gap(&limit);
+	if (limit.rule->field == POLICY_GROUP_MINUTES)
+		value = budget_left(&limit, amount);
+	if (limit.rule->unit == MINUTES && value != CL_UNSET)
+		value = (value + 59) / 60;
+	if (limit.rule->field == POLICY_NODE_TRES && slurm_is_charge(resource))
+		value = CL_UNSET;
+	if (emit_limit(&limit, resource, value, err) < 0)
+		return -1;
+	CL_EACH (qos, limit.dump->rows[SLURM_QOS]) {
+		cl_sum whole = value / unit;
+
+		if (factor_of(*qos, &limit) == 0 || replaces(*qos, &limit, resource))
+			continue;
+		limit.scaler = *qos;
+		whole = (cl_sum)((double)whole * factor_of(*qos, &limit));
+		if (emit_limit(&limit, resource, (cl_qty)CL_MIN(whole * unit, CL_UNLIMITED), err) <
+		    0)
+			return -1;
+	}
+	return 0;
+}
+
+static int
+emit_rule(struct limit *limit, struct cl_error *err)
 {
 	const struct rule *rule = limit->rule;
 	cl_amounts amounts = { 0 };
 	int64_t value = 0;
-	bool good = rule->unit == JOBS   ? slurm_count(limit->value, &value)
-	            : rule->unit == TIME ? slurm_duration(limit->value, &value)
-	                                 : slurm_tres(limit->value, &amounts);
+	bool good = rule->unit == JOBS ? slurm_count(limit->value, &value)
+	            : rule->unit == TIME
+	                    ? slurm_duration(limit->value, &value)
+	                    : rule->unit == OTHER || slurm_tres(limit->value, &amounts);
 
-	if (slurm_is_unlimited(limit->value))
+	if (slurm_is_unlimited(limit->value) ||
+	    (rule->field == POLICY_USAGE_THRESHOLD &&
+	     !slurm_has_flag(limit->row, "EnforceUsageThreshold")))
 		return 0;
 	if (!good && slurm_get(limit->row, rule->field))
 		slurm_flag(limit->dump, limit->row, slurm_unreadable(limit->row, rule->field));
-	if (!good || !rule->key)
+	if (rule->unit == AMOUNTS && slurm_has_flag(limit->row, "Relative"))
+		limit->gap = "its amounts are percentages";
+	if (!good || !rule->key || limit->gap)
 		return emit_limit(limit, CL_NONE, CL_UNSET, err);
 	if (rule->unit <= TIME)
 		return emit_limit(limit, CL_NONE, rule->unit == JOBS ? value * CL_UNIT : value,
 		                  err);
 	CL_EACH (amount, amounts)
-		if (amount->value != CL_UNLIMITED &&
-		    emit_limit(limit, (cl_id)amount->resource,
-		               rule->unit == MINUTES ? (amount->value + 59) / 60 : amount->value,
-		               err) < 0)
+		if (amount->value != CL_UNLIMITED && emit_amount(*limit, amount, err) < 0)
 			return -1;
 	return 0;
 }
@@ -234,8 +343,10 @@ emit_rules(struct slurm_dump *dump, struct slurm_row *row,
 	int status = 0;
 
 	for (size_t i = 0; i < CL_COUNT(rules) && status == 0; i++) {
-		struct limit limit = { dump,  row, &rules[i], slurm_get(row, rules[i].field),
-			               { 0 }, 0 };
+		struct limit limit = { .dump = dump,
+			               .row = row,
+			               .rule = &rules[i],
+			               .value = slurm_get(row, rules[i].field) };
 
 		if (association && rules[i].for_users)
 			limit.value = association->is_user && inherits(association, rules[i].field)
@@ -281,6 +392,7 @@ slurm_emit_policies(struct slurm_dump *dump, struct cl_error *err)
 		cl_warn(cl_import_notes(dump->import),
 		        "AccountingStorageEnforce lacks \"limits\", so the limits of QoS and "
 		        "associations are left out");
+	status = status < 0 ? status : slurm_emit_partition_limits(dump, &all, err);
 	CL_VEC_FREE(all);
 	return status;
 }

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "import/slurm/constraint.h"
+#include "import/slurm/topology.h"
 #include "model/slurm.h"
 
 static cl_sym formatted(const char *format, va_list arguments) CL_PRINTF(1, 0);
@@ -66,6 +67,7 @@ slurm_shaper_open(struct slurm_shaper *shaper, struct cl_model *model)
 			cl_map_put(&shaper->node_labels, label->key);
 	}
 	shaper->has_memory |= counts_memory && model->nodes.count == 0;
+	shaper->islands = slurm_island_level(model);
 }
 
 void
@@ -136,13 +138,16 @@ slurm_is_even(const struct slurm_request *request)
 	CL_EACH (amount, request->total)
 		if (!divides(amount, request->nodes))
 			return false;
-	return true;
+	return request->split == SLURM_ALIKE;
 }
 
 /* What Slurm gave evenly to each node goes with the node, whatever the job asked for. */
 static bool
 goes_with_node(const struct slurm_request *request, const struct cl_amount *amount)
 {
+	if (request->split == SLURM_GPUS_DIFFER && amount->resource > CL_MEMORY &&
+	    strncmp(cl_resource_name(amount->resource), "gpu", 3) == 0)
+		return false;
 	if (cl_amount_or(request->per_node, amount->resource, 0) > 0 ||
 	    (request->is_allocated && amount->resource > CL_MEMORY))
 		return divides(amount, request->nodes);
@@ -175,7 +180,7 @@ count_tasks(const struct slurm_request *request)
 		               : 0;
 	if (slurm_is_even(request))
 		return 0;
-	if (gpus % request->nodes != 0)
+	if (gpus % request->nodes != 0 || request->split == SLURM_GPUS_DIFFER)
 		return gpus > request->nodes && gpus <= SLURM_MAX_LIST ? gpus : 0;
 	return divides_among(request, cpus) ? cpus : 0;
 }
@@ -317,6 +322,12 @@ set_size(struct slurm_shaper *shaper, struct slurm_request *request, struct cl_j
 	if (!tasks && !request->is_allocated && !pooled &&
 	    (request->exclusive || request->all_memory || shaper->has_threads))
 		size.requests = round_up(shaper, request, terms->require, size.requests);
+	if (tasks && !request->is_allocated && shaper->has_threads &&
+	    cl_amount_or(request->total, CL_CPU, 0) %
+	                    (slurm_survey(shaper, terms->require, size.requests).threads *
+	                     CL_UNIT) !=
+	            0)
+		slurm_unmodelled(request, "its CPUs are not rounded up to whole cores");
 	size.requests = share_gpu(shaper, terms->require, size.requests);
 	size.charges = request->charges;
 	job->size = cl_size_share(size);
@@ -369,6 +380,46 @@ set_owner(const struct cl_model *model, const struct slurm_request *request, cl_
 	job->owner = cl_owner_share(owner);
 }
 
+/* A range of nodes with a fixed number of tasks does not make the job larger. */
+static void
+open_range(struct slurm_request *request)
+{
+	if (request->is_allocated || request->max_nodes <= request->nodes ||
+	    request->tasks <= request->nodes || request->tasks_per_node > 0 || request->exclusive)
+		return;
+	slurm_unmodelled(request, "its tasks must be on %lld to %lld nodes",
+	                 (long long)request->nodes, (long long)request->max_nodes);
+	request->max_nodes = 0;
+}
+
+/* For a job that waits: what decides how many CPUs a node offers it, and licenses of unknown count.
+ */
+static void
+note_wishes(const struct cl_model *model, struct slurm_request *request)
+{
+	cl_qty cpus = cl_amount_or(request->total, CL_CPU, 0) / CL_UNIT;
+
+	if (request->tasks_per_node > 0)
+		slurm_label(&request->slurm, "tasks_per_node", "%lld",
+		            (long long)request->tasks_per_node);
+	if (request->cpus_per_task > 1)
+		slurm_label(&request->slurm, "cpus_per_task", "%lld",
+		            (long long)request->cpus_per_task);
+	if (request->memory_per_cpu && cpus > 0 && cl_amount_or(request->total, CL_MEMORY, 0) > 0)
+		slurm_label(&request->slurm, "memory_per_cpu", "%.0f",
+		            cl_slurm_units(CL_MEMORY,
+		                           cl_amount_or(request->total, CL_MEMORY, 0) / cpus));
+	CL_EACH (charge, request->charges) {
+		const char *name = cl_resource_name(charge->resource);
+
+		if (strncmp(name, "license/", 8) == 0 &&
+		    cl_model_find(model, CL_KIND_LIMIT, cl_intern(name)) == CL_NONE)
+			slurm_unmodelled(request,
+			                 "the count of %s is unknown; add: scontrol show licenses",
+			                 name);
+	}
+}
+
 bool
 slurm_shape(struct slurm_shaper *shaper, struct slurm_request *request, struct cl_job *job)
 {
@@ -383,7 +434,12 @@ slurm_shape(struct slurm_shaper *shaper, struct slurm_request *request, struct c
 		cl_slurm_item(cl_slurm_setting(model, "partition", partition, "OverSubscribe"),
 	                      "EXCLUSIVE") ||
 		cl_slurm_item(cl_slurm_text(model->cluster.slurm, "SelectType"), "select/linear");
+	open_range(request);
 	set_size(shaper, request, job, &terms);
+	if (!request->is_allocated) {
+		note_wishes(model, request);
+		terms.within = slurm_confining_level(shaper, request);
+	}
 	set_owner(model, request, partition, job);
 	traits.unmodelled = request->unmodelled;
 	job->terms = cl_terms_share(terms);

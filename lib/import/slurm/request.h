@@ -6,19 +6,24 @@
 #include "import/slurm/values.h"
 #include "model/model.h"
 
+/* What differs from node to node in an allocation, even if its total divides. */
+enum slurm_split { SLURM_ALIKE, SLURM_CPUS_DIFFER, SLURM_GPUS_DIFFER };
+
 /* Texts are NULL, and names 0, where the job gives none. */
 struct slurm_request {
 	cl_sym user, account, qos, reservation;
 	const char *partitions, *features, *prefer, *required, *excluded;
-	int64_t nodes;       /* at least 1 */
-	int64_t max_nodes;   /* 0 for as many as its tasks need */
-	int64_t tasks;       /* or 0 */
-	cl_amounts total;    /* on that many nodes */
+	int64_t nodes;                                  /* at least 1 */
+	int64_t max_nodes;                              /* 0 for as many as its tasks need */
+	int64_t tasks;                                  /* or 0 */
+	int64_t tasks_per_node, cpus_per_task, segment; /* each 0 if it is not given */
+	cl_amounts total;                               /* on that many nodes */
 	cl_amounts per_node; /* the resources that go with nodes and not with tasks */
 	cl_amounts charges;
 	cl_time time_limit;
 	bool memory_per_cpu, all_memory, exclusive;
 	bool is_allocated; /* total is what Slurm gave it */
+	enum slurm_split split;
 	cl_labels labels, slurm;
 	cl_syms unmodelled;
 };
@@ -27,6 +32,7 @@ struct slurm_request {
 struct slurm_shaper {
 	struct cl_model *model;
 	bool has_memory, has_threads;
+	cl_sym islands;            /* the level of switches that no job may span, or 0 */
 	struct cl_map node_labels; /* every key that a node has */
 	struct cl_map surveyed;    /* index + 1 in surveys */
 	CL_VEC(struct slurm_survey) surveys;

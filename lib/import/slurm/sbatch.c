@@ -60,6 +60,11 @@ choose_partition(struct filing *filing)
 		refuse_unless(filing,
 		              !cl_slurm_item(state, "DRAIN") && !cl_slurm_item(state, "INACTIVE"),
 		              "Required partition not available (inactive or drain)");
+		refuse_unless(filing,
+		              !slurm_is_yes(cl_slurm_setting(model, "partition", cl_intern(name),
+		                                             "RootOnly")) ||
+		                      cl_slurm_item("root,0", cl_name(filing->request.user)),
+		              "Access/permission denied");
 	}
 }
 
@@ -122,6 +127,12 @@ choose_qos(struct filing *filing, const struct cl_tenant *association)
 		                      (!known || cl_slurm_setting(model, "qos", filing->request.qos,
 		                                                  "Priority")),
 		              "Invalid qos specification");
+	refuse_unless(
+		filing,
+		filing->request.reservation ||
+			!cl_slurm_item(cl_slurm_setting(model, "qos", filing->request.qos, "Flags"),
+	                               "RequiresReservation"),
+		"Invalid qos specification");
 	if (cl_slurm_item(cl_slurm_setting(model, "qos", filing->request.qos, "Flags"),
 	                  "DenyOnLimit") ||
 	    cl_slurm_item(cl_slurm_setting(model, "qos", name_or_none(other), "Flags"),
@@ -158,6 +169,10 @@ join_reservation(struct filing *filing, struct cl_job *job)
 	const char *users = cl_slurm_text(reservation->slurm, "Users"),
 		   *accounts = cl_slurm_text(reservation->slurm, "Accounts");
 
+	if (cl_slurm_text(reservation->slurm, "Groups"))
+		slurm_unmodelled(&filing->request, "reservation %s is only for Groups=%s",
+		                 cl_name(reservation->name),
+		                 cl_slurm_text(reservation->slurm, "Groups"));
 	refuse_unless(filing,
 	              !request->user || ((!users || admits(users, request->user)) &&
 	                                 (!accounts || !request->account ||
@@ -310,6 +325,69 @@ read_request(struct filing *filing, struct cl_error *err)
 	return slurm_size_wish(filing->model, filing->options, request, err);
 }
 
+static void
+check_licenses(struct filing *filing)
+{
+	const struct cl_model *model = filing->model;
+	bool are_known = false;
+
+	CL_EACH (limit, model->limits)
+		are_known |=
+			cl_slurm_item(cl_slurm_text(limit->slurm, "limit"), "Licenses") != NULL;
+	CL_EACH (charge, filing->request.charges) {
+		const char *name = cl_resource_name(charge->resource);
+		cl_id id = cl_model_find(model, CL_KIND_LIMIT, cl_intern(name));
+
+		if (are_known && strncmp(name, "license/", 8) == 0)
+			refuse_unless(filing,
+			              id != CL_NONE &&
+			                      charge->value <=
+			                              cl_amount_or(model->limits.at[id].max,
+			                                           charge->resource, CL_UNLIMITED),
+			              "Invalid license specification");
+	}
+}
+
+/* Why no node can take the job: it names a node or a feature that does not exist, or else its size.
+ */
+static const char *
+impossibility(const struct filing *filing, const struct cl_job *job)
+{
+	slurm_names hosts = { 0 };
+	bool exist = slurm_hosts(filing->request.required, &hosts);
+
+	CL_EACH (host, hosts)
+		exist = exist && cl_model_find(filing->model, CL_KIND_NODE, *host) != CL_NONE;
+	CL_VEC_FREE(hosts);
+	if (!exist)
+		return "Invalid node name specified";
+	CL_EACH (selector, job->terms->require)
+		CL_EACH (term, (*selector)->all)
+			if (strncmp(cl_name(term->key), "feature/", 8) == 0 &&
+			    !cl_map_get(&filing->shaper->node_labels, term->key))
+				return "Invalid feature specification";
+	return "Requested node configuration is not available";
+}
+
+/* What Slurm checks, or may change, once it knows the job's size. */
+static void
+check_request(struct filing *filing)
+{
+	struct slurm_request *request = &filing->request;
+	const char *plugins = cl_slurm_text(filing->model->cluster.slurm, "JobSubmitPlugins");
+
+	check_licenses(filing);
+	if (request->segment > 0) {
+		refuse_unless(filing, request->nodes % request->segment == 0,
+		              "Requested topology configuration is not available");
+		slurm_unmodelled(request, "--segment=%lld", (long long)request->segment);
+	}
+	if (filing->options->value[SBATCH_DEADLINE])
+		slurm_unmodelled(request, "--deadline");
+	if (plugins)
+		slurm_unmodelled(request, "JobSubmitPlugins=%s may change or refuse it", plugins);
+}
+
 /* array is the label of a throttled array, or 0. */
 static int
 make_job(struct filing *filing, cl_sym array, struct cl_job *job, struct cl_error *err)
@@ -320,6 +398,7 @@ make_job(struct filing *filing, cl_sym array, struct cl_job *job, struct cl_erro
 	job->traits = cl_traits_share(traits);
 	if (read_request(filing, err) < 0 || set_waits(filing, job, err) < 0)
 		return -1;
+	check_request(filing);
 	if (array)
 		slurm_label(&filing->request.labels, "array", "%s", cl_name(array));
 	if (!slurm_shape(filing->shaper, &filing->request, job))
@@ -327,11 +406,9 @@ make_job(struct filing *filing, cl_sym array, struct cl_job *job, struct cl_erro
 		                         "long, or cannot be read");
 	if (!filing->options->value[SBATCH_TIME])
 		job->time_limit = default_limit(filing->model, job);
-	refuse_unless(filing,
-	              filing->model->nodes.count == 0 ||
-	                      slurm_survey(filing->shaper, job->terms->require, job->size->requests)
-	                                      .nodes > 0,
-	              "Requested node configuration is not available");
+	if (filing->model->nodes.count > 0 &&
+	    slurm_survey(filing->shaper, job->terms->require, job->size->requests).nodes == 0)
+		refuse_unless(filing, false, impossibility(filing, job));
 	return 0;
 }
 
@@ -378,6 +455,20 @@ spread_array(const struct slurm_component *options, cl_sym name, struct cl_submi
 	return status;
 }
 
+static void
+check_array(struct filing *filing, const char *array)
+{
+	double size = cl_slurm_number(cl_slurm_text(filing->model->cluster.slurm, "MaxArraySize"),
+	                              INT64_MAX);
+	slurm_numbers tasks = { 0 };
+
+	if (array && slurm_ranges(array, &tasks))
+		CL_EACH (task, tasks)
+			refuse_unless(filing, (double)*task < size,
+			              "Invalid job array specification");
+	CL_VEC_FREE(tasks);
+}
+
 static cl_sym
 submission_name(const struct slurm_arguments *arguments)
 {
@@ -415,6 +506,7 @@ file_components(struct filing *filing, struct slurm_arguments *arguments, struct
 		job.gang = is_het ? cl_model_gang(filing->model, name) : CL_NONE;
 		CL_PUSH(out->jobs, job);
 	}
+	check_array(filing, array);
 	if (filing->refusal) {
 		cl_tell(filing->notes, "sbatch would refuse %s: %s", cl_name(name),
 		        filing->refusal);

@@ -31,12 +31,12 @@ static const struct layout {
 	  NULL },
 	{ SLURM_ASSOCIATION, "Account",
 	  "Share,RawShares,RawUsage,ParentName,Par,GrpTRES,GrpJobs,MaxJobs,MaxTRES,MaxWall,"
-	  "MaxSubmit,QOS,Fairshare",
+	  "MaxSubmit,QOS,Fairshare,GrpTRESRaw,GrpTRESMins,GrpCPUs,MaxCPUs,MaxNodes",
 	  NULL },
 	{ SLURM_ASSOCIATION, "User", "Def Acct,Acct,DefaultAccount", NULL },
 	{ SLURM_QOS, "Name",
 	  "GraceTime,GrpTRES,GrpJobs,MaxTRES,MaxWall,MaxTRESPU,MaxJobsPU,MaxSubmitPU,MaxTRESPA,"
-	  "UsageFactor,Flags,Priority",
+	  "UsageFactor,LimitFactor,Flags,Priority,GrpCPUs,MaxCPUs,MaxCPUsPU,MaxNodes,MaxNodesPU",
 	  NULL },
 };
 
@@ -68,11 +68,39 @@ has_title(const char *line, const slurm_cells *cells, const char *titles)
 	return false;
 }
 
+/* sacctmgr can also print one resource of a limit, under a title of its own. */
+static struct slurm_column
+single_resource(const char *header, struct slurm_cell title)
+{
+	static const struct {
+		const char *title, *tres;
+		int field;
+	} all[] = {
+		{ "GrpCPUs", "cpu", POLICY_GROUP_TRES },
+		{ "GrpMem", "mem", POLICY_GROUP_TRES },
+		{ "GrpNodes", "node", POLICY_GROUP_TRES },
+		{ "GrpCPUMins", "cpu", POLICY_GROUP_MINUTES },
+		{ "GrpCPURunMins", "cpu", POLICY_GROUP_RUN_MINUTES },
+		{ "MaxCPUs", "cpu", POLICY_JOB_TRES },
+		{ "MaxNodes", "node", POLICY_JOB_TRES },
+		{ "MaxCPUMins", "cpu", POLICY_JOB_MINUTES },
+		{ "MaxCPUsPU", "cpu", POLICY_USER_TRES },
+		{ "MaxNodesPU", "node", POLICY_USER_TRES },
+		{ "MaxCPURunMinsPU", "cpu", POLICY_USER_RUN_MINUTES },
+		{ "MinCPUs", "cpu", POLICY_MIN_TRES },
+	};
+
+	for (size_t i = 0; i < CL_COUNT(all); i++)
+		if (is_one_of(header, title, all[i].title))
+			return (struct slurm_column){ .field = all[i].field, .tres = all[i].tres };
+	return (struct slurm_column){ .field = -1 };
+}
+
 static void
 map_columns(struct slurm_table *table, const slurm_cells *titles)
 {
 	const char *header = table->header.at;
-	bool is_sshare = has_title(header, titles, "RawShares,NormShares,RawUsage");
+	bool is_sshare = has_title(header, titles, "RawShares,NormShares,RawUsage,GrpTRESRaw");
 
 	table->columns.count = 0;
 	CL_EACH (cell, *titles) {
@@ -84,8 +112,12 @@ map_columns(struct slurm_table *table, const slurm_cells *titles)
 			field = -1;
 		if (field == SLURM_NAME)
 			table->is_indented = table->separator || title.start == cell->start;
-		CL_PUSH(table->columns,
-		        (struct slurm_column){ field, is_one_of(header, title, free_titles) });
+		if (field < 0 && (table->kind == SLURM_QOS || table->kind == SLURM_ASSOCIATION))
+			CL_PUSH(table->columns, single_resource(header, title));
+		else
+			CL_PUSH(table->columns,
+			        (struct slurm_column){ field, is_one_of(header, title, free_titles),
+			                               NULL });
 	}
 }
 
@@ -245,6 +277,20 @@ loss_of(enum slurm_kind kind, int field)
 	return PARTIAL;
 }
 
+/* Adds a single resource to a limit's list, unless that has it already. */
+static void
+add_resource(struct slurm_draft *draft, struct slurm_column column, const char *value, size_t size)
+{
+	const char *list = cl_name(draft->field[column.field]);
+	struct cl_text text = { 0 };
+
+	if (size == 0 || cl_slurm_item(list, column.tres))
+		return;
+	cl_text_printf(&text, "%s%s%s=%.*s", list, *list ? "," : "", column.tres, (int)size, value);
+	slurm_set(draft, column.field, text.at, text.count);
+	cl_text_free(&text);
+}
+
 /* The worst loss, and in cut the field that has it. */
 static enum loss
 fill_draft(struct slurm_table *table, const char *line, struct slurm_draft *draft, int *cut)
@@ -270,7 +316,10 @@ fill_draft(struct slurm_table *table, const char *line, struct slurm_draft *draf
 		if (field == SLURM_NAME)
 			indent = cell.start - table->cells.at[i].start;
 		/* A cut name still tells owners apart. Any other cut value is unknown. */
-		if (loss == HARMLESS || (field >= JOB_CLUSTER && field <= JOB_PARTITION))
+		if (table->columns.at[i].tres)
+			add_resource(draft, table->columns.at[i], line + cell.start,
+			             cell.end - cell.start);
+		else if (loss == HARMLESS || (field >= JOB_CLUSTER && field <= JOB_PARTITION))
 			slurm_set(draft, field, line + cell.start, cell.end - cell.start);
 	}
 	if (table->kind == SLURM_ASSOCIATION && table->is_indented)

@@ -6,8 +6,9 @@
 #include "import/slurm/dump.h"
 
 struct slurm_column {
-	int field;    /* or -1 */
-	bool is_free; /* its text may hold the separator */
+	int field;        /* or -1 */
+	bool is_free;     /* its text may hold the separator */
+	const char *tres; /* the one resource of the field that it gives, or NULL */
 };
 
 /* Zeroed, it is no table. */

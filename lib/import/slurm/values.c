@@ -135,6 +135,14 @@ slurm_resource(const char *tres)
 	return resource_named(tres, strlen(tres));
 }
 
+bool
+slurm_is_charge(size_t resource)
+{
+	const char *name = cl_resource_name(resource);
+
+	return strchr(name, '/') || strcmp(name, "billing") == 0;
+}
+
 cl_id
 slurm_untyped(size_t resource)
 {

@@ -31,6 +31,8 @@ void slurm_add(cl_amounts *, size_t resource, cl_sum);
 void slurm_raise(cl_amounts *, size_t resource, cl_sum);
 /* CL_NONE if there are too many resources. */
 cl_id slurm_resource(const char *tres);
+/* Whether it is counted for a whole job and held on no node, like a license. */
+bool slurm_is_charge(size_t resource);
 /* "gpu" for "gpu:a100"; CL_NONE for a resource with no type. */
 cl_id slurm_untyped(size_t resource);
 

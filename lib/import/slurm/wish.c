@@ -114,7 +114,11 @@ count_nodes(struct wish *wish, int64_t cpus_per_task)
 			request->nodes = CL_MAX(request->nodes,
 			                        nodes_for(wish, amount->resource, amount->value));
 	}
+	if (!text)
+		request->nodes = CL_MAX(request->nodes,
+		                        CL_MIN(default_of(wish, "MinNodes"), SLURM_MAX_LIST));
 	request->nodes = CL_MAX(request->nodes, 1);
+	request->tasks_per_node = per_node;
 	if (request->tasks == 0)
 		request->tasks = request->nodes * CL_MAX(per_node, 1);
 	/* sbatch gives up the nodes that it has no task for. */
@@ -149,7 +153,8 @@ add_memory(struct wish *wish)
 	if (way < CL_COUNT(ways))
 		check(wish, ways[way].option,
 		      slurm_memory(wish->options->value[ways[way].option], &memory) &&
-		              memory != CL_UNLIMITED);
+		              memory != CL_UNLIMITED &&
+		              !strchr(wish->options->value[ways[way].option], '.'));
 	else
 		for (way = 0; way < CL_COUNT(ways); way++) {
 			memory = CL_MIN(default_of(wish, ways[way].usual), UINT32_MAX) * SLURM_MIB;
@@ -169,6 +174,28 @@ add_memory(struct wish *wish)
 	slurm_raise(&request->total, CL_MEMORY, (cl_sum)memory * ways[way].times);
 	if (ways[way].option == SBATCH_MEM)
 		slurm_raise(&request->per_node, CL_MEMORY, memory);
+}
+
+/* Slurm meets MaxMemPerCPU by giving the job more CPUs for the same memory. */
+static void
+add_cpus_for_memory(struct wish *wish)
+{
+	struct slurm_request *request = wish->request;
+	cl_sum most = (cl_sum)default_of(wish, "MaxMemPerCPU") * SLURM_MIB;
+	cl_sum cpus = CL_MAX(cl_amount_or(request->total, CL_CPU, 0) / CL_UNIT, 1);
+	cl_sum parts = request->memory_per_cpu ? cpus : request->nodes;
+	cl_sum each = cl_amount_or(request->total, CL_MEMORY, 0) / parts;
+
+	if (most == 0 ||
+	    cl_slurm_setting(wish->model, "partition", wish->partition, "MaxMemPerNode"))
+		return;
+	if (request->all_memory)
+		slurm_unmodelled(request, "MaxMemPerCPU, for a job that asks for all memory");
+	slurm_raise(&request->total, CL_CPU, (each + most - 1) / most * parts * CL_UNIT);
+	if (request->memory_per_cpu && each > most)
+		request->cpus_per_task = (int64_t)CL_MIN(CL_MAX(request->cpus_per_task, 1) *
+		                                                 ((each + most - 1) / most),
+		                                         SLURM_MAX_LIST);
 }
 
 static cl_sum
@@ -205,6 +232,7 @@ add_amounts(struct wish *wish, int64_t cpus_per_task)
 	slurm_raise(&request->total, CL_CPU,
 	            (cl_sum)per_gpu * cl_amount_or(request->total, cl_resource_find("gpu"), 0));
 	add_memory(wish);
+	add_cpus_for_memory(wish);
 	check(wish, SBATCH_LICENSES,
 	      slurm_licenses(wish->options->value[SBATCH_LICENSES], &request->charges));
 	if (billing != CL_NONE)
@@ -212,6 +240,16 @@ add_amounts(struct wish *wish, int64_t cpus_per_task)
 			&request->charges, billing,
 			(cl_sum)cl_slurm_billing(wish->model, wish->partition, wished, request) *
 				CL_UNIT);
+}
+
+/* For --ntasks-per-gpu with GPUs on each node; else 0. */
+static int64_t
+count_gpu_tasks(const struct wish *wish, cl_id gpu, int64_t per_gpu)
+{
+	double nodes = CL_MAX(cl_slurm_number(wish->options->value[SBATCH_NODES], 1), 1);
+	double gpus = (double)cl_amount_or(wish->request->per_node, gpu, 0) / CL_UNIT;
+
+	return (int64_t)CL_MIN(nodes * gpus * (double)per_gpu, SLURM_MAX_LIST);
 }
 
 int
@@ -229,6 +267,8 @@ slurm_size_wish(const struct cl_model *model, const struct slurm_component *opti
 	add_gpus(&wish, SBATCH_GPUS, &wish.for_job);
 	add_gpus(&wish, SBATCH_GPUS_PER_TASK, &wish.for_task);
 	request->tasks = count_in(&wish, SBATCH_NTASKS);
+	request->cpus_per_task = cpus_per_task;
+	request->segment = count_in(&wish, SBATCH_SEGMENT);
 
 	cl_id gpu = per_gpu ? slurm_resource("gpu") : cl_resource_find("gpu");
 	int64_t gpus = CL_MIN(cl_amount_or(wish.for_job, gpu, 0) / CL_UNIT, SLURM_MAX_LIST);
@@ -237,7 +277,9 @@ slurm_size_wish(const struct cl_model *model, const struct slurm_component *opti
 		request->tasks = gpus * CL_UNIT / cl_amount_or(wish.for_task, gpu, 1);
 	if (request->tasks == 0)
 		request->tasks = CL_MIN(gpus * per_gpu, SLURM_MAX_LIST);
-	if (per_gpu > 0 && gpus == 0 && gpu != CL_NONE)
+	if (request->tasks == 0 && !options->value[SBATCH_NTASKS_PER_NODE])
+		request->tasks = count_gpu_tasks(&wish, gpu, per_gpu);
+	else if (per_gpu > 0 && gpus == 0 && gpu != CL_NONE)
 		slurm_raise(&wish.for_job, gpu, (request->tasks + per_gpu - 1) / per_gpu * CL_UNIT);
 	count_nodes(&wish, CL_MAX(cpus_per_task, 1));
 	add_amounts(&wish, CL_MAX(cpus_per_task, 1));

@@ -1,5 +1,7 @@
 #include "stages/backfill/slurm.h"
 
+#include <string.h>
+
 #include "base/json.h"
 #include "ledger/life.h"
 #include "ledger/queue.h"
@@ -107,6 +109,9 @@ conclude_job(struct cl_walk *walk, cl_id job)
 		return true;
 	if (walk->explain)
 		explain(slurm, job);
+	if (record.reason && strcmp(record.reason, "BeginTime") == 0)
+		record.start = cl_slurm_job(slurm, job)->start =
+			cl_first_start(cl_job_at(slurm->ledger, job));
 	if (record.start != CL_FOREVER)
 		record_plan(slurm, job, record);
 	return true;
@@ -135,6 +140,25 @@ note_job(struct cl_slurm *slurm, cl_id id)
 }
 
 static void
+warn_of_parameters(const struct cl_slurm *slurm)
+{
+	static const char *const ignored[] = { "bf_busy_nodes",        "bf_hetjob_immediate",
+		                               "bf_hetjob_prio",       "bf_job_part_count_reserve",
+		                               "bf_licenses",          "bf_max_job_assoc",
+		                               "bf_max_job_user_part", "bf_node_space_size",
+		                               "bf_one_resv_per_job",  "bf_running_job_reserve",
+		                               "bf_topopt_enable",     "pack_serial_at_end",
+		                               "partition_job_depth",  "sched_max_job_start" };
+	const char *list =
+		cl_slurm_text(slurm->ledger->model->cluster.slurm, "SchedulerParameters");
+
+	for (size_t i = 0; i < CL_COUNT(ignored); i++)
+		if (cl_slurm_item(list, ignored[i]))
+			cl_warn(slurm->run->notes, "SchedulerParameters=%s is not emulated",
+			        ignored[i]);
+}
+
+static void
 write_notes(struct cl_slurm *slurm)
 {
 	struct cl_notes *notes = slurm->run->notes;
@@ -150,6 +174,7 @@ write_notes(struct cl_slurm *slurm)
 		note_job(slurm, *id);
 	}
 	cl_json_integer(&notes->totals, "planned", planned);
+	warn_of_parameters(slurm);
 	if (slurm->tuning.preempts)
 		cl_warn(notes, "Slurm's preemption is not emulated, so a job that may preempt can "
 		               "start sooner than shown");

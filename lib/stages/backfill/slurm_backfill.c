@@ -177,23 +177,17 @@ find_usable(struct pass *pass, struct attempt *attempt)
 	return true;
 }
 
-/* Slurm first looks for idle nodes, and shares nodes only if there are too few now. */
 static cl_time
 expected_start(struct pass *pass, const struct attempt *attempt, bool only_now)
 {
 	struct cl_slurm *slurm = pass->slurm;
 	const struct cl_job *job = cl_job_at(slurm->ledger, attempt->search.job);
-	struct cl_slurm_search idle = attempt->search;
 	cl_time now = slurm->ledger->now;
 
 	/* A start after the next try would be given up for that try. */
 	if (cl_bit_count(pass->usable, slurm->ledger->words) < (size_t)cl_slurm_job_nodes(job) ||
 	    !cl_slurm_might_fit(slurm, &attempt->search, attempt->later))
 		return CL_FOREVER;
-	idle.idle_only = true;
-	if (!job->terms->exclusive && attempt->from > now &&
-	    cl_slurm_might_fit(slurm, &idle, now) && cl_slurm_choose(slurm, &idle, now))
-		return attempt->from;
 	if (only_now)
 		return cl_slurm_choose(slurm, &attempt->search, now) ? attempt->from : CL_FOREVER;
 
@@ -269,6 +263,12 @@ try_partition(struct pass *pass, struct attempt *attempt)
 				? cl_slurm_start(slurm, &attempt->search)
 				: CL_SLURM_BUSY;
 
+		/* For the rest of the pass, the table also has the whole nodes that it gave out. */
+		if (outcome == CL_SLURM_STARTED && cl_job_at(slurm->ledger, job)->terms->exclusive)
+			keep_nodes(pass,
+			           (struct cl_span){
+					   round_down(pass, now),
+					   round_down(pass, cl_after(now, attempt->length)) });
 		if (outcome != CL_SLURM_BUSY || (only_now && start != now))
 			return outcome == CL_SLURM_STARTED ? STARTED : REFUSED;
 		if (start == CL_FOREVER || start > attempt->later)
@@ -303,7 +303,7 @@ try_job(struct pass *pass, cl_id id, struct cl_slurm_verdict verdict)
 
 	CL_EACH (partition, partitions) {
 		const struct cl_job *job = cl_job_at(pass->slurm->ledger, id);
-		struct attempt attempt = { { id, partition, pass->usable, false, pass->chosen },
+		struct attempt attempt = { { id, partition, pass->usable, pass->chosen },
 			                   verdict,
 			                   job->time_limit,
 			                   0,

@@ -157,7 +157,7 @@ static bool
 select_nodes(struct pass *pass, cl_id id, const struct cl_slurm_partition *partition)
 {
 	struct cl_slurm *slurm = pass->slurm;
-	struct cl_slurm_search search = { id, partition, pass->usable, false, pass->chosen };
+	struct cl_slurm_search search = { id, partition, pass->usable, pass->chosen };
 	bool alone = cl_job_at(slurm->ledger, id)->gang == CL_NONE;
 	cl_time start = slurm->ledger->now;
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "ledger/timeline.h"
+#include "model/slurm.h"
 #include "stages/backfill/slurm_state.h"
 
 /* Reservations are the schedulers' own concern, and Slurm checks limits after it has chosen. */
@@ -28,18 +29,32 @@ struct choice {
 	CL_VEC(struct candidate) candidates;
 	CL_VEC(struct row) rows;
 	int64_t room, wanted;
+	int64_t cpus_per_task;
+	double memory_per_cpu; /* in MiB, or 0 */
+	bool has_fixed_share;
 };
 
-static bool
-is_idle(const cl_ledger *ledger, cl_id node, struct cl_window window)
+/* A node's free CPUs, as far as it has memory for them in whole tasks. */
+static cl_qty
+cpus_offered(const struct choice *choice, cl_id node)
 {
-	CL_EACH_NODE_HOLD (hold, ledger, node)
-		if (cl_hold_meets(hold, window))
-			return false;
-	return true;
+	cl_ledger *ledger = choice->slurm->ledger;
+	cl_qty cpus = cl_least_free(ledger, node, CL_CPU, choice->ask.window);
+
+	if (choice->memory_per_cpu < 1)
+		return cpus;
+
+	double memory = cl_slurm_units(CL_MEMORY,
+	                               cl_least_free(ledger, node, CL_MEMORY, choice->ask.window));
+	int64_t whole = CL_MIN(cpus / CL_UNIT, (int64_t)(memory / choice->memory_per_cpu));
+
+	return (whole - whole % choice->cpus_per_task) * CL_UNIT;
 }
 
-/* A job with GPUs is offered only the CPUs that it needs, and a whole-node job likes more GPUs. */
+/*
+ * A job with GPUs or with --ntasks-per-node is offered only the CPUs that it needs. One that can
+ * use any number of a node's GPUs likes the node that has more.
+ */
 static struct candidate
 describe(const struct choice *choice, cl_id node, int32_t room)
 {
@@ -48,12 +63,26 @@ describe(const struct choice *choice, cl_id node, int32_t room)
 	cl_id gpu = job->size->device_resource;
 	struct candidate candidate = { node, room, choice->slurm->weights[node] * 256, room };
 
-	if (gpu == CL_NONE && cl_amount_or(cl_node_at(ledger, node)->capacity, CL_CPU, 0) > 0)
-		candidate.cpus = cl_least_free(ledger, node, CL_CPU, choice->ask.window);
-	if (gpu != CL_NONE && job->terms->exclusive)
-		candidate.weight -= CL_MIN(
-			cl_amount_or(cl_node_at(ledger, node)->capacity, gpu, 0) / CL_UNIT, 255);
+	if (gpu == CL_NONE && !choice->has_fixed_share &&
+	    cl_amount_or(cl_node_at(ledger, node)->capacity, CL_CPU, 0) > 0)
+		candidate.cpus = cpus_offered(choice, node);
+	if (gpu != CL_NONE &&
+	    (job->terms->exclusive || (job->tasks > 1 && !job->terms->max_per_node)))
+		candidate.weight -=
+			CL_MIN(cl_least_free(ledger, node, gpu, choice->ask.window) / CL_UNIT, 255);
 	return candidate;
+}
+
+static void
+read_wishes(struct choice *choice)
+{
+	const struct cl_job *job = choice->ask.job;
+	cl_labels wishes = job->rare->slurm;
+
+	choice->has_fixed_share = !job->terms->exclusive && cl_slurm_text(wishes, "tasks_per_node");
+	choice->cpus_per_task =
+		(int64_t)CL_MAX(cl_slurm_number(cl_slurm_text(wishes, "cpus_per_task"), 1), 1);
+	choice->memory_per_cpu = cl_slurm_number(cl_slurm_text(wishes, "memory_per_cpu"), 0);
 }
 
 static void
@@ -68,9 +97,6 @@ find_candidates(struct choice *choice)
 	if (!choice->ask.window.planned)
 		cl_narrow(&choice->ask, choice->ask.rules & CL_NODE_RULES, nodes);
 	CL_EACH_BIT (node, nodes, ledger->words) {
-		if (choice->search->idle_only && !is_idle(ledger, node, choice->ask.window))
-			continue;
-
 		int32_t room = cl_node_room(&choice->ask, node, tasks, NULL);
 
 		if (room <= 0)
@@ -205,11 +231,14 @@ cl_slurm_choose(struct cl_slurm *slurm, const struct cl_slurm_search *search, cl
 	            when > ledger->now ? cl_window_at(ledger, search->job, when)
 	                               : cl_window_now(ledger, search->job),
 	            WAIVED);
+	read_wishes(&choice);
 	find_candidates(&choice);
 
 	bool fits = choice.room >= CL_MAX(cl_job_least(ledger->model, choice.ask.job), 1);
 
 	choice.wanted = CL_MIN(choice.room, choice.ask.job->tasks);
+	if (fits && choice.ask.job->terms->within)
+		fits = keep_one_switch(&choice, choice.ask.job->terms->within);
 	if (fits && slurm->tuning.uses_topology && !search->partition->least_loaded)
 		keep_lowest_switch(&choice);
 	if (fits) {

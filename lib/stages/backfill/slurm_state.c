@@ -15,12 +15,26 @@ parameter(const char *list, const char *name, double usual)
 	return (int64_t)(value >= 0 ? value : usual);
 }
 
+/* Without the configuration, the partitions show it. */
+static bool
+has_preemption(cl_labels settings)
+{
+	const char *type = cl_slurm_text(settings, "PreemptType");
+
+	if (type)
+		return !cl_slurm_item(type, "preempt/none");
+	CL_EACH (setting, settings)
+		if (strstr(cl_name(setting->key), "/PreemptMode") &&
+		    !cl_slurm_item(cl_name(setting->value), "OFF"))
+			return true;
+	return false;
+}
+
 static struct cl_slurm_tuning
 read_tuning(const struct cl_model *model)
 {
 	cl_labels settings = model->cluster.slurm;
 	const char *list = cl_slurm_text(settings, "SchedulerParameters");
-	const char *preempt = cl_slurm_text(settings, "PreemptType");
 	const char *topology = cl_slurm_text(settings, "TopologyPlugin");
 
 	return (struct cl_slurm_tuning){
@@ -39,7 +53,7 @@ read_tuning(const struct cl_model *model)
 			!cl_slurm_item(cl_slurm_text(settings, "SchedulerType"), "sched/builtin") &&
 			cl_slurm_number(cl_slurm_item(list, "bf_interval"), 0) >= 0,
 		.stops_at_limits = cl_slurm_item(list, "assoc_limit_stop"),
-		.preempts = preempt && !cl_slurm_item(preempt, "preempt/none"),
+		.preempts = has_preemption(settings),
 		.least_loaded =
 			cl_slurm_item(cl_slurm_text(settings, "SelectTypeParameters"), "CR_LLN"),
 		.uses_topology =

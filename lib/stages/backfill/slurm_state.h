@@ -101,7 +101,6 @@ struct cl_slurm_search {
 	cl_id job;
 	const struct cl_slurm_partition *partition;
 	const uint64_t *usable;
-	bool idle_only;
 	uint64_t *chosen; /* set on success */
 };
 

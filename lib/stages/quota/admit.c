@@ -107,7 +107,8 @@ is_impossible_in_slurm(const struct cl_run *run, cl_id id, struct cl_ruling *rul
 	    (submit != CL_UNSET && submit != run->ledger->now))
 		return false;
 	diagnosis = cl_diagnose(run->placer, id);
-	*ruling = (struct cl_ruling){ id, CL_HARDWARE, diagnosis->blockers, NULL, false };
+	*ruling = (struct cl_ruling){ id, CL_HARDWARE, diagnosis->blockers,
+		                      "Requested node configuration is not available", false };
 	CL_EACH (blocker, diagnosis->blockers)
 		if (blocker->code == CL_HARDWARE)
 			return true;
