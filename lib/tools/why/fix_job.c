@@ -7,7 +7,7 @@
 
 #define MEBIBYTE (CL_UNIT << 20)
 
-/* How many of the nearest nodes, or of the next starts of plans, are tried. */
+/* How many of the nearest nodes, or of a job's selectors, are tried. */
 enum { TRIES = 4 };
 
 static const struct cl_job *
@@ -42,21 +42,29 @@ cl_fix_submit(struct cl_repair *repair, cl_rule_set own, cl_rule_set rest)
 	return cl_keep_if_it_works(repair, draft, rest);
 }
 
-/* The latest start of a reservation or a plan that is after now and before the instant; or now. */
-static cl_time
-last_start_before(const cl_ledger *ledger, cl_time before)
-{
-	cl_time last = ledger->now;
+typedef CL_VEC(cl_time) times;
 
+/* A round limit is easier to type, and leaves the time to type it. */
+static void
+add_gap(const cl_ledger *ledger, cl_time start, cl_time limit, times *gaps)
+{
+	cl_time gap = start > ledger->now ? start - ledger->now : 0;
+
+	if (gap && gap < limit)
+		CL_PUSH(*gaps, gap - gap % cl_rough_unit(gap));
+}
+
+/* The times from now until each reservation and plan, where those are under the limit. */
+static void
+list_gaps(const cl_ledger *ledger, cl_time limit, times *gaps)
+{
 	CL_EACH (reservation, ledger->model->reservations)
-		if (reservation->when.start < before)
-			last = CL_MAX(last, reservation->when.start);
+		add_gap(ledger, reservation->when.start, limit, gaps);
 	for (cl_id node = 0; ledger->planned && node < ledger->node_count; node++)
 		if (ledger->nodes.at[node].planned)
 			CL_EACH_NODE_HOLD (hold, ledger, node)
-				if (hold->planned && hold->when.start < before)
-					last = CL_MAX(last, hold->when.start);
-	return last;
+				if (hold->planned)
+					add_gap(ledger, hold->when.start, limit, gaps);
 }
 
 static bool
@@ -73,32 +81,49 @@ try_time_limit(struct cl_repair *repair, cl_time limit, cl_rule_set rest)
 	return cl_keep_if_it_works(repair, draft, rest);
 }
 
-/* A round limit is easier to type, and leaves the time to type it. */
-static cl_time
-round_limit_down(cl_time limit)
+static bool
+would_do(struct cl_repair *repair, cl_time limit, cl_rule_set rest)
 {
-	return limit - limit % cl_rough_unit(limit);
+	struct cl_draft draft = cl_begin_draft(repair);
+	bool works = try_time_limit(repair, limit, rest);
+
+	cl_discard_draft(repair, draft);
+	return works;
 }
 
+static int
+earliest_first(const void *first, const void *second)
+{
+	return CL_COMPARE(*(const cl_time *)first, *(const cl_time *)second);
+}
+
+/* The longest limit that works ends where some reservation or plan starts. */
 bool
 cl_fix_time_limit(struct cl_repair *repair, cl_rule_set own, cl_rule_set rest)
 {
 	const cl_ledger *ledger = repair->ledger;
-	cl_time end = cl_after(ledger->now, lead_of(repair)->time_limit);
+	times gaps = { 0 };
 
 	(void)own;
-	if (!ledger->planned && !ledger->model->reservations.count)
+	if ((!ledger->planned && !ledger->model->reservations.count) ||
+	    !would_do(repair, CL_SECOND, rest))
 		return false;
-	struct cl_draft draft = cl_begin_draft(repair);
-	bool may_help = try_time_limit(repair, CL_SECOND, rest);
+	list_gaps(ledger, lead_of(repair)->time_limit, &gaps);
+	CL_SORT(gaps, earliest_first);
+	size_t working = 0, failing = gaps.count;
 
-	cl_discard_draft(repair, draft);
-	for (int i = 0;
-	     may_help && i < 16 * TRIES && (end = last_start_before(ledger, end)) > ledger->now;
-	     i++)
-		if (try_time_limit(repair, round_limit_down(end - ledger->now), rest))
-			return true;
-	return false;
+	while (working < failing) {
+		size_t middle = working + (failing - working) / 2;
+
+		if (would_do(repair, gaps.at[middle], rest))
+			working = middle + 1;
+		else
+			failing = middle;
+	}
+	bool done = working && try_time_limit(repair, gaps.at[working - 1], rest);
+
+	CL_VEC_FREE(gaps);
+	return done;
 }
 
 /* An amount that a person would type, and no larger. */

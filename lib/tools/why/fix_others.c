@@ -5,6 +5,7 @@
 #include "ledger/outage.h"
 #include "rules/allowance.h"
 #include "rules/bearing.h"
+#include "tools/why/forecast.h"
 #include "tools/why/repair.h"
 
 enum {
@@ -335,20 +336,25 @@ clear_one_node(struct cl_repair *repair, way_out *way, cl_rule_set rest)
 	return done;
 }
 
-/* Of nodes that lack as much, one whose jobs end sooner is the one to wait for. */
 static int
-soonest_idle_first(const void *first, const void *second, void *ledger)
+soonest_idle_first(const void *first, const void *second, void *unused)
 {
-	const struct cl_near_node *nodes[] = { first, second };
-	cl_time ends[] = { CL_UNSET, CL_UNSET };
+	const struct cl_near_node *a = first, *b = second;
 
-	if (nodes[0]->shortage != nodes[1]->shortage)
-		return CL_COMPARE(nodes[0]->shortage, nodes[1]->shortage);
-	for (size_t i = 0; i < CL_COUNT(nodes); i++)
-		CL_EACH_NODE_HOLD (hold, (const cl_ledger *)ledger, nodes[i]->node)
-			if (!hold->planned && !cl_job_at(ledger, hold->job)->terms->daemon)
-				ends[i] = CL_MAX(ends[i], hold->when.end);
-	return CL_COMPARE(ends[0], ends[1]);
+	return a->shortage != b->shortage ? CL_COMPARE(a->shortage, b->shortage)
+	                                  : CL_COMPARE(a->idle, b->idle);
+}
+
+/* Of nodes that lack as much, one whose jobs end sooner is the one to wait for. */
+static void
+prefer_soonest_idle(struct cl_repair *repair)
+{
+	size_t count = CL_MIN(repair->near.count, NODES_TO_SORT);
+
+	for (size_t i = 0; i < count; i++)
+		repair->near.at[i].idle = cl_idle_from(repair->ledger, repair->near.at[i].node);
+	if (count)
+		cl_sort(repair->near.at, count, sizeof(*repair->near.at), soonest_idle_first, NULL);
 }
 
 /* Room for one more task on each node in turn, round after round. */
@@ -361,9 +367,8 @@ clear_many_nodes(struct cl_repair *repair, way_out *way, cl_rule_set rest)
 	size_t most = way == try_moving ? MOST_MOVES : MOST_JOBS, failures = 0;
 	bool met = false;
 
-	if (way == try_finishing && repair->near.count)
-		cl_sort(repair->near.at, CL_MIN(repair->near.count, NODES_TO_SORT),
-		        sizeof(*repair->near.at), soonest_idle_first, repair->ledger);
+	if (way == try_finishing)
+		prefer_soonest_idle(repair);
 	for (size_t before = SIZE_MAX; !met && before != jobs.count;) {
 		before = jobs.count;
 		for (size_t i = 0;

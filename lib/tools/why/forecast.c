@@ -30,6 +30,18 @@ cl_forecast_of(const struct cl_forecast *forecast, cl_id job)
 	return place ? &forecast->prospects.at[*place] : NULL;
 }
 
+cl_time
+cl_idle_from(const cl_ledger *ledger, cl_id node)
+{
+	cl_time last = CL_UNSET;
+
+	CL_EACH_NODE_HOLD (hold, ledger, node)
+		if (!hold->planned && hold->when.end > last &&
+		    !cl_job_at(ledger, hold->job)->terms->daemon)
+			last = hold->when.end;
+	return last;
+}
+
 static cl_ids
 keep_ids(struct cl_forecast *forecast, cl_id_vec *ids)
 {
@@ -163,8 +175,7 @@ foresee(struct forecaster *forecaster, cl_id id, struct cl_prospect *prospect)
 		prospect->nodes.count && cl_job_at(ledger, id)->time_limit != CL_FOREVER;
 }
 
-/* Foresees the queue up to the last of the jobs. The same ledger always gives the same prospects.
- */
+/* Foresees the queue up to the last of the jobs. A second pass finds the same prospects. */
 void
 cl_forecast_visit(struct cl_forecast *forecast, cl_placer *placer, cl_ids jobs, cl_visit *visit,
                   void *context)

@@ -43,6 +43,8 @@ void cl_forecast_close(struct cl_forecast *);
  */
 typedef void cl_visit(void *context, cl_id job);
 void cl_forecast_visit(struct cl_forecast *, cl_placer *, cl_ids jobs, cl_visit *, void *context);
+/* When the last job on the node, daemons aside, is due to end. CL_UNSET if it has none. */
+cl_time cl_idle_from(const cl_ledger *, cl_id node);
 /* NULL unless the job waits. */
 const struct cl_prospect *cl_forecast_of(const struct cl_forecast *, cl_id job);
 

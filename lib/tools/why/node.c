@@ -286,11 +286,8 @@ say_fates(const struct portrait *portrait)
 static void
 say_last_end(const struct portrait *portrait)
 {
-	cl_time last = CL_UNSET;
+	cl_time last = cl_idle_from(portrait->ledger, portrait->id);
 
-	CL_EACH_NODE_HOLD (hold, portrait->ledger, portrait->id)
-		if (!hold->planned && !cl_job_at(portrait->ledger, hold->job)->terms->daemon)
-			last = CL_MAX(last, hold->when.end);
 	if (last == CL_UNSET || last == CL_FOREVER)
 		return;
 	cl_say(portrait->page, "Left to run, the last of its jobs ends ");

@@ -18,6 +18,7 @@ struct cl_near_node {
 	int32_t room;    /* the tasks that its free resources are enough for */
 	bool has_more;   /* it could take another if it were emptied */
 	double shortage; /* the largest part of one more task that it lacks */
+	cl_time idle;    /* when its jobs will have ended; set only where that is compared */
 };
 
 struct cl_repair {
