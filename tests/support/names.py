@@ -21,10 +21,10 @@ TAILS = [
 CONTROLS = re.compile("[\0-\t\x0b-\x1f\x7f-\x9f\u202a-\u202e]|^INJECTED", re.MULTILINE)
 DECIDE = "clquota in | cldrf | clgang | clpack | clpreempt"
 PIPELINES = [
-    "clprio --age 1 in | clbackfill | clbind", "clfeas in", f"{DECIDE} | clcheck",
-    "climport in in",
+    "clprio --age 1 in | clbackfill | clbind", "clfeas in", f"{DECIDE} | clcheck", "clfrag in",
+    "clscale in", "clscale in | clreport --all", "clfrag in | clreport --all", "climport in in",
     "clwhy --all in", f"{DECIDE} | clwhy --all", f"{DECIDE} | clreport --all --wide",
-    'clwhy --node "$NODE" in', "clgen --scale 2 in",
+    "clscale in | clwhy --all", 'clwhy --node "$NODE" in', "clgen --scale 2 in",
     'cledit --survive "$KEY" in', 'cledit --drain "@name" in', 'cledit --finish "$NODE" in',
     "clreplay --log /dev/stderr in | clreport --all --by user", "clpack --fewest in",
     'clreplay in > "$NODE"; clreport -- "$NODE" "$NODE"', 'clpack -- "x$NODE"',
