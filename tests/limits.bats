@@ -75,6 +75,10 @@ many() {
 		sed -E 's/n([0-9]+)(.*)X/n\1\2\1/' | refuses 4096
 }
 
+@test "cluster records that each add to the last" {
+	seq -f '{"kind":"cluster","unmodelled":["u%.0f"]}' inf | refuses 'limit of 10000000 entries'
+}
+
 @test "records that a few lines expand to" {
 	many '{"kind":"job","name":"j%g","copies":1000000}' | refuses --max-records
 	many '{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"d%g"},"spec":{"replicas":1000000,"template":{"spec":{"containers":[{}]}}}}' |

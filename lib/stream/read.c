@@ -118,18 +118,36 @@ merge_names(cl_syms earlier, cl_syms later)
 	return later;
 }
 
-static void
-merge_cluster(struct cl_cluster *cluster, const struct cl_cluster *later, const json_t *object)
+static size_t
+count_entries(const struct cl_cluster *cluster)
 {
+	return cluster->aliases.count + cluster->slurm.count + cluster->unmodelled.count;
+}
+
+/* Each merge copies the entries so far, so many records that add one each would cost the square. */
+static int
+merge_cluster(struct cl_reader *reader, const struct cl_cluster *later, const json_t *object)
+{
+	enum { MOST_COPIED = 10000000 };
+	struct cl_cluster *cluster = &reader->stream->model.cluster;
+
 	if (later->now != CL_UNSET)
 		cluster->now = later->now;
 	if (json_object_get(object, "topology"))
 		cluster->topology = later->topology;
 	if (json_object_get(object, "inferred"))
 		cluster->inferred = later->inferred;
+	if (!count_entries(later))
+		return 0;
+	if ((reader->merged += count_entries(cluster)) > MOST_COPIED)
+		return cl_decode_fail(&reader->decoder,
+		                      "merging the cluster records passes the limit of %d entries "
+		                      "copied; write them as one",
+		                      MOST_COPIED);
 	cluster->aliases = merge_labels(cluster->aliases, later->aliases);
 	cluster->slurm = merge_labels(cluster->slurm, later->slurm);
 	cluster->unmodelled = merge_names(cluster->unmodelled, later->unmodelled);
+	return 0;
 }
 
 static void
@@ -190,7 +208,8 @@ read_record(struct cl_reader *reader, const json_t *object, struct cl_slice text
 	entry.keys = (uint64_t)seen | (uint64_t)(seen >> 64);
 	entry.has_detail = decoder->has_detail;
 	if (entry.kind == CL_KIND_CLUSTER) {
-		merge_cluster(&stream->model.cluster, &record.cluster, object);
+		if (merge_cluster(reader, &record.cluster, object) < 0)
+			return -1;
 		stream->last_cluster = stream->entries.count + 1;
 	}
 	if (entry.kind == CL_KIND_SUMMARY)

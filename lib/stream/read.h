@@ -11,6 +11,7 @@ struct cl_reader {
 	struct cl_decoder decoder;
 	int64_t records, max_records;
 	int64_t copies; /* how many of the records came from "copies" */
+	size_t merged;  /* entries that merging cluster records has copied */
 	struct cl_text scratch;
 };
 

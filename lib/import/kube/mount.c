@@ -110,10 +110,12 @@ find_free_nodes(const struct kube *kube, cl_sym class, cl_qty bytes)
 	KUBE_EACH_UNDER (const struct kube_volume, volume, &kube->storage.free_volumes, class) {
 		if (volume->bytes < bytes)
 			continue;
+		if (!volume->nodes.count) {
+			CL_VEC_FREE(terms);
+			return volume->nodes; /* Every node reaches this one. */
+		}
 		CL_EACH (term, volume->nodes)
 			CL_PUSH(terms, *term);
-		if (!volume->nodes.count)
-			CL_PUSH(terms, kube_select_all());
 	}
 	nodes = kube_select_any((cl_selectors){ terms.at, terms.count });
 	CL_VEC_FREE(terms);
