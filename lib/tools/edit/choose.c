@@ -35,9 +35,17 @@ cl_find_named(const struct cl_model *model, enum cl_kind kind, const char *name,
 
 	if (is_present(model, kind, id))
 		return id;
-	for (id = 0; id < cl_model_count(model, kind); id++)
-		if (is_present(model, kind, id))
-			cl_nearest_offer(&nearest, cl_name(record_name(model, kind, id)));
+	for (id = 0; id < cl_model_count(model, kind); id++) {
+		if (!is_present(model, kind, id))
+			continue;
+		const char *other = cl_name(record_name(model, kind, id)),
+			   *slash = strrchr(other, '/');
+
+		/* People leave out a pod's namespace. */
+		if (slash && strcmp(slash + 1, name) == 0)
+			nearest = (struct cl_nearest){ name, other, 0 };
+		cl_nearest_offer(&nearest, other);
+	}
 	cl_error_set(err, "no %s is named %s%s%s%s", kind_words[kind], name,
 	             nearest.best ? "; did you mean " : "", nearest.best ? nearest.best : "",
 	             nearest.best ? "?" : "");

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "ledger/life.h"
+#include "ledger/quotas.h"
 #include "rules/allowance.h"
 #include "tools/why/repair.h"
 
@@ -54,9 +55,9 @@ set_amount(struct cl_repair *repair, const char *key, cl_id resource, cl_sum amo
 }
 
 static bool
-raise_quota(struct cl_repair *repair, const struct cl_cause *cause, cl_sum lack)
+raise_quota(struct cl_repair *repair, const struct cl_cause *cause, struct cl_pool pool,
+            cl_sum lack)
 {
-	struct cl_pool pool = *cl_pool_at(repair->ledger, (cl_id)cause->subject);
 	const char *tenant = cl_name(cl_tenant_at(repair->ledger, pool.tenant)->name);
 	bool borrowing = cause->kind == CL_OVER_BORROW && pool.borrow > 0;
 
@@ -128,27 +129,32 @@ raise_limit(struct cl_repair *repair, const struct cl_cause *cause, cl_sum lack)
 }
 
 static bool
-raise_by(struct cl_repair *repair, const struct cl_cause *cause, cl_sum lack)
-{
-	return (cause->kind < CL_OVER_QUOTA ? raise_limit : raise_quota)(repair, cause, lack);
-}
-
-static bool
 is_same(const struct cl_cause *a, const struct cl_cause *b)
 {
 	return a->kind == b->kind && a->subject == b->subject;
 }
 
-/* A cause shows what one member lacks, and no overdraft, so a raise may have to be made larger. */
+/* A cause shows what one member lacks, and no overdraft, so a raise may have to be larger. */
 static bool
 raise_until_gone(struct cl_repair *repair, struct cl_cause cause, cl_rule_set own, cl_rule_set rest,
                  cl_causes *causes)
 {
+	bool of_quota = cause.kind >= CL_OVER_QUOTA;
 	cl_sum lack = cause.need - cause.have;
+	struct cl_pool pool = { 0 };
 
+	if (cause.kind == CL_NO_SUCH_FLAVOR)
+		return false;
+	/* The pools are not recounted when a draft is discarded, so this one is read first. */
+	if (of_quota) {
+		pool = *cl_pool_at(repair->ledger, (cl_id)cause.subject);
+		lack += CL_MAX(0, pool.used[CL_AS_HELD] - pool.total -
+		                          (pool.parent == CL_NONE ? 0 : pool.borrow));
+	}
 	for (size_t round = 0; round < MOST_RAISES + repair->members.count; round++) {
 		struct cl_draft draft = cl_begin_draft(repair);
-		bool raised = cause.kind != CL_NO_SUCH_FLAVOR && raise_by(repair, &cause, lack);
+		bool raised = of_quota ? raise_quota(repair, &cause, pool, lack)
+		                       : raise_limit(repair, &cause, lack);
 
 		if (raised)
 			cl_find_shortfalls(repair, own, rest, causes);

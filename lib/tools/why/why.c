@@ -279,6 +279,8 @@ treat_at_its_turn(void *context, cl_id job)
 		                .all = inquiry->page.all };
 
 	if (!then.reason)
+		judge_in_company(inquiry, &then);
+	if (then.reason == CL_BLOCKED)
 		return;
 	remedies_of(inquiry, group);
 	if (inquiry->config->json)
@@ -397,7 +399,7 @@ mention_past_evictions(struct inquiry *inquiry)
 		if (!is_troubled(job) && job->rare->evictions.count)
 			CL_PUSH(jobs, id);
 	}
-	say_aside(&inquiry->page, "Evicted earlier: ", &jobs, ". --job NAME says why.");
+	say_aside(&inquiry->page, "Evicted, but not waiting: ", &jobs, ". --job NAME says why.");
 	CL_VEC_FREE(jobs);
 }
 

@@ -147,14 +147,16 @@ say_queue(struct cl_page *page, const struct cl_forecast *forecast,
 }
 
 static void
-say_prospect(struct cl_page *page, const struct cl_forecast *forecast, const struct cl_case *found)
+say_prospect(struct cl_page *page, const struct cl_forecast *forecast, const struct cl_case *found,
+             bool several)
 {
 	const struct cl_prospect *prospect = found->prospect;
 
 	if (!is_out_of_the_running(found))
 		say_queue(page, forecast, prospect);
 	if (prospect->nodes.count) {
-		cl_say(page, "Start: %s", prospect->planned ? "planned " : "");
+		cl_say(page, "Start%s: %s", several ? " of the first" : "",
+		       prospect->planned ? "planned " : "");
 		cl_say_instant(page, prospect->start);
 		cl_say(page, ", on ");
 		cl_say_names(&page->line, page->ledger, CL_KIND_NODE, prospect->nodes,
@@ -228,7 +230,7 @@ cl_say_case(struct cl_page *page, cl_placer *placer, const struct cl_forecast *f
 		cl_say_obstacles(page, placer, found);
 	cl_say_history(page, found);
 	if (found->prospect)
-		say_prospect(page, forecast, found);
+		say_prospect(page, forecast, found, alike.count > 1);
 	cl_list_unmodelled(page->ledger, found, &unmodelled);
 	CL_EACH (each, unmodelled)
 		cl_say_unmodelled(page, each->kind, each->name, each->rules);
