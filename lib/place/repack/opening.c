@@ -7,13 +7,25 @@
 #include "ledger/outage.h"
 #include "place/walk.h"
 
+enum { ORDERS = 32 };
+
+/* The closed nodes in the order to open them for one kind of unit. They keep it while closed. */
+struct order {
+	const struct cl_size *size;
+	const struct cl_node_set *allowed;
+	bool single;
+	cl_id_vec first; /* taken from rest so far, less some that have opened */
+	cl_heap rest;
+};
+
 struct opener {
 	const struct cl_repack *repack;
 	cl_ledger *ledger;
 	enum cl_thrift thrift;
 	uint64_t *open, *usable, *nodes; /* nodes is for the attempt at hand */
 	int64_t *pooled, *trial_pooled;
-	cl_heap closed;
+	struct order orders[ORDERS];
+	size_t orders_made;
 	/* The unit at hand: a waiting job's, or one of a layout. */
 	cl_id job;
 	const struct cl_layout *layout;
@@ -62,7 +74,10 @@ close_opener(struct opener *opener)
 	free(opener->usable);
 	free(opener->nodes);
 	free(opener->pooled);
-	free(opener->closed.at);
+	for (size_t i = 0; i < ORDERS; i++) {
+		free(opener->orders[i].first.at);
+		free(opener->orders[i].rest.at);
+	}
 }
 
 static int64_t
@@ -132,10 +147,34 @@ rank_of(const struct opener *opener, cl_needs needs, cl_id node)
 }
 
 static void
-list_closed(struct opener *opener, const struct cl_ask *ask, bool single)
+forget_opened(const struct opener *opener, struct order *order)
 {
-	opener->closed.count = 0;
+	size_t kept = 0;
+
+	CL_EACH (node, order->first)
+		if (!cl_bit(opener->open, *node))
+			order->first.at[kept++] = *node;
+	order->first.count = kept;
+}
+
+static struct order *
+order_for(struct opener *opener, const struct cl_ask *ask, bool single)
+{
+	struct order *order;
+
 	opener->repack->effort->spent += 20 * (int64_t)opener->ledger->node_count;
+	for (order = opener->orders; order < opener->orders + ORDERS; order++) {
+		if (order->size == ask->job->size && order->allowed == ask->allowed &&
+		    order->single == single) {
+			forget_opened(opener, order);
+			return order;
+		}
+	}
+	order = &opener->orders[opener->orders_made++ % ORDERS];
+	order->size = ask->job->size;
+	order->allowed = ask->allowed;
+	order->single = single;
+	order->first.count = order->rest.count = 0;
 	CL_EACH_BIT (node, opener->usable, opener->ledger->words) {
 		if (cl_bit(opener->open, node))
 			continue;
@@ -143,21 +182,36 @@ list_closed(struct opener *opener, const struct cl_ask *ask, bool single)
 		                                                : INT64_MAX;
 
 		if (rank < INT64_MAX || !single)
-			cl_heap_push(&opener->closed, (struct cl_heap_item){ rank, node, 0 });
+			cl_heap_push(&order->rest, (struct cl_heap_item){ rank, node, 0 });
 	}
+	return order;
+}
+
+/* Whether order->first can be made that long. */
+static bool
+reaches(const struct opener *opener, struct order *order, size_t count)
+{
+	while (order->first.count < count && order->rest.count) {
+		cl_id node = cl_heap_pop(&order->rest).id;
+
+		if (!cl_bit(opener->open, node))
+			CL_PUSH(order->first, node);
+	}
+	return order->first.count >= count;
 }
 
 /* Adds up to this many more nodes to the attempt, and returns whether there was any. */
 static bool
-widen(struct opener *opener, const struct cl_ask *single, size_t count)
+widen(struct opener *opener, const struct cl_ask *ask, struct order *order, size_t *next,
+      size_t count)
 {
 	const struct cl_repack *repack = opener->repack;
 	size_t added = 0;
 
-	while (added < count && opener->closed.count) {
-		cl_id node = cl_heap_pop(&opener->closed).id, pool = repack->nodes[node].pool;
+	while (added < count && reaches(opener, order, *next + 1)) {
+		cl_id node = order->first.at[(*next)++], pool = repack->nodes[node].pool;
 
-		if ((single && !cl_node_room(single, node, 1, NULL)) ||
+		if ((order->single && !cl_node_room(ask, node, 1, NULL)) ||
 		    (pool != CL_NONE && opener->trial_pooled[pool]++ >= repack->pools.at[pool]))
 			continue;
 		cl_bit_set(opener->nodes, node);
@@ -175,10 +229,12 @@ place_on_more(struct opener *opener, int64_t wanted)
 
 	cl_ask_open(&ask, ledger, opener->job, cl_without_plans(cl_window_now(ledger, opener->job)),
 	            CL_RULE_BIT(CL_RULE_FLAVOR) | CL_RULE_BIT(CL_RULE_NODE_LIMIT));
-	list_closed(opener, &ask, single);
+	struct order *order = order_for(opener, &ask, single);
+	size_t next = 0;
+
 	memcpy(opener->nodes, opener->open, ledger->words * sizeof(uint64_t));
 	memcpy(opener->trial_pooled, opener->pooled, opener->repack->pools.count * sizeof(int64_t));
-	for (size_t round = 0, count = 1; widen(opener, single ? &ask : NULL, count); round++) {
+	for (size_t round = 0, count = 1; widen(opener, &ask, order, &next, count); round++) {
 		if (attempt(opener, wanted) >= wanted)
 			return true;
 		count = round < 3 ? 1 : 2 * count;
@@ -294,18 +350,19 @@ cl_close_light_nodes(const struct cl_repack *repack, const struct cl_layout *lay
 {
 	struct opener opener = opener_of(repack, CL_BEST_VALUE);
 	struct cl_map ours = { 0 };
+	cl_heap lightest = { 0 };
 
 	CL_EACH (berth, layout->berths)
 		cl_map_put(&ours, berth->job);
 	CL_EACH_BIT (node, opener.open, opener.ledger->words)
 		if (repack->nodes[node].cost)
-			cl_heap_push(
-				&opener.closed,
-				(struct cl_heap_item){ (int64_t)cl_node_load(opener.ledger, node) /
-			                                       repack->nodes[node].cost,
-			                               node, 0 });
-	while (opener.closed.count && cl_can_go_on(repack->effort))
-		try_to_close(&opener, &ours, cl_heap_pop(&opener.closed).id);
+			cl_heap_push(&lightest, (struct cl_heap_item){
+							(int64_t)cl_node_load(opener.ledger, node) /
+								repack->nodes[node].cost,
+							node, 0 });
+	while (lightest.count && cl_can_go_on(repack->effort))
+		try_to_close(&opener, &ours, cl_heap_pop(&lightest).id);
+	free(lightest.at);
 	cl_map_free(&ours);
 	close_opener(&opener);
 }
