@@ -48,7 +48,8 @@ allowance_of(const struct cl_allowance *allowance, size_t resource)
 static const struct cl_quota *
 terms_of(const struct quotas *quotas, const struct pool *pool)
 {
-	const struct cl_tenant *tenant = &quotas->model->tenants.at[pool->tenant];
+	const struct cl_tenant *tenant =
+		cl_model_record(quotas->model, CL_KIND_TENANT, pool->tenant);
 	const struct cl_flavor *flavor = pool->flavor ? flavor_named(tenant, pool->flavor) : NULL;
 
 	return flavor ? &flavor->quota : pool->flavor ? NULL : &tenant->quota;
@@ -211,7 +212,9 @@ count_quotas(struct cl_sweep *sweep, void *state, const struct cl_turn *turn)
 static void
 fault_pool(struct quotas *quotas, const struct pool *pool, cl_sum most)
 {
-	struct cl_fault fault = { "tenant", quotas->model->tenants.at[pool->tenant].name, "quota",
+	const struct cl_tenant *tenant =
+		cl_model_record(quotas->model, CL_KIND_TENANT, pool->tenant);
+	struct cl_fault fault = { "tenant", tenant->name, "quota",
 		                  cl_pair(pool->flavor, (uint32_t)pool->resource), false };
 	struct cl_text lead = { 0 };
 
@@ -281,7 +284,7 @@ judge_quotas(struct cl_sweep *sweep, void *state, const struct cl_stay *stay)
 
 	if (!choose_account(quotas, stay))
 		return;
-	tenant = &sweep->model->tenants.at[quotas->tenant];
+	tenant = cl_model_record(sweep->model, CL_KIND_TENANT, quotas->tenant);
 	cl_doubt_unmodelled(sweep, "tenant", tenant->name, tenant->unmodelled);
 	judge_flavor(quotas, tenant, whole.job);
 	cl_each_charge(&whole, judge_resource, quotas);

@@ -446,7 +446,8 @@ relax(struct cl_editor *editor, struct draft *draft, const char *unused, const c
 		memset(&terms->ports, 0, sizeof(terms->ports));
 	else if (!strcmp(rule, "max_per_node") || !strcmp(rule, "exclusive"))
 		*(rule[0] == 'm' ? &terms->max_per_node : &terms->exclusive) = 0;
-	else if (!strcmp(rule, "after") && draft->job.rare->after.count)
+	else if (!strcmp(rule, "after") && draft->kind == CL_KIND_JOB &&
+	         draft->job.rare->after.count)
 		return patch(editor, draft, rule, "{\"after\":null}", err);
 	else if (strcmp(rule, "within") != 0 && strcmp(rule, "after") != 0)
 		return cl_error_set(err,
