@@ -184,6 +184,9 @@ cl_clear_cycle(cl_ledger *ledger)
 		struct cl_job *job = &ledger->model->jobs.at[*id];
 
 		job->rank = 0;
+		/* The flavor of a plan that has gone would otherwise bind the next cycle. */
+		if (job->flavor && job->state == CL_QUEUED && !job->rare->plan)
+			job->flavor = 0;
 		if (job->state != CL_REJECTED && (job->reason || job->rare->blockers.count))
 			cl_set_reason(ledger, *id, CL_NO_REASON, (cl_blockers){ 0 });
 		if (job->state == CL_ASSIGNED)

@@ -96,7 +96,8 @@ cl_enter(cl_ledger *ledger, cl_id id)
 	cl_accounts_job(ledger, id);
 	if (job->state != CL_QUEUED || job->rare->plan)
 		enter_holds(ledger, id);
-	if (job->state == CL_ASSIGNED || job->rank || job->reason || job->rare->blockers.count)
+	if (job->state == CL_ASSIGNED || job->rank || job->flavor || job->reason ||
+	    job->rare->blockers.count)
 		cl_enrol(books, &books->touched, CL_TOUCHED, id);
 	if (job->state <= CL_ASSIGNED)
 		cl_queue_changed(ledger, id);
