@@ -13,6 +13,7 @@ LONGEST = 8192
 WORDS = [
     "16Gi", "1.5e3", "16 GB", "2025-03-03T10:00:00.5+01:00", "03/Mar/2025 10:00", "1-12:00:00",
     "1h30m", "+02:00", "zone in (a,b),!spot,gen>4", "key=value:NoSchedule", "[::1]:53/UDP",
+    "CPU=1,Mem=0.25G,GRES/gpu=16", "bf_continue,bf_window=1440",
 ]  # fmt: skip
 COMMANDS = [
     "-J a -N 2 --mem=4G --gres=gpu:a100:2 -t 1:00:00 -w n[01-02,04] --array=1-9%2",

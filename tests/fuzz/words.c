@@ -1,4 +1,5 @@
 /* Fuzzes the parsers of single values. What one accepts must read back as the same once written. */
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -6,6 +7,7 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "model/shape.h"
+#include "model/slurm.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -73,6 +75,17 @@ try_port(const char *word, struct cl_text *text)
 	require(cl_port_parse(text->at, &second, &err) == 0 && first.number == second.number);
 }
 
+/* Slurm's settings stay text in the records, and are parsed where they are used. */
+static void
+try_setting(const char *word, struct cl_text *text)
+{
+	struct cl_slurm_weight weight;
+
+	cl_slurm_number(cl_slurm_item(word, "bf_window"), 0);
+	while (cl_slurm_next_weight(&word, &weight))
+		require(!isnan(weight.weight));
+}
+
 /* The zone database is made to hold one file, with these bytes. */
 static void
 try_zone_file(const uint8_t *data, size_t size)
@@ -97,7 +110,8 @@ int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static void (*const tries[])(const char *, struct cl_text *) = { try_numbers, try_selector,
-		                                                         try_toleration, try_port };
+		                                                         try_toleration, try_port,
+		                                                         try_setting };
 	struct cl_text word = { 0 }, text = { 0 };
 
 	if (size > 4 && memcmp(data, "TZif", 4) == 0)
