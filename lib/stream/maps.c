@@ -102,7 +102,7 @@ decode_resources(struct cl_decoder *decoder, const struct cl_key *key, const jso
 		if (json_is_null(value))
 			continue;
 		cl_path_enter(decoder, name, 0);
-		if ((rest && strcmp(name, "*") == 0
+		if ((strcmp(name, "*") == 0 && rest
 		             ? cl_decode_quantity(decoder, value, key->flags, rest)
 		             : decode_amount(decoder, key, name, value, &list[count++])) < 0)
 			return -1;

@@ -16,7 +16,7 @@ static void
 check_factors(void (*method)(const struct cl_share_node *, size_t, double *),
               const struct member *members, size_t count, double scale)
 {
-	struct cl_share_node nodes[MOST];
+	struct cl_share_node nodes[MOST] = { 0 };
 	double factor[MOST];
 
 	for (size_t i = 0; i < count; i++)

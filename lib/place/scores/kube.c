@@ -85,7 +85,9 @@ load_of(const struct kube *kube, const struct cl_column *column, size_t resource
 	if (!column->free || !column->capacity[node])
 		return (struct load){ 0 };
 	cl_qty used = column->capacity[node] - column->free[node];
-	uint64_t capacity = CL_MAX(whole_units(resource, column->capacity[node]), 1);
+	uint64_t capacity = whole_units(resource, column->capacity[node]);
+
+	capacity += !capacity;
 	uint64_t requested = whole_units(resource, used + kube->pod.requested[resource]);
 	uint64_t scored = CL_MIN(whole_units(resource, used + kube->unstated[resource][node] +
 	                                                       kube->pod.scored[resource]),

@@ -33,7 +33,7 @@ find_kind(cl_ledger *ledger, cl_id id, struct census *census)
 		                ask.allowed->id };
 	uint64_t *slot = cl_map_put(&census->by_kind, (uintptr_t)cl_share(key, sizeof(key)));
 
-	if (!*slot || !census->kinds.at) {
+	if (!*slot) {
 		CL_PUSH(census->kinds,
 		        (struct cl_task_kind){ key[0], CL_MIN(request, CL_UNIT),
 		                               request / CL_UNIT + (request % CL_UNIT > 0),
@@ -49,7 +49,7 @@ count_job(cl_ledger *ledger, cl_id id, int64_t tasks, struct census *census)
 	const struct cl_job *job = cl_job_at(ledger, id);
 	uint64_t *known = cl_map_put(&census->by_shape, cl_pair(job->size->id, job->terms->id));
 
-	if (!*known || census->has_flavors || !census->kinds.at)
+	if (!*known || census->has_flavors)
 		*known = find_kind(ledger, id, census);
 	struct cl_task_kind *kind = &census->kinds.at[*known - 1];
 
@@ -76,6 +76,7 @@ cl_typical_tasks(cl_ledger *ledger)
 	double all = 0, covered = 0;
 	size_t kept = 0;
 
+	CL_RESERVE(census.kinds, MOST_KINDS);
 	CL_EACH (job, queue)
 		if (cl_is_waiting(cl_job_at(ledger, *job)))
 			count_job(ledger, *job, cl_job_at(ledger, *job)->tasks, &census);

@@ -56,7 +56,7 @@ shapes_of(const struct cl_run *run, bool (*counts)(const struct cl_job *))
 			continue;
 		uint64_t *number = cl_map_put(&numbers, cl_pair(job->size->id, job->terms->id));
 
-		if (!*number) {
+		if (!*number || !shapes.at) {
 			CL_PUSH(shapes, (struct shape){ id, 0 });
 			*number = shapes.count;
 		}
