@@ -58,10 +58,10 @@ unpack_job(struct draft *draft)
 }
 
 static struct draft
-draft_of(const struct cl_editor *editor, cl_id id)
+draft_of(const struct cl_editor *editor, enum cl_kind kind, cl_id id)
 {
 	const cl_ledger *ledger = editor->ledger;
-	struct draft draft = { .kind = editor->kind };
+	struct draft draft = { .kind = kind };
 
 	if (draft.kind == CL_KIND_JOB) {
 		draft.job = *cl_job_at(ledger, id);
@@ -129,7 +129,7 @@ change_chosen(struct cl_editor *editor, enum cl_kind kind, draft_change *change,
 	if (cl_need_chosen(editor, kind, err) < 0)
 		return -1;
 	CL_EACH (id, editor->chosen) {
-		struct draft draft = draft_of(editor, *id);
+		struct draft draft = draft_of(editor, kind, *id);
 		int changed = change(editor, &draft, key, value, err);
 
 		if (changed < 0)
