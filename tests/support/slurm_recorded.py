@@ -71,7 +71,7 @@ def limits(case):
         words = f"{tried['command'].removesuffix(' job.sh')} --uid={tried['user']} -J probe"
         submit = f"cledit --now {case['now']} --sbatch={shlex.quote(words)}"
         job = decide(case, f"{submit} | clquota --like slurm")["probe"]
-        refusal = re.match(r"sbatch: error: (?:Batch job submission failed: )?(.*)", tried["stderr"])
+        refusal = re.match(r"sbatch: error: (?:Batch job .* failed: )?(.*)", tried["stderr"])
         compare("submissions and refusals", f"{case['case']} {words}",
                 job.get("state") == "rejected"
                 and (job["slurm"].get("refused") or job["clquota"]["slurm_reason"]),

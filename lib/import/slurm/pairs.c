@@ -198,6 +198,10 @@ open_record(struct slurm_pairs *pairs, const struct opener *opener, char *line,
 	    !strstr(line, " CPUTot="))
 		pairs->continues = trim_configuration(line);
 	read_pairs(pairs, line, true);
+	/* scontrol -o has all of a job on this line, so it was cut if the later keys are missing.
+	 */
+	pairs->draft.is_cut = opener->kind == SLURM_JOB && pairs->draft.field[JOB_EVALUATED] &&
+	                      !pairs->draft.field[JOB_SHARING];
 	if (starts(line, "DownNodes=") && !pairs->draft.field[NODE_STATE])
 		pairs->draft.field[NODE_STATE] = cl_intern("DOWN");
 }
@@ -263,7 +267,8 @@ slurm_pairs_end(struct slurm_pairs *pairs, bool may_be_cut)
 
 	if (pairs->detail.count > 0)
 		draft->field[JOB_DETAIL] = cl_intern(pairs->detail.at + 1);
-	if (pairs->is_open && (ends_early(draft) || (may_be_cut && ends_in_amounts(draft)))) {
+	if (pairs->is_open &&
+	    (draft->is_cut || ends_early(draft) || (may_be_cut && ends_in_amounts(draft)))) {
 		pairs->dump->lost_jobs |= draft->kind == SLURM_JOB;
 		slurm_report(pairs->dump, draft->origin,
 		             "the record is cut; run again: scontrol show %s",

@@ -31,7 +31,6 @@ struct choice {
 	int64_t room, wanted;
 	int64_t cpus_per_task;
 	double memory_per_cpu; /* in MiB, or 0 */
-	bool has_fixed_share;
 };
 
 /* A node's free CPUs, as far as it has memory for them in whole tasks. */
@@ -51,9 +50,7 @@ cpus_offered(const struct choice *choice, cl_id node)
 	return (whole - whole % choice->cpus_per_task) * CL_UNIT;
 }
 
-/*
- * A job with GPUs or with --ntasks-per-node is offered only the CPUs that it needs. One that can
- * use any number of a node's GPUs likes the node that has more.
+/* A job with GPUs is offered only the CPUs that it needs, and likes a node that gives it more GPUs.
  */
 static struct candidate
 describe(const struct choice *choice, cl_id node, int32_t room)
@@ -62,14 +59,13 @@ describe(const struct choice *choice, cl_id node, int32_t room)
 	cl_ledger *ledger = choice->slurm->ledger;
 	cl_id gpu = job->size->device_resource;
 	struct candidate candidate = { node, room, choice->slurm->weights[node] * 256, room };
+	cl_sum gpus = (cl_sum)room * cl_amount_or(job->size->requests, gpu, 0);
 
-	if (gpu == CL_NONE && !choice->has_fixed_share &&
-	    cl_amount_or(cl_node_at(ledger, node)->capacity, CL_CPU, 0) > 0)
+	if (gpu == CL_NONE && cl_amount_or(cl_node_at(ledger, node)->capacity, CL_CPU, 0) > 0)
 		candidate.cpus = cpus_offered(choice, node);
-	if (gpu != CL_NONE &&
-	    (job->terms->exclusive || (job->tasks > 1 && !job->terms->max_per_node)))
-		candidate.weight -=
-			CL_MIN(cl_least_free(ledger, node, gpu, choice->ask.window) / CL_UNIT, 255);
+	if (gpu != CL_NONE && job->terms->exclusive)
+		gpus = cl_amount_or(cl_node_at(ledger, node)->capacity, gpu, 0);
+	candidate.weight -= (int64_t)CL_MIN(gpus / CL_UNIT, 255);
 	return candidate;
 }
 
@@ -79,7 +75,6 @@ read_wishes(struct choice *choice)
 	const struct cl_job *job = choice->ask.job;
 	cl_labels wishes = job->rare->slurm;
 
-	choice->has_fixed_share = !job->terms->exclusive && cl_slurm_text(wishes, "tasks_per_node");
 	choice->cpus_per_task =
 		(int64_t)CL_MAX(cl_slurm_number(cl_slurm_text(wishes, "cpus_per_task"), 1), 1);
 	choice->memory_per_cpu = cl_slurm_number(cl_slurm_text(wishes, "memory_per_cpu"), 0);
