@@ -399,6 +399,9 @@ note_wishes(const struct cl_model *model, struct slurm_request *request)
 {
 	cl_qty cpus = cl_amount_or(request->total, CL_CPU, 0) / CL_UNIT;
 
+	if (request->tasks_per_node > 0)
+		slurm_label(&request->slurm, "tasks_per_node", "%lld",
+		            (long long)request->tasks_per_node);
 	if (request->cpus_per_task > 1)
 		slurm_label(&request->slurm, "cpus_per_task", "%lld",
 		            (long long)request->cpus_per_task);

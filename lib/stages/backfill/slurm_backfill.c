@@ -19,7 +19,7 @@ struct pass {
 	cl_time window;
 	bool only_looks; /* it starts no job, and only estimates for those that have no estimate */
 	CL_VEC(struct slot) slots; /* in order, up to the end of the window */
-	uint64_t *offered, *usable, *chosen;
+	uint64_t *suitable, *offered, *usable, *chosen;
 	struct cl_map of_user, of_partition; /* jobs tested */
 	int64_t tests, of_array;
 	cl_id previous, last; /* the jobs of the turn before, and of the last turn that matters */
@@ -139,6 +139,24 @@ avoid_kept_nodes(struct pass *pass, struct attempt *attempt)
 	}
 }
 
+/* The jobs on nodes that this one could never use have no part in its estimate. */
+static void
+find_suitable(struct pass *pass, cl_id job)
+{
+	cl_ledger *ledger = pass->slurm->ledger;
+	struct cl_ask ask;
+
+	cl_ask_open(&ask, ledger, job, cl_window_now(ledger, job), 0);
+	memcpy(pass->suitable, ask.allowed->bits, ledger->words * sizeof(uint64_t));
+	CL_EACH (need, ask.needs) {
+		const cl_qty *capacity = ledger->columns.at[need->resource].capacity;
+
+		CL_EACH_BIT (node, ask.allowed->bits, ledger->words)
+			if (capacity && capacity[node] - need->per_node < need->per_task)
+				cl_bit_clear(pass->suitable, node);
+	}
+}
+
 /* A second past the next end of any reservation, rounded up; CL_FOREVER if beyond the window. */
 static cl_time
 after_next_reservation(const struct pass *pass, cl_time from)
@@ -171,6 +189,8 @@ find_usable(struct pass *pass, struct attempt *attempt)
 	if (access >= CL_SLURM_MAINTENANCE)
 		return false;
 	avoid_kept_nodes(pass, attempt);
+	for (size_t i = 0; alone && i < slurm->ledger->words; i++)
+		pass->usable[i] &= pass->suitable[i];
 	if (access == CL_SLURM_SOME_RESERVED)
 		attempt->later =
 			CL_MIN(attempt->later, after_next_reservation(pass, attempt->from));
@@ -301,6 +321,7 @@ try_job(struct pass *pass, cl_id id, struct cl_slurm_verdict verdict)
 	cl_slurm_partitions partitions = cl_slurm_partitions_of(pass->slurm, id);
 	enum result best = REFUSED;
 
+	find_suitable(pass, id);
 	CL_EACH (partition, partitions) {
 		const struct cl_job *job = cl_job_at(pass->slurm->ledger, id);
 		struct attempt attempt = { { id, partition, pass->usable, pass->chosen },
@@ -418,6 +439,7 @@ run_pass(struct cl_slurm *slurm, cl_time window, bool only_looks)
 
 	if (!find_last(&pass))
 		return 0;
+	pass.suitable = cl_slurm_nodes(slurm, NULL);
 	pass.offered = cl_slurm_nodes(slurm, NULL);
 	pass.usable = cl_slurm_nodes(slurm, NULL);
 	pass.chosen = cl_slurm_nodes(slurm, NULL);
@@ -434,6 +456,7 @@ run_pass(struct cl_slurm *slurm, cl_time window, bool only_looks)
 	CL_VEC_FREE(pass.slots);
 	cl_map_free(&pass.of_user);
 	cl_map_free(&pass.of_partition);
+	free(pass.suitable);
 	free(pass.offered);
 	free(pass.usable);
 	free(pass.chosen);

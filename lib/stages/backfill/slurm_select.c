@@ -31,6 +31,8 @@ struct choice {
 	int64_t room, wanted;
 	int64_t cpus_per_task;
 	double memory_per_cpu; /* in MiB, or 0 */
+	bool has_fixed_share;  /* with GPUs and --ntasks-per-node, it is offered only what it needs
+	                        */
 };
 
 /* A node's free CPUs, as far as it has memory for them in whole tasks. */
@@ -50,8 +52,7 @@ cpus_offered(const struct choice *choice, cl_id node)
 	return (whole - whole % choice->cpus_per_task) * CL_UNIT;
 }
 
-/* A job with GPUs is offered only the CPUs that it needs, and likes a node that gives it more GPUs.
- */
+/* Among nodes of one weight, a job likes the one that gives it more GPUs. */
 static struct candidate
 describe(const struct choice *choice, cl_id node, int32_t room)
 {
@@ -61,7 +62,8 @@ describe(const struct choice *choice, cl_id node, int32_t room)
 	struct candidate candidate = { node, room, choice->slurm->weights[node] * 256, room };
 	cl_sum gpus = (cl_sum)room * cl_amount_or(job->size->requests, gpu, 0);
 
-	if (gpu == CL_NONE && cl_amount_or(cl_node_at(ledger, node)->capacity, CL_CPU, 0) > 0)
+	if (!choice->has_fixed_share &&
+	    cl_amount_or(cl_node_at(ledger, node)->capacity, CL_CPU, 0) > 0)
 		candidate.cpus = cpus_offered(choice, node);
 	if (gpu != CL_NONE && job->terms->exclusive)
 		gpus = cl_amount_or(cl_node_at(ledger, node)->capacity, gpu, 0);
@@ -77,6 +79,8 @@ read_wishes(struct choice *choice)
 
 	choice->cpus_per_task =
 		(int64_t)CL_MAX(cl_slurm_number(cl_slurm_text(wishes, "cpus_per_task"), 1), 1);
+	choice->has_fixed_share =
+		job->size->device_resource != CL_NONE && cl_slurm_text(wishes, "tasks_per_node");
 	choice->memory_per_cpu = cl_slurm_number(cl_slurm_text(wishes, "memory_per_cpu"), 0);
 }
 
