@@ -129,6 +129,7 @@ cl_load_finish(struct cl_import *import, struct cl_error *err)
 		return -1;
 	cl_warnings_flush(&import->reader.warnings, import->notes);
 	cl_warn_of_misnamed_resources(cl_import_model(import), import->notes);
+	cl_warn_of_unknown_device_groups(cl_import_model(import), import->notes);
 	return 0;
 }
 

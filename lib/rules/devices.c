@@ -43,6 +43,16 @@ room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
 	return tasks;
 }
 
+static bool
+is_profile_offered(const struct cl_model *model, cl_sym profile)
+{
+	CL_EACH (node, model->nodes)
+		CL_EACH (device, node->devices)
+			if (!node->removed && device->mig && cl_mig_profile(device->mig, profile))
+				return true;
+	return false;
+}
+
 static void
 describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text *text)
 {
@@ -51,6 +61,11 @@ describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text 
 	                       ? 0
 	                       : cl_amount_or(size->requests, size->device_resource, 0);
 
+	if (size->device_profile && !is_profile_offered(ask->ledger->model, size->device_profile)) {
+		cl_text_printf(text, "no device is of a MIG model that has the profile %s",
+		               cl_name(size->device_profile));
+		return;
+	}
 	if (size->device_profile) {
 		cl_text_printf(text, "no device has a free slot where %s may start",
 		               cl_name(size->device_profile));

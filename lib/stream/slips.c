@@ -3,6 +3,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/map.h"
+
 bool
 cl_is_suffix_slip(size_t resource, const char *text, struct cl_error *advice)
 {
@@ -71,4 +73,27 @@ cl_warn_of_misnamed_resources(const struct cl_model *model, struct cl_notes *not
 				warn_of(job, amount->resource, offered, notes);
 			}
 	CL_VEC_FREE(offered);
+}
+
+void
+cl_warn_of_unknown_device_groups(const struct cl_model *model, struct cl_notes *notes)
+{
+	struct cl_map known = { 0 };
+
+	CL_EACH (node, model->nodes)
+		CL_EACH (device, node->devices)
+			CL_EACH (label, device->labels)
+				cl_map_put(&known, label->key);
+	for (size_t i = 0; model->nodes.count && i < model->jobs.count; i++) {
+		cl_sym key = model->jobs.at[i].size->device_within;
+
+		if (!key || cl_map_get(&known, key))
+			continue;
+		cl_map_put(&known, key);
+		cl_warn(notes,
+		        "device.within: no device has the label \"%.100s\", so each node's are one "
+		        "group",
+		        cl_name(key));
+	}
+	cl_map_free(&known);
 }

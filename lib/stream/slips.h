@@ -9,5 +9,7 @@
 bool cl_is_suffix_slip(size_t resource, const char *quantity, struct cl_error *advice);
 /* Warns when jobs request "CPU" or "mem", say, and the nodes have only "cpu" and "memory". */
 void cl_warn_of_misnamed_resources(const struct cl_model *, struct cl_notes *);
+/* Warns when device.within names a label that no device has. */
+void cl_warn_of_unknown_device_groups(const struct cl_model *, struct cl_notes *);
 
 #endif

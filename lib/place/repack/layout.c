@@ -4,6 +4,7 @@
 
 #include "ledger/life.h"
 #include "ledger/queue.h"
+#include "place/repack/measures.h"
 #include "rules/verify.h"
 
 void
@@ -242,6 +243,18 @@ cl_layout_largest_first(const struct cl_layout *layout, cl_ledger *ledger)
 	return units;
 }
 
+void
+cl_layout_by_size(struct cl_layout *sorted, const struct cl_layout *layout, cl_ledger *ledger)
+{
+	cl_id_vec units = cl_layout_largest_first(layout, ledger);
+
+	cl_layout_cut(sorted, 0);
+	CL_EACH (first, units)
+		for (size_t i = 0, count = cl_layout_unit(layout, ledger, *first); i < count; i++)
+			cl_layout_copy(sorted, layout, &layout->berths.at[*first + i]);
+	free(units.at);
+}
+
 static bool
 waits_alone(const cl_ledger *ledger, const struct cl_berth *unit, size_t count)
 {
@@ -305,7 +318,8 @@ double
 cl_task_bulk(cl_ledger *ledger, cl_id job)
 {
 	cl_needs needs = cl_needs_of(ledger, cl_job_at(ledger, job)->size);
-	double bulk = 0;
+	double bulk = cl_rough_part_of_device(ledger, cl_job_at(ledger, job)->size) /
+	              (double)(ledger->node_count + 1);
 
 	CL_EACH (need, needs)
 		bulk += (double)(need->per_task + need->per_node) /

@@ -31,6 +31,8 @@ void cl_layout_lift(const struct cl_layout *, cl_ledger *);
 size_t cl_layout_unit(const struct cl_layout *, const cl_ledger *, size_t first);
 /* The first berth of each unit: large tasks first, and those that must be near others last. */
 cl_id_vec cl_layout_largest_first(const struct cl_layout *, cl_ledger *);
+/* Replaces sorted with those units, in that order. */
+void cl_layout_by_size(struct cl_layout *sorted, const struct cl_layout *, cl_ledger *);
 /* Tries the step on each unit, and again on those that failed while any succeeds. */
 bool cl_layout_in_any_order(const struct cl_layout *, const cl_ledger *,
                             bool (*step)(void *context, const struct cl_layout *, size_t first),

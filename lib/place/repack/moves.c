@@ -24,6 +24,7 @@ static const struct {
 	[CL_OVER_BUDGET] = { "budget", "cannot be spared by the budget" },
 	[CL_NO_ROOM] = { "no_room", "has no other node that takes it" },
 	[CL_WANTED] = { "wanted", "is waiting, and moves that involve this node would start it" },
+	[CL_PROMISED] = { "reserved", "is in a reservation that has not ended" },
 	[CL_BOOTING] = { "booting", "is not ready yet" },
 	[CL_NOT_EMPTY] = { "not_empty", "runs there" },
 	[CL_GAVE_UP] = { "undecided", "was not tried before the search ran out of steps" },

@@ -5,6 +5,7 @@
 #include "ledger/devices.h"
 #include "ledger/tally.h"
 #include "ledger/timeline.h"
+#include "place/repack/measures.h"
 
 enum { MOST_ITEMS = 200000, MOST_COUNTED = 12 };
 
@@ -19,11 +20,13 @@ enum { MOST_ITEMS = 200000, MOST_COUNTED = 12 };
 	 CL_RULE_BIT(CL_RULE_OTHERS_APART) | CL_RULE_BIT(CL_RULE_BOOT) |                           \
 	 CL_RULE_BIT(CL_RULE_RESERVATION))
 
-/* A resource, or a count of the tasks of one size that the devices take, or of one job. */
+/* A resource; a count of the tasks of one size that the devices take, or of one job; or a measure.
+ */
 struct dimension {
 	cl_id resource;
 	const struct cl_size *size;
 	cl_id job;
+	enum cl_measure_of_devices measure;
 };
 
 /* Some job's term depends on which domain of key the matching jobs are in. */
@@ -40,6 +43,7 @@ struct builder {
 	size_t counted;
 	CL_VEC(struct tie) ties;
 	struct cl_map seen;
+	cl_mig_model_vec models;
 	cl_id_vec pinned; /* berths */
 	uint64_t *nodes;
 };
@@ -183,9 +187,9 @@ add_dimension(struct builder *builder, struct dimension added)
 {
 	CL_EACH (dim, builder->dims)
 		if (dim->resource == added.resource && dim->size == added.size &&
-		    dim->job == added.job)
+		    dim->job == added.job && dim->measure == added.measure)
 			return;
-	if (added.resource != CL_NONE || builder->counted++ < MOST_COUNTED)
+	if (added.resource != CL_NONE || added.measure || builder->counted++ < MOST_COUNTED)
 		CL_PUSH(builder->dims, added);
 }
 
@@ -196,12 +200,16 @@ add_dimensions(struct builder *builder, cl_id id)
 	cl_needs needs = cl_needs_of(builder->ledger, job->size);
 
 	CL_EACH (need, needs)
-		add_dimension(builder, (struct dimension){ (cl_id)need->resource, NULL, CL_NONE });
+		add_dimension(builder,
+		              (struct dimension){ (cl_id)need->resource, NULL, CL_NONE, 0 });
+	for (enum cl_measure_of_devices each = CL_DEVICE_BYTES; each <= CL_MIG_SLICES; each++)
+		if (cl_measure_task(job->size, each, &builder->models))
+			add_dimension(builder, (struct dimension){ CL_NONE, NULL, CL_NONE, each });
 	if (cl_device_use(job->size) > CL_WHOLE_DEVICES || job->size->device_within ||
 	    job->size->device_memory)
-		add_dimension(builder, (struct dimension){ CL_NONE, job->size, CL_NONE });
+		add_dimension(builder, (struct dimension){ CL_NONE, job->size, CL_NONE, 0 });
 	if (job->terms->max_per_node > 1 && job->tasks > job->terms->max_per_node)
-		add_dimension(builder, (struct dimension){ CL_NONE, NULL, id });
+		add_dimension(builder, (struct dimension){ CL_NONE, NULL, id, 0 });
 }
 
 /* Returns false if its tasks are to stay where they are. */
@@ -250,6 +258,8 @@ size_in(const struct builder *builder, const struct dimension *dim, cl_id index)
 		!berth->count || (berth->count == 1 &&
 	                          builder->projection->layout->spots.at[berth->first].tasks == 1);
 
+	if (dim->measure)
+		return cl_measure_task(job->size, dim->measure, &builder->models);
 	CL_EACH (need, needs)
 		if (need->resource == dim->resource)
 			return need->per_task + (alone ? need->per_node : 0);
@@ -266,6 +276,10 @@ room_in(const struct builder *builder, const struct dimension *dim, cl_id node)
 
 	if (dim->job != CL_NONE)
 		return cl_job_at(ledger, dim->job)->terms->max_per_node;
+	if (dim->measure) {
+		cl_node_devices(ledger, node, CL_NONE, &window, &view);
+		return cl_measure_room(ledger, &view, dim->measure);
+	}
 	if (!dim->size)
 		return cl_least_free(ledger, node, dim->resource, window);
 	cl_node_devices(ledger, node, dim->size->device_resource, &window, &view);
@@ -363,6 +377,7 @@ cl_project(struct cl_projection *projection, const struct cl_repack *repack,
 	struct builder builder = { .projection = projection,
 		                   .ledger = ledger,
 		                   .relaxed = how == CL_RELAXED,
+		                   .models = cl_mig_models_in_use(ledger),
 		                   .nodes = cl_no_nodes(ledger) };
 	struct cl_bins *problem = &projection->problem;
 	cl_mark mark = cl_trial(ledger);
@@ -388,6 +403,7 @@ cl_project(struct cl_projection *projection, const struct cl_repack *repack,
 	cl_bins_classify(problem);
 	cl_rollback(ledger, mark);
 	cl_map_free(&builder.seen);
+	free(builder.models.at);
 	free(builder.dims.at);
 	free(builder.ties.at);
 	free(builder.pinned.at);

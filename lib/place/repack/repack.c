@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "ledger/accounts.h"
+#include "ledger/devices.h"
 #include "ledger/queue.h"
 #include "place/repack/opening.h"
 #include "place/repack/project.h"
@@ -62,14 +63,40 @@ capture(const struct search *search, struct cl_layout *layout)
 	return placed;
 }
 
+static bool
+takes_parts_of_devices(const struct search *search)
+{
+	CL_EACH (berth, search->proposed.berths)
+		if (cl_device_use(cl_job_at(search->ledger, berth->job)->size) > CL_WHOLE_DEVICES)
+			return true;
+	return false;
+}
+
+/* Devices are chosen task by task, so parts that do not fit in queue order may, largest first. */
+static bool
+take_proposed(struct search *search)
+{
+	struct cl_layout sorted = { 0 };
+	cl_mark mark = cl_trial(search->ledger);
+	bool taken = cl_layout_take(&search->proposed, search->ledger, NULL);
+
+	(taken ? cl_keep : cl_rollback)(search->ledger, mark);
+	if (taken || !takes_parts_of_devices(search))
+		return taken;
+	search->repack->effort->spent += STEPS_A_CHECK * (int64_t)search->proposed.berths.count;
+	cl_layout_by_size(&sorted, &search->proposed, search->ledger);
+	taken = cl_layout_take(&sorted, search->ledger, NULL);
+	cl_layout_free(&sorted);
+	return taken;
+}
+
 /* Returns whether the proposed layout is legal, and makes it the best if it is better. */
 static bool
 judge(struct search *search)
 {
 	struct cl_repack *repack = search->repack;
 	cl_mark mark = cl_trial(search->ledger);
-	bool legal = cl_layout_take(&search->proposed, search->ledger, NULL) &&
-	             keeps_to_pools(repack, search->ledger);
+	bool legal = take_proposed(search) && keeps_to_pools(repack, search->ledger);
 
 	repack->effort->spent += STEPS_A_CHECK * (int64_t)search->proposed.berths.count;
 	if (legal) {

@@ -23,6 +23,17 @@ struct shrinking {
 	int64_t before, bound;
 };
 
+/* Maintenance is no reason to keep a node. */
+static bool
+is_promised(const cl_ledger *ledger, const struct cl_subject *node)
+{
+	CL_EACH (reservation, ledger->model->reservations)
+		if (reservation->users && reservation->when.end > ledger->now &&
+		    cl_selects(reservation->nodes, node))
+			return true;
+	return false;
+}
+
 static enum cl_obstacle
 obstacle_of(const cl_ledger *ledger, cl_id id, const struct cl_selector *nodes, bool only_empty)
 {
@@ -33,6 +44,8 @@ obstacle_of(const cl_ledger *ledger, cl_id id, const struct cl_selector *nodes, 
 		return CL_NOT_ASKED;
 	if (cl_is_marked_to_stay(node->labels))
 		return CL_MARKED_TO_STAY;
+	if (is_promised(ledger, &subject))
+		return CL_PROMISED;
 	if (node->ready > ledger->now)
 		return CL_BOOTING;
 	return only_empty && cl_node_is_used(ledger, id) ? CL_NOT_EMPTY : CL_NO_OBSTACLE;

@@ -57,6 +57,8 @@ run_scale(const struct cl_run *run, const void *given, struct cl_error *err)
 	if (run->notes && nodes && !cl_nodes_matching(run->ledger, nodes)->count)
 		cl_warn(run->notes, "--nodes matches no node");
 	cl_catalog_open(&catalog, run->ledger, derive, config->boot);
+	if (run->notes && !config->down && !catalog.types.count)
+		cl_warn(run->notes, "there is no offer, and no node to derive one from");
 	if (config->down)
 		cl_scale_down(run, &catalog, &effort, nodes, config->empty);
 	else
