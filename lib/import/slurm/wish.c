@@ -182,8 +182,8 @@ add_cpus_for_memory(struct wish *wish)
 {
 	struct slurm_request *request = wish->request;
 	cl_sum most = (cl_sum)default_of(wish, "MaxMemPerCPU") * SLURM_MIB;
-	cl_sum cpus = CL_MAX(cl_amount_or(request->total, CL_CPU, 0) / CL_UNIT, 1);
-	cl_sum parts = request->memory_per_cpu ? cpus : request->nodes;
+	int64_t cpus = cl_amount_or(request->total, CL_CPU, 0) / CL_UNIT;
+	int64_t parts = CL_MAX(request->memory_per_cpu ? cpus : request->nodes, 1);
 	cl_sum each = cl_amount_or(request->total, CL_MEMORY, 0) / parts;
 
 	if (most == 0 ||

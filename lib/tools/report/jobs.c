@@ -2,9 +2,11 @@
 #include <math.h>
 #include <string.h>
 
+#include "ledger/tally.h"
+#include "stream/detail.h"
 #include "tools/report/sections.h"
 
-enum { NODES_NAMED = 3, LONGEST_WHY = 72 };
+enum { NODES_NAMED = 3, LONGEST_WHY = 72, LONGEST_SLURM_REASON = 40 };
 
 static const struct cl_job *
 job_at(const struct cl_report *report, cl_id id)
@@ -60,12 +62,17 @@ put_needs(struct cl_table *table, const struct cl_job *job)
 }
 
 static void
-put_unmodelled(struct cl_table *table, const struct cl_job *job)
+put_unmodelled(const struct cl_report *report, struct cl_table *table, const struct cl_job *job)
 {
 	struct cl_text text = { 0 };
 
 	CL_EACH (rule, job->traits->unmodelled)
 		cl_text_printf(&text, "%s%s", text.count ? "; " : "", cl_name(*rule));
+	CL_EACH (limit, report->view->model->limits)
+		CL_EACH (rule, limit->unmodelled)
+			if (cl_selects_running(limit->match, job))
+				cl_text_printf(&text, "%s%s", text.count ? "; " : "",
+				               cl_name(*rule));
 	cl_put_text(table, "unmodelled", CL_FOR_PROGRAMS, text.at);
 	if (text.count) {
 		cl_put_text(table, "exact", CL_FOR_PEOPLE, "no");
@@ -97,6 +104,29 @@ put_why(struct cl_table *table, const struct cl_job *job)
 		why = cut.at;
 	}
 	cl_put_text(table, "why", CL_FOR_PEOPLE, why);
+	cl_text_free(&cut);
+}
+
+/* What squeue would say, if the last stage ran --like slurm. A few Reasons are whole sentences. */
+static void
+put_slurm_reason(const struct cl_report *report, struct cl_table *table, const struct cl_job *job)
+{
+	const struct cl_model *model = report->view->model;
+	size_t count = model->summaries.count;
+	const char *options = count ? model->summaries.at[count - 1].options : NULL;
+	struct cl_text cut = { 0 };
+
+	if (!options || !strstr(options, "\"slurm\""))
+		return;
+
+	struct cl_detail detail =
+		cl_read_detail(report->request->stream, CL_KIND_JOB, (cl_id)(job - model->jobs.at),
+	                       cl_name(model->summaries.at[count - 1].name), &table->arena);
+	const char *reason = cl_name(cl_detail_at(detail, "slurm_reason").text);
+
+	if (report->request->for_people && strlen(reason) > LONGEST_SLURM_REASON + 3)
+		cl_text_printf(&cut, "%.*s...", LONGEST_SLURM_REASON, reason);
+	cl_put_text(table, "slurm_reason", CL_FOR_ALL, cut.count ? cut.at : reason);
 	cl_text_free(&cut);
 }
 
@@ -151,8 +181,9 @@ put_waiting(const struct cl_report *report, struct cl_table *table, const struct
 		cl_put_real(table, "starts_in", CL_FOR_ALL, CL_AS_SECONDS,
 		            fmax(cl_seconds((struct cl_span){ view->now, start }), 0));
 	cl_put_text(table, "reason", CL_FOR_ALL, cl_reason_names[job->reason]);
+	put_slurm_reason(report, table, job);
 	put_why(table, job);
-	put_unmodelled(table, job);
+	put_unmodelled(report, table, job);
 }
 
 /* Whether clfeas has tried every job, so that one with no reason fits. */
@@ -282,7 +313,7 @@ put_decision(const struct cl_report *report, struct cl_table *table, const struc
 		cl_put_text(table, "by", CL_FOR_ALL, cl_name(last->by));
 		cl_put_time(table, "lost_work", CL_FOR_ALL, CL_AS_SECONDS, last->lost);
 	}
-	put_unmodelled(table, job);
+	put_unmodelled(report, table, job);
 }
 
 void
