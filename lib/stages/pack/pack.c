@@ -2,6 +2,7 @@
 #include "ledger/life.h"
 #include "place/explain.h"
 #include "place/walk.h"
+#include "rules/allowance.h"
 #include "stages/pack/fewest.h"
 #include "stages/stage.h"
 
@@ -68,6 +69,69 @@ leave_waiting(struct progress *progress, const cl_ledger *ledger, cl_id job)
 }
 
 static bool
+is_over_allowance_for_good(cl_ledger *ledger, cl_id job)
+{
+	cl_rule_set judged = CL_RULE_BIT(CL_RULE_LIMIT) | CL_RULE_BIT(CL_RULE_QUOTA);
+	cl_causes causes = { 0 };
+	bool lasting = false;
+	struct cl_ask ask;
+
+	if (!ledger->model->limits.count && !cl_has_quotas(ledger))
+		return false;
+	cl_ask_open(&ask, ledger, job, cl_window_now(ledger, job), ~judged);
+	cl_job_room(&ask, CL_MAX(1, cl_job_least(ledger->model, ask.job)), &causes);
+	/* Where one flavor is too small, another may serve. */
+	CL_EACH (cause, causes)
+		lasting |=
+			!cl_shortfall_of(ledger, cause).flavor && cl_cause_is_lasting(&ask, cause);
+	CL_VEC_FREE(causes);
+	return lasting;
+}
+
+/* Whether the members that the gang needs wait only for room, and the cluster has that in all. */
+static bool
+gang_may_start(cl_placer *placer, cl_ids members)
+{
+	cl_ledger *ledger = cl_placer_ledger(placer);
+	cl_sum *needed = cl_alloc(ledger->columns.count + 1, sizeof(*needed));
+	bool may = true;
+
+	CL_EACH (id, members) {
+		const struct cl_job *job = cl_job_at(ledger, *id);
+		int32_t least = cl_job_least(ledger->model, job);
+
+		if (least == 0 || !cl_is_waiting(job) || !cl_is_entered(ledger, *id))
+			continue;
+		may = may && cl_holds_its_place(placer, *id) &&
+		      !is_over_allowance_for_good(ledger, *id);
+		CL_EACH (request, job->size->requests) {
+			size_t resource = request->resource;
+
+			if (resource >= ledger->columns.count ||
+			    ledger->columns.at[resource].cluster_wide)
+				continue;
+			needed[resource] += (cl_sum)least * request->value;
+			may = may && needed[resource] <= ledger->columns.at[resource].total;
+		}
+	}
+	free(needed);
+	return may;
+}
+
+/* Nobody waits behind a job that no amount of waiting would help. */
+static bool
+holds_others_back(cl_placer *placer, cl_id job)
+{
+	cl_ledger *ledger = cl_placer_ledger(placer);
+
+	if (!cl_holds_its_place(placer, job))
+		return false;
+	return cl_job_at(ledger, job)->gang == CL_NONE
+	               ? !is_over_allowance_for_good(ledger, job)
+	               : gang_may_start(placer, cl_unit_of(ledger, &job));
+}
+
+static bool
 place_within_bypass(struct cl_walk *walk, cl_id job)
 {
 	struct progress *progress = walk->context;
@@ -80,7 +144,7 @@ place_within_bypass(struct cl_walk *walk, cl_id job)
 	if ((walk->explain || cl_may_fit(walk->placer, job)) &&
 	    cl_walk_place(walk, job, &progress->how) == CL_YES)
 		progress->started++;
-	else if (cl_holds_its_place(walk->placer, job))
+	else if (holds_others_back(walk->placer, job))
 		leave_waiting(progress, cl_placer_ledger(walk->placer), job);
 	return true;
 }
