@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -19,7 +20,6 @@ struct config {
 };
 
 static const struct config defaults = {
-	.cycle_text = "clbackfill --depth 1",
 	.until = CL_UNSET,
 	.timeout = 30 * CL_SECOND,
 };
@@ -80,6 +80,17 @@ struct meter {
 	bool shown;
 };
 
+/* "-" is standard input. */
+static bool
+is_same_file(const char *output, const char *other)
+{
+	struct stat one, two;
+
+	return output && stat(output, &one) == 0 && S_ISREG(one.st_mode) &&
+	       (strcmp(other, "-") == 0 ? fstat(STDIN_FILENO, &two) : stat(other, &two)) == 0 &&
+	       one.st_dev == two.st_dev && one.st_ino == two.st_ino;
+}
+
 static int
 prepare(struct cl_command *command, void *untyped, struct cl_error *err)
 {
@@ -87,6 +98,14 @@ prepare(struct cl_command *command, void *untyped, struct cl_error *err)
 
 	if (config->every && !config->series)
 		return cl_error_set(err, "--every needs --series");
+	CL_EACH (file, command->files)
+		if (is_same_file(config->log, *file) || is_same_file(config->series, *file))
+			return cl_error_set(err, "--%s would overwrite the input %.800s",
+			                    is_same_file(config->log, *file) ? "log" : "series",
+			                    *file);
+	if (!config->cycle_text)
+		config->cycle_text = command->common.like == CL_LIKE_SLURM ? "clprio | clbackfill"
+		                                                           : "clbackfill --depth 1";
 	if (cl_cycle_parse(&config->cycle, config->cycle_text, (enum cl_like)command->common.like,
 	                   err) < 0)
 		return cl_error_prefix(err, "--cycle");

@@ -157,7 +157,8 @@ changed_past(const struct review *review, const struct cl_job *job, const struct
 		return "observed";
 	if (twin->rare->evictions.count < job->rare->evictions.count)
 		return "evictions";
-	if (twin->start != job->start && (!cl_is_waiting(job) || cl_is_waiting(twin)))
+	if (twin->start != job->start &&
+	    (!cl_is_waiting(job) || cl_is_waiting(twin) || twin->start != review->ledger->now))
 		return "start";
 	if (twin->end != job->end && twin->state == job->state)
 		return "end";
