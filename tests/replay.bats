@@ -25,7 +25,7 @@ setup() {
 }
 
 @test "putting plans off changes no start" {
-	python3 "$support/replays.py" 1 21 --plans
+	python3 "$support/replays.py" plans 1 21
 }
 
 @test "a long log taken in batches gives the totals of one loaded whole" {

@@ -182,6 +182,44 @@ def compare_with_state(seed: int) -> None:
         run(["clcheck"], shared)
 
 
+def crowded_trace(rng: Random) -> str:
+    capacity = {"cpu": 8, "gpu": 4}
+    records: list[Record] = [
+        {"kind": "node", "name": "n", "copies": rng.choice((1, 3, 5)), "capacity": capacity}
+    ]
+    submit = 0
+    for index in range(250):
+        submit += rng.choice((0, 0, 0, 5, 20))
+        duration = rng.choice((5, 20, 60, 200)) + rng.randrange(9)
+        requests: Record = {"cpu": rng.choice((1, 1, 2, 3, 5, 8))}
+        if rng.random() < 0.3:
+            requests["gpu"] = rng.choice((0.5, 1, 2))
+        records.append(
+            {
+                "kind": "job",
+                "name": f"j{index}",
+                "submit": submit,
+                "duration": duration,
+                "time_limit": duration * rng.choice((1, 2, 3)),
+                "tasks": rng.choice((1, 1, 1, 2, 3)),
+                "requests": requests,
+            }
+        )
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def compare_with_every_plan(seed: int) -> None:
+    """At a finite depth no plan is put off, however large the depth is."""
+    text = crowded_trace(Random(seed))
+    lazy, eager = (
+        jobs_in(run(["clreplay", "--cycle", f"clbackfill --depth {depth}"], text))
+        for depth in ("all", 1000)
+    )
+    for job, twin in zip(lazy, eager, strict=True):
+        if job != twin:
+            sys.exit(f"seed {seed}:\n{job}\n{twin}")
+
+
 def random_log(rng: Random) -> str:
     rows, submit = ["; MaxProcs: 64\n"], 0
     for number in range(1, 2001):
@@ -206,6 +244,7 @@ if __name__ == "__main__":
         "filters": compare_with_filters,
         "resumed": compare_with_resumed,
         "state": compare_with_state,
+        "plans": compare_with_every_plan,
         "reference": lambda seed: compare_with_reference(sys.argv[4], seed),
     }
     for each in range(int(sys.argv[2]), int(sys.argv[3])):
