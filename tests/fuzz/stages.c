@@ -172,6 +172,7 @@ replay(const char *text, struct cl_stream *stream)
 static void
 describe(struct cl_stream *stream)
 {
+	struct cl_report_request request = { .all = true, .stream = stream };
 	struct cl_plot_request chart = { .when = { CL_UNSET, CL_UNSET }, .width = 1000 };
 	struct cl_text text = { 0 };
 	cl_tables tables = { 0 };
@@ -185,7 +186,7 @@ describe(struct cl_stream *stream)
 	         &verdict);
 	cl_verdict_free(&verdict);
 	cl_view_open(&view, cl_stream_model(stream), NULL, false);
-	if (cl_report(&view, &(struct cl_report_request){ .all = true }, &tables, &err) == 0)
+	if (cl_report(&view, &request, &tables, &err) == 0)
 		cl_write_text(&tables, &(struct cl_layout){ .most_rows = SIZE_MAX }, &text);
 	cl_plot(&view, &chart, &text, &err);
 	cl_tables_free(&tables);
