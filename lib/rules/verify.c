@@ -115,14 +115,12 @@ cl_take_checked(cl_ledger *ledger, cl_id job, const struct cl_placement *placeme
 }
 
 bool
-cl_is_orphan(cl_ledger *ledger, cl_id id)
+cl_holds_if_last(cl_ledger *ledger, cl_id id, cl_rule_set rules)
 {
-	const struct cl_job *job = cl_job_at(ledger, id);
-	bool planned = job->state != CL_ASSIGNED;
+	bool planned = cl_job_at(ledger, id)->state != CL_ASSIGNED;
 
-	if (!(job->terms->near.count || (job->terms->spread.count && !planned)) ||
-	    !cl_held_tasks(ledger, id, planned))
-		return false;
+	if (!cl_held_tasks(ledger, id, planned))
+		return true;
 	const struct cl_placement *placement = cl_held_placement(ledger, id, planned, NULL);
 	struct cl_window window =
 		planned ? cl_window_at(ledger, id, cl_planned_span(ledger, id).start)
@@ -130,16 +128,25 @@ cl_is_orphan(cl_ledger *ledger, cl_id id)
 	cl_mark mark = cl_trial(ledger);
 	struct cl_ask ask;
 
-	/* It is judged as if it came last. */
 	cl_release_job(ledger, id, planned);
-	cl_ask_open(&ask, ledger, id, window,
-	            ~(CL_RULE_BIT(CL_RULE_NEAR) | (planned ? 0 : CL_RULE_BIT(CL_RULE_SPREAD))));
+	cl_ask_open(&ask, ledger, id, window, ~rules);
 	bool holds = !ask.rules || (placement->count == 1 && placement->at[0].tasks == 1
 	                                    ? cl_node_room(&ask, placement->at[0].node, 1, NULL) > 0
 	                                    : cl_take_checked(ledger, id, placement, window, NULL));
 
 	cl_rollback(ledger, mark);
-	return !holds;
+	return holds;
+}
+
+bool
+cl_is_orphan(cl_ledger *ledger, cl_id id)
+{
+	const struct cl_job *job = cl_job_at(ledger, id);
+	cl_rule_set rules = job->terms->near.count ? CL_RULE_BIT(CL_RULE_NEAR) : 0;
+
+	if (job->terms->spread.count && job->state == CL_ASSIGNED)
+		rules |= CL_RULE_BIT(CL_RULE_SPREAD);
+	return rules && !cl_holds_if_last(ledger, id, rules);
 }
 
 int64_t

@@ -11,6 +11,8 @@
  */
 bool cl_take_checked(cl_ledger *, cl_id job, const struct cl_placement *, struct cl_window,
                      struct cl_text *why);
+/* Whether these rules would allow a job's assignment or plan if it came after all the others. */
+bool cl_holds_if_last(cl_ledger *, cl_id job, cl_rule_set);
 /* Whether a waiting job's assignment or plan has lost a neighbour that near or spread needs. */
 bool cl_is_orphan(cl_ledger *, cl_id job);
 /* Whether the gang has its minimums in tasks that are placed or completed, or with planned set,

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "ledger/life.h"
+#include "ledger/tally.h"
 #include "rules/verify.h"
 #include "stages/preempt/search.h"
 
@@ -261,13 +262,49 @@ place_members(struct cl_bid *bid, struct cl_how how, const uint64_t *nodes)
 	return nodes && cl_place(bid->run->placer, bid->job, &how) == CL_YES;
 }
 
+static bool
+spreads_over(const cl_ledger *ledger, const struct cl_job *job, const cl_victims *victims)
+{
+	CL_EACH (term, job->terms->spread)
+		for (size_t i = 0; !term->soft && i < victims->count; i++) {
+			cl_ids unit = cl_unit_of(ledger, &victims->at[i].job);
+
+			CL_EACH (member, unit)
+				if (cl_selects_running(term->match, cl_job_at(ledger, *member)))
+					return true;
+		}
+	return false;
+}
+
+/* Emptying a domain may put an earlier preemptor over its skew, and waste its evictions. */
+static bool
+strike_without_skewing(struct cl_bid *bid, const cl_victims *victims)
+{
+	cl_ledger *ledger = bid->ledger;
+	cl_id_vec at_risk = { 0 };
+	bool spared = true;
+
+	CL_EACH (job, bid->planners)
+		if (spreads_over(ledger, cl_job_at(ledger, *job), victims) &&
+		    cl_holds_if_last(ledger, *job, CL_RULE_BIT(CL_RULE_SPREAD)))
+			CL_PUSH(at_risk, *job);
+	strike_all(bid, victims);
+	CL_EACH (job, at_risk)
+		spared = spared && cl_holds_if_last(ledger, *job, CL_RULE_BIT(CL_RULE_SPREAD));
+	free(at_risk.at);
+	return spared;
+}
+
 bool
 cl_enact(struct cl_bid *bid, const struct cl_verdict *verdict, struct cl_toll *toll)
 {
 	struct cl_attempt attempt = cl_attempt(bid);
 	cl_id_vec leaving = { 0 };
 
-	strike_all(bid, &verdict->choice.victims);
+	if (!strike_without_skewing(bid, &verdict->choice.victims)) {
+		cl_give_up(bid, attempt);
+		return false;
+	}
 	list_leaving(bid, &leaving);
 	struct cl_how how = { .planned = leaving.count > 0, .waived = verdict->choice.overlooked };
 
