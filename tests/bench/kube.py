@@ -30,7 +30,8 @@ class Api:
 
     def open(self, path: str, body: Obj | None = None) -> http.client.HTTPResponse:
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
-        self._link.request("POST" if body else "GET", path, body and json.dumps(body), headers)
+        payload = json.dumps(body) if body else None
+        self._link.request("POST" if body else "GET", path, payload, headers)
         response = self._link.getresponse()
         if response.status >= 300:
             raise BenchError(f"{path}: {response.status} {response.read().decode()}")
@@ -61,7 +62,8 @@ def _daemon(folder: Path, name: str, flags: list[str]) -> Iterator["subprocess.P
 def _free_ports(count: int) -> list[int]:
     with ExitStack() as stack:
         held = [stack.enter_context(socket.create_server((LOOPBACK, 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in held]
+        ports = [listener.getsockname()[1] for listener in held]
+    return ports
 
 
 def _make_certificate(folder: Path) -> None:

@@ -1,6 +1,5 @@
 """Writing a row's figures into its table in the manual."""
 
-import re
 from pathlib import Path
 
 from measure import Figure, require
@@ -22,9 +21,7 @@ def _table(figures: list[Figure]) -> str:
 def publish(page: Path, row: str, figures: list[Figure]) -> None:
     """Replaces the list that follows the comment "bench ROW"."""
     require(all(figure.value is not None for figure in figures), f"{row}: a figure is skipped")
-    pattern = rf'^(\.\\" bench {row}\n).*?^(?=\.El$)'
-    text, count = re.subn(
-        pattern, lambda found: found[1] + _table(figures), page.read_text(), flags=re.M | re.S
-    )
-    require(count == 1, f"{page} has no table for {row}")
-    page.write_text(text)
+    before, mark, rest = page.read_text().partition(f'.\\" bench {row}\n')
+    _, end, after = rest.partition(".El\n")
+    require(end, f"{page} has no table for {row}")
+    page.write_text(before + mark + _table(figures) + end + after)

@@ -85,7 +85,7 @@ def _set_running(pod: Obj, index: int, node: str) -> None:
         "terminationMessagePath": "/dev/termination-log",
         "volumeMounts": [{"mountPath": "/etc/app", "name": "settings", "readOnly": True}],
     }
-    toleration = {"effect": "NoExecute", "operator": "Exists", "tolerationSeconds": 300}
+    toleration: Obj = {"effect": "NoExecute", "operator": "Exists", "tolerationSeconds": 300}
     pod["spec"] |= {
         "dnsPolicy": "ClusterFirst",
         "nodeName": node,

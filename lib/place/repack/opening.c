@@ -290,6 +290,8 @@ cl_open_for_queue(const struct cl_repack *repack, enum cl_thrift thrift)
 static bool
 place_layout(struct opener *opener, const struct cl_layout *layout, bool may_open)
 {
+	if (!layout->berths.at)
+		return true;
 	cl_id_vec units = cl_layout_largest_first(layout, opener->ledger);
 	bool placed = true;
 
@@ -301,6 +303,7 @@ place_layout(struct opener *opener, const struct cl_layout *layout, bool may_ope
 		placed = cl_can_go_on(opener->repack->effort) &&
 		         (may_open ? place_unit(opener) : attempt(opener, 1) > 0);
 	}
+	opener->layout = NULL;
 	free(units.at);
 	return placed;
 }
