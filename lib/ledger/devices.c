@@ -173,6 +173,89 @@ cl_device_takes(const cl_ledger *ledger, const struct cl_node_devices *view, siz
 	return !is_spoken_for(view, index, view->idle) && room_on(ledger, view, index, size) > 0;
 }
 
+static struct cl_device_slack
+slack_of(const cl_ledger *ledger, cl_id node)
+{
+	struct cl_node_devices view;
+
+	cl_node_devices(ledger, node, CL_NONE, &(struct cl_window){ 0 }, &view);
+	struct cl_device_slack slack = { .stamp = ledger->epoch + 1, .resource = view.resource };
+
+	for (size_t i = 0; i < view.count; i++) {
+		const struct cl_device_state *state = &view.at[i];
+		const struct cl_device *device = described(ledger, &view, i);
+
+		if (!state->mig.slots && state->share < CL_UNIT) {
+			slack.share = CL_MAX(slack.share, CL_UNIT - state->share);
+			if (device && device->memory != CL_UNSET)
+				slack.memory = CL_MAX(slack.memory, device->memory - state->memory);
+		}
+		if (!device || !device->mig || state->share || state->memory)
+			continue;
+		CL_EACH (profile, device->mig->profiles) {
+			uint64_t bit = UINT64_C(1) << profile->name % 64;
+
+			if (!(slack.profiles & bit) &&
+			    cl_mig_room(&state->mig, device->mig, profile->name))
+				slack.profiles |= bit;
+		}
+	}
+	return slack;
+}
+
+static struct cl_device_slack *
+current_slack(cl_ledger *ledger, cl_id node)
+{
+	struct cl_device_slack *slack = &ledger->nodes.at[node].slack;
+
+	if (slack->stamp != ledger->epoch + 1)
+		*slack = slack_of(ledger, node);
+	return slack;
+}
+
+static bool
+use_devices_alike(const struct cl_size *a, const struct cl_size *b)
+{
+	return a == b ||
+	       (a->device_resource == b->device_resource && a->device_memory == b->device_memory &&
+	        a->device_profile == b->device_profile && a->device_within == b->device_within &&
+	        share_of(a) == share_of(b));
+}
+
+int32_t
+cl_device_room_now(cl_ledger *ledger, cl_id node, const struct cl_size *size)
+{
+	struct cl_device_slack *slack = current_slack(ledger, node);
+	struct cl_node_devices view;
+
+	if (slack->asked && use_devices_alike(slack->asked, size))
+		return slack->room;
+	cl_node_devices(ledger, node, size->device_resource, &(struct cl_window){ 0 }, &view);
+	slack->asked = size;
+	slack->room = cl_device_room(ledger, &view, size);
+	return slack->room;
+}
+
+bool
+cl_devices_may_take(cl_ledger *ledger, cl_id node, const struct cl_size *size)
+{
+	const struct cl_device_slack *slack = current_slack(ledger, node);
+
+	if (size->device_resource != CL_NONE && size->device_resource != slack->resource)
+		return true;
+	if (size->device_profile)
+		return slack->profiles >> size->device_profile % 64 & 1;
+	return size->device_memory <= slack->memory && share_of(size) <= slack->share;
+}
+
+void
+cl_drop_full_devices(cl_ledger *ledger, const struct cl_size *size, uint64_t *nodes)
+{
+	CL_EACH_BIT (node, nodes, ledger->words)
+		if (!cl_devices_may_take(ledger, node, size))
+			cl_bit_clear(nodes, node);
+}
+
 static uint64_t
 idle_devices(const cl_ledger *ledger, const struct cl_node_devices *view,
              const struct cl_size *size)

@@ -42,6 +42,12 @@ void cl_node_devices(const cl_ledger *, cl_id node, cl_id resource, const struct
                      struct cl_node_devices *);
 /* How many tasks of this size the devices can take. */
 int32_t cl_device_room(const cl_ledger *, const struct cl_node_devices *, const struct cl_size *);
+/* The same under the holds that are not planned. It remembers each node's last answer. */
+int32_t cl_device_room_now(cl_ledger *, cl_id node, const struct cl_size *);
+/* Quick, for a task that takes a part of a device now. Only a no is certain. */
+bool cl_devices_may_take(cl_ledger *, cl_id node, const struct cl_size *);
+/* Clears the nodes for which that says no. */
+void cl_drop_full_devices(cl_ledger *, const struct cl_size *, uint64_t *nodes);
 /* Whether a task that shares a device could go on this one. */
 bool cl_device_takes(const cl_ledger *, const struct cl_node_devices *, size_t index,
                      const struct cl_size *);

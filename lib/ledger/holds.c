@@ -21,6 +21,7 @@ note_change(cl_ledger *ledger, cl_id node)
 		books->journal_start += dropped;
 	}
 	CL_PUSH(books->journal, node);
+	ledger->nodes.at[node].slack.stamp = 0;
 }
 
 bool

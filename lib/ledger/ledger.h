@@ -52,10 +52,21 @@ struct cl_need {
 
 typedef CL_LIST(struct cl_need) cl_needs;
 
+/* The most that any one device of a node has free now; see cl_devices_may_take. */
+struct cl_device_slack {
+	uint64_t stamp;    /* the epoch plus 1, or 0 once the node's holds have changed */
+	uint64_t profiles; /* a bit for each MIG profile that fits, by its name modulo 64 */
+	cl_qty share, memory;
+	cl_id resource;
+	int32_t room;                /* the last answer of cl_device_room_now, */
+	const struct cl_size *asked; /* and its question, or NULL */
+};
+
 struct cl_node_state {
 	cl_id first_hold;
 	int32_t planned;              /* how many of its holds are */
 	struct cl_timeline *timeline; /* made on demand */
+	struct cl_device_slack slack; /* likewise */
 };
 
 /* An amount that was right at one version of the ledger. */

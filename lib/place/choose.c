@@ -40,6 +40,10 @@ best_by_score(const struct cl_ask *ask, struct cl_ranking *ranking, uint64_t *no
               cl_rule_set slow, int32_t want)
 {
 	for (int tries = 0;; tries++) {
+		/* A ranking knows only requests, and would offer one full device after another. */
+		if (tries == 1 && slow & CL_RULE_BIT(CL_RULE_DEVICES) &&
+		    cl_device_use(ask->job->size) > CL_WHOLE_DEVICES)
+			cl_drop_full_devices(ask->ledger, ask->job->size, nodes);
 		if (tries == LAZY_TRIES)
 			cl_narrow(ask, slow, nodes);
 		cl_id node = cl_ranking_best(ranking, ask, nodes);

@@ -22,7 +22,7 @@ applies(const struct cl_ask *ask)
 }
 
 static int32_t
-room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
+room_in_window(const struct cl_ask *ask, cl_id node)
 {
 	const struct cl_size *size = ask->job->size;
 	struct cl_node_devices view;
@@ -31,12 +31,25 @@ room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
 	if (wants_any_whole_devices(size) && !ask->ledger->shared_devices &&
 	    !cl_node_at(ask->ledger, node)->devices.count)
 		return CL_ANY_ROOM;
+	if (!ask->window.planned && !wants_any_whole_devices(size)) {
+		if (cl_device_use(size) > CL_WHOLE_DEVICES &&
+		    !cl_devices_may_take(ask->ledger, node, size))
+			return 0;
+		if (!ask->ledger->nodes.at[node].planned)
+			return cl_device_room_now(ask->ledger, node, size);
+	}
 	cl_node_devices(ask->ledger, node, size->device_resource, &ask->window, &view);
 	for (size_t i = 0; i < view.count; i++)
 		any_named |= view.at[i].busy;
 	if (wants_any_whole_devices(size) && !any_named)
 		return CL_ANY_ROOM;
-	int32_t tasks = cl_device_room(ask->ledger, &view, size);
+	return cl_device_room(ask->ledger, &view, size);
+}
+
+static int32_t
+room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
+{
+	int32_t tasks = room_in_window(ask, node);
 
 	if (tasks < want)
 		cl_refuse(why, 0, 0, want, tasks);

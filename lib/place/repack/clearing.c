@@ -1,5 +1,6 @@
 #include "place/repack/clearing.h"
 
+#include "base/heap.h"
 #include "ledger/devices.h"
 #include "ledger/life.h"
 #include "place/repack/subsets.h"
@@ -7,6 +8,7 @@
 #include "rules/verify.h"
 
 enum { OPENINGS_A_SIZE = 2048, MOST_CHAINS = 24, MOST_LINKS = 32, MOST_FAILURES = 3000 };
+enum { PARTS_FOR_DOMAINS = 256 };
 
 /* The search for room for one task. */
 struct hunt {
@@ -65,6 +67,8 @@ list_openings(struct hunt *hunt, size_t size)
 {
 	size_t each = CL_MAX(OPENINGS_A_SIZE / (hunt->sites.count + 1), 2);
 
+	/* In a large cluster, a few sites mean one domain of many that are yet to be tried. */
+	each = CL_MIN(each, CL_MAX(OPENINGS_A_SIZE / hunt->mover->ledger->node_count, 4));
 	hunt->openings.all.count = hunt->openings.victims.count = 0;
 	CL_EACH (site, hunt->sites)
 		if (site->least <= (int64_t)size && size <= site->residents.count &&
@@ -292,6 +296,34 @@ confinement_of(const cl_ledger *ledger, cl_id id)
 	return job->tasks > 1 ? job->terms->within : 0;
 }
 
+/* The roomiest first. Once one has done the job, the rest get a small part of the effort. */
+static void
+try_domains(struct cl_mover *mover, cl_id job, cl_sym key, struct cl_layout *best)
+{
+	cl_ledger *ledger = mover->ledger;
+	int64_t until = cl_effort_part(mover->effort, PARTS_FOR_DOMAINS, INT64_MAX);
+	cl_needs needs = cl_needs_of(ledger, cl_job_at(ledger, job)->size);
+	const struct cl_domains *domains = cl_domains_of(ledger, key);
+	cl_heap order = { 0 };
+
+	for (cl_id domain = 0; domain < domains->count; domain++) {
+		int64_t room = 0;
+
+		for (cl_id i = domains->first[domain]; i < domains->first[domain + 1]; i++)
+			room += cl_column_room(ledger, needs, domains->nodes[i], false);
+		cl_heap_push(&order, (struct cl_heap_item){ -room, domain, 0 });
+	}
+	mover->effort->spent += 20 * (int64_t)ledger->node_count;
+	while (order.count && (!best->berths.count || mover->effort->spent < until)) {
+		uint64_t *nodes = cl_no_nodes(ledger);
+
+		cl_domain_add(ledger, cl_domains_of(ledger, key), cl_heap_pop(&order).id, nodes);
+		try_among(mover, job, nodes, best);
+		free(nodes);
+	}
+	free(order.at);
+}
+
 bool
 cl_clear_for(struct cl_mover *mover, cl_id job)
 {
@@ -299,15 +331,10 @@ cl_clear_for(struct cl_mover *mover, cl_id job)
 	cl_sym key = confinement_of(ledger, job);
 	struct cl_layout best = { 0 };
 
-	if (!key)
+	if (key)
+		try_domains(mover, job, key, &best);
+	else
 		try_among(mover, job, mover->targets, &best);
-	for (cl_id domain = 0; key && domain < cl_domains_of(ledger, key)->count; domain++) {
-		uint64_t *nodes = cl_no_nodes(ledger);
-
-		cl_domain_add(ledger, cl_domains_of(ledger, key), domain, nodes);
-		try_among(mover, job, nodes, &best);
-		free(nodes);
-	}
 	bool cleared = best.berths.count && move_and_place(mover, &best, job, true);
 
 	cl_layout_free(&best);

@@ -164,13 +164,18 @@ allowed_for(struct builder *builder, const struct cl_berth *berth)
 	const struct cl_repack *repack = builder->projection->repack;
 	cl_ledger *ledger = builder->ledger;
 	cl_mark mark = cl_trial(ledger);
+	cl_rule_set lasting = LASTING_RULES;
 	struct cl_ask ask;
 
 	cl_edit_job(ledger, berth->job)->flavor = berth->flavor;
 	cl_ask_open(&ask, ledger, berth->job, cl_window_now(ledger, berth->job),
 	            builder->relaxed ? CL_RULE_BIT(CL_RULE_FLAVOR) : 0);
 	memcpy(builder->nodes, ask.allowed->bits, ledger->words * sizeof(uint64_t));
-	cl_narrow(&ask, ask.rules & LASTING_RULES, builder->nodes);
+	if (cl_device_use(ask.job->size) > CL_WHOLE_DEVICES) {
+		cl_drop_full_devices(ledger, ask.job->size, builder->nodes);
+		lasting &= ~CL_RULE_BIT(CL_RULE_DEVICES); /* too slow for each job on each node */
+	}
+	cl_narrow(&ask, ask.rules & lasting, builder->nodes);
 	if (repack->late && cl_bit(repack->prompt, berth->job))
 		cl_bits_remove(builder->nodes, repack->late, ledger->words);
 	/* A running job may stay where it could not start. */

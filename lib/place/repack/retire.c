@@ -5,6 +5,11 @@
 #include "ledger/outage.h"
 
 enum order { FEWEST_MOVES, LIGHTEST, DEAREST, ORDERS };
+enum depth {
+	QUICK,    /* jobs move to where there is room */
+	THOROUGH, /* then also by chains of moves, and onto spares */
+	RENEWING, /* onto spares first */
+};
 enum { MOST_MERGED = 8 };
 
 struct candidate {
@@ -249,9 +254,40 @@ replace_node(struct sweep *sweep, size_t index)
 		sweep->pooled[pool]++;
 }
 
-/* The thorough sweep also makes room by chains of moves, and takes spares into use. */
+static void
+replace_nodes(struct sweep *sweep)
+{
+	for (size_t i = 0; i < sweep->candidates.count; i++)
+		if (is_worth_trying(sweep, sweep->candidates.at[i].node))
+			replace_node(sweep, i);
+}
+
+/* A node that takes a job stays, so while spares are the better buy only they take any. */
+static void
+renew_nodes(struct sweep *sweep, const uint64_t *targets, int64_t until)
+{
+	struct cl_mover *mover = sweep->mover;
+	size_t words = sweep->ledger->words;
+
+	cl_bits_remove(mover->targets, sweep->result.candidates, words);
+	for (size_t i = 0; i < sweep->candidates.count && mover->effort->spent < until &&
+	                   cl_can_go_on(mover->effort);
+	     i++) {
+		cl_id node = sweep->candidates.at[i].node;
+
+		if (!is_worth_trying(sweep, node))
+			continue;
+		if (evacuate(sweep, node, false).obstacle)
+			replace_node(sweep, i);
+		else
+			record_emptied(sweep, node, CL_NONE);
+	}
+	cl_bits_or(mover->targets, targets, words);
+	cl_bits_remove(mover->targets, sweep->result.emptied, words);
+}
+
 static struct cl_retirement
-sweep_in(const struct cl_retirement *request, enum order order, bool thorough)
+sweep_in(const struct cl_retirement *request, enum order order, enum depth depth)
 {
 	struct cl_mover *mover = request->mover;
 	cl_ledger *ledger = mover->ledger;
@@ -266,17 +302,18 @@ sweep_in(const struct cl_retirement *request, enum order order, bool thorough)
 	sweep.spares_taken = cl_alloc(request->spares.count + 1, sizeof(size_t));
 	sweep.pooled = cl_alloc(request->costs->pools.count + 1, sizeof(int64_t));
 	rank_candidates(&sweep, order);
+	if (depth == RENEWING)
+		renew_nodes(&sweep, targets, cl_effort_part(mover->effort, 2, INT64_MAX));
 	uint64_t *tiers = prefer_the_last(&sweep);
 
 	empty_nodes(&sweep, false, INT64_MAX);
 	memset(mover->tiers, 0, sizeof(mover->tiers));
-	if (thorough)
+	if (depth == THOROUGH) {
 		empty_nodes(
 			&sweep, true,
 			cl_effort_part(mover->effort, request->spares.count ? 4 : 1, INT64_MAX));
-	for (size_t i = 0; thorough && i < sweep.candidates.count; i++)
-		if (is_worth_trying(&sweep, sweep.candidates.at[i].node))
-			replace_node(&sweep, i);
+		replace_nodes(&sweep);
+	}
 	cl_moves_since(mover, moment, &sweep.result.moves);
 	cl_mover_end(mover, moment, false);
 	free(mover->targets);
@@ -311,11 +348,13 @@ cl_retire(struct cl_retirement *retirement)
 	const struct cl_retirement request = *retirement;
 	enum order best = FEWEST_MOVES;
 
-	*retirement = sweep_in(&request, best, false);
+	*retirement = sweep_in(&request, best, QUICK);
 	for (enum order order = LIGHTEST; order < ORDERS; order++)
-		if (keep_better(retirement, sweep_in(&request, order, false)))
+		if (keep_better(retirement, sweep_in(&request, order, QUICK)))
 			best = order;
-	keep_better(retirement, sweep_in(&request, best, true));
+	if (request.spares.count)
+		keep_better(retirement, sweep_in(&request, DEAREST, RENEWING));
+	keep_better(retirement, sweep_in(&request, best, THOROUGH));
 }
 
 void

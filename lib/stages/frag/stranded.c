@@ -9,7 +9,7 @@
 #include "stages/frag/parts.h"
 
 /* Shapes times nodes. Past this, the rarest shapes are left out. */
-enum { MOST_QUESTIONS = 12000000 };
+enum { MOST_QUESTIONS = 12000000, MOST_ABOUT_DEVICES = 1000000 };
 
 struct shape {
 	cl_id job;
@@ -422,7 +422,9 @@ cl_note_stranded(const struct cl_run *run)
 	struct survey survey = { run, ledger,
 		                 .index = cl_alloc(ledger->columns.count + 1, sizeof(cl_id)) };
 	shape_vec shapes = shapes_of(run, cl_is_waiting);
-	size_t most = MOST_QUESTIONS / (ledger->node_count + 1) + 1;
+	size_t most = (ledger->shared_devices ? MOST_ABOUT_DEVICES : MOST_QUESTIONS) /
+	                      (ledger->node_count + 1) +
+	              1;
 
 	cl_json_string(&run->notes->totals, "workload", shapes.count ? "waiting" : "placed");
 	if (!shapes.count)

@@ -7,7 +7,7 @@
 #include "place/walk.h"
 #include "stages/scale/catalog.h"
 
-enum { SHARED_STAND_INS = 1024 };
+enum { SHARED_STAND_INS = 3072 };
 
 struct shrinking {
 	const struct cl_run *run;
