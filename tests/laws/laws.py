@@ -22,11 +22,16 @@ PLACING = (
 )  # fmt: skip
 DECIDING = ("clfeas", "clprio --age 600", "cldrf", "clquota", "clgang", "clpreempt", "clpreempt")
 RESHAPING = (
-    "clfrag", "clfrag --plan", "clfrag --plan --goal empty", "clscale", "clscale --derive --boot 20",
-    "clscale --down", "clscale --down --derive", "clbind", "cledit --apply-moves",
+    "clfrag", "clfrag --plan", "clfrag --plan --goal empty", "clscale", "clscale --down",
+    "clscale --derive --boot 20", "clscale --down --derive", "clbind", "cledit --apply-moves",
     "cledit --cordon @name=n0", "cledit --drain @name=n0",
 )  # fmt: skip
 SCALING = (["clscale --boot 7"], ["clscale", "clscale --down --empty"], ["clfrag --plan"])
+COST_KEYS = {
+    "price": ("remaining", "price"),
+    "nodes": ("remaining", "nodes_added", "nodes_used"),
+    "moves": ("moves",),
+}
 DECISIONS = {
     "state", "flavor", "rank", "placement", "plan", "start", "end", "reason", "blockers", "attempt",
     "evictions", "node", "bypassed", "now", "unschedulable", "history", "history_at",
@@ -109,11 +114,10 @@ def gives_reasons(stage, text):
         require(not is_waiting(job) or job.get("reason"), f"{stage} gives no reason", job["name"])
     totals = load(text)[-1].get("totals", {})
     if "lower_bound" in totals:
-        keys = {"price": ("remaining", "price"), "moves": ("moves",),
-                "nodes": ("remaining", "nodes_added", "nodes_used")}[totals["objective"]]  # fmt: skip
-        cost = next(totals[key] for key in keys if key in totals)
-        require(totals["lower_bound"] <= cost, f"{stage} is below its bound", totals)
-        require(totals["optimal"] == (totals["lower_bound"] == cost), f"{stage} claims too much", totals)
+        cost = next(totals[key] for key in COST_KEYS[totals["objective"]] if key in totals)
+        bound = totals["lower_bound"]
+        require(bound <= cost, f"{stage} is below its bound", totals)
+        require(totals["optimal"] == (bound == cost), f"{stage} claims too much", totals)
 
 
 def settled(records, stages):
@@ -187,6 +191,10 @@ def move_case(rng):
     return snapshot(Dice(rng)), [scatter, "clbind", "climport --now 10", mover]
 
 
+def is_emptied(record):
+    return record.get("clfrag", {}).get("emptied") or record.get("clscale", {}).get("retire")
+
+
 def try_moves(records, stages):
     """Law 4 for plans: every move can be made, and does what the plan says that it will."""
     planned = settled(records, stages)
@@ -201,8 +209,7 @@ def try_moves(records, stages):
                 if job.get("clfrag", {}).get("starts") == "after_moves"]  # fmt: skip
     for name in promised:
         require(not is_waiting(after[name]), "the moves do not start their job", name)
-    emptied = {each["name"] for each in load(planned) if each["kind"] == "node" and (
-        each.get("clfrag", {}).get("emptied") or each.get("clscale", {}).get("retire"))}  # fmt: skip
+    emptied = {each["name"] for each in load(planned) if is_emptied(each)}
     require(promised or emptied, "the moves gain nothing")
     for job in jobs_of(done.stdout):
         on = {spot["node"] for spot in job.get("placement", ())}

@@ -31,8 +31,11 @@ def linear(terms):
 
 def cheapest(nodes, jobs, pools=()):
     """The least price of nodes that hold all the jobs. A pool is some nodes and a cap on them."""
-    at = {(job["name"], node["name"]): f"{job['name']}_{node['name']}"
-          for job in jobs for node in nodes}  # fmt: skip
+    at = {
+        (job["name"], node["name"]): f"{job['name']}_{node['name']}"
+        for job in jobs
+        for node in nodes
+    }
     rows = [linear((1, at[job["name"], node["name"]]) for node in nodes) + " = 1" for job in jobs]
     for node, following in zip(nodes, [*nodes[1:], {}], strict=True):
         name = node["name"]
@@ -41,18 +44,29 @@ def cheapest(nodes, jobs, pools=()):
             rows.append(f"{load} - {node['capacity'][resource]} {name} <= 0")
         loners = [(1, at[job["name"], name]) for job in jobs if "apart" in job]
         rows.append(f"{linear(loners)} - {name} <= 0")
-        rows += [f"{at[job['name'], name]} = 0" for job in jobs
-                 if job.get("require") not in (None, f"zone={node['labels']['zone']}")]  # fmt: skip
+        rows += [
+            f"{at[job['name'], name]} = 0"
+            for job in jobs
+            if job.get("require") not in (None, f"zone={node['labels']['zone']}")
+        ]
         if following | {"name": name} == node:  # Of equal nodes, the first are used.
             rows.append(f"{name} - {following['name']} >= 0")
     rows += [linear((1, node["name"]) for node in pool) + f" <= {cap}" for pool, cap in pools]
     names = [node["name"] for node in nodes]
-    return solve(linear((node["price"], node["name"]) for node in nodes), rows, [*names, *at.values()])
+    return solve(
+        linear((node["price"], node["name"]) for node in nodes), rows, [*names, *at.values()]
+    )
 
 
 def sorts(rng, count):
-    return [{"capacity": amounts(rng, 8, 16), "price": rng.randint(2, 9),
-             "labels": {"zone": "ab"[index % 2]}} for index in range(count)]  # fmt: skip
+    return [
+        {
+            "capacity": amounts(rng, 8, 16),
+            "price": rng.randint(2, 9),
+            "labels": {"zone": "ab"[index % 2]},
+        }
+        for index in range(count)
+    ]
 
 
 def nodes_of(sort, prefix, count):
@@ -60,10 +74,17 @@ def nodes_of(sort, prefix, count):
 
 
 def workload(rng, count):
-    rules = ({}, {}, {}, {"require": "zone=a"},
-             {"labels": {"app": "db"}, "apart": [{"match": "app=db"}]})  # fmt: skip
-    return [{"kind": "job", "name": f"j{index}", "requests": amounts(rng, 1, 7), **rng.choice(rules)}
-            for index in range(count)]  # fmt: skip
+    rules = (
+        {},
+        {},
+        {},
+        {"require": "zone=a"},
+        {"labels": {"app": "db"}, "apart": [{"match": "app=db"}]},
+    )
+    return [
+        {"kind": "job", "name": f"j{index}", "requests": amounts(rng, 1, 7), **rng.choice(rules)}
+        for index in range(count)
+    ]
 
 
 def output_of(pipeline, records):
@@ -96,8 +117,16 @@ def offers(rng):
     records, nodes = [], []
     for index, sort in enumerate(sorts(rng, 3)):
         cap, pool = rng.randint(1, 4), {"pool": "p", "max_pool_nodes": 3} if index < 2 else {}
-        records.append({"kind": "offer", "name": f"s{index}", **sort, **pool, "max_nodes": cap,
-                        "overhead": {"cpu": 1}})  # fmt: skip
+        records.append(
+            {
+                "kind": "offer",
+                "name": f"s{index}",
+                **sort,
+                **pool,
+                "max_nodes": cap,
+                "overhead": {"cpu": 1},
+            }
+        )
         left = sort["capacity"] | {"cpu": sort["capacity"]["cpu"] - 1}
         nodes += nodes_of(sort | {"capacity": left}, f"s{index}", cap)
     jobs = workload(rng, rng.randint(4, 8))
@@ -110,7 +139,9 @@ def offers(rng):
 
 def retiring(rng):
     """The optimum lies between the bound and the result."""
-    nodes = [node for index, sort in enumerate(sorts(rng, 2)) for node in nodes_of(sort, f"s{index}", 3)]
+    nodes = [
+        node for index, sort in enumerate(sorts(rng, 2)) for node in nodes_of(sort, f"s{index}", 3)
+    ]
     stream = output_of(["clpack --score least-allocated", "clbind"], nodes + workload(rng, 7))
     jobs = [record for record in stream if record.get("state") == "running"]
     best, totals = cheapest(nodes, jobs), totals_of("clscale --down", nodes + jobs)
@@ -119,11 +150,23 @@ def retiring(rng):
 
 def relaxation(rng):
     """With too many jobs for a proof, the bound is about that of the linear relaxation."""
-    kinds = [{"kind": "offer", "name": f"s{index}", "capacity": amounts(rng, 8, 99),
-              "price": rng.randint(10, 99)} for index in range(5)]  # fmt: skip
-    jobs = [{"kind": "job", "name": f"j{index}", "requests": amounts(rng, 1, 7)} for index in range(300)]
-    rows = [linear((kind["capacity"][resource], kind["name"]) for kind in kinds)
-            + f" >= {sum(job['requests'][resource] for job in jobs)}" for resource in RESOURCES]  # fmt: skip
+    kinds = [
+        {
+            "kind": "offer",
+            "name": f"s{index}",
+            "capacity": amounts(rng, 8, 99),
+            "price": rng.randint(10, 99),
+        }
+        for index in range(5)
+    ]
+    jobs = [
+        {"kind": "job", "name": f"j{index}", "requests": amounts(rng, 1, 7)} for index in range(300)
+    ]
+    rows = [
+        linear((kind["capacity"][resource], kind["name"]) for kind in kinds)
+        + f" >= {sum(job['requests'][resource] for job in jobs)}"
+        for resource in RESOURCES
+    ]
     least = solve(linear((kind["price"], kind["name"]) for kind in kinds), rows)
     totals = totals_of("clscale --steps 1000000", kinds + jobs)
     assert 0.995 * least <= totals["lower_bound"] <= totals["price"], (least, totals)

@@ -107,12 +107,23 @@ own_obstacle(const cl_ledger *ledger, cl_id id, const struct cl_selector *jobs,
 	return cl_selects(jobs, &subject) ? CL_NO_OBSTACLE : CL_NOT_ASKED;
 }
 
+/* This and the count below go by holds, so as not to cost what a replay has left behind. */
 void
 cl_drop_moves(cl_ledger *ledger)
 {
-	for (cl_id id = 0; id < ledger->model->jobs.count; id++)
-		if (cl_job_at(ledger, id)->rare->plan && cl_job_at(ledger, id)->state == CL_RUNNING)
-			cl_drop_plan(ledger, id);
+	cl_id_vec jobs = { 0 };
+
+	for (size_t i = 0; ledger->planned && i < ledger->holds.count; i++) {
+		const struct cl_hold *hold = &ledger->holds.at[i];
+
+		if (hold->job != CL_NONE && hold->planned &&
+		    cl_job_at(ledger, hold->job)->state == CL_RUNNING)
+			CL_PUSH(jobs, hold->job);
+	}
+	cl_sort_ids(&jobs);
+	CL_EACH (job, jobs)
+		cl_drop_plan(ledger, *job);
+	free(jobs.at);
 }
 
 size_t
@@ -120,8 +131,12 @@ cl_count_running(const cl_ledger *ledger)
 {
 	size_t count = 0;
 
-	CL_EACH (job, ledger->model->jobs)
-		count += job->state == CL_RUNNING && !job->removed;
+	for (cl_id id = 0; id < ledger->holds.count; id++) {
+		cl_id job = ledger->holds.at[id].job;
+
+		count += job != CL_NONE && ledger->first_hold.at[job] == id &&
+		         cl_job_at(ledger, job)->state == CL_RUNNING;
+	}
 	return count;
 }
 

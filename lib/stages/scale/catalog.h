@@ -50,7 +50,7 @@ typedef CL_VEC(struct cl_derived) cl_derived_vec;
 void cl_derive_offers(const struct cl_catalog *, cl_derived_vec *);
 
 /* daemons.c: one job for each daemon that runs, or waits to run, on any number of nodes. */
-cl_id_vec cl_distinct_daemons(const cl_ledger *);
+cl_id_vec cl_distinct_daemons(cl_ledger *);
 /* What those of them that would land on the node take. It copies like, unless that is CL_NONE. */
 cl_amounts cl_daemon_overhead(const cl_ledger *, const cl_id_vec *daemons, const struct cl_node *,
                               cl_id like);

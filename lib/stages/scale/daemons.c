@@ -1,6 +1,7 @@
 /* Which daemons a new node would run. */
 #include <string.h>
 
+#include "ledger/queue.h"
 #include "stages/scale/catalog.h"
 
 /* Kubernetes' static pods are owned by their node, and go to no other. */
@@ -43,24 +44,39 @@ occurrence_of(const cl_ledger *ledger, cl_id id, struct cl_map *on_nodes, uint64
 	return (*cl_map_put(on_nodes, (uintptr_t)cl_share(place, sizeof(place))))++;
 }
 
-cl_id_vec
-cl_distinct_daemons(const cl_ledger *ledger)
+/* In input order. */
+static cl_id_vec
+live_daemons(cl_ledger *ledger)
 {
-	struct cl_map seen = { 0 }, on_nodes = { 0 };
+	cl_ids queue = cl_queue(ledger);
 	cl_id_vec daemons = { 0 };
 
-	for (cl_id id = 0; id < ledger->model->jobs.count; id++) {
-		const struct cl_job *job = cl_job_at(ledger, id);
+	CL_EACH (job, queue)
+		if (cl_job_at(ledger, *job)->terms->daemon)
+			CL_PUSH(daemons, *job);
+	CL_EACH (hold, ledger->holds)
+		if (hold->job != CL_NONE && cl_job_at(ledger, hold->job)->terms->daemon)
+			CL_PUSH(daemons, hold->job);
+	cl_sort_ids(&daemons);
+	return daemons;
+}
 
-		if (!job->terms->daemon || cl_is_finished(job) || !cl_is_entered(ledger, id))
-			continue;
+cl_id_vec
+cl_distinct_daemons(cl_ledger *ledger)
+{
+	struct cl_map seen = { 0 }, on_nodes = { 0 };
+	cl_id_vec live = live_daemons(ledger), daemons = { 0 };
+
+	CL_EACH (id, live) {
+		const struct cl_job *job = cl_job_at(ledger, *id);
 		uint64_t identity = identity_of(job), *known = cl_map_put(&seen, identity);
 
-		if (is_static(job) || occurrence_of(ledger, id, &on_nodes, identity) >= *known) {
-			CL_PUSH(daemons, id);
+		if (is_static(job) || occurrence_of(ledger, *id, &on_nodes, identity) >= *known) {
+			CL_PUSH(daemons, *id);
 			++*known;
 		}
 	}
+	free(live.at);
 	cl_map_free(&seen);
 	cl_map_free(&on_nodes);
 	return daemons;

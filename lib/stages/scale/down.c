@@ -300,6 +300,32 @@ remove_empty_nodes(const struct shrinking *shrinking)
 	free(empty.at);
 }
 
+static bool
+holds_only_daemons(const cl_ledger *ledger, cl_id node)
+{
+	CL_EACH_NODE_HOLD (hold, ledger, node)
+		if (!cl_job_at(ledger, hold->job)->terms->daemon)
+			return false;
+	return true;
+}
+
+/* What --empty comes to, where nobody reads why the other nodes stay. */
+static void
+retire_without_search(cl_ledger *ledger, const struct cl_selector *nodes)
+{
+	struct cl_outage outage = { 0 };
+	cl_id_vec empty = { 0 };
+
+	for (cl_id node = 0; node < ledger->node_count; node++)
+		if (!cl_node_at(ledger, node)->removed && holds_only_daemons(ledger, node) &&
+		    !obstacle_of(ledger, node, nodes, true))
+			CL_PUSH(empty, node);
+	if (empty.count)
+		cl_remove_nodes(ledger, (cl_ids){ empty.at, empty.count }, &outage);
+	cl_outage_free(&outage);
+	free(empty.at);
+}
+
 void
 cl_scale_down(const struct cl_run *run, struct cl_catalog *catalog, struct cl_effort *effort,
               const struct cl_selector *nodes, bool only_empty)
@@ -314,6 +340,10 @@ cl_scale_down(const struct cl_run *run, struct cl_catalog *catalog, struct cl_ef
 
 	cl_drop_moves(run->ledger);
 	cl_place_waiting(run->placer, NULL, run->explain);
+	if (only_empty && !run->notes) {
+		retire_without_search(run->ledger, nodes);
+		return;
+	}
 	cl_mark mark = cl_trial(run->ledger);
 
 	take_stock(&shrinking, nodes, only_empty);
