@@ -318,6 +318,17 @@ offer_tasks(const struct cl_stocks *stocks, const struct cl_hold *hold, int64_t 
 	}
 }
 
+static int
+by_place(const void *first, const void *second, void *unused)
+{
+	const struct cl_victim *a = first, *b = second;
+
+	if (a->node != b->node)
+		return CL_COMPARE(a->node, b->node);
+	return a->devices != b->devices ? CL_COMPARE(a->devices, b->devices)
+	                                : CL_COMPARE(a->slot, b->slot);
+}
+
 static void
 offer_running(struct cl_stocks *stocks, cl_id id, cl_id node, cl_victims *victims)
 {
@@ -326,6 +337,7 @@ offer_running(struct cl_stocks *stocks, cl_id id, cl_id node, cl_victims *victim
 	const struct cl_gang_facts *facts = gang == CL_NONE ? NULL : facts_of(stocks, gang);
 	int64_t held = cl_held_tasks(ledger, id, false);
 	int64_t spare = cl_spare_tasks(ledger, id, facts ? facts->surplus : CL_UNLIMITED);
+	size_t first = victims->count;
 
 	if (!held || is_immune(stocks, id))
 		return;
@@ -333,6 +345,10 @@ offer_running(struct cl_stocks *stocks, cl_id id, cl_id node, cl_victims *victim
 		if (spare && !hold->planned && !hold->leaving &&
 		    (node == CL_NONE || hold->node == node))
 			offer_tasks(stocks, hold, CL_MIN(spare, held - 1), victims);
+	/* The order of holds tells how they were taken, which a stream does not record. */
+	if (victims->count > first)
+		cl_sort(victims->at + first, victims->count - first, sizeof(*victims->at), by_place,
+		        NULL);
 	if (!facts || spare == held)
 		offer(stocks, victim_of(stocks, id, node, CL_STOP, held), victims);
 	if (facts && facts->may_fall) {
