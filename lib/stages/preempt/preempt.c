@@ -229,9 +229,12 @@ walk_once(struct preemption *preemption, struct cl_walk *walk)
 	bid->horizon = bid->ledger->now;
 	cl_ranking_close(bid->ranking);
 	bid->ranking = NULL;
-	CL_EACH (job, preemption->queue)
-		if (cl_job_at(bid->ledger, *job)->rare->plan)
-			cl_export_job(bid->ledger, *job);
+	CL_EACH (job, preemption->queue) {
+		if (!cl_job_at(bid->ledger, *job)->rare->plan)
+			continue;
+		cl_export_job(bid->ledger, *job);
+		cl_stocks_touch_plan(&bid->stocks, *job); /* the walk is about to lift it */
+	}
 	int64_t taken =
 		preemption->toll.revoked + preemption->toll.evicted + preemption->toll.shrunk;
 
