@@ -1,8 +1,12 @@
 # The vector paths against a build without them, on inputs that fill whole vectors.
 
+# A sanitized build has no vector paths, and one for coverage is not optimised.
+takes_vector_paths() {
+	[ -z "${SANITIZE-}${COVERAGE-}" ] && grep -qw avx2 /proc/cpuinfo
+}
+
 setup_file() {
-	[ -z "${SANITIZE-}${COVERAGE-}" ] || skip 'this build has no vector paths, or is not optimised'
-	grep -qw avx2 /proc/cpuinfo || skip 'this processor takes the portable paths anyway'
+	takes_vector_paths || return 0
 	export PORTABLE=$BATS_FILE_TMPDIR
 	cd "$BATS_TEST_DIRNAME/.." || return
 	# Only the sources that have vector paths are compiled again.
@@ -14,6 +18,7 @@ setup_file() {
 }
 
 setup() {
+	takes_vector_paths || skip 'this build, or this processor, takes the portable paths anyway'
 	cd "$BATS_TEST_TMPDIR" || return
 }
 

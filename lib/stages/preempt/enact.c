@@ -174,8 +174,13 @@ count_casualty(struct cl_bid *bid, const struct cl_casualty *casualty, struct cl
 
 	toll->broken += casualty->broken;
 	if (loss < CL_SHRINK || cl_is_waiting(job)) {
+		/* A plan that is made and lost in two walks would be in every one. */
+		bool again = (*cl_map_put(&toll->times_revoked, casualty->job))++ &&
+		             loss == CL_DROP_PLAN;
+
 		toll->revoked++;
-		toll->reopened |= cl_queue_compare(ledger->model, casualty->job, bid->job) < 0;
+		toll->reopened |=
+			!again && cl_queue_compare(ledger->model, casualty->job, bid->job) < 0;
 		if (bid->run->explain && cl_is_waiting(job))
 			cl_block(ledger, casualty->job, CL_BLOCKED, "preemption", "gave way to %s",
 			         name_of(bid, bid->job));
@@ -350,6 +355,7 @@ cl_revoke_orphans(struct cl_bid *bid, cl_ids queue, struct cl_toll *toll)
 				if (bid->run->explain)
 					cl_block(ledger, *member, CL_CONSTRAINT, "preemption",
 					         "a neighbour that it needed has lost its place");
+				++*cl_map_put(&toll->times_revoked, *member);
 				toll->revoked++;
 				toll->reopened = true;
 			}

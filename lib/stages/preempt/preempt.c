@@ -209,12 +209,15 @@ write_totals(const struct cl_run *run, const struct preemption *preemption)
 {
 	struct cl_text *totals = &run->notes->totals;
 	const struct cl_toll *toll = &preemption->toll;
+	int64_t preempting = 0;
 
+	CL_EACH (job, preemption->bid.planners)
+		preempting += cl_held_tasks(run->ledger, *job, true) > 0;
 	cl_conclude_placing(run);
-	cl_json_integer(totals, "preempting", (int64_t)preemption->bid.planners.count);
+	cl_json_integer(totals, "preempting", preempting);
 	cl_json_integer(totals, "evicted", toll->evicted);
 	cl_json_integer(totals, "tasks_evicted_alone", toll->shrunk);
-	cl_json_integer(totals, "revoked", toll->revoked);
+	cl_json_integer(totals, "revoked", (int64_t)toll->times_revoked.count);
 	cl_json_integer(totals, "over_budget", toll->broken);
 	cl_json_thousandths(totals, "lost", toll->lost);
 }
@@ -273,6 +276,7 @@ run_preempt(const struct cl_run *run, const void *given, struct cl_error *err)
 	if (run->notes)
 		write_totals(run, &preemption);
 	close_bid(bid);
+	cl_map_free(&preemption.toll.times_revoked);
 	CL_VEC_FREE(preemption.queue);
 	return 0;
 }

@@ -109,7 +109,8 @@ bool cl_is_single(const struct cl_bid *);
 struct cl_toll {
 	int64_t evicted, shrunk, revoked, broken;
 	cl_sum lost;
-	bool reopened; /* a job whose turn is over has lost its place */
+	struct cl_map times_revoked; /* by job */
+	bool reopened;               /* a job whose turn is over has lost its place */
 };
 
 /* Evicts the victims, and plans or assigns the members. False, with nothing changed, if it cannot.
