@@ -143,6 +143,8 @@ def try_cycle(records, stages):
     text = settled(records, [])
     found = violations(text)
     for stage in stages:
+        if "@name=n0" in stage and '"name":"n0"' not in text:  # It has been retired.
+            continue
         out = run(stage, text)
         require(out == run(stage, text, ELSEWHERE), f"{stage} differs between runs")  # Law 3.
         keeps_the_stream(stage, text, out)
