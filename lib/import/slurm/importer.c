@@ -120,7 +120,7 @@ recognises(const struct cl_import *import, const char *head, size_t size)
 }
 
 static void
-read_line(struct reader *reader, char *line, struct cl_origin origin)
+read_line(struct reader *reader, char *line, struct cl_origin origin, bool is_open)
 {
 	struct slurm_table *table = &reader->table;
 	const char *text = line + strspn(line, " \t"), *advice = dead_end(line);
@@ -130,20 +130,23 @@ read_line(struct reader *reader, char *line, struct cl_origin origin)
 	if (advice && !reader->is_skipping)
 		slurm_report(reader->dump, origin, "%s", advice);
 	reader->is_skipping |= advice != NULL;
+	if (!*text)
+		slurm_note_blank(&reader->pairs.progress, is_open);
 	if (!*text || *text == '#' || is_remark(line) || is_date(line))
 		return;
 	if (slurm_table_header(table, line)) {
-		slurm_pairs_end(&reader->pairs, false);
+		slurm_pairs_end(&reader->pairs);
 		reader->is_skipping = false;
 		return;
 	}
 	if (reader->is_skipping && !slurm_starts_record(line) && !strstr(line, " = "))
 		return;
 	reader->is_skipping = false;
-	if (!is_row && slurm_pairs_line(&reader->pairs, line, origin))
+	if (!is_row && slurm_pairs_line(&reader->pairs, line, origin)) {
 		table->is_open = false;
-	else if (table->is_open)
-		slurm_table_row(table, reader->dump, line, origin);
+		reader->pairs.progress.is_open = is_open;
+	} else if (table->is_open)
+		slurm_table_row(table, reader->dump, line, origin, is_open);
 	else
 		slurm_report(reader->dump, origin,
 		             "the line is no part of a Slurm output that can be read");
@@ -153,7 +156,6 @@ static int
 read_text(struct cl_import *import, void *state, struct cl_source *source, struct cl_error *err)
 {
 	struct reader reader = { .dump = state, .pairs.dump = state };
-	bool may_be_cut = false;
 	int status;
 
 	reader.dump->import = import;
@@ -166,10 +168,9 @@ read_text(struct cl_import *import, void *state, struct cl_source *source, struc
 
 		if ((status = cl_source_read_line(source, &line, &size, err)) <= 0)
 			break;
-		may_be_cut = cl_source_line_was_open(source);
-		read_line(&reader, line, origin);
+		read_line(&reader, line, origin, cl_source_line_was_open(source));
 	}
-	slurm_pairs_end(&reader.pairs, may_be_cut);
+	slurm_pairs_end(&reader.pairs);
 	slurm_table_close(&reader.table);
 	return status;
 }

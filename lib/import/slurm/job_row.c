@@ -260,6 +260,12 @@ read_memory(struct reading *reading, struct slurm_request *request)
 		                          "node, as taken here, or each CPU");
 }
 
+static bool
+names_gpus(const struct reading *reading, int field)
+{
+	return text_in(reading, field) && strstr(text_in(reading, field), "gpu");
+}
+
 static void
 read_gres(struct reading *reading, struct slurm_request *request)
 {
@@ -285,6 +291,9 @@ read_gres(struct reading *reading, struct slurm_request *request)
 			slurm_add(&typed, slurm_untyped(amount->resource), amount->value);
 	CL_EACH (amount, typed)
 		slurm_raise(&request->total, amount->resource, amount->value);
+	request->has_gpu_total = names_gpus(reading, JOB_GRES_PER_JOB) &&
+	                         !names_gpus(reading, JOB_GRES_PER_NODE) &&
+	                         !names_gpus(reading, JOB_GRES_PER_TASK);
 }
 
 /* The most that a list such as "gres/gpu:6" gives for each GRES, times what the job has of that. */

@@ -79,6 +79,15 @@ is_key(const char *text)
 	return size > 0 && text[size] == '=';
 }
 
+static bool
+is_free_text(const char *key)
+{
+	for (size_t i = 0; i < CL_COUNT(free_texts); i++)
+		if (starts(key, free_texts[i]))
+			return true;
+	return false;
+}
+
 /* A value runs up to the next key, since it may hold spaces. */
 static const char *
 value_end(const char *key, const char *value, bool leads_line)
@@ -87,9 +96,8 @@ value_end(const char *key, const char *value, bool leads_line)
 
 	if (starts(key, "JobName="))
 		return strstr(value, " UserId=") ? strstr(value, " UserId=") : strchr(value, '\0');
-	for (size_t i = 0; leads_line && i < CL_COUNT(free_texts); i++)
-		if (starts(key, free_texts[i]))
-			return strchr(value, '\0');
+	if (leads_line && is_free_text(key))
+		return strchr(value, '\0');
 	for (end = end ? end : value; *end; end += strspn(end, SPACE)) {
 		end += strcspn(end, SPACE);
 		if (is_key(end + strspn(end, SPACE)))
@@ -140,8 +148,12 @@ static void
 read_pairs(struct slurm_pairs *pairs, const char *line, bool opens)
 {
 	struct slurm_draft *draft = &pairs->draft;
-	const char *first = line + strspn(line, SPACE);
+	const char *first = line + strspn(line, SPACE), *word = strrchr(line, ' ');
+	struct slurm_progress *progress = &pairs->progress;
 
+	slurm_note_progress(progress, draft->kind, line);
+	progress->is_closed = false;
+	progress->ends_in_key = word && word[1] && !strchr(word, '=');
 	for (const char *key = first; is_key(key);) {
 		size_t size = word_size(key);
 		const char *value = key + size + 1,
@@ -154,6 +166,9 @@ read_pairs(struct slurm_pairs *pairs, const char *line, bool opens)
 			set_value(draft, field, value, end);
 		if (starts(key, "CPUTot=") || starts(key, "TotalNodes=") || starts(key, "JobId="))
 			draft->trust = SLURM_DETAILED;
+		progress->last_field = field;
+		if (!*end && is_free_text(key))
+			progress->ends_in_key = false;
 		key = end + strspn(end, SPACE);
 	}
 }
@@ -191,7 +206,14 @@ static void
 open_record(struct slurm_pairs *pairs, const struct opener *opener, char *line,
             struct cl_origin origin)
 {
-	slurm_pairs_end(pairs, false);
+	bool has_before = pairs->is_open && pairs->draft.kind == opener->kind;
+
+	/* Excerpts lack their last keys too, so a first record is judged only if it is the last. */
+	pairs->progress.is_closed |= has_before && !pairs->has_before;
+	slurm_pairs_end(pairs);
+	pairs->has_before = has_before;
+	pairs->before = pairs->progress;
+	pairs->progress = (struct slurm_progress){ 0 };
 	pairs->draft = (struct slurm_draft){ .kind = opener->kind, .origin = origin };
 	pairs->is_open = true;
 	if (opener->kind != SLURM_JOB && opener->kind != SLURM_RESERVATION &&
@@ -225,55 +247,50 @@ slurm_pairs_line(struct slurm_pairs *pairs, char *line, struct cl_origin origin)
 			pairs->continues = trim_configuration(line);
 		read_pairs(pairs, line, false);
 	} else if (text == line && slurm_is_setting(line, &is_read)) {
-		slurm_pairs_end(pairs, false);
+		slurm_pairs_end(pairs);
 		read_setting(pairs, line, origin);
 	} else
 		return false;
 	return true;
 }
 
-/* Whether scontrol's record lacks what comes near its end. */
-static bool
-ends_early(const struct slurm_draft *draft)
+/* A partition or a reservation that is left out would free its nodes, so the rest is kept. */
+static void
+report_cut(struct slurm_pairs *pairs)
 {
-	const cl_sym *field = draft->field;
+	static const char *const subjects[SLURM_KINDS] = {
+		[SLURM_JOB] = "jobs",
+		[SLURM_NODE] = "nodes",
+		[SLURM_PARTITION] = "partitions",
+		[SLURM_RESERVATION] = "reservations",
+	};
+	struct slurm_draft *draft = &pairs->draft;
 
-	if (draft->kind == SLURM_NODE)
-		return field[NODE_USED_CPUS] && (!field[NODE_TOTAL_CPUS] || !field[NODE_STATE]);
-	if (draft->kind != SLURM_JOB)
-		return false;
-	return !field[JOB_TRES] && !field[JOB_ASKED_TRES] && !field[JOB_HELD_TRES] &&
-	       !field[JOB_CPUS_PER_NODE] && !field[JOB_GRES_PER_NODE] && !field[JOB_GRES_PER_JOB] &&
-	       (field[JOB_EVALUATED] || !field[JOB_CPUS]);
-}
-
-/* Whether the record's last line, which had no newline, may have ended inside an amount. */
-static bool
-ends_in_amounts(const struct slurm_draft *draft)
-{
-	const cl_sym *field = draft->field;
-
-	if (draft->trust != SLURM_DETAILED)
-		return false;
-	if (draft->kind == SLURM_JOB)
-		return field[JOB_EVALUATED] && !field[JOB_SHARING];
-	return draft->kind == SLURM_NODE && field[NODE_USED_CPUS] && !field[NODE_USED_TRES];
+	pairs->dump->lost_jobs |= draft->kind == SLURM_JOB;
+	slurm_report(pairs->dump, draft->origin, "the record is cut; run again: scontrol show %s",
+	             subjects[draft->kind]);
+	if (draft->kind == SLURM_JOB || draft->kind == SLURM_NODE)
+		return;
+	if (pairs->progress.is_open && pairs->progress.last_field == SLURM_NAME)
+		return;
+	if (pairs->progress.is_open && pairs->progress.last_field > SLURM_NAME)
+		draft->field[pairs->progress.last_field] = 0;
+	draft->is_cut = true;
+	slurm_submit(pairs->dump, draft);
 }
 
 void
-slurm_pairs_end(struct slurm_pairs *pairs, bool may_be_cut)
+slurm_pairs_end(struct slurm_pairs *pairs)
 {
 	struct slurm_draft *draft = &pairs->draft;
+	const struct slurm_progress *before = pairs->has_before ? &pairs->before : NULL;
 
 	if (pairs->detail.count > 0)
 		draft->field[JOB_DETAIL] = cl_intern(pairs->detail.at + 1);
 	if (pairs->is_open &&
-	    (draft->is_cut || ends_early(draft) || (may_be_cut && ends_in_amounts(draft)))) {
-		pairs->dump->lost_jobs |= draft->kind == SLURM_JOB;
-		slurm_report(pairs->dump, draft->origin,
-		             "the record is cut; run again: scontrol show %s",
-		             draft->kind == SLURM_JOB ? "jobs" : "nodes");
-	} else if (pairs->is_open)
+	    (draft->is_cut || slurm_record_is_cut(draft, &pairs->progress, before)))
+		report_cut(pairs);
+	else if (pairs->is_open)
 		slurm_submit(pairs->dump, draft);
 	cl_text_free(&pairs->detail);
 	pairs->is_open = pairs->continues = pairs->in_detail = false;

@@ -5,6 +5,7 @@
 
 #include "import/slurm/constraint.h"
 #include "import/slurm/topology.h"
+#include "import/slurm/uneven.h"
 #include "model/slurm.h"
 
 static cl_sym formatted(const char *format, va_list arguments) CL_PRINTF(1, 0);
@@ -78,8 +79,8 @@ slurm_shaper_close(struct slurm_shaper *shaper)
 	CL_VEC_FREE(shaper->surveys);
 }
 
-static bool
-could_hold(const struct cl_node *node, cl_selectors require, cl_amounts need)
+bool
+slurm_could_hold(const struct cl_node *node, cl_selectors require, cl_amounts need)
 {
 	struct cl_subject subject = cl_node_subject(node);
 	bool matches = require.count == 0;
@@ -103,7 +104,7 @@ slurm_survey(struct slurm_shaper *shaper, cl_selectors require, cl_amounts need)
 	if (*known)
 		return shaper->surveys.at[*known - 1];
 	CL_EACH (node, shaper->model->nodes) {
-		if (!could_hold(node, require, need))
+		if (!slurm_could_hold(node, require, need))
 			continue;
 
 		int64_t threads =
@@ -305,6 +306,57 @@ bill_again(const struct cl_model *model, cl_sym partition, struct cl_job *job)
 	job->size = cl_size_share(size);
 }
 
+/* Whether the empty nodes could hold the job as that many tasks, or with 0 as equal shares. */
+static bool
+fits_evenly(struct slurm_shaper *shaper, struct slurm_request request, cl_selectors require,
+            int64_t tasks)
+{
+	struct cl_size size = tasks ? size_by_task(&request, tasks) : size_by_node(&request);
+	int64_t nodes = (int64_t)slurm_survey(shaper, require, size.requests).nodes;
+
+	if (!tasks)
+		return nodes >= request.nodes;
+	return nodes >= tasks || slurm_spread(shaper->model, require, &size, tasks).needed > 0;
+}
+
+/*
+ * Where no equal split fits the nodes, Slurm's tasks or else single GPUs are the tasks. Returns
+ * their number, or 0 if the job has no such freedom or would not fit that way either.
+ */
+static int64_t
+split_unevenly(struct slurm_shaper *shaper, struct slurm_request *request, cl_selectors require,
+               struct cl_size *size)
+{
+	int64_t gpus = cl_amount_or(request->total, cl_resource_find("gpu"), 0) / CL_UNIT;
+	int64_t tasks = request->has_gpu_total ? gpus : request->tasks;
+
+	if (tasks <= request->nodes || tasks > SLURM_MAX_LIST ||
+	    (!request->has_gpu_total &&
+	     (request->tasks_per_node > 0 || !divides_among(request, tasks))))
+		return 0;
+
+	struct slurm_request trial = *request;
+
+	*size = request->has_gpu_total ? slurm_size_by_gpu(request, gpus)
+	                               : size_by_task(&trial, tasks);
+
+	struct slurm_spread spread = slurm_spread(shaper->model, require, size, tasks);
+
+	if (!slurm_spread_suits(spread, request))
+		return 0;
+	slurm_label(&request->slurm, "nodes", "%lld",
+	            (long long)CL_MAX(request->nodes, spread.needed));
+	if (spread.needed < request->nodes ||
+	    (request->max_nodes > 0 && spread.usable > request->max_nodes))
+		slurm_unmodelled(request,
+		                 "its nodes get unequal shares, and their number is not enforced");
+	if (request->exclusive || request->all_memory)
+		slurm_unmodelled(
+			request,
+			"its nodes get unequal shares, which are not rounded up to whole nodes");
+	return tasks;
+}
+
 static void
 set_size(struct slurm_shaper *shaper, struct slurm_request *request, struct cl_job *job,
          struct cl_terms *terms)
@@ -317,8 +369,17 @@ set_size(struct slurm_shaper *shaper, struct slurm_request *request, struct cl_j
 		request->nodes = 1;
 
 	int64_t tasks = pooled ? 0 : count_tasks(request);
-	struct cl_size size = tasks ? size_by_task(request, tasks) : size_by_node(request);
+	struct cl_size size;
+	bool may_differ = !pooled && !request->is_allocated &&
+	                  (request->has_gpu_total || (!tasks && request->nodes > 1));
+	int64_t uneven = may_differ && !fits_evenly(shaper, *request, terms->require, tasks)
+	                         ? split_unevenly(shaper, request, terms->require, &size)
+	                         : 0;
 
+	if (uneven)
+		tasks = uneven;
+	else
+		size = tasks ? size_by_task(request, tasks) : size_by_node(request);
 	if (!tasks && !request->is_allocated && !pooled &&
 	    (request->exclusive || request->all_memory || shaper->has_threads))
 		size.requests = round_up(shaper, request, terms->require, size.requests);

@@ -22,7 +22,8 @@ struct slurm_request {
 	cl_amounts charges;
 	cl_time time_limit;
 	bool memory_per_cpu, all_memory, exclusive;
-	bool is_allocated; /* total is what Slurm gave it */
+	bool has_gpu_total; /* by --gpus, which does not say how many each node or task has */
+	bool is_allocated;  /* total is what Slurm gave it */
 	enum slurm_split split;
 	cl_labels labels, slurm;
 	cl_syms unmodelled;
@@ -49,6 +50,7 @@ void slurm_shaper_open(struct slurm_shaper *, struct cl_model *);
 void slurm_shaper_close(struct slurm_shaper *);
 /* Sets the job's shape, tasks, time limit and "slurm" key. False if a text cannot be read. */
 bool slurm_shape(struct slurm_shaper *, struct slurm_request *, struct cl_job *);
+bool slurm_could_hold(const struct cl_node *, cl_selectors require, cl_amounts need);
 struct slurm_survey slurm_survey(struct slurm_shaper *, cl_selectors require, cl_amounts need);
 
 /* Whether each resource divides evenly among the nodes, so that a task is a node's share. */

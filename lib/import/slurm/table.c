@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/decimal.h"
+#include "import/slurm/cuts.h"
 #include "model/slurm.h"
 
 enum { MAX_HEADER = 16384, MAX_STRAY_SEPARATORS = 16, MAX_REJOINED_COLUMNS = 256 };
@@ -155,7 +156,8 @@ slurm_table_header(struct slurm_table *table, const char *line)
 	table->kind = found->kind;
 	table->advice = found->advice;
 	table->separator = separator;
-	table->is_ruled = false;
+	table->is_ruled = table->is_padded = false;
+	cl_text_clear(&table->above);
 	table->parents.count = table->spans.count = 0;
 	cl_text_clear(&table->header);
 	cl_text_puts(&table->header, line);
@@ -253,6 +255,66 @@ cut_row(struct slurm_table *table, const char *line)
 	       count < MAX_REJOINED_COLUMNS && rejoin(table, line, 0, 0, &tries);
 }
 
+/* Whether a line with no newline stops at the end of a value, as it does if it was only trimmed. */
+static bool
+may_be_trimmed(const struct slurm_table *table, const char *line, bool is_open)
+{
+	size_t size = strlen(line);
+
+	CL_EACH (span, table->spans)
+		if (span->end == size)
+			return is_open && table->is_ruled && line[size - 1] != ' ';
+	return false;
+}
+
+/* Slurm pads every row of a fixed width, so one that is narrower has lost its end. */
+static bool
+is_short(struct slurm_table *table, const char *line, bool is_open)
+{
+	size_t size = strlen(line), width = table->header.count, last = table->columns.count - 1;
+	bool should_be_padded = table->is_padded || is_open;
+
+	if (table->separator || width == 0 || table->header.at[width - 1] != ' ')
+		return false;
+	table->is_padded = size >= width && line[size - 1] == ' ';
+	if (table->is_ruled)
+		return should_be_padded && size < table->spans.at[last].end;
+	return should_be_padded && size < width && table->cells.at[last].end == 0;
+}
+
+static bool
+ends_in_cut_value(struct slurm_table *table, const char *line, bool is_open)
+{
+	size_t last = table->columns.count - 1;
+	struct slurm_cell cell = slurm_trim(line, table->cells.at[last]);
+	bool is_cut = is_open && !line[cell.end] &&
+	              slurm_value_is_cut(table->kind, table->columns.at[last].field,
+	                                 line + cell.start, cl_text_string(&table->above));
+
+	/* Words such as "Unknown" and "N/A" do not show what form the values have. */
+	if (cell.end > cell.start && (!strchr("NU", line[cell.start]) || table->above.count == 0)) {
+		cl_text_clear(&table->above);
+		cl_text_add(&table->above, line + cell.start, cell.end - cell.start);
+	}
+	return is_cut;
+}
+
+/* False if the row has lost its end, or has other columns than the header. */
+static bool
+split_whole_row(struct slurm_table *table, struct slurm_dump *dump, const char *line,
+                struct cl_origin origin, bool is_open)
+{
+	if (!cut_row(table, line))
+		return false;
+	if (!is_short(table, line, is_open))
+		return !ends_in_cut_value(table, line, is_open);
+	if (!may_be_trimmed(table, line, is_open))
+		return false;
+	cl_import_warn(dump->import, origin,
+	               "the row is cut or trimmed; its missing columns are taken as empty");
+	return true;
+}
+
 static void
 read_indent(struct slurm_table *table, struct slurm_draft *draft, size_t indent)
 {
@@ -329,7 +391,7 @@ fill_draft(struct slurm_table *table, const char *line, struct slurm_draft *draf
 
 void
 slurm_table_row(struct slurm_table *table, struct slurm_dump *dump, const char *line,
-                struct cl_origin origin)
+                struct cl_origin origin, bool is_open)
 {
 	struct slurm_draft draft = { .kind = table->kind, .trust = SLURM_LISTED, .origin = origin };
 	int cut = 0;
@@ -345,13 +407,14 @@ slurm_table_row(struct slurm_table *table, struct slurm_dump *dump, const char *
 		map_columns(table, &table->cells);
 		return;
 	}
-	if (table->advice || !cut_row(table, line)) {
-		dump->lost_jobs |= table->kind == SLURM_JOB && !table->advice;
-		slurm_report(
-			dump, origin, "%s",
-			table->advice
-				? table->advice
-				: "the row is cut, or does not have the columns of its header");
+	if (table->advice) {
+		slurm_report(dump, origin, "%s", table->advice);
+		return;
+	}
+	if (!split_whole_row(table, dump, line, origin, is_open)) {
+		dump->lost_jobs |= table->kind == SLURM_JOB;
+		slurm_report(dump, origin,
+		             "the row is cut, or does not have the columns of its header");
 		return;
 	}
 	enum loss loss = fill_draft(table, line, &draft, &cut);
@@ -376,6 +439,7 @@ void
 slurm_table_close(struct slurm_table *table)
 {
 	cl_text_free(&table->header);
+	cl_text_free(&table->above);
 	CL_VEC_FREE(table->spans);
 	CL_VEC_FREE(table->cells);
 	CL_VEC_FREE(table->columns);

@@ -19,7 +19,9 @@ struct slurm_table {
 	char separator;     /* 0 if spaces line the columns up */
 	bool is_ruled;      /* spans are those of a line of dashes, and not of the titles */
 	bool is_indented;   /* an account's indent shows its parent */
+	bool is_padded;     /* the row before was as wide as the header, and ended in a space */
 	struct cl_text header;
+	struct cl_text above; /* the last value of the row before */
 	slurm_cells spans, cells;
 	CL_VEC(struct slurm_column) columns;
 	slurm_names parents; /* by indent */
@@ -27,7 +29,9 @@ struct slurm_table {
 
 /* Starts a new table if the line is a header; else changes nothing. */
 bool slurm_table_header(struct slurm_table *, const char *line);
-void slurm_table_row(struct slurm_table *, struct slurm_dump *, const char *line, struct cl_origin);
+/* is_open says that the line has no newline. */
+void slurm_table_row(struct slurm_table *, struct slurm_dump *, const char *line, struct cl_origin,
+                     bool is_open);
 void slurm_table_close(struct slurm_table *);
 
 #endif

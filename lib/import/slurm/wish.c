@@ -283,5 +283,8 @@ slurm_size_wish(const struct cl_model *model, const struct slurm_component *opti
 		slurm_raise(&wish.for_job, gpu, (request->tasks + per_gpu - 1) / per_gpu * CL_UNIT);
 	count_nodes(&wish, CL_MAX(cpus_per_task, 1));
 	add_amounts(&wish, CL_MAX(cpus_per_task, 1));
+	request->has_gpu_total = gpus > 0 && request->tasks > 1 && !per_gpu &&
+	                         wish.for_task.count == 0 &&
+	                         cl_amount_or(request->per_node, gpu, 0) == 0;
 	return wish.bad < 0 ? 0 : slurm_bad_option(options, (enum slurm_option)wish.bad, err);
 }
