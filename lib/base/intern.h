@@ -11,6 +11,10 @@
 /* 0 is no name. The empty string is a name. */
 typedef uint32_t cl_sym;
 typedef CL_LIST(cl_sym) cl_syms;
+typedef CL_VEC(cl_sym) cl_sym_vec;
+
+/* A view of a vector of names, valid until it grows. */
+#define CL_SYMS(vec) ((cl_syms){ (vec).at, (vec).count })
 
 cl_sym cl_intern(const char *);
 cl_sym cl_intern_bytes(const char *, size_t size);
@@ -20,6 +24,15 @@ cl_sym cl_sym_find(const char *);
 const char *cl_name(cl_sym);
 /* By number, for qsort and bsearch: an order to search in, never to show. */
 int cl_sym_compare(const void *, const void *);
+
+static inline bool
+cl_syms_have(cl_syms syms, cl_sym sym)
+{
+	CL_EACH (each, syms)
+		if (*each == sym)
+			return true;
+	return false;
+}
 
 /* The shared copy of these bytes, or NULL for none. A shared struct must have no padding. */
 const void *cl_share(const void *bytes, size_t size);

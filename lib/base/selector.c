@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/decimal.h"
+#include "base/json.h"
 
 enum pseudo_label { NAME, TENANT, USER, NAMESPACE, STATE, REAL_LABEL };
 
@@ -100,6 +101,46 @@ cl_labels_with(cl_labels labels, cl_sym key, cl_sym value)
 	return labels;
 }
 
+cl_labels
+cl_labels_over(cl_labels top, cl_labels under)
+{
+	CL_VEC(struct cl_label) all = { 0 };
+
+	CL_EACH (label, top)
+		CL_PUSH(all, *label);
+	CL_EACH (label, under)
+		if (!cl_label_value(top, label->key))
+			CL_PUSH(all, *label);
+	top = cl_labels_share(all.at, all.count);
+	CL_VEC_FREE(all);
+	return top;
+}
+
+static int
+compare_key_names(const void *first, const void *second)
+{
+	const struct cl_label *a = first, *b = second;
+
+	return strcmp(cl_name(a->key), cl_name(b->key));
+}
+
+void
+cl_json_labels(struct cl_text *json, const char *key, cl_labels labels)
+{
+	CL_VEC(struct cl_label) sorted = { 0 };
+
+	if (labels.count == 0)
+		return;
+	CL_EACH (label, labels)
+		CL_PUSH(sorted, *label);
+	CL_SORT(sorted, compare_key_names);
+	cl_json_object(json, key);
+	CL_EACH (label, sorted)
+		cl_json_string(json, cl_name(label->key), cl_name(label->value));
+	cl_json_object_end(json);
+	CL_VEC_FREE(sorted);
+}
+
 const struct cl_selector *
 cl_selector_share(const struct cl_requirement *all, size_t count)
 {
@@ -149,10 +190,7 @@ is_listed(const struct cl_requirement *requirement, cl_sym value)
 	if (requirement->sorted)
 		return bsearch(&value, requirement->sorted, requirement->values.count,
 		               sizeof(value), cl_sym_compare);
-	CL_EACH (listed, requirement->values)
-		if (*listed == value)
-			return true;
-	return false;
+	return cl_syms_have(requirement->values, value);
 }
 
 bool

@@ -50,6 +50,10 @@ bool cl_label_integer(cl_sym value, int64_t *number);
 cl_labels cl_labels_share(struct cl_label *, size_t count);
 /* A copy with key set to value, or removed if value is 0. */
 cl_labels cl_labels_with(cl_labels, cl_sym key, cl_sym value);
+/* The labels of top, and those of under that top lacks. */
+cl_labels cl_labels_over(cl_labels top, cl_labels under);
+/* As a JSON object, sorted by name. It writes nothing if there are none. */
+void cl_json_labels(struct cl_text *, const char *key, cl_labels);
 
 const struct cl_selector *cl_selector_share(const struct cl_requirement *, size_t count);
 int cl_selector_parse(const char *text, const struct cl_selector **, struct cl_error *);

@@ -15,7 +15,7 @@ enum { SHORT_LIST = 16 };
 struct parser {
 	const char *at;
 	struct cl_text word;
-	CL_VEC(cl_sym) values;
+	cl_sym_vec values;
 	CL_VEC(struct cl_requirement) all;
 	struct cl_error *err;
 };

@@ -3,6 +3,7 @@
 #define CL_BASE_TEXT_H
 
 #include <stdarg.h>
+#include <string.h>
 
 #include "base/base.h"
 
@@ -44,6 +45,12 @@ cl_text_end_at(struct cl_text *text, char *end)
 {
 	*end = '\0';
 	text->count = (size_t)(end - text->at);
+}
+
+static inline bool
+cl_starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 /* "s" unless count is 1. */

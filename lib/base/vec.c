@@ -89,20 +89,32 @@ cl_sort(void *items, size_t count, size_t size, int (*compare)(const void *, con
 		free(sorter.spare);
 }
 
+int
+cl_id_compare(const void *a, const void *b)
+{
+	return CL_COMPARE(*(const cl_id *)a, *(const cl_id *)b);
+}
+
 static int
 compare_ids(const void *a, const void *b, void *unused)
 {
-	return CL_COMPARE(*(const cl_id *)a, *(const cl_id *)b);
+	return cl_id_compare(a, b);
+}
+
+void
+cl_drop_repeats(cl_id_vec *ids)
+{
+	size_t kept = 0;
+
+	CL_EACH (id, *ids)
+		if (!kept || ids->at[kept - 1] != *id)
+			ids->at[kept++] = *id;
+	ids->count = kept;
 }
 
 void
 cl_sort_ids(cl_id_vec *ids)
 {
-	size_t kept = 0;
-
 	cl_sort(ids->at, ids->count, sizeof(*ids->at), compare_ids, NULL);
-	for (size_t i = 0; i < ids->count; i++)
-		if (!kept || ids->at[i] != ids->at[kept - 1])
-			ids->at[kept++] = ids->at[i];
-	ids->count = kept;
+	cl_drop_repeats(ids);
 }

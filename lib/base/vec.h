@@ -20,6 +20,9 @@
 typedef CL_VEC(cl_id) cl_id_vec;
 typedef CL_LIST(cl_id) cl_ids;
 
+/* A view of a vector of ids, valid until it grows. */
+#define CL_IDS(vec) ((cl_ids){ (vec).at, (vec).count })
+
 /* Room for at least need items; *room is updated. */
 void *cl_vec_grow(void *at, size_t *room, size_t need, size_t size)
 	__attribute__((returns_nonnull));
@@ -54,5 +57,9 @@ void cl_sort(void *items, size_t count, size_t size,
              int (*compare)(const void *, const void *, void *context), void *context);
 /* Ascending, and without repeats. */
 void cl_sort_ids(cl_id_vec *);
+/* Keeps one of each run of equal ids. */
+void cl_drop_repeats(cl_id_vec *);
+/* Ascending, for qsort and bsearch. */
+int cl_id_compare(const void *, const void *);
 
 #endif

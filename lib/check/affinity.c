@@ -6,7 +6,7 @@
 struct affinity {
 	struct cl_matcher matcher; /* numbers the watches */
 	struct cl_map numbers;
-	CL_VEC(cl_sym) keys;
+	cl_sym_vec keys;
 	struct cl_counts matching; /* tasks that match */
 	struct cl_counts company;  /* the same, with those that are gone */
 	struct cl_counts shunning; /* tasks whose apart names the watch */

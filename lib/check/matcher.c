@@ -100,7 +100,7 @@ cl_matcher_find(struct cl_matcher *matcher, const struct cl_job *job)
 	CL_EACH (key, matcher->pseudo)
 		try_label(matcher, *key, cl_subject_value(&subject, *key), &subject);
 	CL_SORT(matcher->found, compare_ids);
-	return (cl_ids){ matcher->found.at, matcher->found.count };
+	return CL_IDS(matcher->found);
 }
 
 void

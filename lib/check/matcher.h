@@ -10,7 +10,7 @@ struct cl_matcher {
 	struct cl_map by_label;  /* a list's number, for a key and a value */
 	CL_VEC(cl_id_vec) lists; /* selectors that need that label */
 	cl_id_vec others;        /* selectors that need no one label */
-	CL_VEC(cl_sym) pseudo;   /* the pseudo-labels among the keys */
+	cl_sym_vec pseudo;       /* the pseudo-labels among the keys */
 	cl_id_vec found;
 };
 

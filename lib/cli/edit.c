@@ -25,7 +25,7 @@ report(struct cl_command *command, const struct cl_editor *editor,
 	struct cl_text text = { 0 };
 
 	if (editor->idle)
-		survey.only = (cl_ids){ editor->chosen.at, editor->chosen.count };
+		survey.only = CL_IDS(editor->chosen);
 	int status = cl_report_survival(command->run.placer, &survey, &command->notes, &text, err);
 
 	if (status == 0)

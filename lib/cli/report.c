@@ -101,7 +101,7 @@ inherited(const char *path)
 
 	if (strcmp(path, "-") == 0)
 		return STDIN_FILENO;
-	if (strncmp(path, folder, strlen(folder)) != 0)
+	if (!cl_starts_with(path, folder))
 		return -1;
 	path += strlen(folder);
 	return *path && strlen(path) < 6 && !path[strspn(path, "0123456789")]

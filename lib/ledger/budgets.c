@@ -71,15 +71,6 @@ shelf_of(const struct filing *filing, cl_sym key, cl_sym value)
 	return place ? &filing->shelves.at[*place - 1] : &empty;
 }
 
-static bool
-is_counted_already(const struct cl_budget *budget, cl_sym job)
-{
-	CL_EACH (name, budget->disrupted)
-		if (*name == job)
-			return true;
-	return false;
-}
-
 static void
 count_job(struct census *census, const cl_ledger *ledger, cl_id id)
 {
@@ -108,7 +99,7 @@ meet_shelf(cl_budgets *budgets, struct census *censuses, const cl_ledger *ledger
 		const struct cl_budget *budget = &ledger->model->budgets.at[*id];
 
 		if (!cl_selects(budget->match, &subject) ||
-		    is_counted_already(budget, subject.name))
+		    cl_syms_have(budget->disrupted, subject.name))
 			continue;
 		count_job(&censuses[*id], ledger, job);
 		CL_PUSH(budgets->ids, *id);

@@ -5,22 +5,14 @@
 
 #include "ledger/mig.h"
 
-static cl_qty
-share_of(const struct cl_size *size)
-{
-	return size->device_resource == CL_NONE
-	               ? 0
-	               : cl_amount_or(size->requests, size->device_resource, 0);
-}
-
 enum cl_device_use
 cl_device_use_of(const struct cl_size *size)
 {
 	if (size->device_profile)
 		return CL_MIG_INSTANCE;
-	if (share_of(size) >= CL_UNIT)
+	if (cl_device_request(size) >= CL_UNIT)
 		return CL_WHOLE_DEVICES;
-	return share_of(size) > 0 || size->device_memory ? CL_SHARED_DEVICE : CL_NO_DEVICE;
+	return cl_device_request(size) > 0 || size->device_memory ? CL_SHARED_DEVICE : CL_NO_DEVICE;
 }
 
 uint64_t
@@ -28,7 +20,7 @@ cl_devices_kept(const struct cl_size *size, uint64_t devices, int32_t tasks)
 {
 	if (cl_device_use(size) != CL_WHOLE_DEVICES)
 		return devices;
-	while (__builtin_popcountll(devices) > share_of(size) / CL_UNIT * tasks)
+	while (__builtin_popcountll(devices) > cl_device_request(size) / CL_UNIT * tasks)
 		devices &= ~(UINT64_C(1) << (63 - __builtin_clzll(devices)));
 	return devices;
 }
@@ -42,13 +34,6 @@ first_device_resource(const struct cl_node *node)
 		if (amount->value > 0 && cl_resource_is_device(amount->resource))
 			return (cl_id)amount->resource;
 	return CL_NONE;
-}
-
-/* NULL on a node that only counts the devices in view. */
-static const struct cl_device *
-described(const cl_ledger *ledger, const struct cl_node_devices *view, size_t index)
-{
-	return view->described ? &cl_node_at(ledger, view->node)->devices.at[index] : NULL;
 }
 
 static void
@@ -73,7 +58,7 @@ occupy(const cl_ledger *ledger, struct cl_node_devices *view, size_t index,
 {
 	const struct cl_size *size = cl_job_at(ledger, hold->job)->size;
 	struct cl_device_state *state = &view->at[index];
-	const struct cl_device *device = described(ledger, view, index);
+	const struct cl_device *device = cl_device_at(ledger, view, index);
 
 	view->idle -= !state->busy && state->resource == view->resource;
 	state->busy = true;
@@ -81,7 +66,7 @@ occupy(const cl_ledger *ledger, struct cl_node_devices *view, size_t index,
 		state->share += CL_UNIT;
 		state->memory += device && device->memory != CL_UNSET ? device->memory : 0;
 	} else if (cl_device_use(size) == CL_SHARED_DEVICE) {
-		state->share += share_of(size) * hold->tasks;
+		state->share += cl_device_request(size) * hold->tasks;
 		state->memory += size->device_memory * hold->tasks;
 	} else if (device && device->mig) {
 		cl_mig_add(&state->mig, device->mig, size->device_profile, hold->slot);
@@ -103,7 +88,7 @@ add_hold(const cl_ledger *ledger, struct cl_node_devices *view, const struct cl_
 			named++;
 		}
 	if (cl_device_use(size) == CL_WHOLE_DEVICES && same_kind)
-		view->idle -= CL_MAX(share_of(size) / CL_UNIT * hold->tasks - named, 0);
+		view->idle -= CL_MAX(cl_device_request(size) / CL_UNIT * hold->tasks - named, 0);
 }
 
 void
@@ -126,7 +111,7 @@ static bool
 suits(const cl_ledger *ledger, const struct cl_node_devices *view, size_t index,
       const struct cl_size *size)
 {
-	const struct cl_device *device = described(ledger, view, index);
+	const struct cl_device *device = cl_device_at(ledger, view, index);
 
 	if (size->device_resource != CL_NONE && view->at[index].resource != size->device_resource)
 		return false;
@@ -141,7 +126,7 @@ room_on(const cl_ledger *ledger, const struct cl_node_devices *view, size_t inde
         const struct cl_size *size)
 {
 	const struct cl_device_state *state = &view->at[index];
-	const struct cl_device *device = described(ledger, view, index);
+	const struct cl_device *device = cl_device_at(ledger, view, index);
 	int64_t room = INT32_MAX;
 
 	if (!suits(ledger, view, index, size))
@@ -152,8 +137,8 @@ room_on(const cl_ledger *ledger, const struct cl_node_devices *view, size_t inde
 		               : cl_mig_room(&state->mig, device->mig, size->device_profile);
 	if (state->mig.slots || state->share >= CL_UNIT)
 		return 0;
-	if (share_of(size))
-		room = (CL_UNIT - state->share) / share_of(size);
+	if (cl_device_request(size))
+		room = (CL_UNIT - state->share) / cl_device_request(size);
 	if (size->device_memory)
 		room = CL_MIN(room, (device->memory - state->memory) / size->device_memory);
 	return CL_MAX(room, 0);
@@ -183,7 +168,7 @@ slack_of(const cl_ledger *ledger, cl_id node)
 
 	for (size_t i = 0; i < view.count; i++) {
 		const struct cl_device_state *state = &view.at[i];
-		const struct cl_device *device = described(ledger, &view, i);
+		const struct cl_device *device = cl_device_at(ledger, &view, i);
 
 		if (!state->mig.slots && state->share < CL_UNIT) {
 			slack.share = CL_MAX(slack.share, CL_UNIT - state->share);
@@ -219,7 +204,7 @@ use_devices_alike(const struct cl_size *a, const struct cl_size *b)
 	return a == b ||
 	       (a->device_resource == b->device_resource && a->device_memory == b->device_memory &&
 	        a->device_profile == b->device_profile && a->device_within == b->device_within &&
-	        share_of(a) == share_of(b));
+	        cl_device_request(a) == cl_device_request(b));
 }
 
 int32_t
@@ -245,7 +230,7 @@ cl_devices_may_take(cl_ledger *ledger, cl_id node, const struct cl_size *size)
 		return true;
 	if (size->device_profile)
 		return slack->profiles >> size->device_profile % 64 & 1;
-	return size->device_memory <= slack->memory && share_of(size) <= slack->share;
+	return size->device_memory <= slack->memory && cl_device_request(size) <= slack->share;
 }
 
 void
@@ -277,11 +262,11 @@ next_group(const cl_ledger *ledger, const struct cl_node_devices *view, const st
 
 	if (size->device_within && view->described) {
 		cl_sym first =
-			cl_label_value(described(ledger, view, cl_bit_next(left, 1, 0))->labels,
+			cl_label_value(cl_device_at(ledger, view, cl_bit_next(left, 1, 0))->labels,
 		                       size->device_within);
 
 		CL_EACH_BIT (i, left, 1)
-			if (cl_label_value(described(ledger, view, i)->labels,
+			if (cl_label_value(cl_device_at(ledger, view, i)->labels,
 			                   size->device_within) != first)
 				cl_bit_clear(&group, i);
 	}
@@ -292,7 +277,8 @@ next_group(const cl_ledger *ledger, const struct cl_node_devices *view, const st
 static int64_t
 whole_room(const cl_ledger *ledger, const struct cl_node_devices *view, const struct cl_size *size)
 {
-	int64_t each = share_of(size) / CL_UNIT, room = 0, most = CL_MAX(view->idle, 0) / each;
+	int64_t each = cl_device_request(size) / CL_UNIT, room = 0,
+		most = CL_MAX(view->idle, 0) / each;
 
 	if (!size->device_memory && !size->device_within)
 		return most;
@@ -327,7 +313,7 @@ static void
 choose_whole(const cl_ledger *ledger, const struct cl_node_devices *view, struct cl_hold *hold)
 {
 	const struct cl_size *size = cl_job_at(ledger, hold->job)->size;
-	int64_t each = share_of(size) / CL_UNIT;
+	int64_t each = cl_device_request(size) / CL_UNIT;
 	uint64_t best = 0;
 
 	for (uint64_t left = idle_devices(ledger, view, size); left;) {
@@ -349,14 +335,14 @@ cost_on(const cl_ledger *ledger, const struct cl_node_devices *view, size_t inde
         const struct cl_size *size)
 {
 	const struct cl_device_state *state = &view->at[index];
-	const struct cl_device *device = described(ledger, view, index);
+	const struct cl_device *device = cl_device_at(ledger, view, index);
 	int lost = 0;
 
 	if (size->device_profile) {
 		cl_mig_best_slot(&state->mig, device->mig, size->device_profile, &lost);
 		return lost;
 	}
-	return share_of(size) ? CL_UNIT - state->share : device->memory - state->memory;
+	return cl_device_request(size) ? CL_UNIT - state->share : device->memory - state->memory;
 }
 
 static void
@@ -380,7 +366,7 @@ choose_part(const cl_ledger *ledger, const struct cl_node_devices *view, struct 
 		return;
 	hold->tasks = 1;
 	hold->slot =
-		(int8_t)cl_mig_best_slot(&view->at[best].mig, described(ledger, view, best)->mig,
+		(int8_t)cl_mig_best_slot(&view->at[best].mig, cl_device_at(ledger, view, best)->mig,
 	                                 size->device_profile, &lost);
 }
 
@@ -432,7 +418,7 @@ cl_devices_are_free(const cl_ledger *ledger, const struct cl_hold *hold)
 		return true;
 	cl_node_devices(ledger, hold->node, size->device_resource, &window, &view);
 	if (cl_device_use(size) == CL_WHOLE_DEVICES) {
-		int64_t each = share_of(size) / CL_UNIT, tasks = 0;
+		int64_t each = cl_device_request(size) / CL_UNIT, tasks = 0;
 
 		if (hold->devices & ~idle_devices(ledger, &view, size))
 			return false;
@@ -447,6 +433,6 @@ cl_devices_are_free(const cl_ledger *ledger, const struct cl_hold *hold)
 	    room_on(ledger, &view, index, size) < hold->tasks)
 		return false;
 	return !size->device_profile || hold->slot < 0 ||
-	       cl_mig_fits(&view.at[index].mig, described(ledger, &view, index)->mig,
+	       cl_mig_fits(&view.at[index].mig, cl_device_at(ledger, &view, index)->mig,
 	                   size->device_profile, hold->slot);
 }

@@ -40,6 +40,14 @@ cl_device_use(const struct cl_size *size)
  */
 void cl_node_devices(const cl_ledger *, cl_id node, cl_id resource, const struct cl_window *,
                      struct cl_node_devices *);
+
+/* The node's record of one of these devices, or NULL if it only counts them. */
+static inline const struct cl_device *
+cl_device_at(const cl_ledger *ledger, const struct cl_node_devices *view, size_t index)
+{
+	return view->described ? &cl_node_at(ledger, view->node)->devices.at[index] : NULL;
+}
+
 /* How many tasks of this size the devices can take. */
 int32_t cl_device_room(const cl_ledger *, const struct cl_node_devices *, const struct cl_size *);
 /* The same under the holds that are not planned. It remembers each node's last answer. */

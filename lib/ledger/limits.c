@@ -5,11 +5,7 @@
 static void
 index_limit(struct cl_limit_accounts *limits, cl_id limit, const struct cl_requirement *needs)
 {
-	bool known = false;
-
-	CL_EACH (key, limits->keys)
-		known |= *key == needs->key;
-	if (!known)
+	if (!cl_syms_have(CL_SYMS(limits->keys), needs->key))
 		CL_PUSH(limits->keys, needs->key);
 	CL_EACH (value, needs->values) {
 		uint64_t *slot = cl_map_put(&limits->by_label, cl_pair(needs->key, *value));
@@ -102,7 +98,7 @@ static cl_id
 find_bucket(cl_ledger *ledger, cl_id limit, const struct cl_subject *subject)
 {
 	struct cl_limit_accounts *limits = &ledger->accounts->limits;
-	CL_VEC(cl_sym) key = { 0 };
+	cl_sym_vec key = { 0 };
 	const cl_sym *shared;
 	uint64_t *slot;
 
@@ -128,12 +124,6 @@ add_matching(const cl_ledger *ledger, const cl_id_vec *limits, const struct cl_s
 			CL_PUSH(*found, *limit);
 }
 
-static int
-compare_ids(const void *a, const void *b)
-{
-	return CL_COMPARE(*(const cl_id *)a, *(const cl_id *)b);
-}
-
 static cl_ids
 match_job(cl_ledger *ledger, cl_id job)
 {
@@ -152,7 +142,7 @@ match_job(cl_ledger *ledger, cl_id job)
 		if (slot)
 			add_matching(ledger, &limits->lists.at[*slot - 1], &subject, &found);
 	}
-	CL_SORT(found, compare_ids);
+	CL_SORT(found, cl_id_compare);
 	CL_EACH (id, found)
 		*id = find_bucket(ledger, *id, &subject);
 	if (found.count)

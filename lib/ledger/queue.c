@@ -9,18 +9,12 @@ belongs(const struct cl_job *job)
 	return job->state <= CL_ASSIGNED && !job->removed;
 }
 
-static int
-compare_jobs(const void *a, const void *b, void *model)
-{
-	return cl_queue_compare(model, *(const cl_id *)a, *(const cl_id *)b);
-}
-
 static void
 sort_jobs(struct cl_model *model, cl_id_vec *jobs)
 {
 	for (size_t i = 1; i < jobs->count; i++)
 		if (cl_queue_compare(model, jobs->at[i - 1], jobs->at[i]) > 0) {
-			cl_sort(jobs->at, jobs->count, sizeof(cl_id), compare_jobs, model);
+			cl_sort_in_queue_order(model, jobs);
 			return;
 		}
 }
@@ -59,18 +53,6 @@ merge_arrivals(struct cl_model *model, struct cl_queue_state *queue)
 	queue->arrivals.count = 0;
 }
 
-/* A job that left and came back before the queue was tidied is listed twice, side by side. */
-static void
-drop_repeats(cl_id_vec *jobs)
-{
-	size_t kept = 0;
-
-	CL_EACH (job, *jobs)
-		if (!kept || jobs->at[kept - 1] != *job)
-			jobs->at[kept++] = *job;
-	jobs->count = kept;
-}
-
 static void
 tidy(cl_ledger *ledger)
 {
@@ -86,7 +68,7 @@ tidy(cl_ledger *ledger)
 	if (queue->arrivals.count)
 		merge_arrivals(ledger->model, queue);
 	if (queue->unsorted)
-		drop_repeats(&queue->jobs);
+		cl_drop_repeats(&queue->jobs);
 	queue->has_leavers = queue->unsorted = false;
 }
 

@@ -187,8 +187,7 @@ cl_pools_of(cl_ledger *ledger, cl_id tenant)
 
 	if (tenant >= accounts->tenants.count)
 		return (cl_ids){ 0 };
-	return (cl_ids){ accounts->tenants.at[tenant].pools.at,
-		         accounts->tenants.at[tenant].pools.count };
+	return CL_IDS(accounts->tenants.at[tenant].pools);
 }
 
 const struct cl_pool *

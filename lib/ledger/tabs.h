@@ -79,7 +79,7 @@ struct cl_limit_accounts {
 	/* A limit that needs some label to have one of a few values is found by that label. */
 	struct cl_map by_label; /* to an index of lists + 1 */
 	CL_VEC(cl_id_vec) lists;
-	CL_VEC(cl_sym) keys;
+	cl_sym_vec keys;
 	cl_id_vec unindexed;
 	bool personal;                     /* a limit tells apart the jobs of one owner */
 	CL_VEC(struct cl_matches) matches; /* by owner, or if personal by job */

@@ -254,3 +254,37 @@ cl_placement_new(struct cl_model *model, const struct cl_spot *spots, size_t cou
 	memcpy(placement->at, spots, count * sizeof(*spots));
 	return placement;
 }
+
+bool
+cl_model_has_node(const struct cl_model *model, cl_sym name)
+{
+	cl_id id = cl_model_find(model, CL_KIND_NODE, name);
+
+	return id != CL_NONE && !model->nodes.at[id].removed;
+}
+
+static int
+in_queue_order(const void *a, const void *b, void *model)
+{
+	return cl_queue_compare(model, *(const cl_id *)a, *(const cl_id *)b);
+}
+
+void
+cl_sort_in_queue_order(const struct cl_model *model, cl_id_vec *jobs)
+{
+	cl_sort(jobs->at, jobs->count, sizeof(cl_id), in_queue_order, (void *)model);
+}
+
+static int
+by_submit(const void *a, const void *b, void *context)
+{
+	const struct cl_job *jobs = context;
+
+	return CL_COMPARE(jobs[*(const cl_id *)a].submit, jobs[*(const cl_id *)b].submit);
+}
+
+void
+cl_sort_by_submit(const struct cl_model *model, cl_id_vec *jobs)
+{
+	cl_sort(jobs->at, jobs->count, sizeof(cl_id), by_submit, model->jobs.at);
+}

@@ -107,6 +107,8 @@ void cl_model_close(struct cl_model *);
 
 /* CL_NONE if there is no such record. A tenant of 0 has none. */
 cl_id cl_model_find(const struct cl_model *, enum cl_kind, cl_sym name);
+/* Whether a node of that name is part of the cluster. */
+bool cl_model_has_node(const struct cl_model *, cl_sym name);
 /*
  * Each appends a record, or returns CL_NONE if its name is taken. A job joins its gang, and
  * implies its tenant. Pointers into the table do not survive.
@@ -129,11 +131,23 @@ cl_sym cl_model_alias(const struct cl_model *, cl_sym name);
 /* From a record, else built in, else NULL. */
 const struct cl_mig_model *cl_model_mig(const struct cl_model *, cl_sym name);
 
+/* Sorts jobs by cl_queue_compare. */
+void cl_sort_in_queue_order(const struct cl_model *, cl_id_vec *jobs);
+/* Sorts jobs by submit, with the unset first. Ties keep their order. */
+void cl_sort_by_submit(const struct cl_model *, cl_id_vec *jobs);
+
 /* The job's rare keys, to write. They are copied first unless the job owns them. */
 struct cl_rare *cl_job_rare(struct cl_model *, struct cl_job *);
 /* NULL for no spots. */
 const struct cl_placement *cl_placement_new(struct cl_model *, const struct cl_spot *,
                                             size_t count);
+
+/* NULL if the job has none. */
+static inline const struct cl_gang *
+cl_gang_of(const struct cl_model *model, const struct cl_job *job)
+{
+	return job->gang == CL_NONE ? NULL : &model->gangs.at[job->gang];
+}
 
 /*
  * The tasks that a job needs for itself: its min if it writes one, none if its gang has a min,

@@ -72,6 +72,12 @@ cl_resource_name(size_t resource)
 	return resources[resource].name;
 }
 
+int
+cl_resource_name_compare(const void *a, const void *b)
+{
+	return strcmp(cl_resource_name(*(const cl_id *)a), cl_resource_name(*(const cl_id *)b));
+}
+
 bool
 cl_resource_is_device(size_t resource)
 {
@@ -84,7 +90,7 @@ cl_resource_is_bytes(size_t resource)
 	const char *name = resources[resource].name;
 
 	return resource == CL_MEMORY || ends_with(name, "storage") ||
-	       strncmp(name, "hugepages-", strlen("hugepages-")) == 0;
+	       cl_starts_with(name, "hugepages-");
 }
 
 void

@@ -23,6 +23,8 @@ int cl_resource_add(const char *name, cl_id *, struct cl_error *);
 cl_id cl_resource_find(const char *name);
 size_t cl_resource_count(void);
 const char *cl_resource_name(size_t resource);
+/* Compares two cl_id by the names of those resources, for qsort. */
+int cl_resource_name_compare(const void *, const void *);
 /* "gpu" or a name that ends in "/gpu": counted per device. */
 bool cl_resource_is_device(size_t resource);
 /* Memory, storage and huge pages. */

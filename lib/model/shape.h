@@ -127,4 +127,22 @@ const struct cl_traits *cl_traits_share(struct cl_traits);
 int cl_port_parse(const char *text, struct cl_port *, struct cl_error *);
 void cl_text_port(struct cl_text *, const struct cl_port *);
 
+/* What a task requests of its device resource, or 0. */
+static inline cl_qty
+cl_device_request(const struct cl_size *size)
+{
+	return size->device_resource == CL_NONE
+	               ? 0
+	               : cl_amount_or(size->requests, size->device_resource, 0);
+}
+
+static inline bool
+cl_has_hard_spread(const struct cl_terms *terms)
+{
+	CL_EACH (term, terms->spread)
+		if (!term->soft)
+			return true;
+	return false;
+}
+
 #endif

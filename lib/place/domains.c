@@ -7,8 +7,6 @@
 
 enum { DEFAULT_STEPS = 200000 };
 
-typedef CL_VEC(cl_sym) key_vec;
-
 struct candidate {
 	cl_id domain;
 	int64_t room;
@@ -204,21 +202,19 @@ most_attainable(const struct cl_unit *unit, struct survey *survey)
 }
 
 /* The levels that it would like to keep to, narrowest first, short of the one that it must. */
-static key_vec
+static cl_sym_vec
 wished_levels(const struct cl_unit *unit)
 {
 	cl_syms topology = unit->placer->ledger->model->cluster.topology;
 	const struct cl_job *lead = unit->members[0].ask.job;
-	bool listed = false, reached = unit->how->tight;
-	key_vec keys = { 0 };
+	bool reached = unit->how->tight;
+	cl_sym_vec keys = { 0 };
 
 	/* Tasks that must be near each other are stuck with the domain of the first. */
 	CL_EACH (term, lead->terms->near)
 		if (!term->weight && cl_selects_running(term->match, lead))
 			CL_PUSH(keys, term->by);
-	CL_EACH (key, topology)
-		listed |= *key == unit->prefer_within;
-	if (unit->prefer_within && !listed)
+	if (unit->prefer_within && !cl_syms_have(topology, unit->prefer_within))
 		CL_PUSH(keys, unit->prefer_within);
 	for (size_t i = topology.count; i-- > 0 && topology.at[i] != unit->within;) {
 		reached |= topology.at[i] == unit->prefer_within;
@@ -233,7 +229,7 @@ cl_fill_domain(struct cl_unit *unit, const uint64_t *nodes)
 {
 	if (unit->count == 1 && unit->members[0].most == 1)
 		return cl_fill(unit, nodes);
-	key_vec wished = wished_levels(unit);
+	cl_sym_vec wished = wished_levels(unit);
 
 	if (!wished.count && !unit->within)
 		return fill_with_steps(unit, nodes);

@@ -29,10 +29,7 @@ is_named(const struct cl_kube_pod *pod, cl_sym node)
 {
 	if (!pod || !pod->names_nodes)
 		return true;
-	CL_EACH (name, pod->named_nodes)
-		if (*name == node)
-			return true;
-	return false;
+	return cl_syms_have(pod->named_nodes, node);
 }
 
 /* Only the resource rule reports more than one cause. */

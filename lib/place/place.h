@@ -66,8 +66,7 @@ cl_unit_of(const cl_ledger *ledger, const cl_id *job)
 
 	if (gang == CL_NONE)
 		return (cl_ids){ job, 1 };
-	return (cl_ids){ ledger->model->gangs.at[gang].members.at,
-		         ledger->model->gangs.at[gang].members.count };
+	return CL_IDS(ledger->model->gangs.at[gang].members);
 }
 
 #endif

@@ -77,22 +77,18 @@ allot_level(cl_ledger *ledger, cl_syms topology, size_t level, struct cl_choice 
 	free(parts.at);
 }
 
-typedef CL_VEC(cl_sym) key_vec;
-
 /* The cluster's levels, under the label that the job would like to keep to if that is none of them.
  */
-static key_vec
+static cl_sym_vec
 levels_of(const struct cl_ask *ask)
 {
 	const struct cl_model *model = ask->ledger->model;
 	cl_sym wished =
 		ask->job->gang == CL_NONE ? 0 : model->gangs.at[ask->job->gang].prefer_within;
-	key_vec levels = { 0 };
+	cl_sym_vec levels = { 0 };
 
 	wished = wished ? wished : ask->job->terms->prefer_within;
-	CL_EACH (key, model->cluster.topology)
-		wished = *key == wished ? 0 : wished;
-	if (wished)
+	if (wished && !cl_syms_have(model->cluster.topology, wished))
 		CL_PUSH(levels, wished);
 	CL_EACH (key, model->cluster.topology)
 		CL_PUSH(levels, *key);
@@ -104,7 +100,7 @@ cl_allot_tightly(const struct cl_ask *ask, const uint64_t *nodes, int64_t tasks,
                  cl_choices *choices)
 {
 	cl_choices usable = { 0 };
-	key_vec levels = levels_of(ask);
+	cl_sym_vec levels = levels_of(ask);
 
 	CL_EACH_BIT (node, nodes ? nodes : ask->allowed->bits, ask->ledger->words) {
 		int32_t room = cl_node_room(ask, node, 1, NULL);

@@ -56,10 +56,7 @@ cl_spread_tally(const struct cl_ask *ask, const struct cl_spread *term)
 static bool
 in_play(const struct cl_ask *ask)
 {
-	CL_EACH (term, ask->job->terms->spread)
-		if (!term->soft)
-			return true;
-	return false;
+	return cl_has_hard_spread(ask->job->terms);
 }
 
 /* The most tasks that a domain may have. */

@@ -6,7 +6,7 @@ enum { NO_LABEL, ELSEWHERE };
 static const struct cl_gang *
 gang_of(const struct cl_ask *ask)
 {
-	return ask->job->gang == CL_NONE ? NULL : &ask->ledger->model->gangs.at[ask->job->gang];
+	return cl_gang_of(ask->ledger->model, ask->job);
 }
 
 static bool
@@ -51,8 +51,7 @@ room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
 
 	if (!keeps_together(ask, node, ask->job->terms->within, (cl_ids){ &ask->id, 1 }, why))
 		return 0;
-	if (gang && !keeps_together(ask, node, gang->within,
-	                            (cl_ids){ gang->members.at, gang->members.count }, why))
+	if (gang && !keeps_together(ask, node, gang->within, CL_IDS(gang->members), why))
 		return 0;
 	return CL_ANY_ROOM;
 }

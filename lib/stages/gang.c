@@ -59,28 +59,20 @@ span_of(cl_ledger *ledger, cl_ids unit, cl_sym key)
 	return count;
 }
 
-typedef CL_VEC(cl_sym) key_vec;
-
 /* The labels that the unit's span is measured in, widest first, and then the node. */
-static key_vec
+static cl_sym_vec
 levels_of(const cl_ledger *ledger, const struct cl_job *job)
 {
-	const struct cl_gang *gang =
-		job->gang == CL_NONE ? NULL : &ledger->model->gangs.at[job->gang];
+	const struct cl_gang *gang = cl_gang_of(ledger->model, job);
 	const cl_sym own[] = { gang ? gang->within : job->terms->within,
 		               gang ? gang->prefer_within : job->terms->prefer_within };
-	key_vec keys = { 0 };
+	cl_sym_vec keys = { 0 };
 
 	CL_EACH (key, ledger->model->cluster.topology)
 		CL_PUSH(keys, *key);
-	for (size_t i = 0; i < CL_COUNT(own); i++) {
-		bool listed = !own[i];
-
-		CL_EACH (key, keys)
-			listed |= *key == own[i];
-		if (!listed)
+	for (size_t i = 0; i < CL_COUNT(own); i++)
+		if (own[i] && !cl_syms_have(CL_SYMS(keys), own[i]))
 			CL_PUSH(keys, own[i]);
-	}
 	CL_PUSH(keys, 0);
 	return keys;
 }
@@ -89,7 +81,7 @@ static void
 note_span(const struct cl_run *run, cl_id id)
 {
 	cl_ids unit = cl_unit_of(run->ledger, &id);
-	key_vec keys = levels_of(run->ledger, cl_job_at(run->ledger, id));
+	cl_sym_vec keys = levels_of(run->ledger, cl_job_at(run->ledger, id));
 	struct cl_text span = { 0 };
 
 	cl_json_object(&span, NULL);
@@ -107,7 +99,7 @@ note_span(const struct cl_run *run, cl_id id)
 
 /* The unit's tasks, negated, and then its span at each level: less is better. */
 static void
-measure(cl_ledger *ledger, cl_ids unit, const key_vec *keys, int64_t *measures)
+measure(cl_ledger *ledger, cl_ids unit, const cl_sym_vec *keys, int64_t *measures)
 {
 	measures[0] = 0;
 	CL_EACH (job, unit)
@@ -121,7 +113,7 @@ tighten(const struct progress *progress, cl_id id)
 {
 	cl_ledger *ledger = progress->run->ledger;
 	cl_ids unit = cl_unit_of(ledger, &id);
-	key_vec keys = levels_of(ledger, cl_job_at(ledger, id));
+	cl_sym_vec keys = levels_of(ledger, cl_job_at(ledger, id));
 	size_t count = keys.count + 1, level = 0;
 	int64_t *before = cl_alloc(2 * count, sizeof(*before)), *after = before + count;
 	cl_mark mark = cl_trial(ledger);

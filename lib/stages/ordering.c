@@ -17,8 +17,7 @@ cl_ordering_open(struct cl_ordering *ordering, const struct cl_run *run)
 			if (cl_is_asked(run, *job))
 				CL_PUSH(ordering->asked, *job);
 	ordering->lifted = cl_lift_assignments(run->placer, run->jobs);
-	ordering->jobs = run->jobs ? (cl_ids){ ordering->asked.at, ordering->asked.count }
-	                           : cl_queue(run->ledger);
+	ordering->jobs = run->jobs ? CL_IDS(ordering->asked) : cl_queue(run->ledger);
 }
 
 enum cl_answer
@@ -42,7 +41,7 @@ rank_among_others(const struct cl_ordering *ordering, cl_ids order)
 			CL_PUSH(all, order.at[next++]);
 		else if (cl_job_at(ledger, *job)->rank)
 			CL_PUSH(all, *job);
-	cl_rank(ledger, (cl_ids){ all.at, all.count });
+	cl_rank(ledger, CL_IDS(all));
 	free(all.at);
 }
 

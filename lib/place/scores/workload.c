@@ -5,14 +5,6 @@
 #include "ledger/queue.h"
 #include "ledger/quotas.h"
 
-static cl_qty
-device_request(const struct cl_size *size)
-{
-	return size->device_resource == CL_NONE
-	               ? 0
-	               : cl_amount_or(size->requests, size->device_resource, 0);
-}
-
 /* Both maps give the index of a kind, plus 1. */
 struct census {
 	cl_task_kinds kinds;
@@ -25,7 +17,7 @@ static size_t
 find_kind(cl_ledger *ledger, cl_id id, struct census *census)
 {
 	const struct cl_job *job = cl_job_at(ledger, id);
-	cl_qty request = device_request(job->size);
+	cl_qty request = cl_device_request(job->size);
 	struct cl_ask ask;
 
 	cl_ask_open(&ask, ledger, id, cl_window_now(ledger, id), 0);
@@ -171,7 +163,7 @@ cl_try_devices(const struct cl_ask *ask, cl_id node, const void *context,
 	const struct cl_size *size = ask->job->size;
 	struct cl_window now = cl_without_plans(cl_window_now(ask->ledger, ask->id));
 	struct cl_best_device best = { -HUGE_VAL, -1 };
-	cl_qty request = device_request(size);
+	cl_qty request = cl_device_request(size);
 	struct cl_node_devices view;
 	struct cl_spare spare;
 

@@ -46,7 +46,7 @@ prepare_queue(struct cl_slurm *slurm)
 	}
 	if (!sorted) {
 		cl_sort(order.at, order.count, sizeof(cl_id), compare_jobs, slurm);
-		cl_rank(slurm->ledger, (cl_ids){ order.at, order.count });
+		cl_rank(slurm->ledger, CL_IDS(order));
 	}
 	CL_VEC_FREE(order);
 }
@@ -124,7 +124,7 @@ note_job(struct cl_slurm *slurm, cl_id id)
 	const struct cl_slurm_job *record = cl_slurm_job(slurm, id);
 	const struct cl_plan *plan = cl_job_at(ledger, id)->rare->plan;
 	struct cl_text *note = cl_note(slurm->run->notes, CL_NOTED_JOB, id), hosts = { 0 };
-	CL_VEC(cl_sym) names = { 0 };
+	cl_sym_vec names = { 0 };
 
 	cl_json_string(note, "slurm_reason", record->reason ? record->reason : "Priority");
 	if (record->start == CL_FOREVER || !plan)

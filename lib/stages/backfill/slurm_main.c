@@ -20,11 +20,7 @@ struct pass {
 static size_t
 count_both(const struct pass *pass, const uint64_t *first, const uint64_t *second)
 {
-	size_t count = 0;
-
-	for (size_t i = 0; i < pass->slurm->ledger->words; i++)
-		count += (size_t)__builtin_popcountll(first[i] & second[i]);
-	return count;
+	return cl_bits_common(first, second, pass->slurm->ledger->words);
 }
 
 static void
@@ -108,7 +104,7 @@ unavailable_reason(struct pass *pass, const uint64_t *wanted)
 {
 	const cl_ledger *ledger = pass->slurm->ledger;
 	struct cl_text text = { 0 };
-	CL_VEC(cl_sym) names = { 0 };
+	cl_sym_vec names = { 0 };
 
 	CL_EACH_BIT (node, wanted, ledger->words)
 		if (!cl_bit(pass->open, node))

@@ -134,7 +134,7 @@ highest_setting(const struct cl_model *model, const char *scope, const char *key
 	CL_EACH (label, model->cluster.slurm) {
 		const char *path = cl_name(label->key), *last = strrchr(path, '/');
 
-		if (last && strncmp(path, scope, strlen(scope)) == 0 && strcmp(last + 1, key) == 0)
+		if (last && cl_starts_with(path, scope) && strcmp(last + 1, key) == 0)
 			highest = CL_MAX(highest, cl_slurm_number(cl_name(label->value), 0));
 	}
 	return highest;

@@ -19,18 +19,10 @@ cl_awaits_admission(const struct cl_run *run, cl_id id)
 	       cl_is_asked(run, id);
 }
 
-static int
-compare_jobs(const void *a, const void *b, void *model)
-{
-	return cl_queue_compare(model, *(const cl_id *)a, *(const cl_id *)b);
-}
-
 static const struct cl_gang *
 gang_of(const cl_ledger *ledger, cl_id job)
 {
-	cl_id gang = cl_job_at(ledger, job)->gang;
-
-	return gang == CL_NONE ? NULL : &ledger->model->gangs.at[gang];
+	return cl_gang_of(ledger->model, cl_job_at(ledger, job));
 }
 
 static void
@@ -47,8 +39,7 @@ gather_members(struct cl_admitter *admitter, cl_id job)
 	CL_EACH (member, gang->members)
 		if (cl_awaits_admission(admitter->run, *member))
 			CL_PUSH(admitter->members, *member);
-	cl_sort(admitter->members.at, admitter->members.count, sizeof(cl_id), compare_jobs,
-	        ledger->model);
+	cl_sort_in_queue_order(ledger->model, &admitter->members);
 }
 
 /* A job's own plan does not stand in its way. Only inside a trial. */

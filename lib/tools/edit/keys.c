@@ -431,7 +431,7 @@ relax(struct cl_editor *editor, struct draft *draft, const char *unused, const c
 	struct cl_terms *terms = &draft->terms;
 
 	(void)unused;
-	if (!strncmp(rule, "require:", strlen("require:")))
+	if (cl_starts_with(rule, "require:"))
 		drop_requirements(terms, cl_model_alias(editor->ledger->model,
 		                                        cl_intern(strchr(rule, ':') + 1)));
 	else if (!strcmp(rule, "require"))

@@ -105,12 +105,6 @@ largest_first(const void *first, const void *second, void *ledger)
 	return CL_COMPARE(b, a);
 }
 
-static int
-in_queue_order(const void *first, const void *second, void *model)
-{
-	return cl_queue_compare(model, *(const cl_id *)first, *(const cl_id *)second);
-}
-
 static bool
 lack_capacity(const struct stage *stage)
 {
@@ -168,8 +162,7 @@ is_hopeless(const struct stage *stage, const struct cl_rehearsal *rehearsal)
 static void
 place_again(struct stage *stage, struct cl_rehearsal *rehearsal)
 {
-	cl_sort(stage->jobs.at, stage->jobs.count, sizeof(cl_id), in_queue_order,
-	        stage->ledger->model);
+	cl_sort_in_queue_order(stage->ledger->model, &stage->jobs);
 	try_order(stage, rehearsal, true);
 	if (rehearsal->stranded) {
 		cl_sort(stage->jobs.at, stage->jobs.count, sizeof(cl_id), largest_first,

@@ -29,7 +29,7 @@ change_nodes(struct cl_editor *editor, const char *cause, const char *value, nod
 bool
 cl_is_condition(const struct cl_taint *taint)
 {
-	return !strncmp(cl_name(taint->key), CONDITION, strlen(CONDITION));
+	return cl_starts_with(cl_name(taint->key), CONDITION);
 }
 
 static cl_taints
@@ -38,7 +38,7 @@ without_conditions(cl_taints taints, const char *prefix)
 	CL_VEC(struct cl_taint) kept = { 0 };
 
 	CL_EACH (taint, taints)
-		if (strncmp(cl_name(taint->key), prefix, strlen(prefix)) != 0)
+		if (!cl_starts_with(cl_name(taint->key), prefix))
 			CL_PUSH(kept, *taint);
 	taints = (cl_taints)CL_SHARED(kept);
 	CL_VEC_FREE(kept);

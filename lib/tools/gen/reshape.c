@@ -237,14 +237,6 @@ slice(struct cl_model *model, const struct cl_gen_config *config, const struct c
 	return dropped;
 }
 
-static int
-compare_arrivals(const void *first, const void *second, void *context)
-{
-	const struct cl_job *jobs = context;
-
-	return CL_COMPARE(jobs[*(const cl_id *)first].submit, jobs[*(const cl_id *)second].submit);
-}
-
 static int64_t
 keep_first(struct cl_model *model, size_t count)
 {
@@ -254,7 +246,7 @@ keep_first(struct cl_model *model, size_t count)
 	for (cl_id id = 0; id < model->jobs.count; id++)
 		if (cl_is_arrival(&model->jobs.at[id]))
 			CL_PUSH(order, id);
-	cl_sort(order.at, order.count, sizeof(cl_id), compare_arrivals, model->jobs.at);
+	cl_sort_by_submit(model, &order);
 	for (size_t i = count; i < order.count; i++, dropped++)
 		model->jobs.at[order.at[i]].removed = true;
 	CL_VEC_FREE(order);

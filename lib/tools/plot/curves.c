@@ -156,7 +156,7 @@ draw_present_shares(struct cl_scene *scene)
 		CL_EACH (id, scene->view->jobs)
 			if (scene->series_of[*id] == i)
 				CL_PUSH(jobs, *id);
-		cl_metrics_open(&metrics, scene->view, (cl_ids){ jobs.at, jobs.count });
+		cl_metrics_open(&metrics, scene->view, CL_IDS(jobs));
 		share = fmax(metrics.dominant_share, 0);
 		cl_draw_box(canvas, i,
 		            (struct cl_box){ 0, share, top - 0.85 / count, top - 0.15 / count }, "",

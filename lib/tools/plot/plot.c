@@ -209,7 +209,7 @@ choose_groups(struct cl_scene *scene, const char *by, struct cl_error *error)
 	scene->by = by ? by : telling_key(view);
 	if (cl_grouping_parse(view, scene->by, &grouping, error) < 0)
 		return -1;
-	groups = cl_group_jobs(view, &grouping, (cl_ids){ view->jobs.at, view->jobs.count });
+	groups = cl_group_jobs(view, &grouping, CL_IDS(view->jobs));
 	colour_groups(scene, &groups);
 	cl_groups_free(&groups);
 	return 0;

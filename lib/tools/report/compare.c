@@ -71,7 +71,7 @@ measure_run(const struct cl_paired *run, double *values)
 	struct cl_metrics same, all;
 
 	cl_metrics_open(&same, view, shared);
-	cl_metrics_open(&all, view, (cl_ids){ view->jobs.at, view->jobs.count });
+	cl_metrics_open(&all, view, CL_IDS(view->jobs));
 	values[JOBS] = (double)same.jobs;
 	values[NEVER_STARTED] = 0;
 	CL_EACH (id, view->jobs)
@@ -245,8 +245,7 @@ static void
 add_fates(struct fates *fates, const struct cl_paired *run, const struct cl_grouping *grouping)
 {
 	const struct cl_view *view = run->view;
-	cl_groups groups =
-		cl_group_jobs(view, grouping, (cl_ids){ view->jobs.at, view->jobs.count });
+	cl_groups groups = cl_group_jobs(view, grouping, CL_IDS(view->jobs));
 
 	CL_EACH (group, groups) {
 		struct fate *fate = fate_of(fates, group);

@@ -201,7 +201,7 @@ static const struct cl_job_key keys[] = {
 static const char *
 after_prefix(const char *name, const char *prefix)
 {
-	return strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : NULL;
+	return cl_starts_with(name, prefix) ? name + strlen(prefix) : NULL;
 }
 
 static const struct cl_job_key *

@@ -236,8 +236,7 @@ cl_fill_reasons(const struct cl_report *report, struct cl_table *table)
 {
 	cl_id_vec waiting = waiting_jobs(report);
 	struct cl_grouping grouping = cl_grouping_by("reason");
-	cl_groups groups =
-		cl_group_jobs(report->view, &grouping, (cl_ids){ waiting.at, waiting.count });
+	cl_groups groups = cl_group_jobs(report->view, &grouping, CL_IDS(waiting));
 
 	table->dull =
 		waiting.count <= CL_ROWS_SHOWN || (groups.count == 1 && !*groups.at->values[0]);

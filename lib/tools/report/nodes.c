@@ -360,8 +360,7 @@ put_reservation(const struct cl_report *report, struct cl_table *table,
 	if (reservation->users) {
 		cl_text_selector(&users, reservation->users);
 		cl_put_real(table, "idle", CL_FOR_ALL, CL_AS_SHARE,
-		            1 - reservation_use(report, reservation, inside,
-		                                (cl_ids){ nodes.at, nodes.count }));
+		            1 - reservation_use(report, reservation, inside, CL_IDS(nodes)));
 	}
 	cl_put_text(table, "for", CL_FOR_ALL, reservation->users ? users.at : "maintenance");
 	free(inside);

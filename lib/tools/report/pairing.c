@@ -27,7 +27,7 @@ skip_seed(const char *text)
 	static const char *const forms[] = { " --seed ", " --seed=", "\"seed\":\"", "\"seed\":" };
 
 	for (size_t i = 0; i < CL_COUNT(forms); i++)
-		if (strncmp(text, forms[i], strlen(forms[i])) == 0) {
+		if (cl_starts_with(text, forms[i])) {
 			text += strlen(forms[i]);
 			text += strspn(text, "0123456789");
 			return text + (i == 2 && *text == '"');

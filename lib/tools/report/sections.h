@@ -81,7 +81,7 @@ cl_shown_if(bool shown)
 static inline cl_ids
 cl_members(const struct cl_group *group)
 {
-	return (cl_ids){ group->members.at, group->members.count };
+	return CL_IDS(group->members);
 }
 
 #endif

@@ -4,7 +4,7 @@
 struct spans {
 	const struct cl_report *report;
 	struct cl_table *table;
-	CL_VEC(cl_sym) levels;
+	cl_sym_vec levels;
 	struct cl_map known; /* those levels */
 	struct cl_map seen;  /* for each level and domain, the last row to count it */
 	cl_id_vec nodes;     /* of the gang, with repeats */

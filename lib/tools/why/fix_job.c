@@ -377,15 +377,6 @@ cl_fix_replicas(struct cl_repair *repair, cl_rule_set own, cl_rule_set rest)
 	return cl_keep_if_it_works(repair, draft, rest);
 }
 
-static bool
-is_among(cl_syms keys, cl_sym key)
-{
-	CL_EACH (each, keys)
-		if (*each == key)
-			return true;
-	return false;
-}
-
 /* A daemon is of no use on another node, and a volume does not follow its pod. */
 static bool
 relax_selector(struct cl_repair *repair, cl_rule_set rest)
@@ -399,7 +390,7 @@ relax_selector(struct cl_repair *repair, cl_rule_set rest)
 		if (!terms->require.at[i])
 			continue;
 		CL_EACH (each, terms->require.at[i]->all)
-			if (!is_among(fixed, each->key) &&
+			if (!cl_syms_have(fixed, each->key) &&
 			    try_relaxing(repair, "require", each->key, "drop its node selector on ",
 			                 rest))
 				return true;

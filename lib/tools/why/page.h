@@ -54,6 +54,4 @@ cl_node_name(const cl_ledger *ledger, cl_id node)
 	return cl_name(cl_node_at(ledger, node)->name);
 }
 
-#define CL_IDS(vec) ((cl_ids){ (vec).at, (vec).count })
-
 #endif
