@@ -27,11 +27,4 @@ cl_random_below(struct cl_random *random, uint64_t bound)
 	return (uint64_t)((cl_sum)(cl_random_next(random) >> 1) * bound >> 63);
 }
 
-/* From 0 up to, but not including, 1. */
-static inline double
-cl_random_unit(struct cl_random *random)
-{
-	return (double)(cl_random_next(random) >> 11) * 0x1p-53;
-}
-
 #endif

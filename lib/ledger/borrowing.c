@@ -39,8 +39,9 @@ settle_plan(cl_ledger *ledger, cl_id id)
 	cl_line_charge(ledger, line, hold, CL_AS_SETTLED, 1);
 }
 
-void
-cl_settle_pools(cl_ledger *ledger)
+/* Makes used[CL_AS_SETTLED] current, until the next change.  */
+static void
+settle_pools(cl_ledger *ledger)
 {
 	struct cl_accounts *accounts = cl_current_accounts(ledger);
 
@@ -62,7 +63,7 @@ static cl_ids
 pools_in(cl_ledger *ledger, cl_id tenant, enum cl_outlook outlook)
 {
 	if (outlook == CL_AS_SETTLED)
-		cl_settle_pools(ledger);
+		settle_pools(ledger);
 	return cl_pools_of(ledger, tenant);
 }
 

@@ -41,8 +41,6 @@ bool cl_has_flavors(cl_ledger *);
 /* A tenant's pools, its flavors' included. Empty for CL_NONE. */
 cl_ids cl_pools_of(cl_ledger *, cl_id tenant);
 const struct cl_pool *cl_pool_at(const cl_ledger *, cl_id pool);
-/* Makes used[CL_AS_SETTLED] current, until the next change. The functions below call it. */
-void cl_settle_pools(cl_ledger *);
 
 /*
  * How much more the pool's tenant may use. *binding gets the pool that stops it there: one with a

@@ -9,7 +9,6 @@ struct cl_finding {
 	struct cl_cause cause; /* with the amounts of the node that comes nearest */
 	size_t nodes;          /* 0 for a job rule */
 	size_t first_on;       /* nodes where no earlier rule refuses */
-	size_t alone_on;       /* nodes where no other rule refuses */
 	cl_id example;         /* that nearest node, or CL_NONE */
 	/* The same two, among the nodes that first_on counts. */
 	struct cl_cause first_cause;

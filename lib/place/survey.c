@@ -64,7 +64,6 @@ add_causes(struct cl_survey *survey, const cl_causes *causes, cl_id node)
 			finding->first_cause = *cause;
 			finding->first_example = node;
 		}
-		finding->alone_on += causes->at[0].rule == causes->at[causes->count - 1].rule;
 		if (is_nearer(cause, &finding->cause)) {
 			finding->cause = *cause;
 			finding->example = node;

@@ -64,7 +64,6 @@ describe_like_kube(const struct cl_ask *ask, const struct cl_cause *cause, struc
 const struct cl_rule cl_apart_rule = {
 	.name = "apart",
 	.code = CL_CONSTRAINT,
-	.eviction_helps = true,
 	.across_nodes = true,
 	.in_play = in_play,
 	.room = room,

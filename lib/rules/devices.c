@@ -112,7 +112,6 @@ describe_like_kube(const struct cl_ask *ask, const struct cl_cause *cause, struc
 const struct cl_rule cl_devices_rule = {
 	.name = "devices",
 	.code = CL_FRAGMENTED,
-	.eviction_helps = true,
 	.applies = applies,
 	.room = room,
 	.describe = describe,

@@ -39,7 +39,6 @@ describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text 
 const struct cl_rule cl_exclusive_rule = {
 	.name = "exclusive",
 	.code = CL_CONSTRAINT,
-	.eviction_helps = true,
 	.applies = applies,
 	.room = room,
 	.describe = describe,

@@ -209,7 +209,6 @@ room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
 const struct cl_rule cl_limit_rule = {
 	.name = "limit",
 	.code = CL_LIMIT,
-	.eviction_helps = true,
 	.in_play = cl_any_allowance,
 	.applies = applies,
 	.room = room,

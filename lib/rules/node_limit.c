@@ -81,7 +81,6 @@ room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
 const struct cl_rule cl_node_limit_rule = {
 	.name = "node_limit",
 	.code = CL_LIMIT,
-	.eviction_helps = true,
 	.across_nodes = true,
 	.in_play = cl_any_allowance,
 	.applies = applies,

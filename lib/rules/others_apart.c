@@ -60,7 +60,6 @@ describe_like_kube(const struct cl_ask *ask, const struct cl_cause *cause, struc
 const struct cl_rule cl_others_apart_rule = {
 	.name = "others_apart",
 	.code = CL_CONSTRAINT,
-	.eviction_helps = true,
 	.applies = applies,
 	.room = room,
 	.narrow = narrow,

@@ -50,7 +50,6 @@ describe_like_kube(const struct cl_ask *ask, const struct cl_cause *cause, struc
 const struct cl_rule cl_ports_rule = {
 	.name = "ports",
 	.code = CL_CONSTRAINT,
-	.eviction_helps = true,
 	.in_play = in_play,
 	.room = room,
 	.describe = describe,

@@ -98,7 +98,6 @@ applies(const struct cl_ask *ask)
 const struct cl_rule cl_quota_rule = {
 	.name = "quota",
 	.code = CL_QUOTA,
-	.eviction_helps = true,
 	.in_play = cl_any_allowance,
 	.applies = applies,
 	.room = cl_quota_room,

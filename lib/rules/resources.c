@@ -88,7 +88,6 @@ describe_like_kube(const struct cl_ask *ask, const struct cl_cause *cause, struc
 const struct cl_rule cl_resources_rule = {
 	.name = "resources",
 	.code = CL_CAPACITY,
-	.eviction_helps = true,
 	.room = room,
 	.describe = describe,
 	.describe_like_kube = describe_like_kube,

@@ -54,7 +54,6 @@ typedef CL_VEC(struct cl_cause) cl_causes;
 struct cl_rule {
 	const char *name;
 	enum cl_reason code;
-	bool eviction_helps;
 	bool across_nodes; /* a task on one node can change its answer on another */
 	/*
 	 * Whether it could ever refuse this job, in two optional parts. in_play is asked once an

@@ -3,8 +3,9 @@
 
 enum { SKEWED, NO_LABEL };
 
-bool
-cl_spread_is_default(const struct cl_terms *terms)
+/* Kubernetes' default spread scores a node for the labels that it has, and needs none. */
+static bool
+spread_is_default(const struct cl_terms *terms)
 {
 	return terms->kube && terms->kube->default_spread;
 }
@@ -12,7 +13,7 @@ cl_spread_is_default(const struct cl_terms *terms)
 void
 cl_spread_keep_labelled(const struct cl_ask *ask, bool soft, uint64_t *nodes)
 {
-	if (soft && cl_spread_is_default(ask->job->terms))
+	if (soft && spread_is_default(ask->job->terms))
 		return;
 	CL_EACH (term, ask->job->terms->spread)
 		if (!!term->soft == soft)
@@ -151,7 +152,6 @@ describe_like_kube(const struct cl_ask *ask, const struct cl_cause *cause, struc
 const struct cl_rule cl_spread_rule = {
 	.name = "spread",
 	.code = CL_CONSTRAINT,
-	.eviction_helps = true,
 	.across_nodes = true,
 	.in_play = in_play,
 	.room = room,

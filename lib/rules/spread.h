@@ -9,8 +9,6 @@
 const struct cl_tally *cl_spread_tally(const struct cl_ask *, const struct cl_spread *);
 /* Clears the nodes that lack the label of any soft term, or of any hard one. */
 void cl_spread_keep_labelled(const struct cl_ask *, bool soft, uint64_t *nodes);
-/* Kubernetes' default spread scores a node for the labels that it has, and needs none. */
-bool cl_spread_is_default(const struct cl_terms *);
 /* Adds " by zone" or " by node". */
 void cl_text_by(struct cl_text *, cl_sym key);
 

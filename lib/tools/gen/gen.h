@@ -29,11 +29,6 @@ int cl_generate(struct cl_model *, const struct cl_gen_config *, struct cl_notes
 int cl_reshape(struct cl_model *, const struct cl_gen_config *, const struct cl_selector *jobs,
                struct cl_notes *, struct cl_error *);
 
-/*
- * The seconds of the whole cluster that the waiting jobs need, in thousandths, of the resource that
- * they need longest. Arrivals over that long are a load of 1. It is 0 if it cannot be known.
- */
-cl_time cl_offered_work(const struct cl_model *);
 /* Stretches the waiting jobs' submit times, from the first, by times/over, to whole seconds. */
 int cl_stretch_arrivals(struct cl_model *, cl_sum times, cl_sum over, struct cl_error *);
 int cl_set_load(struct cl_model *, cl_qty load, struct cl_error *);

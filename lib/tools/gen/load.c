@@ -18,8 +18,12 @@ cl_arrival_span(const struct cl_model *model)
 	return span;
 }
 
-cl_time
-cl_offered_work(const struct cl_model *model)
+/*
+ * The seconds of the whole cluster that the waiting jobs need, in thousandths, of the resource that
+ * they need longest. Arrivals over that long are a load of 1. It is 0 if it cannot be known.
+ */
+static cl_time
+offered_work(const struct cl_model *model)
 {
 	size_t resources = cl_resource_count();
 	cl_sum *capacity = cl_alloc(2 * resources, sizeof(cl_sum)), *work = capacity + resources;
@@ -88,7 +92,7 @@ int
 cl_set_load(struct cl_model *model, cl_qty load, struct cl_error *err)
 {
 	struct cl_span span = cl_arrival_span(model);
-	cl_time work = cl_offered_work(model);
+	cl_time work = offered_work(model);
 
 	if (!work)
 		return cl_error_set(err,
@@ -103,7 +107,7 @@ void
 cl_gen_totals(const struct cl_model *model, struct cl_notes *notes)
 {
 	struct cl_span span = cl_arrival_span(model);
-	cl_time work = cl_offered_work(model);
+	cl_time work = offered_work(model);
 	int64_t jobs = 0;
 
 	CL_EACH (job, model->jobs)

@@ -75,8 +75,9 @@ cl_loads_close(const struct cl_view *view, struct cl_node_load *loads)
 	free(loads);
 }
 
-const char *
-cl_node_state(const struct cl_view *view, const struct cl_node *node)
+/* "ready", "cordoned", "down", "retired" or "booting". */
+static const char *
+node_state(const struct cl_view *view, const struct cl_node *node)
 {
 	if (node->down)
 		return node->retired == CL_UNSET ? "down" : "retired";
@@ -233,7 +234,7 @@ cl_fill_nodes(const struct cl_report *report, struct cl_table *table)
 		if (node->removed)
 			continue;
 		cl_row_add(table, CL_KEYS(cl_name(node->name)));
-		cl_put_text(table, "state", CL_FOR_ALL, cl_node_state(report->view, node));
+		cl_put_text(table, "state", CL_FOR_ALL, node_state(report->view, node));
 		put_nodes(report, table, (cl_ids){ &id, 1 });
 		cl_text_clear(&taints);
 		CL_EACH (taint, node->taints) {

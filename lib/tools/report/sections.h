@@ -41,8 +41,6 @@ const char *cl_outlook_after_moves(const struct cl_report *, struct cl_table *, 
 
 struct cl_node_load *cl_loads_open(const struct cl_view *);
 void cl_loads_close(const struct cl_view *, struct cl_node_load *);
-/* "ready", "cordoned", "down", "retired" or "booting". */
-const char *cl_node_state(const struct cl_view *, const struct cl_node *);
 /* What the nodes cost over the view's span. */
 double cl_cluster_cost(const struct cl_view *);
 

@@ -103,8 +103,6 @@ void cl_row_cells(const struct cl_table *, const struct cl_row *, const struct c
 
 cl_sum cl_thousandths(double);
 
-/* A value as people read it: "1h30m", "37.5%", "16Gi". */
-void cl_text_cell(struct cl_text *, const struct cl_cell *);
 /* An amount to three digits or so. */
 void cl_text_rough_amount(struct cl_text *, size_t resource, cl_sum);
 /* Adds an amount, unless it is 0, to a list such as "4 cpu, 8Gi, 1 gpu". */

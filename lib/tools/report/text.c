@@ -71,8 +71,9 @@ cl_short_name(const char *name)
 	return slash && slash[1] ? slash + 1 : name;
 }
 
-void
-cl_text_cell(struct cl_text *text, const struct cl_cell *cell)
+/* A value as people read it: "1h30m", "37.5%", "16Gi". */
+static void
+text_cell(struct cl_text *text, const struct cl_cell *cell)
 {
 	if (cell->is_change && cell->real > 0)
 		cl_text_putc(text, '+');
@@ -154,7 +155,7 @@ fill_rows(struct grid *grid, const struct cl_table *table, const cl_id_vec *colu
 		}
 		CL_EACH (id, *columns) {
 			if (cells[*id])
-				cl_text_cell(&grid->scratch, cells[*id]);
+				text_cell(&grid->scratch, cells[*id]);
 			set(grid, table->sideways, r + 1, column++);
 		}
 	}
