@@ -125,7 +125,7 @@ find_cluster_wide(const struct cl_model *model)
 
 void
 cl_check(const struct cl_model *model, const struct cl_check_options *options,
-         struct cl_verdict *verdict)
+         struct cl_check_verdict *verdict)
 {
 	struct cl_sweep sweep = {
 		.model = model,
@@ -135,7 +135,7 @@ cl_check(const struct cl_model *model, const struct cl_check_options *options,
 		.cluster_wide = find_cluster_wide(model),
 	};
 
-	*verdict = (struct cl_verdict){ 0 };
+	*verdict = (struct cl_check_verdict){ 0 };
 	run_sweep(&sweep, false);
 	if (options->history)
 		run_sweep(&sweep, true);
@@ -148,7 +148,7 @@ cl_check(const struct cl_model *model, const struct cl_check_options *options,
 }
 
 void
-cl_verdict_free(struct cl_verdict *verdict)
+cl_verdict_free(struct cl_check_verdict *verdict)
 {
 	CL_VEC_FREE(verdict->findings);
 	cl_arena_free(&verdict->arena);
@@ -157,7 +157,7 @@ cl_verdict_free(struct cl_verdict *verdict)
 void
 cl_check_warnings(const struct cl_model *model, struct cl_notes *notes)
 {
-	struct cl_verdict verdict;
+	struct cl_check_verdict verdict;
 
 	cl_check(model, &(struct cl_check_options){ .loaded = true, .keep = MOST_WARNINGS },
 	         &verdict);

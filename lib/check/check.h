@@ -14,7 +14,7 @@ enum cl_phase { CL_PAST, CL_PRESENT, CL_DECIDED, CL_PLANNED };
 
 extern const char *const cl_phase_names[];
 
-struct cl_finding {
+struct cl_check_finding {
 	enum cl_answer answer; /* CL_NO is a violation; CL_MAYBE could not be verified */
 	enum cl_phase phase;
 	const char *kind; /* of the record: "node" */
@@ -32,15 +32,15 @@ struct cl_check_options {
 	size_t keep; /* how many findings of each answer to keep; the rest are only counted */
 };
 
-struct cl_verdict {
+struct cl_check_verdict {
 	size_t violations, doubts;
 	size_t jobs; /* that hold, held or plan to hold something */
-	CL_VEC(struct cl_finding) findings;
+	CL_VEC(struct cl_check_finding) findings;
 	struct cl_arena arena;
 };
 
-void cl_check(const struct cl_model *, const struct cl_check_options *, struct cl_verdict *);
-void cl_verdict_free(struct cl_verdict *);
+void cl_check(const struct cl_model *, const struct cl_check_options *, struct cl_check_verdict *);
+void cl_verdict_free(struct cl_check_verdict *);
 
 /* Warns of the first few violations in what runs, is assigned or is planned. */
 void cl_check_warnings(const struct cl_model *, struct cl_notes *);

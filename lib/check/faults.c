@@ -24,14 +24,14 @@ is_new(struct cl_sweep *sweep, struct cl_fault fault)
 struct cl_text *
 cl_fault_begin(struct cl_sweep *sweep, struct cl_fault fault)
 {
-	struct cl_verdict *verdict = sweep->verdict;
+	struct cl_check_verdict *verdict = sweep->verdict;
 	size_t *count = fault.doubtful ? &verdict->doubts : &verdict->violations;
 
 	if (sweep->options->loaded && strcmp(fault.rule, "placement") == 0)
 		return NULL;
 	if (!is_new(sweep, fault) || (*count)++ >= sweep->options->keep)
 		return NULL;
-	CL_PUSH(verdict->findings, (struct cl_finding){
+	CL_PUSH(verdict->findings, (struct cl_check_finding){
 					   .answer = fault.doubtful ? CL_MAYBE : CL_NO,
 					   .phase = sweep->phase,
 					   .kind = fault.kind,
@@ -46,7 +46,7 @@ cl_fault_begin(struct cl_sweep *sweep, struct cl_fault fault)
 }
 
 static void
-say_when(struct cl_sweep *sweep, const struct cl_stay *stay, const struct cl_finding *finding)
+say_when(struct cl_sweep *sweep, const struct cl_stay *stay, const struct cl_check_finding *finding)
 {
 	const struct cl_job *job = cl_stay_job(sweep, stay);
 	struct cl_text *words = &sweep->words;
@@ -69,8 +69,8 @@ say_when(struct cl_sweep *sweep, const struct cl_stay *stay, const struct cl_fin
 void
 cl_fault_end(struct cl_sweep *sweep, const struct cl_stay *stay)
 {
-	struct cl_verdict *verdict = sweep->verdict;
-	struct cl_finding *finding = &verdict->findings.at[verdict->findings.count - 1];
+	struct cl_check_verdict *verdict = sweep->verdict;
+	struct cl_check_finding *finding = &verdict->findings.at[verdict->findings.count - 1];
 
 	if (stay)
 		say_when(sweep, stay, finding);

@@ -41,7 +41,7 @@ struct cl_counts {
 struct cl_sweep {
 	const struct cl_model *model;
 	const struct cl_check_options *options;
-	struct cl_verdict *verdict;
+	struct cl_check_verdict *verdict;
 	cl_time now;
 	CL_VEC(struct cl_stay) stays; /* by start, then phase */
 	cl_time time;                 /* these three describe the batch */

@@ -27,7 +27,7 @@ static const struct cl_option options[] = {
 };
 
 static void
-write_totals(struct cl_text *totals, const struct cl_verdict *verdict)
+write_totals(struct cl_text *totals, const struct cl_check_verdict *verdict)
 {
 	cl_json_integer(totals, "jobs", (int64_t)verdict->jobs);
 	cl_json_integer(totals, "violations", (int64_t)verdict->violations);
@@ -48,7 +48,7 @@ write_totals(struct cl_text *totals, const struct cl_verdict *verdict)
 }
 
 static void
-tell_findings(struct cl_notes *notes, const struct cl_verdict *verdict)
+tell_findings(struct cl_notes *notes, const struct cl_check_verdict *verdict)
 {
 	size_t hidden = verdict->violations + verdict->doubts - verdict->findings.count;
 
@@ -73,7 +73,7 @@ run_check(struct cl_command *command, const void *given, struct cl_error *error)
 		.jobs = command->common.jobs,
 		.keep = command->common.all ? SIZE_MAX : FINDINGS_SHOWN,
 	};
-	struct cl_verdict verdict;
+	struct cl_check_verdict verdict;
 
 	cl_check(command->model, &wanted, &verdict);
 	write_totals(&command->notes.totals, &verdict);

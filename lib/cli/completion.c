@@ -12,7 +12,7 @@ takes_file(const struct cl_option *option)
 }
 
 static void
-add_each(struct cl_text *text, const struct cl_usage *usage, option_writer *write)
+add_each(struct cl_text *text, const struct cl_command_line *usage, option_writer *write)
 {
 	for (size_t set = 0; set < CL_OPTION_SETS; set++)
 		for (const struct cl_option *option = usage->sets[set].table;
@@ -56,7 +56,7 @@ add_bash_case(struct cl_text *text, const char *program, const struct cl_option 
 
 /* An empty reply falls back to file names, until compopt turns that off. */
 static void
-add_bash(struct cl_text *text, const struct cl_usage *usage)
+add_bash(struct cl_text *text, const struct cl_command_line *usage)
 {
 	const char *name = usage->program->name;
 
@@ -106,7 +106,7 @@ add_zsh_option(struct cl_text *text, const char *program, const struct cl_option
 }
 
 static void
-add_zsh(struct cl_text *text, const struct cl_usage *usage)
+add_zsh(struct cl_text *text, const struct cl_command_line *usage)
 {
 	cl_text_printf(text, "#compdef %s\n_arguments -s -S", usage->program->name);
 	add_each(text, usage, add_zsh_option);
@@ -132,7 +132,7 @@ add_fish_option(struct cl_text *text, const char *program, const struct cl_optio
 }
 
 void
-cl_text_completion(struct cl_text *text, const struct cl_usage *usage, enum cl_shell shell)
+cl_text_completion(struct cl_text *text, const struct cl_command_line *usage, enum cl_shell shell)
 {
 	if (shell == CL_BASH)
 		add_bash(text, usage);

@@ -19,9 +19,9 @@ static int
 report(struct cl_command *command, const struct cl_editor *editor,
        const struct cl_edit_config *config, struct cl_error *err)
 {
-	struct cl_survey survey = { .label = config->survive,
-		                    .json = config->json,
-		                    .all = command->common.all };
+	struct cl_loss_survey survey = { .label = config->survive,
+		                         .json = config->json,
+		                         .all = command->common.all };
 	struct cl_text text = { 0 };
 
 	if (editor->idle)

@@ -63,7 +63,7 @@ wants_description(const struct cl_common *common)
 }
 
 static int
-describe(struct cl_command *command, const struct cl_usage *usage, struct cl_error *err)
+describe(struct cl_command *command, const struct cl_command_line *usage, struct cl_error *err)
 {
 	struct cl_text text = { 0 };
 	int result;
@@ -104,9 +104,9 @@ static int
 execute(struct cl_command *command, int argc, char *argv[], struct cl_error *err)
 {
 	const struct cl_program *program = command->program;
-	struct cl_usage usage = { program,
-		                  { { program->options, command->config },
-		                    { cl_common_options, &command->common } } };
+	struct cl_command_line usage = { program,
+		                         { { program->options, command->config },
+		                           { cl_common_options, &command->common } } };
 
 	if (cl_options_parse(usage.sets, CL_OPTION_SETS, argc, argv, &command->files,
 	                     &command->given, err) < 0)

@@ -193,8 +193,8 @@ static int
 run_report(struct cl_command *command, const void *given, struct cl_error *error)
 {
 	const struct config *config = given;
-	struct cl_layout layout = { command->common.all ? SIZE_MAX : CL_ROWS_SHOWN, config->wide,
-		                    cl_output_has_colour() };
+	struct cl_table_style layout = { command->common.all ? SIZE_MAX : CL_ROWS_SHOWN,
+		                         config->wide, cl_output_has_colour() };
 	struct cl_text out = { 0 };
 	cl_tables tables = { 0 };
 	int result = fill_tables(command, config, &tables, error);

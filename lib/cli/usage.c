@@ -140,7 +140,7 @@ add_option(struct cl_text *text, const struct cl_option *option)
 }
 
 void
-cl_text_help(struct cl_text *text, const struct cl_usage *usage)
+cl_text_help(struct cl_text *text, const struct cl_command_line *usage)
 {
 	const struct cl_program *program = usage->program;
 

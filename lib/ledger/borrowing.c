@@ -39,7 +39,7 @@ settle_plan(cl_ledger *ledger, cl_id id)
 	cl_line_charge(ledger, line, hold, CL_AS_SETTLED, 1);
 }
 
-/* Makes used[CL_AS_SETTLED] current, until the next change.  */
+/* Makes used[CL_AS_SETTLED] current, until the next change. */
 static void
 settle_pools(cl_ledger *ledger)
 {

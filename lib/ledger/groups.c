@@ -23,8 +23,8 @@ struct shelf {
 struct cl_groups {
 	cl_group_vec all;
 	struct cl_map by_selector; /* to an index in all, plus 1 */
-	CL_VEC(struct member) members[CL_PARTS];
-	CL_VEC(struct link) links[CL_PARTS];
+	CL_VEC(struct member) members[CL_GROUPED_PARTS];
+	CL_VEC(struct link) links[CL_GROUPED_PARTS];
 	struct cl_map by_pair;        /* to an index in shelves */
 	CL_VEC(struct shelf) shelves; /* the first has every owner, and the groups with no pair */
 	cl_sym tenant, user, namespace;
@@ -51,7 +51,7 @@ cl_groups_close(struct cl_groups *groups)
 		free((*group)->tallies.at);
 		free(*group);
 	}
-	for (int part = 0; part < CL_PARTS; part++) {
+	for (int part = 0; part < CL_GROUPED_PARTS; part++) {
 		CL_EACH (member, groups->members[part])
 			free(member->groups.at);
 		free(groups->members[part].at);
@@ -81,7 +81,7 @@ shelf_of(struct cl_groups *groups, cl_sym key, cl_sym value)
 }
 
 static void
-join(struct cl_groups *groups, struct cl_group *group, cl_id member)
+join(struct cl_groups *groups, struct cl_tally_group *group, cl_id member)
 {
 	cl_group_vec *of_member = &groups->members[group->part].at[member].groups;
 
@@ -94,7 +94,8 @@ join(struct cl_groups *groups, struct cl_group *group, cl_id member)
 }
 
 static void
-join_if_matched(struct cl_groups *groups, struct cl_group *group, const struct cl_owner *owner)
+join_if_matched(struct cl_groups *groups, struct cl_tally_group *group,
+                const struct cl_owner *owner)
 {
 	struct cl_subject subject = { .labels = owner->labels,
 		                      .tenant = owner->tenant,
@@ -114,7 +115,7 @@ shelve_owner(struct cl_groups *groups, struct shelf *shelf, const struct cl_owne
 }
 
 static void
-shelve_group(struct cl_groups *groups, struct shelf *shelf, struct cl_group *group)
+shelve_group(struct cl_groups *groups, struct shelf *shelf, struct cl_tally_group *group)
 {
 	CL_PUSH(shelf->groups, group);
 	CL_EACH (owner, shelf->owners)
@@ -139,7 +140,7 @@ add_owner(struct cl_groups *groups, const struct cl_owner *owner)
 
 /* A requirement that every match must meet by having one of a few pairs, or NULL. */
 static const struct cl_requirement *
-anchor_of(const struct cl_groups *groups, const struct cl_group *group)
+anchor_of(const struct cl_groups *groups, const struct cl_tally_group *group)
 {
 	const struct cl_requirement *anchor = NULL;
 
@@ -151,24 +152,24 @@ anchor_of(const struct cl_groups *groups, const struct cl_group *group)
 	return anchor;
 }
 
-static struct cl_group *
-new_group(struct cl_groups *groups, enum cl_part part)
+static struct cl_tally_group *
+new_group(struct cl_groups *groups, enum cl_grouped_part part)
 {
-	struct cl_group *group = cl_alloc(1, sizeof(*group));
+	struct cl_tally_group *group = cl_alloc(1, sizeof(*group));
 
 	group->part = part;
 	CL_PUSH(groups->all, group);
 	return group;
 }
 
-struct cl_group *
+struct cl_tally_group *
 cl_group_matching(struct cl_groups *groups, const struct cl_selector *match)
 {
 	uint64_t *index = cl_map_put(&groups->by_selector, (uintptr_t)match);
 
 	if (*index)
 		return groups->all.at[*index - 1];
-	struct cl_group *group = new_group(groups, CL_BY_OWNER);
+	struct cl_tally_group *group = new_group(groups, CL_BY_OWNER);
 
 	*index = groups->all.count;
 	group->match = match;
@@ -183,16 +184,16 @@ cl_group_matching(struct cl_groups *groups, const struct cl_selector *match)
 	return group;
 }
 
-static struct cl_group *
+static struct cl_tally_group *
 carriers_of(struct cl_groups *groups, const struct cl_affinity *term, bool apart)
 {
-	struct cl_group *target = cl_group_matching(groups, term->match);
+	struct cl_tally_group *target = cl_group_matching(groups, term->match);
 
 	CL_EACH (known, target->aimed)
 		if (known->apart == apart && known->term.by == term->by &&
 		    known->term.weight == term->weight)
 			return known->carriers;
-	struct cl_group *carriers = new_group(groups, CL_BY_TERMS);
+	struct cl_tally_group *carriers = new_group(groups, CL_BY_TERMS);
 
 	CL_PUSH(target->aimed, (struct cl_carried){ *term, apart, carriers });
 	return carriers;
@@ -203,7 +204,7 @@ static void
 add_terms(struct cl_groups *groups, cl_id id, cl_affinities terms, bool apart)
 {
 	CL_EACH (term, terms) {
-		struct cl_group *carriers = carriers_of(groups, term, apart);
+		struct cl_tally_group *carriers = carriers_of(groups, term, apart);
 
 		CL_PUSH(carriers->members, id);
 		CL_PUSH(groups->members[CL_BY_TERMS].at[id].groups, carriers);
@@ -211,7 +212,7 @@ add_terms(struct cl_groups *groups, cl_id id, cl_affinities terms, bool apart)
 }
 
 static struct member *
-member_of(struct cl_groups *groups, const struct cl_job *job, enum cl_part part)
+member_of(struct cl_groups *groups, const struct cl_job *job, enum cl_grouped_part part)
 {
 	cl_id id = part == CL_BY_OWNER ? job->owner->id : job->terms->id;
 
@@ -232,7 +233,7 @@ member_of(struct cl_groups *groups, const struct cl_job *job, enum cl_part part)
 }
 
 const cl_group_vec *
-cl_groups_of(struct cl_groups *groups, const struct cl_job *job, enum cl_part part)
+cl_groups_of(struct cl_groups *groups, const struct cl_job *job, enum cl_grouped_part part)
 {
 	return &member_of(groups, job, part)->groups;
 }
@@ -240,7 +241,7 @@ cl_groups_of(struct cl_groups *groups, const struct cl_job *job, enum cl_part pa
 void
 cl_groups_chain(struct cl_groups *groups, const struct cl_job *job, cl_id hold, int sign)
 {
-	for (enum cl_part part = 0; part < CL_PARTS; part++) {
+	for (enum cl_grouped_part part = 0; part < CL_GROUPED_PARTS; part++) {
 		cl_id *first = &member_of(groups, job, part)->first_hold;
 
 		CL_EXTEND(groups->links[part], (size_t)hold + 1);
@@ -259,13 +260,13 @@ cl_groups_chain(struct cl_groups *groups, const struct cl_job *job, cl_id hold, 
 }
 
 cl_id
-cl_groups_first_hold(const struct cl_groups *groups, enum cl_part part, cl_id member)
+cl_groups_first_hold(const struct cl_groups *groups, enum cl_grouped_part part, cl_id member)
 {
 	return groups->members[part].at[member].first_hold;
 }
 
 cl_id
-cl_groups_next_hold(const struct cl_groups *groups, enum cl_part part, cl_id hold)
+cl_groups_next_hold(const struct cl_groups *groups, enum cl_grouped_part part, cl_id hold)
 {
 	return groups->links[part].at[hold].next;
 }

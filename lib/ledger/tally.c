@@ -15,7 +15,7 @@ cl_selects_running(const struct cl_selector *match, const struct cl_job *job)
 }
 
 static bool
-has_job(const struct cl_group *group, const struct cl_job *job)
+has_job(const struct cl_tally_group *group, const struct cl_job *job)
 {
 	return !group->personal || cl_selects_running(group->match, job);
 }
@@ -53,7 +53,7 @@ follow(struct cl_tally *tally, const struct cl_hold *hold, int sign)
 
 /* Counts the group's holds that meet the window or, without one, starts following them. */
 static void
-count_group(const cl_ledger *ledger, const struct cl_group *group, struct cl_tally *tally,
+count_group(const cl_ledger *ledger, const struct cl_tally_group *group, struct cl_tally *tally,
             const struct cl_window *window)
 {
 	const struct cl_groups *groups = ledger->tallies->groups;
@@ -102,7 +102,7 @@ new_tally(cl_ledger *ledger, struct cl_tally_key key)
 }
 
 static struct cl_tally *
-present_tally(cl_ledger *ledger, struct cl_group *group, struct cl_tally_key key)
+present_tally(cl_ledger *ledger, struct cl_tally_group *group, struct cl_tally_key key)
 {
 	CL_EACH (known, group->tallies)
 		if ((*known)->key.on == key.on && (*known)->key.by == key.by &&
@@ -118,7 +118,7 @@ present_tally(cl_ledger *ledger, struct cl_group *group, struct cl_tally_key key
 }
 
 static const struct cl_tally *
-tally_of(cl_ledger *ledger, struct cl_group *group, struct cl_tally_key key,
+tally_of(cl_ledger *ledger, struct cl_tally_group *group, struct cl_tally_key key,
          struct cl_window window)
 {
 	struct cl_tally *present = present_tally(ledger, group, key);
@@ -218,7 +218,7 @@ cl_tallies_apply(cl_ledger *ledger, const struct cl_hold *hold, int sign)
 	if (!tallies->active)
 		return;
 	cl_groups_chain(tallies->groups, job, cl_hold_id(ledger, hold), sign);
-	for (enum cl_part part = 0; part < CL_PARTS; part++) {
+	for (enum cl_grouped_part part = 0; part < CL_GROUPED_PARTS; part++) {
 		const cl_group_vec *groups = cl_groups_of(tallies->groups, job, part);
 
 		CL_EACH (group, *groups)

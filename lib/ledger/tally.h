@@ -39,7 +39,7 @@ struct cl_tally {
 struct cl_carried {
 	struct cl_affinity term;
 	bool apart;
-	struct cl_group *carriers;
+	struct cl_tally_group *carriers;
 };
 
 typedef CL_LIST(struct cl_carried) cl_carried_terms;
@@ -64,7 +64,7 @@ struct cl_tallies {
 	bool active;     /* someone has asked, so holds are indexed */
 	size_t carrying; /* holds of jobs with near or apart terms */
 	struct cl_groups *groups;
-	CL_VEC(struct cl_group *) counted; /* the groups that have tallies */
+	CL_VEC(struct cl_tally_group *) counted; /* the groups that have tallies */
 	CL_VEC(struct cl_carried) aimed;
 };
 

@@ -66,9 +66,10 @@ has_resources(cl_placer *placer, const struct cl_ask *ask, const uint64_t *nodes
 static bool
 is_hopeless(const struct cl_unit *unit, const uint64_t *nodes)
 {
-	const struct cl_member *end = unit->members + unit->count;
+	const struct cl_unit_member *end = unit->members + unit->count;
 
-	for (const struct cl_member *first = unit->members, *member; first < end; first = member) {
+	for (const struct cl_unit_member *first = unit->members, *member; first < end;
+	     first = member) {
 		struct cl_ask ask = first->ask;
 		int64_t tasks = 0;
 
@@ -102,7 +103,7 @@ fill_with_steps(struct cl_unit *unit, const uint64_t *nodes)
 static struct survey
 survey_nodes(const struct cl_unit *unit, const uint64_t *nodes)
 {
-	const struct cl_member *lead = &unit->members[0];
+	const struct cl_unit_member *lead = &unit->members[0];
 	const cl_ledger *ledger = lead->ask.ledger;
 	struct survey survey = { .nodes = nodes,
 		                 .room = cl_alloc(ledger->node_count + 1, sizeof(int32_t)) };

@@ -5,18 +5,18 @@
 struct allotment {
 	cl_choices choices;
 	size_t next;
-	const struct cl_member *owner;
+	const struct cl_unit_member *owner;
 };
 
 void
-cl_member_take(struct cl_unit *unit, struct cl_member *member, struct cl_choice choice)
+cl_member_take(struct cl_unit *unit, struct cl_unit_member *member, struct cl_choice choice)
 {
 	cl_take_choice(unit->placer, &member->ask, unit->how, choice);
 	member->placed += choice.tasks;
 }
 
 static void
-allot(const struct cl_unit *unit, struct allotment *allotment, const struct cl_member *member,
+allot(const struct cl_unit *unit, struct allotment *allotment, const struct cl_unit_member *member,
       const uint64_t *nodes)
 {
 	int64_t tasks = 0;
@@ -24,7 +24,7 @@ allot(const struct cl_unit *unit, struct allotment *allotment, const struct cl_m
 	if (allotment->owner && allotment->owner <= member &&
 	    cl_members_alike(allotment->owner, member))
 		return;
-	for (const struct cl_member *alike = member;
+	for (const struct cl_unit_member *alike = member;
 	     alike < unit->members + unit->count && cl_members_alike(member, alike); alike++)
 		tasks += (unit->how->least && alike->least ? alike->least : alike->most) -
 		         alike->placed;
@@ -62,7 +62,7 @@ next_allotted(struct allotment *allotment, const struct cl_ask *ask, int32_t wan
 
 /* A member with a domain of its own inside a gang's is a unit within the unit. */
 static bool
-needs_own_domain(const struct cl_unit *unit, const struct cl_member *member)
+needs_own_domain(const struct cl_unit *unit, const struct cl_unit_member *member)
 {
 	const struct cl_terms *terms = member->ask.job->terms;
 
@@ -72,13 +72,13 @@ needs_own_domain(const struct cl_unit *unit, const struct cl_member *member)
 }
 
 static void
-grow_in_own_domain(const struct cl_unit *unit, struct cl_member *member, int32_t tasks,
+grow_in_own_domain(const struct cl_unit *unit, struct cl_unit_member *member, int32_t tasks,
                    const uint64_t *nodes)
 {
 	const struct cl_terms *terms = member->ask.job->terms;
-	struct cl_member part = { .ask = member->ask,
-		                  .least = CL_MAX(member->least, 1),
-		                  .most = tasks };
+	struct cl_unit_member part = { .ask = member->ask,
+		                       .least = CL_MAX(member->least, 1),
+		                       .most = tasks };
 	struct cl_unit inner = { .placer = unit->placer,
 		                 .how = unit->how,
 		                 .members = &part,
@@ -93,7 +93,7 @@ grow_in_own_domain(const struct cl_unit *unit, struct cl_member *member, int32_t
 
 /* Places as many as it can of the member's tasks, up to this many in all. */
 static void
-grow(struct cl_unit *unit, struct cl_member *member, int32_t tasks, const uint64_t *nodes,
+grow(struct cl_unit *unit, struct cl_unit_member *member, int32_t tasks, const uint64_t *nodes,
      struct allotment *allotment)
 {
 	const struct cl_ask *ask = &member->ask;
@@ -131,7 +131,7 @@ meet_minimums(struct cl_unit *unit, const uint64_t *nodes, struct allotment *all
 {
 	int64_t missing = unit->least;
 
-	for (struct cl_member *member = unit->members; member < unit->members + unit->count;
+	for (struct cl_unit_member *member = unit->members; member < unit->members + unit->count;
 	     member++) {
 		/* With no other member to leave room for, it may as well take its fill at once. */
 		grow(unit, member,
@@ -141,7 +141,7 @@ meet_minimums(struct cl_unit *unit, const uint64_t *nodes, struct allotment *all
 			return false;
 		missing -= member->placed;
 	}
-	for (struct cl_member *member = unit->members;
+	for (struct cl_unit_member *member = unit->members;
 	     missing > 0 && member < unit->members + unit->count; member++) {
 		int32_t before = member->placed;
 
@@ -156,7 +156,7 @@ meet_minimums(struct cl_unit *unit, const uint64_t *nodes, struct allotment *all
 static bool
 greed_is_exact(const struct cl_unit *unit)
 {
-	const struct cl_member *lead = &unit->members[0];
+	const struct cl_unit_member *lead = &unit->members[0];
 	const struct cl_terms *terms = lead->ask.job->terms;
 	bool counts_per_job = terms->within || terms->max_per_node || terms->exclusive ||
 	                      lead->ask.job->size->node_requests.count;
@@ -224,8 +224,8 @@ cl_fill(struct cl_unit *unit, const uint64_t *nodes)
 	if (!try_greedily(unit, nodes, &allotment) && !try_fewest_nodes(unit, nodes, &allotment))
 		answer = greed_is_exact(unit) ? CL_NO : cl_search(unit, nodes);
 	if (answer == CL_YES && !unit->how->least && unit->count > 1)
-		for (struct cl_member *member = unit->members; member < unit->members + unit->count;
-		     member++)
+		for (struct cl_unit_member *member = unit->members;
+		     member < unit->members + unit->count; member++)
 			grow(unit, member, member->most, nodes, &allotment);
 	free(allotment.choices.at);
 	return answer;

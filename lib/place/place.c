@@ -4,7 +4,7 @@
 #include "place/unit.h"
 #include "rules/verify.h"
 
-typedef CL_VEC(struct cl_member) member_vec;
+typedef CL_VEC(struct cl_unit_member) member_vec;
 
 static struct cl_window
 window_of(const cl_ledger *ledger, cl_id job, const struct cl_how *how)
@@ -16,7 +16,7 @@ window_of(const cl_ledger *ledger, cl_id job, const struct cl_how *how)
 	return how->ignore_plans ? cl_without_plans(window) : window;
 }
 
-static struct cl_member
+static struct cl_unit_member
 member_of(const cl_ledger *ledger, cl_id id, const struct cl_how *how)
 {
 	const struct cl_job *job = cl_job_at(ledger, id);
@@ -24,9 +24,9 @@ member_of(const cl_ledger *ledger, cl_id id, const struct cl_how *how)
 
 	if (how->alone || job->gang == CL_NONE)
 		least = CL_MAX(least, 1);
-	return (struct cl_member){ .ask = { .id = id, .job = job },
-		                   .least = least,
-		                   .most = job->tasks };
+	return (struct cl_unit_member){ .ask = { .id = id, .job = job },
+		                        .least = least,
+		                        .most = job->tasks };
 }
 
 /* The largest share of the cluster that one task takes of any resource. */
@@ -46,8 +46,8 @@ bulk_of(cl_ledger *ledger, const struct cl_job *job)
 static int
 compare_members(const void *first, const void *second, void *ledger)
 {
-	const struct cl_job *a = ((const struct cl_member *)first)->ask.job,
-			    *b = ((const struct cl_member *)second)->ask.job;
+	const struct cl_job *a = ((const struct cl_unit_member *)first)->ask.job,
+			    *b = ((const struct cl_unit_member *)second)->ask.job;
 	bool a_follows = cl_any_required(a->terms->near),
 	     b_follows = cl_any_required(b->terms->near);
 
@@ -65,7 +65,7 @@ gather_gang(struct cl_unit *unit, const struct cl_gang *gang, member_vec *member
 
 	CL_EACH (id, gang->members) {
 		const struct cl_job *job = cl_job_at(ledger, *id);
-		struct cl_member member = member_of(ledger, *id, unit->how);
+		struct cl_unit_member member = member_of(ledger, *id, unit->how);
 
 		if (cl_is_waiting(job) && cl_is_entered(ledger, *id)) {
 			own_minimums += member.least;
@@ -91,7 +91,7 @@ try_flavor(struct cl_unit *unit, const struct cl_job *lead, cl_sym flavor)
 {
 	cl_ledger *ledger = unit->placer->ledger;
 
-	for (struct cl_member *member = unit->members; member < unit->members + unit->count;
+	for (struct cl_unit_member *member = unit->members; member < unit->members + unit->count;
 	     member++) {
 		cl_id id = member->ask.id;
 		const struct cl_job *job = member->ask.job;
@@ -132,7 +132,7 @@ try_flavors(struct cl_unit *unit, cl_id id)
 }
 
 static void
-settle(cl_ledger *ledger, const struct cl_member *member, bool planned)
+settle(cl_ledger *ledger, const struct cl_unit_member *member, bool planned)
 {
 	if (member->placed && !planned) {
 		cl_assign(ledger, member->ask.id);
@@ -170,7 +170,7 @@ cl_place(cl_placer *placer, cl_id id, const struct cl_how *how)
 {
 	cl_ledger *ledger = placer->ledger;
 	const struct cl_job *job = cl_job_at(ledger, id);
-	struct cl_member only = member_of(ledger, id, how);
+	struct cl_unit_member only = member_of(ledger, id, how);
 	struct cl_unit unit = { .placer = placer,
 		                .how = how,
 		                .members = &only,

@@ -79,7 +79,7 @@ struct cl_placer {
 	uint64_t *candidates;                    /* a bitset for cl_choose */
 	cl_heap by_planning_score;
 	struct cl_blend *blend;
-	struct cl_sweep *sweep;
+	struct cl_room_sweep *sweep;
 	struct cl_pool_gauges *pool; /* by resource, when there is one node */
 	struct cl_surveys *surveys;
 	CL_VEC(struct cl_previous) previous; /* by job id */
@@ -124,7 +124,7 @@ void cl_horizon_narrow(cl_placer *, const struct cl_ask *, uint64_t *nodes);
 
 /* sweep.c: the first instant at which the nodes have the resources for that many tasks. */
 cl_time cl_sweep(cl_placer *, const struct cl_ask *, int32_t tasks, cl_time from, cl_time before);
-void cl_sweep_free(struct cl_sweep *);
+void cl_sweep_free(struct cl_room_sweep *);
 
 /* choose.c */
 struct cl_choice {

@@ -20,7 +20,7 @@ struct search {
 };
 
 static bool
-is_plain(const struct cl_member *member)
+is_plain(const struct cl_unit_member *member)
 {
 	const struct cl_ask *ask = &member->ask;
 	cl_rule_set idle = CL_RULE_BIT(CL_RULE_EXCLUSIVE) | CL_RULE_BIT(CL_RULE_OTHERS_APART) |
@@ -39,7 +39,7 @@ is_plain(const struct cl_member *member)
 
 /* Adds the nodes with room for the member, and returns how many tasks that is at most. */
 static int64_t
-mark_usable(const struct cl_member *member, const uint64_t *nodes, uint64_t *usable)
+mark_usable(const struct cl_unit_member *member, const uint64_t *nodes, uint64_t *usable)
 {
 	struct cl_ask hopeful = member->ask;
 	int64_t total = 0;
@@ -146,7 +146,7 @@ static bool
 try_node(struct search *search, size_t index, size_t position, int64_t spare)
 {
 	struct cl_unit *unit = search->unit;
-	struct cl_member *member = &unit->members[index];
+	struct cl_unit_member *member = &unit->members[index];
 	cl_mark mark = cl_trial(unit->placer->ledger);
 
 	spare -= member->placed >= member->least;
@@ -191,7 +191,7 @@ descend(struct search *search, size_t index, size_t from, int64_t spare)
 	struct cl_unit *unit = search->unit;
 
 	for (; index < unit->count && unit->steps > 0; index++) {
-		const struct cl_member *member = &unit->members[index], *next = member + 1;
+		const struct cl_unit_member *member = &unit->members[index], *next = member + 1;
 
 		if (member->placed < member->least)
 			return place_another(search, index, from, spare);
@@ -215,8 +215,8 @@ run(struct search *search)
 		return CL_NO;
 	if (unit->least > MOST_TASKS)
 		return CL_MAYBE;
-	for (const struct cl_member *member = unit->members; member < unit->members + unit->count;
-	     member++) {
+	for (const struct cl_unit_member *member = unit->members;
+	     member < unit->members + unit->count; member++) {
 		spare -= member->least;
 		search->symmetric &= is_plain(member);
 		search->ordered &= !(member->ask.rules & GROWING_RULES);

@@ -12,7 +12,7 @@
 /* The tag of a heap item that stands for a word of nodes that have not joined. */
 #define WORD_TAG UINT32_MAX
 
-struct cl_sweep {
+struct cl_room_sweep {
 	const struct cl_ask *ask;
 	const struct cl_horizon *horizon;
 	int32_t most_on_a_node;
@@ -28,7 +28,7 @@ struct cl_sweep {
 };
 
 void
-cl_sweep_free(struct cl_sweep *sweep)
+cl_sweep_free(struct cl_room_sweep *sweep)
 {
 	if (!sweep)
 		return;
@@ -41,7 +41,7 @@ cl_sweep_free(struct cl_sweep *sweep)
 }
 
 static void
-await_rise(struct cl_sweep *sweep, cl_id node, cl_time from)
+await_rise(struct cl_room_sweep *sweep, cl_id node, cl_time from)
 {
 	const struct cl_ask *ask = sweep->ask;
 	int32_t room = sweep->room[node];
@@ -57,7 +57,7 @@ await_rise(struct cl_sweep *sweep, cl_id node, cl_time from)
 
 /* Lets in the word's nodes that could have room by then, and awaits the next of the others. */
 static void
-admit_nodes(struct cl_sweep *sweep, cl_id word, cl_time when)
+admit_nodes(struct cl_room_sweep *sweep, cl_id word, cl_time when)
 {
 	cl_time next = CL_FOREVER;
 
@@ -78,7 +78,7 @@ admit_nodes(struct cl_sweep *sweep, cl_id word, cl_time when)
 }
 
 static void
-add_room(struct cl_sweep *sweep, cl_id node, int32_t room)
+add_room(struct cl_room_sweep *sweep, cl_id node, int32_t room)
 {
 	int64_t *total = &sweep->totals.at[sweep->domains ? sweep->domains->of[node] : 0];
 
@@ -88,7 +88,7 @@ add_room(struct cl_sweep *sweep, cl_id node, int32_t room)
 }
 
 static void
-look_at(struct cl_sweep *sweep, cl_id node, cl_time when)
+look_at(struct cl_room_sweep *sweep, cl_id node, cl_time when)
 {
 	const struct cl_ask *ask = sweep->ask;
 	int32_t room = cl_window_room(ask->ledger, ask->needs, node,
@@ -105,7 +105,7 @@ look_at(struct cl_sweep *sweep, cl_id node, cl_time when)
 }
 
 static void
-recount_shrinkable(struct cl_sweep *sweep, cl_time when)
+recount_shrinkable(struct cl_room_sweep *sweep, cl_time when)
 {
 	size_t kept = 0, count = sweep->shrinkable.count;
 
@@ -120,7 +120,7 @@ recount_shrinkable(struct cl_sweep *sweep, cl_time when)
 }
 
 static void
-open_totals(struct cl_sweep *sweep, int32_t tasks)
+open_totals(struct cl_room_sweep *sweep, int32_t tasks)
 {
 	const struct cl_ask *ask = sweep->ask;
 	cl_sym within = tasks > 1 && ask->job->gang == CL_NONE ? ask->job->terms->within : 0;
@@ -133,7 +133,7 @@ open_totals(struct cl_sweep *sweep, int32_t tasks)
 		cl_bits_and(sweep->outside, sweep->domains->labelled->bits, ask->ledger->words);
 }
 
-static struct cl_sweep *
+static struct cl_room_sweep *
 begin(cl_placer *placer, const struct cl_ask *ask, int32_t tasks, cl_time from, cl_time before)
 {
 	const cl_ledger *ledger = ask->ledger;
@@ -144,7 +144,7 @@ begin(cl_placer *placer, const struct cl_ask *ask, int32_t tasks, cl_time from, 
 		placer->sweep->outside = cl_no_nodes(ledger);
 		placer->sweep->room = cl_alloc(ledger->node_count + 1, sizeof(int32_t));
 	}
-	struct cl_sweep *sweep = placer->sweep;
+	struct cl_room_sweep *sweep = placer->sweep;
 
 	sweep->ask = ask;
 	sweep->horizon = cl_horizon_of(placer, ask);
@@ -165,7 +165,7 @@ begin(cl_placer *placer, const struct cl_ask *ask, int32_t tasks, cl_time from, 
 cl_time
 cl_sweep(cl_placer *placer, const struct cl_ask *ask, int32_t tasks, cl_time from, cl_time before)
 {
-	struct cl_sweep *sweep = begin(placer, ask, tasks, from, before);
+	struct cl_room_sweep *sweep = begin(placer, ask, tasks, from, before);
 
 	while (sweep->rises.count) {
 		struct cl_heap_item rise = cl_heap_pop(&sweep->rises);

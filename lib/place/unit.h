@@ -4,7 +4,7 @@
 
 #include "place/placer.h"
 
-struct cl_member {
+struct cl_unit_member {
 	struct cl_ask ask;
 	int32_t least, most; /* tasks */
 	int32_t placed;
@@ -13,7 +13,8 @@ struct cl_member {
 struct cl_unit {
 	cl_placer *placer;
 	const struct cl_how *how;
-	struct cl_member *members; /* the hardest to place first, and alike ones side by side */
+	struct cl_unit_member
+		*members; /* the hardest to place first, and alike ones side by side */
 	size_t count;
 	int64_t least; /* tasks in all */
 	cl_sym within, prefer_within;
@@ -22,7 +23,7 @@ struct cl_unit {
 
 /* Whether the rules treat the two members' tasks alike. */
 static inline bool
-cl_members_alike(const struct cl_member *a, const struct cl_member *b)
+cl_members_alike(const struct cl_unit_member *a, const struct cl_unit_member *b)
 {
 	const struct cl_job *x = a->ask.job, *y = b->ask.job;
 
@@ -32,7 +33,7 @@ cl_members_alike(const struct cl_member *a, const struct cl_member *b)
 
 /* fill.c: each of these leaves its holds only if it says yes. nodes may be NULL, for all. */
 enum cl_answer cl_fill(struct cl_unit *, const uint64_t *nodes);
-void cl_member_take(struct cl_unit *, struct cl_member *, struct cl_choice);
+void cl_member_take(struct cl_unit *, struct cl_unit_member *, struct cl_choice);
 
 /* domains.c: cl_fill in the tightest domain that serves. */
 enum cl_answer cl_fill_domain(struct cl_unit *, const uint64_t *nodes);

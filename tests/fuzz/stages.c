@@ -176,7 +176,7 @@ describe(struct cl_stream *stream)
 	struct cl_plot_request chart = { .when = { CL_UNSET, CL_UNSET }, .width = 1000 };
 	struct cl_text text = { 0 };
 	cl_tables tables = { 0 };
-	struct cl_verdict verdict;
+	struct cl_check_verdict verdict;
 	struct cl_notes notes;
 	struct cl_view view;
 
@@ -187,7 +187,7 @@ describe(struct cl_stream *stream)
 	cl_verdict_free(&verdict);
 	cl_view_open(&view, cl_stream_model(stream), NULL, false);
 	if (cl_report(&view, &request, &tables, &err) == 0)
-		cl_write_text(&tables, &(struct cl_layout){ .most_rows = SIZE_MAX }, &text);
+		cl_write_text(&tables, &(struct cl_table_style){ .most_rows = SIZE_MAX }, &text);
 	cl_plot(&view, &chart, &text, &err);
 	cl_tables_free(&tables);
 	cl_view_close(&view);

@@ -107,7 +107,7 @@ is_impossible_in_slurm(const struct cl_run *run, cl_id id, struct cl_ruling *rul
 }
 
 void
-cl_screen(struct cl_admitter *admitter, cl_id job, enum cl_ground ground)
+cl_screen(struct cl_admitter *admitter, cl_id job, enum cl_rejection_ground ground)
 {
 	const struct cl_run *run = admitter->run;
 	cl_mark trial = cl_trial(run->ledger);
@@ -143,7 +143,7 @@ is_enough(const cl_ledger *ledger, const struct cl_gang *gang)
 }
 
 /* The members that the gang cannot do without go first. */
-static enum cl_outcome
+static enum cl_admission_outcome
 admit_members(struct cl_admitter *admitter, bool may_borrow)
 {
 	cl_ledger *ledger = admitter->run->ledger;
@@ -170,11 +170,11 @@ admit_members(struct cl_admitter *admitter, bool may_borrow)
 	return borrows && !may_borrow ? CL_MUST_BORROW : CL_LET_IN;
 }
 
-enum cl_outcome
+enum cl_admission_outcome
 cl_try_admission(struct cl_admitter *admitter, cl_id job, bool may_borrow)
 {
 	const struct cl_run *run = admitter->run;
-	enum cl_outcome outcome;
+	enum cl_admission_outcome outcome;
 	cl_mark trial;
 
 	gather_members(admitter, job);

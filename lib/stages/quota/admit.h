@@ -24,14 +24,14 @@ struct cl_admitter {
 	int64_t admitted, rejected;
 };
 
-enum cl_outcome { CL_LET_IN, CL_MUST_BORROW, CL_KEPT_WAITING, CL_TURNED_OUT };
+enum cl_admission_outcome { CL_LET_IN, CL_MUST_BORROW, CL_KEPT_WAITING, CL_TURNED_OUT };
 
 /* Whether it is clquota's to decide: queued, asked about, and not bound to a plan. */
 bool cl_awaits_admission(const struct cl_run *, cl_id job);
 /* Dooms the job if there is that ground to. */
-void cl_screen(struct cl_admitter *, cl_id job, enum cl_ground);
+void cl_screen(struct cl_admitter *, cl_id job, enum cl_rejection_ground);
 /* Admits the job with its gang. On CL_MUST_BORROW nothing has changed. */
-enum cl_outcome cl_try_admission(struct cl_admitter *, cl_id job, bool may_borrow);
+enum cl_admission_outcome cl_try_admission(struct cl_admitter *, cl_id job, bool may_borrow);
 /* Says why a job or gang of a fifo tenant waits behind another. */
 void cl_hold_behind(struct cl_admitter *, cl_id job, cl_id first);
 /* Rejections are made together, since each one makes the accounts count the queue again. */

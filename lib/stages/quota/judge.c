@@ -95,7 +95,7 @@ limit_rejects(const struct cl_ask *ask, const struct cl_limit *limit)
 }
 
 static bool
-is_ground(const struct cl_ask *ask, const struct cl_cause *cause, enum cl_ground ground)
+is_ground(const struct cl_ask *ask, const struct cl_cause *cause, enum cl_rejection_ground ground)
 {
 	if (cause->kind == CL_OVER_MAX_SUBMITTED || cause->kind == CL_OVER_MAX_REQUESTED)
 		return ground != CL_FOR_ITSELF;
@@ -109,7 +109,7 @@ is_ground(const struct cl_ask *ask, const struct cl_cause *cause, enum cl_ground
 }
 
 bool
-cl_is_rejected(const struct cl_judgement *judgement, enum cl_ground ground)
+cl_is_rejected(const struct cl_judgement *judgement, enum cl_rejection_ground ground)
 {
 	bool rejected = false;
 

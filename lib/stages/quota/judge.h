@@ -18,13 +18,13 @@ struct cl_judgement {
 void cl_judge(struct cl_judgement *, cl_ledger *, cl_id job, bool borrow_last);
 
 /* The grounds for rejection, in the order in which they are looked for. */
-enum cl_ground {
+enum cl_rejection_ground {
 	CL_FOR_ITSELF,   /* no amount of waiting would help */
 	CL_FOR_QUEUEING, /* max_submitted or max_requested */
 	CL_FOR_EXCESS,   /* a running total is full */
 };
 
-bool cl_is_rejected(const struct cl_judgement *, enum cl_ground);
+bool cl_is_rejected(const struct cl_judgement *, enum cl_rejection_ground);
 /* The main reason, and a blocker for each cause in the model's arena. */
 enum cl_reason cl_judged_reason(const struct cl_judgement *, cl_blockers *);
 

@@ -29,7 +29,7 @@ struct admission {
 };
 
 static void
-screen_queue(struct cl_admitter *admitter, enum cl_ground ground)
+screen_queue(struct cl_admitter *admitter, enum cl_rejection_ground ground)
 {
 	const struct cl_run *run = admitter->run;
 	cl_ids queue = cl_queue(run->ledger);
@@ -47,12 +47,12 @@ is_fifo(const cl_ledger *ledger, cl_id tenant)
 	return tenant != CL_NONE && cl_tenant_at(ledger, tenant)->fifo;
 }
 
-static enum cl_outcome
+static enum cl_admission_outcome
 take_turn(struct admission *admission, cl_id job, cl_id tenant, bool may_borrow)
 {
 	cl_ledger *ledger = admission->admitter.run->ledger;
 	const uint64_t *first = cl_map_get(&admission->stuck, tenant);
-	enum cl_outcome outcome;
+	enum cl_admission_outcome outcome;
 
 	if (first) {
 		cl_hold_behind(&admission->admitter, job, (cl_id)*first);

@@ -27,14 +27,14 @@ struct cl_rehearsal {
 /* Changes nothing. Jobs that were waiting already are left out of it. */
 void cl_rehearse_loss(cl_placer *, cl_ids nodes, enum cl_loss_kind, struct cl_rehearsal *);
 
-struct cl_survey {
+struct cl_loss_survey {
 	const char *label; /* "node", or a node label */
 	cl_ids only;       /* the domains of these nodes, unless it is empty */
 	bool json, all;
 };
 
 /* Appends a report on the loss of each domain in turn, and concludes whether all are survived. */
-int cl_report_survival(cl_placer *, const struct cl_survey *, struct cl_notes *, struct cl_text *,
-                       struct cl_error *);
+int cl_report_survival(cl_placer *, const struct cl_loss_survey *, struct cl_notes *,
+                       struct cl_text *, struct cl_error *);
 
 #endif

@@ -12,7 +12,7 @@ enum {
 };
 
 struct report {
-	const struct cl_survey *survey;
+	const struct cl_loss_survey *survey;
 	cl_ledger *ledger;
 	struct cl_text *out, line;
 	size_t answers[CL_NO + 1];
@@ -196,7 +196,7 @@ report_on(struct report *report, const struct domain *domain, const struct cl_re
 }
 
 int
-cl_report_survival(cl_placer *placer, const struct cl_survey *survey, struct cl_notes *notes,
+cl_report_survival(cl_placer *placer, const struct cl_loss_survey *survey, struct cl_notes *notes,
                    struct cl_text *out, struct cl_error *err)
 {
 	cl_ledger *ledger = cl_placer_ledger(placer);

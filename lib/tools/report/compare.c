@@ -33,7 +33,7 @@ enum figure {
 
 static const struct {
 	const char *name;
-	enum cl_unit unit;
+	enum cl_cell_unit unit;
 	int better; /* the sign of a change for the better, or 0 if none is listed */
 } figures[FIGURES] = {
 	{ "jobs", CL_AS_NUMBER, 0 },
@@ -67,7 +67,7 @@ measure_run(const struct cl_paired *run, double *values)
 {
 	const struct cl_view *view = run->view;
 	cl_ids shared = { run->shared.at, run->shared.count };
-	struct cl_fairness fairness = cl_judge_fairness(view, shared);
+	struct cl_jain_indexes fairness = cl_judge_fairness(view, shared);
 	struct cl_metrics same, all;
 
 	cl_metrics_open(&same, view, shared);
@@ -131,8 +131,8 @@ estimate(const struct comparison *comparison, size_t policy, enum figure figure,
 }
 
 static struct cl_cell *
-put_estimate(struct cl_table *table, const char *name, enum cl_audience audience, enum cl_unit unit,
-             struct estimate value)
+put_estimate(struct cl_table *table, const char *name, enum cl_audience audience,
+             enum cl_cell_unit unit, struct estimate value)
 {
 	struct cl_cell *cell = cl_put_real(table, name, audience, unit, value.mean);
 

@@ -7,7 +7,7 @@
 
 struct figure {
 	const char *key;
-	enum cl_unit unit;
+	enum cl_cell_unit unit;
 };
 
 static struct cl_detail

@@ -44,14 +44,14 @@ void cl_loads_close(const struct cl_view *, struct cl_node_load *);
 /* What the nodes cost over the view's span. */
 double cl_cluster_cost(const struct cl_view *);
 
-struct cl_fairness {
+struct cl_jain_indexes {
 	size_t tenants;
 	double of_shares, of_slowdowns; /* Jain's index over the tenants */
 	const char *worst_served;       /* the tenant with the longest mean wait */
 	double longest_mean_wait;
 };
 
-struct cl_fairness cl_judge_fairness(const struct cl_view *, cl_ids jobs);
+struct cl_jain_indexes cl_judge_fairness(const struct cl_view *, cl_ids jobs);
 
 /* Waits, over the jobs that started both in the replay and in the trace. */
 struct cl_calibration {

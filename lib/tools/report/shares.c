@@ -178,12 +178,12 @@ jain_index(const cl_sample *sample)
 	return squares > 0 ? sum * sum / squares / (double)sample->count : NAN;
 }
 
-struct cl_fairness
+struct cl_jain_indexes
 cl_judge_fairness(const struct cl_view *view, cl_ids jobs)
 {
 	struct cl_grouping grouping = cl_grouping_by("tenant");
 	cl_groups groups = cl_group_jobs(view, &grouping, jobs);
-	struct cl_fairness fairness = { .tenants = groups.count, .longest_mean_wait = NAN };
+	struct cl_jain_indexes fairness = { .tenants = groups.count, .longest_mean_wait = NAN };
 	cl_sample shares = { 0 }, slowdowns = { 0 };
 
 	CL_EACH (group, groups) {
@@ -215,7 +215,7 @@ cl_judge_fairness(const struct cl_view *view, cl_ids jobs)
 void
 cl_fill_fairness(const struct cl_report *report, struct cl_table *table)
 {
-	struct cl_fairness fairness = cl_judge_fairness(report->view, report->jobs);
+	struct cl_jain_indexes fairness = cl_judge_fairness(report->view, report->jobs);
 
 	table->dull = fairness.tenants < 2;
 	table->note = "Jain's index is 1 when all tenants fare alike, and 1/tenants at worst.";

@@ -90,7 +90,8 @@ cl_put(struct cl_table *table, struct cl_field field)
 }
 
 static struct cl_cell *
-put_plain(struct cl_table *table, const char *name, enum cl_audience audience, enum cl_unit unit)
+put_plain(struct cl_table *table, const char *name, enum cl_audience audience,
+          enum cl_cell_unit unit)
 {
 	return cl_put(table, (struct cl_field){ .name = name, .unit = unit, .audience = audience });
 }
@@ -109,8 +110,8 @@ cl_put_count(struct cl_table *table, const char *name, enum cl_audience audience
 }
 
 void
-cl_put_time(struct cl_table *table, const char *name, enum cl_audience audience, enum cl_unit unit,
-            cl_time time)
+cl_put_time(struct cl_table *table, const char *name, enum cl_audience audience,
+            enum cl_cell_unit unit, cl_time time)
 {
 	if (time != CL_UNSET && time != CL_FOREVER)
 		put_plain(table, name, audience, unit)->thousandths = time;
@@ -136,8 +137,8 @@ put_real(struct cl_table *table, struct cl_field field, double value)
 }
 
 struct cl_cell *
-cl_put_real(struct cl_table *table, const char *name, enum cl_audience audience, enum cl_unit unit,
-            double value)
+cl_put_real(struct cl_table *table, const char *name, enum cl_audience audience,
+            enum cl_cell_unit unit, double value)
 {
 	return put_real(table, (struct cl_field){ name, unit, audience, NULL, NULL }, value);
 }
@@ -171,7 +172,7 @@ cl_put_bare_amount(struct cl_table *table, const char *name, enum cl_audience au
 
 void
 cl_put_by_resource(struct cl_table *table, const char *name, enum cl_audience audience,
-                   enum cl_unit unit, size_t resource, double value)
+                   enum cl_cell_unit unit, size_t resource, double value)
 {
 	put_real(table,
 	         (struct cl_field){ name, unit, audience, cl_resource_name(resource), "resource" },

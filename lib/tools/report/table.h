@@ -9,7 +9,7 @@ enum { CL_MAX_KEYS = 4 };
 /* People get this many rows of a table, unless they ask for all. */
 enum { CL_ROWS_SHOWN = 20 };
 
-enum cl_unit {
+enum cl_cell_unit {
 	CL_AS_TEXT,
 	CL_AS_GAUGE, /* text that is set like a number */
 	CL_AS_COUNT,
@@ -25,7 +25,7 @@ enum cl_audience { CL_FOR_ALL, CL_FOR_PROGRAMS, CL_FOR_PEOPLE };
 
 struct cl_field {
 	const char *name;
-	enum cl_unit unit;
+	enum cl_cell_unit unit;
 	enum cl_audience audience;
 	const char *member; /* a resource or label, for a column that is one of a family; or NULL */
 	const char *member_kind;
@@ -33,8 +33,8 @@ struct cl_field {
 
 struct cl_cell {
 	cl_id field;
-	enum cl_unit unit; /* its field's, but for the odd row */
-	cl_id resource;    /* of an amount */
+	enum cl_cell_unit unit; /* its field's, but for the odd row */
+	cl_id resource;         /* of an amount */
 	bool has_margin;
 	bool is_change; /* people are shown its sign */
 	const char *text;
@@ -81,15 +81,15 @@ struct cl_cell *cl_put(struct cl_table *, struct cl_field);
 /* These add nothing for NULL or empty text, a real that is not finite, or an unset time. */
 void cl_put_text(struct cl_table *, const char *name, enum cl_audience, const char *);
 void cl_put_count(struct cl_table *, const char *name, enum cl_audience, int64_t);
-void cl_put_time(struct cl_table *, const char *name, enum cl_audience, enum cl_unit, cl_time);
+void cl_put_time(struct cl_table *, const char *name, enum cl_audience, enum cl_cell_unit, cl_time);
 /* In plain units or seconds. Returns the cell, or NULL. */
-struct cl_cell *cl_put_real(struct cl_table *, const char *name, enum cl_audience, enum cl_unit,
-                            double);
+struct cl_cell *cl_put_real(struct cl_table *, const char *name, enum cl_audience,
+                            enum cl_cell_unit, double);
 void cl_put_amount(struct cl_table *, const char *name, enum cl_audience, size_t resource, cl_sum);
 /* In a column of its own, for a table whose rows are resources. */
 void cl_put_bare_amount(struct cl_table *, const char *name, enum cl_audience, size_t resource,
                         cl_sum);
-void cl_put_by_resource(struct cl_table *, const char *name, enum cl_audience, enum cl_unit,
+void cl_put_by_resource(struct cl_table *, const char *name, enum cl_audience, enum cl_cell_unit,
                         size_t resource, double);
 /* Adds a line to the note. */
 void cl_table_note(struct cl_table *, const char *);
@@ -112,13 +112,13 @@ const char *cl_short_name(const char *);
 /* A length of time in its two largest units. */
 void cl_text_rough_seconds(struct cl_text *, double);
 
-struct cl_layout {
+struct cl_table_style {
 	size_t most_rows; /* of each table */
 	bool wide;        /* show the columns meant for programs too */
 	bool colour;
 };
 
-void cl_write_text(const cl_tables *, const struct cl_layout *, struct cl_text *);
+void cl_write_text(const cl_tables *, const struct cl_table_style *, struct cl_text *);
 void cl_write_json(const cl_tables *, struct cl_text *);
 /* One table as it is; several as rows of table, key, column and value. */
 void cl_write_csv(const cl_tables *, struct cl_text *);

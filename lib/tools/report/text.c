@@ -34,7 +34,7 @@ add_number(struct cl_text *text, double value)
 }
 
 static void
-add_value(struct cl_text *text, enum cl_unit unit, double value)
+add_value(struct cl_text *text, enum cl_cell_unit unit, double value)
 {
 	if (unit == CL_AS_SECONDS)
 		cl_text_rough_seconds(text, value);
@@ -201,7 +201,7 @@ compare_weights(const void *a, const void *b, void *context)
 
 /* The rows to show. Returns how many others there are that no shown row stands for. */
 static size_t
-choose_rows(const struct cl_table *table, const struct cl_layout *layout, cl_id_vec *rows)
+choose_rows(const struct cl_table *table, const struct cl_table_style *layout, cl_id_vec *rows)
 {
 	size_t hidden = table->rows.count;
 
@@ -221,7 +221,7 @@ choose_rows(const struct cl_table *table, const struct cl_layout *layout, cl_id_
 }
 
 static void
-write_table(const struct cl_table *table, const struct cl_layout *layout, struct cl_text *out)
+write_table(const struct cl_table *table, const struct cl_table_style *layout, struct cl_text *out)
 {
 	cl_id_vec columns = cl_table_columns(table, layout->wide ? CL_FOR_PROGRAMS : CL_FOR_PEOPLE);
 	cl_id_vec rows = { 0 };
@@ -249,7 +249,7 @@ write_table(const struct cl_table *table, const struct cl_layout *layout, struct
 }
 
 void
-cl_write_text(const cl_tables *tables, const struct cl_layout *layout, struct cl_text *out)
+cl_write_text(const cl_tables *tables, const struct cl_table_style *layout, struct cl_text *out)
 {
 	CL_EACH (table, *tables) {
 
