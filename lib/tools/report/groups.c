@@ -1,220 +1,13 @@
 #include "tools/report/groups.h"
 
-#include <inttypes.h>
 #include <string.h>
 
-#include "base/quantity.h"
-
-struct value {
-	struct cl_text text;
-	double order;
-};
-
-struct question {
-	const struct cl_view *view;
-	const struct cl_job *job;
-	cl_sym argument;
-};
-
-struct cl_job_key {
-	const char *name; /* one that ends with a dot takes an argument */
-	void (*read)(const struct question *, struct value *);
-};
-
-static void
-set_name(struct value *value, cl_sym name)
-{
-	cl_text_puts(&value->text, cl_name(name));
-}
-
-static void
-set_number(struct value *value, cl_sum thousandths)
-{
-	value->order = (double)thousandths;
-	cl_text_thousandths(&value->text, thousandths);
-}
-
-static void
-read_name(const struct question *q, struct value *value)
-{
-	set_name(value, q->job->name);
-}
-
-static void
-read_tenant(const struct question *q, struct value *value)
-{
-	set_name(value, q->job->owner->tenant);
-}
-
-static void
-read_user(const struct question *q, struct value *value)
-{
-	set_name(value, q->job->owner->user);
-}
-
-static void
-read_namespace(const struct question *q, struct value *value)
-{
-	set_name(value, q->job->owner->namespace);
-}
-
-static void
-read_flavor(const struct question *q, struct value *value)
-{
-	set_name(value, q->job->flavor);
-}
-
-static void
-read_gang(const struct question *q, struct value *value)
-{
-	if (q->job->gang != CL_NONE)
-		set_name(value, q->view->model->gangs.at[q->job->gang].name);
-}
-
-static void
-read_state(const struct question *q, struct value *value)
-{
-	enum cl_state state = cl_course_of(q->view, q->job).state;
-
-	value->order = state;
-	cl_text_puts(&value->text, cl_state_names[state]);
-}
-
-static void
-read_reason(const struct question *q, struct value *value)
-{
-	value->order = q->job->reason;
-	cl_text_puts(&value->text, cl_reason_names[q->job->reason]);
-}
-
-static void
-read_priority(const struct question *q, struct value *value)
-{
-	set_number(value, (cl_sum)q->job->priority * CL_UNIT);
-}
-
-static void
-read_tasks(const struct question *q, struct value *value)
-{
-	set_number(value, q->job->tasks * CL_UNIT);
-}
-
-static void
-read_attempt(const struct question *q, struct value *value)
-{
-	set_number(value, q->job->attempt * CL_UNIT);
-}
-
-static void
-read_time_limit(const struct question *q, struct value *value)
-{
-	if (q->job->time_limit != CL_FOREVER)
-		set_number(value, q->job->time_limit);
-}
-
-static void
-read_interrupt(const struct question *q, struct value *value)
-{
-	static const char *const words[] = { "restart", "never", "checkpoint", "cancel" };
-
-	cl_text_puts(&value->text, words[q->job->traits->interrupt]);
-}
-
-static void
-read_request(const struct question *q, struct value *value)
-{
-	cl_id resource = cl_resource_find(cl_name(q->argument));
-
-	set_number(value, cl_amount_or(q->job->size->requests, resource, 0));
-}
-
-static void
-read_slurm(const struct question *q, struct value *value)
-{
-	set_name(value, cl_label_value(q->job->rare->slurm, q->argument));
-}
-
-/* Classes of 1, 2-4, 5-16 and so on, of devices if the job takes any, else of cores or tasks. */
-static void
-read_size(const struct question *q, struct value *value)
-{
-	cl_id device = q->job->size->device_resource;
-	cl_sum size = device == CL_NONE ? 0 : cl_job_use(q->view, q->job, NULL, device);
-	const char *unit = "gpu";
-	int64_t top = 1;
-
-	value->order = 100;
-	if (!size) {
-		size = cl_job_use(q->view, q->job, NULL, CL_CPU);
-		unit = size ? "cpu" : "tasks";
-		value->order = size ? 50 : 0;
-		size = size ? size : q->job->tasks * CL_UNIT;
-	}
-	for (; (cl_sum)top * CL_UNIT < size && top < INT64_MAX / 4; top *= 4)
-		value->order++;
-	if (top == 1)
-		cl_text_printf(&value->text, "up to 1 %s", strcmp(unit, "tasks") ? unit : "task");
-	else
-		cl_text_printf(&value->text, "%" PRId64 "-%" PRId64 " %s", top / 4 + 1, top, unit);
-}
-
-/* Kubernetes' class: as imported, else from the job's requests and limits. */
-static void
-read_qos(const struct question *q, struct value *value)
-{
-	bool any = false, equal = true;
-
-	for (size_t resource = CL_CPU; resource <= CL_MEMORY; resource++) {
-		cl_qty request = cl_amount_or(q->job->size->requests, resource, 0);
-		cl_qty limit = cl_amount_or(q->job->traits->limits, resource, 0);
-
-		any |= request || limit;
-		equal &= limit && request == limit;
-	}
-	if (q->job->traits->qos_class)
-		set_name(value, q->job->traits->qos_class);
-	else
-		cl_text_puts(&value->text, equal ? "Guaranteed" : any ? "Burstable" : "BestEffort");
-}
-
-static const struct cl_job_key keys[] = {
-	{ "name", read_name },
-	{ "job", read_name },
-	{ "tenant", read_tenant },
-	{ "user", read_user },
-	{ "namespace", read_namespace },
-	{ "flavor", read_flavor },
-	{ "gang", read_gang },
-	{ "state", read_state },
-	{ "reason", read_reason },
-	{ "priority", read_priority },
-	{ "tasks", read_tasks },
-	{ "attempt", read_attempt },
-	{ "time_limit", read_time_limit },
-	{ "interrupt", read_interrupt },
-	{ "size", read_size },
-	{ "qos_class", read_qos },
-	{ "requests.", read_request },
-	{ "slurm.", read_slurm },
-};
+#include "tools/report/job_keys.h"
 
 static const char *
 after_prefix(const char *name, const char *prefix)
 {
 	return cl_starts_with(name, prefix) ? name + strlen(prefix) : NULL;
-}
-
-static const struct cl_job_key *
-find_key(const char *name)
-{
-	name += *name == '@';
-	for (const struct cl_job_key *key = keys; key < keys + CL_COUNT(keys); key++) {
-		const char *rest = after_prefix(name, key->name);
-
-		if (rest && (*rest != '\0') == (rest[-1] == '.'))
-			return key;
-	}
-	return NULL;
 }
 
 /* The nearest name seen so far, for a suggestion. */
@@ -272,18 +65,18 @@ parse_grouper(const struct cl_model *model, struct cl_grouper *by, struct cl_err
 	struct nearest nearest = { .wanted = by->name };
 	bool found;
 
-	by->key = find_key(by->name);
+	by->key = cl_job_key_find(by->name);
 	if (by->key && strchr(by->name, '.'))
 		by->label = cl_model_alias(model, cl_intern(strchr(by->name, '.') + 1));
-	if (by->key && by->key->read == read_request &&
+	if (by->key && !strcmp(by->key->name, "requests.") &&
 	    cl_resource_find(cl_name(by->label)) == CL_NONE)
 		return cl_error_set(error, "--by %s: no record has that resource", by->name);
 	found = by->key || find_label(model, by, &nearest);
 	cl_map_free(&nearest.seen);
 	if (found)
 		return 0;
-	for (size_t i = 0; i < CL_COUNT(keys); i++)
-		consider(&nearest, keys[i].name);
+	for (const struct cl_job_key *key = cl_report_keys; key->name; key++)
+		consider(&nearest, key->name);
 	CL_EACH (alias, model->cluster.aliases)
 		if (strcmp(cl_name(alias->key), by->name) != 0)
 			consider(&nearest, cl_name(alias->key));
@@ -316,7 +109,7 @@ cl_grouping_parse(const struct cl_view *view, const char *names, struct cl_group
 struct cl_grouping
 cl_grouping_by(const char *key)
 {
-	return (struct cl_grouping){ .by = { { .name = key, .key = find_key(key) } },
+	return (struct cl_grouping){ .by = { { .name = key, .key = cl_job_key_find(key) } },
 		                     .names = { key },
 		                     .count = 1 };
 }
@@ -340,17 +133,18 @@ node_label(const struct cl_node *node, cl_sym key)
 
 static void
 read_value(const struct cl_view *view, const struct cl_grouper *by, const struct cl_job *job,
-           struct value *value)
+           struct cl_key_value *value)
 {
 	const struct cl_placement *placement = cl_course_of(view, job).placement;
 
 	if (by->key)
-		by->key->read(&(struct question){ view, job, by->label }, value);
+		by->key->read(&(struct cl_key_question){ view, job, by->label }, value);
 	else if (!by->of_node)
-		set_name(value, cl_label_value(job->owner->labels, by->label));
+		cl_text_puts(&value->text, cl_name(cl_label_value(job->owner->labels, by->label)));
 	else if (placement)
-		set_name(value,
-		         node_label(&view->model->nodes.at[placement->at[0].node], by->label));
+		cl_text_puts(&value->text,
+		             cl_name(node_label(&view->model->nodes.at[placement->at[0].node],
+		                                by->label)));
 }
 
 static int
@@ -384,7 +178,7 @@ cl_groups
 cl_group_jobs(const struct cl_view *view, const struct cl_grouping *grouping, cl_ids jobs)
 {
 	struct cl_map numbers = { 0 };
-	struct value value = { 0 };
+	struct cl_key_value value = { 0 };
 	cl_groups groups = { 0 };
 
 	CL_EACH (id, jobs) {

@@ -27,6 +27,13 @@ struct cl_unmodelled {
 
 typedef CL_VEC(struct cl_unmodelled) cl_unmodelled_vec;
 
+/* Whether it waits, is being evicted or was rejected. */
+bool cl_is_troubled(const struct cl_job *);
+/* The jobs that --job, given as name, and --jobs choose; with neither, the troubled ones. */
+int cl_choose_subjects(const struct cl_run *, const char *name, cl_id_vec *jobs, struct cl_error *);
+/* Drops the untroubled that were never evicted, unless that is all of them. Returns how many. */
+size_t cl_leave_out_untroubled(const cl_ledger *, cl_id_vec *jobs);
+
 /* What the answer about the job rests on, and the model could not express. */
 void cl_list_unmodelled(const cl_ledger *, const struct cl_case *, cl_unmodelled_vec *);
 /* One word of a remedy's edit. */

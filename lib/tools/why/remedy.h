@@ -19,6 +19,7 @@ struct cl_remedies {
 	bool partial;                  /* the slow kinds were not tried */
 };
 
+/* What the searches for all the jobs of one run share. */
 struct cl_doctor {
 	cl_placer *placer;
 	cl_budgets *budgets;

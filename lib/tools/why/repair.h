@@ -36,6 +36,7 @@ struct cl_repair {
 	const void *near_key;
 };
 
+/* Where a trial began, in the ledger, the edit and the text. */
 struct cl_draft {
 	cl_mark mark;
 	size_t edit, text;
@@ -44,7 +45,7 @@ struct cl_draft {
 /* A change that makes its own rules hold, given that those in rest are waived. */
 typedef bool cl_fix(struct cl_repair *, cl_rule_set own, cl_rule_set rest);
 
-/* remedy.c */
+/* repair.c */
 
 struct cl_draft cl_begin_draft(struct cl_repair *);
 void cl_discard_draft(struct cl_repair *, struct cl_draft);

@@ -50,99 +50,11 @@ struct inquiry {
 	CL_VEC(struct cl_case) cases;
 	cl_id_vec group_of; /* by case */
 	CL_VEC(struct group) groups;
-	size_t well; /* selected jobs that are left out */
+	size_t untroubled; /* selected jobs that are left out */
 	struct cl_map by_likeness;
 	struct cl_map by_first_job; /* the groups that are blocked */
 	struct cl_map by_gang;      /* the group that has its remedies, plus 1 */
 };
-
-/* People leave out a pod's namespace, and know a Slurm job by the name that they gave it. */
-static void
-choose_by_short_name(const struct cl_model *model, const char *name, cl_id_vec *jobs)
-{
-	for (cl_id id = 0; id < model->jobs.count; id++) {
-		const char *slash = strrchr(cl_name(model->jobs.at[id].name), '/');
-
-		if ((slash && !strcmp(slash + 1, name)) ||
-		    cl_nickname(&model->jobs.at[id]) == cl_intern(name))
-			CL_PUSH(*jobs, id);
-	}
-}
-
-/* "web" or "shop/web" for the pods of that workload, whose names go on with a dash. */
-static void
-choose_by_workload(const struct cl_model *model, const char *name, cl_id_vec *jobs)
-{
-	size_t size = strlen(name);
-
-	for (cl_id id = 0; id < model->jobs.count; id++) {
-		const char *whole = cl_name(model->jobs.at[id].name), *slash = strrchr(whole, '/');
-		const char *own = slash && !strchr(name, '/') ? slash + 1 : whole;
-
-		if (slash && !strncmp(own, name, size) && own[size] == '-')
-			CL_PUSH(*jobs, id);
-	}
-}
-
-static bool
-is_troubled(const struct cl_job *job)
-{
-	return (cl_is_waiting(job) && !cl_is_history(job)) || job->state == CL_EVICTING ||
-	       job->state == CL_REJECTED;
-}
-
-/* Of a selection, the jobs that are well would bury those that are not. */
-static void
-leave_out_the_well(struct inquiry *inquiry, cl_id_vec *jobs)
-{
-	size_t kept = 0;
-
-	CL_EACH (id, *jobs) {
-		const struct cl_job *job = cl_job_at(inquiry->ledger, *id);
-
-		if (is_troubled(job) || job->rare->evictions.count)
-			jobs->at[kept++] = *id;
-	}
-	if (kept) {
-		inquiry->well = jobs->count - kept;
-		jobs->count = kept;
-	}
-}
-
-static int
-choose_jobs(struct inquiry *inquiry, cl_id_vec *jobs, struct cl_error *err)
-{
-	const struct cl_model *model = inquiry->ledger->model;
-	const char *name = inquiry->config->job;
-	size_t kept = 0;
-
-	if (name) {
-		cl_id id = cl_model_find(model, CL_KIND_JOB, cl_intern(name));
-
-		if (id != CL_NONE)
-			CL_PUSH(*jobs, id);
-		else
-			choose_by_short_name(model, name, jobs);
-		if (!jobs->count)
-			choose_by_workload(model, name, jobs);
-		if (!jobs->count &&
-		    cl_select_records(inquiry->ledger, CL_KIND_JOB, name, jobs, err) < 0)
-			return cl_error_prefix(err, "--job");
-	}
-	for (cl_id id = 0; !name && id < model->jobs.count; id++) {
-		const struct cl_job *job = &model->jobs.at[id];
-
-		if (inquiry->run->jobs || is_troubled(job))
-			CL_PUSH(*jobs, id);
-	}
-	CL_EACH (job, *jobs)
-		if (cl_is_asked(inquiry->run, *job))
-			jobs->at[kept++] = *job;
-	jobs->count = kept;
-	if (!inquiry->config->json && !inquiry->config->count && !inquiry->run->all)
-		leave_out_the_well(inquiry, jobs);
-	return 0;
-}
 
 /* A reason for a job that fits when taken alone: its gang, or those ahead of it. */
 static void
@@ -396,7 +308,7 @@ mention_past_evictions(struct inquiry *inquiry)
 	for (cl_id id = 0; id < inquiry->ledger->model->jobs.count; id++) {
 		const struct cl_job *job = cl_job_at(inquiry->ledger, id);
 
-		if (!is_troubled(job) && job->rare->evictions.count)
+		if (!cl_is_troubled(job) && job->rare->evictions.count)
 			CL_PUSH(jobs, id);
 	}
 	say_aside(&inquiry->page, "Evicted, but not waiting: ", &jobs, ". --job NAME says why.");
@@ -428,9 +340,9 @@ say_groups(struct inquiry *inquiry)
 		               "\nAnd %zu more job%s. --all shows them, and --job NAME one.\n",
 		               rest, cl_plural((int64_t)rest));
 	say_aside(&inquiry->page, "", &free_to_start, " can start now.");
-	if (inquiry->well)
+	if (inquiry->untroubled)
 		cl_text_printf(inquiry->page.out, "\nLeft out: %zu with no wait and no eviction.\n",
-		               inquiry->well);
+		               inquiry->untroubled);
 	if (!inquiry->config->job && !inquiry->run->jobs)
 		mention_past_evictions(inquiry);
 	CL_VEC_FREE(free_to_start);
@@ -466,10 +378,13 @@ explain_jobs(struct inquiry *inquiry, struct cl_error *err)
 {
 	cl_id_vec jobs = { 0 };
 
-	if (choose_jobs(inquiry, &jobs, err) < 0) {
+	if (cl_choose_subjects(inquiry->run, inquiry->config->job, &jobs, err) < 0) {
 		CL_VEC_FREE(jobs);
 		return -1;
 	}
+	/* Of a selection, the untroubled jobs would bury the others. */
+	if (!inquiry->config->json && !inquiry->run->all)
+		inquiry->untroubled = cl_leave_out_untroubled(inquiry->ledger, &jobs);
 	cl_forecast_open(&inquiry->forecast, inquiry->run->placer, CL_IDS(jobs));
 	cl_doctor_open(&inquiry->doctor, inquiry->run->placer);
 	cl_sort(jobs.at, jobs.count, sizeof(cl_id), in_order_of_interest, &inquiry->forecast);
@@ -501,7 +416,7 @@ count_copies(struct inquiry *inquiry, struct cl_error *err)
 		return cl_error_set(err, "--count needs --job NAME");
 	if (inquiry->config->json)
 		return cl_error_set(err, "--count answers in words; for JSON, use clfeas --count");
-	status = choose_jobs(inquiry, &jobs, err);
+	status = cl_choose_subjects(inquiry->run, inquiry->config->job, &jobs, err);
 	CL_EACH (id, jobs) {
 		const struct cl_job *job = cl_job_at(inquiry->ledger, *id);
 		const uint32_t parts[] = { job->size->id, job->terms->id, job->owner->id,
