@@ -1,8 +1,6 @@
 /* Device use is read off a node's few holds when it is needed, so it has no counters to undo. */
 #include "ledger/devices.h"
 
-#include <string.h>
-
 #include "ledger/mig.h"
 
 enum cl_device_use

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "ledger/books.h"
-#include "ledger/devices.h"
 
 static int
 compare_spots(const void *first, const void *second)

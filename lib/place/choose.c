@@ -3,7 +3,6 @@
 
 #include "ledger/devices.h"
 #include "place/blend.h"
-#include "rules/resources.h"
 
 /* After this many of the best nodes have been refused, it pays to ask about all the rest. */
 enum { LAZY_TRIES = 8 };

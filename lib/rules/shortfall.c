@@ -1,6 +1,5 @@
 /* What the causes of the limit and quota rules mean. */
 #include "base/clock.h"
-#include "base/quantity.h"
 #include "rules/allowance.h"
 
 struct cl_shortfall

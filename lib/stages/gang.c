@@ -3,7 +3,6 @@
 #include "ledger/life.h"
 #include "ledger/queue.h"
 #include "ledger/tally.h"
-#include "place/explain.h"
 #include "place/walk.h"
 #include "rules/verify.h"
 #include "stages/stage.h"

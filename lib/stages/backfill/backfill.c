@@ -1,7 +1,6 @@
 /* clbackfill: start times for waiting jobs, and the jobs that delay none of them. */
 #include "base/json.h"
 #include "ledger/life.h"
-#include "place/explain.h"
 #include "place/walk.h"
 #include "rules/verify.h"
 #include "stages/backfill/forecast.h"

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "ledger/bitset.h"
 #include "ledger/life.h"
 #include "ledger/tally.h"
 #include "model/slurm.h"

@@ -1,5 +1,4 @@
 /* clpack: jobs in queue order, each on its best nodes. */
-#include "ledger/life.h"
 #include "place/explain.h"
 #include "place/walk.h"
 #include "rules/allowance.h"

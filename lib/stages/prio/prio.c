@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "base/json.h"
-#include "base/quantity.h"
 #include "ledger/accounts.h"
 #include "stages/ordering.h"
 #include "stages/prio/history.h"

@@ -4,7 +4,6 @@
 
 #include "base/json.h"
 #include "base/map.h"
-#include "ledger/nodes.h"
 #include "model/slurm.h"
 #include "stages/prio/classic.h"
 #include "stages/prio/fair_tree.h"

@@ -2,7 +2,6 @@
 
 #include "base/json.h"
 #include "ledger/life.h"
-#include "ledger/quotas.h"
 #include "place/explain.h"
 #include "place/slurm_reason.h"
 

@@ -1,11 +1,9 @@
 /* Edits that submit, change and end jobs, and the clock. */
 #include "base/clock.h"
 #include "import/slurm/sbatch.h"
-#include "ledger/commit.h"
 #include "ledger/life.h"
 #include "ledger/queue.h"
 #include "rules/allowance.h"
-#include "rules/verify.h"
 #include "stream/patch.h"
 #include "tools/edit/actions.h"
 

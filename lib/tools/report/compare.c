@@ -2,7 +2,6 @@
  * Several runs side by side. Runs of one policy are its seeds, and each is paired with a run of
  * every other policy, so that a change is measured on the same jobs.
  */
-
 #include "tools/report/pairing.h"
 #include "tools/report/sections.h"
 

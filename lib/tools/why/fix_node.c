@@ -1,9 +1,5 @@
 /* Changes to nodes, and the choice of the nodes that come nearest to taking the job. */
-#include <string.h>
-
 #include "base/json.h"
-#include "base/quantity.h"
-#include "ledger/outage.h"
 #include "rules/resources.h"
 #include "tools/why/repair.h"
 

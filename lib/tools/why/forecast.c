@@ -1,7 +1,6 @@
 #include "tools/why/forecast.h"
 
 #include "ledger/accounts.h"
-#include "ledger/life.h"
 #include "ledger/queue.h"
 
 /*

@@ -1,7 +1,6 @@
 /* A node in words: what fills it, and whether it could be emptied. */
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/json.h"
 #include "tools/edit/loss.h"
 #include "tools/why/answer.h"

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "ledger/life.h"
-#include "ledger/queue.h"
 #include "place/explain.h"
 #include "tools/why/answer.h"
 

@@ -1,7 +1,6 @@
 /* Which jobs a question is about. */
 #include <string.h>
 
-#include "ledger/life.h"
 #include "tools/edit/edit.h"
 #include "tools/why/answer.h"
 

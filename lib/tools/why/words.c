@@ -1,7 +1,6 @@
 /* A case in words. */
 #include "base/clock.h"
 #include "base/quantity.h"
-#include "ledger/accounts.h"
 #include "place/explain.h"
 #include "stages/feas.h"
 #include "tools/why/answer.h"
