@@ -8,7 +8,8 @@ import tempfile
 from pathlib import Path
 from random import Random
 
-from placing import RESOURCES, amounts, text_of
+from filters import RESOURCES, dump, run
+from placing import amounts
 
 
 def solve(objective, rows, binaries=()):
@@ -89,10 +90,10 @@ def workload(rng, count):
 
 def output_of(pipeline, records):
     """The stream must keep the rules. Returns its records."""
-    text = text_of(records)
+    text = dump(records)
     for command in pipeline:
-        text = subprocess.check_output(command.split(), input=text, text=True)
-    subprocess.run(["clcheck"], input=text, text=True, check=True, capture_output=True)
+        text = run(command.split(), text)
+    run(["clcheck"], text)
     return [json.loads(line) for line in text.splitlines()]
 
 

@@ -1,21 +1,10 @@
 """Placement against exhaustive search, on small random clusters. Usage: placing.py CHECK [SEEDS]"""
 
 import itertools
-import json
-import subprocess
 import sys
 from random import Random
 
-RESOURCES = ("cpu", "memory")
-
-
-def text_of(records):
-    return "".join(json.dumps(record) + "\n" for record in records)
-
-
-def jobs_after(command, records):
-    out = subprocess.check_output(command, input=text_of(records), text=True)
-    return {r["name"]: r for r in map(json.loads, out.splitlines()) if r["kind"] == "job"}
+from filters import RESOURCES, dump, jobs_after
 
 
 def amounts(rng, low, high):
@@ -55,8 +44,8 @@ def gang(rng):
     records = [*nodes, whole, *members]
     for stage in ("clgang", "clpack"):
         for job in jobs_after([stage], records).values():
-            assert (job.get("state") == "assigned") == possible, text_of(records)
-            assert job.get("reason") != "undecided", text_of(records)
+            assert (job.get("state") == "assigned") == possible, dump(records)
+            assert job.get("reason") != "undecided", dump(records)
 
 
 def room_from(node, holds, job, start):
@@ -81,7 +70,7 @@ def plans(rng):
         first = next(t for t in sorted({0, *(hold[2] for hold in holds)})
                      if sum(room_from(node, holds, job, t) for node in nodes) >= job["tasks"])
         got = job.get("plan", {"start": 0, "placement": job.get("placement")})
-        assert got["start"] == first, f"{job['name']} can start at {first}\n{text_of(records)}"
+        assert got["start"] == first, f"{job['name']} can start at {first}\n{dump(records)}"
         holds += [
             (at["node"], first, first + job["time_limit"],
              {r: job["requests"][r] * at["tasks"] for r in RESOURCES})
@@ -105,7 +94,7 @@ def print_wishes(rng):
         jobs.append({"kind": "job", "name": f"j{i}", "labels": {"app": f"a{rng.randrange(5)}"},
                      "requests": {"cpu": rng.randint(1, 9), "memory": rng.randint(1, 9) << 30},
                      **{key: wish for key, wish in wishes.items() if rng.random() < 0.3}})
-    print(text_of([*nodes, *jobs]), end="")
+    print(dump([*nodes, *jobs]), end="")
 
 
 if __name__ == "__main__":

@@ -1,14 +1,11 @@
 """Random replays, compared with the same stages as real filters, or with reference.c."""
 
-import json
-import subprocess
 import sys
 from pathlib import Path
 from random import Random
 from tempfile import NamedTemporaryFile
-from typing import Any
 
-Record = dict[str, Any]
+from filters import Record, attempt, dump, jobs_in, run
 
 CYCLES = [
     "clpack",
@@ -43,17 +40,6 @@ LIMITS: list[Record] = [
 ]
 FLAVORS = [{"name": rack, "nodes": f"rack={rack}", "quota": {"cpu": 6}} for rack in "ab"]
 COMPARED = ("state", "start", "end", "ready", "admitted", "placement", "attempt", "reason")
-
-
-def run(command: list[str], text: str) -> str:
-    done = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
-    if done.returncode:
-        sys.exit(f"{text}{command}: status {done.returncode}\n{done.stdout[-2000:]}{done.stderr}")
-    return done.stdout
-
-
-def jobs_in(text: str) -> list[Record]:
-    return [job for job in map(json.loads, text.splitlines()) if job["kind"] == "job"]
 
 
 def random_job(rng: Random, index: int, chances: list[float]) -> Record:
@@ -122,7 +108,7 @@ def random_trace(rng: Random) -> str:
     # Each trace has its favourite features, so that they meet.
     chances = rng.choices((0, 0.1, 0.5), (3, 4, 2), k=20)
     records += [random_job(rng, index, chances) for index in range(rng.randint(6, 14))]
-    return "".join(json.dumps(record) + "\n" for record in records)
+    return dump(records)
 
 
 def require_same(story: str, one: str, other: str, keys: tuple[str, ...] = COMPARED) -> None:
@@ -169,7 +155,7 @@ def compare_with_state(seed: int) -> None:
     text = run(["cledit", "--now", f"{int(until) + rng.choice((0, 10))}"], text)
     stages = rng.choices(" | ".join(CYCLES).split(" | "), k=rng.randint(1, 4))
     story, decided = f"{text}seed {seed}, {stages}", text
-    sound = subprocess.run(["clcheck"], input=text, capture_output=True, text=True, check=False)
+    sound = attempt(["clcheck"], text)
     for stage in stages:
         decided = run(stage.split(), decided)
     with NamedTemporaryFile("w") as state:
@@ -205,7 +191,7 @@ def crowded_trace(rng: Random) -> str:
                 "requests": requests,
             }
         )
-    return "".join(json.dumps(record) + "\n" for record in records)
+    return dump(records)
 
 
 def compare_with_every_plan(seed: int) -> None:

@@ -1,24 +1,11 @@
 """Seeded random streams, judged by plain restatements of DRF and of Kueue's quota tree."""
 
 import json
-import subprocess
 import sys
 from fractions import Fraction
 from random import Random
-from typing import Any
 
-Record = dict[str, Any]
-RESOURCES = ("cpu", "memory")
-
-
-def run(command: str, records: list[Record]) -> dict[str, Record]:
-    """The jobs that a pipeline writes, by name."""
-    text = "".join(json.dumps(record) + "\n" for record in records)
-    done = subprocess.run(["bash", "-o", "pipefail", "-c", command], input=text, text=True,
-                          capture_output=True, check=False)
-    expect(done.returncode, 0, f"{command}: {done.stderr}", records)
-    written = map(json.loads, done.stdout.splitlines())
-    return {record["name"]: record for record in written if record["kind"] == "job"}
+from filters import RESOURCES, Record, jobs_after
 
 
 def expect(got: object, want: object, what: str, records: list[Record]) -> None:
@@ -69,7 +56,7 @@ def drf(rng: Random) -> None:
             used[job["tenant"]][key] += starts * job["requests"][key]
         order.append((job["name"], starts))
     for command in ("cldrf | clpack", "clpack | cldrf"):
-        jobs = sorted(run(command, records).values(), key=lambda job: job["rank"])
+        jobs = sorted(jobs_after(command, records).values(), key=lambda job: job["rank"])
         got = [(job["name"], job.get("state") == "assigned") for job in jobs]
         expect(got, order, command, records)
 
@@ -102,9 +89,10 @@ def quota(rng: Random) -> None:
     for job in jobs:
         if is_legal(tenants, [*taken, job]):
             taken.append(job)
-    got = [name for name, job in run("clpack", records).items() if job.get("state") == "assigned"]
+    placed = jobs_after("clpack", records)
+    got = [name for name, job in placed.items() if job.get("state") == "assigned"]
     expect(got, [job["name"] for job in taken], "clpack", records)
-    judged = run("clquota", records).values()
+    judged = jobs_after("clquota", records).values()
     admitted = [job for job in judged if job.get("state") == "admitted"]
     expect(is_legal(tenants, admitted), True, "clquota keeps the quotas", records)
     expect([job["name"] for job in judged if job not in admitted
@@ -122,7 +110,7 @@ def plans(rng: Random) -> None:
         beside = [other for start, end, other in spans if start <= instant < end]
         return len(beside) < most and is_legal(tenants, [*beside, job])
 
-    planned = run("clbackfill", records)
+    planned = jobs_after("clbackfill", records)
     for job in jobs:
         first = next((time for time in sorted({0, *(end for _, end, _ in spans)}) if all(
             has_room(job, instant) for instant in (time, *(start for start, _, _ in spans))
@@ -168,7 +156,7 @@ def rules(rng: Random) -> None:
              for index in range(4)]
     limits = [draw_limit(rng, index) for index in range(rng.randint(0, 3))]
     stages = rng.choices(["clquota", "cldrf", "clpack", "clbackfill", "clprio --small 1"], k=4)
-    run(" | ".join([*stages, "clcheck"]), [*nodes, *tenants, *limits, *jobs])
+    jobs_after(" | ".join([*stages, "clcheck"]), [*nodes, *tenants, *limits, *jobs])
 
 
 def replay(rng: Random) -> None:
@@ -182,7 +170,7 @@ def replay(rng: Random) -> None:
                          ["clprio --fair-share 9 --half-life 10", "clpack"]))
     cycles = (" | ".join(prefix + stage for stage in stages) for prefix in ("", "env "))
     inside, outside = ({name: (job.get("state"), job.get("start"))
-                        for name, job in run(f"clreplay --cycle '{cycle}'", records).items()}
+                        for name, job in jobs_after(f"clreplay --cycle '{cycle}'", records).items()}
                        for cycle in cycles)
     expect(inside, outside, f"{stages} in process", records)
 

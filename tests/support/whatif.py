@@ -2,41 +2,15 @@
 
 import json
 import shlex
-import subprocess
 import sys
 from collections.abc import Sequence
 from itertools import combinations
 from random import Random
 from typing import Any
 
-Record = dict[str, Any]
+from filters import RESOURCES, Record, attempt, dump, jobs_in, require, run
+
 NOW = 1000
-RESOURCES = ("cpu", "memory")
-
-
-def shell(command: str, text: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(["bash", "-o", "pipefail", "-c", command], input=text, text=True,
-                          capture_output=True, check=False)
-
-
-def require(holds: bool, what: str, text: str) -> None:
-    if not holds:
-        print(text, end="")
-        sys.exit(what)
-
-
-def run(command: str, text: str) -> str:
-    done = shell(command, text)
-    require(done.returncode == 0, f"{command}: exit {done.returncode}: {done.stderr}", text)
-    return done.stdout
-
-
-def dump(records: list[Record]) -> str:
-    return "".join(json.dumps(record) + "\n" for record in records)
-
-
-def jobs_in(text: str) -> list[Record]:
-    return [record for record in map(json.loads, text.splitlines()) if record["kind"] == "job"]
 
 
 def evictions(text: str) -> dict[str, int]:
@@ -160,7 +134,7 @@ def remedies(rng: Random) -> None:
         for remedy in answer["remedies"]:
             edit = shlex.join(remedy["edit"])
             command = f"cledit {edit} | clpack --jobs @name={answer['job']} --check"
-            require(shell(command, text).returncode == 0, f"no help: {command}", text)
+            require(attempt(command, text).returncode == 0, f"no help: {command}", text)
 
 
 def edits(rng: Random) -> None:
@@ -170,10 +144,10 @@ def edits(rng: Random) -> None:
                "--advance 1h", "--evict @state=running", "--copies 2 --submit w0",
                "--jobs @state=running --request memory=5", "--nodes n0 --taint ill:NoExecute")
     options = " ".join(rng.sample(choices, 2)) + rng.choice(("", " --remove n0"))
-    done = shell(f"cledit {options}", text)
+    done = attempt(f"cledit {options}", text)
     if "no job matches" not in done.stderr:
         require(done.returncode == 0, f"{options}: {done.stderr}", text)
-        checked = shell("clcheck", done.stdout)
+        checked = attempt("clcheck", done.stdout)
         require(checked.returncode == 0, f"{options}: {checked.stdout}{checked.stderr}", text)
 
 
