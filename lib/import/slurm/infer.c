@@ -96,6 +96,9 @@ slurm_infer_nodes(struct slurm_machine *machine, struct cl_origin origin)
 			slurm_raise(&node->capacity, amount->resource, held[amount->resource]);
 		}
 	}
+	CL_EACH (node, machine->nodes)
+		if (!node->row)
+			slurm_label_gpu_type(node);
 	CL_VEC_FREE(machine->steps);
 	free(held);
 }

@@ -257,6 +257,25 @@ forget_given_types(const struct slurm_row *row, struct slurm_request *request)
 				cl_amounts_with(request->total, amount->resource, CL_UNSET);
 }
 
+/* A limit that holds the job in Slurm and is not in the input would be missed in every answer. */
+static void
+warn_of_absent_limits(const struct slurm_jobs *jobs)
+{
+	const struct slurm_job *job = &jobs->job;
+	const struct slurm_dump *dump = jobs->dump;
+
+	if (job->phase != SLURM_PENDING || jobs->is_trace || !job->reason)
+		return;
+	if (strncmp(job->reason, "Assoc", 5) == 0 && dump->rows[SLURM_ASSOCIATION].count == 0)
+		cl_warn(cl_import_notes(dump->import),
+		        "Slurm holds some jobs for an association's limit that is not in the "
+		        "input; add: sacctmgr -P show assoc tree");
+	if (strncmp(job->reason, "QOS", 3) == 0 && dump->rows[SLURM_QOS].count == 0)
+		cl_warn(cl_import_notes(dump->import),
+		        "Slurm holds some jobs for a limit of a QoS that is not in the input; add: "
+		        "sacctmgr -P show qos");
+}
+
 static void
 describe(struct slurm_jobs *jobs, struct slurm_request *request)
 {
@@ -279,6 +298,7 @@ describe(struct slurm_jobs *jobs, struct slurm_request *request)
 		                ? "run sacct -P with the columns ReqTRES and AllocTRES"
 		                : "run: scontrol show jobs");
 	}
+	warn_of_absent_limits(jobs);
 	if (job->has_partitions_limit)
 		cl_warn(notes, "a time limit of Partition_Limit is taken as none, since the "
 		               "partition is not in the input; add: scontrol show partitions");

@@ -122,20 +122,26 @@ read_use(struct slurm_node *node, const int64_t *count)
 	return -1;
 }
 
-static void
-label_node(struct slurm_node *node, const int64_t *count)
+void
+slurm_label_gpu_type(struct slurm_node *node)
 {
 	cl_id gpu = cl_resource_find("gpu");
 
-	SLURM_EACH_ITEM (feature, slurm_get(node->row, NODE_FEATURES))
-		slurm_label(&node->labels, cl_name(cl_slurm_label("feature", feature)), "true");
-	SLURM_EACH_ITEM (partition, slurm_get(node->row, NODE_PARTITIONS))
-		slurm_label(&node->labels, cl_name(cl_slurm_label("partition", partition)), "true");
 	CL_EACH (amount, node->capacity)
 		if (gpu != CL_NONE && slurm_untyped(amount->resource) == gpu &&
 		    amount->value == cl_amount_or(node->capacity, gpu, 0))
 			slurm_label(&node->labels, "gpu_type", "%s",
 			            cl_resource_name(amount->resource) + 4);
+}
+
+static void
+label_node(struct slurm_node *node, const int64_t *count)
+{
+	SLURM_EACH_ITEM (feature, slurm_get(node->row, NODE_FEATURES))
+		slurm_label(&node->labels, cl_name(cl_slurm_label("feature", feature)), "true");
+	SLURM_EACH_ITEM (partition, slurm_get(node->row, NODE_PARTITIONS))
+		slurm_label(&node->labels, cl_name(cl_slurm_label("partition", partition)), "true");
+	slurm_label_gpu_type(node);
 	if (node->row->field[NODE_WEIGHT] && count[NODE_WEIGHT] != 1)
 		slurm_label(&node->slurm, "weight", "%lld", (long long)count[NODE_WEIGHT]);
 	if (count[NODE_THREADS] > 1 &&

@@ -42,6 +42,8 @@ void slurm_read_nodes(struct slurm_dump *, struct slurm_machine *);
 /* NULL if there is none. It lasts until a node is added. */
 struct slurm_node *slurm_node_named(const struct slurm_machine *, cl_sym name);
 struct slurm_node *slurm_add_node(struct slurm_machine *, cl_sym name, struct cl_origin);
+/* Does nothing unless all its GPUs are of one type. */
+void slurm_label_gpu_type(struct slurm_node *);
 /* Labels the nodes with their partitions, reservations and switches. */
 void slurm_group_nodes(struct slurm_dump *, struct slurm_machine *);
 int slurm_emit_nodes(struct slurm_dump *, const struct slurm_machine *, struct cl_error *);

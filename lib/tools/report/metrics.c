@@ -84,7 +84,7 @@ double
 cl_measure_job(const struct cl_view *view, const struct cl_job *job, enum cl_measure measure)
 {
 	struct cl_course course = cl_course_of(view, job);
-	double run = between(course.start, course.end);
+	double run = between(course.start, course.end - course.suspended);
 	double turnaround = isnan(run) ? NAN : between(course.submit, course.end);
 
 	switch (measure) {

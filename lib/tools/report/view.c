@@ -145,11 +145,22 @@ cl_view_close(struct cl_view *view)
 	free(view->capacity_hours);
 }
 
+/* A log does not say when a run was suspended, so that time is taken off its end. */
+static cl_time
+time_suspended(const struct cl_observed *run)
+{
+	if (run->start == CL_UNSET || run->end <= run->start || run->suspended <= 0)
+		return 0;
+	return CL_MIN(run->suspended, run->end - run->start);
+}
+
 static struct cl_course
 observed_course(const struct cl_job *job)
 {
 	const struct cl_observed *seen = job->rare->observed;
-	struct cl_course course = { job->submit, job->submit, CL_UNSET, CL_UNSET, CL_QUEUED, NULL };
+	struct cl_course course = {
+		job->submit, job->submit, CL_UNSET, CL_UNSET, CL_QUEUED, NULL, 0
+	};
 
 	if (!seen)
 		return course;
@@ -158,6 +169,7 @@ observed_course(const struct cl_job *job)
 	course.start = seen->start;
 	course.end = seen->end;
 	course.placement = seen->placement;
+	course.suspended = time_suspended(seen);
 	if (course.end == CL_UNSET && course.start != CL_UNSET && job->duration != CL_UNSET)
 		course.end = cl_after(course.start, job->duration);
 	if (course.start != CL_UNSET)
@@ -244,7 +256,8 @@ cl_stints_of(const struct cl_view *view, const struct cl_job *job, cl_stints *st
 	stints->count = 0;
 	if (view->observed && job->rare->observed)
 		CL_EACH (run, job->rare->observed->earlier)
-			add_stint(stints, run->start, run->end, run->placement, true);
+			add_stint(stints, run->start, run->end - time_suspended(run),
+			          run->placement, true);
 	CL_EACH (eviction, job->rare->evictions)
 		if (!view->observed && eviction->time != CL_UNSET &&
 		    !is_in_placement(job, eviction))
@@ -253,7 +266,8 @@ cl_stints_of(const struct cl_view *view, const struct cl_job *job, cl_stints *st
 			                  ? eviction->start
 			                  : eviction->time - CL_MAX(eviction->lost, 0),
 			          eviction->time, eviction->placement, true);
-	add_stint(stints, course.start, course.state < CL_COMPLETED ? view->now : course.end,
+	add_stint(stints, course.start,
+	          course.state < CL_COMPLETED ? view->now : course.end - course.suspended,
 	          course.placement, false);
 }
 

@@ -30,6 +30,7 @@ struct cl_course {
 	cl_time submit, eligible, start, end;
 	enum cl_state state;
 	const struct cl_placement *placement;
+	cl_time suspended; /* for how long, between its start and its end; or 0 */
 };
 
 /* A time when a job held tasks. A trace may not say where, and then placement is NULL. */
