@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from random import Random
 
-from filters import RESOURCES, dump, run
+from filters import RESOURCES, Record, dump, run
 from placing import amounts
 
 
@@ -23,7 +23,7 @@ def solve(objective, rows, binaries=()):
         text = answer.read_text()
     if not re.search(r"Status: +(INTEGER )?OPTIMAL", text):
         return None
-    return float(re.search(r"obj = (\S+)", text)[1])
+    return float(re.findall(r"obj = (\S+)", text)[0])
 
 
 def linear(terms):
@@ -75,7 +75,7 @@ def nodes_of(sort, prefix, count):
 
 
 def workload(rng, count):
-    rules = (
+    rules: tuple[Record, ...] = (
         {},
         {},
         {},

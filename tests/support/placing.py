@@ -59,7 +59,8 @@ def room_from(node, holds, job, start):
 
 def plans(rng):
     """Each job starts at the first instant that those ahead of it leave room."""
-    nodes, holds = cluster(rng, rng.choice((1, 3, 70)), 6, 10), []
+    nodes = cluster(rng, rng.choice((1, 3, 70)), 6, 10)
+    holds: list[tuple] = []
     jobs = [
         {"kind": "job", "name": f"j{i}", "tasks": rng.randint(1, len(nodes)),
          "requests": amounts(rng, 1, 6), "time_limit": rng.randint(1, 30)}

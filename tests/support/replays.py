@@ -65,7 +65,7 @@ def random_job(rng: Random, index: int, chances: list[float]) -> Record:
         {"apart": [{"match": "app=q"}]},
         {"near": [{"match": f"app={rng.choice('pq')}", "by": "rack"}]},
         {"spread": [{"match": f"app={rng.choice('pq')}"}], "tasks": rng.randint(3, 4)},
-        rng.choice(({"ports": [80]}, {"exclusive": True}, {"max_per_node": 1})),
+        dict([rng.choice((("ports", [80]), ("exclusive", True), ("max_per_node", 1)))]),
         {"recur": {"every": 25, "count": 2, "overlap": rng.choice(("allow", "forbid", "replace"))}},
         {"gang": rng.choice("gh")},
         {"after": [{"job": f"j{rng.randrange(index)}", "on": "any"}] if index else []},

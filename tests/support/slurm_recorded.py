@@ -15,7 +15,8 @@ import sys
 from collections import Counter
 
 SLACK = 120
-agreed, compared = Counter(), Counter()
+agreed: Counter[str] = Counter()
+compared: Counter[str] = Counter()
 
 
 def decide(case, pipeline):
@@ -75,7 +76,7 @@ def limits(case):
         compare("submissions and refusals", f"{case['case']} {words}",
                 job.get("state") == "rejected"
                 and (job["slurm"].get("refused") or job["clquota"]["slurm_reason"]),
-                not tried["accepted"] and refusal[1])
+                not tried["accepted"] and refusal and refusal[1])
 
 
 def priority(case):
