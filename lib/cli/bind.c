@@ -13,7 +13,7 @@ static const struct cl_option options[] = {
 	  .type = CL_OPTION_FILE,
 	  .offset = offsetof(struct config, state),
 	  .argument = "FILE",
-	  .help = "commit into this file whatever still holds there" },
+	  .help = "commit to this file the decisions that are still valid" },
 	{ 0 },
 };
 

@@ -27,7 +27,7 @@ static const struct cl_option options[] = {
 	  .type = CL_OPTION_INTEGER,
 	  AT(seed),
 	  .argument = "N",
-	  .help = "the source of all chance (default: 1)" },
+	  .help = "the random seed (default: 1)" },
 	{ .name = "count",
 	  .type = CL_OPTION_INTEGER,
 	  AT(count),
