@@ -1,4 +1,5 @@
 /* Changes to nodes, and the choice of the nodes that come nearest to taking the job. */
+#include "base/clock.h"
 #include "base/json.h"
 #include "rules/resources.h"
 #include "tools/why/repair.h"
@@ -220,6 +221,7 @@ struct pattern {
 	const struct cl_node *node;
 	bool is_offer;
 	int64_t room; /* for the lead's tasks, after daemons */
+	cl_time boot;
 };
 
 static bool
@@ -286,11 +288,11 @@ find_pattern(struct cl_repair *repair)
 
 	CL_EACH (offer, model->offers)
 		if (offer->max_nodes > 0)
-			consider(repair, (struct pattern){ &offer->node, true, 0 }, CL_NONE,
-			         offer->overhead, &best);
+			consider(repair, (struct pattern){ &offer->node, true, 0, offer->boot },
+			         CL_NONE, offer->overhead, &best);
 	for (cl_id id = 0; !best.is_offer && id < model->nodes.count; id++)
 		if (!model->nodes.at[id].removed)
-			consider(repair, (struct pattern){ &model->nodes.at[id], false, 0 }, id,
+			consider(repair, (struct pattern){ .node = &model->nodes.at[id] }, id,
 			         (cl_amounts){ 0 }, &best);
 	return best;
 }
@@ -400,6 +402,11 @@ cl_fix_add_nodes(struct cl_repair *repair, cl_rule_set own, cl_rule_set rest)
 		cl_text_puts(&value, cl_name(pattern.node->name));
 		cl_text_printf(&words, "%s %s", pattern.is_offer ? "from the offer" : "like",
 		               value.at);
+		if (pattern.boot > 0) {
+			cl_text_puts(&words, ", and wait ");
+			cl_text_duration(&words, pattern.boot);
+			cl_text_puts(&words, " for the boot");
+		}
 	} else {
 		invent_node(repair, &value, &words);
 	}
