@@ -19,8 +19,10 @@ FILES = {
     "scontrol-show-jobs-oneline.txt": None,
     "scontrol-show-nodes.txt": r"ExtSensors.*\s*(Reason=.*)?|CurrentWatts=.*\s*",
     "scontrol-show-nodes-oneline.txt": r"CurrentWatts=.*",
-    "scontrol-show-partitions.txt": r"\A[^\n]*\s*|MaxMemPer.*\s*| TRES=.*\s*(TRESBillingWeights=.*)?",
-    "scontrol-show-reservations.txt": r"ReservationName=.*\s*(Nodes=\S*( \S*){0,2})?| State=.*\s*.*",
+    "scontrol-show-partitions.txt":
+        r"\A[^\n]*\s*|MaxMemPer.*\s*| TRES=.*\s*(TRESBillingWeights=.*)?",
+    "scontrol-show-reservations.txt":
+        r"ReservationName=.*\s*(Nodes=\S*( \S*){0,2})?| State=.*\s*.*",
     "sacct-P-X.txt": r"\|\d+\|[A-Za-z]*",
     "sacct-fixed-width.txt": None,
     "sacctmgr-qos.txt": None,

@@ -99,6 +99,33 @@ room_under(const struct slurm_node *node, cl_amounts limit, const struct cl_size
 	return left / CL_MAX(cl_amount_or(size->requests, resource, 0), 1) - placed;
 }
 
+/* Negative if the spot has more tasks than its node could hold when empty. */
+static int64_t
+spare_room(const struct cl_model *model, const struct cl_spot *spot, const struct cl_size *size)
+{
+	const struct slurm_node empty = { 0 };
+
+	return room_under(&empty, model->nodes.at[spot->node].capacity, size, spot->tasks);
+}
+
+/* Moves tasks from the nodes that are too small for an even share to the others. */
+static void
+move_excess(const struct cl_model *model, const struct cl_size *size, spots *all)
+{
+	struct cl_spot *to = all->at;
+
+	CL_EACH (from, *all)
+		while (to < all->at + all->count && from->tasks > 1 &&
+		       spare_room(model, from, size) < 0) {
+			int64_t excess = CL_MIN(-spare_room(model, from, size), from->tasks - 1);
+			int64_t moved = CL_MAX(CL_MIN(excess, spare_room(model, to, size)), 0);
+
+			from->tasks -= (int32_t)moved;
+			to->tasks += (int32_t)moved;
+			to += moved < excess;
+		}
+}
+
 /* One task on each node; then as many as its own count leaves unexplained; then evenly. */
 static void
 split_by_guess(const struct cl_model *model, struct slurm_machine *machine, bool is_running,
@@ -125,6 +152,8 @@ split_by_guess(const struct cl_model *model, struct slurm_machine *machine, bool
 	for (size_t i = 0; i < all->count && left > 0; i++)
 		all->at[i].tasks += (int32_t)(left / (int64_t)all->count +
 		                              ((int64_t)i < left % (int64_t)all->count));
+	if (!is_running)
+		move_excess(model, shaped->size, all);
 }
 
 static void

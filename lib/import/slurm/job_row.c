@@ -496,6 +496,7 @@ slurm_job_read(const struct slurm_dump *dump, const struct slurm_row *row, struc
 	read_state(&reading, job);
 	job->request.is_allocated = job->phase != SLURM_PENDING &&
 	                            (job->phase != SLURM_ENDED || job->start != CL_UNSET);
+	job->request.is_logged = row->kind == SLURM_RUN;
 	read_limit(&reading, job);
 	read_size(&reading, job);
 	read_terms(&reading, &job->request);

@@ -319,8 +319,31 @@ fits_evenly(struct slurm_shaper *shaper, struct slurm_request request, cl_select
 	return nodes >= tasks || slurm_spread(shaper->model, require, &size, tasks).needed > 0;
 }
 
+/* Whether the job fits as that many tasks of that size. If so, notes what that leaves out. */
+static bool
+adopt_split(const struct slurm_shaper *shaper, struct slurm_request *request, cl_selectors require,
+            const struct cl_size *size, int64_t tasks)
+{
+	struct slurm_spread spread = slurm_spread(shaper->model, require, size, tasks);
+	int64_t most = request->is_logged ? request->nodes : request->max_nodes;
+
+	if (spread.needed == 0 || spread.usable < request->nodes ||
+	    (most > 0 && spread.needed > most))
+		return false;
+	slurm_label(&request->slurm, "nodes", "%lld",
+	            (long long)CL_MAX(request->nodes, spread.needed));
+	if (spread.needed < request->nodes || (most > 0 && spread.usable > most))
+		slurm_unmodelled(request,
+		                 "its nodes get unequal shares, and their number is not enforced");
+	if (request->exclusive || request->all_memory)
+		slurm_unmodelled(
+			request,
+			"its nodes get unequal shares, which are not rounded up to whole nodes");
+	return true;
+}
+
 /*
- * Where no equal split fits the nodes, Slurm's tasks or else single GPUs are the tasks. Returns
+ * Where no equal split fits the nodes, single GPUs or else Slurm's tasks are the tasks. Returns
  * their number, or 0 if the job has no such freedom or would not fit that way either.
  */
 static int64_t
@@ -328,33 +351,30 @@ split_unevenly(struct slurm_shaper *shaper, struct slurm_request *request, cl_se
                struct cl_size *size)
 {
 	int64_t gpus = cl_amount_or(request->total, cl_resource_find("gpu"), 0) / CL_UNIT;
-	int64_t tasks = request->has_gpu_total ? gpus : request->tasks;
-
-	if (tasks <= request->nodes || tasks > SLURM_MAX_LIST ||
-	    (!request->has_gpu_total &&
-	     (request->tasks_per_node > 0 || !divides_among(request, tasks))))
-		return 0;
-
+	int64_t tasks = request->is_logged ? cl_amount_or(request->total, CL_CPU, 0) / CL_UNIT
+	                                   : request->tasks;
 	struct slurm_request trial = *request;
 
-	*size = request->has_gpu_total ? slurm_size_by_gpu(request, gpus)
-	                               : size_by_task(&trial, tasks);
-
-	struct slurm_spread spread = slurm_spread(shaper->model, require, size, tasks);
-
-	if (!slurm_spread_suits(spread, request))
+	if ((request->has_gpu_total || request->is_logged) && gpus > request->nodes &&
+	    gpus <= SLURM_MAX_LIST) {
+		*size = slurm_size_by_gpu(request, gpus);
+		if (adopt_split(shaper, request, require, size, gpus))
+			return gpus;
+	}
+	if (tasks <= request->nodes || request->tasks_per_node > 0 ||
+	    !divides_among(request, tasks))
 		return 0;
-	slurm_label(&request->slurm, "nodes", "%lld",
-	            (long long)CL_MAX(request->nodes, spread.needed));
-	if (spread.needed < request->nodes ||
-	    (request->max_nodes > 0 && spread.usable > request->max_nodes))
-		slurm_unmodelled(request,
-		                 "its nodes get unequal shares, and their number is not enforced");
-	if (request->exclusive || request->all_memory)
-		slurm_unmodelled(
-			request,
-			"its nodes get unequal shares, which are not rounded up to whole nodes");
-	return tasks;
+	*size = size_by_task(&trial, tasks);
+	return adopt_split(shaper, request, require, size, tasks) ? tasks : 0;
+}
+
+/* A running job's shares are known, or follow from its nodes' own counts. */
+static bool
+shares_may_differ(const struct slurm_request *request, int64_t tasks)
+{
+	if (request->is_allocated && !request->is_logged)
+		return false;
+	return request->has_gpu_total || (!tasks && request->nodes > 1);
 }
 
 static void
@@ -370,8 +390,7 @@ set_size(struct slurm_shaper *shaper, struct slurm_request *request, struct cl_j
 
 	int64_t tasks = pooled ? 0 : count_tasks(request);
 	struct cl_size size;
-	bool may_differ = !pooled && !request->is_allocated &&
-	                  (request->has_gpu_total || (!tasks && request->nodes > 1));
+	bool may_differ = !pooled && shares_may_differ(request, tasks);
 	int64_t uneven = may_differ && !fits_evenly(shaper, *request, terms->require, tasks)
 	                         ? split_unevenly(shaper, request, terms->require, &size)
 	                         : 0;

@@ -23,6 +23,7 @@ struct slurm_request {
 	cl_time time_limit;
 	bool memory_per_cpu, all_memory, exclusive;
 	bool has_gpu_total; /* by --gpus, which does not say how many each node or task has */
+	bool is_logged;     /* by sacct, which has only totals */
 	bool is_allocated;  /* total is what Slurm gave it */
 	enum slurm_split split;
 	cl_labels labels, slurm;

@@ -44,13 +44,6 @@ slurm_spread(const struct cl_model *model, cl_selectors require, const struct cl
 	return spread;
 }
 
-bool
-slurm_spread_suits(struct slurm_spread spread, const struct slurm_request *request)
-{
-	return spread.needed > 0 && spread.usable >= request->nodes &&
-	       (request->max_nodes == 0 || spread.needed <= request->max_nodes);
-}
-
 struct cl_size
 slurm_size_by_gpu(const struct slurm_request *request, int64_t gpus)
 {
@@ -58,7 +51,8 @@ slurm_size_by_gpu(const struct slurm_request *request, int64_t gpus)
 	cl_id gpu = cl_resource_find("gpu");
 	/* More CPUs than nodes are those of tasks or of GPUs, and a larger node takes more. */
 	bool cpus_follow = request->tasks_per_node == 0 && cpus > request->nodes * CL_UNIT &&
-	                   (cpus % (gpus * CL_UNIT) == 0 || request->tasks > request->nodes);
+	                   (cpus % (gpus * CL_UNIT) == 0 || request->tasks > request->nodes ||
+	                    request->is_logged);
 	struct cl_size size = { 0 };
 
 	CL_EACH (amount, request->total) {

@@ -1,4 +1,4 @@
-/* A waiting job whose totals Slurm may split unevenly, on nodes that are not alike. */
+/* A job whose totals Slurm may split unevenly, on nodes that are not alike. */
 #ifndef CL_IMPORT_SLURM_UNEVEN_H
 #define CL_IMPORT_SLURM_UNEVEN_H
 
@@ -12,8 +12,6 @@ struct slurm_spread {
 
 struct slurm_spread slurm_spread(const struct cl_model *, cl_selectors require,
                                  const struct cl_size *, int64_t tasks);
-/* Whether that is on as many nodes as the job asks for. */
-bool slurm_spread_suits(struct slurm_spread, const struct slurm_request *);
 /* The size of a task that is one of the job's GPUs. */
 struct cl_size slurm_size_by_gpu(const struct slurm_request *, int64_t gpus);
 
