@@ -270,12 +270,6 @@ take_turns(struct work *work, struct cl_error *err)
 	return 0;
 }
 
-static int
-compare_twins(const void *a, const void *b, void *answer)
-{
-	return cl_queue_compare(answer, *(const cl_id *)a, *(const cl_id *)b);
-}
-
 /* The ledger's gang, which an answer cannot talk a job out of. */
 static cl_id
 gang_of(const struct work *work, cl_id twin)
@@ -299,7 +293,7 @@ list_turns(struct work *work)
 		    cl_twin_at(&work->adoption, twin)->state == CL_ADMITTED ||
 		    cl_twin_plan(&work->adoption, twin))
 			CL_PUSH(order, twin);
-	cl_sort(order.at, order.count, sizeof(cl_id), compare_twins, (void *)answer);
+	cl_sort_in_queue_order(answer, &order);
 	CL_EACH (twin, order) {
 		uint64_t alone = 0,
 			 *turn = gang_of(work, *twin) == CL_NONE
@@ -340,8 +334,7 @@ evict_unclaimed(struct work *work, struct cl_error *err)
 	int status = 0;
 
 	if (work->adoption.race)
-		cl_list_victims(&work->adoption, (cl_ids){ work->members.at, work->members.count },
-		                &victims);
+		cl_list_victims(&work->adoption, CL_IDS(work->members), &victims);
 	CL_EACH (victim, victims)
 		work->claimed[*victim] = true;
 	victims.count = 0;
@@ -349,12 +342,12 @@ evict_unclaimed(struct work *work, struct cl_error *err)
 		if (cl_twin_is_victim(cl_twin_at(&work->adoption, twin)) && !work->claimed[twin])
 			CL_PUSH(victims, twin);
 	mark = cl_trial(ledger);
-	if (cl_adopt_evictions(&work->adoption, (cl_ids){ victims.at, victims.count }, &evicted)) {
+	if (cl_adopt_evictions(&work->adoption, CL_IDS(victims), &evicted)) {
 		cl_keep(ledger, mark);
 		work->adoption.changes += evicted;
 	} else {
 		cl_rollback(ledger, mark);
-		status = lose(work, (cl_ids){ victims.at, victims.count }, err);
+		status = lose(work, CL_IDS(victims), err);
 	}
 	CL_VEC_FREE(victims);
 	return status;

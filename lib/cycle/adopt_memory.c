@@ -21,12 +21,6 @@ adopt_reason(cl_ledger *ledger, cl_id id, const struct cl_job *twin)
 	cl_set_reason(ledger, id, twin->reason, (cl_blockers){ blockers, count });
 }
 
-static int
-compare_twins(const void *a, const void *b, void *answer)
-{
-	return cl_queue_compare(answer, *(const cl_id *)a, *(const cl_id *)b);
-}
-
 static void
 adopt_ranks(const struct cl_adoption *adoption)
 {
@@ -36,11 +30,11 @@ adopt_ranks(const struct cl_adoption *adoption)
 	for (cl_id twin = 0; twin < answer->jobs.count; twin++)
 		if (answer->jobs.at[twin].rank && answer->jobs.at[twin].state <= CL_ASSIGNED)
 			CL_PUSH(order, twin);
-	cl_sort(order.at, order.count, sizeof(cl_id), compare_twins, (void *)answer);
+	cl_sort_in_queue_order(answer, &order);
 	CL_EACH (twin, order)
 		*twin = cl_adopted_job(adoption, *twin);
 	if (order.count)
-		cl_rank(adoption->ledger, (cl_ids){ order.at, order.count });
+		cl_rank(adoption->ledger, CL_IDS(order));
 	CL_VEC_FREE(order);
 }
 

@@ -136,7 +136,7 @@ plan(struct cl_adoption *adoption, cl_id twin, cl_id id, bool last_chance)
 	CL_EACH (victim, theirs->victims)
 		if (*victim != CL_NONE && cl_adopted_job(adoption, *victim) != CL_NONE)
 			CL_PUSH(victims, cl_adopted_job(adoption, *victim));
-	cl_plan(ledger, id, (cl_ids){ victims.at, victims.count }, theirs->promised);
+	cl_plan(ledger, id, CL_IDS(victims), theirs->promised);
 	CL_VEC_FREE(victims);
 	adoption->changes += !adoption->inherited[twin];
 	return true;
@@ -219,8 +219,7 @@ cl_adopt_together(struct cl_adoption *adoption, cl_ids members, bool last_chance
 	}
 	if (waiting)
 		cl_list_victims(adoption, members, &victims);
-	legal = cl_adopt_evictions(adoption, (cl_ids){ victims.at, victims.count },
-	                           &adoption->changes);
+	legal = cl_adopt_evictions(adoption, CL_IDS(victims), &adoption->changes);
 	CL_VEC_FREE(victims);
 	legal = legal && decide_in_rounds(adoption, members, last_chance);
 	gang = cl_job_at(adoption->ledger, cl_adopted_job(adoption, members.at[0]))->gang;

@@ -158,15 +158,6 @@ retire_node(cl_ledger *ledger, cl_id id, struct cl_error *err)
 	return 0;
 }
 
-/* A node that only a placement names is in the model, as removed. */
-static bool
-has_node(const struct cl_model *model, cl_sym name)
-{
-	cl_id id = cl_model_find(model, CL_KIND_NODE, name);
-
-	return id != CL_NONE && !model->nodes.at[id].removed;
-}
-
 int
 cl_adopt_nodes(struct cl_adoption *adoption, struct cl_error *err)
 {
@@ -174,14 +165,14 @@ cl_adopt_nodes(struct cl_adoption *adoption, struct cl_error *err)
 
 	for (cl_id id = 0; !adoption->race && id < ledger->node_count; id++)
 		if (!cl_node_at(ledger, id)->removed &&
-		    !has_node(adoption->answer, cl_node_at(ledger, id)->name) &&
+		    !cl_model_has_node(adoption->answer, cl_node_at(ledger, id)->name) &&
 		    retire_node(ledger, id, err) < 0)
 			return -1;
 	CL_EACH (twin, adoption->answer->nodes) {
 		struct cl_node node = *twin;
 		const char *fault;
 
-		if (twin->removed || has_node(ledger->model, twin->name))
+		if (twin->removed || cl_model_has_node(ledger->model, twin->name))
 			continue;
 		fault = fault_of_node(ledger, twin);
 		if (fault && !adoption->race)

@@ -51,7 +51,7 @@ right_to(enum cl_kind kind, const char *key)
 	for (size_t i = 0; i < CL_COUNT(rights); i++)
 		for (const char *at = rights[i].keys; kind == rights[i].kind && at[1];
 		     at = strchr(at + 1, ' '))
-			if (!strncmp(at + 1, key, strlen(key)) && at[1 + strlen(key)] == ' ')
+			if (cl_starts_with(at + 1, key) && at[1 + strlen(key)] == ' ')
 				return rights[i].right;
 	return FIXED;
 }

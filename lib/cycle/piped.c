@@ -86,8 +86,7 @@ run_outside(struct pipeline *pipeline, const struct cl_step *step, struct cl_err
 	replace_text(pipeline, text);
 	if (status < 0 || load(pipeline, err) < 0)
 		return -1;
-	return cl_view_check(pipeline->ledger->model,
-	                     (cl_ids){ pipeline->shown.at, pipeline->shown.count },
+	return cl_view_check(pipeline->ledger->model, CL_IDS(pipeline->shown),
 	                     cl_stream_model(pipeline->loaded), err);
 }
 

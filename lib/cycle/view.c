@@ -10,12 +10,6 @@ struct hidden {
 
 typedef CL_VEC(struct hidden) hidden_vec;
 
-static int
-compare_ids(const void *a, const void *b)
-{
-	return CL_COMPARE(*(const cl_id *)a, *(const cl_id *)b);
-}
-
 void
 cl_live_jobs(cl_ledger *ledger, cl_id_vec *jobs)
 {
@@ -158,7 +152,7 @@ check_jobs(const struct cl_model *model, cl_ids shown, const struct cl_model *an
 	CL_EACH (twin, answer->jobs) {
 		cl_id id = cl_model_find(model, CL_KIND_JOB, twin->name);
 
-		if (!shown.count || !bsearch(&id, shown.at, shown.count, sizeof(id), compare_ids))
+		if (!shown.count || !bsearch(&id, shown.at, shown.count, sizeof(id), cl_id_compare))
 			return cl_error_set(err, "job %s was not in its input",
 			                    cl_name(twin->name));
 	}

@@ -86,26 +86,11 @@ add_copies(struct cl_reader *reader, union cl_record *record, struct cl_entry en
 	return 0;
 }
 
-static cl_labels
-merge_labels(cl_labels earlier, cl_labels later)
-{
-	CL_VEC(struct cl_label) all = { 0 };
-
-	CL_EACH (label, earlier)
-		if (!cl_label_value(later, label->key))
-			CL_PUSH(all, *label);
-	CL_EACH (label, later)
-		CL_PUSH(all, *label);
-	later = cl_labels_share(all.at, all.count);
-	CL_VEC_FREE(all);
-	return later;
-}
-
 static cl_syms
 merge_names(cl_syms earlier, cl_syms later)
 {
 	const cl_syms lists[] = { earlier, later };
-	CL_VEC(cl_sym) all = { 0 };
+	cl_sym_vec all = { 0 };
 	struct cl_map seen = { 0 };
 
 	for (size_t i = 0; i < CL_COUNT(lists); i++)
@@ -144,8 +129,8 @@ merge_cluster(struct cl_reader *reader, const struct cl_cluster *later, const js
 		                      "merging the cluster records passes the limit of %d entries "
 		                      "copied; write them as one",
 		                      MOST_COPIED);
-	cluster->aliases = merge_labels(cluster->aliases, later->aliases);
-	cluster->slurm = merge_labels(cluster->slurm, later->slurm);
+	cluster->aliases = cl_labels_over(later->aliases, cluster->aliases);
+	cluster->slurm = cl_labels_over(later->slurm, cluster->slurm);
 	cluster->unmodelled = merge_names(cluster->unmodelled, later->unmodelled);
 	return 0;
 }

@@ -109,7 +109,7 @@ cl_warning_gist(const char *warning)
 	for (const char *at = warning; (at = strstr(at, " (")); at++) {
 		size_t count = strspn(at + 2, digits);
 
-		if (count && strncmp(at + 2 + count, " times", strlen(" times")) == 0)
+		if (count && cl_starts_with(at + 2 + count, " times"))
 			return (struct cl_slice){ warning, (size_t)(at - warning) };
 	}
 	return (struct cl_slice){ warning, strlen(warning) };

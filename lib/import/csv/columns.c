@@ -128,8 +128,8 @@ struct binder {
 	struct cl_csv_columns *columns;
 	const struct cl_csv_row *header;
 	struct heading *headings;
-	bool *taken;             /* by column */
-	CL_VEC(cl_sym) silenced; /* keys that --map leaves without a column */
+	bool *taken;         /* by column */
+	cl_sym_vec silenced; /* keys that --map leaves without a column */
 };
 
 struct cl_csv_column *

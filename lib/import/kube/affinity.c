@@ -18,7 +18,7 @@ read_weight(struct kube_reader *reader, const json_t *item)
 
 /* Adds the names that the term's matchFields leave; false if it has none that names nodes. */
 static bool
-add_named_nodes(struct kube_reader *reader, const json_t *term, kube_sym_vec *names)
+add_named_nodes(struct kube_reader *reader, const json_t *term, cl_sym_vec *names)
 {
 	const struct cl_selector *allowed = NULL;
 	cl_syms candidates = { 0 };
@@ -38,7 +38,7 @@ static void
 read_named_nodes(struct kube_reader *reader, const json_t *affinity, struct kube_spec *spec)
 {
 	const json_t *terms = kube_objects(reader, affinity, REQUIRED ".nodeSelectorTerms");
-	kube_sym_vec names = { 0 };
+	cl_sym_vec names = { 0 };
 
 	spec->names_nodes = json_array_size(terms) > 0;
 	KUBE_EACH_ITEM (term, terms)

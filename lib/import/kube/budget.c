@@ -21,7 +21,7 @@ static cl_syms
 read_disrupted(struct kube_reader *reader, cl_sym namespace)
 {
 	cl_labels times = kube_labels(reader, reader->root, "status.disruptedPods");
-	kube_sym_vec names = { 0 };
+	cl_sym_vec names = { 0 };
 
 	CL_EACH (pod, times)
 		CL_PUSH(names, kube_qualify(namespace, pod->key));

@@ -7,7 +7,7 @@
 struct gathered {
 	CL_VEC(struct kube_container) containers;
 	CL_VEC(struct cl_port) ports;
-	kube_sym_vec images;
+	cl_sym_vec images;
 	cl_syms unmodelled;
 	bool host_network, resize_refused;
 };

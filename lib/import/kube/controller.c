@@ -92,8 +92,8 @@ read_replicas(struct kube_reader *reader, const json_t *spec, struct kube_contro
 			kube_fail(reader, spec, "jobTemplate.spec", "missing");
 		read_job(reader, job, controller);
 		controller->meta.labels =
-			kube_labels_over(kube_labels(reader, spec, "jobTemplate.metadata.labels"),
-		                         controller->meta.labels);
+			cl_labels_over(kube_labels(reader, spec, "jobTemplate.metadata.labels"),
+		                       controller->meta.labels);
 		/* A manifest stands for one run. The runs of a live one are Jobs of their own. */
 		if (controller->meta.live || kube_flag(reader, spec, "suspend", false))
 			controller->replicas = 0;

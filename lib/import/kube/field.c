@@ -150,7 +150,7 @@ kube_required_sym(struct kube_reader *reader, const json_t *parent, const char *
 cl_syms
 kube_syms(struct kube_reader *reader, const json_t *parent, const char *path)
 {
-	kube_sym_vec syms = { 0 };
+	cl_sym_vec syms = { 0 };
 
 	KUBE_EACH_ITEM (item, array_of(reader, parent, path, JSON_STRING, "a list of strings"))
 		CL_PUSH(syms, cl_intern(json_string_value(item)));

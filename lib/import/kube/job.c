@@ -179,7 +179,7 @@ static void
 write_plan(struct kube *kube, const struct kube_job *job)
 {
 	cl_time start = kube->now == CL_UNSET ? 0 : kube->now;
-	kube_sym_vec victims = { 0 };
+	cl_sym_vec victims = { 0 };
 
 	KUBE_EACH_UNDER (const struct kube_pod, other, &kube->leaving, job->pod->nominated)
 		if (CL_MAX(other->spec->priority, INT32_MIN) < job->spec.priority) {
@@ -302,7 +302,7 @@ kube_write_job(struct kube *kube, const struct kube_job *job)
 	kube_write_sym(out, "namespace", pod->meta.namespace);
 	kube_write_sym(out, "tenant", tenant_of(kube, pod));
 	kube_write_sym(out, "gang", pod->gang);
-	kube_write_labels(out, "labels", job->labels);
+	cl_json_labels(out, "labels", job->labels);
 	write_size(kube, job, requests);
 	write_node_rules(out, &job->spec);
 	write_ports(out, &job->spec);

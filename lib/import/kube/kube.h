@@ -92,7 +92,7 @@ struct kube {
 	bool states_now;         /* the records alone would imply another */
 	struct cl_origin first;
 	cl_syms topology;
-	kube_sym_vec unmodelled; /* for the cluster record */
+	cl_sym_vec unmodelled; /* for the cluster record */
 
 	CL_VEC(cl_syms) namespace_sets;
 	struct cl_map namespace_set_of; /* a namespaceSelector's place there, plus 1 */

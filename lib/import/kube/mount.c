@@ -53,10 +53,8 @@ kube_attach_limits(const struct kube *kube, cl_sym name)
 static void
 note_volume_label(struct kube_job *job, cl_sym key)
 {
-	CL_EACH (known, job->volume_labels)
-		if (*known == key)
-			return;
-	CL_PUSH(job->volume_labels, key);
+	if (!cl_syms_have(CL_SYMS(job->volume_labels), key))
+		CL_PUSH(job->volume_labels, key);
 }
 
 static void
@@ -211,7 +209,7 @@ int
 kube_emit_claim_limits(struct kube *kube, struct cl_error *err)
 {
 	KUBE_EACH (const struct kube_claim, claim, kube, KUBE_CLAIMS) {
-		kube_sym_vec users = { 0 };
+		cl_sym_vec users = { 0 };
 		cl_syms names;
 
 		KUBE_EACH_UNDER (const struct kube_pod, pod, &kube->storage.sole_users,

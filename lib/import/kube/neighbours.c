@@ -105,7 +105,7 @@ static cl_syms
 selected_namespaces(struct kube *kube, const struct cl_selector *selector)
 {
 	uint64_t *known = cl_map_put(&kube->namespace_set_of, (uintptr_t)selector);
-	kube_sym_vec names = { 0 };
+	cl_sym_vec names = { 0 };
 
 	if (!*known) {
 		KUBE_EACH (const struct kube_meta, space, kube, KUBE_NAMESPACES)
@@ -121,7 +121,7 @@ static const struct cl_selector *
 term_namespaces(struct kube *kube, const struct kube_term *term, struct kube_job *job)
 {
 	const struct cl_selector *selector = term->namespace_selector;
-	kube_sym_vec names = { 0 };
+	cl_sym_vec names = { 0 };
 
 	if (!selector && !term->namespaces.count)
 		return kube_select_one("@namespace", job->pod->meta.namespace);

@@ -81,7 +81,7 @@ write_aliases(struct kube *kube)
 		    !kube_label(used, aliases[i][0]))
 			used = cl_labels_with(used, cl_intern(aliases[i][0]),
 			                      cl_intern(aliases[i][1]));
-	kube_write_labels(&kube->out, "aliases", used);
+	cl_json_labels(&kube->out, "aliases", used);
 }
 
 /* The standard levels that every node has. */
@@ -165,8 +165,8 @@ write_devices(struct cl_text *out, const struct kube_node *node)
 		                    ((cl_sum)(mebibytes / CL_UNIT) << 20) / CL_MAX(replicas, 1) *
 		                            CL_UNIT);
 	if (product)
-		kube_write_labels(out, "labels",
-		                  cl_labels_with((cl_labels){ 0 }, cl_intern("model"), product));
+		cl_json_labels(out, "labels",
+		               cl_labels_with((cl_labels){ 0 }, cl_intern("model"), product));
 	cl_json_object_end(out);
 	cl_json_array_end(out);
 }
@@ -210,7 +210,7 @@ kube_emit_nodes(struct kube *kube, struct cl_error *err)
 		                   kube_amounts_or(kube_attach_limits(kube, node->meta.name),
 		                                   node->allocatable));
 		kube_write_amounts(out, "usage", kube_usage_of(kube, &node->meta));
-		kube_write_labels(out, "labels", node->meta.labels);
+		cl_json_labels(out, "labels", node->meta.labels);
 		kube_write_taints(out, "taints", node->taints, cl_text_taint);
 		if (node->unschedulable)
 			cl_json_bool(out, "unschedulable", true);

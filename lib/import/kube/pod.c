@@ -91,7 +91,7 @@ has_only_queue_gates(struct kube_reader *reader, const json_t *spec)
 	static const char prefix[] = "kueue.x-k8s.io/";
 
 	KUBE_EACH_ITEM (gate, kube_objects(reader, spec, "schedulingGates"))
-		if (strncmp(kube_text(reader, gate, "name"), prefix, strlen(prefix)) != 0)
+		if (!cl_starts_with(kube_text(reader, gate, "name"), prefix))
 			return false;
 	return true;
 }
@@ -141,7 +141,7 @@ emit_pod(struct kube *kube, const struct kube_pod *pod, struct cl_error *err)
 	if (pod->state < CL_ASSIGNED && !has_known_scheduler(pod))
 		CL_PUSH(job.unmodelled, kube_format("scheduler %s", cl_name(job.spec.scheduler)));
 	CL_EACH (rule, pod->hints->unmodelled)
-		if (!kube_syms_hold(job.spec.unmodelled, *rule))
+		if (!cl_syms_have(job.spec.unmodelled, *rule))
 			CL_PUSH(job.unmodelled, *rule);
 	if (pod->hints->evictable)
 		job.labels =

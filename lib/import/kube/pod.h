@@ -52,7 +52,7 @@ struct kube_job {
 	cl_labels labels;
 	cl_amounts attached; /* volumes by driver */
 	cl_amounts charges;
-	kube_sym_vec unmodelled, volume_labels;
+	cl_sym_vec unmodelled, volume_labels;
 	bool hold, default_spread;
 };
 

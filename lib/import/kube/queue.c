@@ -133,7 +133,7 @@ kube_read_topology(struct kube_reader *reader, void *object)
 {
 	struct kube_topology *topology = object;
 	struct kube *kube = reader->kube;
-	kube_sym_vec levels = { 0 };
+	cl_sym_vec levels = { 0 };
 
 	KUBE_EACH_ITEM (level, kube_objects(reader, reader->root, "spec.levels")) {
 		CL_PUSH(levels, kube_required_sym(reader, level, "nodeLabel"));

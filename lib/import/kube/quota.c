@@ -8,12 +8,6 @@
 #define LIMITS "limits."
 #define REQUESTS "requests."
 
-static bool
-starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* The model's resource for a key of spec.hard, or 0 for one that counts other objects than pods. */
 static cl_sym
 resource_of(const char *key)
@@ -22,13 +16,14 @@ resource_of(const char *key)
 		return cl_intern("pods");
 	if (strcmp(key, "requests.storage") == 0)
 		return 0;
-	if (starts_with(key, REQUESTS))
+	if (cl_starts_with(key, REQUESTS))
 		return cl_intern(key + strlen(REQUESTS));
-	if (starts_with(key, LIMITS) && strchr(key, '/'))
+	if (cl_starts_with(key, LIMITS) && strchr(key, '/'))
 		return 0; /* Kubernetes accepts a quota on an extended resource's limit, and never
 		             charges it. */
-	if (starts_with(key, LIMITS) || starts_with(key, "hugepages-") || strcmp(key, "cpu") == 0 ||
-	    strcmp(key, "memory") == 0 || strcmp(key, "ephemeral-storage") == 0)
+	if (cl_starts_with(key, LIMITS) || cl_starts_with(key, "hugepages-") ||
+	    strcmp(key, "cpu") == 0 || strcmp(key, "memory") == 0 ||
+	    strcmp(key, "ephemeral-storage") == 0)
 		return cl_intern(key);
 	return 0;
 }
@@ -60,7 +55,7 @@ add_scope(struct kube_quota *quota, cl_sym name, enum cl_operator op, cl_syms va
 	const char *scope = cl_name(name);
 	struct cl_requirement requirement = { .op = op, .values = values };
 
-	if (starts_with(scope, "Not")) {
+	if (cl_starts_with(scope, "Not")) {
 		scope += strlen("Not");
 		requirement.op = CL_ABSENT;
 	}
@@ -131,7 +126,7 @@ charge(struct kube *kube, struct kube_job *job, const struct kube_quota *quota)
 {
 	CL_EACH (hard, quota->hard) {
 		const char *name = cl_resource_name(hard->resource);
-		bool as_limit = starts_with(name, LIMITS);
+		bool as_limit = cl_starts_with(name, LIMITS);
 		size_t resource =
 			as_limit ? cl_resource_find(name + strlen(LIMITS)) : hard->resource;
 

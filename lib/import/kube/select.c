@@ -154,7 +154,7 @@ kube_select_only(const struct cl_selector *selector)
 cl_selectors
 kube_select_any(cl_selectors terms)
 {
-	kube_sym_vec values = { 0 };
+	cl_sym_vec values = { 0 };
 	cl_sym key = 0;
 
 	CL_EACH (term, terms) {

@@ -14,8 +14,8 @@ kube_read_claim(struct kube_reader *reader, void *object)
 	claim->wants = kube_read_claim_template(reader, root, claim->meta.name);
 	claim->volume = kube_sym(reader, root, "spec.volumeName");
 	claim->selected_node = *node ? cl_intern(node) : 0;
-	claim->one_pod = kube_syms_hold(kube_syms(reader, root, "spec.accessModes"),
-	                                cl_intern("ReadWriteOncePod"));
+	claim->one_pod = cl_syms_have(kube_syms(reader, root, "spec.accessModes"),
+	                              cl_intern("ReadWriteOncePod"));
 	claim->unusable = kube_text_is(reader, root, "status.phase", "Lost") ||
 	                  kube_time(reader, root, "metadata.deletionTimestamp") != CL_UNSET;
 	claim->picky = kube_object(reader, root, "spec.selector") != NULL;
@@ -27,7 +27,7 @@ zones_of(cl_labels labels, const char *key, const char *old_key)
 {
 	cl_sym value =
 		kube_label(labels, key) ? kube_label(labels, key) : kube_label(labels, old_key);
-	kube_sym_vec zones = { 0 };
+	cl_sym_vec zones = { 0 };
 	const char *at = cl_name(value), *end;
 
 	if (!*at)

@@ -49,15 +49,6 @@ kube_find(const struct kube *kube, enum kube_table table, const char *kind, cl_s
 	return kube_find_ref(kube, table, (struct kube_ref){ cl_sym_find(kind), id });
 }
 
-bool
-kube_has_node(const struct kube *kube, cl_sym name)
-{
-	const struct cl_model *model = cl_import_model(kube->import);
-	cl_id node = cl_model_find(model, CL_KIND_NODE, name);
-
-	return node != CL_NONE && !model->nodes.at[node].removed;
-}
-
 static void
 close_storage(struct kube_storage *storage)
 {
@@ -158,4 +149,10 @@ kube_emit(struct kube *kube, const struct kube_meta *meta, struct cl_error *err)
 	status = cl_import_record(kube->import, &kube->out, meta->origin, err);
 	cl_text_clear(&kube->out);
 	return status;
+}
+
+bool
+kube_has_node(const struct kube *kube, cl_sym name)
+{
+	return cl_model_has_node(cl_import_model(kube->import), name);
 }

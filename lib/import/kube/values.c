@@ -3,7 +3,7 @@
 #include <string.h>
 
 cl_syms
-kube_syms_take(kube_sym_vec *syms)
+kube_syms_take(cl_sym_vec *syms)
 {
 	cl_syms shared;
 
@@ -11,21 +11,12 @@ kube_syms_take(kube_sym_vec *syms)
 	return shared;
 }
 
-bool
-kube_syms_hold(cl_syms syms, cl_sym sym)
-{
-	CL_EACH (each, syms)
-		if (*each == sym)
-			return true;
-	return false;
-}
-
 cl_syms
 kube_syms_with(cl_syms syms, cl_sym sym)
 {
-	kube_sym_vec longer = { 0 };
+	cl_sym_vec longer = { 0 };
 
-	if (kube_syms_hold(syms, sym))
+	if (cl_syms_have(syms, sym))
 		return syms;
 	CL_EACH (each, syms)
 		CL_PUSH(longer, *each);
@@ -41,7 +32,7 @@ compare_names(const void *a, const void *b)
 }
 
 void
-kube_syms_sort(kube_sym_vec *syms)
+kube_syms_sort(cl_sym_vec *syms)
 {
 	size_t kept = 0;
 
@@ -91,21 +82,6 @@ kube_label(cl_labels labels, const char *key)
 	cl_sym sym = cl_sym_find(key);
 
 	return sym ? cl_label_value(labels, sym) : 0;
-}
-
-cl_labels
-kube_labels_over(cl_labels top, cl_labels under)
-{
-	CL_VEC(struct cl_label) all = { 0 };
-
-	CL_EACH (label, top)
-		CL_PUSH(all, *label);
-	CL_EACH (label, under)
-		if (!cl_label_value(top, label->key))
-			CL_PUSH(all, *label);
-	top = cl_labels_share(all.at, all.count);
-	CL_VEC_FREE(all);
-	return top;
 }
 
 cl_amounts
@@ -233,23 +209,6 @@ kube_write_time(struct cl_text *out, const char *key, cl_time time)
 {
 	if (time != CL_UNSET)
 		cl_json_thousandths(out, key, time);
-}
-
-void
-kube_write_labels(struct cl_text *out, const char *key, cl_labels labels)
-{
-	CL_VEC(struct cl_label) sorted = { 0 };
-
-	if (!labels.count)
-		return;
-	CL_EACH (label, labels)
-		CL_PUSH(sorted, *label);
-	CL_SORT(sorted, compare_names);
-	cl_json_object(out, key);
-	CL_EACH (label, sorted)
-		cl_json_string(out, cl_name(label->key), cl_name(label->value));
-	cl_json_object_end(out);
-	CL_VEC_FREE(sorted);
 }
 
 static int

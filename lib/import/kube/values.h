@@ -5,7 +5,6 @@
 #include "base/json.h"
 #include "model/model.h"
 
-typedef CL_VEC(cl_sym) kube_sym_vec;
 typedef CL_VEC(struct cl_amount) kube_amount_vec;
 
 /* Makes list the shared copy of vec, and frees vec. */
@@ -13,12 +12,11 @@ typedef CL_VEC(struct cl_amount) kube_amount_vec;
 	((list).at = cl_share((vec).at, (vec).count * sizeof(*(vec).at)),                          \
 	 (list).count = (vec).count, CL_VEC_FREE(vec))
 
-cl_syms kube_syms_take(kube_sym_vec *);
+cl_syms kube_syms_take(cl_sym_vec *);
 /* The list with sym at its end, unless it holds it already. */
 cl_syms kube_syms_with(cl_syms, cl_sym);
-bool kube_syms_hold(cl_syms, cl_sym);
 /* Sorts by name and drops repeats. */
-void kube_syms_sort(kube_sym_vec *);
+void kube_syms_sort(cl_sym_vec *);
 bool kube_sym_is(cl_sym, const char *);
 cl_sym kube_format(const char *format, ...) CL_PRINTF(1, 2);
 /* NAMESPACE/NAME. */
@@ -27,8 +25,6 @@ cl_sym kube_qualify(cl_sym namespace, cl_sym name);
 cl_sym kube_missing(const char *kind, cl_sym id);
 /* The label's value, or 0. */
 cl_sym kube_label(cl_labels, const char *key);
-/* The labels of top, and those of under that top lacks. */
-cl_labels kube_labels_over(cl_labels top, cl_labels under);
 
 cl_amounts kube_amounts_take(kube_amount_vec *);
 /* A sum that is too large becomes CL_UNLIMITED. */
@@ -46,7 +42,6 @@ void kube_write_start(struct cl_text *, const char *kind, cl_sym name);
 void kube_write_sym(struct cl_text *, const char *key, cl_sym);
 void kube_write_syms(struct cl_text *, const char *key, cl_syms);
 void kube_write_time(struct cl_text *, const char *key, cl_time);
-void kube_write_labels(struct cl_text *, const char *key, cl_labels);
 void kube_write_amounts(struct cl_text *, const char *key, cl_amounts);
 void kube_write_taints(struct cl_text *, const char *key, cl_taints,
                        void (*spell)(struct cl_text *, const struct cl_taint *));

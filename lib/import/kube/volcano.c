@@ -105,7 +105,7 @@ static int
 emit_capability(struct kube *kube, const struct kube_volcano_queue *queue,
                 const struct kube_index *below, struct cl_error *err)
 {
-	kube_sym_vec names = { 0 };
+	cl_sym_vec names = { 0 };
 
 	KUBE_EACH_UNDER (const struct kube_meta, each, below, queue->meta.name)
 		CL_PUSH(names, each->name);

@@ -221,7 +221,7 @@ assigned_flavor(const struct kube_queue *queue, const struct kube_pod_set *set)
 
 	if (queue)
 		CL_EACH (flavor, queue->flavors)
-			if (kube_syms_hold(set->flavors, *flavor))
+			if (cl_syms_have(set->flavors, *flavor))
 				chosen = *flavor;
 	return chosen;
 }

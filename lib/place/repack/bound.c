@@ -166,8 +166,7 @@ cost_by_volume(const struct part *part)
 	CL_EACH (item, part->items)
 		for (size_t dim = 0; dim < part->problem->dims; dim++)
 			demand[dim] += cl_size_of(part->problem, *item)[dim];
-	double cost = cl_cost_of_volume(part->problem,
-	                                (cl_ids){ part->kinds.at, part->kinds.count }, demand);
+	double cost = cl_cost_of_volume(part->problem, CL_IDS(part->kinds), demand);
 
 	free(demand);
 	return cost;

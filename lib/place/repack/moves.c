@@ -301,8 +301,9 @@ cl_lift(struct cl_mover *mover, cl_id job, struct cl_layout *from)
 	return hindrance;
 }
 
-void
-cl_land(struct cl_mover *mover, cl_id job)
+/* Records the move of a lifted job that has its new holds. */
+static void
+land(struct cl_mover *mover, cl_id job)
 {
 	cl_edit_job(mover->ledger, job)->state = CL_RUNNING;
 	cl_layout_add(&mover->moves, mover->ledger, job);
@@ -332,7 +333,7 @@ relocate_unit(struct cl_mover *mover, const struct cl_layout *from, size_t first
 	         (chains && count == 1 && cl_berth_tasks(from, unit) == 1 &&
 	          cl_displace_for(mover, unit->job));
 	for (size_t i = 0; placed && i < count; i++)
-		cl_land(mover, unit[i].job);
+		land(mover, unit[i].job);
 	return placed;
 }
 
@@ -378,7 +379,7 @@ make_move(void *context, const struct cl_layout *moves, size_t first)
 		mover->effort->spent += STEPS_A_MOVE;
 		made = cl_take_berth(ledger, moves, &unit[i], window);
 		if (made)
-			cl_land(mover, unit[i].job);
+			land(mover, unit[i].job);
 	}
 	cl_mover_end(mover, moment, made);
 	free(unit);

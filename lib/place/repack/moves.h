@@ -88,8 +88,6 @@ struct cl_toll cl_toll_of_unit(const cl_ledger *, cl_id job);
 struct cl_toll cl_toll_of_moves(const cl_ledger *, const struct cl_layout *);
 /* Takes the job and its gang off their nodes, and appends where they were. Undo a failure. */
 struct cl_hindrance cl_lift(struct cl_mover *, cl_id job, struct cl_layout *from);
-/* Records the move of a lifted job that has its new holds. */
-void cl_land(struct cl_mover *, cl_id job);
 /* Finds places for lifted jobs; with chains, also by moving others. Returns CL_NONE, or who has
  * none. */
 cl_id cl_relocate(struct cl_mover *, const struct cl_layout *from, bool chains);

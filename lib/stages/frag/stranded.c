@@ -72,22 +72,10 @@ commonest_first(const void *a, const void *b, void *unused)
 	return CL_COMPARE(((const struct shape *)b)->jobs, ((const struct shape *)a)->jobs);
 }
 
-static int
-by_name(const void *a, const void *b)
-{
-	return strcmp(cl_resource_name(*(const cl_id *)a), cl_resource_name(*(const cl_id *)b));
-}
-
 static struct cell *
 cell_of(const struct survey *survey, cl_id node, size_t resource)
 {
 	return &survey->cells[node * survey->resources.count + survey->index[resource]];
-}
-
-static const struct cl_device *
-device_at(const cl_ledger *ledger, const struct cl_node_devices *view, size_t index)
-{
-	return view->described ? &cl_node_at(ledger, view->node)->devices.at[index] : NULL;
 }
 
 /* The columns do not know of MIG instances, or of memory on a device. */
@@ -107,7 +95,7 @@ free_on(const cl_ledger *ledger, size_t resource, cl_id node)
 	for (size_t i = 0; i < view.count; i++)
 		if (view.at[i].resource == resource && (view.at[i].mig.slots || view.at[i].memory))
 			free -= CL_MAX(CL_UNIT - view.at[i].share, 0) -
-			        cl_free_share(&view.at[i], device_at(ledger, &view, i));
+			        cl_free_share(&view.at[i], cl_device_at(ledger, &view, i));
 	return CL_MAX(free, 0);
 }
 
@@ -182,7 +170,7 @@ judge_devices(struct survey *survey, const struct cl_size *size, cl_id node, str
 			cl_bit_set(&cell->devices, i);
 		if (size->device_resource == CL_NONE && (takes || !verdict.room))
 			record(cell, verdict,
-			       takes ? part_taken(size, device_at(survey->ledger, &view, i),
+			       takes ? part_taken(size, cl_device_at(survey->ledger, &view, i),
 			                          verdict.room)
 			             : 0);
 	}
@@ -241,7 +229,7 @@ stranded_on(const struct survey *survey, cl_id node, size_t resource)
 	for (size_t i = 0; i < view.count; i++)
 		if (view.at[i].resource == resource && view.at[i].busy &&
 		    !cl_bit(&cell->devices, i))
-			rests += cl_free_share(&view.at[i], device_at(survey->ledger, &view, i));
+			rests += cl_free_share(&view.at[i], cl_device_at(survey->ledger, &view, i));
 	return (struct blame){ "devices", rests };
 }
 
@@ -432,7 +420,7 @@ cl_note_stranded(const struct cl_run *run)
 	for (cl_id resource = 0; resource < ledger->columns.count; resource++)
 		if (ledger->columns.at[resource].free)
 			CL_PUSH(survey.resources, resource);
-	CL_SORT(survey.resources, by_name);
+	CL_SORT(survey.resources, cl_resource_name_compare);
 	for (cl_id i = 0; i < survey.resources.count; i++)
 		survey.index[survey.resources.at[i]] = i;
 	survey.cells =

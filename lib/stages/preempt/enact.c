@@ -323,7 +323,7 @@ cl_enact(struct cl_bid *bid, const struct cl_verdict *verdict, struct cl_toll *t
 	}
 	if (placed) {
 		if (how.planned)
-			plan_members(bid, (cl_ids){ leaving.at, leaving.count }, how.start);
+			plan_members(bid, CL_IDS(leaving), how.start);
 		CL_EACH (casualty, bid->casualties)
 			count_casualty(bid, casualty, toll);
 		bid->struck.count = bid->casualties.count = 0;

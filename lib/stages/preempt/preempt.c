@@ -128,8 +128,7 @@ preempt(struct preemption *preemption)
 	if (refusal)
 		return refusal;
 	if (!preemption->stocked)
-		cl_stocks_open(&bid->stocks,
-		               (cl_ids){ preemption->queue.at, preemption->queue.count });
+		cl_stocks_open(&bid->stocks, CL_IDS(preemption->queue));
 	preemption->stocked = true;
 	cl_search_victims(bid, &verdict);
 	if (!verdict.choice.found || !cl_enact(bid, &verdict, &preemption->toll)) {
@@ -243,8 +242,7 @@ walk_once(struct preemption *preemption, struct cl_walk *walk)
 
 	cl_walk(walk);
 	if (preemption->toll.revoked + preemption->toll.evicted + preemption->toll.shrunk > taken)
-		cl_revoke_orphans(bid, (cl_ids){ preemption->queue.at, preemption->queue.count },
-		                  &preemption->toll);
+		cl_revoke_orphans(bid, CL_IDS(preemption->queue), &preemption->toll);
 }
 
 static int

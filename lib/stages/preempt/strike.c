@@ -311,15 +311,6 @@ judged_later(const struct cl_bid *bid)
 	return bid->planners.count ? CL_RULE_BIT(CL_RULE_SPREAD) : 0;
 }
 
-static bool
-has_hard_spread(const struct cl_job *job)
-{
-	CL_EACH (term, job->terms->spread)
-		if (!term->soft)
-			return true;
-	return false;
-}
-
 static cl_time
 later_start(const struct cl_bid *bid)
 {
@@ -367,8 +358,8 @@ cl_goal_is_met(struct cl_bid *bid, const struct cl_goal *goal)
 	if (goal->node == CL_NONE) {
 		struct cl_how how = { .least = true, .waived = goal->waived, .nodes = goal->nodes };
 
-		how.planned =
-			judged_later(bid) && has_hard_spread(cl_job_at(bid->ledger, bid->job));
+		how.planned = judged_later(bid) &&
+		              cl_has_hard_spread(cl_job_at(bid->ledger, bid->job)->terms);
 		how.start = how.planned ? later_start(bid) : 0;
 		how.linger = how.planned ? 0 : cl_longest_wait(bid);
 		enum cl_answer answer = cl_would_place(bid->run->placer, bid->job, &how);

@@ -17,8 +17,8 @@ struct cl_type {
 struct cl_catalog {
 	cl_ledger *ledger;
 	CL_VEC(struct cl_type) types;
-	CL_VEC(int64_t) pools;   /* how many more nodes each allows */
-	CL_VEC(cl_sym) own_keys; /* labels whose value is the node's own name */
+	CL_VEC(int64_t) pools; /* how many more nodes each allows */
+	cl_sym_vec own_keys;   /* labels whose value is the node's own name */
 	size_t stand_ins;
 	cl_qty dearest; /* price of any offer, or CL_UNSET */
 };

@@ -8,7 +8,7 @@
 static bool
 is_static(const struct cl_job *job)
 {
-	return !strncmp(cl_name(job->traits->controller), "Node/", strlen("Node/"));
+	return cl_starts_with(cl_name(job->traits->controller), "Node/");
 }
 
 /* Daemons with no controller are the same one if all but their node is. */

@@ -13,7 +13,7 @@ is_passing(const struct cl_taint *taint)
 		                                "DeletionCandidateOfClusterAutoscaler" };
 
 	for (size_t i = 0; i < CL_COUNT(prefixes); i++)
-		if (!strncmp(cl_name(taint->key), prefixes[i], strlen(prefixes[i])))
+		if (cl_starts_with(cl_name(taint->key), prefixes[i]))
 			return true;
 	return false;
 }

@@ -295,7 +295,7 @@ remove_empty_nodes(const struct shrinking *shrinking)
 	CL_EACH_BIT (node, shrinking->retirement.emptied, shrinking->words)
 		if (!cl_node_is_used(ledger, node))
 			CL_PUSH(empty, node);
-	cl_remove_nodes(ledger, (cl_ids){ empty.at, empty.count }, &outage);
+	cl_remove_nodes(ledger, CL_IDS(empty), &outage);
 	cl_outage_free(&outage);
 	free(empty.at);
 }
@@ -321,7 +321,7 @@ retire_without_search(cl_ledger *ledger, const struct cl_selector *nodes)
 		    !obstacle_of(ledger, node, nodes, true))
 			CL_PUSH(empty, node);
 	if (empty.count)
-		cl_remove_nodes(ledger, (cl_ids){ empty.at, empty.count }, &outage);
+		cl_remove_nodes(ledger, CL_IDS(empty), &outage);
 	cl_outage_free(&outage);
 	free(empty.at);
 }

@@ -123,14 +123,6 @@ withhold(struct cl_world *world, const cl_id_vec *left_out)
 	CL_VEC_FREE(stack);
 }
 
-static int
-compare_submits(const void *a, const void *b, void *context)
-{
-	const struct cl_job *jobs = context;
-
-	return CL_COMPARE(jobs[*(const cl_id *)a].submit, jobs[*(const cl_id *)b].submit);
-}
-
 /* Whether the jobs can simply be taken as they come, as those of most logs can. */
 static bool
 is_plain_log(const struct cl_world *world)
@@ -233,8 +225,7 @@ cl_arrivals_open(struct cl_world *world)
 			cl_recall_attempts(world, id);
 		linked |= job->rare->after.count > 0;
 	}
-	cl_sort(arrivals->order.at, arrivals->order.count, sizeof(cl_id), compare_submits,
-	        model->jobs.at);
+	cl_sort_by_submit(model, &arrivals->order);
 	if (linked)
 		withhold(world, &left_out);
 	arrivals->count = arrivals->order.count;

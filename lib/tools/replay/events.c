@@ -121,11 +121,11 @@ apply(struct cl_world *world, cl_id id)
 	}
 	list_nodes(world, event, &nodes);
 	if (event->action == CL_FAIL_NODES)
-		fail_nodes(world, (cl_ids){ nodes.at, nodes.count }, &outage);
+		fail_nodes(world, CL_IDS(nodes), &outage);
 	else if (event->action == CL_RESTORE_NODES)
-		restore_nodes(world, (cl_ids){ nodes.at, nodes.count }, &outage);
+		restore_nodes(world, CL_IDS(nodes), &outage);
 	else
-		drain_nodes(world, id, (cl_ids){ nodes.at, nodes.count }, true, &outage);
+		drain_nodes(world, id, CL_IDS(nodes), true, &outage);
 	cl_outage_free(&outage);
 	CL_VEC_FREE(nodes);
 }
@@ -172,7 +172,7 @@ cl_continue_drains(struct cl_world *world)
 		CL_EACH_BIT (node, set->bits, world->ledger->words)
 			if (cl_node_at(world->ledger, node)->unschedulable)
 				CL_PUSH(nodes, node);
-		drain_nodes(world, *id, (cl_ids){ nodes.at, nodes.count }, false, &outage);
+		drain_nodes(world, *id, CL_IDS(nodes), false, &outage);
 		cl_outage_free(&outage);
 		CL_VEC_FREE(nodes);
 	}

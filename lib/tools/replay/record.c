@@ -73,12 +73,6 @@ add_heading(struct cl_text *line, const char *prefix, const char *name)
 	cl_text_puts(line, quote);
 }
 
-static int
-compare_resources(const void *a, const void *b)
-{
-	return strcmp(cl_resource_name(*(const cl_id *)a), cl_resource_name(*(const cl_id *)b));
-}
-
 static bool
 is_offered(const struct cl_model *model, size_t resource)
 {
@@ -97,7 +91,7 @@ cl_series_open(struct cl_world *world)
 	for (cl_id resource = 0; resource < cl_resource_count(); resource++)
 		if (resource != CL_PODS && is_offered(world->model, resource))
 			CL_PUSH(world->series_resources, resource);
-	CL_SORT(world->series_resources, compare_resources);
+	CL_SORT(world->series_resources, cl_resource_name_compare);
 	cl_text_clear(&world->line);
 	cl_text_puts(&world->line, "time,waiting,running");
 	CL_EACH (resource, world->series_resources) {
