@@ -67,3 +67,7 @@ none() {
 @test "no name is defined twice, which a static library can hide" {
 	symbols --defined-only "${layers[@]}" | cut -d ' ' -f 1 | sort | uniq -d | none
 }
+
+@test "no two structs or enums share a name, so a search finds one meaning" {
+	grep -rhoE '^(struct|enum) cl_\w+ \{' lib | cut -d ' ' -f 2 | sort | uniq -d | none
+}

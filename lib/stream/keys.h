@@ -12,7 +12,7 @@
 #include "stream/warnings.h"
 
 /* A job's keys are spread over several structs. Every other object has only the first. */
-enum cl_part { CL_OWN, CL_SIZE, CL_TERMS, CL_OWNER, CL_TRAITS, CL_RARE, CL_KUBE, CL_PARTS };
+enum cl_key_part { CL_OWN, CL_SIZE, CL_TERMS, CL_OWNER, CL_TRAITS, CL_RARE, CL_KUBE, CL_PARTS };
 
 struct cl_parts {
 	const void *at[CL_PARTS];
@@ -34,7 +34,7 @@ enum cl_key_flags {
 struct cl_key {
 	const char *name;
 	const struct cl_type *type;
-	enum cl_part part;
+	enum cl_key_part part;
 	unsigned flags;
 	size_t offset, size;
 	int64_t min, max;                 /* of an integer */

@@ -88,7 +88,7 @@ decode_copies(struct cl_decoder *decoder, const struct cl_key *key, const json_t
 const struct cl_type cl_copies_type = { .decode = decode_copies };
 
 static bool
-is_touched(const struct cl_decoder *decoder, enum cl_part part)
+is_touched(const struct cl_decoder *decoder, enum cl_key_part part)
 {
 	return decoder->touched >> part & 1;
 }

@@ -62,7 +62,7 @@ struct cl_bid {
 	bool gave_up;             /* something was left untried */
 
 	struct cl_memos *memos;     /* market.c */
-	struct cl_ranking *ranking; /* widen.c */
+	struct cl_holders *holders; /* widen.c */
 };
 
 /* rights.c */
@@ -109,7 +109,7 @@ struct cl_goal {
 	cl_qty deficit[CL_TRACKED]; /* at least this much has to be freed */
 };
 
-struct cl_choice {
+struct cl_victim_choice {
 	bool found;
 	cl_victims victims;
 	struct cl_price price;
@@ -127,7 +127,7 @@ void cl_strike_for_real(struct cl_bid *, const struct cl_victim *);
 /* Its price, with a broken budget counted only if that is certain. */
 struct cl_price cl_price_of(struct cl_bid *, const struct cl_victim *);
 /* Fills the choice with what was struck in the attempt, if that is cheaper than what it has. */
-bool cl_prefer_struck(struct cl_bid *, struct cl_attempt, struct cl_choice *);
+bool cl_prefer_struck(struct cl_bid *, struct cl_attempt, struct cl_victim_choice *);
 /* How long the struck take to go. */
 cl_time cl_longest_wait(const struct cl_bid *);
 /* A question for a job that would start once they are gone. */

@@ -165,7 +165,8 @@ note_victim(struct cl_bid *bid, const struct cl_casualty *casualty, int64_t task
 }
 
 static void
-count_casualty(struct cl_bid *bid, const struct cl_casualty *casualty, struct cl_toll *toll)
+count_casualty(struct cl_bid *bid, const struct cl_casualty *casualty,
+               struct cl_preempt_totals *toll)
 {
 	cl_ledger *ledger = bid->ledger;
 	const struct cl_job *job = cl_job_at(ledger, casualty->job);
@@ -301,7 +302,7 @@ strike_without_skewing(struct cl_bid *bid, const cl_victims *victims)
 }
 
 bool
-cl_enact(struct cl_bid *bid, const struct cl_verdict *verdict, struct cl_toll *toll)
+cl_enact(struct cl_bid *bid, const struct cl_verdict *verdict, struct cl_preempt_totals *toll)
 {
 	struct cl_attempt attempt = cl_attempt(bid);
 	cl_id_vec leaving = { 0 };
@@ -336,7 +337,7 @@ cl_enact(struct cl_bid *bid, const struct cl_verdict *verdict, struct cl_toll *t
 }
 
 void
-cl_revoke_orphans(struct cl_bid *bid, cl_ids queue, struct cl_toll *toll)
+cl_revoke_orphans(struct cl_bid *bid, cl_ids queue, struct cl_preempt_totals *toll)
 {
 	cl_ledger *ledger = bid->ledger;
 

@@ -144,7 +144,7 @@ strike_port_holders(struct cl_bid *bid, cl_id job, cl_victims *candidates, cl_vi
 
 void
 cl_choose_like_kube(struct cl_bid *bid, const struct cl_goal *given, cl_victims *candidates,
-                    struct cl_choice *choice)
+                    struct cl_victim_choice *choice)
 {
 	struct cl_attempt attempt = cl_attempt(bid);
 	struct cl_goal goal = *given;

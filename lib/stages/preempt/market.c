@@ -390,7 +390,7 @@ measure_deficit(struct cl_market *market, struct cl_goal *goal)
 
 /* What is leaving counts as gone. Of that, the job then waits only for what it needs. */
 static void
-choose_on_node(struct cl_market *market, struct cl_goal *goal, struct cl_choice *choice)
+choose_on_node(struct cl_market *market, struct cl_goal *goal, struct cl_victim_choice *choice)
 {
 	struct cl_bid *bid = market->bid;
 	struct cl_attempt attempt = cl_attempt(bid);
@@ -425,7 +425,7 @@ try_node(struct cl_market *market, cl_id node)
 {
 	struct cl_bid *bid = market->bid;
 	struct cl_goal goal = { .job = market->job, .node = node, .waived = market->waived };
-	struct cl_choice *choice = &market->trying;
+	struct cl_victim_choice *choice = &market->trying;
 
 	cl_stocks_follow(&bid->stocks, NULL);
 	if (market->has_neighbours && is_barred(market, node))
@@ -484,7 +484,7 @@ relist(struct cl_market *market)
 }
 
 cl_id
-cl_market_pick(struct cl_market *market, struct cl_choice *choice)
+cl_market_pick(struct cl_market *market, struct cl_victim_choice *choice)
 {
 	struct cl_quote best = { .node = CL_NONE };
 	size_t found = 0;
@@ -501,7 +501,7 @@ cl_market_pick(struct cl_market *market, struct cl_choice *choice)
 		quote.price = market->trying.price;
 		CL_PUSH(market->aside, quote);
 		if (!found++ || cl_quote_compare(&quote, &best) < 0) {
-			struct cl_choice worse = *choice;
+			struct cl_victim_choice worse = *choice;
 
 			*choice = market->trying;
 			market->trying = worse;

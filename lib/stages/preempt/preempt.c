@@ -24,7 +24,7 @@ struct config {
 struct preemption {
 	const struct config *config;
 	struct cl_bid bid;
-	struct cl_toll toll;
+	struct cl_preempt_totals toll;
 	cl_id_vec queue;
 	bool surveyed, stocked;
 	int64_t lowest; /* the lowest priority that holds anything */
@@ -193,7 +193,7 @@ close_bid(struct cl_bid *bid)
 {
 	cl_stocks_close(&bid->stocks);
 	cl_memos_close(bid->memos);
-	cl_ranking_close(bid->ranking);
+	cl_holders_close(bid->holders);
 	CL_VEC_FREE(bid->planners);
 	CL_VEC_FREE(bid->members);
 	CL_VEC_FREE(bid->lineage);
@@ -207,7 +207,7 @@ static void
 write_totals(const struct cl_run *run, const struct preemption *preemption)
 {
 	struct cl_text *totals = &run->notes->totals;
-	const struct cl_toll *toll = &preemption->toll;
+	const struct cl_preempt_totals *toll = &preemption->toll;
 	int64_t preempting = 0;
 
 	CL_EACH (job, preemption->bid.planners)
@@ -229,8 +229,8 @@ walk_once(struct preemption *preemption, struct cl_walk *walk)
 	preemption->toll.reopened = false;
 	bid->planners.count = 0;
 	bid->horizon = bid->ledger->now;
-	cl_ranking_close(bid->ranking);
-	bid->ranking = NULL;
+	cl_holders_close(bid->holders);
+	bid->holders = NULL;
 	CL_EACH (job, preemption->queue) {
 		if (!cl_job_at(bid->ledger, *job)->rare->plan)
 			continue;

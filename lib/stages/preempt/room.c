@@ -10,7 +10,7 @@ struct filling {
 	cl_ids nodes; /* with set, the domain; with no set, every node */
 	uint64_t *set;
 	uint64_t *used;
-	struct cl_choice picked;
+	struct cl_victim_choice picked;
 };
 
 static int64_t
@@ -130,7 +130,7 @@ fill_members(struct filling *filling)
 }
 
 static void
-fill(struct filling *filling, struct cl_choice *choice, uint64_t *nodes)
+fill(struct filling *filling, struct cl_victim_choice *choice, uint64_t *nodes)
 {
 	struct cl_bid *bid = filling->bid;
 	struct cl_attempt attempt = cl_attempt(bid);
@@ -191,7 +191,8 @@ rank_domains(struct filling *filling, const struct cl_domains *domains, cl_quote
 }
 
 static void
-fill_best_domain(struct filling *filling, cl_sym key, struct cl_choice *choice, uint64_t *nodes)
+fill_best_domain(struct filling *filling, cl_sym key, struct cl_victim_choice *choice,
+                 uint64_t *nodes)
 {
 	struct cl_bid *bid = filling->bid;
 	const struct cl_domains *domains = cl_domains_of(bid->ledger, key);
@@ -223,7 +224,7 @@ domain_key(const struct cl_bid *bid)
 }
 
 void
-cl_choose_by_nodes(struct cl_bid *bid, cl_rule_set waived, struct cl_choice *choice,
+cl_choose_by_nodes(struct cl_bid *bid, cl_rule_set waived, struct cl_victim_choice *choice,
                    uint64_t *nodes)
 {
 	struct filling filling = { .bid = bid, .waived = waived };

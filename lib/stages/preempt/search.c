@@ -67,7 +67,7 @@ search_from_nodes(struct cl_bid *bid, cl_rule_set waived, struct cl_verdict *ver
 {
 	uint64_t *nodes = cl_alloc(bid->ledger->words + 1, sizeof(*nodes));
 	struct cl_goal goal = { .job = bid->job, .node = CL_NONE, .nodes = nodes };
-	struct cl_choice choice = { 0 };
+	struct cl_victim_choice choice = { 0 };
 
 	cl_choose_by_nodes(bid, waived, &choice, nodes);
 	verdict->choice.overlooked = goal.waived = choice.overlooked;
@@ -115,7 +115,7 @@ static void
 search_everywhere(struct cl_bid *bid, struct cl_verdict *verdict)
 {
 	struct cl_goal goal = { .job = bid->job, .node = CL_NONE };
-	struct cl_choice choice = { 0 };
+	struct cl_victim_choice choice = { 0 };
 	cl_victims victims = { 0 };
 
 	measure_total_deficit(bid, &goal);

@@ -25,19 +25,19 @@ cl_safe_bound(double bound)
  * for that many steps. It reorders the candidates.
  */
 void cl_choose_cheapest(struct cl_bid *, const struct cl_goal *, cl_victims *candidates,
-                        int64_t steps, struct cl_choice *);
+                        int64_t steps, struct cl_victim_choice *);
 /* Puts victims in the order to take them: the cheapest for what they free come first. */
 void cl_order_victims(struct cl_bid *, const struct cl_goal *, cl_victims *);
 /* Removes each victim that the goal can do without, from the last. False if all are too few. */
 bool cl_reprieve(struct cl_bid *, const struct cl_goal *, cl_victims *);
 /* Offers the victims, which meet the goal, to the choice. */
-bool cl_prefer_victims(struct cl_bid *, const cl_victims *, struct cl_choice *);
+bool cl_prefer_victims(struct cl_bid *, const cl_victims *, struct cl_victim_choice *);
 
 /* kube.c */
 
 /* The victims that kube-scheduler would take on the goal's node, priced in its order. */
 void cl_choose_like_kube(struct cl_bid *, const struct cl_goal *, cl_victims *candidates,
-                         struct cl_choice *);
+                         struct cl_victim_choice *);
 
 /* market.c: the nodes, in order of what a task of one job would cost there. */
 
@@ -62,7 +62,7 @@ struct cl_market {
 	cl_qty needs[CL_TRACKED];
 	cl_quotes heap, aside;
 	cl_victims candidates;
-	struct cl_choice trying;
+	struct cl_victim_choice trying;
 };
 
 /* Only one market is open at a time. */
@@ -76,13 +76,14 @@ int32_t cl_reach(struct cl_market *, cl_id node);
 /* Lists the nodes of a domain, as both a list and a set; or with no set, all. */
 void cl_market_list(struct cl_market *, cl_ids nodes, const uint64_t *set);
 /* The cheapest listed node for one more task, and its victims; or CL_NONE. */
-cl_id cl_market_pick(struct cl_market *, struct cl_choice *);
+cl_id cl_market_pick(struct cl_market *, struct cl_victim_choice *);
 int cl_quote_compare(const void *, const void *);
 
 /* room.c */
 
 /* Victims that make room on nodes for all the members. The nodes go in the bitset. */
-void cl_choose_by_nodes(struct cl_bid *, cl_rule_set waived, struct cl_choice *, uint64_t *nodes);
+void cl_choose_by_nodes(struct cl_bid *, cl_rule_set waived, struct cl_victim_choice *,
+                        uint64_t *nodes);
 
 /* widen.c */
 
@@ -90,12 +91,12 @@ void cl_choose_by_nodes(struct cl_bid *, cl_rule_set waived, struct cl_choice *,
 bool cl_widen(struct cl_bid *, cl_victims *);
 /* Appends every victim that the bid may take. */
 void cl_all_victims(struct cl_bid *, cl_victims *);
-void cl_ranking_close(struct cl_ranking *);
+void cl_holders_close(struct cl_holders *);
 
 /* search.c */
 
 struct cl_verdict {
-	struct cl_choice choice;
+	struct cl_victim_choice choice;
 	uint64_t *nodes; /* where the members fit then, or NULL for anywhere */
 };
 
@@ -106,7 +107,7 @@ bool cl_is_single(const struct cl_bid *);
 
 /* enact.c */
 
-struct cl_toll {
+struct cl_preempt_totals {
 	int64_t evicted, shrunk, revoked, broken;
 	cl_sum lost;
 	struct cl_map times_revoked; /* by job */
@@ -115,9 +116,9 @@ struct cl_toll {
 
 /* Evicts the victims, and plans or assigns the members. False, with nothing changed, if it cannot.
  */
-bool cl_enact(struct cl_bid *, const struct cl_verdict *, struct cl_toll *);
+bool cl_enact(struct cl_bid *, const struct cl_verdict *, struct cl_preempt_totals *);
 /* Revokes the assignments and plans that needed a victim as a neighbour. */
-void cl_revoke_orphans(struct cl_bid *, cl_ids queue, struct cl_toll *);
+void cl_revoke_orphans(struct cl_bid *, cl_ids queue, struct cl_preempt_totals *);
 /* Takes the members' plans again, if they wait for victims and still hold. */
 bool cl_keep_plans(struct cl_bid *);
 

@@ -262,7 +262,7 @@ cl_price_of(struct cl_bid *bid, const struct cl_victim *victim)
 }
 
 bool
-cl_prefer_struck(struct cl_bid *bid, struct cl_attempt attempt, struct cl_choice *choice)
+cl_prefer_struck(struct cl_bid *bid, struct cl_attempt attempt, struct cl_victim_choice *choice)
 {
 	struct cl_price price = CL_NO_PRICE;
 

@@ -28,7 +28,7 @@ struct subset {
 	struct prospect *prospects;
 	int64_t floor; /* no set has a lower priority */
 	int64_t stop;  /* the bid's steps at which to stop */
-	struct cl_choice *choice;
+	struct cl_victim_choice *choice;
 };
 
 static struct shortage
@@ -128,7 +128,7 @@ cl_order_victims(struct cl_bid *bid, const struct cl_goal *goal, cl_victims *vic
 
 /* Whether the chosen victims meet the goal. If so they are offered to the choice, unless NULL. */
 static bool
-try_chosen(struct subset *subset, struct cl_choice *choice)
+try_chosen(struct subset *subset, struct cl_victim_choice *choice)
 {
 	struct cl_attempt attempt = cl_attempt(subset->bid);
 	bool met = true;
@@ -307,7 +307,7 @@ open_subset(struct cl_bid *bid, const struct cl_goal *goal, const cl_victims *vi
 
 void
 cl_choose_cheapest(struct cl_bid *bid, const struct cl_goal *goal, cl_victims *candidates,
-                   int64_t steps, struct cl_choice *choice)
+                   int64_t steps, struct cl_victim_choice *choice)
 {
 	cl_order_victims(bid, goal, candidates);
 	struct subset subset = open_subset(bid, goal, candidates);
@@ -350,7 +350,7 @@ cl_reprieve(struct cl_bid *bid, const struct cl_goal *goal, cl_victims *victims)
 }
 
 bool
-cl_prefer_victims(struct cl_bid *bid, const cl_victims *victims, struct cl_choice *choice)
+cl_prefer_victims(struct cl_bid *bid, const cl_victims *victims, struct cl_victim_choice *choice)
 {
 	struct cl_attempt attempt = cl_attempt(bid);
 

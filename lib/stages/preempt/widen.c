@@ -15,7 +15,7 @@ struct holder {
 };
 
 /* The jobs that held anything when it was first needed, cheapest first. */
-struct cl_ranking {
+struct cl_holders {
 	CL_VEC(struct holder) holders;
 };
 
@@ -29,7 +29,7 @@ struct obstacles {
 };
 
 void
-cl_ranking_close(struct cl_ranking *ranking)
+cl_holders_close(struct cl_holders *ranking)
 {
 	if (ranking)
 		CL_VEC_FREE(ranking->holders);
@@ -46,28 +46,28 @@ compare_holders(const void *first, const void *second)
 	return a->lost != b->lost ? CL_COMPARE(a->lost, b->lost) : CL_COMPARE(a->job, b->job);
 }
 
-static const struct cl_ranking *
+static const struct cl_holders *
 ranking_of(struct cl_bid *bid)
 {
 	const cl_ledger *ledger = bid->ledger;
 
-	if (bid->ranking)
-		return bid->ranking;
-	bid->ranking = cl_alloc(1, sizeof(*bid->ranking));
+	if (bid->holders)
+		return bid->holders;
+	bid->holders = cl_alloc(1, sizeof(*bid->holders));
 	CL_EACH (hold, ledger->holds) {
 		if (hold->job == CL_NONE ||
 		    ledger->first_hold.at[hold->job] != cl_hold_id(ledger, hold))
 			continue;
 		const struct cl_job *job = cl_job_at(ledger, hold->job);
 
-		CL_PUSH(bid->ranking->holders,
+		CL_PUSH(bid->holders->holders,
 		        (struct holder){
 				job->priority,
 				job->state == CL_RUNNING ? cl_work_at_risk(ledger, hold->job) : -1,
 				hold->job, cl_tenant_of(ledger, hold->job) });
 	}
-	CL_SORT(bid->ranking->holders, compare_holders);
-	return bid->ranking;
+	CL_SORT(bid->holders->holders, compare_holders);
+	return bid->holders;
 }
 
 static void
@@ -173,7 +173,7 @@ static void
 gather_holders(struct cl_bid *bid, const struct obstacles *obstacles, size_t most,
                cl_victims *victims)
 {
-	const struct cl_ranking *ranking = ranking_of(bid);
+	const struct cl_holders *ranking = ranking_of(bid);
 
 	CL_EACH (holder, ranking->holders) {
 		if (holder->priority >= bid->priority && !bid->has_policy)

@@ -23,7 +23,7 @@ static void
 add_type(struct cl_catalog *catalog, const struct cl_offer *offer, const cl_id_vec *daemons,
          cl_id like)
 {
-	struct cl_type type = {
+	struct cl_node_type type = {
 		.node = offer->node, .boot = offer->boot, .left = offer->max_nodes, .pool = CL_NONE
 	};
 	cl_amounts taken = cl_daemon_overhead(catalog->ledger, daemons, &offer->node, like);
@@ -45,7 +45,7 @@ static void
 apply_caps(struct cl_catalog *catalog)
 {
 	const struct cl_model *model = catalog->ledger->model;
-	struct cl_type *types = catalog->types.at;
+	struct cl_node_type *types = catalog->types.at;
 	struct cl_map pools = { 0 };
 
 	for (cl_id id = 0; id < model->offers.count; id++) {
@@ -114,7 +114,8 @@ cl_catalog_close(struct cl_catalog *catalog)
 }
 
 static cl_id
-add_node(struct cl_catalog *catalog, const struct cl_type *type, const char *name, cl_time ready)
+add_node(struct cl_catalog *catalog, const struct cl_node_type *type, const char *name,
+         cl_time ready)
 {
 	struct cl_node node = type->node;
 
@@ -126,7 +127,7 @@ add_node(struct cl_catalog *catalog, const struct cl_type *type, const char *nam
 }
 
 void
-cl_stand_in(struct cl_catalog *catalog, struct cl_type *type, size_t count)
+cl_stand_in(struct cl_catalog *catalog, struct cl_node_type *type, size_t count)
 {
 	struct cl_text name = { 0 };
 
@@ -149,7 +150,7 @@ cl_forget_stand_ins(struct cl_catalog *catalog)
 
 /* The time in a name keeps a node apart from one that a replay retired earlier. */
 static cl_id
-buy(struct cl_catalog *catalog, struct cl_type *type)
+buy(struct cl_catalog *catalog, struct cl_node_type *type)
 {
 	cl_time now = catalog->ledger->now;
 	struct cl_text name = { 0 };

@@ -5,7 +5,7 @@
 #include "place/repack/repack.h"
 #include "stages/stage.h"
 
-struct cl_type {
+struct cl_node_type {
 	struct cl_node node; /* its name is the offer's */
 	cl_time boot;
 	int64_t left;        /* how many more its own cap and its pool allow */
@@ -16,7 +16,7 @@ struct cl_type {
 
 struct cl_catalog {
 	cl_ledger *ledger;
-	CL_VEC(struct cl_type) types;
+	CL_VEC(struct cl_node_type) types;
 	CL_VEC(int64_t) pools; /* how many more nodes each allows */
 	cl_sym_vec own_keys;   /* labels whose value is the node's own name */
 	size_t stand_ins;
@@ -27,7 +27,7 @@ struct cl_catalog {
 void cl_catalog_open(struct cl_catalog *, cl_ledger *, bool derive, cl_time boot);
 void cl_catalog_close(struct cl_catalog *);
 /* Inside a trial: brings the type's stand-ins up to this many. They are ready at once. */
-void cl_stand_in(struct cl_catalog *, struct cl_type *, size_t count);
+void cl_stand_in(struct cl_catalog *, struct cl_node_type *, size_t count);
 /* After the trial has been rolled back. */
 void cl_forget_stand_ins(struct cl_catalog *);
 /*

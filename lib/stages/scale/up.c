@@ -61,7 +61,7 @@ add_demand(struct growth *growth, cl_id job, bool waits)
 
 	cl_ask_open(&ask, ledger, job, cl_window_now(ledger, job), COMPANY_RULES);
 	for (size_t i = 0; i < growth->catalog->types.count; i++) {
-		const struct cl_type *type = &growth->catalog->types.at[i];
+		const struct cl_node_type *type = &growth->catalog->types.at[i];
 		int32_t room = type->left ? cl_node_room(&ask, type->stand_ins.at[0], 1, NULL) : 0;
 		double nodes = room && waits ? (double)ask.job->tasks / room : 0;
 		double price = nodes * (double)CL_MAX(type->node.price == CL_UNSET
@@ -104,7 +104,7 @@ measure_demand(struct growth *growth)
 
 /* Returns whether the type has more stand-ins than before. */
 static bool
-supply(struct growth *growth, struct cl_type *type, double wanted)
+supply(struct growth *growth, struct cl_node_type *type, double wanted)
 {
 	const struct demand *demand = &growth->demands[type - growth->catalog->types.at];
 	size_t before = type->stand_ins.count;
@@ -137,7 +137,7 @@ supply_more(struct growth *growth)
 {
 	cl_ledger *ledger = growth->run->ledger;
 	cl_mark mark = cl_trial(ledger);
-	CL_VEC(struct cl_type *) spent = { 0 };
+	CL_VEC(struct cl_node_type *) spent = { 0 };
 	bool more = false;
 
 	price_nodes(growth);
@@ -247,7 +247,7 @@ awaits_boot(const cl_ledger *ledger, cl_id job)
 }
 
 static bool
-is_capped(const struct cl_catalog *catalog, const struct cl_type *type)
+is_capped(const struct cl_catalog *catalog, const struct cl_node_type *type)
 {
 	int64_t pooled = 0;
 
@@ -258,7 +258,7 @@ is_capped(const struct cl_catalog *catalog, const struct cl_type *type)
 }
 
 static void
-note_refusal(struct cl_text *out, const struct cl_catalog *catalog, const struct cl_type *type,
+note_refusal(struct cl_text *out, const struct cl_catalog *catalog, const struct cl_node_type *type,
              const struct cl_ask *ask)
 {
 	struct cl_text words = { 0 };
@@ -318,7 +318,7 @@ note_totals(const struct growth *growth)
 	bool priced = catalog->dearest != CL_UNSET;
 
 	for (size_t i = 0; i < catalog->types.count; i++) {
-		const struct cl_type *type = &catalog->types.at[i];
+		const struct cl_node_type *type = &catalog->types.at[i];
 
 		nodes += type->added;
 		if (!type->node.price) /* the search took these to cost a little */

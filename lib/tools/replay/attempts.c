@@ -6,7 +6,7 @@ static const char *const causes[] = {
 	[CL_COMPLETES] = NULL, [CL_OUT_OF_TIME] = "time_limit", [CL_OUT_OF_MEMORY] = "memory_limit"
 };
 
-static struct cl_attempt *
+static struct cl_job_attempt *
 attempt_of(const struct cl_attempts *attempts, cl_id job)
 {
 	return job < attempts->slot_of.count && attempts->slot_of.at[job]
@@ -14,7 +14,7 @@ attempt_of(const struct cl_attempts *attempts, cl_id job)
 	               : NULL;
 }
 
-static struct cl_attempt *
+static struct cl_job_attempt *
 new_attempt(struct cl_world *world, cl_id job)
 {
 	struct cl_attempts *attempts = &world->attempts;
@@ -63,7 +63,7 @@ cl_attempt_begin(struct cl_world *world, cl_id id)
 {
 	cl_ledger *ledger = world->ledger;
 	const struct cl_job *job = cl_job_at(ledger, id);
-	struct cl_attempt *attempt = new_attempt(world, id);
+	struct cl_job_attempt *attempt = new_attempt(world, id);
 	cl_time ready = cl_ready_time(world, id), killed = cl_after(job->start, job->time_limit);
 
 	if (ready > job->start && ready != CL_FOREVER)
@@ -100,7 +100,7 @@ cl_next_end(struct cl_world *world)
 	cl_heap *ends = &world->attempts.ends;
 
 	for (; ends->count; cl_heap_pop(ends)) {
-		const struct cl_attempt *attempt = attempt_of(&world->attempts, ends->at[0].id);
+		const struct cl_job_attempt *attempt = attempt_of(&world->attempts, ends->at[0].id);
 
 		if (attempt && attempt->end == ends->at[0].key)
 			return attempt->end;
@@ -134,7 +134,7 @@ correct_loss(struct cl_world *world, cl_id id, cl_time lost)
 
 /* With no interval a job saves its work when it is told to go, which a failure never does. */
 static void
-save_work(struct cl_world *world, cl_id id, const struct cl_attempt *attempt, bool failure)
+save_work(struct cl_world *world, cl_id id, const struct cl_job_attempt *attempt, bool failure)
 {
 	const struct cl_job *job = cl_job_at(world->ledger, id);
 	const struct cl_eviction *eviction = last_eviction(job);
@@ -213,7 +213,7 @@ may_retry(const struct cl_world *world, cl_id id)
 
 /* Turns a requeue into the job's end, so that the record shows its last attempt. */
 static void
-give_up(struct cl_world *world, cl_id id, const struct cl_attempt *attempt)
+give_up(struct cl_world *world, cl_id id, const struct cl_job_attempt *attempt)
 {
 	struct cl_job *job = cl_edit_job(world->ledger, id);
 
@@ -230,7 +230,7 @@ void
 cl_attempt_cut(struct cl_world *world, cl_id id, bool failure)
 {
 	const struct cl_job *job = cl_job_at(world->ledger, id);
-	const struct cl_attempt *attempt = attempt_of(&world->attempts, id);
+	const struct cl_job_attempt *attempt = attempt_of(&world->attempts, id);
 	const char *cause = last_eviction(job) ? cl_name(last_eviction(job)->by) : NULL;
 
 	save_work(world, id, attempt, failure);

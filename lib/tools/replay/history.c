@@ -31,7 +31,7 @@ add_use(cl_open_history *history, size_t resource, cl_sum amount, cl_time length
 }
 
 void
-cl_measure_attempt(const struct cl_world *world, cl_id job, struct cl_attempt *attempt)
+cl_measure_attempt(const struct cl_world *world, cl_id job, struct cl_job_attempt *attempt)
 {
 	attempt->tasks = attempt->nodes = 0;
 	CL_EACH_JOB_HOLD (hold, world->ledger, job)
@@ -42,7 +42,7 @@ cl_measure_attempt(const struct cl_world *world, cl_id job, struct cl_attempt *a
 }
 
 void
-cl_charge_history(struct cl_world *world, cl_id id, const struct cl_attempt *attempt)
+cl_charge_history(struct cl_world *world, cl_id id, const struct cl_job_attempt *attempt)
 {
 	const struct cl_job *job = cl_job_at(world->ledger, id);
 	cl_id owner = cl_model_find(world->model, CL_KIND_TENANT, job->owner->tenant);

@@ -139,7 +139,7 @@ cl_series_write(struct cl_world *world, cl_time next)
 #define SLOWDOWN_UNIT 1e9
 
 void
-cl_tally_job(struct cl_tally *tally, const struct cl_job *job)
+cl_tally_job(struct cl_replay_totals *tally, const struct cl_job *job)
 {
 	cl_time wait, run;
 
@@ -167,7 +167,7 @@ cl_tally_job(struct cl_tally *tally, const struct cl_job *job)
 }
 
 static void
-tell_waiting(const struct cl_world *world, const struct cl_tally *tally, int64_t waiting)
+tell_waiting(const struct cl_world *world, const struct cl_replay_totals *tally, int64_t waiting)
 {
 	struct cl_text *totals = &world->notes->totals, words = { 0 };
 
@@ -192,7 +192,7 @@ void
 cl_replay_totals(const struct cl_world *world)
 {
 	struct cl_text *totals = &world->notes->totals;
-	struct cl_tally tally = world->tally;
+	struct cl_replay_totals tally = world->tally;
 	int64_t waiting;
 
 	CL_EACH (job, world->model->jobs)

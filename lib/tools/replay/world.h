@@ -21,7 +21,7 @@ struct cl_stretch {
 enum cl_outcome { CL_COMPLETES, CL_OUT_OF_TIME, CL_OUT_OF_MEMORY };
 
 /* One attempt of a job, from its start until it leaves its nodes. */
-struct cl_attempt {
+struct cl_job_attempt {
 	cl_time start, end;
 	cl_time working; /* when it begins to make progress */
 	struct cl_stretch stretch;
@@ -30,7 +30,7 @@ struct cl_attempt {
 };
 
 struct cl_attempts {
-	CL_VEC(struct cl_attempt) slots;
+	CL_VEC(struct cl_job_attempt) slots;
 	cl_id_vec unused;              /* slots */
 	cl_id_vec slot_of;             /* by job: its slot plus 1, or 0 */
 	cl_heap ends;                  /* of jobs; an item whose attempt is over is skipped */
@@ -49,7 +49,7 @@ struct cl_recurrence {
 typedef CL_VEC(struct cl_amount) cl_open_history;
 
 /* What the totals are made of. */
-struct cl_tally {
+struct cl_replay_totals {
 	int64_t jobs, states[CL_STATES], reasons[CL_REASONS];
 	int64_t started, ended;
 	cl_sum waits, slowdowns;
@@ -88,7 +88,7 @@ struct cl_world {
 	cl_id_vec series_resources;
 	int64_t cycles, evictions, skipped;
 	cl_sum lost;
-	struct cl_tally tally; /* of the jobs that have been forgotten */
+	struct cl_replay_totals tally; /* of the jobs that have been forgotten */
 };
 
 static inline cl_time
@@ -161,8 +161,8 @@ void cl_recur_open(struct cl_world *);
 int cl_recur_due(struct cl_world *, struct cl_error *);
 
 /* history.c */
-void cl_measure_attempt(const struct cl_world *, cl_id job, struct cl_attempt *);
-void cl_charge_history(struct cl_world *, cl_id job, const struct cl_attempt *);
+void cl_measure_attempt(const struct cl_world *, cl_id job, struct cl_job_attempt *);
+void cl_charge_history(struct cl_world *, cl_id job, const struct cl_job_attempt *);
 void cl_history_close(struct cl_world *);
 
 /* record.c. why may be NULL. */
@@ -171,7 +171,7 @@ void cl_log_event(struct cl_world *, const struct cl_event *);
 void cl_series_open(struct cl_world *);
 /* The state as it is now holds until next. */
 void cl_series_write(struct cl_world *, cl_time next);
-void cl_tally_job(struct cl_tally *, const struct cl_job *);
+void cl_tally_job(struct cl_replay_totals *, const struct cl_job *);
 void cl_replay_totals(const struct cl_world *);
 
 #endif
