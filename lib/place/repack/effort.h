@@ -53,7 +53,7 @@ cl_effort_part(const struct cl_effort *effort, int64_t parts, int64_t at_most)
 	{                                                                                          \
 		.name = "seed", .type = CL_OPTION_INTEGER,                                         \
 		.offset = offsetof(config, member) + offsetof(struct cl_search_limits, seed),      \
-		.argument = "N", .help = "the source of chance in the search (0)"                  \
+		.argument = "N", .help = "the random seed of the search (0)"                       \
 	}
 
 #endif

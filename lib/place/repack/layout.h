@@ -4,6 +4,7 @@
 
 #include "place/place.h"
 
+/* One job's place in a layout. */
 struct cl_berth {
 	cl_id job;
 	cl_sym flavor;

@@ -1,4 +1,4 @@
-/* The parts of clfrag. */
+/* clfrag's measures of free capacity, and its plan of moves. */
 #ifndef CL_STAGES_FRAG_PARTS_H
 #define CL_STAGES_FRAG_PARTS_H
 

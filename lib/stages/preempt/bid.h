@@ -93,7 +93,7 @@ cl_outranks(struct cl_bid *bid, cl_id tenant, int64_t priority)
 	return right->granted && priority <= right->up_to;
 }
 
-/* strike.c */
+/* strike.c: to strike a victim is to release what it holds, on trial. */
 
 /* A trial that also undoes strikes. */
 struct cl_attempt {
@@ -109,6 +109,7 @@ struct cl_goal {
 	cl_qty deficit[CL_TRACKED]; /* at least this much has to be freed */
 };
 
+/* The cheapest victims found so far. */
 struct cl_victim_choice {
 	bool found;
 	cl_victims victims;

@@ -107,6 +107,7 @@ bool cl_is_single(const struct cl_bid *);
 
 /* enact.c */
 
+/* What all the preemptions of a run add up to. */
 struct cl_preempt_totals {
 	int64_t evicted, shrunk, revoked, broken;
 	cl_sum lost;

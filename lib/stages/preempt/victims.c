@@ -6,9 +6,6 @@
 #include "ledger/life.h"
 #include "ledger/outage.h"
 
-/* Sums stay far enough below the largest integer that a few can be added unchecked. */
-#define MOST (INT64_MAX / 4)
-
 /* A gang as it was at one version of the ledger. */
 struct cl_gang_facts {
 	uint64_t version; /* plus 1 */
@@ -16,48 +13,6 @@ struct cl_gang_facts {
 	bool may_fall;
 	struct cl_victim whole;
 };
-
-static int64_t
-capped(cl_sum sum)
-{
-	return (int64_t)CL_MIN(sum, MOST);
-}
-
-int
-cl_price_compare(const struct cl_price *a, const struct cl_price *b)
-{
-	if (a->broken != b->broken)
-		return CL_COMPARE(a->broken, b->broken);
-	if (a->standing != b->standing)
-		return CL_COMPARE(a->standing, b->standing);
-	if (a->priority != b->priority)
-		return CL_COMPARE(a->priority, b->priority);
-	if (a->lost != b->lost)
-		return CL_COMPARE(a->lost, b->lost);
-	if (a->tasks != b->tasks)
-		return CL_COMPARE(a->tasks, b->tasks);
-	if (a->jobs != b->jobs)
-		return CL_COMPARE(a->jobs, b->jobs);
-	if (a->priorities != b->priorities)
-		return CL_COMPARE(a->priorities, b->priorities);
-	if (a->wait != b->wait)
-		return CL_COMPARE(a->wait, b->wait);
-	return CL_COMPARE(a->revoked, b->revoked);
-}
-
-void
-cl_price_add(struct cl_price *sum, const struct cl_price *more)
-{
-	sum->broken += more->broken;
-	sum->standing = CL_MAX(sum->standing, more->standing);
-	sum->priority = CL_MAX(sum->priority, more->priority);
-	sum->lost = capped((cl_sum)sum->lost + more->lost);
-	sum->tasks += more->tasks;
-	sum->jobs += more->jobs;
-	sum->priorities = capped((cl_sum)sum->priorities + more->priorities);
-	sum->wait = CL_MAX(sum->wait, more->wait);
-	sum->revoked += more->revoked;
-}
 
 void
 cl_supply_add(struct cl_supply *supply, const struct cl_victim *victim)
@@ -157,8 +112,8 @@ add_needs(const struct cl_stocks *stocks, cl_id job, int64_t tasks, bool per_nod
 	CL_EACH (need, needs)
 		for (size_t i = 0; i < stocks->width; i++)
 			if (stocks->resources[i] == need->resource)
-				sums[i] = capped((cl_sum)need->per_task * tasks + sums[i] +
-				                 (per_node ? need->per_node : 0));
+				sums[i] = cl_capped((cl_sum)need->per_task * tasks + sums[i] +
+				                    (per_node ? need->per_node : 0));
 }
 
 void
@@ -211,8 +166,8 @@ victim_of(const struct cl_stocks *stocks, cl_id id, cl_id node, enum cl_loss los
 	victim.wait = job->traits->grace;
 	if (ledger->like == CL_LIKE_KUBE)
 		return victim;
-	victim.lost =
-		capped(((cl_sum)cl_work_at_risk(ledger, id) + job->traits->restart_cost) * tasks);
+	victim.lost = cl_capped(((cl_sum)cl_work_at_risk(ledger, id) + job->traits->restart_cost) *
+	                        tasks);
 	victim.guarded = cl_budget_in_the_way(stocks->budgets, id, tasks) != CL_NONE;
 	return victim;
 }
@@ -232,7 +187,7 @@ add_member(const struct cl_stocks *stocks, struct cl_gang_facts *facts, cl_id me
 	whole->priority = CL_MAX(whole->priority, more.priority);
 	whole->tasks = (int32_t)CL_MIN((int64_t)whole->tasks + more.tasks, INT32_MAX);
 	whole->jobs++;
-	whole->lost = capped((cl_sum)whole->lost + more.lost);
+	whole->lost = cl_capped((cl_sum)whole->lost + more.lost);
 	whole->wait = CL_MAX(whole->wait, more.wait);
 	whole->guarded |= more.guarded;
 }
@@ -281,7 +236,7 @@ count_frees(const struct cl_stocks *stocks, struct cl_victim *victim)
 				add_needs(stocks, hold->job, hold->tasks, true, victim->frees);
 	} else {
 		for (size_t i = 0; i < stocks->width; i++)
-			victim->frees[i] = MOST >> 20;
+			victim->frees[i] = CL_MOST_SUM >> 20;
 	}
 }
 
@@ -451,7 +406,7 @@ restock(struct cl_stocks *stocks, struct cl_stock *stock, cl_id node)
 			add_needs(stocks, hold->job, hold->tasks, false, coming);
 	}
 	for (size_t i = 0; i < stocks->width; i++)
-		stock->free[i] = capped(ledger->columns.at[stocks->resources[i]].free[node]) +
+		stock->free[i] = cl_capped(ledger->columns.at[stocks->resources[i]].free[node]) +
 		                 going[i] - coming[i];
 	cl_sort_ids(jobs);
 	CL_EACH (job, *jobs)

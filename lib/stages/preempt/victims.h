@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "ledger/budgets.h"
+#include "stages/preempt/price.h"
 
 /* The bounds count this many resources. Any others are left to the rules. */
 enum { CL_TRACKED = 4 };
@@ -27,30 +28,6 @@ struct cl_victim {
 };
 
 typedef CL_VEC(struct cl_victim) cl_victims;
-
-/* Compared field by field. Each only grows as victims are added. */
-struct cl_price {
-	int64_t broken;   /* tasks beyond what budgets allow */
-	int64_t standing; /* the highest: tenants that borrow most stand lowest */
-	int64_t priority; /* the highest */
-	cl_time lost;
-	int64_t tasks, jobs;
-	int64_t priorities; /* the sum, counted from 2^31 below zero */
-	cl_time wait;       /* the longest */
-	int64_t revoked;
-};
-
-#define CL_NO_PRICE ((struct cl_price){ .standing = INT64_MIN, .priority = INT64_MIN })
-
-/* A priority as a positive number, so that more victims always weigh more. */
-static inline int64_t
-cl_priority_weight(int64_t priority)
-{
-	return CL_MAX(INT32_MIN, CL_MIN(priority, INT32_MAX)) - INT32_MIN;
-}
-
-int cl_price_compare(const struct cl_price *, const struct cl_price *);
-void cl_price_add(struct cl_price *, const struct cl_price *);
 
 /* What some victims free together, and the best rate at which any of them frees it. */
 struct cl_supply {
