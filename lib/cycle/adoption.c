@@ -1,6 +1,5 @@
 #include "cycle/adoption.h"
 
-#include "base/clock.h"
 #include "ledger/outage.h"
 
 cl_id

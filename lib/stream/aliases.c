@@ -1,7 +1,5 @@
 #include "stream/aliases.h"
 
-#include <string.h>
-
 #include "stream/kinds.h"
 
 struct pass {

@@ -1,7 +1,5 @@
 #include "stream/resolve.h"
 
-#include <string.h>
-
 enum { SHOWN_LINKS = 8 };
 
 /* A node that only placements name is kept as a removed one, so that they can be written back. */

@@ -1,6 +1,4 @@
 /* The objects and lists inside a job that say what it asks for. */
-#include <string.h>
-
 #include "base/json.h"
 #include "stream/job_keys.h"
 

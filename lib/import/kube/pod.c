@@ -1,7 +1,5 @@
 #include "import/kube/pod.h"
 
-#include <string.h>
-
 #include "import/kube/admission.h"
 #include "import/kube/neighbours.h"
 #include "import/kube/quota.h"

@@ -1,7 +1,5 @@
 #include "import/kube/usage.h"
 
-#include "import/kube/pod.h"
-
 void
 kube_read_usage(struct kube_reader *reader, void *object)
 {

@@ -1,7 +1,5 @@
 #include "place/repack/bins.h"
 
-#include <string.h>
-
 #include "base/map.h"
 
 struct sorting {

@@ -1,7 +1,5 @@
 #include "place/repack/layout.h"
 
-#include <string.h>
-
 #include "ledger/life.h"
 #include "ledger/queue.h"
 #include "place/repack/measures.h"

@@ -1,7 +1,5 @@
 #include "place/repack/subsets.h"
 
-#include <string.h>
-
 #include "ledger/tally.h"
 
 enum { MOST_NEEDS = 16, VISITS_AN_OPENING = 100 };

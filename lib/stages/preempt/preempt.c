@@ -1,6 +1,5 @@
 /* clpreempt: the cheapest victims that really make room. */
 #include "base/json.h"
-#include "ledger/life.h"
 #include "ledger/queue.h"
 #include "place/explain.h"
 #include "place/walk.h"

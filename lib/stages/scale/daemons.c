@@ -1,6 +1,4 @@
 /* Which daemons a new node would run. */
-#include <string.h>
-
 #include "ledger/queue.h"
 #include "stages/scale/catalog.h"
 

@@ -1,6 +1,4 @@
 /* Offers for a cluster that lists none: another of each sort of node that it has. */
-#include <string.h>
-
 #include "model/autoscalers.h"
 #include "stages/scale/catalog.h"
 

@@ -1,6 +1,5 @@
 /* The records of kind "event": failures, repairs, drains and cancellations. */
 #include "cycle/view.h"
-#include "ledger/commit.h"
 #include "ledger/life.h"
 #include "ledger/nodes.h"
 #include "ledger/outage.h"
