@@ -1,3 +1,4 @@
+/* The objects that have been read, kept until the last file: storing, finding and freeing them. */
 #include "import/kube/kube.h"
 
 void

@@ -1,3 +1,4 @@
+/* Whether text is YAML, judged from its first lines. */
 #include <string.h>
 
 #include "import/import.h"
