@@ -1,7 +1,5 @@
 #include "import/slurm/allocation.h"
 
-#include <string.h>
-
 #include "model/slurm.h"
 
 void

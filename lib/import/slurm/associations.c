@@ -168,7 +168,7 @@ slurm_emit_tenants(struct slurm_dump *dump, const slurm_associations *all, struc
 			slurm_label(&slurm, "priority", "%s", priority);
 		if (!association->is_user && !association->first_child)
 			slurm_label(&slurm, "no_users", "true");
-		slurm_write_labels(&json, "slurm", slurm);
+		cl_json_labels(&json, "slurm", slurm);
 		if (slurm_emit(dump, &json, row->origin, err) < 0)
 			return -1;
 	}

@@ -1,3 +1,4 @@
+/* The cluster record, with Slurm's settings, and the reservations. */
 #include <string.h>
 
 #include "base/json.h"
@@ -270,7 +271,7 @@ emit_reservation(struct slurm_dump *dump, const struct slurm_row *row, struct cl
 		if (slurm_get(row, field))
 			slurm_label(&slurm, slurm_field_name(SLURM_RESERVATION, field), "%s",
 			            slurm_get(row, field));
-	slurm_write_labels(&json, "slurm", slurm);
+	cl_json_labels(&json, "slurm", slurm);
 	cl_text_free(&selector);
 	return slurm_emit(dump, &json, row->origin, err);
 }

@@ -124,9 +124,10 @@ parse_features(struct slurm_request *request, const char *features, choices *out
 	return true;
 }
 
-bool
-slurm_partition_admits(const struct cl_model *model, cl_sym partition,
-                       const struct slurm_request *request)
+/* Whether the partition's limits on time and nodes let the job in. */
+static bool
+partition_admits(const struct cl_model *model, cl_sym partition,
+                 const struct slurm_request *request)
 {
 	const char *time = cl_slurm_setting(model, "partition", partition, "MaxTime");
 	const char *nodes = cl_slurm_setting(model, "partition", partition, "MaxNodes");
@@ -145,7 +146,7 @@ choose_partitions(struct slurm_shaper *shaper, struct slurm_request *request, ch
 	struct cl_text all = { 0 };
 
 	SLURM_EACH_ITEM (name, list && *list ? request->partitions : NULL)
-		if (slurm_partition_admits(shaper->model, cl_intern(name), request))
+		if (partition_admits(shaper->model, cl_intern(name), request))
 			CL_PUSH(chosen, cl_intern(name));
 	if (chosen.count == 0 && first)
 		CL_PUSH(chosen, first);

@@ -7,9 +7,6 @@
 /* Sets require and prefer, and the partition that the job counts in. False for bad text. */
 bool slurm_constrain(struct slurm_shaper *, struct slurm_request *, struct cl_terms *,
                      cl_sym *partition);
-/* Whether the partition's limits on time and nodes let the job in. */
-bool slurm_partition_admits(const struct cl_model *, cl_sym partition,
-                            const struct slurm_request *);
 /* Appends "KEY in (a,b)" or "KEY notin (a,b)" to a selector's text; nothing if there are no names.
  */
 void slurm_select(struct cl_text *, const char *key, bool in, const slurm_names *);

@@ -103,8 +103,9 @@ joined(cl_sym first, const char *separator, const char *second, const char *end)
 	return first;
 }
 
-cl_sym
-slurm_association_key(cl_sym account, cl_sym user, cl_sym partition)
+/* "ACCOUNT", "ACCOUNT/USER" or "ACCOUNT/USER/PARTITION", which is also its tenant's name. */
+static cl_sym
+association_key(cl_sym account, cl_sym user, cl_sym partition)
 {
 	if (!text_of(user))
 		return account;
@@ -314,7 +315,7 @@ submit_named(struct slurm_dump *dump, struct slurm_draft *draft)
 		return NULL;
 	}
 	return store(dump, draft,
-	             slurm_association_key(key, field[POLICY_USER], field[POLICY_PARTITION]));
+	             association_key(key, field[POLICY_USER], field[POLICY_PARTITION]));
 }
 
 void
@@ -351,31 +352,6 @@ slurm_open_record(struct cl_text *json, const char *kind, const char *name)
 	cl_json_string(json, "kind", kind);
 	if (name)
 		cl_json_string(json, "name", name);
-}
-
-static int
-compare_keys(const void *first, const void *second)
-{
-	const struct cl_label *a = first, *b = second;
-
-	return strcmp(cl_name(a->key), cl_name(b->key));
-}
-
-void
-slurm_write_labels(struct cl_text *json, const char *key, cl_labels labels)
-{
-	CL_VEC(struct cl_label) sorted = { 0 };
-
-	if (labels.count == 0)
-		return;
-	CL_EACH (label, labels)
-		CL_PUSH(sorted, *label);
-	CL_SORT(sorted, compare_keys);
-	cl_json_object(json, key);
-	CL_EACH (label, sorted)
-		cl_json_string(json, cl_name(label->key), cl_name(label->value));
-	cl_json_object_end(json);
-	CL_VEC_FREE(sorted);
 }
 
 void

@@ -60,14 +60,11 @@ struct slurm_row *slurm_find(const struct slurm_dump *, enum slurm_kind, cl_sym 
 /* NULL if the row is NULL, or the field is absent or has no value. */
 const char *slurm_get(const struct slurm_row *, int field);
 const char *slurm_config(const struct slurm_dump *, int field);
-/* "ACCOUNT", "ACCOUNT/USER" or "ACCOUNT/USER/PARTITION", which is also its tenant's name. */
-cl_sym slurm_association_key(cl_sym account, cl_sym user, cl_sym partition);
 
 /* Starts a record's text, and ends and emits it. */
 void slurm_open_record(struct cl_text *, const char *kind, const char *name);
 int slurm_emit(struct slurm_dump *, struct cl_text *, struct cl_origin, struct cl_error *);
 /* In the order of their keys' text; nothing if there are none. */
-void slurm_write_labels(struct cl_text *, const char *key, cl_labels);
 void slurm_write_unmodelled(struct cl_text *, const char *format, ...) CL_PRINTF(2, 3);
 /* Counts every row that is left as used. */
 void slurm_settle(struct slurm_dump *);

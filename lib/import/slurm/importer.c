@@ -40,16 +40,10 @@ struct reader {
 };
 
 static bool
-starts(const char *line, const char *prefix)
-{
-	return strncmp(line, prefix, strlen(prefix)) == 0;
-}
-
-static bool
 is_remark(const char *line)
 {
 	for (size_t i = 0; i < CL_COUNT(remarks); i++)
-		if (starts(line, remarks[i]))
+		if (cl_starts_with(line, remarks[i]))
 			return true;
 	return false;
 }
@@ -66,7 +60,7 @@ static const char *
 dead_end(const char *line)
 {
 	for (size_t i = 0; i < CL_COUNT(dead_ends); i++)
-		if (starts(line, dead_ends[i].start))
+		if (cl_starts_with(line, dead_ends[i].start))
 			return dead_ends[i].advice;
 	return NULL;
 }

@@ -3,8 +3,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/decimal.h"
-
 #define SACCT_COMMAND                                                                              \
 	"sacct -a -X -D -P -S START -o "                                                           \
 	"JobID,User,Account,Partition,QOS,State,Submit,Eligible,Start,End,Elapsed,Timelimit,"      \

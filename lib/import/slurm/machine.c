@@ -213,7 +213,7 @@ slurm_emit_nodes(struct slurm_dump *dump, const struct slurm_machine *machine, s
 
 		slurm_open_record(&json, "node", cl_name(node->name));
 		write_amounts(&json, "capacity", node->capacity);
-		slurm_write_labels(&json, "labels", node->labels);
+		cl_json_labels(&json, "labels", node->labels);
 		if (node->is_closed || node->is_reserved || (!row && machine->listed > 0))
 			cl_json_bool(&json, "unschedulable", true);
 		if (row && row->trust == SLURM_LISTED && !row->field[NODE_GRES])
@@ -221,7 +221,7 @@ slurm_emit_nodes(struct slurm_dump *dump, const struct slurm_machine *machine, s
 		else if (node->is_reserved && !node->is_closed)
 			slurm_write_unmodelled(&json,
 			                       "it is in a reservation that is not in the input");
-		slurm_write_labels(&json, "slurm", node->slurm);
+		cl_json_labels(&json, "slurm", node->slurm);
 		if (slurm_emit(dump, &json, node->origin, err) < 0)
 			return -1;
 	}

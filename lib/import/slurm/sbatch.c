@@ -37,7 +37,7 @@ static bool
 has_settings(const struct cl_model *model, const char *scope)
 {
 	CL_EACH (setting, model->cluster.slurm)
-		if (strncmp(cl_name(setting->key), scope, strlen(scope)) == 0)
+		if (cl_starts_with(cl_name(setting->key), scope))
 			return true;
 	return false;
 }

@@ -1,7 +1,6 @@
 #include "import/slurm/table.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "base/decimal.h"
 #include "import/slurm/cuts.h"

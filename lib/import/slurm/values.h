@@ -8,7 +8,7 @@
 /* The most names in a host list, tasks in a job, or jobs in an array. */
 enum { SLURM_MAX_LIST = 1000000 };
 
-typedef CL_VEC(cl_sym) slurm_names;
+typedef cl_sym_vec slurm_names;
 
 /* A whole number, or one with a binary suffix, as in "1.50K". */
 bool slurm_count(const char *text, int64_t *);
