@@ -11,6 +11,8 @@ const char *const cl_reason_names[] = {
 	"reserved", "blocked", "not_ready",  "conflict",   "undecided",  NULL,
 };
 
+const char *const cl_interrupt_names[] = { "restart", "never", "checkpoint", "cancel", NULL };
+
 _Static_assert(CL_COUNT(cl_state_names) == CL_STATES + 1, "a name for each state");
 _Static_assert(CL_COUNT(cl_reason_names) == CL_REASONS + 1, "a name for each reason");
 

@@ -39,9 +39,10 @@ enum cl_reason {
 	CL_REASONS,
 };
 
-/* Both end with NULL. CL_NO_REASON is "". */
+/* Each ends with NULL. CL_NO_REASON is "". */
 extern const char *const cl_state_names[];
 extern const char *const cl_reason_names[];
+extern const char *const cl_interrupt_names[];
 
 /*
  * Tasks on one node. Tasks that share a device have one bit in devices, and each MIG instance is

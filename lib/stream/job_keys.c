@@ -96,8 +96,6 @@ static const struct cl_key dependency_item = { .type = &dependency_type,
 	                                       .size = sizeof(struct cl_dependency),
 	                                       .table = &dependency_table };
 
-static const char *const interrupt_words[] = { "restart", "never", "checkpoint", "cancel", NULL };
-
 #define JOB(member) CL_FIELD(cl_job, member)
 #define SIZE(member) .part = CL_SIZE, CL_FIELD(cl_size, member)
 #define TERMS(member) .part = CL_TERMS, CL_FIELD(cl_terms, member)
@@ -143,7 +141,7 @@ static const struct cl_key job_keys[] = {
 	{ "limits", &cl_amounts_type, TRAITS(limits), .flags = CL_CEILING },
 	{ "usage", &cl_amounts_type, TRAITS(usage) },
 	{ "preempts", &cl_flag_type, TRAITS(never_preempts), .flags = CL_INVERTED },
-	{ "interrupt", &cl_word_type, TRAITS(interrupt), .words = interrupt_words },
+	{ "interrupt", &cl_word_type, TRAITS(interrupt), .words = cl_interrupt_names },
 	{ "grace", &cl_duration_type, TRAITS(grace) },
 	{ "checkpoint", &cl_duration_type, TRAITS(checkpoint) },
 	{ "restart_cost", &cl_duration_type, TRAITS(restart_cost) },

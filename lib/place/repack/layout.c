@@ -223,6 +223,20 @@ by_bulk(const void *first, const void *second, void *context)
 	return CL_COMPARE(bulks[*(const cl_id *)second], bulks[*(const cl_id *)first]);
 }
 
+/* The share of the cluster that one of the job's tasks takes, summed over the resources. */
+static double
+task_bulk(cl_ledger *ledger, cl_id job)
+{
+	cl_needs needs = cl_needs_of(ledger, cl_job_at(ledger, job)->size);
+	double bulk = cl_rough_part_of_device(ledger, cl_job_at(ledger, job)->size) /
+	              (double)(ledger->node_count + 1);
+
+	CL_EACH (need, needs)
+		bulk += (double)(need->per_task + need->per_node) /
+		        ((double)ledger->columns.at[need->resource].total + 1);
+	return bulk;
+}
+
 cl_id_vec
 cl_layout_largest_first(const struct cl_layout *layout, cl_ledger *ledger)
 {
@@ -234,7 +248,7 @@ cl_layout_largest_first(const struct cl_layout *layout, cl_ledger *ledger)
 
 		bulks[*unit] = cl_any_required(cl_job_at(ledger, job)->terms->near)
 		                       ? -1
-		                       : cl_task_bulk(ledger, job);
+		                       : task_bulk(ledger, job);
 	}
 	cl_sort(units.at, units.count, sizeof(cl_id), by_bulk, bulks);
 	free(bulks);
@@ -313,19 +327,6 @@ cl_node_is_used(const cl_ledger *ledger, cl_id node)
 }
 
 double
-cl_task_bulk(cl_ledger *ledger, cl_id job)
-{
-	cl_needs needs = cl_needs_of(ledger, cl_job_at(ledger, job)->size);
-	double bulk = cl_rough_part_of_device(ledger, cl_job_at(ledger, job)->size) /
-	              (double)(ledger->node_count + 1);
-
-	CL_EACH (need, needs)
-		bulk += (double)(need->per_task + need->per_node) /
-		        ((double)ledger->columns.at[need->resource].total + 1);
-	return bulk;
-}
-
-double
 cl_node_load(cl_ledger *ledger, cl_id node)
 {
 	int64_t load = 0; /* whole numbers, since the order of the holds must not show */
@@ -333,6 +334,6 @@ cl_node_load(cl_ledger *ledger, cl_id node)
 	CL_EACH_NODE_HOLD (hold, ledger, node)
 		if (!hold->planned && !cl_job_at(ledger, hold->job)->terms->daemon)
 			load += (int64_t)(0x1p40 *
-			                  CL_MIN(cl_task_bulk(ledger, hold->job) * hold->tasks, 1));
+			                  CL_MIN(task_bulk(ledger, hold->job) * hold->tasks, 1));
 	return (double)load;
 }

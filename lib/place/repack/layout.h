@@ -53,8 +53,6 @@ bool cl_place_as_before(cl_placer *, const struct cl_layout *, size_t first, con
 
 /* Whether anything but daemons is on the node. */
 bool cl_node_is_used(const cl_ledger *, cl_id node);
-/* The share of the cluster that one of the job's tasks takes, summed over the resources. */
-double cl_task_bulk(cl_ledger *, cl_id job);
 /* The same, to some scale, for all but daemons on the node. */
 double cl_node_load(cl_ledger *, cl_id node);
 

@@ -167,7 +167,7 @@ join(cl_groups *groups, struct cl_map *numbers, const struct cl_group *group, cl
 {
 	uint64_t *number = cl_map_put(numbers, cl_hash(group->values, sizeof(group->values)) >> 1);
 
-	if (!*number) {
+	if (!groups->count || !*number) {
 		CL_PUSH(*groups, *group);
 		*number = groups->count;
 	}

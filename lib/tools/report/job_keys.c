@@ -99,9 +99,7 @@ read_time_limit(const struct cl_key_question *q, struct cl_key_value *value)
 static void
 read_interrupt(const struct cl_key_question *q, struct cl_key_value *value)
 {
-	static const char *const words[] = { "restart", "never", "checkpoint", "cancel" };
-
-	cl_text_puts(&value->text, words[q->job->traits->interrupt]);
+	cl_text_puts(&value->text, cl_interrupt_names[q->job->traits->interrupt]);
 }
 
 static void
