@@ -313,7 +313,7 @@ list_turns(struct work *work)
 		turn->count = 0;
 	}
 	CL_EXTEND(work->members, order.count);
-	for (size_t i = 0; i < order.count; i++) {
+	for (size_t i = 0; i < turn_of.count; i++) {
 		struct turn *turn = &work->turns.at[turn_of.at[i]];
 
 		work->members.at[turn->first + turn->count++] = order.at[i];
