@@ -1,5 +1,6 @@
 #include "import/slurm/sbatch.h"
 
+#include <math.h>
 #include <string.h>
 #include <strings.h>
 
@@ -459,7 +460,7 @@ static void
 check_array(struct filing *filing, const char *array)
 {
 	double size = cl_slurm_number(cl_slurm_text(filing->model->cluster.slurm, "MaxArraySize"),
-	                              INT64_MAX);
+	                              HUGE_VAL);
 	slurm_numbers tasks = { 0 };
 
 	if (array && slurm_ranges(array, &tasks))
