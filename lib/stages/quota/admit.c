@@ -81,7 +81,7 @@ announce(const struct cl_run *run, const struct cl_ruling *ruling)
 		cl_block(run->ledger, ruling->job, CL_GANG, "gang",
 		         "fits, but too little of gang %s can be admitted", cl_name(gang->name));
 	}
-	if (ruling->slurm_reason)
+	if (ruling->slurm_reason && run->notes)
 		cl_json_string(cl_note(run->notes, CL_NOTED_JOB, ruling->job), "slurm_reason",
 		               ruling->slurm_reason);
 }
