@@ -91,6 +91,19 @@ class Bench:
         costs = [self._run(shlex.split(command), source) for _ in range(self.runs)]
         return min(costs, key=lambda cost: cost.cpu)
 
+    def cost_beside(self, longer: Cost, command: str, source: Path) -> Cost:
+        """The same, where a run is the mean of as many as last about as long as the other.
+
+        A machine's speed drifts, and the cheapest of a few short runs catches its best moment.
+        """
+        words, means = shlex.split(command), []
+        for _ in range(self.runs):
+            batch = [self._run(words, source)]
+            count = min(round(longer.cpu / batch[0].cpu), 10)
+            batch += [self._run(words, source) for _ in range(count - 1)]
+            means.append(Cost(sum(cost.cpu for cost in batch) / len(batch), batch[0].peak))
+        return min(means, key=lambda cost: cost.cpu)
+
     def totals(self) -> Obj:
         """Of the summary that ends the last command's output."""
         with self.output.open("rb") as out:

@@ -110,16 +110,16 @@ def replay(bench: Bench) -> Iterator[Figure]:
         yield ratio(f"{cycle}: time", ours, jq, "jq", 2)
         note = f"{ours.peak / MIB:.0f} MiB for {size / MIB:.0f} MiB"
         yield Figure(f"{cycle}: memory", ours.peak / size, "x input", note, 4)
-        yield _worst(_growth(cycle, bench.cost(command, small), ours))
+        yield _worst(_growth(cycle, bench.cost_beside(ours, command, small), ours))
 
 
 def long_log(bench: Bench) -> Iterator[Figure]:
     """10 million SWF jobs replayed with --summary"""
     tenth = bench.scaled(1_000_000)
-    small = bench.cost(EASY, bench.write("input", traces.swf(tenth)))
     large = bench.cost(EASY, bench.write("input", traces.swf(10 * tenth)))
     require(bench.totals()["completed"] == 10 * tenth, "jobs are left over")
     yield Figure("memory", large.peak / 1e6, "MB", f"{1e5 * large.cpu / tenth:.2f} us a job", 1000)
+    small = bench.cost_beside(large, EASY, bench.write("input", traces.swf(tenth)))
     yield ratio("time", large, small, "a tenth", MOST_GROWTH)
 
 
@@ -172,7 +172,7 @@ def growth(bench: Bench) -> Iterator[Figure]:
         yield _worst(
             figure
             for axis, source in small.items()
-            for figure in _growth(f"{name}, {axis}", bench.cost(command, source), cost)
+            for figure in _growth(f"{name}, {axis}", bench.cost_beside(cost, command, source), cost)
         )
     few, many = (bench.cost(f"clgen --count {of.jobs}", large) for of in (tenths["jobs"], size))
     yield _worst(_growth("clgen, jobs", few, many))
