@@ -58,6 +58,22 @@ cl_job_default(cl_sym name)
 	return job;
 }
 
+void
+cl_job_copy_request(struct cl_job *to, const struct cl_job *from)
+{
+	to->size = from->size;
+	to->terms = from->terms;
+	to->owner = from->owner;
+	to->traits = from->traits;
+	to->tasks = from->tasks;
+	to->min = from->min;
+	to->priority = from->priority;
+	to->submit = from->submit;
+	to->duration = from->duration;
+	to->time_limit = from->time_limit;
+	to->hold = from->hold;
+}
+
 struct cl_subject
 cl_job_subject(const struct cl_job *job)
 {

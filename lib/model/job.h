@@ -143,6 +143,8 @@ extern const struct cl_observed cl_blank_observed;
 
 /* A job with every key at its default. */
 struct cl_job cl_job_default(cl_sym name);
+/* Copies what a user writes, and nothing of what has been decided or has happened. */
+void cl_job_copy_request(struct cl_job *to, const struct cl_job *from);
 struct cl_subject cl_job_subject(const struct cl_job *);
 /* 0 for NULL. */
 int64_t cl_placement_tasks(const struct cl_placement *);

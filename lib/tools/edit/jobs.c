@@ -108,29 +108,12 @@ cl_edit_release(struct cl_editor *editor, const char *value, struct cl_error *er
 	return change_jobs(editor, value, release, "held", err);
 }
 
-/* Copies what a user writes, and nothing of what has been decided or has happened. */
-static void
-copy_request(struct cl_job *to, const struct cl_job *from)
-{
-	to->size = from->size;
-	to->terms = from->terms;
-	to->owner = from->owner;
-	to->traits = from->traits;
-	to->tasks = from->tasks;
-	to->min = from->min;
-	to->priority = from->priority;
-	to->submit = from->submit;
-	to->duration = from->duration;
-	to->time_limit = from->time_limit;
-	to->hold = from->hold;
-}
-
 static void
 write_request(cl_ledger *ledger, cl_id id, const struct cl_job *job)
 {
 	struct cl_rare rare = *job->rare;
 
-	copy_request(cl_edit_job(ledger, id), job);
+	cl_job_copy_request(cl_edit_job(ledger, id), job);
 	if (job->rare != cl_job_at(ledger, id)->rare) {
 		cl_edit_rare(ledger, id)->after = rare.after;
 		cl_edit_rare(ledger, id)->deadline = rare.deadline;
@@ -263,7 +246,7 @@ find_pattern(cl_ledger *ledger, const char *value, struct cl_job *job, struct cl
 
 	if (id == CL_NONE)
 		return -1;
-	copy_request(job, cl_job_at(ledger, id));
+	cl_job_copy_request(job, cl_job_at(ledger, id));
 	job->name = cl_job_at(ledger, id)->name;
 	job->submit = ledger->now;
 	return 0;

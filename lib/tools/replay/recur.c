@@ -124,18 +124,10 @@ next_run(struct cl_world *world, const struct cl_recurrence *recurrence)
 	struct cl_job run;
 
 	run = cl_job_default(name_of_run(world, recurrence, recurrence->runs));
+	cl_job_copy_request(&run, first);
 	traits.every = traits.repeats = 0;
 	traits.overlap = CL_OVERLAP_ALLOW;
 	run.traits = cl_traits_share(traits);
-	run.size = first->size;
-	run.terms = first->terms;
-	run.owner = first->owner;
-	run.tasks = first->tasks;
-	run.min = first->min;
-	run.priority = first->priority;
-	run.hold = first->hold;
-	run.duration = first->duration;
-	run.time_limit = first->time_limit;
 	run.submit = world->ledger->now;
 	if (recurrence->deadline != CL_UNSET)
 		cl_job_rare(world->model, &run)->deadline =
