@@ -39,14 +39,14 @@ cl_drop_unit_plans(cl_ledger *ledger, cl_id job)
 
 /* A promise is searched only for an earlier start, and stands if there is none. */
 static bool
-plan_from(struct cl_planner *planner, cl_id job, cl_time from)
+plan_at_once(struct cl_planner *planner, cl_id job)
 {
 	cl_ledger *ledger = cl_placer_ledger(planner->placer);
 	cl_time promised = planner->promise ? cl_planned_span(ledger, job).start : CL_FOREVER;
 
 	if (promised <= ledger->now)
 		promised = CL_FOREVER; /* it has been missed */
-	if (cl_place_earliest(planner->placer, job, &by_default, from,
+	if (cl_place_earliest(planner->placer, job, &by_default, ledger->now,
 	                      CL_MIN(planner->before, promised)) == CL_FOREVER) {
 		if (promised == CL_FOREVER) {
 			cl_drop_unit_plans(ledger, job);
@@ -131,10 +131,10 @@ cl_planner_add(struct cl_planner *planner, cl_id job)
 	cl_ledger *ledger = cl_placer_ledger(planner->placer);
 
 	if (!planner->lazy)
-		return plan_from(planner, job, ledger->now);
+		return plan_at_once(planner, job);
 	if (!is_plain(cl_job_at(ledger, job))) {
 		cl_planner_catch_up(planner);
-		return plan_from(planner, job, ledger->now);
+		return plan_at_once(planner, job);
 	}
 	CL_PUSH(planner->deferred, (struct cl_deferred){ job, ledger->now });
 	cl_time clear = settle_one(planner, planner->deferred.count - 1, planner->horizon,
