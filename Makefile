@@ -16,7 +16,7 @@ SANITIZERS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 LANGUAGE = -std=c11 -D_POSIX_C_SOURCE=200809L -D_DEFAULT_SOURCE -Ilib -ffp-contract=off
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(SANITIZERS) $(CFLAGS) $(LDFLAGS)
-LIBS = -ljansson -lyaml -lzstd -lz -lm -pthread $(LDLIBS)
+LIBS = -ljansson -lyaml -lzstd -lz -lm $(LDLIBS)
 
 SOURCES := $(sort $(shell find lib -name '*.c'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
@@ -28,13 +28,17 @@ COMPLETIONS := $(foreach kind,bash zsh fish,$(NAMES:%=$(BUILD)/completions/%.$(k
 SHIPPED := $(wildcard .ci .packaging .clang-* .gitignore *.md .ruff.toml LICENSE Makefile \
 	cmd completions examples lib man tests)
 
-.PHONY: all units setup demo test coverage bench fuzz install uninstall dist deb clean FORCE
+.PHONY: all units uncached setup demo test coverage bench fuzz install uninstall dist deb clean FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 
 all: $(PROGRAMS) $(COMPLETIONS)
 
 units: $(UNITS)
+
+# The tests require the same bytes from this build, in which every cache is off.
+uncached:
+	@$(MAKE) BUILD=$(BUILD)/uncached CPPFLAGS='$(CPPFLAGS) -DCL_NO_CACHES' SANITIZE= all
 
 setup:
 	@.packaging/setup
@@ -69,7 +73,7 @@ demo: $(PROGRAMS)
 	@PATH="$(abspath $(BUILD))/bin:$$PATH" examples/demo.sh
 
 # TESTS may name some: make test TESTS=tests/cases/cli.txt
-test: all units
+test: all units $(if $(filter tests/caches.bats,$(or $(TESTS),tests/caches.bats)),uncached)
 	@BUILD=$(BUILD) SANITIZE=$(SANITIZE) tests/run $(TESTS)
 
 coverage:
@@ -104,7 +108,7 @@ install: all
 		install -D -m 644 $$from.zsh "$(ZSH_COMPLETIONS)/_$$name" && \
 		install -D -m 644 $$from.fish "$(FISH_COMPLETIONS)/$$name.fish" || exit; \
 	done
-	install -D -m 644 -t "$(DOC)" LICENSE $(wildcard README.md)
+	install -D -m 644 -t "$(DOC)" LICENSE README.md CHANGELOG.md
 	cp -R examples "$(DOC)"
 	chmod -R u=rwX,go=rX "$(DOC)"
 

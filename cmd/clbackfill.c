@@ -1,5 +1,4 @@
 #include "cli/program.h"
-#include "cycle/registry.h"
 
 int
 main(int argc, char *argv[])

@@ -17,6 +17,7 @@ works_in() {
 	local prefix=$1 PATH=$1/bin:/usr/bin:/bin program page
 	"$prefix/share/doc/clsched/examples/demo.sh" > shown
 	diff shown <(PATH=$CLSCHED_BIN:$PATH "$EXAMPLES/demo.sh")
+	[ -s "$prefix/share/doc/clsched/CHANGELOG.md" ]
 	for program in $(basename -s .c "$root"/cmd/*.c); do
 		[ "$(command -v "$program")" = "$prefix/bin/$program" ]
 	done

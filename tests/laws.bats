@@ -19,3 +19,11 @@ law() {
 @test "a replay keeps the rules, and decides as its stages do as real filters" {
 	law replays 0 15
 }
+
+@test "no program says yes about something that is unmodelled, and each says its verdict" {
+	law promises 0 6
+}
+
+@test "clwhy, the stage and a replay agree under every --like" {
+	law agreement 0 90
+}

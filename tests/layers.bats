@@ -1,6 +1,7 @@
 # The layers of lib/, first to last. Each may use only itself and those before it.
 
-layers=(base model stream import check ledger rules place stages cycle tools cli)
+layers=(base model stream import load check ledger rules place repack stages sched cycle roll edit metrics replay why
+	report plot gen cli)
 
 setup() {
 	cd "$BATS_TEST_DIRNAME/.." || return
@@ -42,10 +43,15 @@ none() {
 
 # stage.h and ordering.h are shared plumbing, not stages.
 @test "a stage includes neither the stream nor another stage" {
-	{ grep -rnE '#include "(stream|import)/' lib/stages || true; } | none
+	{ grep -rnE '#include "(stream|import|load)/' lib/stages || true; } | none
 	grep -rE '#include "stages/' lib/stages |
 		awk -F '[/.:"]' '{ for (i = 5; $i != "stages"; i++) continue }
 			$(i + 1) != $3 && $(i + 1) !~ /^(stage|ordering)$/' | none
+}
+
+@test "an importer includes no other's folder" {
+	grep -rE '#include "import/\w+/' lib/import |
+		awk -F '[/:"]' '{ for (i = 4; $i != "import"; i++) continue } $(i + 1) != $3' | none
 }
 
 @test "only the front end prints, exits or starts processes" {
@@ -54,14 +60,16 @@ none() {
 		none
 }
 
+# zone.c sets TZ itself before it asks for local time.
 @test "nothing reads the wall clock, the locale or the C library's random numbers" {
 	symbols --undefined-only "${layers[@]}" |
-		awk '$1 ~ /^(time|gettimeofday|localtime(_r)?|mktime|setlocale|strcoll|s?rand(om)?)$/' | none
+		awk '$1 ~ /^(time|gettimeofday|localtime(_r)?|mktime|setlocale|strcoll|s?rand(om)?)$/' |
+		awk '$0 !~ /^localtime_r .*\/base\/zone\.o/' | none
 }
 
-@test "only stream and import use jansson" {
-	grep -rlE '#include <jansson|\bjson_t\b' lib cmd | awk '!/^lib\/(stream|import)\//' | none
-	symbols --undefined-only "${layers[@]}" | awk '/^json_/ && !/lib\/(stream|import)\//' | none
+@test "only stream, import and load use jansson" {
+	grep -rlE '#include <jansson|\bjson_t\b' lib cmd | awk '!/^lib\/(stream|import|load)\//' | none
+	symbols --undefined-only "${layers[@]}" | awk '/^json_/ && !/lib\/(stream|import|load)\//' | none
 }
 
 @test "no name is defined twice, which a static library can hide" {
@@ -70,4 +78,20 @@ none() {
 
 @test "no two structs or enums share a name, so a search finds one meaning" {
 	grep -rhoE '^(struct|enum) cl_\w+ \{' lib | cut -d ' ' -f 2 | sort | uniq -d | none
+}
+
+@test "nothing below sched/ knows which scheduler runs, and a scheduler knows no other" {
+	local names
+	names=$(find lib/sched -mindepth 1 -maxdepth 1 -printf '%f\n' | paste -sd '|')
+	[ -n "$names" ]
+	# Only the registry names one, so that adding a scheduler is a folder and a row.
+	{ grep -rnE "#include \"sched/|\bcl_($names)_scheduler\b" lib cmd || true; } |
+		awk -F '[/:"]' '$2 != "sched" || ($7 == "sched" && $8 != $3)' | none
+	{ grep -rnE "\"($names)\"" lib/{check,ledger,rules,place,repack,stages,cycle,cli} || true; } | none
+	{ grep -rnE 'str\w*cmp\([^)]*scheduler\w*->(name|title)|scheduler\w*(\([^)]*\))? [!=]= &' lib cmd || true; } | none
+}
+
+@test "only config.c reads Slurm's settings by their keys" {
+	{ grep -rnE 'cl_slurm_(text|setting|number|item|job_label)\(' lib cmd || true; } |
+		awk '!/^lib\/(import\/slurm\/|sched\/slurm\/config\.c|edit\/)/' | none
 }

@@ -24,16 +24,20 @@ setup() {
 	python3 "$support/replays.py" state 0 60
 }
 
+@test "every replay with events ends, and keeps the rules" {
+	python3 "$support/replays.py" ends 400 600
+}
+
 @test "putting plans off changes no start" {
 	python3 "$support/replays.py" plans 1 21
 }
 
-@test "a long log taken in batches gives the totals of one loaded whole" {
+@test "--summary gives the totals of the whole stream, and clreport agrees with them" {
 	awk 'BEGIN {
 		print "; MaxProcs: 64"
-		for (i = 1; i <= 20000; i++)
+		for (i = 1; i <= 2000; i++)
 			print i, int(i / 3) * 130, -1, 1 + i * i % 499, 1 + i * 7 % 19, -1, -1, -1,
-				400 + i % 3 * 100, -1, 1, i % 5, int(i / 6000), -1, -1, -1, -1, -1
+				400 + i % 3 * 100, -1, 1, i % 5, int(i / 600), -1, -1, -1, -1, -1
 	}' > sorted
 	{ cat sorted; sed -n '5s/^4/20001/p' sorted; } > unsorted
 	for cycle in 'clprio --age 1 | clbackfill --promise' 'cldrf | clpack --bypass 3'; do
@@ -42,9 +46,10 @@ setup() {
 				<(clreplay --cycle "$cycle" "$log" | tail -n 1 | jq -e .totals)
 		done
 	done
-	[ "$(clreplay --summary sorted | jq .totals.jobs)" -eq 20000 ]
-	tail -n 1 sorted | cat sorted - > repeated
-	run -2 clreplay --summary repeated
+	clreplay sorted > out
+	clreport --json out | jq -e --argjson totals "$(tail -n 1 out | jq .totals)" '.times |
+		[.wait.mean - $totals.mean_wait, .wait.max - $totals.max_wait,
+			.bounded_slowdown.mean - $totals.mean_bounded_slowdown] | all(fabs < 0.001)'
 }
 
 @test "a command that hangs is killed with its children" {

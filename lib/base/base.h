@@ -1,16 +1,33 @@
-/* The scalar types and small macros that every layer shares. */
-#ifndef CL_BASE_BASE_H
-#define CL_BASE_BASE_H
+/* What every layer shares: the C library's basics, scalar types, small macros and errors. */
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
 
 #define CL_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define CL_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define CL_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define CL_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+/* In a comparison function: returns the order by this key, unless it is a tie. */
+#define CL_ORDER_BY(a, b)                                                                          \
+	do {                                                                                       \
+		if ((a) != (b))                                                                    \
+			return CL_COMPARE(a, b);                                                   \
+	} while (0)
 #define CL_PRINTF(text, first) __attribute__((format(printf, text, first)))
+
+/*
+ * Tested wherever a cache is judged valid, so that a build with -DCL_NO_CACHES works every answer
+ * out afresh. The tests require the same bytes from both builds.
+ */
+#ifdef CL_NO_CACHES
+#define CL_CACHING false
+#else
+#define CL_CACHING true
+#endif
 
 /* An index into one of the model's or the ledger's tables. */
 typedef uint32_t cl_id;
@@ -55,4 +72,11 @@ cl_overlap(struct cl_span a, struct cl_span b)
 	return a.start < b.end && b.start < a.end;
 }
 
-#endif
+/* Errors: the innermost layer says what went wrong, and each caller adds where. */
+struct cl_error {
+	char text[1024];
+};
+
+/* Both return -1. A prefix is joined to the text with ": ". */
+int cl_error_set(struct cl_error *, const char *format, ...) CL_PRINTF(2, 3);
+int cl_error_prefix(struct cl_error *, const char *format, ...) CL_PRINTF(2, 3);

@@ -1,6 +1,5 @@
 /* Bitsets as plain arrays of words. Bits past the last member are zero. */
-#ifndef CL_BASE_BITS_H
-#define CL_BASE_BITS_H
+#pragma once
 
 #include "base/base.h"
 
@@ -53,5 +52,3 @@ cl_bit_next(const uint64_t *set, size_t words, size_t from)
 #define CL_EACH_BIT(bit, set, words)                                                               \
 	for (cl_id bit = cl_bit_next(set, words, 0); (bit) != CL_NONE;                             \
 	     (bit) = cl_bit_next(set, words, (size_t)(bit) + 1))
-
-#endif

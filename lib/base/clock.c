@@ -2,10 +2,8 @@
 #include "base/clock.h"
 
 #include <ctype.h>
-#include <string.h>
 #include <strings.h>
 
-#include "base/calendar.h"
 #include "base/decimal.h"
 #include "base/quantity.h"
 
@@ -17,6 +15,10 @@ struct numeral {
 	int64_t value;
 	int digits;
 	char next; /* the byte after it */
+};
+
+struct date {
+	int64_t year, month, day; /* months and days count from 1 */
 };
 
 struct parts {
@@ -186,7 +188,7 @@ scan_parts(const char *at, struct parts *parts)
 
 /* Returns NULL, or what is wrong. Dots mean that the day comes first, wherever they are used. */
 static const char *
-order_date(const struct parts *parts, struct cl_date *date)
+order_date(const struct parts *parts, struct date *date)
 {
 	const struct numeral *first = &parts->date[0], *second = &parts->date[1];
 	const struct numeral *last = &parts->date[parts->month ? 1 : 2];
@@ -194,22 +196,31 @@ order_date(const struct parts *parts, struct cl_date *date)
 	if (parts->count + (parts->month != 0) != 3)
 		return "is not a time: use seconds, or a date such as 2025-03-03T10:00:00Z";
 	if (first->digits == 4)
-		*date = (struct cl_date){ first->value, parts->month ? parts->month : second->value,
-			                  last->value };
+		*date = (struct date){ first->value, parts->month ? parts->month : second->value,
+			               last->value };
 	else if (last->digits != 4)
 		return "is ambiguous: write the year with four digits";
 	else if (parts->month)
-		*date = (struct cl_date){ last->value, parts->month, first->value };
+		*date = (struct date){ last->value, parts->month, first->value };
 	else if (second->value > 12)
-		*date = (struct cl_date){ last->value, first->value, second->value };
+		*date = (struct date){ last->value, first->value, second->value };
 	else if (first->value > 12 || first->value == second->value || first->next == '.')
-		*date = (struct cl_date){ last->value, second->value, first->value };
+		*date = (struct date){ last->value, second->value, first->value };
 	else
 		return "is ambiguous: the day or the month may come first; write YYYY-MM-DD";
-	if (date->year < 1 || date->month < 1 || date->month > 12 || date->day < 1 ||
-	    date->day > cl_month_length(date->year, date->month))
-		return "is not a date in the calendar";
 	return NULL;
+}
+
+/* In seconds from 1970. False if the calendar has no such day. */
+static bool
+find_midnight(struct date date, int64_t *seconds)
+{
+	struct tm day = { .tm_year = (int)date.year - 1900,
+		          .tm_mon = (int)CL_MIN(date.month, 99) - 1,
+		          .tm_mday = (int)CL_MIN(date.day, 99) };
+
+	*seconds = cl_utc_seconds(&day);
+	return date.year > 0 && day.tm_mon + 1 == date.month && day.tm_mday == date.day;
 }
 
 /* Seconds into the day, or -1. A leap second and 24:00:00 run into what follows them. */
@@ -229,8 +240,8 @@ parse_date(const char *text, const struct cl_zone *zone, cl_time *out, struct cl
 {
 	struct parts parts = { 0 };
 	const char *stop = scan_parts(text, &parts), *fault;
-	struct cl_date date;
-	int64_t local;
+	struct date date;
+	int64_t local = 0;
 
 	if (stop && parts.timed && isalpha((unsigned char)*stop))
 		return cl_error_set(err,
@@ -240,11 +251,13 @@ parse_date(const char *text, const struct cl_zone *zone, cl_time *out, struct cl
 	if (stop)
 		parts.count = 0;
 	fault = order_date(&parts, &date);
+	if (!fault && !find_midnight(date, &local))
+		fault = "is not a date in the calendar";
 	if (!fault && time_of_day(&parts) < 0)
 		fault = "is not a time of day";
 	if (fault)
 		return cl_error_set(err, "\"%.60s\" %s", text, fault);
-	local = cl_date_days(date) * CL_DAY_SECONDS + time_of_day(&parts);
+	local += time_of_day(&parts);
 	*out = (local - (parts.zoned ? parts.offset : cl_zone_offset(zone, local))) * CL_SECOND +
 	       parts.millisecond;
 	return 0;
@@ -255,11 +268,10 @@ cl_time_parse(const char *text, const struct cl_zone *zone, cl_time *out, struct
 {
 	struct cl_decimal number;
 	const char *end = cl_decimal_scan(cl_skip_space(text), &number);
-	cl_time size;
 
 	if (!end || *cl_skip_space(end))
 		return parse_date(text, zone, out, err);
-	size = cl_decimal_times(number, CL_SECOND);
+	cl_time size = cl_decimal_times(number, CL_SECOND);
 	if (size > CL_LONGEST)
 		return cl_error_set(err, "\"%.60s\" is too large for a time in seconds", text);
 	*out = number.negative ? -size : size;
@@ -269,8 +281,7 @@ cl_time_parse(const char *text, const struct cl_zone *zone, cl_time *out, struct
 void
 cl_text_time(struct cl_text *text, cl_time time)
 {
-	int64_t seconds = time / CL_SECOND % CL_DAY_SECONDS;
-	struct cl_date date;
+	char date[32];
 
 	if (time == CL_FOREVER || time == CL_UNSET) {
 		cl_text_puts(text, time == CL_UNSET ? "unknown" : "never");
@@ -280,10 +291,9 @@ cl_text_time(struct cl_text *text, cl_time time)
 		cl_text_thousandths(text, time);
 		return;
 	}
-	date = cl_date_of(time / CL_SECOND / CL_DAY_SECONDS);
-	cl_text_printf(text, "%04d-%02d-%02dT%02d:%02d:%02d", (int)date.year, (int)date.month,
-	               (int)date.day, (int)(seconds / 3600), (int)(seconds / 60 % 60),
-	               (int)(seconds % 60));
+	struct tm utc = cl_utc_date(time / CL_SECOND);
+
+	cl_text_add(text, date, strftime(date, sizeof(date), "%Y-%m-%dT%H:%M:%S", &utc));
 	if (time % CL_SECOND)
 		cl_text_printf(text, ".%03d", (int)(time % CL_SECOND));
 	cl_text_putc(text, 'Z');

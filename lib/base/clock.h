@@ -1,8 +1,8 @@
-/* Instants and durations, in milliseconds. Nothing here reads the wall clock or TZ. */
-#ifndef CL_BASE_CLOCK_H
-#define CL_BASE_CLOCK_H
+/* Instants and durations, in milliseconds. Nothing here reads the wall clock or follows TZ. */
+#pragma once
 
-#include "base/error.h"
+#include <time.h>
+
 #include "base/text.h"
 
 /* No parsed time or duration is larger, so that sums of a few cannot overflow. */
@@ -13,6 +13,8 @@ struct cl_zone;
 
 /* "UTC", "+02:00" or a name from the system's zone database. */
 int cl_zone_find(const char *name, const struct cl_zone **, struct cl_error *);
+/* Working with dates sets TZ. Call this to put the user's back before a command is started. */
+void cl_zone_restore(void);
 
 /* Seconds, RFC 3339 or an unambiguous date and time. One with no offset is read in zone. */
 int cl_time_parse(const char *text, const struct cl_zone *zone, cl_time *, struct cl_error *);
@@ -28,4 +30,16 @@ cl_time cl_rough_unit(cl_time length);
 /* The length to the nearest such unit. */
 void cl_text_rough_duration(struct cl_text *, cl_time);
 
-#endif
+/* The C library's calendar and time zones, kept from the environment's TZ. */
+#define CL_DAY_SECONDS INT64_C(86400)
+
+/* As timegm(3) and gmtime_r(3). */
+int64_t cl_utc_seconds(struct tm *);
+struct tm cl_utc_date(int64_t seconds);
+/*
+ * Seconds east of UTC when the zone's clocks read local, in seconds from 1970. A reading that the
+ * clocks repeat or skip takes the offset from before the change.
+ */
+int64_t cl_zone_offset(const struct cl_zone *, int64_t local);
+/* Reads "+2", "-0530" or "+05:30", and returns what follows; NULL if it is none of those. */
+const char *cl_offset_scan(const char *text, int64_t *seconds);

@@ -1,6 +1,5 @@
 /* Decimal numerals, read exactly. Quantities, times and durations share this. */
-#ifndef CL_BASE_DECIMAL_H
-#define CL_BASE_DECIMAL_H
+#pragma once
 
 #include "base/base.h"
 
@@ -24,5 +23,3 @@ cl_is_digit(char byte)
 
 /* Past ASCII white space and the no-break spaces that spreadsheets write. */
 const char *cl_skip_space(const char *text);
-
-#endif

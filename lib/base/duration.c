@@ -1,6 +1,5 @@
 /* Durations as Go, Slurm, Python, ISO 8601 and people write them. */
 #include <ctype.h>
-#include <string.h>
 #include <strings.h>
 
 #include "base/clock.h"
@@ -58,12 +57,11 @@ parse_colons(const char *at, bool after_days, cl_sum *total)
 
 	for (;; unit /= 60, at++) {
 		struct cl_decimal number;
-		cl_time part;
 
 		at = scan_unsigned(at, &number);
 		if (!at)
 			return malformed;
-		part = cl_decimal_times(number, unit);
+		cl_time part = cl_decimal_times(number, unit);
 		if (*at != ':' && unit == MINUTE && !after_days)
 			return "is ambiguous: it may be hours or minutes; write H:MM:SS, or units "
 			       "as in 30m";
@@ -83,14 +81,12 @@ parse_units(const char *at, bool iso, cl_sum *total)
 
 	do {
 		struct cl_decimal number;
-		const char *word;
-		cl_time unit;
 
 		if (before_t && *at == 'T') {
 			before_t = false;
 			at++;
 		}
-		word = scan_unsigned(at, &number);
+		const char *word = scan_unsigned(at, &number);
 		if (!word)
 			return malformed;
 		if (*word == ':')
@@ -98,7 +94,7 @@ parse_units(const char *at, bool iso, cl_sum *total)
 		at = word = cl_skip_space(word);
 		while (isalpha((unsigned char)*at) && !(iso && at > word))
 			at++;
-		unit = unit_length(word, (size_t)(at - word));
+		cl_time unit = unit_length(word, (size_t)(at - word));
 		if (!unit || (before_t && unit < DAY)) /* "P1M" is a month */
 			return malformed;
 		*total += cl_decimal_times(number, unit);
@@ -145,13 +141,12 @@ void
 cl_text_duration(struct cl_text *text, cl_time length)
 {
 	static const cl_time sizes[] = { DAY, CL_HOUR, MINUTE };
-	cl_time rest;
 
 	if (length == CL_FOREVER || length == CL_UNSET) {
 		cl_text_puts(text, length == CL_UNSET ? "unknown" : "forever");
 		return;
 	}
-	rest = length < 0 ? -length : length;
+	cl_time rest = length < 0 ? -length : length;
 	if (length < 0)
 		cl_text_putc(text, '-');
 	for (size_t i = 0; i < CL_COUNT(sizes); rest %= sizes[i++]) {

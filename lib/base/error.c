@@ -1,8 +1,8 @@
-#include "base/error.h"
-
+/* Errors: the innermost layer says what went wrong, and each caller adds where. */
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
+
+#include "base/base.h"
 
 int
 cl_error_set(struct cl_error *err, const char *format, ...)

@@ -1,8 +1,9 @@
-#include "base/file.h"
-
+/* Small files that are no part of a stream. */
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
+
+#include "base/text.h"
 
 int
 cl_file_read(const char *path, size_t limit, struct cl_text *text)

@@ -1,4 +1,5 @@
-#include "base/heap.h"
+/* A binary heap of ids: least key first, then least id. Zeroed means empty; at[0] is the top. */
+#include "base/vec.h"
 
 static inline bool
 precedes(struct cl_heap_item a, struct cl_heap_item b)

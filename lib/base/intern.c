@@ -1,8 +1,7 @@
 #include "base/intern.h"
 
-#include <string.h>
-
 #include "base/map.h"
+#include "base/text.h"
 
 enum { FIRST_ROOM = 1024 };
 
@@ -12,7 +11,7 @@ struct slot {
 };
 
 /* Distinct byte strings, numbered from 1 in order of arrival. */
-struct pool {
+struct table {
 	struct slot *slots;
 	size_t room;
 	CL_VEC(const char *) values;
@@ -20,57 +19,57 @@ struct pool {
 	struct cl_arena arena;
 };
 
-static struct pool names, shared;
+static struct table names, shared;
 
 static void
-grow(struct pool *pool)
+grow(struct table *table)
 {
-	size_t room = pool->room ? 2 * pool->room : FIRST_ROOM;
-	struct slot *slots = cl_alloc(room, sizeof(*slots));
+	size_t room = table->room ? 2 * table->room : FIRST_ROOM;
+	struct slot *slots = cl_calloc(room, sizeof(*slots));
 
-	for (size_t i = 0; i < pool->room; i++) {
-		size_t index = pool->slots[i].hash & (room - 1);
+	for (size_t i = 0; i < table->room; i++) {
+		size_t index = table->slots[i].hash & (room - 1);
 
-		if (!pool->slots[i].number)
+		if (!table->slots[i].number)
 			continue;
 		while (slots[index].number)
 			index = (index + 1) & (room - 1);
-		slots[index] = pool->slots[i];
+		slots[index] = table->slots[i];
 	}
-	free(pool->slots);
-	pool->slots = slots;
-	pool->room = room;
+	free(table->slots);
+	table->slots = slots;
+	table->room = room;
 }
 
 /* The slot of these bytes, or an empty one that is ready for them. */
 static inline struct slot *
-probe(struct pool *pool, const void *bytes, size_t size)
+probe(struct table *table, const void *bytes, size_t size)
 {
 	uint32_t hash = (uint32_t)cl_hash(bytes, size);
 
-	if (4 * pool->values.count >= 3 * pool->room)
-		grow(pool);
+	if (4 * table->values.count >= 3 * table->room)
+		grow(table);
 	for (size_t index = hash;; index++) {
-		struct slot *slot = &pool->slots[index & (pool->room - 1)];
+		struct slot *slot = &table->slots[index & (table->room - 1)];
 
 		if (!slot->number) {
 			slot->hash = hash;
 			return slot;
 		}
-		if (slot->hash == hash && pool->sizes.at[slot->number - 1] == size &&
-		    memcmp(pool->values.at[slot->number - 1], bytes, size) == 0)
+		if (slot->hash == hash && table->sizes.at[slot->number - 1] == size &&
+		    memcmp(table->values.at[slot->number - 1], bytes, size) == 0)
 			return slot;
 	}
 }
 
 static void
-fill(struct pool *pool, struct slot *slot, const char *copy, size_t size)
+fill(struct table *table, struct slot *slot, const char *copy, size_t size)
 {
-	if (size > UINT32_MAX || pool->values.count >= UINT32_MAX - 1)
+	if (size > UINT32_MAX || table->values.count >= UINT32_MAX - 1)
 		cl_out_of_memory();
-	CL_PUSH(pool->values, copy);
-	CL_PUSH(pool->sizes, (uint32_t)size);
-	slot->number = (uint32_t)pool->values.count;
+	CL_PUSH(table->values, copy);
+	CL_PUSH(table->sizes, (uint32_t)size);
+	slot->number = (uint32_t)table->values.count;
 }
 
 cl_sym
@@ -87,6 +86,28 @@ cl_sym
 cl_intern(const char *text)
 {
 	return cl_intern_bytes(text, strlen(text));
+}
+
+cl_sym
+cl_vinternf(const char *format, va_list arguments)
+{
+	static struct cl_text text;
+
+	cl_text_clear(&text);
+	cl_text_vprintf(&text, format, arguments);
+	return cl_intern_bytes(text.at, text.count);
+}
+
+cl_sym
+cl_internf(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	cl_sym sym = cl_vinternf(format, arguments);
+
+	va_end(arguments);
+	return sym;
 }
 
 cl_sym
@@ -110,12 +131,24 @@ cl_sym_compare(const void *a, const void *b)
 const void *
 cl_share(const void *bytes, size_t size)
 {
-	struct slot *slot;
-
 	if (!size)
 		return NULL;
-	slot = probe(&shared, bytes, size);
+	struct slot *slot = probe(&shared, bytes, size);
 	if (!slot->number)
 		fill(&shared, slot, cl_arena_copy(&shared.arena, bytes, size), size);
 	return shared.values.at[slot->number - 1];
+}
+
+cl_syms
+cl_syms_with(cl_syms syms, cl_sym sym)
+{
+	cl_sym_vec all = { 0 };
+
+	if (cl_syms_have(syms, sym))
+		return syms;
+	CL_APPEND(all, syms);
+	CL_PUSH(all, sym);
+	syms = (cl_syms)CL_SHARED(all);
+	CL_VEC_FREE(all);
+	return syms;
 }

@@ -3,8 +3,9 @@
  * things compare as equal integers or pointers. The numbers follow first use: never sort output
  * by them.
  */
-#ifndef CL_BASE_INTERN_H
-#define CL_BASE_INTERN_H
+#pragma once
+
+#include <stdarg.h>
 
 #include "base/vec.h"
 
@@ -18,6 +19,8 @@ typedef CL_VEC(cl_sym) cl_sym_vec;
 
 cl_sym cl_intern(const char *);
 cl_sym cl_intern_bytes(const char *, size_t size);
+cl_sym cl_internf(const char *format, ...) CL_PRINTF(1, 2);
+cl_sym cl_vinternf(const char *format, va_list) CL_PRINTF(1, 0);
 /* 0 if it was never interned. */
 cl_sym cl_sym_find(const char *);
 /* "" for 0. */
@@ -28,11 +31,11 @@ int cl_sym_compare(const void *, const void *);
 static inline bool
 cl_syms_have(cl_syms syms, cl_sym sym)
 {
-	CL_EACH (each, syms)
-		if (*each == sym)
-			return true;
-	return false;
+	return CL_ANY(each, syms, *each == sym);
 }
+
+/* The shared list with sym at its end, unless it holds it already. */
+cl_syms cl_syms_with(cl_syms, cl_sym);
 
 /* The shared copy of these bytes, or NULL for none. A shared struct must have no padding. */
 const void *cl_share(const void *bytes, size_t size);
@@ -42,5 +45,3 @@ const void *cl_share(const void *bytes, size_t size);
 	{                                                                                          \
 		cl_share((vec).at, (vec).count * sizeof(*(vec).at)), (vec).count                   \
 	}
-
-#endif

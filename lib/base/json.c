@@ -1,7 +1,6 @@
 #include "base/json.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "base/quantity.h"
 
@@ -123,6 +122,10 @@ cl_json_integer(struct cl_text *text, const char *key, int64_t value)
 void
 cl_json_thousandths(struct cl_text *text, const char *key, cl_sum value)
 {
+	if (value > (cl_sum)INT64_MAX * CL_UNIT || value < (cl_sum)-INT64_MAX * CL_UNIT) {
+		cl_json_real(text, key, (double)value / CL_UNIT);
+		return;
+	}
 	begin_value(text, key);
 	cl_text_thousandths(text, value);
 }

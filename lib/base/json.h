@@ -2,8 +2,7 @@
  * Writes compact JSON onto text. A comma is added unless the text is empty or ends with an opening
  * bracket or a newline, so no other state is needed. key is NULL for an array's items.
  */
-#ifndef CL_BASE_JSON_H
-#define CL_BASE_JSON_H
+#pragma once
 
 #include "base/text.h"
 
@@ -23,4 +22,11 @@ void cl_json_bool(struct cl_text *, const char *key, bool);
 /* value is JSON already. */
 void cl_json_raw(struct cl_text *, const char *key, const char *value, size_t size);
 
-#endif
+/* An array with a string, an expression in item, for each member of a vector or list. */
+#define CL_JSON_STRINGS(text, key, item, vec, string)                                              \
+	do {                                                                                       \
+		cl_json_array(text, key);                                                          \
+		CL_EACH (item, vec)                                                                \
+			cl_json_string(text, NULL, string);                                        \
+		cl_json_array_end(text);                                                           \
+	} while (0)

@@ -1,9 +1,6 @@
 #include "base/map.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-#include "base/alloc.h"
+#include "base/memory.h"
 
 enum { FIRST_ROOM = 16 };
 
@@ -69,7 +66,7 @@ grow(struct cl_map *map)
 	struct cl_map old = *map;
 
 	map->room = old.room ? 2 * old.room : FIRST_ROOM;
-	map->slots = cl_alloc(map->room, sizeof(*map->slots));
+	map->slots = cl_calloc(map->room, sizeof(*map->slots));
 	for (size_t i = 0; i < old.room; i++)
 		if (old.slots[i].tag)
 			*probe(map, old.slots[i].tag) = old.slots[i];
@@ -79,22 +76,18 @@ grow(struct cl_map *map)
 uint64_t *
 cl_map_get(const struct cl_map *map, uint64_t key)
 {
-	struct cl_map_slot *slot;
-
 	if (!map->count)
 		return NULL;
-	slot = probe(map, key + 1);
+	struct cl_map_slot *slot = probe(map, key + 1);
 	return slot->tag ? &slot->value : NULL;
 }
 
 uint64_t *
 cl_map_put(struct cl_map *map, uint64_t key)
 {
-	struct cl_map_slot *slot;
-
 	if (3 * map->count >= 2 * map->room)
 		grow(map);
-	slot = probe(map, key + 1);
+	struct cl_map_slot *slot = probe(map, key + 1);
 	map->count += !slot->tag;
 	slot->tag = key + 1;
 	return &slot->value;

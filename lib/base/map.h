@@ -1,6 +1,5 @@
 /* A hash table from 64-bit keys to 64-bit values. Zeroed means empty. It has no order to leak. */
-#ifndef CL_BASE_MAP_H
-#define CL_BASE_MAP_H
+#pragma once
 
 #include "base/base.h"
 
@@ -23,5 +22,3 @@ cl_pair(uint32_t high, uint32_t low)
 {
 	return (uint64_t)high << 32 | low;
 }
-
-#endif

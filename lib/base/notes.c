@@ -1,8 +1,5 @@
 #include "base/notes.h"
 
-#include <string.h>
-
-#include "base/intern.h"
 #include "base/map.h"
 
 /* Past this many of one form, warnings are counted: a summary must stay one readable line. */
@@ -25,7 +22,7 @@ void
 cl_notes_open(struct cl_notes *notes, const char *program)
 {
 	*notes = (struct cl_notes){ .program = program };
-	notes->details = cl_alloc(1, sizeof(*notes->details));
+	notes->details = cl_calloc(1, sizeof(*notes->details));
 }
 
 void
@@ -48,6 +45,9 @@ cl_notes_close(struct cl_notes *notes)
 	cl_text_free(&notes->totals);
 	CL_VEC_FREE(notes->warnings);
 	CL_VEC_FREE(notes->messages);
+	CL_VEC_FREE(notes->unmodelled);
+	for (size_t i = 0; i < CL_COUNT(notes->reasons); i++)
+		CL_VEC_FREE(notes->reasons[i]);
 }
 
 struct cl_text *
@@ -66,53 +66,37 @@ cl_note_find(struct cl_notes *notes, enum cl_noted kind, cl_id record, size_t *s
 	return *size ? members[record].at : NULL;
 }
 
-/* The shared copy of the text, which is then released. */
-static const char *
-keep(struct cl_text *text)
-{
-	const char *line = cl_share(text->at, text->count + 1);
-
-	cl_text_free(text);
-	return line;
-}
-
 static void
 add_warning(struct cl_notes *notes, const char *format, const char *warning)
 {
 	struct cl_details *details = notes->details;
 	uint64_t *number = cl_map_put(&details->form_numbers, cl_hash(format, strlen(format)) >> 1);
-	struct cl_text tally = { 0 };
-	struct warning_form *form;
 
 	if (!*number) {
 		CL_EXTEND(details->forms, details->forms.count + 1);
 		*number = details->forms.count;
 	}
-	form = &details->forms.at[*number - 1];
+	struct warning_form *form = &details->forms.at[*number - 1];
 	if (++form->count <= MOST_ALIKE + 1) {
 		form->tally = notes->warnings.count;
 		form->first = warning;
 		CL_PUSH(notes->warnings, warning);
 		return;
 	}
-	cl_text_printf(&tally, "%s (and %zu more like it)", form->first,
-	               form->count - MOST_ALIKE - 1);
-	notes->warnings.at[form->tally] = keep(&tally);
+	notes->warnings.at[form->tally] = cl_name(
+		cl_internf("%s (and %zu more like it)", form->first, form->count - MOST_ALIKE - 1));
 }
 
 void
 cl_warn(struct cl_notes *notes, const char *format, ...)
 {
-	struct cl_text text = { 0 };
-	const char *warning;
 	va_list arguments;
 
 	if (!notes)
 		return;
 	va_start(arguments, format);
-	cl_text_vprintf(&text, format, arguments);
+	const char *warning = cl_name(cl_vinternf(format, arguments));
 	va_end(arguments);
-	warning = keep(&text);
 	if ((*cl_map_put(&notes->details->seen, (uintptr_t)warning))++ == 0)
 		add_warning(notes, format, warning);
 }
@@ -120,15 +104,13 @@ cl_warn(struct cl_notes *notes, const char *format, ...)
 void
 cl_tell(struct cl_notes *notes, const char *format, ...)
 {
-	struct cl_text text = { 0 };
 	va_list arguments;
 
 	if (!notes)
 		return;
 	va_start(arguments, format);
-	cl_text_vprintf(&text, format, arguments);
+	CL_PUSH(notes->messages, cl_name(cl_vinternf(format, arguments)));
 	va_end(arguments);
-	CL_PUSH(notes->messages, keep(&text));
 }
 
 void
@@ -136,4 +118,34 @@ cl_conclude(struct cl_notes *notes, enum cl_answer answer)
 {
 	if (notes && answer > notes->answer)
 		notes->answer = answer;
+}
+
+void
+cl_conclude_because(struct cl_notes *notes, enum cl_answer answer, const char *format, ...)
+{
+	enum { MOST_REASONS = 5 };
+	va_list arguments;
+
+	cl_conclude(notes, answer);
+	if (!notes || notes->reasons[answer].count > MOST_REASONS)
+		return;
+	va_start(arguments, format);
+	const char *reason = cl_name(cl_vinternf(format, arguments));
+	va_end(arguments);
+
+	if (CL_ANY(known, notes->reasons[answer], *known == reason))
+		return;
+	if (notes->reasons[answer].count == MOST_REASONS)
+		reason = "and more";
+	CL_PUSH(notes->reasons[answer], reason);
+}
+
+void
+cl_not_emulated(struct cl_notes *notes, cl_sym what)
+{
+	if (!notes ||
+	    cl_syms_have((cl_syms){ notes->unmodelled.at, notes->unmodelled.count }, what))
+		return;
+	CL_PUSH(notes->unmodelled, what);
+	cl_warn(notes, "%s", cl_name(what));
 }

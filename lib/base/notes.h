@@ -2,11 +2,10 @@
  * What a program has to say besides its decisions: detail on records, totals and warnings.
  * Stages get NULL inside a replay and then skip that work; cl_warn and cl_conclude accept NULL.
  */
-#ifndef CL_BASE_NOTES_H
-#define CL_BASE_NOTES_H
+#pragma once
 
+#include "base/intern.h"
 #include "base/text.h"
-#include "base/vec.h"
 
 enum cl_noted { CL_NOTED_JOB, CL_NOTED_NODE, CL_NOTED_TENANT, CL_NOTED_KINDS };
 
@@ -15,7 +14,10 @@ struct cl_notes {
 	struct cl_text totals;         /* members of the summary's totals, without braces */
 	CL_VEC(const char *) warnings; /* in order, without repeats */
 	CL_VEC(const char *) messages; /* for standard error, and not warnings: see cl_tell */
-	enum cl_answer answer;         /* for --check */
+	enum cl_answer answer; /* what the program found; ledger/verdict.h has the last word */
+	CL_VEC(const char *) reasons[CL_NO + 1]; /* the first few reasons for each answer */
+	bool is_about_starts;                    /* the answer is whether waiting jobs start */
+	cl_sym_vec unmodelled;                   /* see cl_not_emulated */
 	struct cl_details *details;
 };
 
@@ -35,5 +37,8 @@ void cl_warn(struct cl_notes *, const char *format, ...) CL_PRINTF(2, 3);
 void cl_tell(struct cl_notes *, const char *format, ...) CL_PRINTF(2, 3);
 /* Keeps the worse of this answer and the earlier ones. */
 void cl_conclude(struct cl_notes *, enum cl_answer);
-
-#endif
+/* The same, with the reason that --check gives if that is the verdict. */
+void cl_conclude_because(struct cl_notes *, enum cl_answer, const char *format, ...)
+	CL_PRINTF(3, 4);
+/* Warns that the whole run differs from the real system. No verdict here or downstream is yes. */
+void cl_not_emulated(struct cl_notes *, cl_sym what);

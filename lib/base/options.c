@@ -2,7 +2,6 @@
 
 #include <getopt.h>
 #include <inttypes.h>
-#include <string.h>
 #include <strings.h>
 
 #include "base/clock.h"
@@ -75,11 +74,9 @@ add_row(struct parser *parser, const struct cl_option *option, void *config)
 static struct row *
 find_row(struct parser *parser, int code)
 {
-	CL_EACH (row, parser->rows)
-		if (code == FIRST_LONG + (row - parser->rows.at) ||
-		    (code && code == row->option->letter))
-			return row;
-	return NULL;
+	return CL_FIND(row, parser->rows,
+	               code == FIRST_LONG + (row - parser->rows.at) ||
+	                       (code && code == row->option->letter));
 }
 
 static int
@@ -279,7 +276,6 @@ cl_options_parse(const struct cl_option_set *sets, size_t count, int argc, char 
                  cl_words_vec *operands, struct cl_text *given, struct cl_error *err)
 {
 	struct parser parser = { .err = err };
-	int result;
 
 	/* "-" hands operands over in place, whatever POSIXLY_CORRECT says. */
 	cl_text_puts(&parser.letters, "-");
@@ -289,7 +285,7 @@ cl_options_parse(const struct cl_option_set *sets, size_t count, int argc, char 
 			if (!cl_option_is_hidden(sets, i, option))
 				add_row(&parser, option, sets[i].config);
 	CL_PUSH(parser.longs, (struct option){ 0 });
-	result = scan(&parser, argc, argv, operands) < 0 ? -1 : store_times(&parser);
+	int result = scan(&parser, argc, argv, operands) < 0 ? -1 : store_times(&parser);
 	if (result == 0 && given)
 		CL_EACH (row, parser.rows)
 			if (row->used && !row->option->unrecorded)

@@ -1,8 +1,6 @@
 /* Option tables. One table feeds getopt_long, --help, --cycle, summaries and completions. */
-#ifndef CL_BASE_OPTIONS_H
-#define CL_BASE_OPTIONS_H
+#pragma once
 
-#include "base/error.h"
 #include "base/text.h"
 #include "base/vec.h"
 
@@ -44,6 +42,14 @@ struct cl_option {
 	bool unrecorded; /* it changes no result, so the summary leaves it out */
 };
 
+/* A row for a field of struct tag. After the value's name come the help, and any ".min = 1". */
+#define CL_OPT(TYPE, word, tag, field, value, ...)                                                 \
+	{                                                                                          \
+		.name = (word), .type = CL_OPTION_##TYPE, .offset = offsetof(struct tag, field),   \
+		.argument = (value), .help = __VA_ARGS__                                           \
+	}
+#define CL_OPT_FLAG(word, tag, field, ...) CL_OPT(FLAG, word, tag, field, NULL, __VA_ARGS__)
+
 /* A table and the struct that it fills. */
 struct cl_option_set {
 	const struct cl_option *table;
@@ -66,5 +72,3 @@ const char *cl_option_choice(const struct cl_option *, size_t index);
 void cl_text_choices(struct cl_text *, const struct cl_option *, const char *separator);
 /* Whether a set before sets[set] has an option of this name, which then takes its place. */
 bool cl_option_is_hidden(const struct cl_option_set *sets, size_t set, const struct cl_option *);
-
-#endif

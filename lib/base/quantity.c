@@ -3,8 +3,6 @@
 #include <ctype.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/decimal.h"
 
@@ -55,7 +53,6 @@ cl_quantity_parse(const char *text, unsigned flags, cl_qty *out, struct cl_error
 	struct cl_decimal number;
 	struct scale scale = { 0 };
 	const char *suffix = cl_decimal_scan(cl_skip_space(text), &number);
-	int64_t size;
 
 	if (!suffix)
 		return cl_error_set(err, "\"%.60s\" is not a quantity, such as 2, 500m or 16Gi",
@@ -66,7 +63,7 @@ cl_quantity_parse(const char *text, unsigned flags, cl_qty *out, struct cl_error
 			return refuse_suffix(text, suffix, err);
 	}
 	number.exponent += scale.tens + 3;
-	size = cl_decimal_times(number, INT64_C(1) << scale.twos);
+	int64_t size = cl_decimal_times(number, INT64_C(1) << scale.twos);
 	if (number.negative && size && !(flags & CL_SIGNED))
 		return cl_error_set(err, "\"%.60s\" is negative", text);
 	if (size == CL_UNLIMITED && (number.negative || !(flags & CL_SATURATE)))

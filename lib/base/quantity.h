@@ -1,8 +1,6 @@
 /* Exact quantities, in thousandths. */
-#ifndef CL_BASE_QUANTITY_H
-#define CL_BASE_QUANTITY_H
+#pragma once
 
-#include "base/error.h"
 #include "base/text.h"
 
 enum cl_quantity_flags {
@@ -24,5 +22,3 @@ void cl_text_bytes(struct cl_text *, cl_sum);
 
 /* Compares a/b with c/d exactly. All are at least 0; a zero denominator is infinitely large. */
 int cl_ratio_compare(cl_sum a, cl_sum b, cl_sum c, cl_sum d);
-
-#endif

@@ -1,8 +1,8 @@
 /* Seeded random numbers that are the same on every machine. */
-#ifndef CL_BASE_RANDOM_H
-#define CL_BASE_RANDOM_H
+#pragma once
 
 #include "base/base.h"
+#include "base/vec.h"
 
 /* Any state is a valid seed. */
 struct cl_random {
@@ -27,4 +27,13 @@ cl_random_below(struct cl_random *random, uint64_t bound)
 	return (uint64_t)((cl_sum)(cl_random_next(random) >> 1) * bound >> 63);
 }
 
-#endif
+static inline void
+cl_shuffle_ids(cl_id_vec *ids, struct cl_random *random)
+{
+	for (size_t left = ids->count; left > 1; left--) {
+		cl_id *other = &ids->at[cl_random_below(random, left)], last = ids->at[left - 1];
+
+		ids->at[left - 1] = *other;
+		*other = last;
+	}
+}

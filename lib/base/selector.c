@@ -2,7 +2,6 @@
 #include "base/selector.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "base/decimal.h"
 #include "base/json.h"
@@ -67,11 +66,7 @@ cl_subject_value(const struct cl_subject *subject, cl_sym key)
 	}
 }
 
-static int
-compare_keys(const void *a, const void *b, void *unused)
-{
-	return CL_COMPARE(((const struct cl_label *)a)->key, ((const struct cl_label *)b)->key);
-}
+CL_ASCENDING(compare_keys, struct cl_label, key)
 
 cl_labels
 cl_labels_share(struct cl_label *labels, size_t count)
@@ -88,7 +83,7 @@ cl_labels_share(struct cl_label *labels, size_t count)
 cl_labels
 cl_labels_with(cl_labels labels, cl_sym key, cl_sym value)
 {
-	struct cl_label *copy = cl_alloc(labels.count + 1, sizeof(*copy));
+	struct cl_label *copy = cl_calloc(labels.count + 1, sizeof(*copy));
 	size_t count = 0;
 
 	CL_EACH (label, labels)
@@ -106,8 +101,7 @@ cl_labels_over(cl_labels top, cl_labels under)
 {
 	CL_VEC(struct cl_label) all = { 0 };
 
-	CL_EACH (label, top)
-		CL_PUSH(all, *label);
+	CL_APPEND(all, top);
 	CL_EACH (label, under)
 		if (!cl_label_value(top, label->key))
 			CL_PUSH(all, *label);
@@ -131,8 +125,7 @@ cl_json_labels(struct cl_text *json, const char *key, cl_labels labels)
 
 	if (labels.count == 0)
 		return;
-	CL_EACH (label, labels)
-		CL_PUSH(sorted, *label);
+	CL_APPEND(sorted, labels);
 	CL_SORT(sorted, compare_key_names);
 	cl_json_object(json, key);
 	CL_EACH (label, sorted)
@@ -175,10 +168,8 @@ cl_selector_both(const struct cl_selector *first, const struct cl_selector *seco
 
 	if (!first || !second || first == second)
 		return first ? first : second;
-	CL_EACH (requirement, first->all)
-		CL_PUSH(all, *requirement);
-	CL_EACH (requirement, second->all)
-		CL_PUSH(all, *requirement);
+	CL_APPEND(all, first->all);
+	CL_APPEND(all, second->all);
 	first = cl_selector_share(all.at, all.count);
 	CL_VEC_FREE(all);
 	return first;

@@ -1,8 +1,6 @@
 /* Labels, and selectors over them in the syntax of kubectl -l. */
-#ifndef CL_BASE_SELECTOR_H
-#define CL_BASE_SELECTOR_H
+#pragma once
 
-#include "base/error.h"
 #include "base/intern.h"
 #include "base/text.h"
 
@@ -69,5 +67,3 @@ bool cl_selector_is_personal(const struct cl_selector *);
 void cl_text_selector(struct cl_text *, const struct cl_selector *);
 /* A key or value for a selector's text, quoted if it needs to be. */
 void cl_text_selector_word(struct cl_text *, const char *);
-
-#endif

@@ -1,5 +1,4 @@
 /* Reading and writing selectors. A key or value may be quoted, and then holds any text. */
-#include <string.h>
 #include <strings.h>
 
 #include "base/selector.h"

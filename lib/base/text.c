@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/vec.h"
 
@@ -44,10 +43,9 @@ cl_text_vprintf(struct cl_text *text, const char *format, va_list arguments)
 	char *end = cl_text_reserve(text, strlen(format));
 	size_t left = text->room - text->count;
 	va_list again;
-	int size;
 
 	va_copy(again, arguments);
-	size = vsnprintf(end, left, format, arguments);
+	int size = vsnprintf(end, left, format, arguments);
 	if (size >= 0 && (size_t)size >= left)
 		size = vsnprintf(cl_text_reserve(text, (size_t)size), (size_t)size + 1, format,
 		                 again);
@@ -264,4 +262,15 @@ cl_nearest_offer(struct cl_nearest *nearest, const char *candidate)
 		nearest->best = candidate;
 		nearest->distance = distance;
 	}
+}
+
+bool
+cl_is_listed(const char *word, const char *list)
+{
+	size_t size = strlen(word);
+
+	for (const char *at = list; size && !strchr(word, ' ') && (at = strstr(at + 1, word));)
+		if (at[-1] == ' ' && at[size] == ' ')
+			return true;
+	return false;
 }

@@ -1,9 +1,7 @@
 /* Growable text, and small string helpers. */
-#ifndef CL_BASE_TEXT_H
-#define CL_BASE_TEXT_H
+#pragma once
 
 #include <stdarg.h>
-#include <string.h>
 
 #include "base/base.h"
 
@@ -53,6 +51,8 @@ cl_starts_with(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* Whether the word is in a list such as " a b c ". */
+bool cl_is_listed(const char *word, const char *list);
 /* "s" unless count is 1. */
 const char *cl_plural(int64_t count);
 bool cl_is_utf8(const char *bytes, size_t size);
@@ -63,8 +63,7 @@ bool cl_is_control(uint32_t code);
 /* The edit distance, ignoring case, for "did you mean". */
 size_t cl_distance(const char *, const char *);
 
-/* Set typed, then offer each candidate. best stays NULL unless one is close; the first wins ties.
- */
+/* Set typed, then offer each word. best stays NULL unless one is close; the first wins ties. */
 struct cl_nearest {
 	const char *typed, *best;
 	size_t distance;
@@ -72,4 +71,5 @@ struct cl_nearest {
 
 void cl_nearest_offer(struct cl_nearest *, const char *candidate);
 
-#endif
+/* Appends the whole file. Returns 0 or an errno value, which is EFBIG past limit bytes. */
+int cl_file_read(const char *path, size_t limit, struct cl_text *);

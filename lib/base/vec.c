@@ -1,7 +1,5 @@
 #include "base/vec.h"
 
-#include <string.h>
-
 void *
 cl_vec_grow(void *at, size_t *room, size_t need, size_t size)
 {

@@ -1,10 +1,7 @@
 /* Growable arrays and read-only lists. Zeroed means empty. Arguments are evaluated twice. */
-#ifndef CL_BASE_VEC_H
-#define CL_BASE_VEC_H
+#pragma once
 
-#include <stdlib.h>
-
-#include "base/alloc.h"
+#include "base/memory.h"
 
 #define CL_VEC(type)                                                                               \
 	struct {                                                                                   \
@@ -52,9 +49,57 @@ void *cl_vec_extend(void *at, size_t *count, size_t *room, size_t need, size_t s
 	                            item##_end = (vec).count ? item + (vec).count : item;          \
 	     item != item##_end; item++)
 
+/* The first member for which test, an expression in item, is true; or NULL. */
+#define CL_FIND(item, vec, test)                                                                   \
+	__extension__({                                                                            \
+		__typeof__(&*(vec).at) item##_found = NULL;                                        \
+		CL_EACH (item, vec)                                                                \
+			if (test) {                                                                \
+				item##_found = item;                                               \
+				break;                                                             \
+			}                                                                          \
+		item##_found;                                                                      \
+	})
+#define CL_ANY(item, vec, test) (CL_FIND(item, vec, test) != NULL)
+#define CL_ALL(item, vec, test) (CL_FIND(item, vec, !(test)) == NULL)
+
+/* The sum of term, an expression in item, taken in that type. */
+#define CL_SUM(type, item, vec, term)                                                              \
+	__extension__({                                                                            \
+		type item##_sum = 0;                                                               \
+		CL_EACH (item, vec)                                                                \
+			item##_sum += (term);                                                      \
+		item##_sum;                                                                        \
+	})
+
+/* Drops the members that fail the test, and keeps the order of the rest. */
+#define CL_KEEP_IF(item, vec, test)                                                                \
+	do {                                                                                       \
+		size_t item##_kept = 0;                                                            \
+		CL_EACH (item, vec)                                                                \
+			if (test)                                                                  \
+				(vec).at[item##_kept++] = *item;                                   \
+		(vec).count = item##_kept;                                                         \
+	} while (0)
+
+/* Pushes each member of another vector or list. */
+#define CL_APPEND(vec, more)                                                                       \
+	do {                                                                                       \
+		CL_EACH (appended, more)                                                           \
+			CL_PUSH(vec, *appended);                                                   \
+	} while (0)
+
 /* A stable merge sort whose comparison takes a context. */
 void cl_sort(void *items, size_t count, size_t size,
              int (*compare)(const void *, const void *, void *context), void *context);
+/* Each defines a comparison for cl_sort by one field of a struct. */
+#define CL_ASCENDING(name, type, field) CL_COMPARISON(name, type, field, 1)
+#define CL_DESCENDING(name, type, field) CL_COMPARISON(name, type, field, -1)
+#define CL_COMPARISON(name, type, field, sign)                                                     \
+	static int name(const void *a, const void *b, void *unused)                                \
+	{                                                                                          \
+		return (sign)*CL_COMPARE(((const type *)a)->field, ((const type *)b)->field);      \
+	}
 /* Ascending, and without repeats. */
 void cl_sort_ids(cl_id_vec *);
 /* Keeps one of each run of equal ids. */
@@ -62,4 +107,14 @@ void cl_drop_repeats(cl_id_vec *);
 /* Ascending, for qsort and bsearch. */
 int cl_id_compare(const void *, const void *);
 
-#endif
+/* A binary heap of ids: least key first, then least id. Zeroed means empty; at[0] is the top. */
+struct cl_heap_item {
+	int64_t key;
+	cl_id id;
+	uint32_t tag; /* the caller's, and no part of the order */
+};
+
+typedef CL_VEC(struct cl_heap_item) cl_heap;
+
+void cl_heap_push(cl_heap *, struct cl_heap_item);
+struct cl_heap_item cl_heap_pop(cl_heap *);

@@ -1,12 +1,12 @@
 /* The sweep over time. */
-#include "base/heap.h"
 #include "check/sweep.h"
 
 enum { MOST_WARNINGS = 10 };
 
 static const struct cl_part *const parts[] = {
-	&cl_job_part,      &cl_terms_part,  &cl_reservation_part, &cl_room_part,  &cl_device_part,
-	&cl_affinity_part, &cl_spread_part, &cl_gang_part,        &cl_quota_part, &cl_limit_part,
+	&cl_job_part,    &cl_constraints_part, &cl_reservation_part, &cl_capacity_part,
+	&cl_device_part, &cl_affinity_part,    &cl_spread_part,      &cl_gang_part,
+	&cl_quota_part,  &cl_limit_part,
 };
 
 /* One sweep in progress. */
@@ -14,62 +14,65 @@ struct pass {
 	struct cl_sweep *sweep;
 	void *states[CL_COUNT(parts)];
 	bool used[CL_COUNT(parts)];
-	uint32_t *active; /* stays, by job */
+	uint32_t *active; /* intervals, by job */
 	cl_heap ends;
 };
 
 static void
-turn(struct pass *pass, struct cl_stay *stay, int sign)
+endpoint(struct pass *pass, struct cl_interval *interval, int sign)
 {
 	struct cl_sweep *sweep = pass->sweep;
-	struct cl_turn turn = { .stay = stay, .job = cl_stay_job(sweep, stay), .sign = sign };
+	struct cl_endpoint endpoint = { .interval = interval,
+		                        .job = cl_interval_job(sweep, interval),
+		                        .sign = sign };
 
-	stay->active = sign > 0;
-	if (!stay->gone) {
-		cl_sum change = (cl_sum)sign * stay->spot.tasks;
-		cl_sum here =
-			cl_counts_add(&sweep->tasks, cl_pair(stay->job, stay->spot.node), change);
+	interval->active = sign > 0;
+	if (!interval->gone) {
+		cl_sum change = (cl_sum)sign * interval->entry.tasks;
+		cl_sum here = cl_counts_add(&sweep->tasks,
+		                            cl_pair(interval->job, interval->entry.node), change);
 
-		turn.turns_node = stay->spot.node != CL_NONE && here == CL_MAX(change, 0);
-		turn.turns_job =
-			sign > 0 ? pass->active[stay->job]++ == 0 : --pass->active[stay->job] == 0;
+		endpoint.toggles_node =
+			interval->entry.node != CL_NONE && here == CL_MAX(change, 0);
+		endpoint.toggles_job = sign > 0 ? pass->active[interval->job]++ == 0
+		                                : --pass->active[interval->job] == 0;
 	}
 	for (size_t i = 0; i < CL_COUNT(parts); i++)
-		if (pass->used[i] && parts[i]->count && (!stay->gone || parts[i]->sees_gone))
-			parts[i]->count(sweep, pass->states[i], &turn);
+		if (pass->used[i] && parts[i]->count && (!interval->gone || parts[i]->sees_gone))
+			parts[i]->count(sweep, pass->states[i], &endpoint);
 }
 
 static void
-judge(struct pass *pass, const struct cl_stay *stay)
+judge(struct pass *pass, const struct cl_interval *interval)
 {
-	if (stay->gone || !cl_is_asked(pass->sweep, cl_stay_job(pass->sweep, stay)))
+	if (interval->gone || !cl_is_asked(pass->sweep, cl_interval_job(pass->sweep, interval)))
 		return;
 	for (size_t i = 0; i < CL_COUNT(parts); i++)
 		if (pass->used[i])
-			parts[i]->judge(pass->sweep, pass->states[i], stay);
+			parts[i]->judge(pass->sweep, pass->states[i], interval);
 }
 
 static void
 run_batch(struct pass *pass, size_t first, size_t end)
 {
 	struct cl_sweep *sweep = pass->sweep;
-	struct cl_stay *stays = sweep->stays.at;
+	struct cl_interval *intervals = sweep->intervals.at;
 
-	sweep->time = stays[first].when.start;
-	sweep->phase = stays[first].phase;
+	sweep->time = intervals[first].when.start;
+	sweep->phase = intervals[first].phase;
 	sweep->batch++;
 	/* Only a plan may count on what ends now: a job that moves now is still where it was. */
 	if (sweep->phase == CL_PAST || sweep->phase == CL_PLANNED)
 		while (pass->ends.count && pass->ends.at[0].key <= sweep->time)
-			turn(pass, &stays[cl_heap_pop(&pass->ends).id], -1);
+			endpoint(pass, &intervals[cl_heap_pop(&pass->ends).id], -1);
 	for (size_t s = first; s < end; s++) {
-		turn(pass, &stays[s], 1);
-		if (stays[s].when.end != CL_FOREVER)
+		endpoint(pass, &intervals[s], 1);
+		if (intervals[s].when.end != CL_FOREVER)
 			cl_heap_push(&pass->ends,
-			             (struct cl_heap_item){ stays[s].when.end, (cl_id)s, 0 });
+			             (struct cl_heap_item){ intervals[s].when.end, (cl_id)s, 0 });
 	}
 	for (size_t s = first; s < end; s++)
-		judge(pass, &stays[s]);
+		judge(pass, &intervals[s]);
 }
 
 static void
@@ -77,19 +80,20 @@ run_sweep(struct cl_sweep *sweep, bool past)
 {
 	struct pass pass = { .sweep = sweep };
 
-	cl_list_stays(sweep, past);
-	if (!sweep->stays.count)
+	cl_list_intervals(sweep, past);
+	if (!sweep->intervals.count)
 		return;
-	pass.active = cl_alloc(sweep->model->jobs.count, sizeof(*pass.active));
+	pass.active = cl_calloc(sweep->model->jobs.count, sizeof(*pass.active));
 	for (size_t i = 0; i < CL_COUNT(parts); i++) {
-		pass.states[i] = cl_alloc(1, parts[i]->state_size + 1);
+		pass.states[i] = cl_calloc(1, parts[i]->state_size + 1);
 		pass.used[i] = !parts[i]->open || parts[i]->open(sweep, pass.states[i]);
 	}
-	for (size_t first = 0, end = 0; first < sweep->stays.count; first = end) {
-		const struct cl_stay *stays = sweep->stays.at;
+	for (size_t first = 0, end = 0; first < sweep->intervals.count; first = end) {
+		const struct cl_interval *intervals = sweep->intervals.at;
 
-		while (end < sweep->stays.count && stays[end].phase == stays[first].phase &&
-		       stays[end].when.start == stays[first].when.start)
+		while (end < sweep->intervals.count &&
+		       intervals[end].phase == intervals[first].phase &&
+		       intervals[end].when.start == intervals[first].when.start)
 			end++;
 		run_batch(&pass, first, end);
 	}
@@ -107,7 +111,7 @@ run_sweep(struct cl_sweep *sweep, bool past)
 static bool *
 find_cluster_wide(const struct cl_model *model)
 {
-	bool *wide = cl_alloc(CL_MAX_RESOURCES, sizeof(*wide));
+	bool *wide = cl_calloc(CL_MAX_RESOURCES, sizeof(*wide));
 
 	if (!model->limits.count)
 		return wide;
@@ -142,7 +146,7 @@ cl_check(const struct cl_model *model, const struct cl_check_options *options,
 	if (verdict->jobs)
 		cl_doubt_unmodelled(&sweep, "cluster", 0, model->cluster.unmodelled);
 	free(sweep.cluster_wide);
-	CL_VEC_FREE(sweep.stays);
+	CL_VEC_FREE(sweep.intervals);
 	cl_map_free(&sweep.found);
 	cl_text_free(&sweep.words);
 }

@@ -3,8 +3,7 @@
  * fault there cannot hide itself. It is sound: what some legal order of decisions could have
  * produced is never a violation.
  */
-#ifndef CL_CHECK_CHECK_H
-#define CL_CHECK_CHECK_H
+#pragma once
 
 #include "base/notes.h"
 #include "model/model.h"
@@ -44,5 +43,3 @@ void cl_verdict_free(struct cl_check_verdict *);
 
 /* Warns of the first few violations in what runs, is assigned or is planned. */
 void cl_check_warnings(const struct cl_model *, struct cl_notes *);
-
-#endif

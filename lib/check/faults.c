@@ -1,6 +1,4 @@
 /* Findings: each is reported once, in one form of words. */
-#include <string.h>
-
 #include "base/clock.h"
 #include "check/sweep.h"
 
@@ -46,39 +44,40 @@ cl_fault_begin(struct cl_sweep *sweep, struct cl_fault fault)
 }
 
 static void
-say_when(struct cl_sweep *sweep, const struct cl_stay *stay, const struct cl_check_finding *finding)
+say_when(struct cl_sweep *sweep, const struct cl_interval *interval,
+         const struct cl_check_finding *finding)
 {
-	const struct cl_job *job = cl_stay_job(sweep, stay);
+	const struct cl_job *job = cl_interval_job(sweep, interval);
 	struct cl_text *words = &sweep->words;
 	bool own = strcmp(finding->kind, "job") == 0;
 
-	if (stay->phase == CL_PRESENT || (stay->phase == CL_DECIDED && own))
+	if (interval->phase == CL_PRESENT || (interval->phase == CL_DECIDED && own))
 		return;
 	cl_text_puts(words, own ? " (" : " (with job ");
 	if (!own)
 		cl_text_printf(words, "%s, ", cl_name(job->name));
-	if (stay->phase == CL_DECIDED) {
+	if (interval->phase == CL_DECIDED) {
 		cl_text_puts(words, cl_state_names[job->state]);
 	} else {
-		cl_text_puts(words, stay->phase == CL_PAST ? "started at " : "planned for ");
-		cl_text_time(words, stay->when.start);
+		cl_text_puts(words, interval->phase == CL_PAST ? "started at " : "planned for ");
+		cl_text_time(words, interval->when.start);
 	}
 	cl_text_putc(words, ')');
 }
 
 void
-cl_fault_end(struct cl_sweep *sweep, const struct cl_stay *stay)
+cl_fault_end(struct cl_sweep *sweep, const struct cl_interval *interval)
 {
 	struct cl_check_verdict *verdict = sweep->verdict;
 	struct cl_check_finding *finding = &verdict->findings.at[verdict->findings.count - 1];
 
-	if (stay)
-		say_when(sweep, stay, finding);
+	if (interval)
+		say_when(sweep, interval, finding);
 	finding->message = cl_arena_text(&verdict->arena, sweep->words.at, sweep->words.count);
 }
 
 void
-cl_fault(struct cl_sweep *sweep, const struct cl_stay *stay, struct cl_fault fault,
+cl_fault(struct cl_sweep *sweep, const struct cl_interval *interval, struct cl_fault fault,
          const char *format, ...)
 {
 	struct cl_text *words = cl_fault_begin(sweep, fault);
@@ -89,11 +88,11 @@ cl_fault(struct cl_sweep *sweep, const struct cl_stay *stay, struct cl_fault fau
 	va_start(arguments, format);
 	cl_text_vprintf(words, format, arguments);
 	va_end(arguments);
-	cl_fault_end(sweep, stay);
+	cl_fault_end(sweep, interval);
 }
 
 void
-cl_fault_amount(struct cl_sweep *sweep, const struct cl_stay *stay, struct cl_fault fault,
+cl_fault_amount(struct cl_sweep *sweep, const struct cl_interval *interval, struct cl_fault fault,
                 size_t resource, const char *lead, cl_sum have, const char *bound, cl_sum most)
 {
 	struct cl_text *words = cl_fault_begin(sweep, fault);
@@ -106,17 +105,16 @@ cl_fault_amount(struct cl_sweep *sweep, const struct cl_stay *stay, struct cl_fa
 	cl_text_amount(words, resource, have - most);
 	cl_text_printf(words, " over %s of ", bound);
 	cl_text_amount(words, resource, most);
-	cl_fault_end(sweep, stay);
+	cl_fault_end(sweep, interval);
 }
 
 void
 cl_doubt_unmodelled(struct cl_sweep *sweep, const char *kind, cl_sym name, cl_syms unmodelled)
 {
-	struct cl_text *words;
-
 	if (!unmodelled.count)
 		return;
-	words = cl_fault_begin(sweep, (struct cl_fault){ kind, name, "unmodelled", 0, true });
+	struct cl_text *words =
+		cl_fault_begin(sweep, (struct cl_fault){ kind, name, "unmodelled", 0, true });
 	if (!words)
 		return;
 	CL_EACH (rule, unmodelled)

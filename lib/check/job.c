@@ -5,42 +5,42 @@
 #include "check/sweep.h"
 
 static void
-judge_tasks(struct cl_sweep *sweep, const struct cl_stay *stay, const struct cl_job *job)
+judge_tasks(struct cl_sweep *sweep, const struct cl_interval *interval, const struct cl_job *job)
 {
 	int64_t all = 0, staying = 0, least = cl_job_least(sweep->model, job);
 
-	CL_EACH (spot, *stay->placement) {
-		all += spot->tasks;
-		staying += spot->end == CL_UNSET ? spot->tasks : 0;
+	CL_EACH (entry, *interval->placement) {
+		all += entry->tasks;
+		staying += entry->end == CL_UNSET ? entry->tasks : 0;
 	}
 	if (all > job->tasks)
-		cl_fault(sweep, stay, cl_job_fault(job, "placement", 1),
+		cl_fault(sweep, interval, cl_job_fault(job, "placement", 1),
 		         "%" PRId64 " tasks are placed, and it has %d", all, job->tasks);
-	if (job->state == CL_EVICTING || stay->phase == CL_PAST)
+	if (job->state == CL_EVICTING || interval->phase == CL_PAST)
 		staying = all;
 	if (staying < least)
-		cl_fault(sweep, stay, cl_job_fault(job, "min", 0),
+		cl_fault(sweep, interval, cl_job_fault(job, "min", 0),
 		         "it has %" PRId64 " task%s, and needs %" PRId64, staying,
 		         cl_plural(staying), least);
 }
 
 static void
-judge_within(struct cl_sweep *sweep, const struct cl_stay *stay, const struct cl_job *job)
+judge_within(struct cl_sweep *sweep, const struct cl_interval *interval, const struct cl_job *job)
 {
-	const struct cl_node *first = cl_stay_node(sweep, stay);
-	cl_sym key = job->terms->within;
+	const struct cl_node *first = cl_interval_node(sweep, interval);
+	cl_sym key = job->constraints->within;
 
-	CL_EACH (spot, *stay->placement) {
-		const struct cl_node *node = cl_known_node(sweep->model, spot->node);
+	CL_EACH (entry, *interval->placement) {
+		const struct cl_node *node = cl_known_node(sweep->model, entry->node);
 
 		if (!node)
 			continue;
 		first = first ? first : node;
 		if (!cl_domain_of(node, key))
-			cl_fault(sweep, stay, cl_job_fault(job, "within", 0),
+			cl_fault(sweep, interval, cl_job_fault(job, "within", 0),
 			         "node %s has no label %s", cl_name(node->name), cl_name(key));
 		else if (cl_domain_of(node, key) != cl_domain_of(first, key))
-			cl_fault(sweep, stay, cl_job_fault(job, "within", 0),
+			cl_fault(sweep, interval, cl_job_fault(job, "within", 0),
 			         "its tasks span %s %s and %s", cl_name(key),
 			         cl_name(cl_domain_of(first, key)),
 			         cl_name(cl_domain_of(node, key)));
@@ -48,18 +48,18 @@ judge_within(struct cl_sweep *sweep, const struct cl_stay *stay, const struct cl
 }
 
 static void
-judge_not_before(struct cl_sweep *sweep, const struct cl_stay *stay, const char *key, cl_time time)
+judge_not_before(struct cl_sweep *sweep, const struct cl_interval *interval, const char *key,
+                 cl_time time)
 {
-	struct cl_text *words;
-
-	if (time == CL_UNSET || stay->when.start >= time)
+	if (time == CL_UNSET || interval->when.start >= time)
 		return;
-	words = cl_fault_begin(sweep, cl_job_fault(cl_stay_job(sweep, stay), key, 0));
+	struct cl_text *words =
+		cl_fault_begin(sweep, cl_job_fault(cl_interval_job(sweep, interval), key, 0));
 	if (!words)
 		return;
 	cl_text_puts(words, "it may not start before ");
 	cl_text_time(words, time);
-	cl_fault_end(sweep, stay);
+	cl_fault_end(sweep, interval);
 }
 
 /* The earliest that an unfinished job is sure to be over. */
@@ -70,64 +70,65 @@ promised_end(const struct cl_sweep *sweep, const struct cl_job *job)
 		return cl_after(job->start, job->time_limit);
 	if (cl_is_placed(job))
 		return cl_after(sweep->now, job->time_limit);
-	return job->rare->plan ? job->rare->plan->when.end : CL_FOREVER;
+	return job->extra->plan ? job->extra->plan->when.end : CL_FOREVER;
 }
 
 /* What is wrong with starting after this job, or NULL. */
 static const char *
-unmet(const struct cl_sweep *sweep, const struct cl_stay *stay, const struct cl_dependency *after)
+unmet(const struct cl_sweep *sweep, const struct cl_interval *interval,
+      const struct cl_dependency *after)
 {
 	const struct cl_job *parent = &sweep->model->jobs.at[after->job];
 
 	if (!cl_is_finished(parent))
-		return stay->phase == CL_PLANNED && promised_end(sweep, parent) <= stay->when.start
+		return interval->phase == CL_PLANNED &&
+		                       promised_end(sweep, parent) <= interval->when.start
 		               ? NULL
 		               : "has not ended";
 	if (!after->any && parent->state != CL_COMPLETED)
 		return "did not succeed";
-	if (stay->phase == CL_PAST && parent->end != CL_UNSET && parent->end > stay->when.start)
+	if (interval->phase == CL_PAST && parent->end != CL_UNSET &&
+	    parent->end > interval->when.start)
 		return "ended later";
 	return NULL;
 }
 
 static void
-judge_dependencies(struct cl_sweep *sweep, const struct cl_stay *stay, const struct cl_job *job)
+judge_dependencies(struct cl_sweep *sweep, const struct cl_interval *interval,
+                   const struct cl_job *job)
 {
-	CL_EACH (after, job->rare->after) {
-		const char *fault;
-
+	CL_EACH (after, job->extra->after) {
 		if (after->job == CL_NONE || sweep->model->jobs.at[after->job].removed)
 			continue;
-		fault = unmet(sweep, stay, after);
+		const char *fault = unmet(sweep, interval, after);
 		if (fault)
-			cl_fault(sweep, stay, cl_job_fault(job, "after", after->job),
+			cl_fault(sweep, interval, cl_job_fault(job, "after", after->job),
 			         "it must follow %s, which %s", cl_name(after->name), fault);
 	}
 }
 
 static void
-judge_job(struct cl_sweep *sweep, void *state, const struct cl_stay *stay)
+judge_job(struct cl_sweep *sweep, void *state, const struct cl_interval *interval)
 {
-	const struct cl_job *job = cl_stay_job(sweep, stay);
-	bool moves = stay->phase == CL_PLANNED && cl_is_placed(job);
+	const struct cl_job *job = cl_interval_job(sweep, interval);
+	bool moves = interval->phase == CL_PLANNED && cl_is_placed(job);
 
-	(void)state;
-	if (!stay->leads || !stay->placement || stay->earlier)
+	if (!interval->leads || !interval->placement || interval->earlier)
 		return;
-	cl_doubt_unmodelled(sweep, "job", job->name, job->traits->unmodelled);
-	judge_tasks(sweep, stay, job);
-	if (job->terms->within)
-		judge_within(sweep, stay, job);
+	cl_doubt_unmodelled(sweep, "job", job->name, job->lifecycle->unmodelled);
+	judge_tasks(sweep, interval, job);
+	if (job->constraints->within)
+		judge_within(sweep, interval, job);
 	if (moves)
 		return;
-	judge_dependencies(sweep, stay, job);
-	if (!cl_is_starting(sweep, stay))
+	judge_dependencies(sweep, interval, job);
+	if (!cl_is_starting(sweep, interval))
 		return;
 	if (job->hold)
-		cl_fault(sweep, stay, cl_job_fault(job, "hold", 0), "it is held");
-	judge_not_before(sweep, stay, "submit", job->submit);
-	if (stay->phase != CL_PAST)
-		judge_not_before(sweep, stay, "not_before", job->rare->not_before);
+		cl_fault(sweep, interval, cl_job_fault(job, "hold", 0), "it is held");
+	judge_not_before(sweep, interval, "submit", job->submit);
+	if (interval->phase != CL_PAST)
+		judge_not_before(sweep, interval, "not_before", job->extra->not_before);
 }
 
 const struct cl_part cl_job_part = { .judge = judge_job };

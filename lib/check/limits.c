@@ -1,25 +1,25 @@
-/* Limits. A bucket is the jobs that one limit counts together: those alike in its "per" labels. */
+/* Limits. A limit usage is the jobs that one limit counts together: those alike in its "per"
+ * labels. */
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "check/matcher.h"
 #include "check/sweep.h"
 
 struct limits {
 	struct cl_sweep *sweep;
 	struct cl_matcher matcher;
-	struct cl_map buckets;
-	struct cl_counts stays;   /* by bucket and job */
-	struct cl_counts on_node; /* stays, by bucket and node */
-	struct cl_counts running; /* jobs, by bucket */
-	struct cl_counts used;    /* these four by bucket and resource */
-	struct cl_counts rate;    /* the amounts of runs that end */
+	struct cl_map limit_usages;
+	struct cl_counts intervals; /* by limit usage and job */
+	struct cl_counts on_node;   /* intervals, by limit usage and node */
+	struct cl_counts running;   /* jobs, by limit usage */
+	struct cl_counts used;      /* these four by limit usage and resource */
+	struct cl_counts rate;      /* the amounts of runs that end */
 	struct cl_counts ends; /* each of those times its end, or an admitted one times its limit */
 	struct cl_counts endless;
 	/* What is being charged or judged. */
 	const struct cl_limit *limit;
-	cl_id bucket;
-	const struct cl_stay *stay;
+	cl_id limit_usage;
+	const struct cl_interval *interval;
 	struct cl_text lead;
 };
 
@@ -38,41 +38,40 @@ open_limits(struct cl_sweep *sweep, void *state)
 static bool
 covers_node(const struct cl_model *model, const struct cl_limit *limit, cl_id node)
 {
-	struct cl_subject subject;
-
 	if (node == CL_NONE)
 		return !limit->nodes || !limit->nodes->all.count;
-	subject = cl_node_subject(&model->nodes.at[node]);
+	struct cl_subject subject = cl_node_subject(&model->nodes.at[node]);
 	return cl_selects(limit->nodes, &subject);
 }
 
-/* Sets the limit, bucket and stay. Returns false if the limit does not count the stay. */
+/* Sets the limit, limit usage and interval. False if the limit does not count the interval. */
 static bool
-choose_bucket(struct limits *limits, cl_id limit, const struct cl_stay *stay)
+choose_limit_usage(struct limits *limits, cl_id limit, const struct cl_interval *interval)
 {
-	struct cl_subject subject = cl_running_subject(cl_stay_job(limits->sweep, stay));
+	struct cl_subject subject = cl_running_subject(cl_interval_job(limits->sweep, interval));
 
 	limits->limit = &limits->sweep->model->limits.at[limit];
-	limits->stay = stay;
-	if (!covers_node(limits->sweep->model, limits->limit, stay->spot.node))
+	limits->interval = interval;
+	if (!covers_node(limits->sweep->model, limits->limit, interval->entry.node))
 		return false;
-	limits->bucket = cl_number_key(&limits->buckets, cl_pair(CL_NONE - 1, limit));
+	limits->limit_usage = cl_number_key(&limits->limit_usages, cl_pair(CL_NONE - 1, limit));
 	CL_EACH (key, limits->limit->per)
-		limits->bucket =
-			cl_number_key(&limits->buckets,
-		                      cl_pair(limits->bucket, cl_subject_value(&subject, *key)));
+		limits->limit_usage = cl_number_key(
+			&limits->limit_usages,
+			cl_pair(limits->limit_usage, cl_subject_value(&subject, *key)));
 	return true;
 }
 
 static void
 charge_hours(struct limits *limits, uint64_t key, cl_sum change)
 {
-	const struct cl_stay *stay = limits->stay;
-	cl_time limit = cl_stay_job(limits->sweep, stay)->time_limit;
-	cl_time end = stay->phase == CL_PAST ? cl_after(stay->when.start, limit) : stay->when.end;
+	const struct cl_interval *interval = limits->interval;
+	cl_time limit = cl_interval_job(limits->sweep, interval)->time_limit;
+	cl_time end = interval->phase == CL_PAST ? cl_after(interval->when.start, limit)
+	                                         : interval->when.end;
 	cl_sum product;
 
-	if (!stay->placement)
+	if (!interval->placement)
 		end = limit;
 	if (end == CL_FOREVER ||
 	    __builtin_mul_overflow(change, (cl_sum)end * (1 << 24), &product)) {
@@ -80,15 +79,15 @@ charge_hours(struct limits *limits, uint64_t key, cl_sum change)
 		return;
 	}
 	cl_counts_add(&limits->ends, key, change * end);
-	if (stay->placement)
+	if (interval->placement)
 		cl_counts_add(&limits->rate, key, change);
 }
 
 static void
-charge_bucket(void *context, size_t resource, cl_sum change)
+charge_limit_usage(void *context, size_t resource, cl_sum change)
 {
 	struct limits *limits = context;
-	uint64_t key = cl_pair(limits->bucket, (uint32_t)resource);
+	uint64_t key = cl_pair(limits->limit_usage, (uint32_t)resource);
 
 	if (resource != CL_NODES && cl_amount_or(limits->limit->max, resource, -1) >= 0)
 		cl_counts_add(&limits->used, key, change);
@@ -96,44 +95,47 @@ charge_bucket(void *context, size_t resource, cl_sum change)
 		charge_hours(limits, key, change);
 }
 
-/* Counts a stay in or out, and says whether it was the first in or the last out. */
+/* Counts an interval in or out, and says whether it was the first in or the last out. */
 static bool
-turns(struct cl_counts *counts, uint64_t key, int sign)
+crosses_zero(struct cl_counts *counts, uint64_t key, int sign)
 {
 	return cl_counts_add(counts, key, sign) == (sign > 0);
 }
 
 static void
-count_limits(struct cl_sweep *sweep, void *state, const struct cl_turn *turn)
+count_limits(struct cl_sweep *sweep, void *state, const struct cl_endpoint *endpoint)
 {
 	struct limits *limits = state;
-	cl_ids matches = cl_matcher_find(&limits->matcher, turn->job);
-	cl_id node = turn->stay->spot.node;
+	cl_ids matches = cl_matcher_find(&limits->matcher, endpoint->job);
+	cl_id node = endpoint->interval->entry.node;
 
-	(void)sweep;
 	CL_EACH (match, matches) {
-		struct cl_turn here = *turn;
+		struct cl_endpoint here = *endpoint;
 
-		if (!choose_bucket(limits, *match, turn->stay))
+		if (!choose_limit_usage(limits, *match, endpoint->interval))
 			continue;
-		here.turns_job =
-			turns(&limits->stays, cl_pair(limits->bucket, turn->stay->job), turn->sign);
-		cl_counts_add(&limits->running, limits->bucket, here.turns_job ? turn->sign : 0);
-		cl_each_charge(&here, charge_bucket, limits);
-		if (turn->turns_node)
-			charge_bucket(limits, CL_NODES, turn->sign * CL_UNIT);
+		here.toggles_job = crosses_zero(
+			&limits->intervals, cl_pair(limits->limit_usage, endpoint->interval->job),
+			endpoint->sign);
+		cl_counts_add(&limits->running, limits->limit_usage,
+		              here.toggles_job ? endpoint->sign : 0);
+		cl_each_charge(&here, charge_limit_usage, limits);
+		if (endpoint->toggles_node)
+			charge_limit_usage(limits, CL_NODES, endpoint->sign * CL_UNIT);
 		if (node != CL_NONE && cl_amount_or(limits->limit->max, CL_NODES, -1) >= 0 &&
-		    turns(&limits->on_node, cl_pair(limits->bucket, node), turn->sign))
-			cl_counts_add(&limits->used, cl_pair(limits->bucket, CL_NODES),
-			              turn->sign * CL_UNIT);
+		    crosses_zero(&limits->on_node, cl_pair(limits->limit_usage, node),
+		                 endpoint->sign))
+			cl_counts_add(&limits->used, cl_pair(limits->limit_usage, CL_NODES),
+			              endpoint->sign * CL_UNIT);
 	}
 }
 
-/* "its jobs", with the labels that set the bucket apart, and then the verb. */
+/* "its jobs", with the labels that set the limit usage apart, and then the verb. */
 static const char *
-name_bucket(struct limits *limits, const char *verb)
+name_limit_usage(struct limits *limits, const char *verb)
 {
-	struct cl_subject subject = cl_running_subject(cl_stay_job(limits->sweep, limits->stay));
+	struct cl_subject subject =
+		cl_running_subject(cl_interval_job(limits->sweep, limits->interval));
 
 	cl_text_clear(&limits->lead);
 	cl_text_puts(&limits->lead, "its jobs");
@@ -146,26 +148,26 @@ name_bucket(struct limits *limits, const char *verb)
 }
 
 static struct cl_fault
-bucket_fault(const struct limits *limits, const char *rule, size_t resource)
+limit_usage_fault(const struct limits *limits, const char *rule, size_t resource)
 {
 	return (struct cl_fault){ "limit", limits->limit->name, rule,
-		                  cl_pair(limits->bucket, (uint32_t)resource), false };
+		                  cl_pair(limits->limit_usage, (uint32_t)resource), false };
 }
 
 static void
 judge_hours(struct limits *limits, size_t resource, cl_qty most)
 {
-	uint64_t key = cl_pair(limits->bucket, (uint32_t)resource);
-	struct cl_fault fault = bucket_fault(limits, "max_hours", resource);
+	uint64_t key = cl_pair(limits->limit_usage, (uint32_t)resource);
+	struct cl_fault fault = limit_usage_fault(limits, "max_hours", resource);
 	cl_sum left = cl_counts_get(&limits->ends, key) -
 	              cl_counts_get(&limits->rate, key) * limits->sweep->time;
 
 	if (cl_counts_get(&limits->endless, key) > 0)
-		cl_fault(limits->sweep, limits->stay, fault, "%s %s with no time limit",
-		         name_bucket(limits, "hold"), cl_resource_name(resource));
+		cl_fault(limits->sweep, limits->interval, fault, "%s %s with no time limit",
+		         name_limit_usage(limits, "hold"), cl_resource_name(resource));
 	else if (left > (cl_sum)most * CL_HOUR)
-		cl_fault_amount(limits->sweep, limits->stay, fault, resource,
-		                name_bucket(limits, "have still to use, in hours,"),
+		cl_fault_amount(limits->sweep, limits->interval, fault, resource,
+		                name_limit_usage(limits, "have still to use, in hours,"),
 		                (left + CL_HOUR - 1) / CL_HOUR, "its max_hours", most);
 }
 
@@ -175,12 +177,13 @@ judge_resource(void *context, size_t resource, cl_sum change)
 	struct limits *limits = context;
 	cl_qty most = cl_amount_or(limits->limit->max, resource, CL_UNLIMITED);
 	cl_qty hours = cl_amount_or(limits->limit->max_hours, resource, CL_UNLIMITED);
-	cl_sum used = cl_counts_get(&limits->used, cl_pair(limits->bucket, (uint32_t)resource));
+	cl_sum used =
+		cl_counts_get(&limits->used, cl_pair(limits->limit_usage, (uint32_t)resource));
 
-	(void)change;
 	if (most != CL_UNLIMITED && used > most)
-		cl_fault_amount(limits->sweep, limits->stay, bucket_fault(limits, "max", resource),
-		                resource, name_bucket(limits, "hold"), used, "its max", most);
+		cl_fault_amount(limits->sweep, limits->interval,
+		                limit_usage_fault(limits, "max", resource), resource,
+		                name_limit_usage(limits, "hold"), used, "its max", most);
 	if (hours != CL_UNLIMITED)
 		judge_hours(limits, resource, hours);
 }
@@ -190,41 +193,44 @@ static void
 judge_admitted_nodes(struct limits *limits, const struct cl_job *job)
 {
 	cl_qty most = cl_amount_or(limits->limit->max, CL_NODES, CL_UNLIMITED);
-	cl_sum need = (cl_sum)cl_nodes_at_least(job, limits->stay->spot.tasks) * CL_UNIT;
+	cl_sum need = (cl_sum)cl_nodes_at_least(job, limits->interval->entry.tasks) * CL_UNIT;
 
 	if (most != CL_UNLIMITED && need > most)
-		cl_fault_amount(limits->sweep, limits->stay, bucket_fault(limits, "max", CL_NODES),
-		                CL_NODES, name_bucket(limits, "need"), need, "its max", most);
+		cl_fault_amount(limits->sweep, limits->interval,
+		                limit_usage_fault(limits, "max", CL_NODES), CL_NODES,
+		                name_limit_usage(limits, "need"), need, "its max", most);
 }
 
-/* The tasks and distinct nodes of the stay's whole placement that the limit covers. */
+/* The tasks and distinct nodes of the interval's whole placement that the limit covers. */
 static void
 measure_job(const struct limits *limits, int64_t *tasks, int64_t *nodes)
 {
 	struct cl_map seen = { 0 };
 
 	*tasks = 0;
-	if (!limits->stay->placement && covers_node(limits->sweep->model, limits->limit, CL_NONE))
-		*tasks = limits->stay->spot.tasks;
-	if (limits->stay->placement)
-		CL_EACH (spot, *limits->stay->placement)
-			if (covers_node(limits->sweep->model, limits->limit, spot->node)) {
-				*tasks += spot->tasks;
-				cl_map_put(&seen, spot->node);
+	if (!limits->interval->placement &&
+	    covers_node(limits->sweep->model, limits->limit, CL_NONE))
+		*tasks = limits->interval->entry.tasks;
+	if (limits->interval->placement)
+		CL_EACH (entry, *limits->interval->placement)
+			if (covers_node(limits->sweep->model, limits->limit, entry->node)) {
+				*tasks += entry->tasks;
+				cl_map_put(&seen, entry->node);
 			}
-	*nodes = limits->stay->placement
+	*nodes = limits->interval->placement
 	                 ? (int64_t)seen.count
-	                 : cl_nodes_at_least(cl_stay_job(limits->sweep, limits->stay), *tasks);
+	                 : cl_nodes_at_least(cl_interval_job(limits->sweep, limits->interval),
+	                                     *tasks);
 	cl_map_free(&seen);
 }
 
 static cl_sum
 amount_held(const struct cl_job *job, size_t resource, int64_t tasks, int64_t nodes)
 {
-	cl_qty each = cl_amount_or(job->size->requests, resource, 0);
+	cl_qty each = cl_amount_or(job->request->requests, resource, 0);
 
 	return (cl_sum)tasks * (resource == CL_PODS && !each ? CL_UNIT : each) +
-	       (cl_sum)nodes * cl_amount_or(job->size->node_requests, resource,
+	       (cl_sum)nodes * cl_amount_or(job->request->node_requests, resource,
 	                                    resource == CL_NODES ? CL_UNIT : 0);
 }
 
@@ -237,14 +243,14 @@ judge_job_size(struct limits *limits, const struct cl_job *job)
 	CL_EACH (most, limits->limit->max_per_job) {
 		size_t resource = most->resource;
 		cl_sum used = amount_held(job, resource, tasks, nodes) +
-		              cl_amount_or(job->size->charges, resource, 0);
+		              cl_amount_or(job->request->charges, resource, 0);
 
 		if (!tasks || most->value == CL_UNLIMITED || used <= most->value)
 			continue;
 		cl_text_clear(&limits->lead);
 		cl_text_printf(&limits->lead, "under limit %s it holds",
 		               cl_name(limits->limit->name));
-		cl_fault_amount(limits->sweep, limits->stay,
+		cl_fault_amount(limits->sweep, limits->interval,
 		                cl_job_fault(job, "max_per_job",
 		                             cl_pair(limits->limit->name, (uint32_t)resource)),
 		                resource, limits->lead.at, used, "a max_per_job", most->value);
@@ -254,12 +260,12 @@ judge_job_size(struct limits *limits, const struct cl_job *job)
 static void
 judge_node_share(struct limits *limits, const struct cl_job *job)
 {
-	const struct cl_stay *stay = limits->stay;
-	int64_t tasks = stay->placement ? 0 : 1;
+	const struct cl_interval *interval = limits->interval;
+	int64_t tasks = interval->placement ? 0 : 1;
 
-	if (stay->placement)
-		CL_EACH (spot, *stay->placement)
-			tasks += spot->node == stay->spot.node ? spot->tasks : 0;
+	if (interval->placement)
+		CL_EACH (entry, *interval->placement)
+			tasks += entry->node == interval->entry.node ? entry->tasks : 0;
 	CL_EACH (most, limits->limit->max_per_node) {
 		cl_sum used = amount_held(job, most->resource, tasks, 1);
 
@@ -269,7 +275,7 @@ judge_node_share(struct limits *limits, const struct cl_job *job)
 		cl_text_printf(&limits->lead, "under limit %s one node's share holds",
 		               cl_name(limits->limit->name));
 		cl_fault_amount(
-			limits->sweep, stay,
+			limits->sweep, interval,
 			cl_job_fault(job, "max_per_node",
 		                     cl_pair(limits->limit->name, (uint32_t)most->resource)),
 			most->resource, limits->lead.at, used, "a max_per_node", most->value);
@@ -279,16 +285,17 @@ judge_node_share(struct limits *limits, const struct cl_job *job)
 static void
 judge_minimum(struct limits *limits, const struct cl_job *job)
 {
-	int64_t most = job->terms->max_per_node, fewest = most ? (job->tasks + most - 1) / most : 1;
+	int64_t most = job->constraints->max_per_node,
+		fewest = most ? (job->tasks + most - 1) / most : 1;
 
 	CL_EACH (least, limits->limit->min_per_job) {
 		size_t resource = least->resource;
 		cl_sum asked = amount_held(job, resource, job->tasks,
 		                           resource == CL_NODES ? job->tasks : fewest) +
-		               cl_amount_or(job->size->charges, resource, 0);
+		               cl_amount_or(job->request->charges, resource, 0);
 
 		if (asked < least->value)
-			cl_fault(limits->sweep, limits->stay,
+			cl_fault(limits->sweep, limits->interval,
 			         cl_job_fault(job, "min_per_job",
 			                      cl_pair(limits->limit->name, (uint32_t)resource)),
 			         "it asks for less %s than the min_per_job of limit %s",
@@ -299,32 +306,31 @@ judge_minimum(struct limits *limits, const struct cl_job *job)
 static void
 judge_time(struct limits *limits, const struct cl_job *job)
 {
-	struct cl_text *words;
-
 	if (job->time_limit <= limits->limit->max_time)
 		return;
-	words = cl_fault_begin(limits->sweep, cl_job_fault(job, "max_time", limits->limit->name));
+	struct cl_text *words =
+		cl_fault_begin(limits->sweep, cl_job_fault(job, "max_time", limits->limit->name));
 	if (!words)
 		return;
 	cl_text_puts(words, "its time limit is ");
 	cl_text_duration(words, job->time_limit);
 	cl_text_printf(words, ", and limit %s allows ", cl_name(limits->limit->name));
 	cl_text_duration(words, limits->limit->max_time);
-	cl_fault_end(limits->sweep, limits->stay);
+	cl_fault_end(limits->sweep, limits->interval);
 }
 
 static void
-judge_limits(struct cl_sweep *sweep, void *state, const struct cl_stay *stay)
+judge_limits(struct cl_sweep *sweep, void *state, const struct cl_interval *interval)
 {
-	struct cl_turn whole = { stay, cl_stay_job(sweep, stay), 1, true, true };
+	struct cl_endpoint whole = { interval, cl_interval_job(sweep, interval), 1, true, true };
 	struct limits *limits = state;
 	cl_ids matches = cl_matcher_find(&limits->matcher, whole.job);
 
 	CL_EACH (match, matches) {
-		bool counted = choose_bucket(limits, *match, stay);
-		int64_t running = (int64_t)cl_counts_get(&limits->running, limits->bucket);
+		bool counted = choose_limit_usage(limits, *match, interval);
+		int64_t running = (int64_t)cl_counts_get(&limits->running, limits->limit_usage);
 
-		if (stay->leads && limits->limit->max_per_job.count)
+		if (interval->leads && limits->limit->max_per_job.count)
 			judge_job_size(limits, whole.job);
 		if (!counted)
 			continue;
@@ -333,12 +339,12 @@ judge_limits(struct cl_sweep *sweep, void *state, const struct cl_stay *stay)
 		judge_node_share(limits, whole.job);
 		judge_minimum(limits, whole.job);
 		if (running > limits->limit->max_running)
-			cl_fault(sweep, stay, bucket_fault(limits, "max_running", 0),
+			cl_fault(sweep, interval, limit_usage_fault(limits, "max_running", 0),
 			         "%s %" PRId64 ", and it allows %" PRId64,
-			         name_bucket(limits, "number"), running,
+			         name_limit_usage(limits, "number"), running,
 			         limits->limit->max_running);
 		cl_each_charge(&whole, judge_resource, limits);
-		if (stay->placement)
+		if (interval->placement)
 			judge_resource(limits, CL_NODES, CL_UNIT);
 		else
 			judge_admitted_nodes(limits, whole.job);
@@ -349,14 +355,14 @@ static void
 close_limits(void *state)
 {
 	struct limits *limits = state;
-	struct cl_counts *all[] = { &limits->stays,  &limits->on_node, &limits->running,
-		                    &limits->used,   &limits->rate,    &limits->ends,
+	struct cl_counts *all[] = { &limits->intervals, &limits->on_node, &limits->running,
+		                    &limits->used,      &limits->rate,    &limits->ends,
 		                    &limits->endless };
 
 	for (size_t i = 0; i < CL_COUNT(all); i++)
 		cl_counts_free(all[i]);
 	cl_matcher_free(&limits->matcher);
-	cl_map_free(&limits->buckets);
+	cl_map_free(&limits->limit_usages);
 	cl_text_free(&limits->lead);
 }
 

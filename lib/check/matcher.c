@@ -1,5 +1,4 @@
-#include "check/matcher.h"
-
+/* Finds which of many selectors match a job, without trying them all. Zeroed means empty. */
 #include "check/sweep.h"
 
 struct cl_subject
@@ -33,9 +32,8 @@ anchor_of(const struct cl_selector *selector)
 static void
 note_pseudo(struct cl_matcher *matcher, cl_sym key)
 {
-	CL_EACH (known, matcher->pseudo)
-		if (*known == key)
-			return;
+	if (CL_ANY(known, matcher->pseudo, *known == key))
+		return;
 	CL_PUSH(matcher->pseudo, key);
 }
 
@@ -54,10 +52,9 @@ cl_matcher_add(struct cl_matcher *matcher, const struct cl_selector *selector)
 		note_pseudo(matcher, anchor->key);
 	CL_EACH (value, anchor->values) {
 		cl_id number = cl_number_key(&matcher->by_label, cl_pair(anchor->key, *value));
-		cl_id_vec *list;
 
 		CL_EXTEND(matcher->lists, (size_t)number + 1);
-		list = &matcher->lists.at[number];
+		cl_id_vec *list = &matcher->lists.at[number];
 		if (!list->count || list->at[list->count - 1] != id)
 			CL_PUSH(*list, id);
 	}
@@ -81,12 +78,6 @@ try_label(struct cl_matcher *matcher, cl_sym key, cl_sym value, const struct cl_
 		try_list(matcher, &matcher->lists.at[*number - 1], subject);
 }
 
-static int
-compare_ids(const void *a, const void *b)
-{
-	return CL_COMPARE(*(const cl_id *)a, *(const cl_id *)b);
-}
-
 cl_ids
 cl_matcher_find(struct cl_matcher *matcher, const struct cl_job *job)
 {
@@ -99,7 +90,7 @@ cl_matcher_find(struct cl_matcher *matcher, const struct cl_job *job)
 			try_label(matcher, label->key, label->value, &subject);
 	CL_EACH (key, matcher->pseudo)
 		try_label(matcher, *key, cl_subject_value(&subject, *key), &subject);
-	CL_SORT(matcher->found, compare_ids);
+	CL_SORT(matcher->found, cl_id_compare);
 	return CL_IDS(matcher->found);
 }
 

@@ -1,14 +1,14 @@
 /*
- * The tenant tree. A tenant has a pool for each flavor and resource that it or a descendant lists.
- * A pool's total is its own quota and what its children lend; use above what a pool keeps for
- * itself is charged to its parent's.
+ * The tenant tree. A tenant has a quota node for each flavor and resource that it or a descendant
+ * lists. A quota node's total is its own quota and what its children lend; use above what a quota
+ * node keeps for itself is charged to its parent's.
  */
 #include "check/sweep.h"
 
 #define PLENTY ((cl_sum)1 << 100)
 
-struct pool {
-	cl_id tenant, parent; /* parent is a pool */
+struct quota_node {
+	cl_id tenant, parent; /* parent is a quota node */
 	cl_sym flavor;
 	size_t resource;
 	size_t children; /* whose loans are not yet in total */
@@ -18,24 +18,21 @@ struct pool {
 struct quotas {
 	const struct cl_model *model;
 	struct cl_map kinds;   /* a number for each flavor and resource */
-	struct cl_map numbers; /* a pool's, plus 1, by tenant and kind */
-	CL_VEC(struct pool) pools;
+	struct cl_map numbers; /* a quota node's, plus 1, by tenant and kind */
+	CL_VEC(struct quota_node) quota_nodes;
 	cl_id tenant; /* the one being charged or judged, and in which flavor */
 	cl_sym flavor;
 	struct cl_sweep *sweep;
-	const struct cl_stay *stay;
+	const struct cl_interval *interval;
 };
 
 static const struct cl_flavor *
 flavor_named(const struct cl_tenant *tenant, cl_sym name)
 {
-	CL_EACH (flavor, tenant->flavors)
-		if (flavor->name == name)
-			return flavor;
-	return NULL;
+	return CL_FIND(flavor, tenant->flavors, flavor->name == name);
 }
 
-/* The pool's entry in one of its tenant's maps, or CL_UNSET. */
+/* The quota node's entry in one of its tenant's maps, or CL_UNSET. */
 static cl_qty
 allowance_of(const struct cl_allowance *allowance, size_t resource)
 {
@@ -44,15 +41,16 @@ allowance_of(const struct cl_allowance *allowance, size_t resource)
 	return cl_amount_or(allowance->listed, resource, counted ? CL_UNSET : allowance->rest);
 }
 
-/* NULL if the tenant does not list the pool's flavor. */
+/* NULL if the tenant does not list the quota node's flavor. */
 static const struct cl_quota *
-terms_of(const struct quotas *quotas, const struct pool *pool)
+quota_of(const struct quotas *quotas, const struct quota_node *quota_node)
 {
 	const struct cl_tenant *tenant =
-		cl_model_record(quotas->model, CL_KIND_TENANT, pool->tenant);
-	const struct cl_flavor *flavor = pool->flavor ? flavor_named(tenant, pool->flavor) : NULL;
+		cl_model_record(quotas->model, CL_KIND_TENANT, quota_node->tenant);
+	const struct cl_flavor *flavor =
+		quota_node->flavor ? flavor_named(tenant, quota_node->flavor) : NULL;
 
-	return flavor ? &flavor->quota : pool->flavor ? NULL : &tenant->quota;
+	return flavor ? &flavor->quota : quota_node->flavor ? NULL : &tenant->quota;
 }
 
 static uint64_t *
@@ -63,29 +61,29 @@ slot_of(struct quotas *quotas, cl_id tenant, cl_sym flavor, size_t resource)
 	return cl_map_put(&quotas->numbers, cl_pair(tenant, kind));
 }
 
-/* Gives the tenant and its ancestors a pool, and adds the tenant's own quota. */
+/* Gives the tenant and its ancestors a quota node, and adds the tenant's own quota. */
 static void
-add_pools(struct quotas *quotas, cl_id tenant, cl_sym flavor, size_t resource, cl_qty own)
+add_quota_nodes(struct quotas *quotas, cl_id tenant, cl_sym flavor, size_t resource, cl_qty own)
 {
 	cl_id child = CL_NONE;
 
 	for (bool known = false; tenant != CL_NONE && !known;
 	     tenant = quotas->model->tenants.at[tenant].parent) {
 		uint64_t *slot = slot_of(quotas, tenant, flavor, resource);
-		cl_id id = (cl_id)(*slot ? *slot - 1 : quotas->pools.count);
+		cl_id id = (cl_id)(*slot ? *slot - 1 : quotas->quota_nodes.count);
 
 		known = *slot != 0;
 		if (!known)
-			CL_PUSH(quotas->pools, (struct pool){ .tenant = tenant,
-			                                      .parent = CL_NONE,
-			                                      .flavor = flavor,
-			                                      .resource = resource });
+			CL_PUSH(quotas->quota_nodes, (struct quota_node){ .tenant = tenant,
+			                                                  .parent = CL_NONE,
+			                                                  .flavor = flavor,
+			                                                  .resource = resource });
 		*slot = (uint64_t)id + 1;
 		if (child == CL_NONE) {
-			quotas->pools.at[id].total = own == CL_UNLIMITED ? PLENTY : own;
+			quotas->quota_nodes.at[id].total = own == CL_UNLIMITED ? PLENTY : own;
 		} else {
-			quotas->pools.at[child].parent = id;
-			quotas->pools.at[id].children++;
+			quotas->quota_nodes.at[child].parent = id;
+			quotas->quota_nodes.at[id].children++;
 		}
 		child = id;
 	}
@@ -96,32 +94,33 @@ add_quota(struct quotas *quotas, cl_id tenant, cl_sym flavor, const struct cl_al
 {
 	if (quota->rest == CL_UNSET) {
 		CL_EACH (amount, quota->listed)
-			add_pools(quotas, tenant, flavor, amount->resource, amount->value);
+			add_quota_nodes(quotas, tenant, flavor, amount->resource, amount->value);
 		return;
 	}
 	for (size_t resource = 0; resource < cl_resource_count(); resource++)
 		if (allowance_of(quota, resource) != CL_UNSET)
-			add_pools(quotas, tenant, flavor, resource, allowance_of(quota, resource));
+			add_quota_nodes(quotas, tenant, flavor, resource,
+			                allowance_of(quota, resource));
 }
 
-/* Settles a pool that has all its children's loans, and each ancestor that then has too. */
+/* Settles a quota node that has all its children's loans, and each ancestor that then has too. */
 static void
-lend_upward(struct quotas *quotas, struct pool *pool)
+lend_upward(struct quotas *quotas, struct quota_node *quota_node)
 {
-	while (pool->children == 0) {
-		const struct cl_quota *terms = terms_of(quotas, pool);
-		cl_qty lend = terms ? allowance_of(&terms->lend, pool->resource) : CL_UNSET;
-		struct pool *parent;
+	while (quota_node->children == 0) {
+		const struct cl_quota *quota = quota_of(quotas, quota_node);
+		cl_qty lend = quota ? allowance_of(&quota->lend, quota_node->resource) : CL_UNSET;
 
-		pool->children = SIZE_MAX;
+		quota_node->children = SIZE_MAX;
 		if (lend != CL_UNSET && lend != CL_UNLIMITED)
-			pool->kept = CL_MAX(pool->total - lend, 0);
-		if (pool->parent == CL_NONE)
+			quota_node->kept = CL_MAX(quota_node->total - lend, 0);
+		if (quota_node->parent == CL_NONE)
 			return;
-		parent = &quotas->pools.at[pool->parent];
-		parent->total = CL_MIN(parent->total + pool->total - pool->kept, PLENTY);
+		struct quota_node *parent = &quotas->quota_nodes.at[quota_node->parent];
+		parent->total =
+			CL_MIN(parent->total + quota_node->total - quota_node->kept, PLENTY);
 		parent->children--;
-		pool = parent;
+		quota_node = parent;
 	}
 }
 
@@ -141,50 +140,51 @@ open_quotas(struct cl_sweep *sweep, void *state)
 			add_quota(quotas, id, flavor->name, &flavor->quota.quota);
 		any |= tenant->flavors.count || tenant->unmodelled.count;
 	}
-	CL_EACH (pool, quotas->pools)
-		lend_upward(quotas, pool);
-	return any || quotas->pools.count;
+	CL_EACH (quota_node, quotas->quota_nodes)
+		lend_upward(quotas, quota_node);
+	return any || quotas->quota_nodes.count;
 }
 
-/* Sets the tenant and flavor that a stay is charged to. Returns false if it has no tenant. */
+/* Sets the tenant and flavor that an interval is charged to. Returns false if it has no tenant. */
 static bool
-choose_account(struct quotas *quotas, const struct cl_stay *stay)
+choose_account(struct quotas *quotas, const struct cl_interval *interval)
 {
-	const struct cl_job *job = cl_stay_job(quotas->sweep, stay);
-	struct cl_subject node;
+	const struct cl_job *job = cl_interval_job(quotas->sweep, interval);
 
-	quotas->stay = stay;
+	quotas->interval = interval;
 	quotas->tenant = cl_model_find(quotas->model, CL_KIND_TENANT, job->owner->tenant);
-	quotas->flavor = stay->earlier ? 0 : job->flavor;
-	if (quotas->tenant == CL_NONE || job->flavor || stay->earlier || !stay->placement)
+	quotas->flavor = interval->earlier ? 0 : job->flavor;
+	if (quotas->tenant == CL_NONE || job->flavor || interval->earlier || !interval->placement)
 		return quotas->tenant != CL_NONE;
-	node = cl_node_subject(&quotas->model->nodes.at[stay->placement->at[0].node]);
+	struct cl_subject node =
+		cl_node_subject(&quotas->model->nodes.at[interval->placement->at[0].node]);
 	CL_EACH (flavor, quotas->model->tenants.at[quotas->tenant].flavors)
 		if (!quotas->flavor && cl_selects(flavor->nodes, &node))
 			quotas->flavor = flavor->name;
 	return true;
 }
 
-static struct pool *
-pool_at(const struct quotas *quotas, cl_id id)
+static struct quota_node *
+quota_node_at(const struct quotas *quotas, cl_id id)
 {
-	return id == CL_NONE ? NULL : &quotas->pools.at[id];
+	return id == CL_NONE ? NULL : &quotas->quota_nodes.at[id];
 }
 
-static struct pool *
-own_pool(struct quotas *quotas, cl_sym flavor, size_t resource)
+static struct quota_node *
+own_quota_node(struct quotas *quotas, cl_sym flavor, size_t resource)
 {
-	return pool_at(quotas, (cl_id)(*slot_of(quotas, quotas->tenant, flavor, resource) - 1));
+	return quota_node_at(quotas,
+	                     (cl_id)(*slot_of(quotas, quotas->tenant, flavor, resource) - 1));
 }
 
 static void
-charge_pool(const struct quotas *quotas, struct pool *pool, cl_sum change)
+charge_quota_node(const struct quotas *quotas, struct quota_node *quota_node, cl_sum change)
 {
-	for (; pool && change; pool = pool_at(quotas, pool->parent)) {
-		cl_sum before = CL_MAX(pool->used - pool->kept, 0);
+	for (; quota_node && change; quota_node = quota_node_at(quotas, quota_node->parent)) {
+		cl_sum before = CL_MAX(quota_node->used - quota_node->kept, 0);
 
-		pool->used += change;
-		change = CL_MAX(pool->used - pool->kept, 0) - before;
+		quota_node->used += change;
+		change = CL_MAX(quota_node->used - quota_node->kept, 0) - before;
 	}
 }
 
@@ -193,53 +193,59 @@ charge_tenant(void *context, size_t resource, cl_sum change)
 {
 	struct quotas *quotas = context;
 
-	charge_pool(quotas, own_pool(quotas, 0, resource), change);
+	charge_quota_node(quotas, own_quota_node(quotas, 0, resource), change);
 	if (quotas->flavor)
-		charge_pool(quotas, own_pool(quotas, quotas->flavor, resource), change);
+		charge_quota_node(quotas, own_quota_node(quotas, quotas->flavor, resource), change);
 }
 
 static void
-count_quotas(struct cl_sweep *sweep, void *state, const struct cl_turn *turn)
+count_quotas(struct cl_sweep *sweep, void *state, const struct cl_endpoint *endpoint)
 {
-	(void)sweep;
-	if (!choose_account(state, turn->stay))
+	if (!choose_account(state, endpoint->interval))
 		return;
-	cl_each_charge(turn, charge_tenant, state);
-	if (turn->turns_node)
-		charge_tenant(state, CL_NODES, turn->sign * CL_UNIT);
+	cl_each_charge(endpoint, charge_tenant, state);
+	if (endpoint->toggles_node)
+		charge_tenant(state, CL_NODES, endpoint->sign * CL_UNIT);
 }
 
 static void
-fault_pool(struct quotas *quotas, const struct pool *pool, cl_sum most)
+fault_quota_node(struct quotas *quotas, const struct quota_node *quota_node, cl_sum most)
 {
 	const struct cl_tenant *tenant =
-		cl_model_record(quotas->model, CL_KIND_TENANT, pool->tenant);
+		cl_model_record(quotas->model, CL_KIND_TENANT, quota_node->tenant);
 	struct cl_fault fault = { "tenant", tenant->name, "quota",
-		                  cl_pair(pool->flavor, (uint32_t)pool->resource), false };
+		                  cl_pair(quota_node->flavor, (uint32_t)quota_node->resource),
+		                  false };
 	struct cl_text lead = { 0 };
 
-	if (pool->flavor)
-		cl_text_printf(&lead, "in flavor %s ", cl_name(pool->flavor));
+	if (quota_node->flavor)
+		cl_text_printf(&lead, "in flavor %s ", cl_name(quota_node->flavor));
 	cl_text_puts(&lead, "it holds");
-	cl_fault_amount(quotas->sweep, quotas->stay, fault, pool->resource, lead.at, pool->used,
-	                pool->parent == CL_NONE ? "its quota" : "its quota and borrowing limit",
+	cl_fault_amount(quotas->sweep, quotas->interval, fault, quota_node->resource, lead.at,
+	                quota_node->used,
+	                quota_node->parent == CL_NONE ? "its quota"
+	                                              : "its quota and borrowing limit",
 	                most);
 	cl_text_free(&lead);
 }
 
-/* Use within what a pool keeps is its own affair, whatever the state of the pools above. */
+/* Use within what a quota node keeps is its own affair, whatever the state of the quota nodes
+ * above. */
 static void
-judge_pool(struct quotas *quotas, const struct pool *pool)
+judge_quota_node(struct quotas *quotas, const struct quota_node *quota_node)
 {
-	for (; pool; pool = pool->used > pool->kept ? pool_at(quotas, pool->parent) : NULL) {
-		const struct cl_quota *terms = terms_of(quotas, pool);
-		cl_qty borrow = terms ? allowance_of(&terms->borrow, pool->resource) : CL_UNSET;
+	for (; quota_node; quota_node = quota_node->used > quota_node->kept
+	                                        ? quota_node_at(quotas, quota_node->parent)
+	                                        : NULL) {
+		const struct cl_quota *quota = quota_of(quotas, quota_node);
+		cl_qty borrow =
+			quota ? allowance_of(&quota->borrow, quota_node->resource) : CL_UNSET;
 
-		if (pool->parent == CL_NONE)
+		if (quota_node->parent == CL_NONE)
 			borrow = 0;
 		if (borrow != CL_UNSET && borrow != CL_UNLIMITED &&
-		    pool->used > pool->total + borrow)
-			fault_pool(quotas, pool, pool->total + borrow);
+		    quota_node->used > quota_node->total + borrow)
+			fault_quota_node(quotas, quota_node, quota_node->total + borrow);
 	}
 }
 
@@ -248,47 +254,45 @@ judge_resource(void *context, size_t resource, cl_sum change)
 {
 	struct quotas *quotas = context;
 
-	(void)change;
-	judge_pool(quotas, own_pool(quotas, 0, resource));
+	judge_quota_node(quotas, own_quota_node(quotas, 0, resource));
 	if (quotas->flavor)
-		judge_pool(quotas, own_pool(quotas, quotas->flavor, resource));
+		judge_quota_node(quotas, own_quota_node(quotas, quotas->flavor, resource));
 }
 
 static void
 judge_flavor(struct quotas *quotas, const struct cl_tenant *tenant, const struct cl_job *job)
 {
-	const struct cl_node *node = cl_stay_node(quotas->sweep, quotas->stay);
+	const struct cl_node *node = cl_interval_node(quotas->sweep, quotas->interval);
 	const struct cl_flavor *flavor = flavor_named(tenant, quotas->flavor);
 	struct cl_fault fault = cl_job_fault(job, "flavor", 0);
-	struct cl_subject subject;
 
-	if (!node || quotas->stay->earlier || !tenant->flavors.count ||
-	    !cl_is_starting(quotas->sweep, quotas->stay))
+	if (!node || quotas->interval->earlier || !tenant->flavors.count ||
+	    !cl_is_starting(quotas->sweep, quotas->interval))
 		return;
-	subject = cl_node_subject(node);
+	struct cl_subject subject = cl_node_subject(node);
 	if (!flavor)
-		cl_fault(quotas->sweep, quotas->stay, fault,
+		cl_fault(quotas->sweep, quotas->interval, fault,
 		         "it is on node %s in no flavor of tenant %s", cl_name(node->name),
 		         cl_name(tenant->name));
 	else if (!cl_selects(flavor->nodes, &subject))
-		cl_fault(quotas->sweep, quotas->stay, fault, "node %s is not of its flavor, %s",
+		cl_fault(quotas->sweep, quotas->interval, fault, "node %s is not of its flavor, %s",
 		         cl_name(node->name), cl_name(flavor->name));
 }
 
 static void
-judge_quotas(struct cl_sweep *sweep, void *state, const struct cl_stay *stay)
+judge_quotas(struct cl_sweep *sweep, void *state, const struct cl_interval *interval)
 {
-	struct cl_turn whole = { stay, cl_stay_job(sweep, stay), 1, true, true };
+	struct cl_endpoint whole = { interval, cl_interval_job(sweep, interval), 1, true, true };
 	struct quotas *quotas = state;
-	const struct cl_tenant *tenant;
 
-	if (!choose_account(quotas, stay))
+	if (!choose_account(quotas, interval))
 		return;
-	tenant = cl_model_record(sweep->model, CL_KIND_TENANT, quotas->tenant);
+	const struct cl_tenant *tenant =
+		cl_model_record(sweep->model, CL_KIND_TENANT, quotas->tenant);
 	cl_doubt_unmodelled(sweep, "tenant", tenant->name, tenant->unmodelled);
 	judge_flavor(quotas, tenant, whole.job);
 	cl_each_charge(&whole, judge_resource, quotas);
-	if (stay->placement)
+	if (interval->placement)
 		judge_resource(quotas, CL_NODES, CL_UNIT);
 }
 
@@ -299,7 +303,7 @@ close_quotas(void *state)
 
 	cl_map_free(&quotas->kinds);
 	cl_map_free(&quotas->numbers);
-	CL_VEC_FREE(quotas->pools);
+	CL_VEC_FREE(quotas->quota_nodes);
 }
 
 const struct cl_part cl_quota_part = {

@@ -1,6 +1,5 @@
 /* Reservations keep other jobs off their nodes for a time. */
 #include "base/clock.h"
-#include "check/matcher.h"
 #include "check/sweep.h"
 
 struct reservations {
@@ -28,42 +27,42 @@ open_reservations(struct cl_sweep *sweep, void *state)
 
 /* A job that has started may yet end early, so only the time that it surely holds counts. */
 static struct cl_span
-span_to_judge(const struct cl_sweep *sweep, const struct cl_stay *stay)
+span_to_judge(const struct cl_sweep *sweep, const struct cl_interval *interval)
 {
-	struct cl_span span = stay->when;
+	struct cl_span span = interval->when;
 
-	if (stay->phase <= CL_PRESENT && !cl_is_finished(cl_stay_job(sweep, stay)))
+	if (interval->phase <= CL_PRESENT && !cl_is_finished(cl_interval_job(sweep, interval)))
 		span.end = CL_MIN(span.end, sweep->now + 1);
 	return span;
 }
 
 static void
-judge_reservations(struct cl_sweep *sweep, void *state, const struct cl_stay *stay)
+judge_reservations(struct cl_sweep *sweep, void *state, const struct cl_interval *interval)
 {
 	const struct reservations *all = state;
-	const struct cl_job *job = cl_stay_job(sweep, stay);
+	const struct cl_job *job = cl_interval_job(sweep, interval);
 	struct cl_subject subject = cl_running_subject(job);
 
-	if (!cl_stay_node(sweep, stay) || stay->leaving || job->terms->daemon)
+	if (!cl_interval_node(sweep, interval) || interval->leaving || job->constraints->daemon)
 		return;
-	CL_EACH (id, all->by_node.at[stay->spot.node]) {
+	CL_EACH (id, all->by_node.at[interval->entry.node]) {
 		const struct cl_reservation *reservation = &sweep->model->reservations.at[*id];
-		struct cl_text *words;
 
-		if (!cl_overlap(reservation->when, span_to_judge(sweep, stay)) ||
+		if (!cl_overlap(reservation->when, span_to_judge(sweep, interval)) ||
 		    (reservation->users && cl_selects(reservation->users, &subject)))
 			continue;
-		words = cl_fault_begin(sweep, cl_job_fault(job, "reservation", *id));
+		struct cl_text *words =
+			cl_fault_begin(sweep, cl_job_fault(job, "reservation", *id));
 		if (!words)
 			continue;
 		cl_text_printf(words, "it is on node %s during %s",
-		               cl_name(cl_stay_node(sweep, stay)->name),
+		               cl_name(cl_interval_node(sweep, interval)->name),
 		               cl_name(reservation->name));
 		if (reservation->when.start != CL_UNSET) {
 			cl_text_puts(words, ", which starts at ");
 			cl_text_time(words, reservation->when.start);
 		}
-		cl_fault_end(sweep, stay);
+		cl_fault_end(sweep, interval);
 	}
 }
 

@@ -5,7 +5,6 @@
  */
 #include <inttypes.h>
 
-#include "check/matcher.h"
 #include "check/sweep.h"
 
 struct domain {
@@ -15,38 +14,39 @@ struct domain {
 
 struct spread {
 	struct cl_matcher matcher;
-	struct cl_map watches;     /* a selector's number in the matcher, plus 1 */
-	CL_VEC(cl_id_vec) members; /* by watch: matching stays, of which some may have ended */
-	struct cl_map eligible;    /* how many domains, plus 1, for each way to choose them */
+	struct cl_map selector_ids; /* a selector's number in the matcher, plus 1 */
+	CL_VEC(cl_id_vec)
+	members;                /* by selector: matching intervals, of which some may have ended */
+	struct cl_map eligible; /* how many domains, plus 1, for each way to choose them */
 	struct cl_map judged;
-	cl_id *next;           /* by stay: the next one with the same terms, or 0 */
+	cl_id *next;           /* by interval: the next one with the same constraints, or 0 */
 	struct cl_map numbers; /* of the domains of the constraint being judged */
 	CL_VEC(struct domain) domains;
 };
 
-/* A constraint of the jobs with these terms. */
+/* One spread term of the jobs with these constraints. */
 struct constraint {
-	const struct cl_terms *terms;
+	const struct cl_constraints *constraints;
 	const struct cl_spread *rule;
 };
 
 static cl_id
-watch_of(struct spread *spread, const struct cl_selector *match)
+selector_id_of(struct spread *spread, const struct cl_selector *match)
 {
-	uint64_t *watch = cl_map_put(&spread->watches, (uintptr_t)match);
+	uint64_t *selector_id = cl_map_put(&spread->selector_ids, (uintptr_t)match);
 
-	if (!*watch) {
-		*watch = (uint64_t)cl_matcher_add(&spread->matcher, match) + 1;
-		CL_EXTEND(spread->members, *watch);
+	if (!*selector_id) {
+		*selector_id = (uint64_t)cl_matcher_add(&spread->matcher, match) + 1;
+		CL_EXTEND(spread->members, *selector_id);
 	}
-	return (cl_id)(*watch - 1);
+	return (cl_id)(*selector_id - 1);
 }
 
 static bool
-is_judged(const struct cl_sweep *sweep, const struct cl_stay *stay)
+is_judged(const struct cl_sweep *sweep, const struct cl_interval *interval)
 {
-	return cl_stay_node(sweep, stay) && cl_is_starting(sweep, stay) &&
-	       !(stay->phase == CL_PAST && sweep->has_lost_runs);
+	return cl_interval_node(sweep, interval) && cl_is_starting(sweep, interval) &&
+	       !(interval->phase == CL_PAST && sweep->has_lost_runs);
 }
 
 static void
@@ -54,10 +54,10 @@ link_alike(const struct cl_sweep *sweep, struct spread *spread)
 {
 	struct cl_map later = { 0 };
 
-	spread->next = cl_alloc(sweep->stays.count, sizeof(*spread->next));
-	for (size_t i = sweep->stays.count; i-- > 0;) {
-		uint64_t *next =
-			cl_map_put(&later, cl_stay_job(sweep, &sweep->stays.at[i])->terms->id);
+	spread->next = cl_calloc(sweep->intervals.count, sizeof(*spread->next));
+	for (size_t i = sweep->intervals.count; i-- > 0;) {
+		uint64_t *next = cl_map_put(
+			&later, cl_interval_job(sweep, &sweep->intervals.at[i])->constraints->id);
 
 		spread->next[i] = (cl_id)*next;
 		*next = i;
@@ -70,27 +70,27 @@ open_spread(struct cl_sweep *sweep, void *state)
 {
 	struct spread *spread = state;
 
-	CL_EACH (stay, sweep->stays)
-		if (is_judged(sweep, stay))
-			CL_EACH (rule, cl_stay_job(sweep, stay)->terms->spread)
+	CL_EACH (interval, sweep->intervals)
+		if (is_judged(sweep, interval))
+			CL_EACH (rule, cl_interval_job(sweep, interval)->constraints->spread)
 				if (!rule->soft)
-					watch_of(spread, rule->match);
+					selector_id_of(spread, rule->match);
 	if (spread->members.count)
 		link_alike(sweep, spread);
 	return spread->members.count > 0;
 }
 
 static void
-count_spread(struct cl_sweep *sweep, void *state, const struct cl_turn *turn)
+count_spread(struct cl_sweep *sweep, void *state, const struct cl_endpoint *endpoint)
 {
 	struct spread *spread = state;
-	cl_ids watches;
 
-	if (turn->sign < 0 || !cl_stay_node(sweep, turn->stay))
+	if (endpoint->sign < 0 || !cl_interval_node(sweep, endpoint->interval))
 		return;
-	watches = cl_matcher_find(&spread->matcher, turn->job);
-	CL_EACH (watch, watches)
-		CL_PUSH(spread->members.at[*watch], (cl_id)(turn->stay - sweep->stays.at));
+	cl_ids selector_ids = cl_matcher_find(&spread->matcher, endpoint->job);
+	CL_EACH (selector_id, selector_ids)
+		CL_PUSH(spread->members.at[*selector_id],
+		        (cl_id)(endpoint->interval - sweep->intervals.at));
 }
 
 /* The node's domain if the constraint counts the node, else 0. */
@@ -98,10 +98,11 @@ static cl_sym
 counted_domain(struct constraint constraint, const struct cl_node *node)
 {
 	if (!cl_node_is_up(node) ||
-	    (!constraint.rule->ignore_require && !cl_meets_require(constraint.terms, node)) ||
-	    (constraint.rule->honor_taints && cl_repelling_taint(constraint.terms, node, true)))
+	    (!constraint.rule->ignore_require && !cl_meets_require(constraint.constraints, node)) ||
+	    (constraint.rule->honor_taints &&
+	     cl_untolerated_taint_of(constraint.constraints, node, true)))
 		return 0;
-	CL_EACH (other, constraint.terms->spread)
+	CL_EACH (other, constraint.constraints->spread)
 		if (!other->soft && !cl_domain_of(node, other->by))
 			return 0;
 	return cl_domain_of(node, constraint.rule->by);
@@ -111,16 +112,16 @@ counted_domain(struct constraint constraint, const struct cl_node *node)
 static uint64_t
 eligibility_key(struct constraint constraint)
 {
-	const struct cl_terms *terms = constraint.terms;
+	const struct cl_constraints *constraints = constraint.constraints;
 	const struct cl_spread *rule = constraint.rule;
 	uint64_t key[] = {
-		rule->ignore_require ? 0 : (uintptr_t)terms->require.at,
-		rule->honor_taints ? (uintptr_t)terms->tolerate.at + 1 : 0,
+		rule->ignore_require ? 0 : (uintptr_t)constraints->require.at,
+		rule->honor_taints ? (uintptr_t)constraints->tolerate.at + 1 : 0,
 		rule->by,
 		0,
 	};
 
-	CL_EACH (other, terms->spread)
+	CL_EACH (other, constraints->spread)
 		if (!other->soft)
 			key[3] = cl_hash(key, sizeof(key)) + other->by;
 	return cl_hash(key, sizeof(key)) >> 1;
@@ -146,37 +147,36 @@ count_domains(const struct cl_model *model, struct spread *spread, struct constr
 }
 
 static bool
-came_with_batch(const struct cl_sweep *sweep, const struct cl_stay *stay)
+came_with_batch(const struct cl_sweep *sweep, const struct cl_interval *interval)
 {
-	return stay->phase == sweep->phase && stay->when.start == sweep->time;
+	return interval->phase == sweep->phase && interval->when.start == sweep->time;
 }
 
 /* Fills spread->domains, and forgets the members that have ended. */
 static void
 fill_domains(const struct cl_sweep *sweep, struct spread *spread, struct constraint constraint)
 {
-	cl_id_vec *members = &spread->members.at[watch_of(spread, constraint.rule->match)];
+	cl_id_vec *members = &spread->members.at[selector_id_of(spread, constraint.rule->match)];
 	size_t kept = 0;
 
 	cl_map_free(&spread->numbers);
 	spread->numbers = (struct cl_map){ 0 };
 	spread->domains.count = 0;
 	CL_EACH (member, *members) {
-		const struct cl_stay *stay = &sweep->stays.at[*member];
-		cl_sym name = counted_domain(constraint, cl_stay_node(sweep, stay));
-		bool same = cl_stay_job(sweep, stay)->terms == constraint.terms;
-		size_t number;
+		const struct cl_interval *interval = &sweep->intervals.at[*member];
+		cl_sym name = counted_domain(constraint, cl_interval_node(sweep, interval));
+		bool same = cl_interval_job(sweep, interval)->constraints == constraint.constraints;
 
-		if (stay->active)
+		if (interval->active)
 			members->at[kept++] = *member;
-		if (!stay->active || !name)
+		if (!interval->active || !name)
 			continue;
-		number = cl_number_key(&spread->numbers, name);
+		size_t number = cl_number_key(&spread->numbers, name);
 		CL_EXTEND(spread->domains, number + 1);
-		spread->domains.at[number].at_most += stay->spot.tasks;
-		if (!stay->leaving && !stay->gone &&
-		    (cl_came_before(sweep, stay) || (same && came_with_batch(sweep, stay))))
-			spread->domains.at[number].surely += stay->spot.tasks;
+		spread->domains.at[number].at_most += interval->entry.tasks;
+		if (!interval->leaving && !interval->gone &&
+		    (cl_came_before(sweep, interval) || (same && came_with_batch(sweep, interval))))
+			spread->domains.at[number].surely += interval->entry.tasks;
 	}
 	members->count = kept;
 }
@@ -195,59 +195,59 @@ emptiest(const struct cl_sweep *sweep, struct spread *spread, struct constraint 
 }
 
 static void
-judge_stay(struct cl_sweep *sweep, const struct spread *spread, const struct cl_stay *stay,
-           const struct cl_spread *rule, int64_t least)
+judge_interval(struct cl_sweep *sweep, const struct spread *spread,
+               const struct cl_interval *interval, const struct cl_spread *rule, int64_t least)
 {
-	const struct cl_job *job = cl_stay_job(sweep, stay);
-	const struct cl_node *node = cl_stay_node(sweep, stay);
+	const struct cl_job *job = cl_interval_job(sweep, interval);
+	const struct cl_node *node = cl_interval_node(sweep, interval);
 	struct cl_fault fault =
-		cl_job_fault(job, "spread", (uint64_t)(rule - job->terms->spread.at));
+		cl_job_fault(job, "spread", (uint64_t)(rule - job->constraints->spread.at));
 	cl_sym domain = cl_domain_of(node, rule->by);
 	const uint64_t *number = cl_map_get(&spread->numbers, domain);
 	int64_t tasks = number ? spread->domains.at[*number - 1].surely : 0;
 
 	if (!domain)
-		cl_fault(sweep, stay, fault, "node %s has no label %s", cl_name(node->name),
+		cl_fault(sweep, interval, fault, "node %s has no label %s", cl_name(node->name),
 		         cl_name(rule->by));
 	else if (tasks - least > rule->max_skew)
-		cl_fault(sweep, stay, fault,
+		cl_fault(sweep, interval, fault,
 		         "%s %s has %" PRId64 " matching tasks and the emptiest has %" PRId64
 		         ", over a max_skew of %d",
 		         rule->by ? cl_name(rule->by) : "node", cl_name(domain), tasks, least,
 		         rule->max_skew);
 }
 
-/* The first stay with these terms judges its fellows in the batch. */
+/* The first interval with these constraints judges the others like it in the batch. */
 static void
-judge_constraint(struct cl_sweep *sweep, struct spread *spread, const struct cl_stay *first,
+judge_constraint(struct cl_sweep *sweep, struct spread *spread, const struct cl_interval *first,
                  struct constraint constraint)
 {
-	int64_t least;
-
 	fill_domains(sweep, spread, constraint);
-	least = emptiest(sweep, spread, constraint);
-	for (const struct cl_stay *stay = first; stay && came_with_batch(sweep, stay);) {
-		cl_id next = spread->next[stay - sweep->stays.at];
+	int64_t least = emptiest(sweep, spread, constraint);
+	for (const struct cl_interval *interval = first;
+	     interval && came_with_batch(sweep, interval);) {
+		cl_id next = spread->next[interval - sweep->intervals.at];
 
-		if (cl_stay_node(sweep, stay) && !stay->gone &&
-		    cl_is_asked(sweep, cl_stay_job(sweep, stay)))
-			judge_stay(sweep, spread, stay, constraint.rule, least);
-		stay = next ? &sweep->stays.at[next] : NULL;
+		if (cl_interval_node(sweep, interval) && !interval->gone &&
+		    cl_is_asked(sweep, cl_interval_job(sweep, interval)))
+			judge_interval(sweep, spread, interval, constraint.rule, least);
+		interval = next ? &sweep->intervals.at[next] : NULL;
 	}
 }
 
 static void
-judge_spread(struct cl_sweep *sweep, void *state, const struct cl_stay *stay)
+judge_spread(struct cl_sweep *sweep, void *state, const struct cl_interval *interval)
 {
-	const struct cl_terms *terms = cl_stay_job(sweep, stay)->terms;
+	const struct cl_constraints *constraints = cl_interval_job(sweep, interval)->constraints;
 	struct spread *spread = state;
 
-	if (!terms->spread.count || !is_judged(sweep, stay) ||
-	    !cl_first_in_batch(sweep, &spread->judged, terms->id))
+	if (!constraints->spread.count || !is_judged(sweep, interval) ||
+	    !cl_first_in_batch(sweep, &spread->judged, constraints->id))
 		return;
-	CL_EACH (rule, terms->spread)
+	CL_EACH (rule, constraints->spread)
 		if (!rule->soft)
-			judge_constraint(sweep, spread, stay, (struct constraint){ terms, rule });
+			judge_constraint(sweep, spread, interval,
+			                 (struct constraint){ constraints, rule });
 }
 
 static void
@@ -256,7 +256,7 @@ close_spread(void *state)
 	struct spread *spread = state;
 
 	cl_matcher_free(&spread->matcher);
-	cl_map_free(&spread->watches);
+	cl_map_free(&spread->selector_ids);
 	CL_EACH (members, spread->members)
 		CL_VEC_FREE(*members);
 	CL_VEC_FREE(spread->members);

@@ -1,16 +1,13 @@
-#include "cli/child.h"
-
+/* Running a shell command as a filter. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
-#include <string.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "cli/program.h"
 
 extern char **environ;
 
@@ -83,6 +80,7 @@ spawn_shell(pid_t *pid, const char *command, int in, int out)
 
 	sigemptyset(&defaults);
 	sigaddset(&defaults, SIGPIPE);
+	cl_zone_restore();
 	posix_spawn_file_actions_init(&actions);
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setsigdefault(&attributes, &defaults);

@@ -1,7 +1,5 @@
 /* --completion: a script for bash, zsh or fish. */
-#include <string.h>
-
-#include "cli/usage.h"
+#include "cli/private.h"
 
 typedef void option_writer(struct cl_text *, const char *program, const struct cl_option *);
 

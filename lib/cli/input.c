@@ -1,13 +1,10 @@
-#include "cli/input.h"
-
+/* Loading a command's files. */
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "check/check.h"
-#include "model/selection.h"
+#include "cli/private.h"
 #include "stream/source.h"
 
 static const char *
@@ -16,14 +13,14 @@ shown_name(const char *path)
 	return strcmp(path, "-") == 0 ? "stdin" : path;
 }
 
-static struct cl_import *
+static struct cl_load *
 begin(struct cl_command *command, const char *name, struct cl_input *input, struct cl_error *err)
 {
 	*input = (struct cl_input){ .name = name };
 	input->stream = cl_stream_open(command->lean || command->common.import.lean);
 	input->model = cl_stream_model(input->stream);
 
-	struct cl_import *load =
+	struct cl_load *load =
 		cl_load_open(input->stream, &command->common.import, &command->notes, err);
 
 	command->loading = load;
@@ -31,11 +28,13 @@ begin(struct cl_command *command, const char *name, struct cl_input *input, stru
 }
 
 static int
-finish(struct cl_command *command, struct cl_import *load, int result, struct cl_input *input,
+finish(struct cl_command *command, struct cl_load *load, int result, struct cl_input *input,
        struct cl_error *err)
 {
 	if (result == 0)
 		result = cl_load_finish(load, err);
+	if (command->verdict_fd)
+		cl_judge_in_default(command, result == 0 ? input->model : NULL);
 	if (result == 0)
 		input->totals = cl_load_totals(load);
 	command->loading = NULL;
@@ -49,7 +48,7 @@ int
 cl_command_load(struct cl_command *command, int fd, const char *name, struct cl_input *input,
                 struct cl_error *err)
 {
-	struct cl_import *load = begin(command, name, input, err);
+	struct cl_load *load = begin(command, name, input, err);
 
 	return finish(command, load, load ? cl_load_fd(load, fd, name, err) : -1, input, err);
 }
@@ -63,7 +62,7 @@ cl_input_close(struct cl_input *input)
 }
 
 static int
-load_file(struct cl_import *load, const char *path, struct cl_error *err)
+load_file(struct cl_load *load, const char *path, struct cl_error *err)
 {
 	int fd, result;
 
@@ -81,7 +80,7 @@ static int
 add_input(struct cl_command *command, const char **paths, size_t count, struct cl_error *err)
 {
 	struct cl_input input;
-	struct cl_import *load = begin(command, shown_name(paths[0]), &input, err);
+	struct cl_load *load = begin(command, shown_name(paths[0]), &input, err);
 	int result = load ? 0 : -1;
 
 	for (size_t i = 0; i < count && result == 0; i++)
@@ -104,9 +103,8 @@ resolve_jobs(struct cl_command *command, struct cl_error *err)
 		return 0;
 	CL_EACH (input, command->inputs)
 		*jobs = cl_selector_resolve(*jobs, input->model->cluster.aliases);
-	CL_EACH (input, command->inputs)
-		if (cl_selects_any(*jobs, input->model, CL_KIND_JOB))
-			return 0;
+	if (CL_ANY(input, command->inputs, cl_selects_any(*jobs, input->model, CL_KIND_JOB)))
+		return 0;
 	cl_refuse_selection(*jobs, command->model, CL_KIND_JOB, err);
 	return cl_error_prefix(err, "--jobs");
 }

@@ -1,11 +1,10 @@
-#include "cli/output.h"
-
+/* The ends of a command's output. Its writers are in cli/program.h. */
 #include <errno.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/version.h"
+#include "cli/private.h"
 
 void
 cl_command_say(const struct cl_command *command, const char *heading, const char *message)
@@ -22,10 +21,7 @@ cl_command_say(const struct cl_command *command, const char *heading, const char
 static bool
 was_said_upstream(const struct cl_command *command, const char *warning)
 {
-	CL_EACH (input, command->inputs)
-		if (cl_stream_has_warned(input->stream, warning))
-			return true;
-	return false;
+	return CL_ANY(input, command->inputs, cl_stream_has_warned(input->stream, warning));
 }
 
 int
@@ -122,8 +118,7 @@ cl_command_write(struct cl_command *command, const char *bytes, size_t size, str
 	if (command->output && size && !cl_sink_write(command->output, bytes, size) &&
 	    cl_command_finish_output(command, err) < 0)
 		return -1;
-	/* With no reader a generator has nothing left to do. Others may still owe an exit status.
-	 */
+	/* With no reader a generator has nothing to do. Others may still owe an exit status. */
 	if (command->unread && !command->inputs.count)
 		_exit(CL_EXIT_DONE);
 	return 0;

@@ -3,13 +3,10 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/version.h"
-#include "cli/input.h"
-#include "cli/output.h"
-#include "cli/usage.h"
+#include "cli/private.h"
 
 /*
  * The process ends with the command, so freeing a large model would only cost time. Being static,
@@ -37,7 +34,6 @@ exit_for_lack_of_memory(void)
 static void
 do_nothing(int signal_number)
 {
-	(void)signal_number;
 }
 
 static void
@@ -49,8 +45,7 @@ prepare_process(void)
 	sigaction(SIGPIPE, &survive, NULL);
 	sigaction(SIGXFSZ, &survive, NULL);
 	cl_on_out_of_memory(exit_for_lack_of_memory);
-	/* No file may take the number of a closed standard stream, and using one must still fail.
-	 */
+	/* No file may take the number of a closed standard stream, and using one must fail. */
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0)
 			open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
@@ -66,7 +61,6 @@ static int
 describe(struct cl_command *command, const struct cl_command_line *usage, struct cl_error *err)
 {
 	struct cl_text text = { 0 };
-	int result;
 
 	if (command->common.help)
 		cl_text_help(&text, usage);
@@ -75,7 +69,7 @@ describe(struct cl_command *command, const struct cl_command_line *usage, struct
 	else
 		cl_text_completion(&text, usage, (enum cl_shell)command->common.completion);
 	command->common.zstd = false;
-	result = cl_command_write(command, text.at, text.count, err);
+	int result = cl_command_write(command, text.at, text.count, err);
 	cl_text_free(&text);
 	return result;
 }
@@ -94,6 +88,9 @@ settle_options(struct cl_command *command, struct cl_error *err)
 	common->import.max_records = common->max_records / CL_UNIT;
 	common->import.max_bytes = common->max_input / CL_UNIT;
 	common->import.format = common->format < 0 ? NULL : cl_load_format((size_t)common->format);
+	common->has_like = common->like >= 0;
+	common->like = CL_MAX(common->like, 0);
+	common->check |= program->judges;
 	command->named_files = command->files.count > 0;
 	if (!command->named_files)
 		CL_PUSH(command->files, "-");
@@ -106,7 +103,8 @@ execute(struct cl_command *command, int argc, char *argv[], struct cl_error *err
 	const struct cl_program *program = command->program;
 	struct cl_command_line usage = { program,
 		                         { { program->options, command->config },
-		                           { cl_common_options, &command->common } } };
+		                           { cl_common_options(program->takes),
+		                             &command->common } } };
 
 	if (cl_options_parse(usage.sets, CL_OPTION_SETS, argc, argv, &command->files,
 	                     &command->given, err) < 0)
@@ -115,6 +113,8 @@ execute(struct cl_command *command, int argc, char *argv[], struct cl_error *err
 		return describe(command, &usage, err);
 	if (settle_options(command, err) < 0 || cl_command_read(command, err) < 0)
 		return -1;
+	if (command->common.check)
+		cl_remember_input(command);
 	/* Warnings about the input come before work that may take long. */
 	if (cl_command_flush_notes(command, err) < 0 ||
 	    program->run(command, command->config, err) < 0)
@@ -134,12 +134,15 @@ cl_program_main(const struct cl_program *program, int argc, char *argv[])
 	command->program = program;
 	prepare_process();
 	command->common = (struct cl_common){
+		.like = -1,
 		.format = -1,
 		.max_records = CL_DEFAULT_MAX_RECORDS * CL_UNIT,
 		.max_input = CL_DEFAULT_MAX_BYTES * CL_UNIT,
-		.import.now = CL_UNSET,
+		.import = { .now = CL_UNSET,
+		            .keeps_default = cl_fork_for_default,
+		            .context = command },
 	};
-	command->config = cl_alloc(1, program->config_size);
+	command->config = cl_calloc(1, program->config_size);
 	if (program->defaults)
 		memcpy(command->config, program->defaults, program->config_size);
 	cl_notes_open(&command->notes, program->name);
@@ -149,6 +152,7 @@ cl_program_main(const struct cl_program *program, int argc, char *argv[])
 		cl_command_spoil_output(command);
 		return CL_EXIT_ERROR;
 	}
-	return program->judges || command->common.check ? statuses[command->notes.answer]
-	                                                : CL_EXIT_DONE;
+	return command->common.check && !wants_description(&command->common)
+	               ? statuses[cl_command_verdict(command)]
+	               : CL_EXIT_DONE;
 }

@@ -2,18 +2,21 @@
  * What every command shares: options, loading, diagnostics, output and the exit status. A stage
  * needs only cl_filter_main. Any other tool describes itself in a struct cl_program.
  */
-#ifndef CL_CLI_PROGRAM_H
-#define CL_CLI_PROGRAM_H
+#pragma once
 
-#include "import/load.h"
-#include "stages/stage.h"
+#include "cycle/registry.h"
+#include "load/load.h"
 
 enum cl_status { CL_EXIT_DONE, CL_EXIT_NO, CL_EXIT_ERROR, CL_EXIT_UNDECIDED };
 
-/* The options that all programs take. A program's own option of the same name hides one. */
+/* The common options that only some programs obey. The others refuse them. */
+enum cl_takes { CL_TAKES_JOBS = 1, CL_TAKES_LIKE = 2, CL_TAKES_ALL = 4, CL_TAKES_CHECK = 8 };
+
+/* The options that programs share. A program's own option of the same name hides one. */
 struct cl_common {
 	bool help, version, zstd, strict, all, check;
-	int like;                       /* enum cl_like */
+	int like; /* an index of cl_schedulers */
+	bool has_like;
 	const struct cl_selector *jobs; /* or NULL; aliases are resolved once input is loaded */
 	int completion, format;         /* indexes of the words given; see import for the format */
 	cl_qty max_records, max_input;
@@ -42,8 +45,13 @@ struct cl_command {
 	struct cl_notes notes;
 	struct cl_run run; /* see cl_command_run */
 	/* The rest is the front end's own. */
-	const struct cl_import *loading; /* or NULL */
+	const struct cl_load *loading; /* or NULL */
+	cl_id_vec emptied;             /* see struct cl_run */
 	struct cl_sink *output;
+	CL_VEC(struct cl_job_before) jobs_before; /* see cl_remember_input */
+	CL_VEC(struct cl_node) nodes_before;
+	int verdict_fd; /* in the fork of namespace.c; otherwise 0 */
+	bool fails_in_default;
 	bool streaming, unread; /* a stream is half written; the reader has gone */
 	size_t warned, told;    /* how many notes have reached standard error */
 };
@@ -60,7 +68,9 @@ struct cl_program {
 	const void *defaults;            /* its config before any option; NULL is zeroed */
 	size_t config_size;
 	enum cl_reads reads;
-	bool judges; /* the exit status gives notes.answer even without --check */
+	unsigned takes;    /* enum cl_takes */
+	bool judges;       /* the exit status gives the verdict even without --check */
+	bool judges_input; /* its no is a fault in what it read, however much is missing */
 	/*
 	 * May be NULL. Called before any input is read: it may refuse a use of the options, set
 	 * lean or common.import.lean, or change files: with none, nothing is loaded.
@@ -109,4 +119,27 @@ bool cl_output_is_terminal(void);
 /* A terminal that is not dumb, with NO_COLOR unset or empty. */
 bool cl_output_has_colour(void);
 
-#endif
+/* Fills inputs and model, then resolves --jobs, which must match a job. */
+int cl_command_read(struct cl_command *, struct cl_error *);
+/* Appends a whole file of at most 16 MiB, such as a batch script. */
+int cl_read_text_file(const char *name, struct cl_text *, struct cl_error *);
+
+/*
+ * Feeds input to sh -c command and appends what it prints. It fails if the command does, outlasts
+ * the timeout (0 for none) or prints out of all proportion; its process group is then killed.
+ */
+int cl_child_filter(const char *command, const struct cl_text *input, cl_time timeout,
+                    struct cl_text *output, struct cl_error *);
+
+/* A file that several processes update. A reader, or a crash, sees the old text or the new. */
+struct cl_state_file {
+	const char *name; /* as typed */
+	char *path;       /* with links resolved */
+	int fd;           /* to read; it holds the lock */
+};
+
+/* Waits for the lock. The file is to be unlocked whatever the result. */
+int cl_state_file_lock(struct cl_state_file *, const char *name, struct cl_error *);
+/* Writes, syncs and renames. The file keeps its permissions, and stays compressed if it was. */
+int cl_state_file_replace(const struct cl_state_file *, struct cl_stream *, struct cl_error *);
+void cl_state_file_unlock(struct cl_state_file *);

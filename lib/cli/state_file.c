@@ -1,12 +1,13 @@
-#include "cli/state_file.h"
-
+/* A file that several processes update. A reader, or a crash, sees the old text or the new. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
+
+#include "cli/program.h"
 
 static int
 fail(const char *path, struct cl_error *err)
@@ -49,10 +50,45 @@ cl_state_file_lock(struct cl_state_file *file, const char *name, struct cl_error
 }
 
 static int
+write_gzip(const char *name, int fd, struct cl_stream *stream, struct cl_error *err)
+{
+	struct cl_text text = { 0 };
+	struct cl_sink *sink = cl_sink_open_memory(&text);
+	int copy = dup(fd); /* zlib closes it, and ours has yet to be synced */
+	gzFile gzip = gzdopen(copy, "wb");
+
+	cl_stream_write(stream, NULL, sink);
+	cl_sink_close(sink, err);
+	bool written = gzip && gzfwrite(text.at, 1, text.count, gzip) == text.count;
+	if (gzip ? gzclose(gzip) != Z_OK : copy >= 0 && close(copy) < 0)
+		written = false;
+	cl_text_free(&text);
+	return written ? 0 : fail(name, err);
+}
+
+/* pzstd starts with a skippable frame. */
+static bool
+is_zstd(const char magic[4])
+{
+	return memcmp(magic, "\x28\xb5\x2f\xfd", 4) == 0 ||
+	       ((magic[0] & 0xf0) == 0x50 && memcmp(magic + 1, "\x2a\x4d\x18", 3) == 0);
+}
+
+static int
+write_like(const char magic[4], const char *name, int fd, struct cl_stream *stream,
+           struct cl_error *err)
+{
+	if (memcmp(magic, "\x1f\x8b", 2) == 0)
+		return write_gzip(name, fd, stream, err);
+	struct cl_sink *sink = cl_sink_open(fd, name, is_zstd(magic));
+	cl_stream_write(stream, NULL, sink);
+	return cl_sink_close(sink, err);
+}
+
+static int
 write_new(const struct cl_state_file *file, int fd, struct cl_stream *stream, struct cl_error *err)
 {
 	char magic[4] = "";
-	struct cl_sink *sink;
 	struct stat old;
 
 	if (pread(file->fd, magic, sizeof(magic), 0) < 0 || fstat(file->fd, &old) < 0)
@@ -61,11 +97,9 @@ write_new(const struct cl_state_file *file, int fd, struct cl_stream *stream, st
 	if (fchown(fd, old.st_uid, old.st_gid) < 0 && fchown(fd, (uid_t)-1, old.st_gid) < 0 &&
 	    errno != EPERM && errno != EINVAL)
 		return fail(file->name, err);
-	if (fchmod(fd, old.st_mode & 0777) < 0)
+	if (fchmod(fd, old.st_mode & 07777) < 0)
 		return fail(file->name, err);
-	sink = cl_sink_open(fd, file->name, memcmp(magic, "\x28\xb5\x2f\xfd", sizeof(magic)) == 0);
-	cl_stream_write(stream, NULL, sink);
-	if (cl_sink_close(sink, err) < 0)
+	if (write_like(magic, file->name, fd, stream, err) < 0)
 		return -1;
 	return fsync(fd) < 0 ? fail(file->name, err) : 0;
 }

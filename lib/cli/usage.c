@@ -1,97 +1,60 @@
 /* The common options, and --help. */
-#include "cli/usage.h"
-
-#include <string.h>
-
-#define FIELD(name) .offset = offsetof(struct cl_common, name)
+#include "cli/private.h"
 
 enum { HELP_COLUMN = 28, LINE_WIDTH = 80 };
 
-static const char *const schedulers[] = { "", "kube", "slurm", NULL };
 static const char *const shells[] = { "", "bash", "zsh", "fish", NULL };
 
-const struct cl_option cl_common_options[] = {
-	{ .name = "zstd",
-	  .letter = 'z',
-	  .type = CL_OPTION_FLAG,
-	  FIELD(zstd),
-	  .unrecorded = true,
-	  .help = "compress the output with zstd" },
-	{ .name = "help",
-	  .letter = 'h',
-	  .type = CL_OPTION_FLAG,
-	  FIELD(help),
-	  .help = "show this help" },
-	{ .name = "version", .type = CL_OPTION_FLAG, FIELD(version), .help = "show the version" },
-	{ .name = "completion",
-	  .type = CL_OPTION_CHOICE,
-	  FIELD(completion),
-	  .argument = "SHELL",
-	  .choices = shells,
-	  .help = "print the completions for a shell" },
-	{ .name = "now",
-	  .type = CL_OPTION_TIME,
-	  FIELD(import.now),
-	  .argument = "TIME",
-	  .help = "the present instant, in seconds or as a date and time" },
-	{ .name = "timezone",
-	  .type = CL_OPTION_ZONE,
-	  FIELD(import.timezone),
-	  .argument = "ZONE",
-	  .help = "the zone of times that name none (default UTC)" },
-	{ .name = "strict",
-	  .type = CL_OPTION_FLAG,
-	  FIELD(strict),
-	  .help = "treat warnings as errors" },
-	{ .name = "jobs",
-	  .type = CL_OPTION_SELECTOR,
-	  FIELD(jobs),
-	  .argument = "SELECTOR",
-	  .help = "decide or report only these jobs" },
-	{ .name = "like",
-	  .type = CL_OPTION_CHOICE,
-	  FIELD(like),
-	  .argument = "SCHEDULER",
-	  .choices = schedulers,
-	  .help = "decide and word things as this scheduler does" },
-	{ .name = "all",
-	  .type = CL_OPTION_FLAG,
-	  FIELD(all),
-	  .help = "list everything, not the first few examples" },
-	{ .name = "check",
-	  .type = CL_OPTION_FLAG,
-	  FIELD(check),
-	  .help = "exit 1 if the answer is no, or 3 if it is not certain" },
-	{ .name = "input-format",
-	  .type = CL_OPTION_CHOICE,
-	  FIELD(format),
-	  .argument = "FORMAT",
-	  .choice = cl_load_format,
-	  .help = "read this format, whatever the input looks like" },
-	{ .name = "map",
-	  .type = CL_OPTION_TEXT,
-	  FIELD(import.map),
-	  .argument = "KEY=COLUMN,...",
-	  .help = "which column of a table gives which key" },
-	{ .name = "columns",
-	  .type = CL_OPTION_TEXT,
-	  FIELD(import.columns),
-	  .argument = "NAME,...",
-	  .help = "the header of a table that has none" },
-	{ .name = "max-records",
-	  .type = CL_OPTION_NUMBER,
-	  FIELD(max_records),
-	  .argument = "N",
-	  .unrecorded = true,
-	  .help = "the most records to accept (default 20M)" },
-	{ .name = "max-input",
-	  .type = CL_OPTION_NUMBER,
-	  FIELD(max_input),
-	  .argument = "BYTES",
-	  .unrecorded = true,
-	  .help = "the most input to accept, once expanded (default 16Gi)" },
+static const struct cl_option common_options[] = {
+	CL_OPT_FLAG("zstd", cl_common, zstd, "compress the output with zstd", .letter = 'z',
+	            .unrecorded = true),
+	CL_OPT_FLAG("help", cl_common, help, "show this help", .letter = 'h'),
+	CL_OPT_FLAG("version", cl_common, version, "show the version"),
+	CL_OPT(CHOICE, "completion", cl_common, completion, "SHELL",
+	       "print the completions for a shell", .choices = shells),
+	CL_OPT(TIME, "now", cl_common, import.now, "TIME",
+	       "the present instant, in seconds or as a date and time"),
+	CL_OPT(ZONE, "timezone", cl_common, import.timezone, "ZONE",
+	       "the zone of times that name none (default UTC)"),
+	CL_OPT(TEXT, "namespace", cl_common, import.namespace, "NAME",
+	       "the namespace of manifests that name none"),
+	CL_OPT_FLAG("strict", cl_common, strict, "treat warnings as errors"),
+	CL_OPT(SELECTOR, "jobs", cl_common, jobs, "SELECTOR", "decide or report only these jobs"),
+	CL_OPT(CHOICE, "like", cl_common, like, "SCHEDULER",
+	       "decide and word things as this scheduler does", .choice = cl_scheduler_name),
+	CL_OPT_FLAG("all", cl_common, all, "list everything, not the first few examples"),
+	CL_OPT_FLAG("check", cl_common, check,
+	            "exit 1 if the answer is no, or 3 if it is not certain"),
+	CL_OPT(CHOICE, "input-format", cl_common, format, "FORMAT",
+	       "read this format, whatever the input looks like", .choice = cl_load_format),
+	CL_OPT(TEXT, "map", cl_common, import.map, "KEY=COLUMN,...",
+	       "which column of a table gives which key"),
+	CL_OPT(TEXT, "columns", cl_common, import.columns, "NAME,...",
+	       "the header of a table that has none"),
+	CL_OPT(NUMBER, "max-records", cl_common, max_records, "N",
+	       "the most records to accept (default 20M)", .unrecorded = true),
+	CL_OPT(NUMBER, "max-input", cl_common, max_input, "BYTES",
+	       "the most input to accept, once expanded (default 16Gi)", .unrecorded = true),
 	{ 0 },
 };
+
+const struct cl_option *
+cl_common_options(unsigned takes)
+{
+	static const char *const optional[] = { "jobs", "like", "all", "check" };
+	static struct cl_option table[CL_COUNT(common_options)];
+	size_t count = 0;
+
+	for (const struct cl_option *option = common_options; option->name; option++) {
+		bool taken = true;
+
+		for (size_t i = 0; i < CL_COUNT(optional); i++)
+			taken &= strcmp(option->name, optional[i]) != 0 || takes >> i & 1;
+		if (taken)
+			table[count++] = *option;
+	}
+	return table;
+}
 
 /* Ends the line that starts at offset line, filling further ones from HELP_COLUMN. */
 static void

@@ -1,7 +1,6 @@
-#include "cycle/bind.h"
-
+/* Committing a cycle's decisions: to their own ledger, or to one that others also commit to. */
 #include "base/json.h"
-#include "cycle/adoption.h"
+#include "cycle/merge_private.h"
 #include "ledger/commit.h"
 #include "ledger/life.h"
 #include "rules/verify.h"
@@ -9,14 +8,12 @@
 static void
 count_start(void *context, cl_id job)
 {
-	(void)job;
 	((struct cl_bound *)context)->started++;
 }
 
 static void
 count_requeue(void *context, cl_id job)
 {
-	(void)job;
 	((struct cl_bound *)context)->requeued++;
 }
 
@@ -26,6 +23,7 @@ cl_bind(cl_ledger *ledger)
 	struct cl_bound bound = { 0 };
 
 	cl_commit(ledger, &(struct cl_commit){ cl_start_plan, count_start, count_requeue, &bound });
+	cl_commit_change(ledger);
 	return bound;
 }
 
@@ -48,10 +46,10 @@ cl_bind_only(cl_ledger *ledger, const struct cl_selector *jobs)
 }
 
 static bool
-has_leaving_hold(const cl_ledger *ledger, cl_id job)
+has_leaving_alloc(const cl_ledger *ledger, cl_id job)
 {
-	CL_EACH_JOB_HOLD (hold, ledger, job)
-		if (hold->leaving)
+	CL_EACH_JOB_ALLOC (alloc, ledger, job)
+		if (alloc->leaving)
 			return true;
 	return false;
 }
@@ -60,24 +58,24 @@ has_leaving_hold(const cl_ledger *ledger, cl_id job)
 static void
 spare(cl_ledger *deciding, cl_id id, const struct cl_job *shared)
 {
-	CL_VEC(struct cl_hold) holds = { 0 };
+	CL_VEC(struct cl_alloc) allocs = { 0 };
 	struct cl_job *job = cl_edit_job(deciding, id);
-	struct cl_rare *rare = cl_edit_rare(deciding, id);
+	struct cl_extra *extra = cl_edit_extra(deciding, id);
 
-	CL_EACH_JOB_HOLD (hold, deciding, id)
-		if (!hold->planned)
-			CL_PUSH(holds, *hold);
+	CL_EACH_JOB_ALLOC (alloc, deciding, id)
+		if (!alloc->planned)
+			CL_PUSH(allocs, *alloc);
 	cl_release_job(deciding, id, false);
 	job->state = CL_RUNNING;
 	job->end = CL_UNSET;
-	rare->evictions.count = CL_MIN(rare->evictions.count, shared->rare->evictions.count);
-	CL_EACH (hold, holds) {
-		hold->leaving = false;
-		hold->when.end = CL_MAX(cl_after(hold->when.start, job->time_limit),
-		                        deciding->now + CL_SECOND);
-		cl_take(deciding, hold);
+	extra->evictions.count = CL_MIN(extra->evictions.count, shared->extra->evictions.count);
+	CL_EACH (alloc, allocs) {
+		alloc->leaving = false;
+		alloc->when.end = CL_MAX(cl_after(alloc->when.start, job->time_limit),
+		                         deciding->now + CL_SECOND);
+		cl_take(deciding, alloc);
 	}
-	CL_VEC_FREE(holds);
+	CL_VEC_FREE(allocs);
 }
 
 static void
@@ -85,13 +83,13 @@ spare_victims(const cl_ledger *shared, cl_ledger *deciding)
 {
 	for (cl_id id = 0; id < deciding->model->jobs.count; id++) {
 		const struct cl_job *job = cl_job_at(deciding, id);
-		cl_id twin = cl_model_find(shared->model, CL_KIND_JOB, job->name);
+		cl_id remote_job = cl_model_find(shared->model, CL_KIND_JOB, job->name);
 
-		if (twin != CL_NONE && cl_twin_is_victim(job) &&
-		    cl_job_at(shared, twin)->state == CL_RUNNING &&
-		    cl_job_at(shared, twin)->attempt == job->attempt &&
-		    !has_leaving_hold(shared, twin))
-			spare(deciding, id, cl_job_at(shared, twin));
+		if (remote_job != CL_NONE && cl_remote_job_is_victim(job) &&
+		    cl_job_at(shared, remote_job)->state == CL_RUNNING &&
+		    cl_job_at(shared, remote_job)->attempt == job->attempt &&
+		    !has_leaving_alloc(shared, remote_job))
+			spare(deciding, id, cl_job_at(shared, remote_job));
 	}
 }
 
@@ -101,10 +99,11 @@ drop_failed_plans(const cl_ledger *shared, cl_ledger *deciding)
 {
 	for (cl_id id = 0; id < deciding->model->jobs.count; id++) {
 		const struct cl_job *job = cl_job_at(deciding, id);
-		cl_id twin = cl_model_find(shared->model, CL_KIND_JOB, job->name);
+		cl_id remote_job = cl_model_find(shared->model, CL_KIND_JOB, job->name);
 
-		if (job->rare->plan && twin != CL_NONE && cl_is_waiting(cl_job_at(shared, twin)) &&
-		    !cl_job_at(shared, twin)->rare->plan)
+		if (job->extra->plan && remote_job != CL_NONE &&
+		    cl_is_waiting(cl_job_at(shared, remote_job)) &&
+		    !cl_job_at(shared, remote_job)->extra->plan)
 			cl_drop_plan(deciding, id);
 	}
 }
@@ -121,10 +120,10 @@ date_admissions(cl_ledger *shared)
 	for (cl_id id = 0; id < shared->model->jobs.count; id++) {
 		const struct cl_job *job = cl_job_at(shared, id);
 
-		if (job->state == CL_QUEUED && job->rare->admitted != CL_UNSET)
-			cl_edit_rare(shared, id)->admitted = CL_UNSET;
-		if (job->state == CL_ADMITTED && job->rare->admitted == CL_UNSET) {
-			cl_edit_rare(shared, id)->admitted = shared->now;
+		if (job->state == CL_QUEUED && job->extra->admitted != CL_UNSET)
+			cl_edit_extra(shared, id)->admitted = CL_UNSET;
+		if (job->state == CL_ADMITTED && job->extra->admitted == CL_UNSET) {
+			cl_edit_extra(shared, id)->admitted = shared->now;
 			any = true;
 		}
 	}
@@ -134,11 +133,7 @@ date_admissions(cl_ledger *shared)
 static size_t
 count_plans(const struct cl_model *model)
 {
-	size_t plans = 0;
-
-	CL_EACH (job, model->jobs)
-		plans += job->rare->plan != NULL;
-	return plans;
+	return CL_SUM(size_t, job, model->jobs, job->extra->plan != NULL);
 }
 
 static void
@@ -170,7 +165,7 @@ cl_bind_shared(cl_ledger *shared, cl_ledger *deciding, struct cl_bound *bound,
 	struct cl_error unused;
 
 	cl_ledger_export(deciding);
-	cl_adopt_decisions(shared, deciding->model, &race, &unused);
+	cl_merge_decisions(shared, deciding->model, &race, &unused);
 	spare_victims(shared, deciding);
 	*bound = cl_bind(shared);
 	if (date_admissions(shared) && race.conflicts.count)

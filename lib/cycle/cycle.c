@@ -1,10 +1,6 @@
 #include "cycle/cycle.h"
 
-#include <string.h>
-
-#include "cycle/words.h"
-
-static const char *const likes[] = { "", "kube", "slurm", NULL };
+#include "base/words.h"
 
 /* The common options that mean something inside a replay. */
 static const struct cl_option step_options[] = {
@@ -12,7 +8,7 @@ static const struct cl_option step_options[] = {
 	  .type = CL_OPTION_CHOICE,
 	  .offset = offsetof(struct cl_step, like),
 	  .argument = "SCHEDULER",
-	  .choices = likes },
+	  .choice = cl_scheduler_name },
 	{ .name = "jobs",
 	  .type = CL_OPTION_SELECTOR,
 	  .offset = offsetof(struct cl_step, jobs),
@@ -29,46 +25,46 @@ configure(struct cl_step *step, const struct cl_words *words, struct cl_error *e
 	struct cl_option_set sets[] = { { stage->options, step->config }, { step_options, step } };
 	size_t first = stage->options ? 0 : 1;
 	cl_words_vec operands = { 0 };
-	int status;
 
 	if (stage->defaults)
 		memcpy(step->config, stage->defaults, stage->config_size);
-	status = cl_options_parse(sets + first, CL_COUNT(sets) - first, (int)words->argv.count,
-	                          words->argv.at, &operands, &step->given, err);
+	int status = cl_options_parse(sets + first, CL_COUNT(sets) - first, (int)words->argv.count,
+	                              words->argv.at, &operands, &step->given, err);
 	CL_EACH (operand, operands)
 		if (status == 0 && strcmp(*operand, "-") != 0)
 			status = cl_error_set(
 				err, "a stage in a cycle reads no file, such as \"%s\"", *operand);
 	CL_VEC_FREE(operands);
+	if (status == 0 && step->all && !stage->lists_examples)
+		status = cl_error_set(err, "it takes no --all");
 	return status < 0 ? cl_error_prefix(err, "%s", stage->name) : 0;
 }
 
 static int
-add_step(struct cl_cycle *cycle, const struct cl_words *words, enum cl_like like, bool last,
+add_step(struct cl_cycle *cycle, const struct cl_words *words, int like, bool last,
          struct cl_error *err)
 {
 	const struct cl_registered *known =
 		words->needs_shell ? NULL : cl_stage_find(words->argv.at[0]);
-	struct cl_step *step;
 
 	if (strcmp(words->argv.at[0], "clbind") == 0)
 		return last && words->argv.count == 1
 		               ? 0
 		               : cl_error_set(err,
 		                              "clbind: every cycle ends with it; leave it out");
-	CL_PUSH(cycle->steps, (struct cl_step){ .text = words->text, .like = (int)like });
+	CL_PUSH(cycle->steps, (struct cl_step){ .text = words->text, .like = like });
 	cycle->has_outside |= !known;
 	cycle->needs |= known ? known->needs : CL_NEEDS_ALL;
 	if (!known)
 		return 0;
-	step = &cycle->steps.at[cycle->steps.count - 1];
+	struct cl_step *step = &cycle->steps.at[cycle->steps.count - 1];
 	step->stage = known->stage;
-	step->config = cl_alloc(1, known->stage->config_size + 1);
+	step->config = cl_calloc(1, known->stage->config_size + 1);
 	return configure(step, words, err);
 }
 
 int
-cl_cycle_parse(struct cl_cycle *cycle, const char *text, enum cl_like like, struct cl_error *err)
+cl_cycle_parse(struct cl_cycle *cycle, const char *text, int like, struct cl_error *err)
 {
 	int more;
 
@@ -86,11 +82,23 @@ cl_cycle_parse(struct cl_cycle *cycle, const char *text, enum cl_like like, stru
 }
 
 void
-cl_cycle_resolve(struct cl_cycle *cycle, const struct cl_model *model)
+cl_cycle_resolve(struct cl_cycle *cycle, const struct cl_model *model, struct cl_notes *notes)
 {
-	CL_EACH (step, cycle->steps)
+	CL_EACH (step, cycle->steps) {
+		const struct cl_scheduler *scheduler = cl_schedulers[step->like];
+
+		if (!step->stage)
+			continue;
 		if (step->jobs)
 			step->jobs = cl_selector_resolve(step->jobs, model->cluster.aliases);
+		cl_announce_stage(step->stage->name, scheduler, notes);
+		if (scheduler->audit && !strcmp(step->stage->name, scheduler->stage)) {
+			void *config = scheduler->open(model);
+
+			scheduler->audit(config, true, notes);
+			scheduler->close(config);
+		}
+	}
 }
 
 void
@@ -114,7 +122,7 @@ cl_step_run(const struct cl_step *step, struct cl_run run, struct cl_error *err)
 {
 	run.all = step->all;
 	run.jobs = step->jobs;
-	run.ledger->like = (enum cl_like)step->like;
+	cl_placer_use(run.placer, cl_schedulers[step->like]);
 	return step->stage->run(&run, step->config, err);
 }
 

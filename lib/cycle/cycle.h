@@ -1,8 +1,6 @@
 /* A cycle: the pipeline of commands that decides, at one instant, what a ledger does next. */
-#ifndef CL_CYCLE_CYCLE_H
-#define CL_CYCLE_CYCLE_H
+#pragma once
 
-#include "base/map.h"
 #include "cycle/registry.h"
 #include "stream/stream.h"
 
@@ -12,7 +10,7 @@ struct cl_step {
 	const struct cl_stage *stage;
 	void *config;
 	struct cl_text given; /* its options, for its summary */
-	int like;             /* enum cl_like */
+	int like;             /* an index of cl_schedulers */
 	bool all;
 	bool idle; /* --check, which changes no decision */
 	const struct cl_selector *jobs;
@@ -30,14 +28,15 @@ struct cl_cycle {
 	struct cl_stream *stream;
 	cl_filter_runner *filter;
 	void *context;
-	struct cl_map *authored; /* see cl_adopt_edits */
+	struct cl_map *authored; /* see cl_merge_edits */
 	struct cl_arena arena;
 };
 
 /* Fills a zeroed cycle, which is to be freed whatever the result. like is each stage's default. */
-int cl_cycle_parse(struct cl_cycle *, const char *text, enum cl_like like, struct cl_error *);
-/* Once the input is loaded: resolves aliases in the steps' selectors. */
-void cl_cycle_resolve(struct cl_cycle *, const struct cl_model *);
+int cl_cycle_parse(struct cl_cycle *, const char *text, int like, struct cl_error *);
+/* Once the input is loaded: resolves aliases in the steps' selectors, and says what is not
+ * emulated. */
+void cl_cycle_resolve(struct cl_cycle *, const struct cl_model *, struct cl_notes *);
 void cl_cycle_free(struct cl_cycle *);
 
 /* Leaves the decisions in the ledger, for cl_commit. An error names the command. */
@@ -46,5 +45,3 @@ int cl_cycle_run(const struct cl_cycle *, cl_placer *, bool explain, struct cl_e
 int cl_step_run(const struct cl_step *, struct cl_run, struct cl_error *);
 /* cl_cycle_run for a cycle with an outside command. It always explains. */
 int cl_cycle_run_piped(const struct cl_cycle *, cl_ledger *, struct cl_error *);
-
-#endif

@@ -3,11 +3,10 @@
  * the one before it wrote. So a command sees the detail of earlier stages, and may edit records for
  * later ones. Only then are the decisions carried over to the real ledger, and checked there.
  */
-#include "cycle/adopt.h"
 #include "cycle/cycle.h"
-#include "cycle/edits.h"
+#include "cycle/merge.h"
 #include "cycle/view.h"
-#include "import/load.h"
+#include "load/load.h"
 
 struct pipeline {
 	const struct cl_cycle *cycle;
@@ -31,18 +30,18 @@ static int
 load(struct pipeline *pipeline, struct cl_error *err)
 {
 	struct cl_import_options options = { .format = "json", .now = CL_UNSET };
-	struct cl_import *import;
+	struct cl_load *load;
 	int status = -1;
 
 	if (pipeline->loaded)
 		return 0;
 	pipeline->loaded = cl_stream_open(false);
 
-	if ((import = cl_load_open(pipeline->loaded, &options, NULL, err)) &&
-	    cl_load_memory(import, cl_text_string(&pipeline->text), pipeline->text.count,
+	if ((load = cl_load_open(pipeline->loaded, &options, NULL, err)) &&
+	    cl_load_memory(load, cl_text_string(&pipeline->text), pipeline->text.count,
 	                   "its output", err) == 0)
-		status = cl_load_finish(import, err);
-	cl_load_close(import);
+		status = cl_load_finish(load, err);
+	cl_load_close(load);
 	return status;
 }
 
@@ -52,19 +51,17 @@ run_built_in(struct pipeline *pipeline, const struct cl_step *step, struct cl_er
 	struct cl_notes notes;
 	struct cl_run run = { .notes = &notes, .explain = true };
 	struct cl_text text = { 0 };
-	struct cl_sink *sink;
 	int status;
 
 	if (load(pipeline, err) < 0)
 		return -1;
 	cl_notes_open(&notes, step->stage->name);
 	run.ledger = cl_ledger_open(cl_stream_model(pipeline->loaded), pipeline->ledger->now);
-	run.ledger->like = (enum cl_like)step->like;
 	cl_enter_all(run.ledger, NULL);
 	run.placer = cl_placer_open(run.ledger);
 	if ((status = cl_step_run(step, run, err)) == 0) {
 		cl_ledger_export(run.ledger);
-		sink = cl_sink_open_memory(&text);
+		struct cl_sink *sink = cl_sink_open_memory(&text);
 		cl_stream_write(pipeline->loaded,
 		                &(struct cl_signature){ &notes, "", &step->given }, sink);
 		status = cl_sink_close(sink, err);
@@ -91,27 +88,27 @@ run_outside(struct pipeline *pipeline, const struct cl_step *step, struct cl_err
 }
 
 static int
-adopt_final(struct pipeline *pipeline, struct cl_error *err)
+merge_final(struct pipeline *pipeline, struct cl_error *err)
 {
 	const struct cl_cycle *cycle = pipeline->cycle;
-	const struct cl_model *answer = cl_stream_model(pipeline->loaded);
+	const struct cl_model *proposal = cl_stream_model(pipeline->loaded);
 
-	if (cl_adopt_edits(pipeline->ledger, answer, cycle->authored, err) < 0)
+	if (cl_merge_edits(pipeline->ledger, proposal, cycle->authored, err) < 0)
 		return -1;
 	cl_stream_copy_extensions(cycle->stream, pipeline->loaded);
-	return cl_adopt_all(pipeline->ledger, answer, err);
+	return cl_merge_all(pipeline->ledger, proposal, err);
 }
 
-/* An answer that a later step may still change is only tried. */
+/* A proposal that a later step may still change is only tried. */
 static int
 try_answer(struct pipeline *pipeline, struct cl_error *err)
 {
-	const struct cl_model *answer = cl_stream_model(pipeline->loaded);
+	const struct cl_model *proposal = cl_stream_model(pipeline->loaded);
 	cl_mark mark = cl_trial(pipeline->ledger);
-	int status = cl_adopt_edits(pipeline->ledger, answer, pipeline->cycle->authored, err);
+	int status = cl_merge_edits(pipeline->ledger, proposal, pipeline->cycle->authored, err);
 
 	if (status == 0)
-		status = cl_adopt_decisions(pipeline->ledger, answer, NULL, err);
+		status = cl_merge_decisions(pipeline->ledger, proposal, NULL, err);
 	cl_rollback(pipeline->ledger, mark);
 	return status;
 }
@@ -131,7 +128,7 @@ cl_cycle_run_piped(const struct cl_cycle *cycle, cl_ledger *ledger, struct cl_er
 		outside = step->stage ? outside : step;
 		status = (step->stage ? run_built_in : run_outside)(&pipeline, step, err);
 		if (status == 0 && final)
-			status = load(&pipeline, err) < 0 ? -1 : adopt_final(&pipeline, err);
+			status = load(&pipeline, err) < 0 ? -1 : merge_final(&pipeline, err);
 		else if (status == 0 && !step->stage)
 			status = try_answer(&pipeline, err);
 		if (status < 0 && step->stage && outside)

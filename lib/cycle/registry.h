@@ -1,6 +1,5 @@
-/* The stages, for their programs and for a cycle to run in process. */
-#ifndef CL_CYCLE_REGISTRY_H
-#define CL_CYCLE_REGISTRY_H
+/* The stages and the emulated schedulers, for programs and cycles to choose from. */
+#pragma once
 
 #include "stages/stage.h"
 
@@ -24,10 +23,19 @@ enum cl_stage_needs {
 	ROW(prio, CL_READS_HISTORY) \
 	ROW(quota, CL_ADMITS) \
 	ROW(scale, 0)
+
+/* ROW(NAME) stands for cl_NAME_scheduler. Input goes to the first that recognises it. */
+#define CL_SCHEDULER_TABLE(ROW) \
+	ROW(native) \
+	ROW(kube) \
+	ROW(slurm)
 /* clang-format on */
 
 #define CL_DECLARE_STAGE(name, needs) extern const struct cl_stage cl_##name##_stage;
 CL_STAGE_TABLE(CL_DECLARE_STAGE)
+
+#define CL_DECLARE_SCHEDULER(name) extern const struct cl_scheduler cl_##name##_scheduler;
+CL_SCHEDULER_TABLE(CL_DECLARE_SCHEDULER)
 
 struct cl_registered {
 	const struct cl_stage *stage;
@@ -37,4 +45,9 @@ struct cl_registered {
 /* NULL if no stage has that name. */
 const struct cl_registered *cl_stage_find(const char *name);
 
-#endif
+/* The first is the native one. */
+extern const struct cl_scheduler *const cl_schedulers[];
+/* For option tables; NULL past the last. */
+const char *cl_scheduler_name(size_t index);
+/* The one whose cluster the records are plainly from, else the native one. */
+const struct cl_scheduler *cl_recognise_scheduler(const struct cl_model *);

@@ -1,11 +1,8 @@
 #include "cycle/view.h"
 
-#include "base/map.h"
-#include "ledger/queue.h"
-
 struct hidden {
 	cl_id job;
-	const struct cl_rare *rare;
+	const struct cl_extra *extra;
 };
 
 typedef CL_VEC(struct hidden) hidden_vec;
@@ -15,11 +12,10 @@ cl_live_jobs(cl_ledger *ledger, cl_id_vec *jobs)
 {
 	cl_ids queue = cl_queue(ledger);
 
-	CL_EACH (job, queue)
-		CL_PUSH(*jobs, *job);
-	CL_EACH (hold, ledger->holds)
-		if (hold->job != CL_NONE)
-			CL_PUSH(*jobs, hold->job);
+	CL_APPEND(*jobs, queue);
+	CL_EACH (alloc, ledger->allocs)
+		if (alloc->job != CL_NONE)
+			CL_PUSH(*jobs, alloc->job);
 	cl_sort_ids(jobs);
 }
 
@@ -40,7 +36,7 @@ add_deciding_jobs(const struct cl_model *model, cl_id_vec *jobs)
 	for (size_t i = 0, live = jobs->count; i < live; i++) {
 		const struct cl_job *job = &model->jobs.at[jobs->at[i]];
 
-		CL_EACH (parent, job->rare->after)
+		CL_EACH (parent, job->extra->after)
 			if (!is_met(model, parent))
 				CL_PUSH(*jobs, parent->job);
 		if (job->gang == CL_NONE || (*cl_map_put(&gangs, job->gang))++)
@@ -54,23 +50,23 @@ add_deciding_jobs(const struct cl_model *model, cl_id_vec *jobs)
 	cl_sort_ids(jobs);
 }
 
-/* Lends the job a copy of its rare keys, without the dependencies that the view cannot resolve. */
+/* Lends the job a copy of its extra keys, without the dependencies that the view cannot resolve. */
 static void
 hide_met_parents(struct cl_model *model, cl_id id, struct cl_arena *arena, hidden_vec *hidden)
 {
 	struct cl_job *job = &model->jobs.at[id];
-	struct cl_rare *rare = cl_arena_copy(arena, job->rare, sizeof(*rare));
-	struct cl_dependency *open = cl_arena_alloc(arena, rare->after.count * sizeof(*open));
+	struct cl_extra *extra = cl_arena_copy(arena, job->extra, sizeof(*extra));
+	struct cl_dependency *open = cl_arena_alloc(arena, extra->after.count * sizeof(*open));
 
-	rare->after.at = open;
-	rare->after.count = 0;
-	CL_EACH (parent, job->rare->after)
+	extra->after.at = open;
+	extra->after.count = 0;
+	CL_EACH (parent, job->extra->after)
 		if (!cl_is_finished(job) && !is_met(model, parent))
-			open[rare->after.count++] = *parent;
-	if (rare->after.count == job->rare->after.count)
+			open[extra->after.count++] = *parent;
+	if (extra->after.count == job->extra->after.count)
 		return;
-	CL_PUSH(*hidden, (struct hidden){ id, job->rare });
-	job->rare = rare;
+	CL_PUSH(*hidden, (struct hidden){ id, job->extra });
+	job->extra = extra;
 }
 
 void
@@ -87,91 +83,105 @@ cl_view_write(struct cl_stream *stream, cl_ledger *ledger, cl_id_vec *shown, str
 		cl_export_job(ledger, *job);
 	add_deciding_jobs(model, shown);
 	CL_EACH (job, *shown)
-		if (model->jobs.at[*job].rare->after.count)
+		if (model->jobs.at[*job].extra->after.count)
 			hide_met_parents(model, *job, &arena, &hidden);
 	cl_stream_write_view(stream, (cl_ids){ shown->at, shown->count }, ledger->now, sink);
 	cl_sink_close(sink, &unused);
 	CL_EACH (each, hidden)
-		model->jobs.at[each->job].rare = each->rare;
+		model->jobs.at[each->job].extra = each->extra;
 	CL_VEC_FREE(hidden);
 	cl_arena_free(&arena);
 }
 
 bool
 cl_view_keeps_dependencies(const struct cl_model *model, const struct cl_job *job,
-                           const struct cl_job *twin)
+                           const struct cl_job *remote_job)
 {
 	size_t seen = 0;
 
-	CL_EACH (parent, job->rare->after) {
+	CL_EACH (parent, job->extra->after) {
 		if (cl_is_finished(job) || is_met(model, parent))
 			continue;
-		if (seen == twin->rare->after.count ||
-		    twin->rare->after.at[seen].name != parent->name ||
-		    twin->rare->after.at[seen].any != parent->any)
+		if (seen == remote_job->extra->after.count ||
+		    remote_job->extra->after.at[seen].name != parent->name ||
+		    remote_job->extra->after.at[seen].any != parent->any)
 			return false;
 		seen++;
 	}
-	return seen == twin->rare->after.count;
+	return seen == remote_job->extra->after.count;
 }
 
 /* The first key that is a fact about the job, and that the answer changed; or NULL. */
 static const char *
-changed_fact(const struct cl_job *job, const struct cl_job *twin)
+changed_fact(const struct cl_job *job, const struct cl_job *remote_job)
 {
-	if (twin->size != job->size)
+	if (remote_job->request != job->request)
 		return "requests";
-	if (twin->tasks != job->tasks)
+	if (remote_job->tasks != job->tasks)
 		return "tasks";
-	if (twin->duration != CL_UNSET)
+	if (remote_job->duration != CL_UNSET)
 		return "duration";
-	if (twin->submit != job->submit)
+	if (remote_job->submit != job->submit)
 		return "submit";
-	if (twin->time_limit > job->time_limit)
+	if (remote_job->time_limit > job->time_limit)
 		return "time_limit";
-	return twin->attempt != job->attempt ? "attempt" : NULL;
+	return remote_job->attempt != job->attempt ? "attempt" : NULL;
+}
+
+bool
+cl_is_daemon_beyond(const struct cl_model *own, const struct cl_job *job,
+                    const struct cl_model *other)
+{
+	return job->constraints->daemon && job->state == CL_RUNNING &&
+	       cl_placement_tasks(job->placement) == 1 &&
+	       !cl_model_has_node(other, own->nodes.at[job->placement->at[0].node].name);
 }
 
 static int
-check_jobs(const struct cl_model *model, cl_ids shown, const struct cl_model *answer,
+check_jobs(const struct cl_model *model, cl_ids shown, const struct cl_model *proposal,
            struct cl_error *err)
 {
 	CL_EACH (id, shown) {
 		const struct cl_job *job = &model->jobs.at[*id];
-		cl_id twin = cl_model_find(answer, CL_KIND_JOB, job->name);
+		cl_id remote_job = cl_model_find(proposal, CL_KIND_JOB, job->name);
 		const char *key;
 
-		if (twin == CL_NONE)
+		if (remote_job == CL_NONE && cl_is_daemon_beyond(model, job, proposal))
+			continue;
+		if (remote_job == CL_NONE)
 			return cl_error_set(err,
 			                    "job %s is missing; a filter writes back every record",
 			                    cl_name(job->name));
-		if ((key = changed_fact(job, &answer->jobs.at[twin])))
+		if ((key = changed_fact(job, &proposal->jobs.at[remote_job])))
 			return cl_error_set(err, "job %s: %s: " CL_NOT_POLICY, cl_name(job->name),
 			                    key);
 	}
-	CL_EACH (twin, answer->jobs) {
-		cl_id id = cl_model_find(model, CL_KIND_JOB, twin->name);
+	CL_EACH (remote_job, proposal->jobs) {
+		cl_id id = cl_model_find(model, CL_KIND_JOB, remote_job->name);
 
+		if ((id == CL_NONE || model->jobs.at[id].removed) &&
+		    cl_is_daemon_beyond(proposal, remote_job, model))
+			continue;
 		if (!shown.count || !bsearch(&id, shown.at, shown.count, sizeof(id), cl_id_compare))
 			return cl_error_set(err, "job %s was not in its input",
-			                    cl_name(twin->name));
+			                    cl_name(remote_job->name));
 	}
 	return 0;
 }
 
 int
-cl_view_check(const struct cl_model *model, cl_ids shown, const struct cl_model *answer,
+cl_view_check(const struct cl_model *model, cl_ids shown, const struct cl_model *proposal,
               struct cl_error *err)
 {
-	if (check_jobs(model, shown, answer, err) < 0)
+	if (check_jobs(model, shown, proposal, err) < 0)
 		return -1;
-	CL_EACH (twin, answer->nodes) {
-		cl_id id = cl_model_find(model, CL_KIND_NODE, twin->name);
+	CL_EACH (remote_job, proposal->nodes) {
+		cl_id id = cl_model_find(model, CL_KIND_NODE, remote_job->name);
 
-		if (id != CL_NONE && !model->nodes.at[id].removed && !twin->removed &&
-		    model->nodes.at[id].capacity.at != twin->capacity.at)
+		if (id != CL_NONE && !model->nodes.at[id].removed && !remote_job->removed &&
+		    model->nodes.at[id].capacity.at != remote_job->capacity.at)
 			return cl_error_set(err, "node %s: capacity: " CL_NOT_POLICY,
-			                    cl_name(twin->name));
+			                    cl_name(remote_job->name));
 	}
 	return 0;
 }

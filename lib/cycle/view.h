@@ -1,7 +1,7 @@
 /* What the commands of a cycle see, and what they must leave as it is. */
-#ifndef CL_CYCLE_VIEW_H
-#define CL_CYCLE_VIEW_H
+#pragma once
 
+#include "base/map.h"
 #include "ledger/ledger.h"
 #include "stream/stream.h"
 
@@ -16,10 +16,21 @@ void cl_live_jobs(cl_ledger *, cl_id_vec *);
  */
 void cl_view_write(struct cl_stream *, cl_ledger *, cl_id_vec *shown, struct cl_text *);
 /* Fails if the answer lost or invented a job, or changed what a job needs or a node has. */
-int cl_view_check(const struct cl_model *, cl_ids shown, const struct cl_model *answer,
+int cl_view_check(const struct cl_model *, cl_ids shown, const struct cl_model *proposal,
                   struct cl_error *);
-/* Whether the twin, in an answer, has just the dependencies that the view showed of the job. */
+/* Whether the remote job, in an answer, has just the dependencies that the view showed. */
 bool cl_view_keeps_dependencies(const struct cl_model *, const struct cl_job *job,
-                                const struct cl_job *twin);
+                                const struct cl_job *remote_job);
 
-#endif
+/*
+ * Makes the proposal's edits in the ledger. A policy may add rules, but never lift those of the
+ * input, so authored remembers from cycle to cycle which keys it has set.
+ *
+ * In a trial the proposal is one that a later step may change again: an edit that is not allowed is
+ * then left out, and nothing is remembered.
+ */
+int cl_merge_edits(cl_ledger *, const struct cl_model *proposal, struct cl_map *authored,
+                   struct cl_error *);
+/* Whether it is a daemon on a node that the other model lacks: it comes and goes with that node. */
+bool cl_is_daemon_beyond(const struct cl_model *own, const struct cl_job *,
+                         const struct cl_model *other);

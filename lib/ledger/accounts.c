@@ -1,13 +1,13 @@
-/* Passes each hold on to the pools and buckets that count it. */
-#include "ledger/tabs.h"
+/* Passes each allocation on to the quota nodes and limit usages that count it. */
+#include "ledger/charges.h"
 
 struct cl_demand
-cl_demand_of(const struct cl_size *size, size_t resource)
+cl_demand_of(const struct cl_request *request, size_t resource)
 {
 	struct cl_demand demand = {
-		.per_task = cl_amount_or(size->requests, resource, 0),
-		.per_node = cl_amount_or(size->node_requests, resource, 0),
-		.once = cl_amount_or(size->charges, resource, 0),
+		.per_task = cl_amount_or(request->requests, resource, 0),
+		.per_node = cl_amount_or(request->node_requests, resource, 0),
+		.once = cl_amount_or(request->charges, resource, 0),
 	};
 
 	if (resource == CL_PODS)
@@ -20,7 +20,7 @@ cl_demand_of(const struct cl_size *size, size_t resource)
 int64_t
 cl_fewest_nodes(const struct cl_job *job, int64_t tasks)
 {
-	int64_t most = job->terms->max_per_node;
+	int64_t most = job->constraints->max_per_node;
 
 	return most ? (tasks + most - 1) / most : tasks > 0;
 }
@@ -28,61 +28,60 @@ cl_fewest_nodes(const struct cl_job *job, int64_t tasks)
 cl_sum
 cl_least_charge(const struct cl_job *job, size_t resource, int64_t tasks)
 {
-	struct cl_demand demand = cl_demand_of(job->size, resource);
+	struct cl_demand demand = cl_demand_of(job->request, resource);
 
 	return demand.per_task * tasks + demand.per_node * cl_fewest_nodes(job, tasks) +
 	       (tasks ? demand.once : 0);
 }
 
 cl_sum
-cl_hold_charge(const cl_ledger *ledger, const struct cl_hold *hold, size_t resource, bool once)
+cl_alloc_charge(const cl_ledger *ledger, const struct cl_alloc *alloc, size_t resource, bool once)
 {
-	const struct cl_job *job = cl_job_at(ledger, hold->job);
-	struct cl_demand demand = cl_demand_of(job->size, resource);
-	int64_t nodes = hold->node == CL_NONE ? cl_fewest_nodes(job, hold->tasks) : hold->pays_node;
+	const struct cl_job *job = cl_job_at(ledger, alloc->job);
+	struct cl_demand demand = cl_demand_of(job->request, resource);
+	int64_t nodes =
+		alloc->node == CL_NONE ? cl_fewest_nodes(job, alloc->tasks) : alloc->pays_node;
 
-	return demand.per_task * hold->tasks + demand.per_node * nodes + (once ? demand.once : 0);
+	return demand.per_task * alloc->tasks + demand.per_node * nodes + (once ? demand.once : 0);
 }
 
-struct cl_tab *
-cl_tab_of(const cl_ledger *ledger, cl_id job)
+struct cl_charges *
+cl_charges_of(const cl_ledger *ledger, cl_id job)
 {
 	const struct cl_accounts *accounts = ledger->accounts;
 
-	if (job >= accounts->tab_of.count || !accounts->tab_of.at[job])
+	if (job >= accounts->charges_of.count || !accounts->charges_of.at[job])
 		return NULL;
-	return &accounts->tabs.at[accounts->tab_of.at[job] - 1];
+	return &accounts->job_charges.at[accounts->charges_of.at[job] - 1];
 }
 
-struct cl_line *
-cl_line_of(const cl_ledger *ledger, cl_id job, cl_id bucket)
+struct cl_job_usage *
+cl_job_usage_of(const cl_ledger *ledger, cl_id job, cl_id limit_usage)
 {
-	struct cl_tab *tab = cl_tab_of(ledger, job);
+	struct cl_charges *charges = cl_charges_of(ledger, job);
 
-	if (tab)
-		CL_EACH (line, tab->lines)
-			if (line->bucket == bucket)
-				return line;
+	if (charges)
+		CL_EACH (job_usage, charges->job_usages)
+			if (job_usage->limit_usage == limit_usage)
+				return job_usage;
 	return NULL;
 }
 
-struct cl_stake
-cl_stake_of(cl_ledger *ledger, cl_id job, cl_id bucket, bool planned)
+struct cl_footprint
+cl_footprint_of(cl_ledger *ledger, cl_id job, cl_id limit_usage, bool planned)
 {
-	const struct cl_line *line;
-
 	cl_current_accounts(ledger);
-	line = cl_line_of(ledger, job, bucket);
-	return line ? line->stake[planned] : (struct cl_stake){ 0 };
+	const struct cl_job_usage *job_usage = cl_job_usage_of(ledger, job, limit_usage);
+	return job_usage ? job_usage->footprint[planned] : (struct cl_footprint){ 0 };
 }
 
 /* A job that was placed elsewhere may name no flavor. Its first node then tells. */
 static cl_sym
-flavor_to_charge(cl_ledger *ledger, const struct cl_hold *hold)
+flavor_to_charge(cl_ledger *ledger, const struct cl_alloc *alloc)
 {
-	const struct cl_job *job = cl_job_at(ledger, hold->job);
-	cl_flavors flavors = cl_flavors_of(ledger, hold->job);
-	cl_id node = cl_is_placed(job) && job->placement ? job->placement->at[0].node : hold->node;
+	const struct cl_job *job = cl_job_at(ledger, alloc->job);
+	cl_flavors flavors = cl_flavors_of(ledger, alloc->job);
+	cl_id node = cl_is_placed(job) && job->placement ? job->placement->at[0].node : alloc->node;
 
 	if (job->flavor)
 		return job->flavor;
@@ -95,123 +94,124 @@ flavor_to_charge(cl_ledger *ledger, const struct cl_hold *hold)
 cl_sym
 cl_charged_flavor(cl_ledger *ledger, cl_id job)
 {
-	const struct cl_tab *tab;
-
 	cl_current_accounts(ledger);
-	tab = cl_tab_of(ledger, job);
-	return tab ? tab->flavor : cl_job_at(ledger, job)->flavor;
+	const struct cl_charges *charges = cl_charges_of(ledger, job);
+	return charges ? charges->flavor : cl_job_at(ledger, job)->flavor;
 }
 
-static struct cl_tab *
-open_tab(cl_ledger *ledger, const struct cl_hold *hold)
+static struct cl_charges *
+open_charges(cl_ledger *ledger, const struct cl_alloc *alloc)
 {
 	struct cl_accounts *accounts = ledger->accounts;
-	cl_id tenant = cl_tenant_of(ledger, hold->job);
-	cl_ids buckets = cl_buckets_of(ledger, hold->job);
-	bool has_pools = cl_pools_of(ledger, tenant).count > 0;
-	struct cl_tab *tab;
+	cl_id tenant = cl_tenant_of(ledger, alloc->job);
+	cl_ids limit_usages = cl_limit_usages_of(ledger, alloc->job);
+	bool has_quota_nodes = cl_quota_nodes_of(ledger, tenant).count > 0;
 
-	if (!has_pools && !buckets.count)
+	if (!has_quota_nodes && !limit_usages.count)
 		return NULL;
-	if (!accounts->spare_tabs.count) {
-		CL_PUSH(accounts->tabs, (struct cl_tab){ 0 });
-		CL_PUSH(accounts->spare_tabs, (cl_id)accounts->tabs.count);
+	if (!accounts->spare_job_charges.count) {
+		CL_PUSH(accounts->job_charges, (struct cl_charges){ 0 });
+		CL_PUSH(accounts->spare_job_charges, (cl_id)accounts->job_charges.count);
 	}
-	CL_EXTEND(accounts->tab_of, (size_t)hold->job + 1);
-	accounts->tab_of.at[hold->job] = accounts->spare_tabs.at[--accounts->spare_tabs.count];
-	tab = &accounts->tabs.at[accounts->tab_of.at[hold->job] - 1];
-	tab->tenant = tenant;
-	tab->flavor = flavor_to_charge(ledger, hold);
-	tab->lines.count = 0;
-	if (has_pools)
-		CL_PUSH(tab->lines, (struct cl_line){ .bucket = CL_NONE });
-	CL_EACH (bucket, buckets)
-		CL_PUSH(tab->lines, (struct cl_line){ .bucket = *bucket });
-	return tab;
+	CL_EXTEND(accounts->charges_of, (size_t)alloc->job + 1);
+	accounts->charges_of.at[alloc->job] =
+		accounts->spare_job_charges.at[--accounts->spare_job_charges.count];
+	struct cl_charges *charges =
+		&accounts->job_charges.at[accounts->charges_of.at[alloc->job] - 1];
+	charges->tenant = tenant;
+	charges->flavor = flavor_to_charge(ledger, alloc);
+	charges->job_usages.count = 0;
+	if (has_quota_nodes)
+		CL_PUSH(charges->job_usages, (struct cl_job_usage){ .limit_usage = CL_NONE });
+	CL_EACH (limit_usage, limit_usages)
+		CL_PUSH(charges->job_usages, (struct cl_job_usage){ .limit_usage = *limit_usage });
+	return charges;
 }
 
 bool
-cl_line_covers(cl_ledger *ledger, const struct cl_line *line, const struct cl_hold *hold)
+cl_usage_covers(cl_ledger *ledger, const struct cl_job_usage *job_usage,
+                const struct cl_alloc *alloc)
 {
-	const struct cl_bucket *bucket;
-
-	if (line->bucket == CL_NONE)
+	if (job_usage->limit_usage == CL_NONE)
 		return true;
-	bucket = cl_bucket_at(ledger, line->bucket);
-	if (hold->node == CL_NONE)
-		return cl_bucket_confines(ledger, bucket, hold->job);
-	return !bucket->nodes || cl_bit(bucket->nodes->bits, hold->node);
+	const struct cl_limit_usage *limit_usage =
+		cl_limit_usage_at(ledger, job_usage->limit_usage);
+	if (alloc->node == CL_NONE)
+		return cl_limit_usage_confines(ledger, limit_usage, alloc->job);
+	return !limit_usage->nodes || cl_bit(limit_usage->nodes->bits, alloc->node);
 }
 
 void
-cl_line_charge(cl_ledger *ledger, struct cl_line *line, const struct cl_hold *hold,
-               enum cl_outlook outlook, int sign)
+cl_charge_usage(cl_ledger *ledger, struct cl_job_usage *job_usage, const struct cl_alloc *alloc,
+                enum cl_usage_view usage_view, int sign)
 {
-	const struct cl_tab *tab = cl_tab_of(ledger, hold->job);
-	bool once = line->charged[outlook] == (sign < 0);
+	const struct cl_charges *charges = cl_charges_of(ledger, alloc->job);
+	bool once = job_usage->charged[usage_view] == (sign < 0);
 
-	line->charged[outlook] += sign;
-	if (line->bucket != CL_NONE) {
-		cl_bucket_charge(ledger, line, hold, once, sign);
+	job_usage->charged[usage_view] += sign;
+	if (job_usage->limit_usage != CL_NONE) {
+		cl_limit_usage_charge(ledger, job_usage, alloc, once, sign);
 		return;
 	}
-	CL_EACH (id, ledger->accounts->tenants.at[tab->tenant].pools) {
-		const struct cl_pool *pool = cl_pool_at(ledger, *id);
+	CL_EACH (id, ledger->accounts->tenants.at[charges->tenant].quota_nodes) {
+		const struct cl_quota_node *quota_node = cl_quota_node_at(ledger, *id);
 
-		if (!pool->flavor || pool->flavor == tab->flavor)
-			cl_pool_charge(ledger, *id, outlook,
-			               sign * cl_hold_charge(ledger, hold, pool->resource, once));
+		if (!quota_node->flavor || quota_node->flavor == charges->flavor)
+			cl_quota_node_charge(
+				ledger, *id, usage_view,
+				sign * cl_alloc_charge(ledger, alloc, quota_node->resource, once));
 	}
 }
 
 static void
-apply_to_line(cl_ledger *ledger, struct cl_line *line, const struct cl_hold *hold, int sign)
+apply_to_job_usage(cl_ledger *ledger, struct cl_job_usage *job_usage, const struct cl_alloc *alloc,
+                   int sign)
 {
-	if (hold->node == CL_NONE) {
-		line->admission = sign > 0 ? cl_hold_id(ledger, hold) + 1 : 0;
+	if (alloc->node == CL_NONE) {
+		job_usage->admission = sign > 0 ? cl_alloc_id(ledger, alloc) + 1 : 0;
 	} else {
-		line->stake[hold->planned].tasks += (int64_t)sign * hold->tasks;
-		line->stake[hold->planned].nodes += (int64_t)sign * hold->pays_node;
+		job_usage->footprint[alloc->planned].tasks += (int64_t)sign * alloc->tasks;
+		job_usage->footprint[alloc->planned].nodes += (int64_t)sign * alloc->pays_node;
 	}
-	if (!hold->planned)
-		cl_line_charge(ledger, line, hold, CL_AS_HELD, sign);
-	if (ledger->accounts->has_diaries)
-		cl_diary_note(ledger, line, hold, sign);
-	if (ledger->accounts->has_settled && line->bucket == CL_NONE)
-		cl_settle_hold(ledger, line, hold, sign);
+	if (!alloc->planned)
+		cl_charge_usage(ledger, job_usage, alloc, CL_AS_HELD, sign);
+	if (ledger->accounts->has_usage_timelines)
+		cl_usage_timeline_note(ledger, job_usage, alloc, sign);
+	if (ledger->accounts->has_settled && job_usage->limit_usage == CL_NONE)
+		cl_settle_alloc(ledger, job_usage, alloc, sign);
 }
 
 static void
-apply_to_tab(cl_ledger *ledger, const struct cl_hold *hold, int sign)
+apply_to_charges(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
 {
 	struct cl_accounts *accounts = ledger->accounts;
-	struct cl_tab *tab = cl_tab_of(ledger, hold->job);
+	struct cl_charges *charges = cl_charges_of(ledger, alloc->job);
 
-	if (!tab && sign > 0)
-		tab = open_tab(ledger, hold);
-	if (!tab)
+	if (!charges && sign > 0)
+		charges = open_charges(ledger, alloc);
+	if (!charges)
 		return;
-	CL_EACH (line, tab->lines)
-		if (cl_line_covers(ledger, line, hold))
-			apply_to_line(ledger, line, hold, sign);
-	tab->holds += sign;
-	if (tab->holds == 0) {
-		CL_PUSH(accounts->spare_tabs, accounts->tab_of.at[hold->job]);
-		accounts->tab_of.at[hold->job] = 0;
+	CL_EACH (job_usage, charges->job_usages)
+		if (cl_usage_covers(ledger, job_usage, alloc))
+			apply_to_job_usage(ledger, job_usage, alloc, sign);
+	charges->allocs += sign;
+	if (charges->allocs == 0) {
+		CL_PUSH(accounts->spare_job_charges, accounts->charges_of.at[alloc->job]);
+		accounts->charges_of.at[alloc->job] = 0;
 	}
 }
 
 void
-cl_accounts_apply(cl_ledger *ledger, const struct cl_hold *hold, int sign)
+cl_accounts_apply(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
 {
 	const struct cl_accounts *accounts = ledger->accounts;
 
 	if (!accounts->built || accounts->epoch != ledger->epoch)
 		return;
 	if (accounts->usage.at)
-		cl_usage_charge(ledger, hold, sign);
-	if (accounts->pools.count || ledger->model->limits.count)
-		apply_to_tab(ledger, hold, sign);
+		cl_usage_charge(ledger, alloc, sign);
+	if (accounts->quota_nodes.count || ledger->model->limits.count)
+		apply_to_charges(ledger, alloc, sign);
 }
 
 void
@@ -222,7 +222,7 @@ cl_accounts_job(cl_ledger *ledger, cl_id job)
 	if (!accounts->built)
 		return;
 	/* "*" may now stand for one resource more. */
-	if (accounts->pools.count && accounts->resources != cl_resource_count())
+	if (accounts->quota_nodes.count && accounts->resources != cl_resource_count())
 		accounts->built = false;
 	accounts->submissions.current = false;
 	if (accounts->submissions.listed)
@@ -233,26 +233,19 @@ static void
 clear(struct cl_accounts *accounts)
 {
 	CL_EACH (tenant, accounts->tenants) {
-		free(tenant->pools.at);
-		cl_diary_free(&tenant->diary);
+		free(tenant->quota_nodes.at);
+		cl_usage_timeline_free(&tenant->usage_timeline);
 	}
-	CL_EACH (tab, accounts->tabs)
-		free(tab->lines.at);
-	cl_buckets_free(&accounts->limits);
+	CL_EACH (charges, accounts->job_charges)
+		free(charges->job_usages.at);
+	cl_limit_usages_free(&accounts->limits);
 	cl_map_free(&accounts->submissions.refused);
 	cl_arena_free(&accounts->arena);
-	free(accounts->submissions.jobs.at);
-	free(accounts->submissions.refusals.at);
-	free(accounts->tenants.at);
-	free(accounts->downward.at);
-	free(accounts->pools.at);
-	free(accounts->tab_of.at);
-	free(accounts->tabs.at);
-	free(accounts->spare_tabs.at);
-	free(accounts->usage.at);
-	free(accounts->starts);
-	free(accounts->settled_plans.at);
-	free(accounts->unsettled_plans.at);
+	CL_FREE_ALL(accounts->submissions.jobs.at, accounts->submissions.refusals.at,
+	            accounts->tenants.at, accounts->downward.at, accounts->quota_nodes.at,
+	            accounts->charges_of.at, accounts->job_charges.at,
+	            accounts->spare_job_charges.at, accounts->usage.at, accounts->starts,
+	            accounts->settled_plans.at, accounts->unsettled_plans.at);
 	*accounts = (struct cl_accounts){ 0 };
 }
 
@@ -265,18 +258,24 @@ cl_accounts_rebuild(cl_ledger *ledger)
 	accounts->built = true;
 	accounts->epoch = ledger->epoch;
 	accounts->resources = cl_resource_count();
-	cl_pools_build(ledger);
-	cl_buckets_build(ledger);
-	if (accounts->pools.count || ledger->model->limits.count)
-		CL_EACH (hold, ledger->holds)
-			if (hold->job != CL_NONE)
-				apply_to_tab(ledger, hold, 1);
+	cl_quota_nodes_build(ledger);
+	cl_limit_usages_build(ledger);
+	if (accounts->quota_nodes.count || ledger->model->limits.count)
+		CL_EACH (alloc, ledger->allocs)
+			if (alloc->job != CL_NONE)
+				apply_to_charges(ledger, alloc, 1);
+}
+
+void
+cl_accounts_forget(cl_ledger *ledger)
+{
+	ledger->accounts->built = false;
 }
 
 void
 cl_accounts_open(cl_ledger *ledger)
 {
-	ledger->accounts = cl_alloc(1, sizeof(*ledger->accounts));
+	ledger->accounts = cl_calloc(1, sizeof(*ledger->accounts));
 }
 
 void

@@ -1,19 +1,22 @@
 /*
- * What tenants and limits have been charged. The ledger reports each hold, and undoes the same way.
- * Nothing is counted until somebody asks. See quotas.h, limits.h and usage.h for the questions.
+ * What tenants and limits have been charged. The ledger reports each allocation, and undoes the
+ * same way. Nothing is counted until somebody asks. See quotas.h, limits.h and usage.h for the
+ * questions.
  */
-#ifndef CL_LEDGER_ACCOUNTS_H
-#define CL_LEDGER_ACCOUNTS_H
+#pragma once
 
 #include "ledger/ledger.h"
 
 void cl_accounts_open(cl_ledger *);
 void cl_accounts_close(cl_ledger *);
+/* Has them counted again before they next answer. */
+void cl_accounts_forget(cl_ledger *);
 /*
- * sign is 1 just after the hold is linked to its job, and -1 just before it is unlinked. When the
- * epoch has changed, the accounts recount from the ledger's holds before they next answer.
+ * sign is 1 just after the allocation is linked to its job, and -1 just before it is unlinked. When
+ * the epoch has changed, the accounts recount from the ledger's allocations before they next
+ * answer.
  */
-void cl_accounts_apply(cl_ledger *, const struct cl_hold *, int sign);
+void cl_accounts_apply(cl_ledger *, const struct cl_alloc *, int sign);
 /* The job has joined or left the entered, unfinished jobs, or is about to. */
 void cl_accounts_job(cl_ledger *, cl_id job);
 
@@ -51,20 +54,18 @@ struct cl_demand {
 	cl_sum per_task, per_node, once;
 };
 
-struct cl_demand cl_demand_of(const struct cl_size *, size_t resource);
+struct cl_demand cl_demand_of(const struct cl_request *, size_t resource);
 /* The fewest nodes that this many of the job's tasks can be on. */
 int64_t cl_fewest_nodes(const struct cl_job *, int64_t tasks);
 /* The charge for this many of the job's tasks on that fewest. */
 cl_sum cl_least_charge(const struct cl_job *, size_t resource, int64_t tasks);
 
-struct cl_stake {
+struct cl_footprint {
 	int64_t tasks, nodes;
 };
 
-/* The job's planned tasks, or its others on nodes, in a bucket; or for CL_NONE, in its quota. */
-struct cl_stake cl_stake_of(cl_ledger *, cl_id job, cl_id bucket, bool planned);
+/* The job's planned tasks, or its others on nodes, in a limit usage; for CL_NONE, in its quota. */
+struct cl_footprint cl_footprint_of(cl_ledger *, cl_id job, cl_id limit_usage, bool planned);
 
 /* More than any use adds up to: what is left of something unlimited. */
 #define CL_PLENTY ((cl_sum)1 << 100)
-
-#endif

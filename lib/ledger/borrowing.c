@@ -1,57 +1,57 @@
 /* Who uses more than their quota, now and once the evictions under way are over. */
 #include "base/quantity.h"
-#include "ledger/tabs.h"
+#include "ledger/charges.h"
 
-/* Whether a plan counts is known only later, since its holds are taken before it is recorded. */
+/* Whether a plan counts is known only later, as its allocations are taken before it is recorded. */
 void
-cl_settle_hold(cl_ledger *ledger, struct cl_line *line, const struct cl_hold *hold, int sign)
+cl_settle_alloc(cl_ledger *ledger, struct cl_job_usage *job_usage, const struct cl_alloc *alloc,
+                int sign)
 {
 	struct cl_accounts *accounts = ledger->accounts;
-	cl_id id = cl_hold_id(ledger, hold);
+	cl_id id = cl_alloc_id(ledger, alloc);
 
-	if (!hold->planned) {
-		if (!hold->leaving)
-			cl_line_charge(ledger, line, hold, CL_AS_SETTLED, sign);
+	if (!alloc->planned) {
+		if (!alloc->leaving)
+			cl_charge_usage(ledger, job_usage, alloc, CL_AS_SETTLED, sign);
 		return;
 	}
 	CL_EXTEND(accounts->settled_plans, (size_t)id + 1);
 	if (sign > 0)
 		CL_PUSH(accounts->unsettled_plans, id);
 	else if (accounts->settled_plans.at[id])
-		cl_line_charge(ledger, line, hold, CL_AS_SETTLED, -1);
+		cl_charge_usage(ledger, job_usage, alloc, CL_AS_SETTLED, -1);
 	accounts->settled_plans.at[id] = false;
 }
 
 static void
 settle_plan(cl_ledger *ledger, cl_id id)
 {
-	const struct cl_hold *hold = cl_hold_at(ledger, id);
-	const struct cl_plan *plan;
-	struct cl_line *line;
+	const struct cl_alloc *alloc = cl_alloc_at(ledger, id);
 
-	if (hold->job == CL_NONE || !hold->planned || ledger->accounts->settled_plans.at[id])
+	if (alloc->job == CL_NONE || !alloc->planned || ledger->accounts->settled_plans.at[id])
 		return;
-	plan = cl_job_at(ledger, hold->job)->rare->plan;
-	line = cl_line_of(ledger, hold->job, CL_NONE);
-	if (!line || line->admission || (plan && !plan->victims.count))
+	const struct cl_plan *plan = cl_job_at(ledger, alloc->job)->extra->plan;
+	struct cl_job_usage *job_usage = cl_job_usage_of(ledger, alloc->job, CL_NONE);
+	if (!job_usage || job_usage->admission || (plan && !plan->victims.count))
 		return;
 	ledger->accounts->settled_plans.at[id] = true;
-	cl_line_charge(ledger, line, hold, CL_AS_SETTLED, 1);
+	cl_charge_usage(ledger, job_usage, alloc, CL_AS_SETTLED, 1);
 }
 
 /* Makes used[CL_AS_SETTLED] current, until the next change. */
 static void
-settle_pools(cl_ledger *ledger)
+settle_quota_nodes(cl_ledger *ledger)
 {
 	struct cl_accounts *accounts = cl_current_accounts(ledger);
 
 	if (!accounts->has_settled) {
 		accounts->has_settled = true;
-		CL_EACH (hold, ledger->holds) {
-			struct cl_line *line = cl_line_of(ledger, hold->job, CL_NONE);
+		CL_EACH (alloc, ledger->allocs) {
+			struct cl_job_usage *job_usage =
+				cl_job_usage_of(ledger, alloc->job, CL_NONE);
 
-			if (line)
-				cl_settle_hold(ledger, line, hold, 1);
+			if (job_usage)
+				cl_settle_alloc(ledger, job_usage, alloc, 1);
 		}
 	}
 	CL_EACH (id, accounts->unsettled_plans)
@@ -60,54 +60,58 @@ settle_pools(cl_ledger *ledger)
 }
 
 static cl_ids
-pools_in(cl_ledger *ledger, cl_id tenant, enum cl_outlook outlook)
+quota_nodes_in(cl_ledger *ledger, cl_id tenant, enum cl_usage_view usage_view)
 {
-	if (outlook == CL_AS_SETTLED)
-		settle_pools(ledger);
-	return cl_pools_of(ledger, tenant);
+	if (usage_view == CL_AS_SETTLED)
+		settle_quota_nodes(ledger);
+	return cl_quota_nodes_of(ledger, tenant);
 }
 
 /* A root has nobody to borrow from. */
 static cl_sum
-borrowed(const struct cl_pool *pool, enum cl_outlook outlook, cl_sum more)
+borrowed(const struct cl_quota_node *quota_node, enum cl_usage_view usage_view, cl_sum more)
 {
-	return pool->parent == CL_NONE ? 0 : CL_MAX(0, pool->used[outlook] + more - pool->total);
+	return quota_node->parent == CL_NONE
+	               ? 0
+	               : CL_MAX(0, quota_node->used[usage_view] + more - quota_node->total);
 }
 
 static cl_sum
-charge_in(const struct cl_pool *pool, const struct cl_job *job, cl_sym flavor, int32_t tasks)
+charge_in(const struct cl_quota_node *quota_node, const struct cl_job *job, cl_sym flavor,
+          int32_t tasks)
 {
-	if (pool->flavor && pool->flavor != flavor)
+	if (quota_node->flavor && quota_node->flavor != flavor)
 		return 0;
-	return cl_least_charge(job, pool->resource, tasks);
+	return cl_least_charge(job, quota_node->resource, tasks);
 }
 
 bool
 cl_tenant_borrows_for(cl_ledger *ledger, cl_id tenant, cl_id job, cl_sym flavor,
-                      enum cl_outlook outlook)
+                      enum cl_usage_view usage_view)
 {
-	cl_ids pools = pools_in(ledger, tenant, outlook);
+	cl_ids quota_nodes = quota_nodes_in(ledger, tenant, usage_view);
 
-	CL_EACH (id, pools) {
-		const struct cl_pool *pool = cl_pool_at(ledger, *id);
+	CL_EACH (id, quota_nodes) {
+		const struct cl_quota_node *quota_node = cl_quota_node_at(ledger, *id);
 
-		if (borrowed(pool, outlook, 0) &&
-		    charge_in(pool, cl_job_at(ledger, job), flavor, 1))
+		if (borrowed(quota_node, usage_view, 0) &&
+		    charge_in(quota_node, cl_job_at(ledger, job), flavor, 1))
 			return true;
 	}
 	return false;
 }
 
 bool
-cl_would_borrow(cl_ledger *ledger, cl_id job, cl_sym flavor, int32_t tasks, enum cl_outlook outlook)
+cl_would_borrow(cl_ledger *ledger, cl_id job, cl_sym flavor, int32_t tasks,
+                enum cl_usage_view usage_view)
 {
-	cl_ids pools = pools_in(ledger, cl_tenant_of(ledger, job), outlook);
+	cl_ids quota_nodes = quota_nodes_in(ledger, cl_tenant_of(ledger, job), usage_view);
 
-	CL_EACH (id, pools) {
-		const struct cl_pool *pool = cl_pool_at(ledger, *id);
-		cl_sum charge = charge_in(pool, cl_job_at(ledger, job), flavor, tasks);
+	CL_EACH (id, quota_nodes) {
+		const struct cl_quota_node *quota_node = cl_quota_node_at(ledger, *id);
+		cl_sum charge = charge_in(quota_node, cl_job_at(ledger, job), flavor, tasks);
 
-		if (charge && borrowed(pool, outlook, charge))
+		if (charge && borrowed(quota_node, usage_view, charge))
 			return true;
 	}
 	return false;
@@ -117,45 +121,47 @@ cl_would_borrow(cl_ledger *ledger, cl_id job, cl_sym flavor, int32_t tasks, enum
 static cl_sum
 lendable(cl_ledger *ledger, cl_id parent, size_t resource)
 {
-	cl_ids pools = cl_pools_of(ledger, parent);
+	cl_ids quota_nodes = cl_quota_nodes_of(ledger, parent);
 	cl_sum flavored = 0, plain = 0;
 
-	CL_EACH (id, pools)
-		if (cl_pool_at(ledger, *id)->resource == resource)
-			*(cl_pool_at(ledger, *id)->flavor ? &flavored : &plain) +=
-				cl_pool_reach(ledger, *id);
+	CL_EACH (id, quota_nodes)
+		if (cl_quota_node_at(ledger, *id)->resource == resource)
+			*(cl_quota_node_at(ledger, *id)->flavor ? &flavored : &plain) +=
+				cl_quota_node_ceiling(ledger, *id);
 	return CL_MIN(CL_MAX(flavored, plain), CL_UNLIMITED);
 }
 
 /* Flavor 0 counts the same jobs as the others, so the two are not added. */
 static cl_sum
-borrowed_of(const cl_ledger *ledger, cl_ids pools, size_t resource, enum cl_outlook outlook)
+borrowed_of(const cl_ledger *ledger, cl_ids quota_nodes, size_t resource,
+            enum cl_usage_view usage_view)
 {
 	cl_sum flavored = 0, plain = 0;
 
-	CL_EACH (id, pools) {
-		const struct cl_pool *pool = cl_pool_at(ledger, *id);
+	CL_EACH (id, quota_nodes) {
+		const struct cl_quota_node *quota_node = cl_quota_node_at(ledger, *id);
 
-		if (pool->resource == resource)
-			*(pool->flavor ? &flavored : &plain) += borrowed(pool, outlook, 0);
+		if (quota_node->resource == resource)
+			*(quota_node->flavor ? &flavored : &plain) +=
+				borrowed(quota_node, usage_view, 0);
 	}
 	return CL_MAX(flavored, plain);
 }
 
 struct cl_share_value
-cl_share_value(cl_ledger *ledger, cl_id tenant, enum cl_outlook outlook)
+cl_share_value(cl_ledger *ledger, cl_id tenant, enum cl_usage_view usage_view)
 {
 	struct cl_share_value top = { .lendable = 1, .weight = CL_UNIT, .resource = CL_NONE };
-	cl_ids pools = pools_in(ledger, tenant, outlook);
+	cl_ids quota_nodes = quota_nodes_in(ledger, tenant, usage_view);
 
-	CL_EACH (id, pools) {
-		size_t resource = cl_pool_at(ledger, *id)->resource;
+	CL_EACH (id, quota_nodes) {
+		size_t resource = cl_quota_node_at(ledger, *id)->resource;
 		struct cl_share_value value = { .weight = cl_tenant_at(ledger, tenant)->weight,
 			                        .resource = (cl_id)resource };
 
-		if (!borrowed(cl_pool_at(ledger, *id), outlook, 0))
+		if (!borrowed(cl_quota_node_at(ledger, *id), usage_view, 0))
 			continue;
-		value.borrowed = borrowed_of(ledger, pools, resource, outlook);
+		value.borrowed = borrowed_of(ledger, quota_nodes, resource, usage_view);
 		value.lendable = lendable(ledger, cl_tenant_at(ledger, tenant)->parent, resource);
 		if (value.lendable && cl_ratio_compare(value.borrowed, value.lendable, top.borrowed,
 		                                       top.lendable) > 0)

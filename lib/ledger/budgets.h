@@ -2,8 +2,7 @@
  * Disruption budgets: how many more tasks each lets go. The counts are taken from the ledger when
  * they are opened, and follow only cl_budgets_spend afterwards. They are no part of the undo log.
  */
-#ifndef CL_LEDGER_BUDGETS_H
-#define CL_LEDGER_BUDGETS_H
+#pragma once
 
 #include "ledger/ledger.h"
 
@@ -24,4 +23,13 @@ cl_id cl_budget_in_the_way(const cl_budgets *, cl_id job, int64_t tasks);
  */
 int64_t cl_budgets_spend(cl_budgets *, cl_id job, int64_t tasks);
 
-#endif
+/* A job has ceased to be ready without asking, or has become ready. */
+void cl_budgets_lose(cl_budgets *, cl_id job, int64_t tasks);
+void cl_budgets_regain(cl_budgets *, cl_id job, int64_t tasks);
+
+/* Whether it counts as available. */
+bool cl_is_ready(const cl_ledger *, cl_id job);
+/* The budget for which Kubernetes' eviction API would refuse those tasks of the job, or CL_NONE. */
+cl_id cl_budget_refusing(const cl_budgets *, const cl_ledger *, cl_id job, int64_t tasks);
+/* That refusal in words. */
+const char *cl_eviction_refusal(const cl_budgets *, const cl_ledger *, cl_id job, cl_id budget);

@@ -1,6 +1,6 @@
 /* Capacity and free amounts, in one dense column for each resource. */
-#include "ledger/books.h"
-#include "ledger/tally.h"
+#include "ledger/domain_counts.h"
+#include "ledger/private.h"
 
 static void
 set_free(struct cl_column *column, cl_id node, cl_qty amount)
@@ -9,24 +9,63 @@ set_free(struct cl_column *column, cl_id node, cl_qty amount)
 	column->free[node] = amount;
 }
 
-/* Wraps round rather than overflow, so that a release undoes even an absurd hold. */
+/* Wraps round rather than overflow, so that a release undoes even an absurd allocation. */
 static cl_qty
-less(cl_qty amount, const struct cl_need *need, const struct cl_hold *hold, int sign)
+less(cl_qty amount, const struct cl_need *need, const struct cl_alloc *alloc, int sign)
 {
-	return (cl_qty)((uint64_t)amount - (uint64_t)(sign * cl_hold_takes(hold, need)));
+	return (cl_qty)((uint64_t)amount - (uint64_t)(sign * cl_alloc_takes(alloc, need)));
+}
+
+static void
+add_weight(const cl_ledger *ledger, struct cl_node_weights *weights, const struct cl_alloc *alloc,
+           int sign)
+{
+	CL_EXTEND(weights->sums, (size_t)alloc->node + 1);
+	cl_qty *sum = &weights->sums.at[alloc->node];
+
+	*sum = (cl_qty)(*sum +
+	                (cl_sum)weights->of(cl_job_at(ledger, alloc->job)) * alloc->tasks * sign);
 }
 
 void
-cl_columns_apply(cl_ledger *ledger, const struct cl_hold *hold, int sign)
+cl_weights_apply(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
 {
-	cl_needs needs = cl_needs_of(ledger, cl_job_at(ledger, hold->job)->size);
+	CL_EACH (weights, ledger->priv->weights)
+		add_weight(ledger, weights, alloc, sign);
+}
+
+cl_qty
+cl_weight_on(cl_ledger *ledger, cl_id node, cl_task_weight *weight)
+{
+	CL_EACH (each, ledger->priv->weights)
+		if (each->of == weight)
+			return node < each->sums.count ? each->sums.at[node] : 0;
+	struct cl_node_weights weights = { .of = weight };
+	cl_sum sum = 0;
+
+	CL_EACH_NODE_ALLOC (alloc, ledger, node)
+		if (!alloc->planned)
+			sum += (cl_sum)weight(cl_job_at(ledger, alloc->job)) * alloc->tasks;
+	if (!CL_CACHING)
+		return (cl_qty)sum;
+	CL_EACH (alloc, ledger->allocs)
+		if (alloc->job != CL_NONE && alloc->node != CL_NONE && !alloc->planned)
+			add_weight(ledger, &weights, alloc, 1);
+	CL_PUSH(ledger->priv->weights, weights);
+	return (cl_qty)sum;
+}
+
+void
+cl_columns_apply(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
+{
+	cl_needs needs = cl_needs_of(ledger, cl_job_at(ledger, alloc->job)->request);
 
 	CL_EACH (need, needs) {
 		struct cl_column *column = &ledger->columns.at[need->resource];
 
 		if (column->free)
-			set_free(column, hold->node,
-			         less(column->free[hold->node], need, hold, sign));
+			set_free(column, alloc->node,
+			         less(column->free[alloc->node], need, alloc, sign));
 	}
 }
 
@@ -46,22 +85,22 @@ add_need(const cl_ledger *ledger, struct cl_need *needs, size_t *count, struct c
 }
 
 cl_needs
-cl_work_out_needs(cl_ledger *ledger, const struct cl_size *size)
+cl_work_out_needs(cl_ledger *ledger, const struct cl_request *request)
 {
-	size_t count = 0, most = size->requests.count + size->node_requests.count + 1;
-	struct cl_need *needs = cl_arena_alloc(&ledger->books->arena, most * sizeof(*needs));
+	size_t count = 0, most = request->requests.count + request->node_requests.count + 1;
+	struct cl_need *needs = cl_arena_alloc(&ledger->priv->arena, most * sizeof(*needs));
 
 	CL_EXTEND(ledger->columns, cl_resource_count());
-	CL_EACH (amount, size->requests)
+	CL_EACH (amount, request->requests)
 		add_need(ledger, needs, &count,
 		         (struct cl_need){ amount->value, 0, amount->resource });
-	CL_EACH (amount, size->node_requests)
+	CL_EACH (amount, request->node_requests)
 		add_need(ledger, needs, &count,
 		         (struct cl_need){ 0, amount->value, amount->resource });
-	if (ledger->columns.at[CL_PODS].free && cl_amount_or(size->requests, CL_PODS, 0) == 0)
+	if (ledger->columns.at[CL_PODS].free && cl_amount_or(request->requests, CL_PODS, 0) == 0)
 		add_need(ledger, needs, &count, (struct cl_need){ CL_UNIT, 0, CL_PODS });
-	CL_EXTEND(ledger->needs, (size_t)size->id + 1);
-	return ledger->needs.at[size->id] = (cl_needs){ needs, count };
+	CL_EXTEND(ledger->needs, (size_t)request->id + 1);
+	return ledger->needs.at[request->id] = (cl_needs){ needs, count };
 }
 
 static void
@@ -84,18 +123,16 @@ fill_node(cl_ledger *ledger, cl_id id)
 		CL_EACH (amount, node->capacity)
 			set_capacity(&ledger->columns.at[amount->resource], id, amount->value);
 	}
-	CL_EACH_NODE_HOLD (hold, ledger, id)
-		if (!hold->planned)
-			cl_columns_apply(ledger, hold, 1);
+	CL_EACH_NODE_ALLOC (alloc, ledger, id)
+		if (!alloc->planned)
+			cl_columns_apply(ledger, alloc, 1);
 }
 
 static bool
 is_offered(const struct cl_model *model, size_t resource)
 {
-	CL_EACH (offer, model->offers)
-		if (cl_amount_or(offer->node.capacity, resource, CL_UNSET) != CL_UNSET)
-			return true;
-	return false;
+	return CL_ANY(offer, model->offers,
+	              cl_amount_or(offer->node.capacity, resource, CL_UNSET) != CL_UNSET);
 }
 
 /* Slurm's limits are left out: its importer puts licences in charges. */
@@ -116,10 +153,8 @@ cl_columns_free(cl_ledger *ledger)
 {
 	for (cl_id node = 0; node < ledger->nodes.count; node++)
 		cl_timeline_drop(ledger, node);
-	CL_EACH (column, ledger->columns) {
-		free(column->capacity);
-		free(column->free);
-	}
+	CL_EACH (column, ledger->columns)
+		CL_FREE_ALL(column->capacity, column->free);
 	ledger->columns.count = 0;
 	ledger->needs.count = 0;
 }
@@ -131,7 +166,7 @@ count_nodes(cl_ledger *ledger)
 	ledger->words = cl_words(ledger->node_count);
 	CL_EXTEND(ledger->planned_nodes, ledger->words + 1);
 	while (ledger->nodes.count < ledger->node_count)
-		CL_PUSH(ledger->nodes, (struct cl_node_state){ .first_hold = CL_NONE });
+		CL_PUSH(ledger->nodes, (struct cl_node_state){ .first_alloc = CL_NONE });
 }
 
 void
@@ -140,7 +175,7 @@ cl_columns_build(cl_ledger *ledger)
 	cl_columns_free(ledger);
 	count_nodes(ledger);
 	/* Whole words let scans run in blocks, and the spare makes adding nodes linear. */
-	size_t room = ledger->books->node_room = 64 * (ledger->words + ledger->words / 4 + 1);
+	size_t length = ledger->priv->column_length = 64 * (ledger->words + ledger->words / 4 + 1);
 
 	CL_EXTEND(ledger->columns, cl_resource_count());
 	CL_EACH (node, ledger->model->nodes)
@@ -149,8 +184,8 @@ cl_columns_build(cl_ledger *ledger)
 
 			if (column->free)
 				continue;
-			column->capacity = cl_alloc(room, sizeof(cl_qty));
-			column->free = cl_alloc(room, sizeof(cl_qty));
+			column->capacity = cl_calloc(length, sizeof(cl_qty));
+			column->free = cl_calloc(length, sizeof(cl_qty));
 		}
 	find_cluster_wide(ledger);
 	for (cl_id node = 0; node < ledger->node_count; node++)
@@ -160,17 +195,15 @@ cl_columns_build(cl_ledger *ledger)
 static void
 start_epoch(cl_ledger *ledger)
 {
-	struct cl_books *books = ledger->books;
+	struct cl_ledger_private *priv = ledger->priv;
 
 	ledger->epoch++;
 	ledger->version++;
-	ledger->releases++;
-	ledger->settled_releases++;
+	cl_forget_changes(priv);
 	ledger->rules_in_play.count = 0;
-	cl_unstated_drop(ledger);
-	books->journal_start += books->journal.count + 1;
-	books->journal.count = 0;
-	cl_tallies_forget(ledger);
+	priv->journal_start += priv->journal.count + 1;
+	priv->journal.count = 0;
+	cl_counters_forget(ledger);
 	cl_node_sets_reset(ledger);
 }
 
@@ -181,7 +214,7 @@ columns_suit(const cl_ledger *ledger, cl_id id)
 		if (amount->resource >= ledger->columns.count ||
 		    !ledger->columns.at[amount->resource].free)
 			return false;
-	return ledger->model->nodes.count <= ledger->books->node_room &&
+	return ledger->model->nodes.count <= ledger->priv->column_length &&
 	       ledger->model->nodes.count <= ledger->node_count + (id == ledger->node_count);
 }
 

@@ -1,18 +1,18 @@
 #include "ledger/commit.h"
 
-#include "ledger/books.h"
 #include "ledger/life.h"
-#include "ledger/queue.h"
+#include "ledger/outage.h"
+#include "ledger/private.h"
 
-/* When the last of the job's leaving holds goes, or CL_UNSET if it has none. */
+/* When the last of the job's leaving allocations goes, or CL_UNSET if it has none. */
 static cl_time
 leaves_at(const cl_ledger *ledger, cl_id job)
 {
 	cl_time last = CL_UNSET;
 
-	CL_EACH_JOB_HOLD (hold, ledger, job)
-		if (hold->leaving)
-			last = CL_MAX(last, hold->when.end);
+	CL_EACH_JOB_ALLOC (alloc, ledger, job)
+		if (alloc->leaving)
+			last = CL_MAX(last, alloc->when.end);
 	return last;
 }
 
@@ -25,49 +25,49 @@ is_leaving(const cl_ledger *ledger, cl_id job)
 static bool
 has_plan(const cl_ledger *ledger, cl_id job)
 {
-	return cl_job_at(ledger, job)->rare->plan;
+	return cl_job_at(ledger, job)->extra->plan;
 }
 
-/* A trial may bring a job back, so rosters shrink only outside one. */
+/* A trial may bring a job back, so these lists shrink only outside one. */
 static void
-prune(cl_ledger *ledger, cl_id_vec *roster, enum cl_job_flag flag,
+prune(cl_ledger *ledger, cl_id_vec *list, enum cl_job_flag flag,
       bool (*stays)(const cl_ledger *, cl_id))
 {
 	size_t kept = 0;
 
 	if (ledger->trials)
 		return;
-	CL_EACH (job, *roster) {
+	CL_EACH (job, *list) {
 		if (stays(ledger, *job))
-			roster->at[kept++] = *job;
+			list->at[kept++] = *job;
 		else
-			ledger->books->flags.at[*job] &= (uint8_t)~flag;
+			ledger->priv->flags.at[*job] &= (uint8_t)~flag;
 	}
-	roster->count = kept;
+	list->count = kept;
 }
 
 cl_ids
 cl_leaving_jobs(cl_ledger *ledger)
 {
-	cl_id_vec *roster = &ledger->books->leaving;
+	cl_id_vec *list = &ledger->priv->leaving;
 	size_t count = 0;
 
-	prune(ledger, roster, CL_LEAVING, is_leaving);
-	for (size_t i = 0; i < roster->count; i++) {
-		cl_id job = roster->at[i];
+	prune(ledger, list, CL_LEAVING, is_leaving);
+	for (size_t i = 0; i < list->count; i++) {
+		cl_id job = list->at[i];
 
 		if (!is_leaving(ledger, job))
 			continue;
-		roster->at[i] = roster->at[count];
-		roster->at[count++] = job;
+		list->at[i] = list->at[count];
+		list->at[count++] = job;
 	}
-	return (cl_ids){ roster->at, count };
+	return (cl_ids){ list->at, count };
 }
 
 static void
 start_assigned(cl_ledger *ledger, const struct cl_commit *commit)
 {
-	const cl_id_vec *touched = &ledger->books->touched;
+	const cl_id_vec *touched = &ledger->priv->touched;
 
 	for (size_t i = 0; i < touched->count; i++) {
 		cl_id id = touched->at[i];
@@ -78,8 +78,8 @@ start_assigned(cl_ledger *ledger, const struct cl_commit *commit)
 		job->state = CL_RUNNING;
 		job->start = ledger->now;
 		job->rank = 0;
-		if (job->rare->bypassed)
-			cl_edit_rare(ledger, id)->bypassed = 0;
+		if (job->extra->bypassed)
+			cl_edit_extra(ledger, id)->bypassed = 0;
 		cl_queue_changed(ledger, id);
 		if (commit->started)
 			commit->started(commit->context, id);
@@ -89,9 +89,9 @@ start_assigned(cl_ledger *ledger, const struct cl_commit *commit)
 static bool
 release_one_due(cl_ledger *ledger, cl_id job)
 {
-	CL_EACH_JOB_HOLD (hold, ledger, job)
-		if (hold->leaving && hold->when.end <= ledger->now) {
-			cl_release(ledger, cl_hold_id(ledger, hold));
+	CL_EACH_JOB_ALLOC (alloc, ledger, job)
+		if (alloc->leaving && alloc->when.end <= ledger->now) {
+			cl_release(ledger, cl_alloc_id(ledger, alloc));
 			return true;
 		}
 	return false;
@@ -100,7 +100,7 @@ release_one_due(cl_ledger *ledger, cl_id job)
 static void
 remove_victims(cl_ledger *ledger, const struct cl_commit *commit)
 {
-	const cl_id_vec *leaving = &ledger->books->leaving;
+	const cl_id_vec *leaving = &ledger->priv->leaving;
 
 	for (size_t i = 0; i < leaving->count; i++) {
 		cl_id job = leaving->at[i];
@@ -114,41 +114,38 @@ remove_victims(cl_ledger *ledger, const struct cl_commit *commit)
 				commit->requeued(commit->context, job);
 		}
 	}
-	prune(ledger, &ledger->books->leaving, CL_LEAVING, is_leaving);
+	prune(ledger, &ledger->priv->leaving, CL_LEAVING, is_leaving);
 }
 
 bool
 cl_awaits_victims(const cl_ledger *ledger, cl_id job)
 {
-	const struct cl_plan *plan = cl_job_at(ledger, job)->rare->plan;
+	const struct cl_plan *plan = cl_job_at(ledger, job)->extra->plan;
 
 	if (!plan)
 		return false;
-	CL_EACH (victim, plan->victims)
-		if (*victim != CL_NONE && is_leaving(ledger, *victim))
-			return true;
-	return false;
+	return CL_ANY(victim, plan->victims, *victim != CL_NONE && is_leaving(ledger, *victim));
 }
 
 /* With spare_due, the plans whose victims have gone stay too, to be started. */
 static void
 drop_passing_plans(cl_ledger *ledger, bool spare_due)
 {
-	CL_EACH (job, ledger->books->planning) {
-		const struct cl_plan *plan = cl_job_at(ledger, *job)->rare->plan;
+	CL_EACH (job, ledger->priv->planning) {
+		const struct cl_plan *plan = cl_job_at(ledger, *job)->extra->plan;
 
 		if (plan && !plan->promised &&
 		    !(spare_due ? plan->victims.count > 0 : cl_awaits_victims(ledger, *job)))
 			cl_drop_plan(ledger, *job);
 	}
-	prune(ledger, &ledger->books->planning, CL_PLANNING, has_plan);
+	prune(ledger, &ledger->priv->planning, CL_PLANNING, has_plan);
 }
 
 static bool
 is_due(const cl_ledger *ledger, cl_id id)
 {
 	const struct cl_job *job = cl_job_at(ledger, id);
-	const struct cl_plan *plan = job->rare->plan;
+	const struct cl_plan *plan = job->extra->plan;
 
 	return plan && plan->victims.count && cl_is_waiting(job) && !cl_awaits_victims(ledger, id);
 }
@@ -156,10 +153,7 @@ is_due(const cl_ledger *ledger, cl_id id)
 static void
 start_due_plans(cl_ledger *ledger, const struct cl_commit *commit)
 {
-	bool any = false;
-
-	CL_EACH (job, ledger->books->planning)
-		any |= is_due(ledger, *job);
+	bool any = CL_ANY(job, ledger->priv->planning, is_due(ledger, *job));
 	if (!any)
 		return;
 	drop_passing_plans(ledger, true);
@@ -174,36 +168,36 @@ start_due_plans(cl_ledger *ledger, const struct cl_commit *commit)
 void
 cl_clear_cycle(cl_ledger *ledger)
 {
-	struct cl_books *books = ledger->books;
+	struct cl_ledger_private *priv = ledger->priv;
 	size_t kept = 0;
 
 	ledger->model->cycle_ended = true;
 	cl_unrank(ledger);
 	drop_passing_plans(ledger, false);
-	CL_EACH (id, books->touched) {
+	CL_EACH (id, priv->touched) {
 		struct cl_job *job = &ledger->model->jobs.at[*id];
 
 		job->rank = 0;
 		/* The flavor of a plan that has gone would otherwise bind the next cycle. */
-		if (job->flavor && job->state == CL_QUEUED && !job->rare->plan)
+		if (job->flavor && job->state == CL_QUEUED && !job->extra->plan)
 			job->flavor = 0;
-		if (job->state != CL_REJECTED && (job->reason || job->rare->blockers.count))
-			cl_set_reason(ledger, *id, CL_NO_REASON, (cl_blockers){ 0 });
+		if (job->state != CL_REJECTED)
+			cl_clear_reason(ledger, *id);
 		if (job->state == CL_ASSIGNED)
-			books->touched.at[kept++] = *id;
+			priv->touched.at[kept++] = *id;
 		else
-			books->flags.at[*id] &= (uint8_t)~CL_TOUCHED;
+			priv->flags.at[*id] &= (uint8_t)~CL_TOUCHED;
 	}
-	books->touched.count = kept;
+	priv->touched.count = kept;
 }
 
 void
 cl_commit(cl_ledger *ledger, const struct cl_commit *commit)
 {
 	start_assigned(ledger, commit);
-	if (ledger->books->leaving.count)
+	if (ledger->priv->leaving.count)
 		remove_victims(ledger, commit);
-	if (ledger->books->planning.count)
+	if (ledger->priv->planning.count)
 		start_due_plans(ledger, commit);
 	cl_clear_cycle(ledger);
 }
@@ -213,15 +207,29 @@ cl_next_commit(cl_ledger *ledger)
 {
 	cl_time next = CL_FOREVER;
 
-	CL_EACH (job, ledger->books->leaving)
-		CL_EACH_JOB_HOLD (hold, ledger, *job)
-			if (hold->leaving && hold->when.end > ledger->now)
-				next = CL_MIN(next, hold->when.end);
-	CL_EACH (job, ledger->books->planning) {
-		const struct cl_plan *plan = cl_job_at(ledger, *job)->rare->plan;
+	CL_EACH (job, ledger->priv->leaving)
+		CL_EACH_JOB_ALLOC (alloc, ledger, *job)
+			if (alloc->leaving && alloc->when.end > ledger->now)
+				next = CL_MIN(next, alloc->when.end);
+	CL_EACH (job, ledger->priv->planning) {
+		const struct cl_plan *plan = cl_job_at(ledger, *job)->extra->plan;
 
 		if (plan && plan->when.start > ledger->now)
 			next = CL_MIN(next, plan->when.start);
 	}
 	return next;
+}
+
+void
+cl_commit_change(cl_ledger *ledger)
+{
+	struct cl_model *model = ledger->model;
+
+	CL_EACH (controller, model->controllers)
+		controller->released = controller->reapplied = false;
+	for (cl_id id = 0; id < model->jobs.count; id++)
+		if (model->jobs.at[id].extra->release)
+			cl_edit_extra(ledger, id)->release = CL_NOT_RELEASED;
+	for (cl_id id = 0; id < ledger->node_count; id++)
+		model->nodes.at[id].draining &= !cl_is_emptied(ledger, id);
 }

@@ -1,6 +1,5 @@
 /* The end of a cycle. */
-#ifndef CL_LEDGER_COMMIT_H
-#define CL_LEDGER_COMMIT_H
+#pragma once
 
 #include "ledger/ledger.h"
 
@@ -20,12 +19,12 @@ struct cl_commit {
 void cl_commit(cl_ledger *, const struct cl_commit *);
 /* Clears ranks, reasons, stage detail, and plans that are not promised and wait for no victim. */
 void cl_clear_cycle(cl_ledger *);
+/* Takes a release as made, and a drain as over where its node is empty. Not inside a trial. */
+void cl_commit_change(cl_ledger *);
 /* The first instant after now when a victim goes or a kept plan starts, or CL_FOREVER. */
 cl_time cl_next_commit(cl_ledger *);
-/* The jobs that have a leaving hold, in no order. It lasts until the next change. */
+/* The jobs that have a leaving allocation, in no order. It lasts until the next change. */
 cl_ids cl_leaving_jobs(cl_ledger *);
 
 /* Whether the job has a plan, and one of its victims has yet to go. */
 bool cl_awaits_victims(const cl_ledger *, cl_id job);
-
-#endif

@@ -1,24 +1,23 @@
-/* Device use is read off a node's few holds when it is needed, so it has no counters to undo. */
+/* Device use is read off a node's few allocations when needed, so it has no counters to undo. */
 #include "ledger/devices.h"
 
-#include "ledger/mig.h"
-
 enum cl_device_use
-cl_device_use_of(const struct cl_size *size)
+cl_device_use_of(const struct cl_request *request)
 {
-	if (size->device_profile)
+	if (request->device_profile)
 		return CL_MIG_INSTANCE;
-	if (cl_device_request(size) >= CL_UNIT)
+	if (cl_device_request(request) >= CL_UNIT)
 		return CL_WHOLE_DEVICES;
-	return cl_device_request(size) > 0 || size->device_memory ? CL_SHARED_DEVICE : CL_NO_DEVICE;
+	return cl_device_request(request) > 0 || request->device_memory ? CL_SHARED_DEVICE
+	                                                                : CL_NO_DEVICE;
 }
 
 uint64_t
-cl_devices_kept(const struct cl_size *size, uint64_t devices, int32_t tasks)
+cl_devices_kept(const struct cl_request *request, uint64_t devices, int32_t tasks)
 {
-	if (cl_device_use(size) != CL_WHOLE_DEVICES)
+	if (cl_device_use(request) != CL_WHOLE_DEVICES)
 		return devices;
-	while (__builtin_popcountll(devices) > cl_device_request(size) / CL_UNIT * tasks)
+	while (__builtin_popcountll(devices) > cl_device_request(request) / CL_UNIT * tasks)
 		devices &= ~(UINT64_C(1) << (63 - __builtin_clzll(devices)));
 	return devices;
 }
@@ -52,41 +51,42 @@ list_devices(const struct cl_node *node, struct cl_node_devices *view)
 
 static void
 occupy(const cl_ledger *ledger, struct cl_node_devices *view, size_t index,
-       const struct cl_hold *hold)
+       const struct cl_alloc *alloc)
 {
-	const struct cl_size *size = cl_job_at(ledger, hold->job)->size;
+	const struct cl_request *request = cl_job_at(ledger, alloc->job)->request;
 	struct cl_device_state *state = &view->at[index];
 	const struct cl_device *device = cl_device_at(ledger, view, index);
 
 	view->idle -= !state->busy && state->resource == view->resource;
 	state->busy = true;
-	if (cl_device_use(size) == CL_WHOLE_DEVICES) {
+	if (cl_device_use(request) == CL_WHOLE_DEVICES) {
 		state->share += CL_UNIT;
 		state->memory += device && device->memory != CL_UNSET ? device->memory : 0;
-	} else if (cl_device_use(size) == CL_SHARED_DEVICE) {
-		state->share += cl_device_request(size) * hold->tasks;
-		state->memory += size->device_memory * hold->tasks;
+	} else if (cl_device_use(request) == CL_SHARED_DEVICE) {
+		state->share += cl_device_request(request) * alloc->tasks;
+		state->memory += request->device_memory * alloc->tasks;
 	} else if (device && device->mig) {
-		cl_mig_add(&state->mig, device->mig, size->device_profile, hold->slot);
+		cl_mig_add(&state->mig, device->mig, request->device_profile, alloc->slot);
 	}
 }
 
 static void
-add_hold(const cl_ledger *ledger, struct cl_node_devices *view, const struct cl_hold *hold)
+add_alloc(const cl_ledger *ledger, struct cl_node_devices *view, const struct cl_alloc *alloc)
 {
-	const struct cl_size *size = cl_job_at(ledger, hold->job)->size;
-	bool same_kind = size->device_resource == view->resource;
+	const struct cl_request *request = cl_job_at(ledger, alloc->job)->request;
+	bool same_kind = request->device_resource == view->resource;
 	int64_t named = 0;
 
-	if (cl_device_use(size) == CL_NO_DEVICE || (!view->described && !same_kind))
+	if (cl_device_use(request) == CL_NO_DEVICE || (!view->described && !same_kind))
 		return;
-	CL_EACH_BIT (index, &hold->devices, 1)
+	CL_EACH_BIT (index, &alloc->devices, 1)
 		if (index < view->count) {
-			occupy(ledger, view, index, hold);
+			occupy(ledger, view, index, alloc);
 			named++;
 		}
-	if (cl_device_use(size) == CL_WHOLE_DEVICES && same_kind)
-		view->idle -= CL_MAX(cl_device_request(size) / CL_UNIT * hold->tasks - named, 0);
+	if (cl_device_use(request) == CL_WHOLE_DEVICES && same_kind)
+		view->idle -=
+			CL_MAX(cl_device_request(request) / CL_UNIT * alloc->tasks - named, 0);
 }
 
 void
@@ -99,47 +99,50 @@ cl_node_devices(const cl_ledger *ledger, cl_id id, cl_id resource, const struct 
 	view->resource = resource != CL_NONE ? resource : first_device_resource(node);
 	list_devices(node, view);
 	if (window)
-		CL_EACH_NODE_HOLD (hold, ledger, id)
-			if (cl_hold_meets(hold, *window))
-				add_hold(ledger, view, hold);
+		CL_EACH_NODE_ALLOC (alloc, ledger, id)
+			if (cl_alloc_meets(alloc, *window))
+				add_alloc(ledger, view, alloc);
 }
 
 /* Whether the device is of the right kind and size, whatever is on it. */
 static bool
 suits(const cl_ledger *ledger, const struct cl_node_devices *view, size_t index,
-      const struct cl_size *size)
+      const struct cl_request *request)
 {
 	const struct cl_device *device = cl_device_at(ledger, view, index);
 
-	if (size->device_resource != CL_NONE && view->at[index].resource != size->device_resource)
+	if (request->device_resource != CL_NONE &&
+	    view->at[index].resource != request->device_resource)
 		return false;
-	if (size->device_profile)
-		return device && device->mig && cl_mig_profile(device->mig, size->device_profile);
-	return !size->device_memory || (device && device->memory >= size->device_memory);
+	if (request->device_profile)
+		return device && device->mig &&
+		       cl_mig_profile(device->mig, request->device_profile);
+	return !request->device_memory || (device && device->memory >= request->device_memory);
 }
 
 /* Tasks that share a device or take a MIG instance, on one device. */
 static int64_t
-room_on(const cl_ledger *ledger, const struct cl_node_devices *view, size_t index,
-        const struct cl_size *size)
+max_tasks_on(const cl_ledger *ledger, const struct cl_node_devices *view, size_t index,
+             const struct cl_request *request)
 {
 	const struct cl_device_state *state = &view->at[index];
 	const struct cl_device *device = cl_device_at(ledger, view, index);
-	int64_t room = INT32_MAX;
+	int64_t max_tasks = INT32_MAX;
 
-	if (!suits(ledger, view, index, size))
+	if (!suits(ledger, view, index, request))
 		return 0;
-	if (size->device_profile)
-		return state->share || state->memory
-		               ? 0
-		               : cl_mig_room(&state->mig, device->mig, size->device_profile);
+	if (request->device_profile)
+		return state->share || state->memory ? 0
+		                                     : cl_mig_max_tasks(&state->mig, device->mig,
+		                                                        request->device_profile);
 	if (state->mig.slots || state->share >= CL_UNIT)
 		return 0;
-	if (cl_device_request(size))
-		room = (CL_UNIT - state->share) / cl_device_request(size);
-	if (size->device_memory)
-		room = CL_MIN(room, (device->memory - state->memory) / size->device_memory);
-	return CL_MAX(room, 0);
+	if (cl_device_request(request))
+		max_tasks = (CL_UNIT - state->share) / cl_device_request(request);
+	if (request->device_memory)
+		max_tasks = CL_MIN(max_tasks,
+		                   (device->memory - state->memory) / request->device_memory);
+	return CL_MAX(max_tasks, 0);
 }
 
 /* An untouched device may stand for a whole one that is held without a number. */
@@ -151,9 +154,10 @@ is_spoken_for(const struct cl_node_devices *view, size_t index, int64_t idle)
 
 bool
 cl_device_takes(const cl_ledger *ledger, const struct cl_node_devices *view, size_t index,
-                const struct cl_size *size)
+                const struct cl_request *request)
 {
-	return !is_spoken_for(view, index, view->idle) && room_on(ledger, view, index, size) > 0;
+	return !is_spoken_for(view, index, view->idle) &&
+	       max_tasks_on(ledger, view, index, request) > 0;
 }
 
 static struct cl_device_slack
@@ -179,7 +183,7 @@ slack_of(const cl_ledger *ledger, cl_id node)
 			uint64_t bit = UINT64_C(1) << profile->name % 64;
 
 			if (!(slack.profiles & bit) &&
-			    cl_mig_room(&state->mig, device->mig, profile->name))
+			    cl_mig_max_tasks(&state->mig, device->mig, profile->name))
 				slack.profiles |= bit;
 		}
 	}
@@ -191,13 +195,13 @@ current_slack(cl_ledger *ledger, cl_id node)
 {
 	struct cl_device_slack *slack = &ledger->nodes.at[node].slack;
 
-	if (slack->stamp != ledger->epoch + 1)
+	if (!CL_CACHING || slack->stamp != ledger->epoch + 1)
 		*slack = slack_of(ledger, node);
 	return slack;
 }
 
 static bool
-use_devices_alike(const struct cl_size *a, const struct cl_size *b)
+use_devices_alike(const struct cl_request *a, const struct cl_request *b)
 {
 	return a == b ||
 	       (a->device_resource == b->device_resource && a->device_memory == b->device_memory &&
@@ -206,66 +210,67 @@ use_devices_alike(const struct cl_size *a, const struct cl_size *b)
 }
 
 int32_t
-cl_device_room_now(cl_ledger *ledger, cl_id node, const struct cl_size *size)
+cl_device_max_tasks_now(cl_ledger *ledger, cl_id node, const struct cl_request *request)
 {
 	struct cl_device_slack *slack = current_slack(ledger, node);
 	struct cl_node_devices view;
 
-	if (slack->asked && use_devices_alike(slack->asked, size))
-		return slack->room;
-	cl_node_devices(ledger, node, size->device_resource, &(struct cl_window){ 0 }, &view);
-	slack->asked = size;
-	slack->room = cl_device_room(ledger, &view, size);
-	return slack->room;
+	if (slack->asked && use_devices_alike(slack->asked, request))
+		return slack->max_tasks;
+	cl_node_devices(ledger, node, request->device_resource, &(struct cl_window){ 0 }, &view);
+	slack->asked = request;
+	slack->max_tasks = cl_device_max_tasks(ledger, &view, request);
+	return slack->max_tasks;
 }
 
 bool
-cl_devices_may_take(cl_ledger *ledger, cl_id node, const struct cl_size *size)
+cl_devices_may_take(cl_ledger *ledger, cl_id node, const struct cl_request *request)
 {
 	const struct cl_device_slack *slack = current_slack(ledger, node);
 
-	if (size->device_resource != CL_NONE && size->device_resource != slack->resource)
+	if (request->device_resource != CL_NONE && request->device_resource != slack->resource)
 		return true;
-	if (size->device_profile)
-		return slack->profiles >> size->device_profile % 64 & 1;
-	return size->device_memory <= slack->memory && cl_device_request(size) <= slack->share;
+	if (request->device_profile)
+		return slack->profiles >> request->device_profile % 64 & 1;
+	return request->device_memory <= slack->memory &&
+	       cl_device_request(request) <= slack->share;
 }
 
 void
-cl_drop_full_devices(cl_ledger *ledger, const struct cl_size *size, uint64_t *nodes)
+cl_drop_full_devices(cl_ledger *ledger, const struct cl_request *request, uint64_t *nodes)
 {
 	CL_EACH_BIT (node, nodes, ledger->words)
-		if (!cl_devices_may_take(ledger, node, size))
+		if (!cl_devices_may_take(ledger, node, request))
 			cl_bit_clear(nodes, node);
 }
 
 static uint64_t
 idle_devices(const cl_ledger *ledger, const struct cl_node_devices *view,
-             const struct cl_size *size)
+             const struct cl_request *request)
 {
 	uint64_t idle = 0;
 
 	for (size_t i = 0; i < view->count; i++)
-		if (!view->at[i].busy && suits(ledger, view, i, size))
+		if (!view->at[i].busy && suits(ledger, view, i, request))
 			cl_bit_set(&idle, i);
 	return idle;
 }
 
 /* Takes the devices of the first one's group out of left, and returns them. */
 static uint64_t
-next_group(const cl_ledger *ledger, const struct cl_node_devices *view, const struct cl_size *size,
-           uint64_t *left)
+next_group(const cl_ledger *ledger, const struct cl_node_devices *view,
+           const struct cl_request *request, uint64_t *left)
 {
 	uint64_t group = *left;
 
-	if (size->device_within && view->described) {
+	if (request->device_within && view->described) {
 		cl_sym first =
 			cl_label_value(cl_device_at(ledger, view, cl_bit_next(left, 1, 0))->labels,
-		                       size->device_within);
+		                       request->device_within);
 
 		CL_EACH_BIT (i, left, 1)
 			if (cl_label_value(cl_device_at(ledger, view, i)->labels,
-			                   size->device_within) != first)
+			                   request->device_within) != first)
 				cl_bit_clear(&group, i);
 	}
 	*left &= ~group;
@@ -273,49 +278,51 @@ next_group(const cl_ledger *ledger, const struct cl_node_devices *view, const st
 }
 
 static int64_t
-whole_room(const cl_ledger *ledger, const struct cl_node_devices *view, const struct cl_size *size)
+max_whole_tasks(const cl_ledger *ledger, const struct cl_node_devices *view,
+                const struct cl_request *request)
 {
-	int64_t each = cl_device_request(size) / CL_UNIT, room = 0,
+	int64_t each = cl_device_request(request) / CL_UNIT, max_tasks = 0,
 		most = CL_MAX(view->idle, 0) / each;
 
-	if (!size->device_memory && !size->device_within)
+	if (!request->device_memory && !request->device_within)
 		return most;
 	if (!view->described)
-		return size->device_memory ? 0 : most;
-	for (uint64_t left = idle_devices(ledger, view, size); left;)
-		room += __builtin_popcountll(next_group(ledger, view, size, &left)) / each;
-	return CL_MIN(room, most);
+		return request->device_memory ? 0 : most;
+	for (uint64_t left = idle_devices(ledger, view, request); left;)
+		max_tasks += __builtin_popcountll(next_group(ledger, view, request, &left)) / each;
+	return CL_MIN(max_tasks, most);
 }
 
 int32_t
-cl_device_room(const cl_ledger *ledger, const struct cl_node_devices *view,
-               const struct cl_size *size)
+cl_device_max_tasks(const cl_ledger *ledger, const struct cl_node_devices *view,
+                    const struct cl_request *request)
 {
-	int64_t room = 0, idle = view->idle;
+	int64_t max_tasks = 0, idle = view->idle;
 
-	if (cl_device_use(size) == CL_NO_DEVICE)
+	if (cl_device_use(request) == CL_NO_DEVICE)
 		return INT32_MAX;
-	if (cl_device_use(size) == CL_WHOLE_DEVICES)
-		return (int32_t)CL_MIN(whole_room(ledger, view, size), INT32_MAX);
+	if (cl_device_use(request) == CL_WHOLE_DEVICES)
+		return (int32_t)CL_MIN(max_whole_tasks(ledger, view, request), INT32_MAX);
 	for (size_t i = 0; i < view->count; i++) {
-		int64_t here = is_spoken_for(view, i, idle) ? 0 : room_on(ledger, view, i, size);
+		int64_t here =
+			is_spoken_for(view, i, idle) ? 0 : max_tasks_on(ledger, view, i, request);
 
 		idle -= here && !view->at[i].busy;
-		room += here;
+		max_tasks += here;
 	}
-	return (int32_t)CL_MIN(room, INT32_MAX);
+	return (int32_t)CL_MIN(max_tasks, INT32_MAX);
 }
 
-/* Fills in as many of the hold's tasks as the tightest group takes. */
+/* Fills in as many of the allocation's tasks as the tightest group takes. */
 static void
-choose_whole(const cl_ledger *ledger, const struct cl_node_devices *view, struct cl_hold *hold)
+choose_whole(const cl_ledger *ledger, const struct cl_node_devices *view, struct cl_alloc *alloc)
 {
-	const struct cl_size *size = cl_job_at(ledger, hold->job)->size;
-	int64_t each = cl_device_request(size) / CL_UNIT;
+	const struct cl_request *request = cl_job_at(ledger, alloc->job)->request;
+	int64_t each = cl_device_request(request) / CL_UNIT;
 	uint64_t best = 0;
 
-	for (uint64_t left = idle_devices(ledger, view, size); left;) {
-		uint64_t group = next_group(ledger, view, size, &left);
+	for (uint64_t left = idle_devices(ledger, view, request); left;) {
+		uint64_t group = next_group(ledger, view, request, &left);
 		int count = __builtin_popcountll(group);
 
 		if (count >= each && (!best || count < __builtin_popcountll(best)))
@@ -323,80 +330,80 @@ choose_whole(const cl_ledger *ledger, const struct cl_node_devices *view, struct
 	}
 	if (!best || !each)
 		return;
-	hold->tasks = (int32_t)CL_MIN(hold->tasks, __builtin_popcountll(best) / each);
-	hold->devices = cl_devices_kept(size, best, hold->tasks);
+	alloc->tasks = (int32_t)CL_MIN(alloc->tasks, __builtin_popcountll(best) / each);
+	alloc->devices = cl_devices_kept(request, best, alloc->tasks);
 }
 
 /* What a task would waste or spoil on a device: less is better. */
 static cl_qty
 cost_on(const cl_ledger *ledger, const struct cl_node_devices *view, size_t index,
-        const struct cl_size *size)
+        const struct cl_request *request)
 {
 	const struct cl_device_state *state = &view->at[index];
 	const struct cl_device *device = cl_device_at(ledger, view, index);
 	int lost = 0;
 
-	if (size->device_profile) {
-		cl_mig_best_slot(&state->mig, device->mig, size->device_profile, &lost);
+	if (request->device_profile) {
+		cl_mig_best_slot(&state->mig, device->mig, request->device_profile, &lost);
 		return lost;
 	}
-	return cl_device_request(size) ? CL_UNIT - state->share : device->memory - state->memory;
+	return cl_device_request(request) ? CL_UNIT - state->share : device->memory - state->memory;
 }
 
 static void
-choose_part(const cl_ledger *ledger, const struct cl_node_devices *view, struct cl_hold *hold)
+choose_part(const cl_ledger *ledger, const struct cl_node_devices *view, struct cl_alloc *alloc)
 {
-	const struct cl_size *size = cl_job_at(ledger, hold->job)->size;
+	const struct cl_request *request = cl_job_at(ledger, alloc->job)->request;
 	cl_id best = CL_NONE;
 	int lost;
 
 	for (cl_id i = 0; i < view->count; i++)
-		if ((!hold->devices || cl_bit(&hold->devices, i)) &&
-		    cl_device_takes(ledger, view, i, size) &&
+		if ((!alloc->devices || cl_bit(&alloc->devices, i)) &&
+		    cl_device_takes(ledger, view, i, request) &&
 		    (best == CL_NONE ||
-		     cost_on(ledger, view, i, size) < cost_on(ledger, view, best, size)))
+		     cost_on(ledger, view, i, request) < cost_on(ledger, view, best, request)))
 			best = i;
 	if (best == CL_NONE)
 		return;
-	hold->devices = UINT64_C(1) << best;
-	hold->tasks = (int32_t)CL_MIN(hold->tasks, room_on(ledger, view, best, size));
-	if (!size->device_profile)
+	alloc->devices = UINT64_C(1) << best;
+	alloc->tasks = (int32_t)CL_MIN(alloc->tasks, max_tasks_on(ledger, view, best, request));
+	if (!request->device_profile)
 		return;
-	hold->tasks = 1;
-	hold->slot =
+	alloc->tasks = 1;
+	alloc->slot =
 		(int8_t)cl_mig_best_slot(&view->at[best].mig, cl_device_at(ledger, view, best)->mig,
-	                                 size->device_profile, &lost);
+	                                 request->device_profile, &lost);
 }
 
 static bool
-needs_choice(const cl_ledger *ledger, const struct cl_hold *hold, enum cl_device_use use)
+needs_choice(const cl_ledger *ledger, const struct cl_alloc *alloc, enum cl_device_use use)
 {
 	if (use == CL_WHOLE_DEVICES)
-		return !hold->devices && cl_node_at(ledger, hold->node)->devices.count;
+		return !alloc->devices && cl_node_at(ledger, alloc->node)->devices.count;
 	return use != CL_NO_DEVICE &&
-	       (!hold->devices || (use == CL_MIG_INSTANCE && hold->slot < 0));
+	       (!alloc->devices || (use == CL_MIG_INSTANCE && alloc->slot < 0));
 }
 
 /* Tasks for which no device has room, which only an input can bring about, stay unnamed. */
 void
-cl_take_with_devices(cl_ledger *ledger, const struct cl_hold *wanted)
+cl_take_with_devices(cl_ledger *ledger, const struct cl_alloc *wanted)
 {
-	const struct cl_size *size = cl_job_at(ledger, wanted->job)->size;
-	struct cl_hold rest = *wanted;
+	const struct cl_request *request = cl_job_at(ledger, wanted->job)->request;
+	struct cl_alloc rest = *wanted;
 
-	if (!size->device_profile)
+	if (!request->device_profile)
 		rest.slot = -1;
-	if (!needs_choice(ledger, &rest, cl_device_use(size))) {
+	if (!needs_choice(ledger, &rest, cl_device_use(request))) {
 		cl_take(ledger, &rest);
 		return;
 	}
 	while (rest.tasks > 0) {
 		struct cl_window window = { rest.when, rest.planned };
 		struct cl_node_devices view;
-		struct cl_hold part = rest;
+		struct cl_alloc part = rest;
 
-		cl_node_devices(ledger, rest.node, size->device_resource, &window, &view);
-		if (cl_device_use(size) != CL_WHOLE_DEVICES)
+		cl_node_devices(ledger, rest.node, request->device_resource, &window, &view);
+		if (cl_device_use(request) != CL_WHOLE_DEVICES)
 			choose_part(ledger, &view, &part);
 		else if (view.described)
 			choose_whole(ledger, &view, &part);
@@ -406,31 +413,31 @@ cl_take_with_devices(cl_ledger *ledger, const struct cl_hold *wanted)
 }
 
 bool
-cl_devices_are_free(const cl_ledger *ledger, const struct cl_hold *hold)
+cl_devices_are_free(const cl_ledger *ledger, const struct cl_alloc *alloc)
 {
-	const struct cl_size *size = cl_job_at(ledger, hold->job)->size;
-	struct cl_window window = { hold->when, hold->planned };
+	const struct cl_request *request = cl_job_at(ledger, alloc->job)->request;
+	struct cl_window window = { alloc->when, alloc->planned };
 	struct cl_node_devices view;
 
-	if (!hold->devices || cl_device_use(size) == CL_NO_DEVICE)
+	if (!alloc->devices || cl_device_use(request) == CL_NO_DEVICE)
 		return true;
-	cl_node_devices(ledger, hold->node, size->device_resource, &window, &view);
-	if (cl_device_use(size) == CL_WHOLE_DEVICES) {
-		int64_t each = cl_device_request(size) / CL_UNIT, tasks = 0;
+	cl_node_devices(ledger, alloc->node, request->device_resource, &window, &view);
+	if (cl_device_use(request) == CL_WHOLE_DEVICES) {
+		int64_t each = cl_device_request(request) / CL_UNIT, tasks = 0;
 
-		if (hold->devices & ~idle_devices(ledger, &view, size))
+		if (alloc->devices & ~idle_devices(ledger, &view, request))
 			return false;
-		for (uint64_t left = hold->devices; left;)
-			tasks +=
-				__builtin_popcountll(next_group(ledger, &view, size, &left)) / each;
-		return tasks == hold->tasks;
+		for (uint64_t left = alloc->devices; left;)
+			tasks += __builtin_popcountll(next_group(ledger, &view, request, &left)) /
+			         each;
+		return tasks == alloc->tasks;
 	}
-	cl_id index = cl_bit_next(&hold->devices, 1, 0);
+	cl_id index = cl_bit_next(&alloc->devices, 1, 0);
 
 	if (index >= view.count || is_spoken_for(&view, index, view.idle) ||
-	    room_on(ledger, &view, index, size) < hold->tasks)
+	    max_tasks_on(ledger, &view, index, request) < alloc->tasks)
 		return false;
-	return !size->device_profile || hold->slot < 0 ||
+	return !request->device_profile || alloc->slot < 0 ||
 	       cl_mig_fits(&view.at[index].mig, cl_device_at(ledger, &view, index)->mig,
-	                   size->device_profile, hold->slot);
+	                   request->device_profile, alloc->slot);
 }

@@ -1,65 +1,61 @@
-/* From holds back to the placements in records. */
-#include <string.h>
-
-#include "ledger/books.h"
+/* From allocations back to the placements in records. */
+#include "ledger/private.h"
 
 static int
-compare_spots(const void *first, const void *second)
+compare_entries(const void *first, const void *second)
 {
-	const struct cl_spot *a = first, *b = second;
+	const struct cl_placement_entry *a = first, *b = second;
 
-	if (a->node != b->node)
-		return CL_COMPARE(a->node, b->node);
-	if (a->end != b->end)
-		return CL_COMPARE(a->end, b->end);
-	if (a->devices != b->devices)
-		return CL_COMPARE(a->devices, b->devices);
+	CL_ORDER_BY(a->node, b->node);
+	CL_ORDER_BY(a->end, b->end);
+	CL_ORDER_BY(a->devices, b->devices);
 	return CL_COMPARE(a->slot, b->slot);
 }
 
-/* Whole devices keep their own spots, which is what records a task's group. */
+/* Whole devices keep their own entries, which is what records a task's group. */
 static void
-merge_spots(struct cl_books *books)
+merge_entries(struct cl_ledger_private *priv)
 {
-	struct cl_spot *spots = books->spots.at;
+	struct cl_placement_entry *entries = priv->entries.at;
 	size_t kept = 0;
 
-	CL_SORT(books->spots, compare_spots);
-	for (size_t i = 0; i < books->spots.count; i++) {
-		if (kept && compare_spots(&spots[kept - 1], &spots[i]) == 0)
-			spots[kept - 1].tasks += spots[i].tasks;
+	CL_SORT(priv->entries, compare_entries);
+	for (size_t i = 0; i < priv->entries.count; i++) {
+		if (kept && compare_entries(&entries[kept - 1], &entries[i]) == 0)
+			entries[kept - 1].tasks += entries[i].tasks;
 		else
-			spots[kept++] = spots[i];
+			entries[kept++] = entries[i];
 	}
-	books->spots.count = kept;
+	priv->entries.count = kept;
 }
 
 const struct cl_placement *
 cl_held_placement(cl_ledger *ledger, cl_id id, bool planned, const struct cl_placement *same)
 {
-	struct cl_books *books = ledger->books;
+	struct cl_ledger_private *priv = ledger->priv;
 	bool whole_job_leaves = cl_job_at(ledger, id)->state == CL_EVICTING;
 
-	books->spots.count = 0;
-	CL_EACH_JOB_HOLD (hold, ledger, id) {
-		cl_time end = hold->leaving && !whole_job_leaves ? hold->when.end : CL_UNSET;
+	priv->entries.count = 0;
+	CL_EACH_JOB_ALLOC (alloc, ledger, id) {
+		cl_time end = alloc->leaving && !whole_job_leaves ? alloc->when.end : CL_UNSET;
 
-		if (hold->planned == planned && hold->node != CL_NONE)
-			CL_PUSH(books->spots, (struct cl_spot){ hold->node, hold->tasks,
-			                                        hold->devices, end, hold->slot });
+		if (alloc->planned == planned && alloc->node != CL_NONE)
+			CL_PUSH(priv->entries,
+			        (struct cl_placement_entry){ alloc->node, alloc->tasks,
+			                                     alloc->devices, end, alloc->slot });
 	}
-	merge_spots(books);
-	if (same && same->count && same->count == books->spots.count &&
-	    memcmp(same->at, books->spots.at, same->count * sizeof(*same->at)) == 0)
+	merge_entries(priv);
+	if (same && same->count && same->count == priv->entries.count &&
+	    memcmp(same->at, priv->entries.at, same->count * sizeof(*same->at)) == 0)
 		return same;
-	return cl_placement_new(ledger->model, books->spots.at, books->spots.count);
+	return cl_placement_new(ledger->model, priv->entries.at, priv->entries.count);
 }
 
 static void
 export_plan(cl_ledger *ledger, cl_id id)
 {
 	struct cl_job *job = &ledger->model->jobs.at[id];
-	const struct cl_plan *plan = job->rare->plan;
+	const struct cl_plan *plan = job->extra->plan;
 	const struct cl_placement *placement = cl_held_placement(ledger, id, true, plan->placement);
 
 	if (placement == plan->placement)
@@ -67,18 +63,18 @@ export_plan(cl_ledger *ledger, cl_id id)
 	struct cl_plan *copy = cl_arena_copy(&ledger->model->arena, plan, sizeof(*plan));
 
 	copy->placement = placement;
-	cl_job_rare(ledger->model, job)->plan = copy;
+	cl_job_extra(ledger->model, job)->plan = copy;
 }
 
 void
 cl_export_job(cl_ledger *ledger, cl_id id)
 {
 	struct cl_job *job = &ledger->model->jobs.at[id];
-	uint8_t *flags = &ledger->books->flags.at[id];
+	uint8_t *flags = &ledger->priv->flags.at[id];
 
 	if (*flags & CL_NEW_PLACEMENT && cl_is_placed(job))
 		job->placement = cl_held_placement(ledger, id, false, job->placement);
-	if (*flags & CL_NEW_PLAN && job->rare->plan)
+	if (*flags & CL_NEW_PLAN && job->extra->plan)
 		export_plan(ledger, id);
 	if (!ledger->trials)
 		*flags &= (uint8_t) ~(CL_NEW_PLACEMENT | CL_NEW_PLAN);
@@ -87,7 +83,7 @@ cl_export_job(cl_ledger *ledger, cl_id id)
 void
 cl_ledger_export(cl_ledger *ledger)
 {
-	for (cl_id id = 0; id < ledger->books->flags.count; id++)
-		if (ledger->books->flags.at[id] & (CL_NEW_PLACEMENT | CL_NEW_PLAN))
+	for (cl_id id = 0; id < ledger->priv->flags.count; id++)
+		if (ledger->priv->flags.at[id] & (CL_NEW_PLACEMENT | CL_NEW_PLAN))
 			cl_export_job(ledger, id);
 }

@@ -2,43 +2,36 @@
 #include "ledger/ledger.h"
 
 #include "ledger/accounts.h"
-#include "ledger/books.h"
-#include "ledger/tally.h"
+#include "ledger/domain_counts.h"
+#include "ledger/private.h"
 
 cl_ledger *
 cl_ledger_open(struct cl_model *model, cl_time now)
 {
-	cl_ledger *ledger = cl_alloc(1, sizeof(*ledger));
+	cl_ledger *ledger = cl_calloc(1, sizeof(*ledger));
 
 	ledger->model = model;
 	ledger->now = now;
-	ledger->version = ledger->releases = ledger->epoch = 1;
-	ledger->books = cl_alloc(1, sizeof(*ledger->books));
-	ledger->books->journal_start = 1;
+	ledger->version = ledger->epoch = 1;
+	ledger->priv = cl_calloc(1, sizeof(*ledger->priv));
+	ledger->priv->journal_start = ledger->priv->changes_start = 1;
 	cl_columns_build(ledger);
 	cl_node_sets_reset(ledger);
-	cl_tallies_open(ledger);
+	cl_counters_open(ledger);
 	cl_count_jobs(ledger);
 	cl_accounts_open(ledger);
 	return ledger;
 }
 
 static void
-free_books(struct cl_books *books)
+free_private(struct cl_ledger_private *priv)
 {
-	cl_queue_free(&books->queue);
-	free(books->undo.at);
-	free(books->saved.at);
-	free(books->free_holds.at);
-	free(books->flags.at);
-	free(books->touched.at);
-	free(books->planning.at);
-	free(books->leaving.at);
-	free(books->plans.at);
-	free(books->journal.at);
-	free(books->spots.at);
-	cl_arena_free(&books->arena);
-	free(books);
+	cl_queue_free(&priv->queue);
+	CL_FREE_ALL(priv->undo.at, priv->saved.at, priv->free_allocs.at, priv->flags.at,
+	            priv->touched.at, priv->planning.at, priv->leaving.at, priv->plans.at,
+	            priv->journal.at, priv->changes.at, priv->entries.at);
+	cl_arena_free(&priv->arena);
+	free(priv);
 }
 
 void
@@ -47,20 +40,16 @@ cl_ledger_close(cl_ledger *ledger)
 	if (!ledger)
 		return;
 	cl_accounts_close(ledger);
-	cl_tallies_close(ledger);
+	cl_counters_close(ledger);
 	cl_node_sets_close(ledger);
 	cl_columns_free(ledger);
-	cl_unstated_drop(ledger);
-	free_books(ledger->books);
-	free(ledger->columns.at);
-	free(ledger->needs.at);
-	free(ledger->gates.at);
-	free(ledger->rules_in_play.at);
-	free(ledger->planned_nodes.at);
-	free(ledger->nodes.at);
-	free(ledger->holds.at);
-	free(ledger->first_hold.at);
-	free(ledger);
+	CL_EACH (weights, ledger->priv->weights)
+		free(weights->sums.at);
+	free(ledger->priv->weights.at);
+	free_private(ledger->priv);
+	CL_FREE_ALL(ledger->columns.at, ledger->needs.at, ledger->skip_hints.at,
+	            ledger->rules_in_play.at, ledger->planned_nodes.at, ledger->nodes.at,
+	            ledger->allocs.at, ledger->first_alloc.at, ledger);
 }
 
 void
@@ -68,10 +57,10 @@ cl_count_jobs(cl_ledger *ledger)
 {
 	size_t count = ledger->model->jobs.count;
 
-	CL_EXTEND(ledger->books->flags, count);
-	CL_RESERVE(ledger->first_hold, count);
-	while (ledger->first_hold.count < count)
-		ledger->first_hold.at[ledger->first_hold.count++] = CL_NONE;
+	CL_EXTEND(ledger->priv->flags, count);
+	CL_RESERVE(ledger->first_alloc, count);
+	while (ledger->first_alloc.count < count)
+		ledger->first_alloc.at[ledger->first_alloc.count++] = CL_NONE;
 }
 
 void
@@ -79,8 +68,9 @@ cl_advance(cl_ledger *ledger, cl_time now)
 {
 	ledger->now = now;
 	ledger->version++;
-	ledger->releases++;
-	ledger->settled_releases++;
+	cl_forget_changes(ledger->priv);
+	if (!CL_CACHING)
+		cl_accounts_forget(ledger);
 }
 
 struct cl_job *
@@ -91,20 +81,20 @@ cl_edit_job(cl_ledger *ledger, cl_id id)
 	if (ledger->trials)
 		cl_log(ledger, (struct cl_undo){ .kind = CL_UNDO_JOB, .id = id }, job,
 		       sizeof(*job));
-	cl_wipe_gate(ledger, id);
-	cl_enrol(ledger->books, &ledger->books->touched, CL_TOUCHED, id);
+	cl_wipe_skip_hint(ledger, id);
+	cl_list_job(ledger->priv, &ledger->priv->touched, CL_TOUCHED, id);
 	return job;
 }
 
-struct cl_rare *
-cl_edit_rare(cl_ledger *ledger, cl_id id)
+struct cl_extra *
+cl_edit_extra(cl_ledger *ledger, cl_id id)
 {
 	struct cl_job *job = cl_edit_job(ledger, id);
 
-	if (job->owns_rare)
-		cl_log(ledger, (struct cl_undo){ .kind = CL_UNDO_RARE, .id = id }, job->rare,
-		       sizeof(*job->rare));
-	return cl_job_rare(ledger->model, job);
+	if (job->owns_extra)
+		cl_log(ledger, (struct cl_undo){ .kind = CL_UNDO_EXTRA, .id = id }, job->extra,
+		       sizeof(*job->extra));
+	return cl_job_extra(ledger->model, job);
 }
 
 void
@@ -167,7 +157,7 @@ cl_add_job(cl_ledger *ledger, const struct cl_job *job)
 		return CL_NONE;
 	cl_count_jobs(ledger);
 	*cl_edit_job(ledger, id) = added;
-	ledger->books->flags.at[id] &= (uint8_t)~CL_ENTERED;
+	ledger->priv->flags.at[id] &= (uint8_t)~CL_ENTERED;
 	cl_enter(ledger, id);
 	return id;
 }

@@ -1,32 +1,28 @@
 /*
  * The state of the cluster: who holds what, where and when, with one undo log.
  *
- * While a ledger is open its holds are the truth. A job's placement and the placement inside its
- * plan are current only after cl_ledger_export or cl_export_job. Every other key of a job is always
- * current, and is changed only through cl_edit_job or cl_edit_rare, so that a trial can undo it.
- * Fields here are for reading.
+ * While a ledger is open its allocations are the truth. A job's placement and the placement inside
+ * its plan are current only after cl_ledger_export or cl_export_job. Every other key of a job is
+ * always current, and is changed only through cl_edit_job or cl_edit_extra, so that a trial can
+ * undo it. Fields here are for reading.
  */
-#ifndef CL_LEDGER_LEDGER_H
-#define CL_LEDGER_LEDGER_H
+#pragma once
 
+#include "base/bitset.h"
 #include "base/notes.h"
-#include "ledger/bitset.h"
 #include "model/model.h"
 
 typedef struct cl_ledger cl_ledger;
 typedef size_t cl_mark;
 
-/* Whose quirks and words to copy. */
-enum cl_like { CL_LIKE_NONE, CL_LIKE_KUBE, CL_LIKE_SLURM };
-
 /* Tasks of one job on one node. With node CL_NONE it is an admission: it holds only quota. */
-struct cl_hold {
+struct cl_alloc {
 	cl_id job, node;
 	int32_t tasks;
-	int8_t slot;      /* as in struct cl_spot */
+	int8_t slot;      /* as in struct cl_placement_entry */
 	bool planned;     /* part of a plan: it takes nothing now, even if it starts now */
 	bool leaving;     /* evicted: it goes at when.end */
-	uint64_t devices; /* as in struct cl_spot */
+	uint64_t devices; /* as in struct cl_placement_entry */
 	struct cl_span when;
 	/* The rest is the ledger's own. */
 	bool pays_node; /* it carries the job's node_requests on this node */
@@ -44,7 +40,7 @@ struct cl_column {
 /* The pods column of a node that lists no such capacity. */
 #define CL_ANY_PODS (INT64_C(1) << 50)
 
-/* What a size takes of one resource on a node, with its pod and without cluster-wide resources. */
+/* What a request takes of one resource on a node, with its pod and less cluster-wide resources. */
 struct cl_need {
 	cl_qty per_task, per_node;
 	size_t resource;
@@ -54,38 +50,39 @@ typedef CL_LIST(struct cl_need) cl_needs;
 
 /* The most that any one device of a node has free now; see cl_devices_may_take. */
 struct cl_device_slack {
-	uint64_t stamp;    /* the epoch plus 1, or 0 once the node's holds have changed */
+	uint64_t stamp;    /* the epoch plus 1, or 0 once the node's allocations have changed */
 	uint64_t profiles; /* a bit for each MIG profile that fits, by its name modulo 64 */
 	cl_qty share, memory;
 	cl_id resource;
-	int32_t room;                /* the last answer of cl_device_room_now, */
-	const struct cl_size *asked; /* and its question, or NULL */
+	int32_t max_tasks;              /* the last answer of cl_device_max_tasks_now, */
+	const struct cl_request *asked; /* and its question, or NULL */
 };
 
 struct cl_node_state {
-	cl_id first_hold;
-	int32_t planned;              /* how many of its holds are */
+	cl_id first_alloc;
+	int32_t planned;              /* how many of its allocations are */
 	struct cl_timeline *timeline; /* made on demand */
 	struct cl_device_slack slack; /* likewise */
 };
 
 /* An amount that was right at one version of the ledger. */
-struct cl_gauge {
+struct cl_cached_free {
 	uint64_t version;
 	int64_t level;
 };
 
 /*
- * The placer's note that a job cannot start while a gauge is below its need, which lets a scan of
- * the queue skip the job's record. The ledger wipes it whenever that record may have changed.
+ * The placer's note that a job cannot start while a cached amount is below its need, which lets a
+ * scan of the queue skip the job's record. The ledger wipes it whenever that record may have
+ * changed.
  */
-struct cl_gate {
-	const struct cl_gauge *gauge;
+struct cl_skip_hint {
+	const struct cl_cached_free *cached_free;
 	int64_t need;
 };
 
-/* What holds of the nodes as a whole. It is current after cl_take_census. */
-struct cl_census {
+/* What is true of the nodes as a whole. It is current after cl_summarise_nodes. */
+struct cl_node_summary {
 	const struct cl_node_set *present; /* all that are not removed */
 	bool down, cordoned, tainted, softly_tainted, has_images;
 	cl_time last_ready;
@@ -94,40 +91,38 @@ struct cl_census {
 struct cl_ledger {
 	struct cl_model *model;
 	cl_time now;
-	enum cl_like like;
 	size_t node_count, words; /* words in a bitset of nodes */
 	CL_VEC(struct cl_column) columns;
 	CL_VEC(struct cl_node_state) nodes;
-	CL_VEC(struct cl_hold) holds; /* a slot whose job is CL_NONE is free */
-	cl_id_vec first_hold;         /* by job */
-	size_t planned, exclusive; /* how many holds are planned, and how many are of whole nodes */
-	size_t shared_devices;     /* how many hold a part of a device */
-	uint64_t version;          /* grows with every change, an undo included */
-	uint64_t releases;         /* grows whenever room may have appeared */
-	uint64_t epoch;            /* grows when a node, tenant or limit record changes */
-	uint64_t settled_takes;    /* these two leave out trials that were rolled back, */
-	uint64_t settled_releases; /* and admissions; the clock and the epoch count as releases */
-	size_t trials;             /* how many are open */
-	CL_VEC(cl_needs) needs;    /* by size */
-	CL_VEC(uint64_t) planned_nodes; /* a bitset */
-	cl_time last_plan;              /* no planned hold starts later */
-	CL_VEC(struct cl_gate) gates;   /* by job */
-	CL_VEC(uint64_t) rules_in_play; /* by terms: the rule check's cache for this epoch */
-	struct cl_census census;
-	cl_qty *unstated[2];          /* see cl_unstated */
-	struct cl_accounts *accounts; /* ledger/accounts.h */
-	struct cl_tallies *tallies;   /* ledger/tally.h */
-	struct cl_node_sets *sets;    /* ledger/nodes.h */
-	struct cl_books *books;       /* ledger/books.h, for this folder alone */
+	CL_VEC(struct cl_alloc) allocs; /* a slot whose job is CL_NONE is free */
+	cl_id_vec first_alloc;          /* by job */
+	size_t planned,
+		exclusive; /* how many allocations are planned, and how many are of whole nodes */
+	size_t shared_devices;  /* how many take a part of a device */
+	uint64_t version;       /* grows with every change, an undo included */
+	uint64_t epoch;         /* grows when a node, tenant or limit record changes */
+	uint64_t settled_takes; /* allocations taken on nodes, outside trials or in those kept */
+	size_t trials;          /* how many are open */
+	size_t dry_runs;        /* how many of those are */
+	CL_VEC(cl_needs) needs; /* by request */
+	CL_VEC(uint64_t) planned_nodes;         /* a bitset */
+	cl_time last_plan;                      /* no planned allocation starts later */
+	CL_VEC(struct cl_skip_hint) skip_hints; /* by job */
+	CL_VEC(uint64_t) rules_in_play; /* by constraints: the rule check's cache for this epoch */
+	struct cl_node_summary node_summary;
+	struct cl_accounts *accounts;   /* ledger/accounts.h */
+	struct cl_counters *counters;   /* ledger/domain_counts.h */
+	struct cl_node_sets *sets;      /* ledger/nodes.h */
+	struct cl_ledger_private *priv; /* ledger/private.h, for this folder alone */
 };
 
 /* A ledger of the model's nodes, with no job entered yet. */
 cl_ledger *cl_ledger_open(struct cl_model *, cl_time now);
-/* Enters jobs with the holds that their records give them. Not inside a trial. */
+/* Enters jobs with the allocations that their records give them. Not inside a trial. */
 void cl_enter_all(cl_ledger *, struct cl_notes *);
 void cl_enter(cl_ledger *, cl_id job);
 bool cl_is_entered(const cl_ledger *, cl_id job);
-/* Writes holds back into placements and plans. */
+/* Writes allocations back into placements and plans. */
 void cl_export_job(cl_ledger *, cl_id job);
 void cl_ledger_export(cl_ledger *);
 void cl_ledger_close(cl_ledger *);
@@ -138,18 +133,31 @@ void cl_advance(cl_ledger *, cl_time now);
 cl_mark cl_trial(cl_ledger *);
 void cl_rollback(cl_ledger *, cl_mark);
 void cl_keep(cl_ledger *, cl_mark);
+/*
+ * A trial in which a whole stage can run as it would for real: what it keeps counts as settled.
+ * Only dry runs may be open around it.
+ */
+cl_mark cl_dry_run(cl_ledger *);
+void cl_end_dry_run(cl_ledger *, cl_mark);
+
+static inline bool
+cl_is_settled(const cl_ledger *ledger)
+{
+	return ledger->trials == ledger->dry_runs;
+}
 
 /* These check no rule and leave the job's state alone. An undone release gets its id back. */
-cl_id cl_take(cl_ledger *, const struct cl_hold *);
-void cl_release(cl_ledger *, cl_id hold);
-/* Releases some of a hold's tasks; the rest may get another id. */
-void cl_release_tasks(cl_ledger *, cl_id hold, int32_t tasks);
-/* Releases all the job's planned holds, or all its others. */
+cl_id cl_take(cl_ledger *, const struct cl_alloc *);
+void cl_release(cl_ledger *, cl_id alloc);
+/* Releases some of an allocation's tasks; the rest may get another id. */
+void cl_release_tasks(cl_ledger *, cl_id alloc, int32_t tasks);
+/* Releases all the job's planned allocations, or all its others. */
 void cl_release_job(cl_ledger *, cl_id job, bool planned);
 
-/* The record, to change. A job's shape, tasks and flavor may change only while it has no hold. */
+/* The record, to change. A job's shape, tasks and flavor may change only while it has no
+ * allocation. */
 struct cl_job *cl_edit_job(cl_ledger *, cl_id job);
-struct cl_rare *cl_edit_rare(cl_ledger *, cl_id job);
+struct cl_extra *cl_edit_extra(cl_ledger *, cl_id job);
 /* Replaces a record. These are slow: they void every cache. */
 void cl_set_node(cl_ledger *, cl_id node, const struct cl_node *);
 void cl_set_tenant(cl_ledger *, cl_id tenant, const struct cl_tenant *);
@@ -158,27 +166,52 @@ void cl_set_limit(cl_ledger *, cl_id limit, const struct cl_limit *);
 cl_id cl_add_node(cl_ledger *, const struct cl_node *);
 cl_id cl_add_job(cl_ledger *, const struct cl_job *);
 
-/* One of the job's holds on the node, or NULL. */
-const struct cl_hold *cl_hold_on(const cl_ledger *, cl_id job, cl_id node, bool planned);
-/* The job's holds as a placement: same itself if that says the same, else a new one. */
+/* One of the job's allocations on the node, or NULL. */
+const struct cl_alloc *cl_alloc_on(const cl_ledger *, cl_id job, cl_id node, bool planned);
+/* The job's allocations as a placement: same itself if that says the same, else a new one. */
 const struct cl_placement *cl_held_placement(cl_ledger *, cl_id job, bool planned,
                                              const struct cl_placement *same);
-cl_needs cl_work_out_needs(cl_ledger *, const struct cl_size *);
-/* Tasks in the job's planned holds, or in those on nodes now that are not leaving. */
+cl_needs cl_work_out_needs(cl_ledger *, const struct cl_request *);
+/* Tasks in the job's planned allocations, or in those on nodes now that are not leaving. */
 int64_t cl_held_tasks(const cl_ledger *, cl_id job, bool planned);
 
 /*
- * The nodes whose holds changed since *seen, which is then brought up to date; a node may repeat.
- * Returns false if that is too long ago, or *seen is 0, and then any node may have changed.
+ * The nodes whose allocations changed since *seen, which is then brought up to date; a node may
+ * repeat. Returns false if that is too long ago, or *seen is 0, and then any node may have changed.
  */
 bool cl_changed_nodes(const cl_ledger *, uint64_t *seen, cl_ids *changed);
 
-static inline cl_needs
-cl_needs_of(cl_ledger *ledger, const struct cl_size *size)
+typedef cl_qty cl_task_weight(const struct cl_job *);
+
+/* Its sum over the node's tasks that are not planned. The first call starts to keep count. */
+cl_qty cl_weight_on(cl_ledger *, cl_id node, cl_task_weight *);
+
+/* An allocation of any kind that was taken for a job, or with job CL_NONE, released. */
+struct cl_alloc_change {
+	cl_id node, job;
+};
+
+typedef CL_LIST(struct cl_alloc_change) cl_alloc_changes;
+
+/*
+ * Likewise, with plans and admissions, and without the trials that are open or were rolled back.
+ * It also returns false if the clock has moved. The list lasts until the next change.
+ */
+bool cl_settled_changes(const cl_ledger *, uint64_t *seen, cl_alloc_changes *);
+
+/* Whether what was worked out at this version of the ledger may be used again. */
+static inline bool
+cl_is_current(const cl_ledger *ledger, uint64_t version)
 {
-	if (size->id < ledger->needs.count && ledger->needs.at[size->id].at)
-		return ledger->needs.at[size->id];
-	return cl_work_out_needs(ledger, size);
+	return CL_CACHING && version == ledger->version;
+}
+
+static inline cl_needs
+cl_needs_of(cl_ledger *ledger, const struct cl_request *request)
+{
+	if (CL_CACHING && request->id < ledger->needs.count && ledger->needs.at[request->id].at)
+		return ledger->needs.at[request->id];
+	return cl_work_out_needs(ledger, request);
 }
 
 static inline const struct cl_job *
@@ -187,46 +220,59 @@ cl_job_at(const cl_ledger *ledger, cl_id job)
 	return &ledger->model->jobs.at[job];
 }
 
+static inline const char *
+cl_job_name(const cl_ledger *ledger, cl_id job)
+{
+	return cl_name(ledger->model->jobs.at[job].name);
+}
+
 static inline const struct cl_node *
 cl_node_at(const cl_ledger *ledger, cl_id node)
 {
 	return &ledger->model->nodes.at[node];
 }
 
-/* NULL for CL_NONE. It lasts until the next cl_take. */
-static inline const struct cl_hold *
-cl_hold_at(const cl_ledger *ledger, cl_id hold)
+static inline const char *
+cl_node_name(const cl_ledger *ledger, cl_id node)
 {
-	return hold == CL_NONE ? NULL : &ledger->holds.at[hold];
+	return cl_name(cl_node_at(ledger, node)->name);
+}
+
+/* NULL for CL_NONE. It lasts until the next cl_take. */
+static inline const struct cl_alloc *
+cl_alloc_at(const cl_ledger *ledger, cl_id alloc)
+{
+	return alloc == CL_NONE ? NULL : &ledger->allocs.at[alloc];
 }
 
 static inline cl_id
-cl_hold_id(const cl_ledger *ledger, const struct cl_hold *hold)
+cl_alloc_id(const cl_ledger *ledger, const struct cl_alloc *alloc)
 {
-	return (cl_id)(hold - ledger->holds.at);
+	return (cl_id)(alloc - ledger->allocs.at);
 }
 
 /* The order depends on history, so no decision may. Nothing may be taken or released meanwhile. */
-#define CL_EACH_NODE_HOLD(hold, ledger, node)                                                      \
-	for (const struct cl_hold *hold = cl_hold_at(ledger, (ledger)->nodes.at[node].first_hold); \
-	     hold; hold = cl_hold_at(ledger, hold->next_on_node))
-#define CL_EACH_JOB_HOLD(hold, ledger, job)                                                        \
-	for (const struct cl_hold *hold = cl_hold_at(ledger, (ledger)->first_hold.at[job]); hold;  \
-	     hold = cl_hold_at(ledger, hold->next_of_job))
+#define CL_EACH_NODE_ALLOC(alloc, ledger, node)                                                    \
+	for (const struct cl_alloc *alloc =                                                        \
+	             cl_alloc_at(ledger, (ledger)->nodes.at[node].first_alloc);                    \
+	     alloc; alloc = cl_alloc_at(ledger, alloc->next_on_node))
+#define CL_EACH_JOB_ALLOC(alloc, ledger, job)                                                      \
+	for (const struct cl_alloc *alloc = cl_alloc_at(ledger, (ledger)->first_alloc.at[job]);    \
+	     alloc; alloc = cl_alloc_at(ledger, alloc->next_of_job))
 
-/* When a job wants room: from now on, or as a plan, which sees leaving holds go on time. */
+/* When a job wants room: from now on, or as a plan, which sees leaving allocations go on time. */
 struct cl_window {
 	struct cl_span span;
 	bool planned;
 };
 
-/* Whether a hold is in the way at some instant of the window. */
+/* Whether an allocation is in the way at some instant of the window. */
 static inline bool
-cl_hold_meets(const struct cl_hold *hold, struct cl_window window)
+cl_alloc_meets(const struct cl_alloc *alloc, struct cl_window window)
 {
-	return (!hold->planned && !window.planned) ||
-	       (hold->planned ? cl_overlap(hold->when, window.span)
-	                      : hold->when.end > window.span.start);
+	return (!alloc->planned && !window.planned) ||
+	       (alloc->planned ? cl_overlap(alloc->when, window.span)
+	                       : alloc->when.end > window.span.start);
 }
 
 /* The span of a job that starts then. Even one with no time to run takes an instant. */
@@ -236,22 +282,22 @@ cl_span_of(cl_time start, cl_time length)
 	return (struct cl_span){ start, cl_after(start, CL_MAX(length, 1)) };
 }
 
-static inline struct cl_hold
-cl_hold_of_spot(struct cl_hold common, const struct cl_spot *spot)
+static inline struct cl_alloc
+cl_alloc_of_entry(struct cl_alloc common, const struct cl_placement_entry *entry)
 {
-	common.node = spot->node;
-	common.tasks = spot->tasks;
-	common.devices = spot->devices;
-	common.slot = (int8_t)spot->slot;
+	common.node = entry->node;
+	common.tasks = entry->tasks;
+	common.devices = entry->devices;
+	common.slot = (int8_t)entry->slot;
 	return common;
 }
 
-/* What a hold takes of one resource, capped where no node could be expected to have more. */
+/* What an allocation takes of one resource, capped where no node could be expected to have more. */
 static inline cl_qty
-cl_hold_takes(const struct cl_hold *hold, const struct cl_need *need)
+cl_alloc_takes(const struct cl_alloc *alloc, const struct cl_need *need)
 {
 	cl_sum amount =
-		(cl_sum)need->per_task * hold->tasks + (hold->pays_node ? need->per_node : 0);
+		(cl_sum)need->per_task * alloc->tasks + (alloc->pays_node ? need->per_node : 0);
 
 	return (cl_qty)CL_MIN(amount, INT64_MAX);
 }
@@ -272,4 +318,33 @@ cl_without_plans(struct cl_window window)
 	return window;
 }
 
-#endif
+/* The queue: every entered job that is waiting or assigned. */
+
+/*
+ * The queue in queue order. The list lasts until the next call, and a job stays in it meanwhile
+ * whatever becomes of its state. Not to be called while an outer caller walks it.
+ */
+cl_ids cl_queue(cl_ledger *);
+/* Ranks these jobs from 1, in this order, and unranks the rest of the queue. Not in a trial. */
+void cl_rank(cl_ledger *, cl_ids order);
+/* To be called after changing a queued job's rank, priority or submit, or putting a job into or out
+ * of the queue. */
+void cl_queue_changed(cl_ledger *, cl_id job);
+
+/* What is free on a node over time, given that every allocation ends when it says it will. */
+
+/* The least that is free of a resource at any instant of the window. */
+cl_qty cl_least_free(cl_ledger *, cl_id node, size_t resource, struct cl_window);
+/*
+ * The first instant, from `from` and before `before`, at which the node has the resources for that
+ * many tasks for that long; else CL_FOREVER.
+ */
+cl_time cl_first_fit_time(cl_ledger *, cl_id node, cl_needs, int32_t tasks, cl_time length,
+                          cl_time from, cl_time before);
+
+/*
+ * The same from now, for tasks whose own plan is in the ledger from `planned` on. It looks no
+ * further than that, so no start before its answer could serve.
+ */
+cl_time cl_first_fit_before_plan(cl_ledger *, cl_id node, cl_needs, int32_t tasks, cl_time length,
+                                 cl_time planned);

@@ -1,11 +1,8 @@
 #include "ledger/life.h"
 
-#include <stdarg.h>
-
 #include "ledger/accounts.h"
-#include "ledger/books.h"
 #include "ledger/devices.h"
-#include "ledger/queue.h"
+#include "ledger/private.h"
 
 void
 cl_set_reason(cl_ledger *ledger, cl_id id, enum cl_reason reason, cl_blockers blockers)
@@ -14,8 +11,16 @@ cl_set_reason(cl_ledger *ledger, cl_id id, enum cl_reason reason, cl_blockers bl
 
 	if (job->reason != reason)
 		cl_edit_job(ledger, id)->reason = (uint8_t)reason;
-	if (job->rare->blockers.at != blockers.at || job->rare->blockers.count != blockers.count)
-		cl_edit_rare(ledger, id)->blockers = blockers;
+	if (job->extra->blockers.at != blockers.at || job->extra->blockers.count != blockers.count)
+		cl_edit_extra(ledger, id)->blockers = blockers;
+}
+
+void
+cl_clear_reason(cl_ledger *ledger, cl_id id)
+{
+	cl_set_reason(ledger, id, CL_NO_REASON, (cl_blockers){ 0 });
+	if (cl_job_at(ledger, id)->extra->scheduler_reason.count)
+		cl_edit_extra(ledger, id)->scheduler_reason = (cl_labels){ 0 };
 }
 
 void
@@ -44,7 +49,7 @@ cl_admit(cl_ledger *ledger, cl_id id, cl_sym flavor)
 	job->state = CL_ADMITTED;
 	job->flavor = flavor;
 	cl_take_admission(ledger, id);
-	cl_set_reason(ledger, id, CL_NO_REASON, (cl_blockers){ 0 });
+	cl_clear_reason(ledger, id);
 }
 
 void
@@ -52,9 +57,9 @@ cl_release_admission(cl_ledger *ledger, cl_id id)
 {
 	if (cl_job_at(ledger, id)->state != CL_ADMITTED)
 		return;
-	CL_EACH_JOB_HOLD (hold, ledger, id)
-		if (hold->node == CL_NONE) {
-			cl_release(ledger, cl_hold_id(ledger, hold));
+	CL_EACH_JOB_ALLOC (alloc, ledger, id)
+		if (alloc->node == CL_NONE) {
+			cl_release(ledger, cl_alloc_id(ledger, alloc));
 			return;
 		}
 }
@@ -72,7 +77,7 @@ cl_assign(cl_ledger *ledger, cl_id id)
 	cl_release_admission(ledger, id);
 	cl_drop_plan(ledger, id);
 	cl_edit_job(ledger, id)->state = CL_ASSIGNED;
-	cl_set_reason(ledger, id, CL_NO_REASON, (cl_blockers){ 0 });
+	cl_clear_reason(ledger, id);
 }
 
 void
@@ -91,14 +96,14 @@ cl_unassign(cl_ledger *ledger, cl_id id)
 static struct cl_plan *
 blank_plan(cl_ledger *ledger, cl_id id)
 {
-	struct cl_books *books = ledger->books;
+	struct cl_ledger_private *priv = ledger->priv;
 
 	if (ledger->trials)
 		return cl_arena_alloc(&ledger->model->arena, sizeof(struct cl_plan));
-	CL_EXTEND(books->plans, (size_t)id + 1);
-	if (!books->plans.at[id])
-		books->plans.at[id] = cl_arena_alloc(&ledger->model->arena, sizeof(struct cl_plan));
-	return books->plans.at[id];
+	CL_EXTEND(priv->plans, (size_t)id + 1);
+	if (!priv->plans.at[id])
+		priv->plans.at[id] = cl_arena_alloc(&ledger->model->arena, sizeof(struct cl_plan));
+	return priv->plans.at[id];
 }
 
 void
@@ -111,18 +116,18 @@ cl_plan(cl_ledger *ledger, cl_id id, cl_ids victims, bool promised)
 		plan->victims = (cl_ids){ cl_arena_copy(&ledger->model->arena, victims.at,
 			                                victims.count * sizeof(cl_id)),
 			                  victims.count };
-	if (cl_job_at(ledger, id)->rare->plan != plan)
-		cl_edit_rare(ledger, id)->plan = plan;
-	ledger->books->flags.at[id] |= CL_NEW_PLAN;
-	cl_enrol(ledger->books, &ledger->books->planning, CL_PLANNING, id);
+	if (cl_job_at(ledger, id)->extra->plan != plan)
+		cl_edit_extra(ledger, id)->plan = plan;
+	ledger->priv->flags.at[id] |= CL_NEW_PLAN;
+	cl_list_job(ledger->priv, &ledger->priv->planning, CL_PLANNING, id);
 }
 
 struct cl_span
 cl_planned_span(const cl_ledger *ledger, cl_id id)
 {
-	CL_EACH_JOB_HOLD (hold, ledger, id)
-		if (hold->planned)
-			return hold->when;
+	CL_EACH_JOB_ALLOC (alloc, ledger, id)
+		if (alloc->planned)
+			return alloc->when;
 	return (struct cl_span){ CL_FOREVER, CL_FOREVER };
 }
 
@@ -131,105 +136,137 @@ cl_drop_plan(cl_ledger *ledger, cl_id id)
 {
 	if (ledger->planned)
 		cl_release_job(ledger, id, true);
-	if (cl_job_at(ledger, id)->rare->plan)
-		cl_edit_rare(ledger, id)->plan = NULL;
+	if (cl_job_at(ledger, id)->extra->plan)
+		cl_edit_extra(ledger, id)->plan = NULL;
 }
 
 cl_time
 cl_work_at_risk(const cl_ledger *ledger, cl_id id)
 {
 	const struct cl_job *job = cl_job_at(ledger, id);
-	const struct cl_traits *traits = job->traits;
+	const struct cl_lifecycle *lifecycle = job->lifecycle;
 
 	if (job->start == CL_UNSET)
 		return 0;
-	cl_time since = job->rare->ready >= job->start ? job->rare->ready : job->start;
+	cl_time since = job->extra->ready >= job->start ? job->extra->ready : job->start;
 	cl_time run = ledger->now - since;
 
-	if (traits->interrupt != CL_CHECKPOINT)
+	if (lifecycle->interrupt != CL_CHECKPOINT)
 		return CL_MAX(run, 0);
 	if (job->attempt > 0)
-		run -= traits->restart_cost;
-	return traits->checkpoint > 0 && run > 0 ? run % traits->checkpoint : 0;
+		run -= lifecycle->restart_cost;
+	return lifecycle->checkpoint > 0 && run > 0 ? run % lifecycle->checkpoint : 0;
 }
 
 static void
 record_eviction(cl_ledger *ledger, cl_id id, cl_sym by, const struct cl_placement *placement)
 {
-	struct cl_rare *rare = cl_edit_rare(ledger, id);
-	size_t count = rare->evictions.count;
+	struct cl_extra *extra = cl_edit_extra(ledger, id);
+	size_t count = extra->evictions.count;
 	struct cl_eviction *all = cl_arena_alloc(&ledger->model->arena, (count + 1) * sizeof(*all));
 
 	for (size_t i = 0; i < count; i++)
-		all[i] = rare->evictions.at[i];
+		all[i] = extra->evictions.at[i];
 	all[count] = (struct cl_eviction){ .time = ledger->now,
 		                           .by = by,
 		                           .placement = placement,
 		                           .lost = cl_work_at_risk(ledger, id),
 		                           .start = cl_job_at(ledger, id)->start };
-	rare->evictions.at = all;
-	rare->evictions.count = count + 1;
+	extra->evictions.at = all;
+	extra->evictions.count = count + 1;
 }
 
 void
 cl_evict(cl_ledger *ledger, cl_id id, cl_sym by, cl_time end)
 {
-	CL_VEC(struct cl_hold) holds = { 0 };
-	CL_VEC(struct cl_spot) rest = { 0 }; /* what no earlier eviction has recorded */
+	CL_VEC(struct cl_alloc) allocs = { 0 };
+	CL_VEC(struct cl_placement_entry) rest = { 0 }; /* what no earlier eviction has recorded */
 
 	cl_drop_plan(ledger, id);
 	cl_export_job(ledger, id);
-	CL_EACH_JOB_HOLD (hold, ledger, id)
-		CL_PUSH(holds, *hold);
-	uint8_t flags = ledger->books->flags.at[id];
+	CL_EACH_JOB_ALLOC (alloc, ledger, id)
+		CL_PUSH(allocs, *alloc);
+	uint8_t flags = ledger->priv->flags.at[id];
 	struct cl_job *job = cl_edit_job(ledger, id);
 	bool some_were_leaving = false;
 
 	cl_release_job(ledger, id, false);
 	job->state = CL_EVICTING;
 	job->end = end;
-	CL_EACH (hold, holds) {
-		some_were_leaving |= hold->leaving;
-		if (!hold->leaving)
-			CL_PUSH(rest, (struct cl_spot){ hold->node, hold->tasks, hold->devices,
-			                                CL_UNSET, hold->slot });
-		hold->leaving = true;
-		hold->when.end = end;
-		cl_take(ledger, hold);
+	CL_EACH (alloc, allocs) {
+		some_were_leaving |= alloc->leaving;
+		if (!alloc->leaving)
+			CL_PUSH(rest, (struct cl_placement_entry){ alloc->node, alloc->tasks,
+			                                           alloc->devices, CL_UNSET,
+			                                           alloc->slot });
+		alloc->leaving = true;
+		alloc->when.end = end;
+		cl_take(ledger, alloc);
 	}
 	/* The tasks are where they were, so the record's own spelling of that still stands. */
 	if (!some_were_leaving && !(flags & CL_NEW_PLACEMENT))
-		ledger->books->flags.at[id] &= (uint8_t)~CL_NEW_PLACEMENT;
+		ledger->priv->flags.at[id] &= (uint8_t)~CL_NEW_PLACEMENT;
 	record_eviction(ledger, id, by,
 	                some_were_leaving && rest.count
 	                        ? cl_placement_new(ledger->model, rest.at, rest.count)
 	                        : cl_held_placement(ledger, id, false, job->placement));
-	CL_VEC_FREE(holds);
+	CL_VEC_FREE(allocs);
 	CL_VEC_FREE(rest);
 }
 
 void
 cl_evict_tasks(cl_ledger *ledger, cl_id id, int32_t tasks, cl_sym by, cl_time end)
 {
-	struct cl_hold going = *cl_hold_at(ledger, id);
-	const struct cl_size *size = cl_job_at(ledger, going.job)->size;
+	struct cl_alloc going = *cl_alloc_at(ledger, id);
+	const struct cl_request *request = cl_job_at(ledger, going.job)->request;
 
 	cl_release_tasks(ledger, id, tasks);
-	if (tasks < going.tasks && cl_device_use(size) == CL_WHOLE_DEVICES)
-		going.devices &= ~cl_devices_kept(size, going.devices, going.tasks - tasks);
+	if (tasks < going.tasks && cl_device_use(request) == CL_WHOLE_DEVICES)
+		going.devices &= ~cl_devices_kept(request, going.devices, going.tasks - tasks);
 	going.tasks = CL_MIN(tasks, going.tasks);
 	going.leaving = true;
 	going.when.end = end;
 	cl_take(ledger, &going);
-	struct cl_spot spot = { going.node, going.tasks, going.devices, CL_UNSET, going.slot };
+	struct cl_placement_entry entry = { going.node, going.tasks, going.devices, CL_UNSET,
+		                            going.slot };
 
-	record_eviction(ledger, going.job, by, cl_placement_new(ledger->model, &spot, 1));
+	record_eviction(ledger, going.job, by, cl_placement_new(ledger->model, &entry, 1));
+}
+
+/* Whether the cause lies in the pod's template, so that its successor will not be ready either. */
+static bool
+recurs(cl_sym unready)
+{
+	static const char *const causes[] = { "BackOff", "ErrImage", "InvalidImageName",
+		                              "CreateContainerConfigError" };
+
+	for (size_t i = 0; i < CL_COUNT(causes); i++)
+		if (strstr(cl_name(unready), causes[i]))
+			return true;
+	return false;
+}
+
+static void
+forget_readiness(cl_ledger *ledger, cl_id id)
+{
+	const struct cl_extra *before = cl_job_at(ledger, id)->extra;
+
+	if (before->ready == CL_UNSET && !before->unready)
+		return;
+	struct cl_extra *extra = cl_edit_extra(ledger, id);
+
+	extra->ready = CL_UNSET;
+	if (!recurs(extra->unready))
+		extra->unready = 0;
 }
 
 void
 cl_requeue(cl_ledger *ledger, cl_id id)
 {
-	if (cl_job_at(ledger, id)->traits->interrupt == CL_CANCEL) {
+	const struct cl_lifecycle *lifecycle = cl_job_at(ledger, id)->lifecycle;
+
+	/* Only a controller makes a pod again. */
+	if (lifecycle->interrupt == CL_CANCEL || (lifecycle->qos_class && !lifecycle->kube_owner)) {
 		cl_finish(ledger, id, CL_CANCELLED, true);
 		return;
 	}
@@ -239,9 +276,47 @@ cl_requeue(cl_ledger *ledger, cl_id id)
 	job->attempt++;
 	job->start = job->end = CL_UNSET;
 	job->rank = 0;
-	if (job->rare->ready != CL_UNSET)
-		cl_edit_rare(ledger, id)->ready = CL_UNSET;
+	forget_readiness(ledger, id);
 	cl_queue_changed(ledger, id);
+}
+
+void
+cl_revive(cl_ledger *ledger, cl_id id)
+{
+	struct cl_job *job = cl_edit_job(ledger, id);
+
+	job->attempt += job->extra->evictions.count > 0;
+	job->placement = NULL;
+	job->start = CL_UNSET;
+	job->submit = ledger->now;
+	forget_readiness(ledger, id);
+	cl_resume(ledger, id);
+}
+
+void
+cl_resume(cl_ledger *ledger, cl_id id)
+{
+	struct cl_job *job = cl_edit_job(ledger, id);
+
+	job->state = job->placement ? CL_RUNNING : CL_QUEUED;
+	job->end = CL_UNSET;
+	cl_accounts_job(ledger, id);
+	if (job->placement)
+		cl_enter_allocs(ledger, id);
+	else
+		cl_queue_changed(ledger, id);
+}
+
+void
+cl_release_leaving(cl_ledger *ledger, cl_id id)
+{
+	for (cl_id next = ledger->first_alloc.at[id]; next != CL_NONE;) {
+		const struct cl_alloc *alloc = cl_alloc_at(ledger, next);
+
+		next = alloc->next_of_job;
+		if (alloc->leaving)
+			cl_release(ledger, cl_alloc_id(ledger, alloc));
+	}
 }
 
 void

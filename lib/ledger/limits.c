@@ -1,51 +1,16 @@
-/* Finds each job's buckets, and keeps what each bucket has used. */
-#include "ledger/tabs.h"
-#include "ledger/tally.h"
-
-static void
-index_limit(struct cl_limit_accounts *limits, cl_id limit, const struct cl_requirement *needs)
-{
-	if (!cl_syms_have(CL_SYMS(limits->keys), needs->key))
-		CL_PUSH(limits->keys, needs->key);
-	CL_EACH (value, needs->values) {
-		uint64_t *slot = cl_map_put(&limits->by_label, cl_pair(needs->key, *value));
-		cl_id_vec *list;
-
-		if (!*slot) {
-			CL_PUSH(limits->lists, (cl_id_vec){ 0 });
-			*slot = limits->lists.count;
-		}
-		list = &limits->lists.at[*slot - 1];
-		if (!list->count || list->at[list->count - 1] != limit)
-			CL_PUSH(*list, limit);
-	}
-}
-
-static const struct cl_requirement *
-narrowest_list(const struct cl_selector *selector)
-{
-	const struct cl_requirement *best = NULL;
-
-	if (selector)
-		CL_EACH (each, selector->all)
-			if (each->op == CL_IN && (!best || each->values.count < best->values.count))
-				best = each;
-	return best;
-}
+/* Finds each job's limit usages, and keeps what each limit usage has used. */
+#include "ledger/charges.h"
+#include "ledger/domain_counts.h"
 
 void
-cl_buckets_build(cl_ledger *ledger)
+cl_limit_usages_build(cl_ledger *ledger)
 {
 	struct cl_limit_accounts *limits = &ledger->accounts->limits;
 
 	for (cl_id id = 0; id < ledger->model->limits.count; id++) {
 		const struct cl_limit *limit = cl_limit_at(ledger, id);
-		const struct cl_requirement *needs = narrowest_list(limit->match);
 
-		if (needs)
-			index_limit(limits, id, needs);
-		else
-			CL_PUSH(limits->unindexed, id);
+		cl_index_selector(&limits->index, limit->match, id, NULL);
 		limits->personal |= limit->match && cl_selector_is_personal(limit->match);
 		CL_EACH (key, limit->per)
 			limits->personal |= *key == cl_intern("@name");
@@ -55,73 +20,55 @@ cl_buckets_build(cl_ledger *ledger)
 }
 
 void
-cl_buckets_free(struct cl_limit_accounts *limits)
+cl_limit_usages_free(struct cl_limit_accounts *limits)
 {
-	CL_EACH (account, limits->buckets) {
-		free((*account)->bucket.used);
-		free((*account)->bucket.hours);
-		cl_diary_free(&(*account)->diary);
+	CL_EACH (account, limits->limit_usages) {
+		CL_FREE_ALL((*account)->limit_usage.used, (*account)->limit_usage.hours);
+		cl_usage_timeline_free(&(*account)->usage_timeline);
 		free(*account);
 	}
-	CL_EACH (list, limits->lists)
-		free(list->at);
 	cl_map_free(&limits->by_values);
 	cl_map_free(&limits->node_uses);
 	cl_map_free(&limits->confines);
-	cl_map_free(&limits->by_label);
-	free(limits->buckets.at);
-	free(limits->lists.at);
-	free(limits->keys.at);
-	free(limits->unindexed.at);
-	free(limits->matches.at);
+	cl_label_index_free(&limits->index);
+	CL_FREE_ALL(limits->limit_usages.at, limits->matches.at);
 }
 
 static void
-add_bucket(cl_ledger *ledger, cl_id id, const cl_sym *values)
+add_limit_usage(cl_ledger *ledger, cl_id id, const cl_sym *values)
 {
 	struct cl_limit_accounts *limits = &ledger->accounts->limits;
 	const struct cl_limit *limit = cl_limit_at(ledger, id);
-	struct cl_bucket_account *account = cl_alloc(1, sizeof(*account));
+	struct cl_limit_usage_account *account = cl_calloc(1, sizeof(*account));
 
-	account->bucket = (struct cl_bucket){
+	account->limit_usage = (struct cl_limit_usage){
 		.limit = id,
 		.nodes = limit->nodes ? cl_nodes_matching(ledger, limit->nodes) : NULL,
 		.values = values,
-		.used = cl_alloc(limit->max.count, sizeof(cl_sum)),
-		.hours = cl_alloc(limit->max_hours.count, sizeof(struct cl_hours)),
+		.used = cl_calloc(limit->max.count, sizeof(cl_sum)),
+		.hours = cl_calloc(limit->max_hours.count, sizeof(struct cl_hours)),
 	};
-	account->diary.bucket = (cl_id)limits->buckets.count;
-	CL_PUSH(limits->buckets, account);
+	account->usage_timeline.limit_usage = (cl_id)limits->limit_usages.count;
+	CL_PUSH(limits->limit_usages, account);
 }
 
 static cl_id
-find_bucket(cl_ledger *ledger, cl_id limit, const struct cl_subject *subject)
+find_limit_usage(cl_ledger *ledger, cl_id limit, const struct cl_subject *subject)
 {
 	struct cl_limit_accounts *limits = &ledger->accounts->limits;
 	cl_sym_vec key = { 0 };
-	const cl_sym *shared;
-	uint64_t *slot;
 
 	CL_PUSH(key, limit);
 	CL_EACH (label, cl_limit_at(ledger, limit)->per)
 		CL_PUSH(key, cl_subject_value(subject, *label));
-	shared = cl_share(key.at, key.count * sizeof(*key.at));
+	const cl_sym *shared = cl_share(key.at, key.count * sizeof(*key.at));
 	free(key.at);
-	slot = cl_map_put(&limits->by_values, (uintptr_t)shared);
+	uint64_t *slot = cl_map_put(&limits->by_values, (uintptr_t)shared);
 	if (!*slot) {
-		add_bucket(ledger, limit, shared + 1);
-		*slot = limits->buckets.count;
+		add_limit_usage(ledger, limit, shared + 1);
+		*slot = limits->limit_usages.count;
 	}
 	return (cl_id)(*slot - 1);
-}
-
-static void
-add_matching(const cl_ledger *ledger, const cl_id_vec *limits, const struct cl_subject *subject,
-             cl_id_vec *found)
-{
-	CL_EACH (limit, *limits)
-		if (cl_selects(cl_limit_at(ledger, *limit)->match, subject))
-			CL_PUSH(*found, *limit);
 }
 
 static cl_ids
@@ -130,71 +77,61 @@ match_job(cl_ledger *ledger, cl_id job)
 	struct cl_limit_accounts *limits = &ledger->accounts->limits;
 	struct cl_subject subject = cl_job_subject(cl_job_at(ledger, job));
 	cl_id_vec found = { 0 };
-	cl_ids buckets = { 0 };
+	cl_ids limit_usages = { 0 };
 
-	/* A job is judged as what it would become, and stays in the same buckets all its life. */
+	/* A job is judged as what it would become, and keeps the same limit usages all its life. */
 	subject.state = cl_intern(cl_state_names[CL_RUNNING]);
-	add_matching(ledger, &limits->unindexed, &subject, &found);
-	CL_EACH (key, limits->keys) {
-		uint64_t label = cl_pair(*key, cl_subject_value(&subject, *key));
-		const uint64_t *slot = cl_map_get(&limits->by_label, label);
-
-		if (slot)
-			add_matching(ledger, &limits->lists.at[*slot - 1], &subject, &found);
-	}
-	CL_SORT(found, cl_id_compare);
-	CL_EACH (id, found)
-		*id = find_bucket(ledger, *id, &subject);
-	if (found.count)
-		buckets.at = cl_arena_copy(&ledger->accounts->arena, found.at,
-		                           found.count * sizeof(*found.at));
-	buckets.count = found.count;
+	cl_index_subject(&limits->index, &subject, CL_NONE, &found);
+	CL_EACH (limit, found)
+		if (cl_selects(cl_limit_at(ledger, *limit)->match, &subject))
+			found.at[limit_usages.count++] = find_limit_usage(ledger, *limit, &subject);
+	if (limit_usages.count)
+		limit_usages.at = cl_arena_copy(&ledger->accounts->arena, found.at,
+		                                limit_usages.count * sizeof(*found.at));
 	free(found.at);
-	return buckets;
+	return limit_usages;
 }
 
 cl_ids
-cl_buckets_of(cl_ledger *ledger, cl_id job)
+cl_limit_usages_of(cl_ledger *ledger, cl_id job)
 {
-	struct cl_limit_accounts *limits;
-	size_t index;
-
 	if (!ledger->model->limits.count)
 		return (cl_ids){ 0 };
-	limits = &cl_current_accounts(ledger)->limits;
-	index = limits->personal ? job : cl_job_at(ledger, job)->owner->id;
+	struct cl_limit_accounts *limits = &cl_current_accounts(ledger)->limits;
+	size_t index = limits->personal ? job : cl_job_at(ledger, job)->owner->id;
 	CL_EXTEND(limits->matches, index + 1);
-	if (!limits->matches.at[index].known)
+	if (!CL_CACHING || !limits->matches.at[index].known)
 		limits->matches.at[index] = (struct cl_matches){ true, match_job(ledger, job) };
-	return limits->matches.at[index].buckets;
+	return limits->matches.at[index].limit_usages;
 }
 
-const struct cl_bucket *
-cl_bucket_at(const cl_ledger *ledger, cl_id bucket)
+const struct cl_limit_usage *
+cl_limit_usage_at(const cl_ledger *ledger, cl_id limit_usage)
 {
-	return &ledger->accounts->limits.buckets.at[bucket]->bucket;
+	return &ledger->accounts->limits.limit_usages.at[limit_usage]->limit_usage;
 }
 
 bool
-cl_bucket_binds(const cl_ledger *ledger, cl_id bucket, cl_id job)
+cl_limit_usage_binds(const cl_ledger *ledger, cl_id limit_usage, cl_id job)
 {
-	const struct cl_limit *limit = cl_limit_at(ledger, cl_bucket_at(ledger, bucket)->limit);
+	const struct cl_limit *limit =
+		cl_limit_at(ledger, cl_limit_usage_at(ledger, limit_usage)->limit);
 
 	return !limit->binds || cl_selects_running(limit->binds, cl_job_at(ledger, job));
 }
 
 bool
-cl_bucket_covers(const cl_ledger *ledger, const struct cl_bucket *bucket,
-                 const struct cl_node_set *set)
+cl_limit_usage_covers(const cl_ledger *ledger, const struct cl_limit_usage *limit_usage,
+                      const struct cl_node_set *set)
 {
-	for (size_t word = 0; bucket->nodes && word < ledger->words; word++)
-		if (set->bits[word] & ~bucket->nodes->bits[word])
+	for (size_t word = 0; limit_usage->nodes && word < ledger->words; word++)
+		if (set->bits[word] & ~limit_usage->nodes->bits[word])
 			return false;
 	return set->count > 0;
 }
 
 static bool
-keeps_within(cl_ledger *ledger, cl_selectors require, const struct cl_bucket *bucket)
+keeps_within(cl_ledger *ledger, cl_selectors require, const struct cl_limit_usage *limit_usage)
 {
 	size_t matched = 0;
 
@@ -202,7 +139,7 @@ keeps_within(cl_ledger *ledger, cl_selectors require, const struct cl_bucket *bu
 		const struct cl_node_set *set =
 			cl_nodes_matching(ledger, require.count ? require.at[i] : NULL);
 
-		if (set->count && !cl_bucket_covers(ledger, bucket, set))
+		if (set->count && !cl_limit_usage_covers(ledger, limit_usage, set))
 			return false;
 		matched += set->count;
 	}
@@ -210,52 +147,51 @@ keeps_within(cl_ledger *ledger, cl_selectors require, const struct cl_bucket *bu
 }
 
 bool
-cl_bucket_confines(cl_ledger *ledger, const struct cl_bucket *bucket, cl_id job)
+cl_limit_usage_confines(cl_ledger *ledger, const struct cl_limit_usage *limit_usage, cl_id job)
 {
-	const struct cl_terms *terms = cl_job_at(ledger, job)->terms;
-	uint64_t *slot;
+	const struct cl_constraints *constraints = cl_job_at(ledger, job)->constraints;
 
-	if (!bucket->nodes)
+	if (!limit_usage->nodes)
 		return true;
-	slot = cl_map_put(&ledger->accounts->limits.confines,
-	                  cl_pair(terms->id, bucket->nodes->id));
-	if (!*slot)
-		*slot = 1 + keeps_within(ledger, terms->require, bucket);
+	uint64_t *slot = cl_map_put(&ledger->accounts->limits.confines,
+	                            cl_pair(constraints->id, limit_usage->nodes->id));
+	if (!CL_CACHING || !*slot)
+		*slot = 1 + keeps_within(ledger, constraints->require, limit_usage);
 	return *slot == 2;
 }
 
 bool
-cl_bucket_uses_node(const cl_ledger *ledger, cl_id bucket, cl_id node)
+cl_limit_usage_uses_node(const cl_ledger *ledger, cl_id limit_usage, cl_id node)
 {
 	const uint64_t *uses =
-		cl_map_get(&ledger->accounts->limits.node_uses, cl_pair(bucket, node));
+		cl_map_get(&ledger->accounts->limits.node_uses, cl_pair(limit_usage, node));
 
 	return uses && *uses;
 }
 
 /* Jobs that share a node count it once, so an admission cannot know what it will add. */
 static cl_sum
-node_charge(cl_ledger *ledger, cl_id bucket, const struct cl_hold *hold, int sign)
+node_charge(cl_ledger *ledger, cl_id limit_usage, const struct cl_alloc *alloc, int sign)
 {
-	uint64_t *uses;
-
-	if (hold->node == CL_NONE)
+	if (alloc->node == CL_NONE)
 		return 0;
-	uses = cl_map_put(&ledger->accounts->limits.node_uses, cl_pair(bucket, hold->node));
+	uint64_t *uses =
+		cl_map_put(&ledger->accounts->limits.node_uses, cl_pair(limit_usage, alloc->node));
 	return (sign > 0 ? (*uses)++ : --*uses) == 0 ? CL_UNIT : 0;
 }
 
 static void
-charge_hours(struct cl_hours *hours, cl_sum amount, struct cl_term term, int sign)
+charge_hours(struct cl_hours *hours, cl_sum amount, struct cl_charged_time charged_time, int sign)
 {
 	cl_sum product;
 
 	if (!amount)
 		return;
-	if (term.until == CL_FOREVER || __builtin_mul_overflow(amount, term.until, &product) ||
-	    product > CL_PLENTY || product < -CL_PLENTY) {
+	if (charged_time.until == CL_FOREVER ||
+	    __builtin_mul_overflow(amount, charged_time.until, &product) || product > CL_PLENTY ||
+	    product < -CL_PLENTY) {
 		hours->endless += sign;
-	} else if (term.admission) {
+	} else if (charged_time.admission) {
 		hours->admitted += sign * product;
 	} else {
 		hours->rate += sign * amount;
@@ -276,34 +212,37 @@ cl_hours_left(const struct cl_hours *hours, cl_time instant)
 }
 
 void
-cl_bucket_charge(cl_ledger *ledger, struct cl_line *line, const struct cl_hold *hold, bool once,
-                 int sign)
+cl_limit_usage_charge(cl_ledger *ledger, struct cl_job_usage *job_usage,
+                      const struct cl_alloc *alloc, bool once, int sign)
 {
-	cl_id id = line->bucket;
-	const struct cl_job *job = cl_job_at(ledger, hold->job);
-	struct cl_bucket *bucket = &ledger->accounts->limits.buckets.at[id]->bucket;
-	const struct cl_limit *limit = cl_limit_at(ledger, bucket->limit);
-	bool admission = hold->node == CL_NONE;
-	struct cl_term term = { admission ? job->time_limit : hold->when.end, admission };
+	cl_id id = job_usage->limit_usage;
+	const struct cl_job *job = cl_job_at(ledger, alloc->job);
+	struct cl_limit_usage *limit_usage =
+		&ledger->accounts->limits.limit_usages.at[id]->limit_usage;
+	const struct cl_limit *limit = cl_limit_at(ledger, limit_usage->limit);
+	bool admission = alloc->node == CL_NONE;
+	struct cl_charged_time charged_time = { admission ? job->time_limit : alloc->when.end,
+		                                admission };
 
-	bucket->running += once ? sign : 0;
+	limit_usage->running += once ? sign : 0;
 	for (size_t i = 0; i < limit->max.count; i++) {
 		size_t resource = limit->max.at[i].resource;
 
-		bucket->used[i] += sign * (resource == CL_NODES
-		                                   ? node_charge(ledger, id, hold, sign)
-		                                   : cl_hold_charge(ledger, hold, resource, once));
+		limit_usage->used[i] +=
+			sign * (resource == CL_NODES
+		                        ? node_charge(ledger, id, alloc, sign)
+		                        : cl_alloc_charge(ledger, alloc, resource, once));
 	}
 	if (once && sign > 0)
-		line->term = term;
+		job_usage->charged_time = charged_time;
 	for (size_t i = 0; i < limit->max_hours.count; i++) {
 		size_t resource = limit->max_hours.at[i].resource;
 
-		charge_hours(&bucket->hours[i], cl_hold_charge(ledger, hold, resource, false), term,
-		             sign);
+		charge_hours(&limit_usage->hours[i],
+		             cl_alloc_charge(ledger, alloc, resource, false), charged_time, sign);
 		if (once)
-			charge_hours(&bucket->hours[i],
-			             cl_amount_or(job->size->charges, resource, 0), line->term,
-			             sign);
+			charge_hours(&limit_usage->hours[i],
+			             cl_amount_or(job->request->charges, resource, 0),
+			             job_usage->charged_time, sign);
 	}
 }

@@ -1,6 +1,5 @@
-#include "ledger/mig.h"
-
-#include "base/bits.h"
+/* The instances on one MIG device. Profiles are given by name, and the model must have them. */
+#include "ledger/devices.h"
 
 static uint64_t
 slots_of(const struct cl_mig_profile *profile, int slot)
@@ -49,18 +48,18 @@ cl_mig_fits(const struct cl_mig_state *state, const struct cl_mig_model *model, 
 }
 
 int
-cl_mig_room(const struct cl_mig_state *state, const struct cl_mig_model *model, cl_sym name)
+cl_mig_max_tasks(const struct cl_mig_state *state, const struct cl_mig_model *model, cl_sym name)
 {
 	const struct cl_mig_profile *profile = cl_mig_profile(model, name);
 	struct cl_mig_state filled = *state;
-	int room = 0;
+	int instances = 0;
 
 	CL_EACH_BIT (slot, &profile->starts, 1)
 		if (fits(&filled, model, profile, (int)slot)) {
 			add(&filled, model, profile, (int)slot);
-			room++;
+			instances++;
 		}
-	return room;
+	return instances;
 }
 
 static int

@@ -1,9 +1,7 @@
 #include "ledger/nodes.h"
 
-#include <string.h>
-
 #include "base/map.h"
-#include "ledger/books.h"
+#include "ledger/private.h"
 
 /* With more domains than this, walking a domain's few nodes beats a pass over a bitset. */
 enum { MOST_DOMAINS_WITH_BITS = 64 };
@@ -20,8 +18,8 @@ void
 cl_node_sets_reset(cl_ledger *ledger)
 {
 	if (!ledger->sets)
-		ledger->sets = cl_alloc(1, sizeof(*ledger->sets));
-	ledger->census.present = NULL;
+		ledger->sets = cl_calloc(1, sizeof(*ledger->sets));
+	ledger->node_summary.present = NULL;
 	ledger->sets->all.count = ledger->sets->domains.count = 0;
 	cl_map_free(&ledger->sets->by_hash);
 	cl_map_free(&ledger->sets->remembered);
@@ -33,15 +31,13 @@ cl_node_sets_close(cl_ledger *ledger)
 {
 	cl_node_sets_reset(ledger);
 	cl_arena_free(&ledger->sets->arena);
-	free(ledger->sets->all.at);
-	free(ledger->sets->domains.at);
-	free(ledger->sets);
+	CL_FREE_ALL(ledger->sets->all.at, ledger->sets->domains.at, ledger->sets);
 }
 
 uint64_t *
 cl_no_nodes(const cl_ledger *ledger)
 {
-	return cl_alloc(ledger->words + 1, sizeof(uint64_t));
+	return cl_calloc(ledger->words + 1, sizeof(uint64_t));
 }
 
 const struct cl_node_set *
@@ -75,7 +71,7 @@ cl_node_set_recall(const cl_ledger *ledger, enum cl_set_topic topic, uint64_t ke
 {
 	const uint64_t *slot = cl_map_get(&ledger->sets->remembered, memory_key(topic, key));
 
-	return slot ? ledger->sets->all.at[*slot - 1] : NULL;
+	return CL_CACHING && slot ? ledger->sets->all.at[*slot - 1] : NULL;
 }
 
 const struct cl_node_set *
@@ -228,21 +224,21 @@ cl_domains_among(const cl_ledger *ledger, const struct cl_domains *domains, cons
 }
 
 void
-cl_count_census(cl_ledger *ledger)
+cl_recount_nodes(cl_ledger *ledger)
 {
-	struct cl_census *census = &ledger->census;
+	struct cl_node_summary *node_summary = &ledger->node_summary;
 
-	*census = (struct cl_census){ .present = cl_nodes_matching(ledger, NULL),
-		                      .last_ready = CL_UNSET };
-	CL_EACH_BIT (id, census->present->bits, ledger->words) {
+	*node_summary = (struct cl_node_summary){ .present = cl_nodes_matching(ledger, NULL),
+		                                  .last_ready = CL_UNSET };
+	CL_EACH_BIT (id, node_summary->present->bits, ledger->words) {
 		const struct cl_node *node = cl_node_at(ledger, id);
 
-		census->down |= node->down;
-		census->cordoned |= node->unschedulable;
-		census->has_images |= node->images.count > 0;
-		census->last_ready = CL_MAX(census->last_ready, node->ready);
+		node_summary->down |= node->down;
+		node_summary->cordoned |= node->unschedulable;
+		node_summary->has_images |= node->images.count > 0;
+		node_summary->last_ready = CL_MAX(node_summary->last_ready, node->ready);
 		CL_EACH (taint, node->taints)
-			*(taint->effect == CL_PREFER_NO_SCHEDULE ? &census->softly_tainted
-			                                         : &census->tainted) = true;
+			*(taint->effect == CL_PREFER_NO_SCHEDULE ? &node_summary->softly_tainted
+			                                         : &node_summary->tainted) = true;
 	}
 }

@@ -1,6 +1,5 @@
 /* Sets of nodes, and the domains that a label cuts them into. All last until the epoch changes. */
-#ifndef CL_LEDGER_NODES_H
-#define CL_LEDGER_NODES_H
+#pragma once
 
 #include "ledger/ledger.h"
 
@@ -57,13 +56,11 @@ const struct cl_node_set *cl_node_set_recall(const cl_ledger *, enum cl_set_topi
 const struct cl_node_set *cl_node_set_remember(cl_ledger *, enum cl_set_topic, uint64_t key,
                                                uint64_t *bits);
 
-void cl_count_census(cl_ledger *);
+void cl_recount_nodes(cl_ledger *);
 
 static inline void
-cl_take_census(cl_ledger *ledger)
+cl_summarise_nodes(cl_ledger *ledger)
 {
-	if (!ledger->census.present)
-		cl_count_census(ledger);
+	if (!CL_CACHING || !ledger->node_summary.present)
+		cl_recount_nodes(ledger);
 }
-
-#endif

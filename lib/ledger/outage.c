@@ -52,7 +52,7 @@ cl_spare_tasks(const cl_ledger *ledger, cl_id job, int64_t gang_surplus)
 
 /* The gang's members, or the job alone. */
 static cl_ids
-fellows_of(const cl_ledger *ledger, const cl_id *job)
+gang_or_job(const cl_ledger *ledger, const cl_id *job)
 {
 	cl_id gang = cl_job_at(ledger, *job)->gang;
 
@@ -64,17 +64,18 @@ fellows_of(const cl_ledger *ledger, const cl_id *job)
 }
 
 static bool
-is_hit(const struct clearing *clearing, const struct cl_hold *hold)
+is_hit(const struct clearing *clearing, const struct cl_alloc *alloc)
 {
-	return hold->node != CL_NONE && (!clearing->nodes || cl_bit(clearing->nodes, hold->node));
+	return alloc->node != CL_NONE && (!clearing->nodes || cl_bit(clearing->nodes, alloc->node));
 }
 
-static const struct cl_hold *
+static const struct cl_alloc *
 first_hit(const struct clearing *clearing, cl_id job, bool planned, bool leaving)
 {
-	CL_EACH_JOB_HOLD (hold, clearing->ledger, job)
-		if (hold->planned == planned && hold->leaving == leaving && is_hit(clearing, hold))
-			return hold;
+	CL_EACH_JOB_ALLOC (alloc, clearing->ledger, job)
+		if (alloc->planned == planned && alloc->leaving == leaving &&
+		    is_hit(clearing, alloc))
+			return alloc;
 	return NULL;
 }
 
@@ -87,7 +88,7 @@ is_graceful(const struct clearing *clearing)
 static cl_time
 end_of(const struct clearing *clearing, cl_id job)
 {
-	cl_time grace = cl_job_at(clearing->ledger, job)->traits->grace;
+	cl_time grace = cl_job_at(clearing->ledger, job)->lifecycle->grace;
 
 	return cl_after(clearing->ledger->now, is_graceful(clearing) ? grace : 0);
 }
@@ -96,12 +97,12 @@ end_of(const struct clearing *clearing, cl_id job)
 static void
 revoke(struct clearing *clearing, cl_id id, bool plans)
 {
-	cl_ids fellows = fellows_of(clearing->ledger, &id);
+	cl_ids members = gang_or_job(clearing->ledger, &id);
 
-	CL_EACH (each, fellows) {
+	CL_EACH (each, members) {
 		const struct cl_job *job = cl_job_at(clearing->ledger, *each);
 
-		if (plans ? !job->rare->plan : job->state != CL_ASSIGNED)
+		if (plans ? !job->extra->plan : job->state != CL_ASSIGNED)
 			continue;
 		(plans ? cl_drop_plan : cl_unassign)(clearing->ledger, *each);
 		CL_PUSH(clearing->outage->revoked, *each);
@@ -113,7 +114,7 @@ stop(struct clearing *clearing, cl_id job)
 {
 	cl_ledger *ledger = clearing->ledger;
 
-	if (cl_job_at(ledger, job)->rare->plan)
+	if (cl_job_at(ledger, job)->extra->plan)
 		cl_drop_plan(ledger, job);
 	if (cl_job_at(ledger, job)->state == CL_RUNNING)
 		cl_evict(ledger, job, clearing->outage->by, end_of(clearing, job));
@@ -126,13 +127,13 @@ static void
 shrink(struct clearing *clearing, cl_id job)
 {
 	cl_ledger *ledger = clearing->ledger;
-	const struct cl_hold *hold;
+	const struct cl_alloc *alloc;
 
-	while ((hold = first_hit(clearing, job, false, false)))
-		cl_evict_tasks(ledger, cl_hold_id(ledger, hold), hold->tasks, clearing->outage->by,
-		               end_of(clearing, job));
-	while (!is_graceful(clearing) && (hold = first_hit(clearing, job, false, true)))
-		cl_release(ledger, cl_hold_id(ledger, hold));
+	while ((alloc = first_hit(clearing, job, false, false)))
+		cl_evict_tasks(ledger, cl_alloc_id(ledger, alloc), alloc->tasks,
+		               clearing->outage->by, end_of(clearing, job));
+	while (!is_graceful(clearing) && (alloc = first_hit(clearing, job, false, true)))
+		cl_release(ledger, cl_alloc_id(ledger, alloc));
 	CL_PUSH(clearing->outage->shrunk, job);
 }
 
@@ -151,15 +152,19 @@ afford(struct clearing *clearing, cl_id id, cl_ids jobs, int64_t tasks)
 	for (size_t i = 0; budgets && i < jobs.count; i++) {
 		int64_t lost =
 			tasks == CL_UNSET ? running_tasks(clearing->ledger, jobs.at[i]) : tasks;
-		cl_id budget = lost ? cl_budget_in_the_way(budgets, jobs.at[i], lost) : CL_NONE;
+		cl_id budget =
+			lost ? cl_budget_refusing(budgets, clearing->ledger, jobs.at[i], lost)
+			     : CL_NONE;
 
 		if (budget == CL_NONE) {
-			cl_budgets_spend(budgets, jobs.at[i], lost);
+			cl_budgets_spend(budgets, jobs.at[i],
+			                 cl_is_ready(clearing->ledger, jobs.at[i]) ? lost : 0);
 			continue;
 		}
 		while (i--)
-			cl_budgets_spend(budgets, jobs.at[i],
-			                 -running_tasks(clearing->ledger, jobs.at[i]));
+			if (cl_is_ready(clearing->ledger, jobs.at[i]))
+				cl_budgets_spend(budgets, jobs.at[i],
+				                 -running_tasks(clearing->ledger, jobs.at[i]));
 		CL_PUSH(clearing->outage->kept, (struct cl_kept){ id, budget });
 		return false;
 	}
@@ -169,12 +174,12 @@ afford(struct clearing *clearing, cl_id id, cl_ids jobs, int64_t tasks)
 static void
 stop_with_gang(struct clearing *clearing, cl_id id)
 {
-	cl_ids fellows = fellows_of(clearing->ledger, &id);
+	cl_ids members = gang_or_job(clearing->ledger, &id);
 
-	if (!afford(clearing, id, fellows, CL_UNSET))
+	if (!afford(clearing, id, members, CL_UNSET))
 		return;
 	revoke(clearing, id, false);
-	CL_EACH (each, fellows)
+	CL_EACH (each, members)
 		if (cl_job_at(clearing->ledger, *each)->state == CL_RUNNING &&
 		    cl_is_entered(clearing->ledger, *each))
 			stop(clearing, *each);
@@ -188,9 +193,12 @@ displace_running(struct clearing *clearing, cl_id id)
 	uint64_t *surplus = cl_map_put(&clearing->surpluses, gang);
 	int64_t lost = 0;
 
-	CL_EACH_JOB_HOLD (hold, ledger, id)
-		if (!hold->planned && !hold->leaving && is_hit(clearing, hold))
-			lost += hold->tasks;
+	CL_EACH_JOB_ALLOC (alloc, ledger, id)
+		if (!alloc->planned && !alloc->leaving && is_hit(clearing, alloc))
+			lost += alloc->tasks;
+	/* Its tasks there are in their grace already, so there is nothing more to take. */
+	if (!lost && is_graceful(clearing))
+		return;
 	if (!*surplus)
 		*surplus = (uint64_t)cl_gang_surplus(ledger, gang) + 1;
 	if (lost > cl_spare_tasks(ledger, id, (int64_t)(*surplus - 1))) {
@@ -207,7 +215,7 @@ displace(struct clearing *clearing, cl_id id)
 	cl_ledger *ledger = clearing->ledger;
 	const struct cl_job *job = cl_job_at(ledger, id);
 
-	if (job->terms->daemon && !clearing->sudden)
+	if (job->constraints->daemon && !clearing->sudden)
 		return;
 	if (first_hit(clearing, id, true, false))
 		revoke(clearing, id, true);
@@ -215,7 +223,7 @@ displace(struct clearing *clearing, cl_id id)
 		return;
 	if (clearing->outage->spares_running && !clearing->sudden && job->state != CL_ASSIGNED)
 		return;
-	if (job->terms->daemon) {
+	if (job->constraints->daemon) {
 		cl_finish(ledger, id, CL_FAILED, true);
 		CL_PUSH(clearing->outage->daemons, id);
 	} else if (job->state == CL_ASSIGNED) {
@@ -227,12 +235,21 @@ displace(struct clearing *clearing, cl_id id)
 	}
 }
 
+bool
+cl_is_emptied(const cl_ledger *ledger, cl_id node)
+{
+	CL_EACH_NODE_ALLOC (alloc, ledger, node)
+		if (!alloc->planned && !cl_job_at(ledger, alloc->job)->constraints->daemon)
+			return false;
+	return true;
+}
+
 void
 cl_jobs_on_node(const cl_ledger *ledger, cl_id node, cl_id_vec *jobs)
 {
 	jobs->count = 0;
-	CL_EACH_NODE_HOLD (hold, ledger, node)
-		CL_PUSH(*jobs, hold->job);
+	CL_EACH_NODE_ALLOC (alloc, ledger, node)
+		CL_PUSH(*jobs, alloc->job);
 	cl_sort_ids(jobs);
 }
 
@@ -242,13 +259,15 @@ clear_nodes(cl_ledger *ledger, cl_ids nodes, struct cl_outage *outage, bool sudd
 	struct clearing clearing = { .ledger = ledger, .outage = outage, .sudden = sudden };
 	cl_id_vec jobs = { 0 };
 
-	clearing.nodes = cl_alloc(ledger->words + 1, sizeof(*clearing.nodes));
+	clearing.nodes = cl_calloc(ledger->words + 1, sizeof(*clearing.nodes));
 	CL_EACH (node, nodes) {
 		cl_bit_set(clearing.nodes, *node);
-		CL_EACH_NODE_HOLD (hold, ledger, *node)
-			CL_PUSH(jobs, hold->job);
+		CL_EACH_NODE_ALLOC (alloc, ledger, *node)
+			CL_PUSH(jobs, alloc->job);
 	}
 	cl_sort_ids(&jobs);
+	if (outage->chance)
+		cl_shuffle_ids(&jobs, outage->chance);
 	CL_EACH (job, jobs)
 		displace(&clearing, *job);
 	CL_VEC_FREE(jobs);
@@ -261,7 +280,7 @@ cl_stop_job(cl_ledger *ledger, cl_id job, struct cl_outage *outage)
 {
 	struct clearing clearing = { .ledger = ledger, .outage = outage };
 
-	if (cl_job_at(ledger, job)->terms->daemon)
+	if (cl_job_at(ledger, job)->constraints->daemon)
 		stop(&clearing, job);
 	else
 		displace(&clearing, job);
@@ -329,14 +348,14 @@ revive(cl_ledger *ledger, cl_id id)
 		cl_enter(ledger, id);
 		return;
 	}
-	for (const struct cl_spot *spot = job->placement->at;
-	     spot < job->placement->at + job->placement->count; spot++)
-		cl_take(ledger, &(struct cl_hold){ .job = id,
-		                                   .node = spot->node,
-		                                   .tasks = spot->tasks,
-		                                   .slot = (int8_t)spot->slot,
-		                                   .devices = spot->devices,
-		                                   .when = when });
+	for (const struct cl_placement_entry *entry = job->placement->at;
+	     entry < job->placement->at + job->placement->count; entry++)
+		cl_take(ledger, &(struct cl_alloc){ .job = id,
+		                                    .node = entry->node,
+		                                    .tasks = entry->tasks,
+		                                    .slot = (int8_t)entry->slot,
+		                                    .devices = entry->devices,
+		                                    .when = when });
 }
 
 static bool
@@ -344,7 +363,7 @@ failed_with(const cl_ledger *ledger, const struct cl_job *job, const uint64_t *r
 {
 	bool hit = false;
 
-	if (job->state != CL_FAILED || !job->terms->daemon || job->removed || !job->placement)
+	if (job->state != CL_FAILED || !job->constraints->daemon || job->removed || !job->placement)
 		return false;
 	for (size_t i = 0; i < job->placement->count; i++) {
 		if (!cl_node_is_up(cl_node_at(ledger, job->placement->at[i].node)))
@@ -357,7 +376,7 @@ failed_with(const cl_ledger *ledger, const struct cl_job *job, const uint64_t *r
 void
 cl_restore_nodes(cl_ledger *ledger, cl_ids nodes, struct cl_outage *outage)
 {
-	uint64_t *restored = cl_alloc(ledger->words + 1, sizeof(*restored));
+	uint64_t *restored = cl_calloc(ledger->words + 1, sizeof(*restored));
 	bool any = false;
 
 	CL_EACH (id, nodes) {
@@ -366,7 +385,7 @@ cl_restore_nodes(cl_ledger *ledger, cl_ids nodes, struct cl_outage *outage)
 		if (node.down)
 			cl_bit_set(restored, *id);
 		any |= node.down;
-		node.down = node.unschedulable = false;
+		node.down = node.unschedulable = node.draining = false;
 		cl_set_node(ledger, *id, &node);
 	}
 	for (cl_id id = 0; any && id < ledger->model->jobs.count; id++) {

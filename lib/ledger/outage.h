@@ -4,9 +4,9 @@
  * An elastic job loses only the tasks concerned while it keeps its minimum. Any other job stops
  * whole, and takes its gang with it if that falls short. Assignments and plans are taken back.
  */
-#ifndef CL_LEDGER_OUTAGE_H
-#define CL_LEDGER_OUTAGE_H
+#pragma once
 
+#include "base/random.h"
 #include "ledger/budgets.h"
 
 struct cl_kept {
@@ -15,21 +15,24 @@ struct cl_kept {
 
 /* How to stop jobs, and what became of them. Each call appends to the lists. */
 struct cl_outage {
-	cl_sym by;           /* the cause, for their evictions */
-	bool graceful;       /* leave them evicting for their grace, for a commit to requeue */
-	bool spares_running; /* take back only assignments and plans, as a cordon does */
-	cl_budgets *budgets; /* stop nothing that these forbid, unless NULL */
-	cl_id_vec stopped;   /* were running; now queued, cancelled or, if graceful, evicting */
-	cl_id_vec shrunk;    /* lost some tasks, and run on */
-	cl_id_vec revoked;   /* were assigned, or had a plan there */
-	cl_id_vec daemons;   /* died with their node, or came back with it */
+	cl_sym by;                /* the cause, for their evictions */
+	bool graceful;            /* leave them evicting for their grace, for a commit to requeue */
+	bool spares_running;      /* take back only assignments and plans, as a cordon does */
+	cl_budgets *budgets;      /* stop nothing that these forbid, unless NULL */
+	struct cl_random *chance; /* for the order in which jobs are taken; NULL is input order */
+	cl_id_vec stopped; /* were running; now queued, cancelled or, if graceful, evicting */
+	cl_id_vec shrunk;  /* lost some tasks, and run on */
+	cl_id_vec revoked; /* were assigned, or had a plan there */
+	cl_id_vec daemons; /* died with their node, or came back with it */
 	CL_VEC(struct cl_kept) kept; /* left running for a budget's sake */
 };
 
 /* Frees the lists, and leaves them empty. */
 void cl_outage_free(struct cl_outage *);
 
-/* Fills the list with the jobs that have any hold on the node, in input order. */
+/* Whether nothing but daemons is on the node. */
+bool cl_is_emptied(const cl_ledger *, cl_id node);
+/* Fills the list with the jobs that have any allocation on the node, in input order. */
 void cl_jobs_on_node(const cl_ledger *, cl_id node, cl_id_vec *);
 
 /* Stops what is on the nodes, apart from daemons, and leaves the nodes' records alone. */
@@ -52,5 +55,3 @@ int64_t cl_gang_surplus(const cl_ledger *, cl_id gang);
  * minimum. All that it has, if its gang can do without it.
  */
 int64_t cl_spare_tasks(const cl_ledger *, cl_id job, int64_t gang_surplus);
-
-#endif

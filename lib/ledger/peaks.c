@@ -1,9 +1,7 @@
-/* Plays a diary forward on the accounts themselves, and then back. */
+/* Plays a usage timeline forward on the accounts themselves, and then back. */
 #include "ledger/peaks.h"
 
-#include <string.h>
-
-#include "ledger/tabs.h"
+#include "ledger/charges.h"
 
 /* How many edits may wait, and how far back one looks for the edit that it undoes. */
 enum { MOST_EDITS = 4096, RECENT_EDITS = 4 };
@@ -11,132 +9,137 @@ enum { MOST_EDITS = 4096, RECENT_EDITS = 4 };
 static int
 compare_entries(const void *first, const void *second)
 {
-	const struct cl_diary_entry *a = first, *b = second;
+	const struct cl_usage_timeline_entry *a = first, *b = second;
 
-	if (a->time != b->time)
-		return CL_COMPARE(a->time, b->time);
-	return a->sign != b->sign ? CL_COMPARE(a->sign, b->sign) : CL_COMPARE(a->hold, b->hold);
+	CL_ORDER_BY(a->time, b->time);
+	return a->sign != b->sign ? CL_COMPARE(a->sign, b->sign) : CL_COMPARE(a->alloc, b->alloc);
 }
 
 static void
-make_edit(struct cl_diary *diary, struct cl_diary_entry entry, int sign)
+make_edit(struct cl_usage_timeline *usage_timeline, struct cl_usage_timeline_entry entry, int sign)
 {
-	size_t low = 0, high = diary->entries.count;
-	struct cl_diary_entry *at;
+	size_t low = 0, high = usage_timeline->entries.count;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (compare_entries(&diary->entries.at[middle], &entry) < 0)
+		if (compare_entries(&usage_timeline->entries.at[middle], &entry) < 0)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	CL_RESERVE(diary->entries, diary->entries.count + 1);
-	at = diary->entries.at + low;
+	CL_RESERVE(usage_timeline->entries, usage_timeline->entries.count + 1);
+	struct cl_usage_timeline_entry *at = usage_timeline->entries.at + low;
 	if (sign > 0) {
-		memmove(at + 1, at, (diary->entries.count++ - low) * sizeof(*at));
+		memmove(at + 1, at, (usage_timeline->entries.count++ - low) * sizeof(*at));
 		*at = entry;
 	} else {
-		memmove(at, at + 1, (--diary->entries.count - low) * sizeof(*at));
+		memmove(at, at + 1, (--usage_timeline->entries.count - low) * sizeof(*at));
 	}
 }
 
 static void
-make_edits(struct cl_diary *diary)
+make_edits(struct cl_usage_timeline *usage_timeline)
 {
-	CL_EACH (edit, diary->edits)
-		make_edit(diary, edit->entry, edit->sign);
-	diary->edits.count = 0;
+	CL_EACH (edit, usage_timeline->edits)
+		make_edit(usage_timeline, edit->entry, edit->sign);
+	usage_timeline->edits.count = 0;
 }
 
 static void
-write_entry(struct cl_diary *diary, struct cl_diary_entry entry, int sign, bool in_order)
+write_entry(struct cl_usage_timeline *usage_timeline, struct cl_usage_timeline_entry entry,
+            int sign, bool in_order)
 {
-	struct cl_diary_edit *edits = diary->edits.at;
+	struct cl_usage_timeline_edit *edits = usage_timeline->edits.at;
 
 	if (!in_order) {
-		CL_PUSH(diary->entries, entry);
+		CL_PUSH(usage_timeline->entries, entry);
 		return;
 	}
-	for (size_t later = 0; later < CL_MIN(diary->edits.count, RECENT_EDITS); later++) {
-		struct cl_diary_edit *edit = &edits[diary->edits.count - 1 - later];
+	for (size_t later = 0; later < CL_MIN(usage_timeline->edits.count, RECENT_EDITS); later++) {
+		struct cl_usage_timeline_edit *edit =
+			&edits[usage_timeline->edits.count - 1 - later];
 
 		if (edit->sign == -sign && !compare_entries(&edit->entry, &entry)) {
 			memmove(edit, edit + 1, later * sizeof(*edit));
-			diary->edits.count--;
+			usage_timeline->edits.count--;
 			return;
 		}
 	}
-	CL_PUSH(diary->edits, (struct cl_diary_edit){ entry, sign });
-	if (diary->edits.count == MOST_EDITS)
-		make_edits(diary);
+	CL_PUSH(usage_timeline->edits, (struct cl_usage_timeline_edit){ entry, sign });
+	if (usage_timeline->edits.count == MOST_EDITS)
+		make_edits(usage_timeline);
 }
 
 void
-cl_diary_free(struct cl_diary *diary)
+cl_usage_timeline_free(struct cl_usage_timeline *usage_timeline)
 {
-	CL_VEC_FREE(diary->entries);
-	CL_VEC_FREE(diary->edits);
+	CL_VEC_FREE(usage_timeline->entries);
+	CL_VEC_FREE(usage_timeline->edits);
 }
 
-static struct cl_diary *
-tree_diary(cl_ledger *ledger, cl_id tenant)
+static struct cl_usage_timeline *
+tree_usage_timeline(cl_ledger *ledger, cl_id tenant)
 {
-	return &ledger->accounts->tenants.at[cl_root_tenant(ledger, tenant)].diary;
+	return &ledger->accounts->tenants.at[cl_root_tenant(ledger, tenant)].usage_timeline;
 }
 
 void
-cl_diary_note(cl_ledger *ledger, const struct cl_line *line, const struct cl_hold *hold, int sign)
+cl_usage_timeline_note(cl_ledger *ledger, const struct cl_job_usage *job_usage,
+                       const struct cl_alloc *alloc, int sign)
 {
 	struct cl_accounts *accounts = ledger->accounts;
-	cl_id id = cl_hold_id(ledger, hold);
-	struct cl_diary *diary = line->bucket == CL_NONE
-	                                 ? tree_diary(ledger, cl_tab_of(ledger, hold->job)->tenant)
-	                                 : &accounts->limits.buckets.at[line->bucket]->diary;
+	cl_id id = cl_alloc_id(ledger, alloc);
+	struct cl_usage_timeline *usage_timeline =
+		job_usage->limit_usage == CL_NONE
+			? tree_usage_timeline(ledger, cl_charges_of(ledger, alloc->job)->tenant)
+			: &accounts->limits.limit_usages.at[job_usage->limit_usage]->usage_timeline;
 
-	if (hold->node == CL_NONE || (hold->planned && hold->when.end <= hold->when.start))
+	if (alloc->node == CL_NONE || (alloc->planned && alloc->when.end <= alloc->when.start))
 		return;
-	if (hold->planned) {
-		write_entry(diary, (struct cl_diary_entry){ hold->when.start, id, 1 }, sign,
-		            accounts->has_diaries);
-		diary->starts = sign > 0 ? diary->starts + 1 : diary->starts - 1;
+	if (alloc->planned) {
+		write_entry(usage_timeline,
+		            (struct cl_usage_timeline_entry){ alloc->when.start, id, 1 }, sign,
+		            accounts->has_usage_timelines);
+		usage_timeline->starts =
+			sign > 0 ? usage_timeline->starts + 1 : usage_timeline->starts - 1;
 	}
-	if (hold->when.end != CL_FOREVER)
-		write_entry(diary, (struct cl_diary_entry){ hold->when.end, id, -1 }, sign,
-		            accounts->has_diaries);
+	if (alloc->when.end != CL_FOREVER)
+		write_entry(usage_timeline,
+		            (struct cl_usage_timeline_entry){ alloc->when.end, id, -1 }, sign,
+		            accounts->has_usage_timelines);
 }
 
 static void
-start_diaries(cl_ledger *ledger)
+start_usage_timelines(cl_ledger *ledger)
 {
 	struct cl_accounts *accounts = ledger->accounts;
 
-	CL_EACH (hold, ledger->holds) {
-		const struct cl_tab *tab = cl_tab_of(ledger, hold->job);
+	CL_EACH (alloc, ledger->allocs) {
+		const struct cl_charges *charges = cl_charges_of(ledger, alloc->job);
 
-		if (tab)
-			CL_EACH (line, tab->lines)
-				if (cl_line_covers(ledger, line, hold))
-					cl_diary_note(ledger, line, hold, 1);
+		if (charges)
+			CL_EACH (job_usage, charges->job_usages)
+				if (cl_usage_covers(ledger, job_usage, alloc))
+					cl_usage_timeline_note(ledger, job_usage, alloc, 1);
 	}
 	CL_EACH (tenant, accounts->tenants)
-		CL_SORT(tenant->diary.entries, compare_entries);
-	CL_EACH (bucket, accounts->limits.buckets)
-		CL_SORT((*bucket)->diary.entries, compare_entries);
-	accounts->has_diaries = true;
+		CL_SORT(tenant->usage_timeline.entries, compare_entries);
+	CL_EACH (limit_usage, accounts->limits.limit_usages)
+		CL_SORT((*limit_usage)->usage_timeline.entries, compare_entries);
+	accounts->has_usage_timelines = true;
 }
 
 static struct cl_peaks
-open_peaks(cl_ledger *ledger, struct cl_diary *diary, struct cl_window window)
+open_peaks(cl_ledger *ledger, struct cl_usage_timeline *usage_timeline, struct cl_window window)
 {
-	if (!ledger->accounts->has_diaries && (window.planned || ledger->planned))
-		start_diaries(ledger);
-	if (window.planned || diary->starts)
-		make_edits(diary);
+	if (!ledger->accounts->has_usage_timelines && (window.planned || ledger->planned))
+		start_usage_timelines(ledger);
+	if (window.planned || usage_timeline->starts)
+		make_edits(usage_timeline);
 	return (struct cl_peaks){ .instant = window.span.start,
 		                  .ledger = ledger,
-		                  .diary = diary,
+		                  .usage_timeline = usage_timeline,
 		                  .window = window,
 		                  .next = window.planned ? CL_PEAK_START : CL_PEAK_PRESENT };
 }
@@ -145,38 +148,42 @@ struct cl_peaks
 cl_tenant_peaks(cl_ledger *ledger, cl_id tenant, struct cl_window window)
 {
 	cl_current_accounts(ledger);
-	return open_peaks(ledger, tree_diary(ledger, tenant), window);
+	return open_peaks(ledger, tree_usage_timeline(ledger, tenant), window);
 }
 
 struct cl_peaks
-cl_bucket_peaks(cl_ledger *ledger, cl_id bucket, struct cl_window window)
+cl_limit_usage_peaks(cl_ledger *ledger, cl_id limit_usage, struct cl_window window)
 {
-	return open_peaks(ledger, &ledger->accounts->limits.buckets.at[bucket]->diary, window);
+	return open_peaks(ledger,
+	                  &ledger->accounts->limits.limit_usages.at[limit_usage]->usage_timeline,
+	                  window);
 }
 
 /* An admission lasts until its job's plan starts. */
 static void
-play(const struct cl_peaks *peaks, const struct cl_diary_entry *entry, int direction)
+play(const struct cl_peaks *peaks, const struct cl_usage_timeline_entry *entry, int direction)
 {
-	const struct cl_hold *hold = cl_hold_at(peaks->ledger, entry->hold);
-	struct cl_line *line = cl_line_of(peaks->ledger, hold->job, peaks->diary->bucket);
-	const struct cl_hold *admission =
-		entry->sign > 0 ? cl_hold_at(peaks->ledger, line->admission - 1) : NULL;
+	const struct cl_alloc *alloc = cl_alloc_at(peaks->ledger, entry->alloc);
+	struct cl_job_usage *job_usage =
+		cl_job_usage_of(peaks->ledger, alloc->job, peaks->usage_timeline->limit_usage);
+	const struct cl_alloc *admission =
+		entry->sign > 0 ? cl_alloc_at(peaks->ledger, job_usage->admission - 1) : NULL;
 
-	if (admission && direction > 0 && line->begun++ == 0)
-		cl_line_charge(peaks->ledger, line, admission, CL_AS_HELD, -1);
-	cl_line_charge(peaks->ledger, line, hold, CL_AS_HELD, entry->sign * direction);
-	if (admission && direction < 0 && --line->begun == 0)
-		cl_line_charge(peaks->ledger, line, admission, CL_AS_HELD, 1);
+	if (admission && direction > 0 && job_usage->begun++ == 0)
+		cl_charge_usage(peaks->ledger, job_usage, admission, CL_AS_HELD, -1);
+	cl_charge_usage(peaks->ledger, job_usage, alloc, CL_AS_HELD, entry->sign * direction);
+	if (admission && direction < 0 && --job_usage->begun == 0)
+		cl_charge_usage(peaks->ledger, job_usage, admission, CL_AS_HELD, 1);
 }
 
 static void
 play_until(struct cl_peaks *peaks, cl_time instant)
 {
-	const struct cl_diary *diary = peaks->diary;
+	const struct cl_usage_timeline *usage_timeline = peaks->usage_timeline;
 
-	for (; peaks->done < diary->entries.count; peaks->done++) {
-		const struct cl_diary_entry *entry = &diary->entries.at[peaks->done];
+	for (; peaks->done < usage_timeline->entries.count; peaks->done++) {
+		const struct cl_usage_timeline_entry *entry =
+			&usage_timeline->entries.at[peaks->done];
 
 		if (entry->time > instant)
 			break;
@@ -190,14 +197,14 @@ play_until(struct cl_peaks *peaks, cl_time instant)
 static cl_time
 next_start(const struct cl_peaks *peaks)
 {
-	const struct cl_diary *diary = peaks->diary;
+	const struct cl_usage_timeline *usage_timeline = peaks->usage_timeline;
 
-	if (peaks->starts == diary->starts)
+	if (peaks->starts == usage_timeline->starts)
 		return CL_FOREVER;
-	for (size_t i = peaks->done; i < diary->entries.count; i++)
-		if (diary->entries.at[i].sign > 0 ||
-		    diary->entries.at[i].time >= peaks->window.span.end)
-			return diary->entries.at[i].time;
+	for (size_t i = peaks->done; i < usage_timeline->entries.count; i++)
+		if (usage_timeline->entries.at[i].sign > 0 ||
+		    usage_timeline->entries.at[i].time >= peaks->window.span.end)
+			return usage_timeline->entries.at[i].time;
 	return CL_FOREVER;
 }
 
@@ -218,6 +225,6 @@ cl_next_peak(struct cl_peaks *peaks)
 		return true;
 	}
 	while (peaks->done)
-		play(peaks, &peaks->diary->entries.at[--peaks->done], -1);
+		play(peaks, &peaks->usage_timeline->entries.at[--peaks->done], -1);
 	return false;
 }

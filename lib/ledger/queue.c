@@ -1,7 +1,5 @@
 /* The queue stays sorted between cycles, so that one cycle pays only for what changed. */
-#include "ledger/queue.h"
-
-#include "ledger/books.h"
+#include "ledger/private.h"
 
 static bool
 belongs(const struct cl_job *job)
@@ -21,13 +19,13 @@ sort_jobs(struct cl_model *model, cl_id_vec *jobs)
 
 /* The flag, not the record, says who has left: the flags are dense. */
 static void
-drop_leavers(const struct cl_books *books, cl_id_vec *jobs)
+drop_leavers(const struct cl_ledger_private *priv, cl_id_vec *jobs)
 {
 	size_t kept = 0;
 
 	CL_EACH (job, *jobs) {
 		jobs->at[kept] = *job;
-		kept += !!(books->flags.at[*job] & CL_IN_QUEUE);
+		kept += !!(priv->flags.at[*job] & CL_IN_QUEUE);
 	}
 	jobs->count = kept;
 }
@@ -56,12 +54,12 @@ merge_arrivals(struct cl_model *model, struct cl_queue_state *queue)
 static void
 tidy(cl_ledger *ledger)
 {
-	struct cl_queue_state *queue = &ledger->books->queue;
+	struct cl_queue_state *queue = &ledger->priv->queue;
 
 	if (queue->has_leavers) {
-		drop_leavers(ledger->books, &queue->jobs);
-		drop_leavers(ledger->books, &queue->arrivals);
-		drop_leavers(ledger->books, &queue->ranked);
+		drop_leavers(ledger->priv, &queue->jobs);
+		drop_leavers(ledger->priv, &queue->arrivals);
+		drop_leavers(ledger->priv, &queue->ranked);
 	}
 	if (queue->unsorted)
 		sort_jobs(ledger->model, &queue->jobs);
@@ -75,7 +73,7 @@ tidy(cl_ledger *ledger)
 cl_ids
 cl_queue(cl_ledger *ledger)
 {
-	struct cl_queue_state *queue = &ledger->books->queue;
+	struct cl_queue_state *queue = &ledger->priv->queue;
 	const cl_id_vec *jobs = queue->ranked.count ? &queue->ranked : &queue->jobs;
 
 	tidy(ledger);
@@ -85,8 +83,8 @@ cl_queue(cl_ledger *ledger)
 void
 cl_queue_changed(cl_ledger *ledger, cl_id id)
 {
-	struct cl_queue_state *queue = &ledger->books->queue;
-	uint8_t *flags = &ledger->books->flags.at[id];
+	struct cl_queue_state *queue = &ledger->priv->queue;
+	uint8_t *flags = &ledger->priv->flags.at[id];
 	const struct cl_job *job = cl_job_at(ledger, id);
 
 	if (!belongs(job) || !(*flags & CL_ENTERED)) {
@@ -112,7 +110,7 @@ clear_ranks(struct cl_model *model, const cl_id_vec *jobs)
 void
 cl_unrank(cl_ledger *ledger)
 {
-	struct cl_queue_state *queue = &ledger->books->queue;
+	struct cl_queue_state *queue = &ledger->priv->queue;
 
 	clear_ranks(ledger->model, &queue->ranked);
 	queue->ranked.count = 0;
@@ -127,7 +125,7 @@ cl_unrank(cl_ledger *ledger)
 void
 cl_rank(cl_ledger *ledger, cl_ids order)
 {
-	struct cl_queue_state *queue = &ledger->books->queue;
+	struct cl_queue_state *queue = &ledger->priv->queue;
 	struct cl_job *jobs = ledger->model->jobs.at;
 	cl_id_vec fresh = queue->spare;
 
@@ -151,8 +149,5 @@ cl_rank(cl_ledger *ledger, cl_ids order)
 void
 cl_queue_free(struct cl_queue_state *queue)
 {
-	free(queue->jobs.at);
-	free(queue->arrivals.at);
-	free(queue->ranked.at);
-	free(queue->spare.at);
+	CL_FREE_ALL(queue->jobs.at, queue->arrivals.at, queue->ranked.at, queue->spare.at);
 }

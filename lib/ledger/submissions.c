@@ -1,28 +1,30 @@
 /* max_submitted and max_requested, which count waiting jobs too and refuse the newest. */
-#include "ledger/tabs.h"
+#include "ledger/charges.h"
 
-/* What has been accepted so far, in each bucket: jobs, then each entry of max_requested. */
-struct intake {
-	struct cl_map totals; /* from a bucket to an index of sums + 1 */
+/* What has been accepted so far, in each limit usage: jobs, then each entry of max_requested. */
+struct totals {
+	struct cl_map totals; /* from a limit usage to an index of sums + 1 */
 	CL_VEC(cl_sum) sums;
 };
 
 static bool
-counts_submissions(cl_ledger *ledger, cl_id bucket, cl_id job)
+counts_submissions(cl_ledger *ledger, cl_id limit_usage, cl_id job)
 {
-	const struct cl_limit *limit = cl_limit_at(ledger, cl_bucket_at(ledger, bucket)->limit);
+	const struct cl_limit *limit =
+		cl_limit_at(ledger, cl_limit_usage_at(ledger, limit_usage)->limit);
 
 	return (limit->max_submitted != CL_UNLIMITED || limit->max_requested.count) &&
-	       cl_bucket_confines(ledger, cl_bucket_at(ledger, bucket), job);
+	       cl_limit_usage_confines(ledger, cl_limit_usage_at(ledger, limit_usage), job);
 }
 
 static bool
 was_accepted(const cl_ledger *ledger, const struct cl_job *job)
 {
-	/* A pod with a past was created, and its ResourceQuota was charged then. */
-	bool exists = job->terms->kube && job->submit != CL_UNSET && job->submit < ledger->now;
-
-	return job->state != CL_QUEUED || job->attempt || job->rare->evictions.count || exists;
+	/* A pod with a past was charged to its ResourceQuota then, but its replacement is a new
+	 * pod. */
+	if (job->state == CL_QUEUED && job->constraints->kube)
+		return !job->attempt && job->submit != CL_UNSET && job->submit < ledger->now;
+	return job->state != CL_QUEUED || job->attempt || job->extra->evictions.count;
 }
 
 /* A job that gives no time of submission is being submitted now. */
@@ -53,7 +55,7 @@ tidy_jobs(cl_ledger *ledger, cl_id_vec *jobs)
 	size_t kept = 0;
 
 	CL_EACH (job, *jobs)
-		if (is_live(ledger, *job) && cl_buckets_of(ledger, *job).count)
+		if (is_live(ledger, *job) && cl_limit_usages_of(ledger, *job).count)
 			jobs->at[kept++] = *job;
 	cl_sort(jobs->at, kept, sizeof(*jobs->at), compare_arrivals, ledger);
 	jobs->count = 0;
@@ -63,29 +65,29 @@ tidy_jobs(cl_ledger *ledger, cl_id_vec *jobs)
 }
 
 static cl_sum *
-sums_of(struct intake *intake, cl_id bucket, const struct cl_limit *limit)
+sums_of(struct totals *totals, cl_id limit_usage, const struct cl_limit *limit)
 {
-	uint64_t *slot = cl_map_put(&intake->totals, bucket);
+	uint64_t *slot = cl_map_put(&totals->totals, limit_usage);
 
 	if (!*slot) {
-		size_t count = intake->sums.count;
+		size_t count = totals->sums.count;
 
 		*slot = count + 1;
-		CL_EXTEND(intake->sums, count + 1 + limit->max_requested.count);
+		CL_EXTEND(totals->sums, count + 1 + limit->max_requested.count);
 	}
-	return &intake->sums.at[*slot - 1];
+	return &totals->sums.at[*slot - 1];
 }
 
 static bool
 refuses(const struct cl_limit *limit, const cl_sum *sums, const struct cl_job *job,
-        struct cl_turned_away *why)
+        struct cl_submit_refusal *why)
 {
 	if (*sums++ >= limit->max_submitted) {
-		*why = (struct cl_turned_away){ .resource = CL_NONE, .need = 1 };
+		*why = (struct cl_submit_refusal){ .resource = CL_NONE, .need = 1 };
 		return true;
 	}
 	CL_EACH (most, limit->max_requested) {
-		*why = (struct cl_turned_away){
+		*why = (struct cl_submit_refusal){
 			.resource = (cl_id)most->resource,
 			.need = cl_least_charge(job, most->resource, job->tasks),
 			.have = CL_MAX(0, most->value - *sums),
@@ -98,19 +100,18 @@ refuses(const struct cl_limit *limit, const cl_sum *sums, const struct cl_job *j
 }
 
 static void
-accept_job(cl_ledger *ledger, struct intake *intake, cl_id id)
+accept_job(cl_ledger *ledger, struct totals *totals, cl_id id)
 {
 	const struct cl_job *job = cl_job_at(ledger, id);
-	cl_ids buckets = cl_buckets_of(ledger, id);
+	cl_ids limit_usages = cl_limit_usages_of(ledger, id);
 
-	CL_EACH (bucket, buckets) {
+	CL_EACH (limit_usage, limit_usages) {
 		const struct cl_limit *limit =
-			cl_limit_at(ledger, cl_bucket_at(ledger, *bucket)->limit);
-		cl_sum *sums;
+			cl_limit_at(ledger, cl_limit_usage_at(ledger, *limit_usage)->limit);
 
-		if (!counts_submissions(ledger, *bucket, id))
+		if (!counts_submissions(ledger, *limit_usage, id))
 			continue;
-		sums = sums_of(intake, *bucket, limit);
+		cl_sum *sums = sums_of(totals, *limit_usage, limit);
 		*sums++ += 1;
 		CL_EACH (most, limit->max_requested)
 			*sums++ += cl_least_charge(job, most->resource, job->tasks);
@@ -118,32 +119,33 @@ accept_job(cl_ledger *ledger, struct intake *intake, cl_id id)
 }
 
 static void
-judge_job(cl_ledger *ledger, struct intake *intake, cl_id job)
+judge_job(cl_ledger *ledger, struct totals *totals, cl_id job)
 {
 	struct cl_submissions *submissions = &ledger->accounts->submissions;
-	cl_ids buckets = cl_buckets_of(ledger, job);
+	cl_ids limit_usages = cl_limit_usages_of(ledger, job);
 
-	CL_EACH (bucket, buckets) {
-		cl_id id = cl_bucket_at(ledger, *bucket)->limit;
+	CL_EACH (limit_usage, limit_usages) {
+		cl_id id = cl_limit_usage_at(ledger, *limit_usage)->limit;
 		const struct cl_limit *limit = cl_limit_at(ledger, id);
-		struct cl_turned_away why;
+		struct cl_submit_refusal why;
 
-		if (counts_submissions(ledger, *bucket, job) &&
-		    cl_bucket_binds(ledger, *bucket, job) &&
-		    refuses(limit, sums_of(intake, *bucket, limit), cl_job_at(ledger, job), &why)) {
+		if (counts_submissions(ledger, *limit_usage, job) &&
+		    cl_limit_usage_binds(ledger, *limit_usage, job) &&
+		    refuses(limit, sums_of(totals, *limit_usage, limit), cl_job_at(ledger, job),
+		            &why)) {
 			why.limit = id;
 			*cl_map_put(&submissions->refused, job) = submissions->refusals.count;
 			CL_PUSH(submissions->refusals, why);
 			return;
 		}
 	}
-	accept_job(ledger, intake, job);
+	accept_job(ledger, totals, job);
 }
 
 static void
 judge_all(cl_ledger *ledger, struct cl_submissions *submissions)
 {
-	struct intake intake = { 0 };
+	struct totals totals = { 0 };
 
 	if (!submissions->listed)
 		for (cl_id job = 0; job < ledger->model->jobs.count; job++)
@@ -153,27 +155,26 @@ judge_all(cl_ledger *ledger, struct cl_submissions *submissions)
 	submissions->refusals.count = 0;
 	CL_EACH (job, submissions->jobs)
 		if (was_accepted(ledger, cl_job_at(ledger, *job)))
-			accept_job(ledger, &intake, *job);
+			accept_job(ledger, &totals, *job);
 	CL_EACH (job, submissions->jobs)
 		if (!was_accepted(ledger, cl_job_at(ledger, *job)) &&
 		    cl_job_at(ledger, *job)->submit <= ledger->now)
-			judge_job(ledger, &intake, *job);
+			judge_job(ledger, &totals, *job);
 	submissions->listed = submissions->current = true;
 	submissions->now = ledger->now;
-	cl_map_free(&intake.totals);
-	free(intake.sums.at);
+	cl_map_free(&totals.totals);
+	free(totals.sums.at);
 }
 
-const struct cl_turned_away *
-cl_turned_away(cl_ledger *ledger, cl_id job)
+const struct cl_submit_refusal *
+cl_submit_refusal(cl_ledger *ledger, cl_id job)
 {
 	struct cl_submissions *submissions = &cl_current_accounts(ledger)->submissions;
-	const uint64_t *slot;
 
 	if (!submissions->limited)
 		return NULL;
-	if (!submissions->current || submissions->now != ledger->now)
+	if (!CL_CACHING || !submissions->current || submissions->now != ledger->now)
 		judge_all(ledger, submissions);
-	slot = cl_map_get(&submissions->refused, job);
+	const uint64_t *slot = cl_map_get(&submissions->refused, job);
 	return slot ? &submissions->refusals.at[*slot] : NULL;
 }

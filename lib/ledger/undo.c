@@ -1,38 +1,42 @@
 /* The one undo log. */
-#include <string.h>
-
 #include "ledger/accounts.h"
-#include "ledger/books.h"
-#include "ledger/queue.h"
+#include "ledger/private.h"
 
 void
 cl_log(cl_ledger *ledger, struct cl_undo entry, const void *value, size_t size)
 {
-	struct cl_books *books = ledger->books;
+	struct cl_ledger_private *priv = ledger->priv;
 
 	if (!ledger->trials)
 		return;
-	CL_PUSH(books->undo, entry);
+	CL_PUSH(priv->undo, entry);
 	if (!size)
 		return;
-	CL_RESERVE(books->saved, books->saved.count + size);
-	memcpy(books->saved.at + books->saved.count, value, size);
-	books->saved.count += size;
+	CL_RESERVE(priv->saved, priv->saved.count + size);
+	memcpy(priv->saved.at + priv->saved.count, value, size);
+	priv->saved.count += size;
 }
 
 static void
-restore(struct cl_books *books, void *value, size_t size)
+restore(struct cl_ledger_private *priv, void *value, size_t size)
 {
-	books->saved.count -= size;
-	memcpy(value, books->saved.at + books->saved.count, size);
+	priv->saved.count -= size;
+	memcpy(value, priv->saved.at + priv->saved.count, size);
 }
 
 static void
-restore_export_flags(struct cl_books *books, cl_id job, uint8_t before)
+restore_export_flags(struct cl_ledger_private *priv, cl_id job, uint8_t before)
 {
 	const uint8_t mask = CL_NEW_PLACEMENT | CL_NEW_PLAN;
 
-	books->flags.at[job] = (uint8_t)((books->flags.at[job] & ~mask) | (before & mask));
+	priv->flags.at[job] = (uint8_t)((priv->flags.at[job] & ~mask) | (before & mask));
+}
+
+/* There is none if a new epoch has emptied the list. */
+static void
+drop_change(struct cl_ledger_private *priv)
+{
+	priv->changes.count -= priv->changes.count > 0;
 }
 
 static void
@@ -41,8 +45,8 @@ undo_job(cl_ledger *ledger, cl_id id)
 	struct cl_job *job = &ledger->model->jobs.at[id];
 	struct cl_job later = *job;
 
-	restore(ledger->books, job, sizeof(*job));
-	cl_wipe_gate(ledger, id);
+	restore(ledger->priv, job, sizeof(*job));
+	cl_wipe_skip_hint(ledger, id);
 	if (later.removed != job->removed || cl_is_finished(&later) != cl_is_finished(job))
 		cl_accounts_job(ledger, id);
 	if (later.removed != job->removed || later.rank != job->rank ||
@@ -54,39 +58,40 @@ undo_job(cl_ledger *ledger, cl_id id)
 static void
 undo(cl_ledger *ledger, struct cl_undo entry)
 {
-	struct cl_books *books = ledger->books;
+	struct cl_ledger_private *priv = ledger->priv;
 	struct cl_model *model = ledger->model;
-	struct cl_hold hold;
+	struct cl_alloc alloc;
 
 	switch ((enum cl_undo_kind)entry.kind) {
 	case CL_UNDO_TAKE:
-		books->trial_takes -= ledger->holds.at[entry.id].node != CL_NONE;
-		restore_export_flags(books, ledger->holds.at[entry.id].job, entry.flags);
-		cl_unlink_hold(ledger, entry.id);
+		drop_change(priv);
+		priv->trial_takes -= ledger->allocs.at[entry.id].node != CL_NONE;
+		restore_export_flags(priv, ledger->allocs.at[entry.id].job, entry.flags);
+		cl_unlink_alloc(ledger, entry.id);
 		break;
 	case CL_UNDO_RELEASE:
-		restore(books, &hold, sizeof(hold));
-		books->trial_releases -= hold.node != CL_NONE;
-		cl_link_hold(ledger, &hold);
-		restore_export_flags(books, hold.job, entry.flags);
+		restore(priv, &alloc, sizeof(alloc));
+		drop_change(priv);
+		cl_link_alloc(ledger, &alloc);
+		restore_export_flags(priv, alloc.job, entry.flags);
 		break;
 	case CL_UNDO_JOB:
 		undo_job(ledger, entry.id);
 		break;
-	case CL_UNDO_RARE:
-		restore(books, cl_job_rare(model, &model->jobs.at[entry.id]),
-		        sizeof(struct cl_rare));
+	case CL_UNDO_EXTRA:
+		restore(priv, cl_job_extra(model, &model->jobs.at[entry.id]),
+		        sizeof(struct cl_extra));
 		break;
 	case CL_UNDO_NODE:
-		restore(books, &model->nodes.at[entry.id], sizeof(struct cl_node));
+		restore(priv, &model->nodes.at[entry.id], sizeof(struct cl_node));
 		cl_node_changed(ledger, entry.id);
 		break;
 	case CL_UNDO_TENANT:
-		restore(books, &model->tenants.at[entry.id], sizeof(struct cl_tenant));
+		restore(priv, &model->tenants.at[entry.id], sizeof(struct cl_tenant));
 		cl_policy_changed(ledger);
 		break;
 	case CL_UNDO_LIMIT:
-		restore(books, &model->limits.at[entry.id], sizeof(struct cl_limit));
+		restore(priv, &model->limits.at[entry.id], sizeof(struct cl_limit));
 		cl_policy_changed(ledger);
 		break;
 	}
@@ -95,30 +100,52 @@ undo(cl_ledger *ledger, struct cl_undo entry)
 cl_mark
 cl_trial(cl_ledger *ledger)
 {
+	if (cl_is_settled(ledger))
+		ledger->priv->settled_changes = ledger->priv->changes.count;
 	ledger->trials++;
-	return ledger->books->undo.count;
+	return ledger->priv->undo.count;
 }
 
 void
 cl_rollback(cl_ledger *ledger, cl_mark mark)
 {
-	struct cl_books *books = ledger->books;
+	struct cl_ledger_private *priv = ledger->priv;
 
-	while (books->undo.count > mark)
-		undo(ledger, books->undo.at[--books->undo.count]);
+	while (priv->undo.count > mark)
+		undo(ledger, priv->undo.at[--priv->undo.count]);
 	ledger->trials--;
 }
 
 void
 cl_keep(cl_ledger *ledger, cl_mark mark)
 {
-	struct cl_books *books = ledger->books;
+	struct cl_ledger_private *priv = ledger->priv;
 
-	if (--ledger->trials)
+	ledger->trials--;
+	if (!cl_is_settled(ledger))
 		return;
-	books->undo.count = mark;
-	books->saved.count = 0;
-	ledger->settled_takes += books->trial_takes;
-	ledger->settled_releases += books->trial_releases;
-	books->trial_takes = books->trial_releases = 0;
+	ledger->settled_takes += priv->trial_takes;
+	priv->trial_takes = 0;
+	if (ledger->trials)
+		return;
+	priv->undo.count = mark;
+	priv->saved.count = 0;
+}
+
+cl_mark
+cl_dry_run(cl_ledger *ledger)
+{
+	cl_mark mark = cl_trial(ledger);
+
+	ledger->dry_runs++;
+	return mark;
+}
+
+void
+cl_end_dry_run(cl_ledger *ledger, cl_mark mark)
+{
+	ledger->dry_runs--;
+	cl_rollback(ledger, mark);
+	ledger->priv->trial_takes = 0;
+	cl_forget_changes(ledger->priv);
 }

@@ -1,4 +1,4 @@
-#include "ledger/tabs.h"
+#include "ledger/charges.h"
 
 /* A resource that is too new to have a place is counted by the next recount. */
 static inline void
@@ -18,17 +18,17 @@ add_amounts(struct cl_accounts *accounts, size_t row, cl_amounts amounts, int64_
 }
 
 void
-cl_usage_charge(cl_ledger *ledger, const struct cl_hold *hold, int sign)
+cl_usage_charge(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
 {
-	const struct cl_size *size = cl_job_at(ledger, hold->job)->size;
-	size_t row = (cl_id)(cl_tenant_of(ledger, hold->job) + 1);
+	const struct cl_request *request = cl_job_at(ledger, alloc->job)->request;
+	size_t row = (cl_id)(cl_tenant_of(ledger, alloc->job) + 1);
 
-	if (hold->planned || hold->node == CL_NONE || row >= ledger->accounts->usage.rows)
+	if (alloc->planned || alloc->node == CL_NONE || row >= ledger->accounts->usage.rows)
 		return;
-	add_amounts(ledger->accounts, row, size->requests, (int64_t)sign * hold->tasks,
-	            hold->when.start);
-	if (hold->pays_node)
-		add_amounts(ledger->accounts, row, size->node_requests, sign, hold->when.start);
+	add_amounts(ledger->accounts, row, request->requests, (int64_t)sign * alloc->tasks,
+	            alloc->when.start);
+	if (alloc->pays_node)
+		add_amounts(ledger->accounts, row, request->node_requests, sign, alloc->when.start);
 }
 
 static void
@@ -37,14 +37,13 @@ recount(cl_ledger *ledger, bool with_starts)
 	struct cl_accounts *accounts = ledger->accounts;
 	size_t rows = ledger->model->tenants.count + 1, resources = cl_resource_count();
 
-	free(accounts->usage.at);
-	free(accounts->starts);
+	CL_FREE_ALL(accounts->usage.at, accounts->starts);
 	accounts->usage =
-		(struct cl_usage){ rows, resources, cl_alloc(rows * resources, sizeof(cl_sum)) };
-	accounts->starts = with_starts ? cl_alloc(rows * resources, sizeof(cl_wrapping)) : NULL;
-	CL_EACH (hold, ledger->holds)
-		if (hold->job != CL_NONE)
-			cl_usage_charge(ledger, hold, 1);
+		(struct cl_usage){ rows, resources, cl_calloc(rows * resources, sizeof(cl_sum)) };
+	accounts->starts = with_starts ? cl_calloc(rows * resources, sizeof(cl_wrapping)) : NULL;
+	CL_EACH (alloc, ledger->allocs)
+		if (alloc->job != CL_NONE)
+			cl_usage_charge(ledger, alloc, 1);
 }
 
 const struct cl_usage *
@@ -63,12 +62,11 @@ cl_tenant_accrued(cl_ledger *ledger, cl_id tenant, size_t resource)
 {
 	const struct cl_usage *usage = cl_tenant_usage(ledger);
 	size_t place = (cl_id)(tenant + 1) * usage->resources + resource;
-	cl_sum accrued;
 
 	if (!ledger->accounts->starts)
 		recount(ledger, true);
-	accrued = (cl_sum)((cl_wrapping)usage->at[place] * (cl_wrapping)ledger->now -
-	                   ledger->accounts->starts[place]);
+	cl_sum accrued = (cl_sum)((cl_wrapping)usage->at[place] * (cl_wrapping)ledger->now -
+	                          ledger->accounts->starts[place]);
 	return CL_MAX(0, accrued);
 }
 
@@ -77,15 +75,14 @@ cl_edit_history(cl_ledger *ledger, cl_id tenant)
 {
 	struct cl_accounts *accounts = cl_current_accounts(ledger);
 	cl_amounts *history = &ledger->model->tenants.at[tenant].history;
-	struct cl_tenant_account *account;
 
 	if (tenant >= accounts->tenants.count)
 		cl_accounts_rebuild(ledger);
-	account = &accounts->tenants.at[tenant];
-	if (history->count > account->history_room) {
+	struct cl_tenant_account *account = &accounts->tenants.at[tenant];
+	if (history->count > account->history_capacity) {
 		account->history = cl_arena_alloc(&ledger->model->arena,
 		                                  history->count * sizeof(*history->at));
-		account->history_room = history->count;
+		account->history_capacity = history->count;
 	}
 	for (size_t i = 0; i < history->count; i++)
 		account->history[i] = history->at[i];

@@ -1,6 +1,5 @@
 /* What each tenant's own jobs hold on nodes now, whether or not it has a quota. */
-#ifndef CL_LEDGER_USAGE_H
-#define CL_LEDGER_USAGE_H
+#pragma once
 
 #include "ledger/accounts.h"
 
@@ -10,10 +9,11 @@ struct cl_usage {
 	cl_sum *at;
 };
 
-/* It follows the holds until the epoch changes or a tenant or resource is added. */
+/* It follows the allocations until the epoch changes or a tenant or resource is added. */
 const struct cl_usage *cl_tenant_usage(cl_ledger *);
 
-/* What the tenant's present holds have used since they began, in thousandths times milliseconds. */
+/* What the tenant's present allocations have used since they began, in thousandths times
+ * milliseconds. */
 cl_sum cl_tenant_accrued(cl_ledger *, cl_id tenant, size_t resource);
 
 /*
@@ -28,5 +28,3 @@ cl_usage_row(const struct cl_usage *usage, cl_id tenant)
 {
 	return usage->at + (cl_id)(tenant + 1) * usage->resources;
 }
-
-#endif

@@ -16,7 +16,8 @@ const char *const cl_interrupt_names[] = { "restart", "never", "checkpoint", "ca
 _Static_assert(CL_COUNT(cl_state_names) == CL_STATES + 1, "a name for each state");
 _Static_assert(CL_COUNT(cl_reason_names) == CL_REASONS + 1, "a name for each reason");
 
-const struct cl_rare cl_blank_rare = {
+const struct cl_extra cl_blank_extra = {
+	.ordinal = CL_UNSET,
 	.deadline = CL_UNSET,
 	.admitted = CL_UNSET,
 	.ready = CL_UNSET,
@@ -42,14 +43,14 @@ cl_job_default(cl_sym name)
 		.start = CL_UNSET,
 		.end = CL_UNSET,
 		.time_limit = CL_FOREVER,
-		.rare = &cl_blank_rare,
+		.extra = &cl_blank_extra,
 	};
 
-	if (!blank.size) {
-		blank.size = cl_size_share((struct cl_size){ 0 });
-		blank.terms = cl_terms_share((struct cl_terms){ 0 });
+	if (!blank.request) {
+		blank.request = cl_request_share((struct cl_request){ 0 });
+		blank.constraints = cl_constraints_share((struct cl_constraints){ 0 });
 		blank.owner = cl_owner_share((struct cl_owner){ 0 });
-		blank.traits = cl_traits_share((struct cl_traits){ 0 });
+		blank.lifecycle = cl_lifecycle_share((struct cl_lifecycle){ 0 });
 	}
 
 	struct cl_job job = blank;
@@ -61,10 +62,10 @@ cl_job_default(cl_sym name)
 void
 cl_job_copy_request(struct cl_job *to, const struct cl_job *from)
 {
-	to->size = from->size;
-	to->terms = from->terms;
+	to->request = from->request;
+	to->constraints = from->constraints;
 	to->owner = from->owner;
-	to->traits = from->traits;
+	to->lifecycle = from->lifecycle;
 	to->tasks = from->tasks;
 	to->min = from->min;
 	to->priority = from->priority;

@@ -1,6 +1,5 @@
 /* Jobs, and the decisions that stages record on them. */
-#ifndef CL_MODEL_JOB_H
-#define CL_MODEL_JOB_H
+#pragma once
 
 #include "model/shape.h"
 
@@ -46,9 +45,10 @@ extern const char *const cl_interrupt_names[];
 
 /*
  * Tasks on one node. Tasks that share a device have one bit in devices, and each MIG instance is
- * a spot of one task, so an entry of "placement" may be several spots; they are joined on output.
+ * an entry of one task, so an entry of "placement" may be several entries; they are joined on
+ * output.
  */
-struct cl_spot {
+struct cl_placement_entry {
 	cl_id node;
 	int32_t tasks;
 	uint64_t devices; /* a bit for each index; 0 if none is named */
@@ -59,7 +59,7 @@ struct cl_spot {
 /* Immutable. It lives in the model's arena. */
 struct cl_placement {
 	size_t count;
-	struct cl_spot at[];
+	struct cl_placement_entry at[];
 };
 
 /* Immutable. */
@@ -99,8 +99,16 @@ struct cl_observed {
 	CL_LIST(struct cl_observed) earlier;
 };
 
+/* A stream shows a release as it would end, and so marks what it has taken as done. */
+enum cl_release_role {
+	CL_NOT_RELEASED,
+	CL_ADDED,    /* it does not exist yet */
+	CL_REPLACED, /* it is shown as cancelled, but is still where its placement says, or waiting
+	              */
+};
+
 /* The keys that most jobs lack. Lists and pointers here are immutable: replace, never edit. */
-struct cl_rare {
+struct cl_extra {
 	cl_time deadline;        /* or CL_UNSET */
 	cl_time admitted, ready; /* when replay saw those steps, or CL_UNSET */
 	cl_time not_before;      /* a retry backs off until then, or CL_UNSET */
@@ -108,7 +116,12 @@ struct cl_rare {
 	CL_LIST(struct cl_dependency) after;
 	const struct cl_observed *observed;
 	const struct cl_plan *plan;
+	enum cl_release_role release;
+	int64_t ordinal;       /* in its StatefulSet, or CL_UNSET */
+	int64_t deletion_cost; /* its controller removes the cheapest first */
+	cl_sym unready;        /* why it is placed and yet not ready, or 0 */
 	cl_blockers blockers;
+	cl_labels scheduler_reason; /* an emulated scheduler's name, and its own words */
 	/* An evicting job's last entry is the one under way. */
 	CL_LIST(struct cl_eviction) evictions;
 	cl_labels slurm; /* the members of "slurm", each as text */
@@ -116,11 +129,11 @@ struct cl_rare {
 
 struct cl_job {
 	cl_sym name;
-	cl_id gang;                 /* or CL_NONE */
-	const struct cl_size *size; /* none of these four is NULL */
-	const struct cl_terms *terms;
+	cl_id gang;                       /* or CL_NONE */
+	const struct cl_request *request; /* none of these four is NULL */
+	const struct cl_constraints *constraints;
 	const struct cl_owner *owner;
-	const struct cl_traits *traits;
+	const struct cl_lifecycle *lifecycle;
 	int32_t tasks;
 	int32_t min; /* as written, or -1: see cl_job_least */
 	int64_t priority;
@@ -133,12 +146,12 @@ struct cl_job {
 	uint8_t reason; /* enum cl_reason */
 	bool hold : 1;
 	bool removed : 1;                     /* no part of the cluster, and not written */
-	bool owns_rare : 1;                   /* see cl_job_rare */
+	bool owns_extra : 1;                  /* see cl_job_extra */
 	const struct cl_placement *placement; /* or NULL; see ledger.h for when it is current */
-	const struct cl_rare *rare;           /* never NULL */
+	const struct cl_extra *extra;         /* never NULL */
 };
 
-extern const struct cl_rare cl_blank_rare;
+extern const struct cl_extra cl_blank_extra;
 extern const struct cl_observed cl_blank_observed;
 
 /* A job with every key at its default. */
@@ -167,5 +180,3 @@ cl_is_finished(const struct cl_job *job)
 {
 	return job->state >= CL_COMPLETED;
 }
-
-#endif

@@ -1,6 +1,5 @@
-#include "model/mig.h"
-
-#include "base/text.h"
+/* How a GPU model can be cut into MIG instances. */
+#include "model/node.h"
 
 #define GIB (CL_UNIT << 30)
 
@@ -57,21 +56,14 @@ static const struct product {
 static struct cl_mig_profile
 profile_of(const struct cut *cut, int gigabytes, bool media)
 {
-	struct cl_text name = { 0 };
-
-	cl_text_printf(&name, "%dg.%dgb%s", cut->compute, gigabytes, media ? "+me" : "");
-
-	struct cl_mig_profile profile = {
-		.name = cl_intern(name.at),
+	return (struct cl_mig_profile){
+		.name = cl_internf("%dg.%dgb%s", cut->compute, gigabytes, media ? "+me" : ""),
 		.compute = cut->compute,
 		.size = cut->size,
 		.max = media ? 1 : cut->max,
 		.starts = cut->starts,
 		.memory = gigabytes * GIB,
 	};
-
-	cl_text_free(&name);
-	return profile;
 }
 
 static struct cl_mig_model
@@ -109,8 +101,5 @@ cl_mig_built_in(void)
 const struct cl_mig_profile *
 cl_mig_profile(const struct cl_mig_model *model, cl_sym name)
 {
-	CL_EACH (profile, model->profiles)
-		if (profile->name == name)
-			return profile;
-	return NULL;
+	return CL_FIND(profile, model->profiles, profile->name == name);
 }

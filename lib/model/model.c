@@ -1,11 +1,15 @@
 #include "model/model.h"
 
-#include <string.h>
-
 const struct cl_cluster cl_blank_cluster = { .now = CL_UNSET };
 const struct cl_gang cl_blank_gang = { .min = CL_UNSET };
 const struct cl_reservation cl_blank_reservation = { .when = { CL_UNSET, CL_FOREVER } };
+const struct cl_controller cl_blank_controller = { .replicas = 1,
+	                                           .max_surge.value = CL_UNSET,
+	                                           .max_unavailable.value = CL_UNSET,
+	                                           .min_replicas = CL_UNSET,
+	                                           .max_replicas = CL_UNSET };
 const struct cl_budget cl_blank_budget = {
+	.expected = CL_UNSET,
 	.allowed = CL_UNSET,
 	.min_available.value = CL_UNSET,
 	.max_unavailable.value = CL_UNSET,
@@ -22,11 +26,12 @@ typedef CL_VEC(char) any_table;
 static const struct {
 	size_t offset, record_size;
 } tables[CL_KINDS] = {
-	[CL_KIND_NODE] = TABLE(nodes),        [CL_KIND_JOB] = TABLE(jobs),
-	[CL_KIND_GANG] = TABLE(gangs),        [CL_KIND_TENANT] = TABLE(tenants),
-	[CL_KIND_LIMIT] = TABLE(limits),      [CL_KIND_RESERVATION] = TABLE(reservations),
-	[CL_KIND_BUDGET] = TABLE(budgets),    [CL_KIND_OFFER] = TABLE(offers),
-	[CL_KIND_EVENT] = TABLE(events),      [CL_KIND_MIG_MODEL] = TABLE(mig_models),
+	[CL_KIND_NODE] = TABLE(nodes),           [CL_KIND_JOB] = TABLE(jobs),
+	[CL_KIND_GANG] = TABLE(gangs),           [CL_KIND_TENANT] = TABLE(tenants),
+	[CL_KIND_LIMIT] = TABLE(limits),         [CL_KIND_RESERVATION] = TABLE(reservations),
+	[CL_KIND_BUDGET] = TABLE(budgets),       [CL_KIND_OFFER] = TABLE(offers),
+	[CL_KIND_NODE_POOL] = TABLE(node_pools), [CL_KIND_EVENT] = TABLE(events),
+	[CL_KIND_MIG_MODEL] = TABLE(mig_models), [CL_KIND_CONTROLLER] = TABLE(controllers),
 	[CL_KIND_SUMMARY] = TABLE(summaries),
 };
 
@@ -93,7 +98,7 @@ append(struct cl_model *model, enum cl_kind kind, cl_sym name, const void *recor
 		return CL_NONE;
 	if (table.count == table.room) {
 		/* The record may be a row of the table that is about to move. */
-		record = outgrown = memcpy(cl_alloc(1, size), record, size);
+		record = outgrown = memcpy(cl_calloc(1, size), record, size);
 		table.at = cl_vec_grow(table.at, &table.room, table.count + 1, size);
 	}
 	memcpy(table.at + table.count++ * size, record, size);
@@ -159,8 +164,8 @@ cl_model_add_job(struct cl_model *model, const struct cl_job *given)
 	struct cl_job *job = &model->jobs.at[id];
 
 	/* A copy of a job must not see that job's later edits. */
-	if (job->owns_rare)
-		job->rare = cl_arena_copy(&model->arena, job->rare, sizeof(*job->rare));
+	if (job->owns_extra)
+		job->extra = cl_arena_copy(&model->arena, job->extra, sizeof(*job->extra));
 	if (job->gang != CL_NONE)
 		CL_PUSH(model->gangs.at[job->gang].members, id);
 	cl_model_tenant(model, job->owner->tenant);
@@ -225,33 +230,30 @@ cl_model_mig(const struct cl_model *model, cl_sym name)
 
 	if (id != CL_NONE)
 		return model->mig_models.at[id];
-	CL_EACH (mig, built_in)
-		if (mig->name == name)
-			return mig;
-	return NULL;
+	return CL_FIND(mig, built_in, mig->name == name);
 }
 
-struct cl_rare *
-cl_job_rare(struct cl_model *model, struct cl_job *job)
+struct cl_extra *
+cl_job_extra(struct cl_model *model, struct cl_job *job)
 {
-	if (!job->owns_rare) {
-		job->rare = cl_arena_copy(&model->arena, job->rare, sizeof(*job->rare));
-		job->owns_rare = true;
+	if (!job->owns_extra) {
+		job->extra = cl_arena_copy(&model->arena, job->extra, sizeof(*job->extra));
+		job->owns_extra = true;
 	}
-	return (struct cl_rare *)job->rare;
+	return (struct cl_extra *)job->extra;
 }
 
 const struct cl_placement *
-cl_placement_new(struct cl_model *model, const struct cl_spot *spots, size_t count)
+cl_placement_new(struct cl_model *model, const struct cl_placement_entry *entries, size_t count)
 {
 	if (count == 0)
 		return NULL;
 
 	struct cl_placement *placement =
-		cl_arena_alloc(&model->arena, sizeof(*placement) + count * sizeof(*spots));
+		cl_arena_alloc(&model->arena, sizeof(*placement) + count * sizeof(*entries));
 
 	placement->count = count;
-	memcpy(placement->at, spots, count * sizeof(*spots));
+	memcpy(placement->at, entries, count * sizeof(*entries));
 	return placement;
 }
 

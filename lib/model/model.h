@@ -1,8 +1,7 @@
 /* A whole stream as plain records. Ids are indexes into these tables, in input order. */
-#ifndef CL_MODEL_MODEL_H
-#define CL_MODEL_MODEL_H
+#pragma once
 
-#include "base/alloc.h"
+#include "model/controller.h"
 #include "model/job.h"
 #include "model/tenant.h"
 
@@ -15,7 +14,9 @@ enum cl_kind {
 	CL_KIND_LIMIT,
 	CL_KIND_RESERVATION,
 	CL_KIND_BUDGET,
+	CL_KIND_CONTROLLER,
 	CL_KIND_OFFER,
+	CL_KIND_NODE_POOL,
 	CL_KIND_EVENT,
 	CL_KIND_MIG_MODEL,
 	CL_KIND_SUMMARY,
@@ -47,22 +48,19 @@ struct cl_reservation {
 	cl_labels slurm;                 /* the members of "slurm", each as text */
 };
 
-/* A number of tasks, or with percent set a share of those that match, written "25%". */
-struct cl_portion {
-	int64_t value; /* or CL_UNSET */
-	bool percent;
-};
-
 struct cl_budget {
 	cl_sym name;
 	const struct cl_selector *match;
 	int64_t allowed; /* or CL_UNSET; when given, it overrides the other two */
 	struct cl_portion min_available, max_unavailable;
+	int64_t expected; /* the tasks that their controllers want, or CL_UNSET for those that match
+	                   */
+	bool evicts_unready; /* a job that is not ready may always go */
 	bool empty_selector; /* kube.empty_selector: kube-scheduler's preemption ignores it */
 	cl_syms disrupted;   /* kube.disrupted: jobs that allowed has counted already */
 };
 
-enum cl_action { CL_FAIL_NODES, CL_RESTORE_NODES, CL_DRAIN_NODES, CL_CANCEL_JOBS };
+enum cl_action { CL_FAIL_NODES, CL_RESTORE_NODES, CL_DRAIN_NODES, CL_CANCEL_JOBS, CL_CORDON_NODES };
 
 struct cl_event {
 	cl_sym name;
@@ -75,7 +73,7 @@ struct cl_event {
 struct cl_summary {
 	cl_sym name;
 	const char *options, *totals;
-	cl_syms warnings;
+	cl_syms warnings, unmodelled;
 };
 
 struct cl_model {
@@ -87,7 +85,9 @@ struct cl_model {
 	CL_VEC(struct cl_limit) limits;
 	CL_VEC(struct cl_reservation) reservations;
 	CL_VEC(struct cl_budget) budgets;
+	CL_VEC(struct cl_controller) controllers;
 	CL_VEC(struct cl_offer) offers;
+	CL_VEC(struct cl_node_pool) node_pools;
 	CL_VEC(struct cl_event) events;
 	/* From records, besides the built-in ones. */
 	CL_VEC(const struct cl_mig_model *) mig_models;
@@ -136,10 +136,10 @@ void cl_sort_in_queue_order(const struct cl_model *, cl_id_vec *jobs);
 /* Sorts jobs by submit, with the unset first. Ties keep their order. */
 void cl_sort_by_submit(const struct cl_model *, cl_id_vec *jobs);
 
-/* The job's rare keys, to write. They are copied first unless the job owns them. */
-struct cl_rare *cl_job_rare(struct cl_model *, struct cl_job *);
-/* NULL for no spots. */
-const struct cl_placement *cl_placement_new(struct cl_model *, const struct cl_spot *,
+/* The job's extra keys, to write. They are copied first unless the job owns them. */
+struct cl_extra *cl_job_extra(struct cl_model *, struct cl_job *);
+/* NULL for no entries. */
+const struct cl_placement *cl_placement_new(struct cl_model *, const struct cl_placement_entry *,
                                             size_t count);
 
 /* NULL if the job has none. */
@@ -169,11 +169,13 @@ cl_queue_compare(const struct cl_model *model, cl_id first, cl_id second)
 
 	if (a->rank != b->rank)
 		return CL_COMPARE(a->rank - 1, b->rank - 1);
-	if (a->priority != b->priority)
-		return CL_COMPARE(b->priority, a->priority);
-	if (a->submit != b->submit)
-		return CL_COMPARE(a->submit, b->submit);
+	CL_ORDER_BY(b->priority, a->priority);
+	CL_ORDER_BY(a->submit, b->submit);
 	return CL_COMPARE(first, second);
 }
 
-#endif
+/* What to say when a selector matches nothing. The kind is CL_KIND_NODE or CL_KIND_JOB. */
+bool cl_selects_any(const struct cl_selector *, const struct cl_model *, enum cl_kind);
+/* Sets an error that offers near matches, and returns -1. */
+int cl_refuse_selection(const struct cl_selector *, const struct cl_model *, enum cl_kind,
+                        struct cl_error *);

@@ -1,6 +1,5 @@
 #include "model/node.h"
 
-#include <string.h>
 #include <strings.h>
 
 const struct cl_node cl_blank_node = { .price = CL_UNSET, .ready = CL_UNSET, .retired = CL_UNSET };
@@ -35,6 +34,20 @@ cl_tolerates(cl_taints tolerations, const struct cl_taint *taint)
 		    (each->effect == CL_ANY_EFFECT || each->effect == taint->effect))
 			return true;
 	return false;
+}
+
+cl_time
+cl_toleration_time(cl_taints tolerations, cl_toleration_limits limits, const struct cl_taint *taint)
+{
+	CL_EACH (each, tolerations) {
+		if (!cl_tolerates((cl_taints){ each, 1 }, taint))
+			continue;
+		CL_EACH (limit, limits)
+			if (memcmp(&limit->toleration, each, sizeof(*each)) == 0)
+				return limit->time;
+		return CL_FOREVER;
+	}
+	return 0;
 }
 
 static enum cl_effect

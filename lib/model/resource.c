@@ -1,7 +1,5 @@
 #include "model/resource.h"
 
-#include <string.h>
-
 #include "base/map.h"
 #include "base/quantity.h"
 
@@ -124,7 +122,7 @@ cl_amounts_share(struct cl_amount *amounts, size_t count)
 cl_amounts
 cl_amounts_with(cl_amounts amounts, size_t resource, cl_qty value)
 {
-	struct cl_amount *copy = cl_alloc(amounts.count + 1, sizeof(*copy));
+	struct cl_amount *copy = cl_calloc(amounts.count + 1, sizeof(*copy));
 	size_t count = 0;
 
 	CL_EACH (amount, amounts)
@@ -149,9 +147,7 @@ cl_resource_supertype(size_t resource)
 bool
 cl_is_said_by_subtype(cl_amounts amounts, size_t resource)
 {
-	CL_EACH (amount, amounts)
-		if (cl_resource_supertype(amount->resource) == resource &&
-		    amount->value == cl_amount_or(amounts, resource, CL_UNSET))
-			return true;
-	return false;
+	return CL_ANY(amount, amounts,
+	              cl_resource_supertype(amount->resource) == resource &&
+	                      amount->value == cl_amount_or(amounts, resource, CL_UNSET));
 }

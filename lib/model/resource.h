@@ -1,8 +1,6 @@
 /* Resource names as small numbers, for the life of the process, and maps from them to amounts. */
-#ifndef CL_MODEL_RESOURCE_H
-#define CL_MODEL_RESOURCE_H
+#pragma once
 
-#include "base/error.h"
 #include "base/intern.h"
 #include "base/text.h"
 
@@ -49,5 +47,3 @@ cl_amount_or(cl_amounts amounts, size_t resource, cl_qty absent)
 			return amount->value;
 	return absent;
 }
-
-#endif

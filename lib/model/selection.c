@@ -1,6 +1,5 @@
-#include "model/selection.h"
-
-#include <string.h>
+/* What to say when a selector matches nothing. The kind is CL_KIND_NODE or CL_KIND_JOB. */
+#include "model/model.h"
 
 enum { MOST_HINTS = 3 };
 
@@ -59,8 +58,7 @@ compare_hints(const void *first, const void *second)
 {
 	const struct hint *a = first, *b = second;
 
-	if (a->distance != b->distance)
-		return CL_COMPARE(a->distance, b->distance);
+	CL_ORDER_BY(a->distance, b->distance);
 	return strcmp(cl_name(a->word), cl_name(b->word));
 }
 

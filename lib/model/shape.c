@@ -1,6 +1,5 @@
 #include "model/shape.h"
 
-#include <string.h>
 #include <strings.h>
 
 #include "base/map.h"
@@ -12,7 +11,7 @@ struct pool {
 };
 
 static struct cl_arena arena;
-static struct pool sizes, terms, owners, traits;
+static struct pool sizes, terms, owners, lifecycle;
 
 static const void *
 share(struct pool *pool, const void *object, size_t size)
@@ -37,20 +36,20 @@ share(struct pool *pool, const void *object, size_t size)
 	}
 }
 
-const struct cl_size *
-cl_size_share(struct cl_size size)
+const struct cl_request *
+cl_request_share(struct cl_request request)
 {
-	size.device_resource = CL_NONE;
-	CL_EACH (request, size.requests)
-		if (request->value > 0 && cl_resource_is_device(request->resource)) {
-			size.device_resource = (cl_id)request->resource;
+	request.device_resource = CL_NONE;
+	CL_EACH (amount, request.requests)
+		if (amount->value > 0 && cl_resource_is_device(amount->resource)) {
+			request.device_resource = (cl_id)amount->resource;
 			break;
 		}
-	return share(&sizes, &size, sizeof(size));
+	return share(&sizes, &request, sizeof(request));
 }
 
-const struct cl_terms *
-cl_terms_share(struct cl_terms value)
+const struct cl_constraints *
+cl_constraints_share(struct cl_constraints value)
 {
 	return share(&terms, &value, sizeof(value));
 }
@@ -61,10 +60,10 @@ cl_owner_share(struct cl_owner value)
 	return share(&owners, &value, sizeof(value));
 }
 
-const struct cl_traits *
-cl_traits_share(struct cl_traits value)
+const struct cl_lifecycle *
+cl_lifecycle_share(struct cl_lifecycle value)
 {
-	return share(&traits, &value, sizeof(value));
+	return share(&lifecycle, &value, sizeof(value));
 }
 
 static cl_sym

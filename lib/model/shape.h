@@ -3,13 +3,12 @@
  * with a small dense id that caches use as an index. To change one, copy it, edit the copy and
  * share that. None has padding, which is why their flags are int32_t.
  */
-#ifndef CL_MODEL_SHAPE_H
-#define CL_MODEL_SHAPE_H
+#pragma once
 
 #include "model/node.h"
 
 /* What each task takes. */
-struct cl_size {
+struct cl_request {
 	cl_id id;
 	cl_id device_resource; /* the device resource in requests, or CL_NONE; set by sharing */
 	cl_amounts requests;
@@ -65,18 +64,20 @@ struct cl_kube_pod {
 	cl_syms images;         /* one for each container, init containers too, with its tag */
 	cl_syms named_nodes;    /* what matchFields leave, when every term has one */
 	cl_syms volume_labels;  /* the keys in its require that its volumes put there */
+	cl_syms claims;         /* those that other pods could compete with it for */
 	int32_t names_nodes;    /* "named_nodes" is present, if only as an empty list */
 	int32_t default_spread; /* its spread is the scheduler's default, which needs no label */
 };
 
 /* Where the tasks may go, and where they would like to. */
-struct cl_terms {
+struct cl_constraints {
 	cl_id id;
 	int32_t max_per_node; /* or 0 */
 	cl_selectors require; /* one must hold; empty means any node */
 	cl_affinities prefer, near, apart;
 	CL_LIST(struct cl_spread) spread;
 	cl_taints tolerate;
+	cl_toleration_limits tolerate_for;
 	CL_LIST(struct cl_port) ports;
 	CL_LIST(struct cl_speed) speeds; /* the first that matches a node applies */
 	cl_sym within, prefer_within;
@@ -101,7 +102,7 @@ struct cl_slowdown {
 };
 
 /* How it behaves while it runs, and when it is stopped. Zero is the default of every field. */
-struct cl_traits {
+struct cl_lifecycle {
 	cl_id id;
 	enum cl_interrupt interrupt;
 	int32_t never_preempts; /* "preempts":false */
@@ -114,35 +115,32 @@ struct cl_traits {
 	int64_t repeats; /* recur.count: its runs in all, or 0 to recur until the trace ends */
 	enum cl_overlap_policy overlap; /* recur.overlap */
 	cl_sym qos_class;               /* kube.qos, or 0 */
-	cl_sym controller;              /* kube.owner, such as "ReplicaSet/web", or 0 */
+	cl_sym kube_owner;              /* kube.owner, such as "ReplicaSet/web", or 0 */
+	cl_sym controller;              /* the name of a controller record, or 0 */
+	cl_sym revision;                /* of the template that it was made from, or 0 */
 	int32_t unused;                 /* in place of padding */
 };
 
 /* Each ignores the id that it is given. The lists inside must be shared already. */
-const struct cl_size *cl_size_share(struct cl_size);
-const struct cl_terms *cl_terms_share(struct cl_terms);
+const struct cl_request *cl_request_share(struct cl_request);
+const struct cl_constraints *cl_constraints_share(struct cl_constraints);
 const struct cl_owner *cl_owner_share(struct cl_owner);
-const struct cl_traits *cl_traits_share(struct cl_traits);
+const struct cl_lifecycle *cl_lifecycle_share(struct cl_lifecycle);
 
 int cl_port_parse(const char *text, struct cl_port *, struct cl_error *);
 void cl_text_port(struct cl_text *, const struct cl_port *);
 
 /* What a task requests of its device resource, or 0. */
 static inline cl_qty
-cl_device_request(const struct cl_size *size)
+cl_device_request(const struct cl_request *request)
 {
-	return size->device_resource == CL_NONE
+	return request->device_resource == CL_NONE
 	               ? 0
-	               : cl_amount_or(size->requests, size->device_resource, 0);
+	               : cl_amount_or(request->requests, request->device_resource, 0);
 }
 
 static inline bool
-cl_has_hard_spread(const struct cl_terms *terms)
+cl_has_hard_spread(const struct cl_constraints *constraints)
 {
-	CL_EACH (term, terms->spread)
-		if (!term->soft)
-			return true;
-	return false;
+	return CL_ANY(term, constraints->spread, !term->soft);
 }
-
-#endif

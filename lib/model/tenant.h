@@ -1,6 +1,5 @@
 /* Tenants, and the limits on groups of jobs. */
-#ifndef CL_MODEL_TENANT_H
-#define CL_MODEL_TENANT_H
+#pragma once
 
 #include "base/selector.h"
 #include "model/resource.h"
@@ -43,6 +42,9 @@ struct cl_tenant {
 	cl_labels slurm; /* the members of "slurm", each as text */
 };
 
+/* The label of a job that Kubernetes refuses. Its value is why, and names the job's limit. */
+#define CL_REFUSED "clsched/refused"
+
 /* Counts and times that the record omits are CL_UNLIMITED. */
 struct cl_limit {
 	cl_sym name;
@@ -66,5 +68,3 @@ extern const struct cl_limit cl_blank_limit;
 
 /* A tenant with every key at its default. */
 struct cl_tenant cl_tenant_default(cl_sym name);
-
-#endif

@@ -1,9 +1,7 @@
-/* Assignments are tentative: an ordering stage takes them back, and places again in its own order.
- */
+/* Assignments are tentative: an ordering stage takes them back, and places in its own order. */
 #include "ledger/life.h"
-#include "ledger/queue.h"
+#include "place/pass.h"
 #include "place/placer.h"
-#include "place/walk.h"
 #include "rules/verify.h"
 
 static int
@@ -14,12 +12,12 @@ by_job(const void *a, const void *b)
 }
 
 static void
-lift_unit(cl_placer *placer, cl_id job)
+lift_group(cl_placer *placer, cl_id job)
 {
 	cl_ledger *ledger = placer->ledger;
-	cl_ids unit = cl_unit_of(ledger, &job);
+	cl_ids group = cl_group_of(ledger, &job);
 
-	CL_EACH (id, unit) {
+	CL_EACH (id, group) {
 		const struct cl_job *member = cl_job_at(ledger, *id);
 
 		if (member->state != CL_ASSIGNED)
@@ -48,7 +46,7 @@ cl_lift_assignments(cl_placer *placer, const struct cl_selector *jobs)
 		struct cl_subject subject = cl_job_subject(job);
 
 		if (cl_selects(jobs, &subject))
-			lift_unit(placer, *id);
+			lift_group(placer, *id);
 	}
 	return placer->previous.count;
 }
@@ -81,12 +79,12 @@ static bool
 put_back(cl_placer *placer, cl_id job)
 {
 	cl_ledger *ledger = placer->ledger;
-	cl_ids unit = cl_unit_of(ledger, &job);
+	cl_ids group = cl_group_of(ledger, &job);
 	cl_id gang = cl_job_at(ledger, job)->gang;
 	cl_mark mark = cl_trial(ledger);
 	bool any = false, all = true;
 
-	CL_EACH (member, unit) {
+	CL_EACH (member, group) {
 		const struct cl_previous *previous = previous_of(placer, *member);
 
 		if (!previous || !cl_is_waiting(cl_job_at(ledger, *member)))

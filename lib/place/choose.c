@@ -1,20 +1,18 @@
 /* The node for a job's next task. */
-#include <string.h>
-
 #include "ledger/devices.h"
-#include "place/blend.h"
+#include "place/weighted_score.h"
 
 /* After this many of the best nodes have been refused, it pays to ask about all the rest. */
 enum { LAZY_TRIES = 8 };
-/* Asking this many nodes costs less than bringing the horizon of all up to date. */
+/* Asking this many nodes costs less than bringing the earliest fit of all up to date. */
 enum { FEW_NODES = 16 };
 
 static uint64_t *
-allowed_among(cl_placer *placer, const struct cl_ask *ask, const uint64_t *nodes)
+allowed_among(cl_placer *placer, const struct cl_query *query, const uint64_t *nodes)
 {
-	size_t words = ask->ledger->words;
+	size_t words = query->ledger->words;
 
-	memcpy(placer->candidates, ask->allowed->bits, words * sizeof(uint64_t));
+	memcpy(placer->candidates, query->allowed->bits, words * sizeof(uint64_t));
 	if (nodes)
 		cl_bits_and(placer->candidates, nodes, words);
 	return placer->candidates;
@@ -22,110 +20,124 @@ allowed_among(cl_placer *placer, const struct cl_ask *ask, const uint64_t *nodes
 
 /* Applies the rules that can judge many nodes at once, and returns those that are left to ask. */
 static cl_rule_set
-narrow_quickly(const struct cl_ask *ask, uint64_t *nodes)
+narrow_quickly(const struct cl_query *query, uint64_t *nodes)
 {
-	cl_rule_set slow = ask->rules & CL_NODE_RULES;
+	cl_rule_set slow = query->rules & CL_NODE_RULES;
 
 	CL_EACH_RULE (id, slow)
 		if (cl_rules[id]->narrow) {
-			cl_rules[id]->narrow(ask, nodes);
+			cl_rules[id]->narrow(query, nodes);
 			slow &= ~CL_RULE_BIT(id);
 		}
 	return slow;
 }
 
 static struct cl_choice
-best_by_score(const struct cl_ask *ask, struct cl_ranking *ranking, uint64_t *nodes,
+best_by_score(const struct cl_query *query, struct cl_ranking *ranking, uint64_t *nodes,
               cl_rule_set slow, int32_t want)
 {
 	for (int tries = 0;; tries++) {
 		/* A ranking knows only requests, and would offer one full device after another. */
 		if (tries == 1 && slow & CL_RULE_BIT(CL_RULE_DEVICES) &&
-		    cl_device_use(ask->job->size) > CL_WHOLE_DEVICES)
-			cl_drop_full_devices(ask->ledger, ask->job->size, nodes);
+		    cl_device_use(query->job->request) > CL_WHOLE_DEVICES)
+			cl_drop_full_devices(query->ledger, query->job->request, nodes);
 		if (tries == LAZY_TRIES)
-			cl_narrow(ask, slow, nodes);
-		cl_id node = cl_ranking_best(ranking, ask, nodes);
+			cl_narrow(query, slow, nodes);
+		cl_id node = cl_ranking_best(ranking, query, nodes);
 
 		if (node == CL_NONE)
 			return (struct cl_choice){ CL_NONE, 0 };
-		int32_t room = cl_node_room(ask, node, want, NULL);
+		int32_t max_tasks = cl_node_max_tasks(query, node, want, NULL);
 
-		if (room > 0)
-			return (struct cl_choice){ node, ranking->scorer->packs ? CL_MIN(room, want)
-				                                                : 1 };
+		if (max_tasks > 0)
+			return (struct cl_choice){ node, ranking->scorer->packs
+				                                 ? CL_MIN(max_tasks, want)
+				                                 : 1 };
 		cl_bit_clear(nodes, node);
 	}
 }
 
-static struct cl_choice
-choose_now(cl_placer *placer, const struct cl_ask *ask, const struct cl_how *how, uint64_t *nodes,
-           int32_t want)
+static const struct cl_scorer *
+scorer_for(const cl_placer *placer, const struct cl_scorer *asked)
 {
-	struct cl_ranking *ranking =
-		cl_ranking_of(placer, ask, cl_scorer_for(ask->ledger, how->scorer));
+	if (placer->scheduler->scorer)
+		return placer->scheduler->scorer(asked);
+	return asked ? asked : cl_scorers[0];
+}
+
+static struct cl_choice
+choose_now(cl_placer *placer, const struct cl_query *query, const struct cl_how *how,
+           uint64_t *nodes, int32_t want)
+{
+	struct cl_ranking *ranking = cl_ranking_of(placer, query, scorer_for(placer, how->scorer));
 	struct cl_notes *scores =
-		how->scores && !cl_held_tasks(ask->ledger, ask->id, false) ? how->scores : NULL;
-	unsigned wishes = cl_wishes_of(ask);
+		how->scores && !cl_held_tasks(query->ledger, query->id, false) ? how->scores : NULL;
+	unsigned preferences = cl_preferences_of(query);
 
-	cl_bits_and(nodes, ranking->fits, ask->ledger->words);
-	cl_rule_set slow = narrow_quickly(ask, nodes);
+	ranking->ties_from = placer->chance
+	                             ? (cl_id)cl_random_below(placer->chance,
+	                                                      CL_MAX(query->ledger->node_count, 1))
+	                             : 0;
+	cl_bits_and(nodes, ranking->fits, query->ledger->words);
+	cl_rule_set slow = narrow_quickly(query, nodes);
 
-	if (!wishes && !scores)
-		return best_by_score(ask, ranking, nodes, slow, want);
-	if (!ask->ledger->planned && !ask->job->size->node_requests.count)
+	if (!preferences && !scores)
+		return best_by_score(query, ranking, nodes, slow, want);
+	if (!query->ledger->planned && !query->job->request->node_requests.count)
 		slow &= ~CL_RULE_BIT(
 			CL_RULE_RESOURCES); /* the ranking has said all that it would */
-	cl_narrow(ask, slow, nodes);
-	return (struct cl_choice){ cl_blend_best(placer, ask, ranking, nodes, wishes, scores), 1 };
+	cl_narrow(query, slow, nodes);
+	return (struct cl_choice){
+		cl_weighted_score_best(placer, query, ranking, nodes, preferences, scores), 1
+	};
 }
 
 /* A plan prefers nodes that are of no use now, which leaves the most for backfill. */
 static int32_t
-planning_score(const struct cl_ask *ask, cl_id node)
+planning_score(const struct cl_query *query, cl_id node)
 {
 	double idle = 0;
 
-	CL_EACH (need, ask->needs) {
-		const struct cl_column *column = &ask->ledger->columns.at[need->resource];
+	CL_EACH (need, query->needs) {
+		const struct cl_column *column = &query->ledger->columns.at[need->resource];
 
 		if (need->resource != CL_PODS && column->free && column->free[node] > 0)
 			idle += (double)column->free[node] / (double)column->capacity[node];
 	}
-	return CL_TOP_SCORE - (int32_t)(CL_TOP_SCORE * idle / (double)(ask->needs.count + 1));
+	return CL_TOP_SCORE - (int32_t)(CL_TOP_SCORE * idle / (double)(query->needs.count + 1));
 }
 
 static void
-narrow_for_plan(cl_placer *placer, const struct cl_ask *ask, uint64_t *nodes)
+narrow_for_plan(cl_placer *placer, const struct cl_query *query, uint64_t *nodes)
 {
-	if (cl_bit_count(nodes, ask->ledger->words) > FEW_NODES)
-		cl_horizon_narrow(placer, ask, nodes);
-	narrow_quickly(ask, nodes);
+	if (cl_bit_count(nodes, query->ledger->words) > FEW_NODES)
+		cl_earliest_fit_narrow(placer, query, nodes);
+	narrow_quickly(query, nodes);
 }
 
 static struct cl_choice
-choose_later(cl_placer *placer, const struct cl_ask *ask, const struct cl_how *how, uint64_t *nodes,
-             int32_t want)
+choose_later(cl_placer *placer, const struct cl_query *query, const struct cl_how *how,
+             uint64_t *nodes, int32_t want)
 {
 	void *state = how->scorer ? cl_scorer_state(placer, how->scorer) : NULL;
 	struct cl_choice choice = { CL_NONE, 0 };
 	int32_t best = -1;
 
-	narrow_for_plan(placer, ask, nodes);
-	CL_EACH_BIT (node, nodes, ask->ledger->words) {
-		int32_t score = how->scorer ? CL_TOP_SCORE : planning_score(ask, node);
+	narrow_for_plan(placer, query, nodes);
+	CL_EACH_BIT (node, nodes, query->ledger->words) {
+		int32_t score = how->scorer ? CL_TOP_SCORE : planning_score(query, node);
 
 		if (score <= best)
 			continue;
-		int32_t room = cl_node_room(ask, node, want, NULL);
+		int32_t max_tasks = cl_node_max_tasks(query, node, want, NULL);
 
-		if (room && how->scorer)
-			score = how->scorer->score(state, ask, node);
-		if (!room || score <= best)
+		if (max_tasks && how->scorer)
+			score = how->scorer->score(state, query, node);
+		if (!max_tasks || score <= best)
 			continue;
 		best = score;
 		choice = (struct cl_choice){ node, !how->scorer || how->scorer->packs
-			                                   ? CL_MIN(room, want)
+			                                   ? CL_MIN(max_tasks, want)
 			                                   : 1 };
 		if (best == CL_TOP_SCORE)
 			break;
@@ -134,64 +146,65 @@ choose_later(cl_placer *placer, const struct cl_ask *ask, const struct cl_how *h
 }
 
 void
-cl_allot_later(cl_placer *placer, const struct cl_ask *ask, const uint64_t *among, int32_t tasks,
-               cl_choices *choices)
+cl_allot_later(cl_placer *placer, const struct cl_query *query, const uint64_t *among,
+               int32_t tasks, cl_choices *choices)
 {
-	uint64_t *nodes = allowed_among(placer, ask, among);
+	uint64_t *nodes = allowed_among(placer, query, among);
 	cl_heap *order = &placer->by_planning_score;
 
-	narrow_for_plan(placer, ask, nodes);
+	narrow_for_plan(placer, query, nodes);
 	order->count = 0;
-	CL_EACH_BIT (node, nodes, ask->ledger->words)
-		cl_heap_push(order, (struct cl_heap_item){ -planning_score(ask, node), node, 0 });
+	CL_EACH_BIT (node, nodes, query->ledger->words)
+		cl_heap_push(order, (struct cl_heap_item){ -planning_score(query, node), node, 0 });
 	while (tasks && order->count) {
 		cl_id node = cl_heap_pop(order).id;
-		int32_t room = cl_node_room(ask, node, tasks, NULL);
+		int32_t max_tasks = cl_node_max_tasks(query, node, tasks, NULL);
 
-		room = CL_MIN(room, tasks);
-		if (room)
-			CL_PUSH(*choices, (struct cl_choice){ node, room });
-		tasks -= room;
+		max_tasks = CL_MIN(max_tasks, tasks);
+		if (max_tasks)
+			CL_PUSH(*choices, (struct cl_choice){ node, max_tasks });
+		tasks -= max_tasks;
 	}
 }
 
 struct cl_choice
-cl_choose(cl_placer *placer, const struct cl_ask *ask, const struct cl_how *how,
+cl_choose(cl_placer *placer, const struct cl_query *query, const struct cl_how *how,
           const uint64_t *nodes, int32_t want)
 {
 	/* With one node there is nothing to score. */
-	if (ask->ledger->node_count == 1 && !how->scores) {
-		int32_t room = !nodes || nodes[0] ? cl_node_room(ask, 0, want, NULL) : 0;
+	if (query->ledger->node_count == 1 && !how->scores) {
+		int32_t max_tasks =
+			!nodes || nodes[0] ? cl_node_max_tasks(query, 0, want, NULL) : 0;
 
-		return (struct cl_choice){ room ? 0 : CL_NONE, CL_MIN(room, want) };
+		return (struct cl_choice){ max_tasks ? 0 : CL_NONE, CL_MIN(max_tasks, want) };
 	}
-	uint64_t *candidates = allowed_among(placer, ask, nodes);
+	uint64_t *candidates = allowed_among(placer, query, nodes);
 
-	return (ask->window.planned ? choose_later : choose_now)(placer, ask, how, candidates,
-	                                                         want);
+	return (query->window.planned ? choose_later : choose_now)(placer, query, how, candidates,
+	                                                           want);
 }
 
 void
-cl_take_choice(cl_placer *placer, const struct cl_ask *ask, const struct cl_how *how,
+cl_take_choice(cl_placer *placer, const struct cl_query *query, const struct cl_how *how,
                struct cl_choice choice)
 {
 	const struct cl_scorer *scorer = how->scorer;
-	struct cl_hold hold = { .job = ask->id,
-		                .node = choice.node,
-		                .tasks = choice.tasks,
-		                .slot = -1,
-		                .planned = ask->window.planned,
-		                .when = ask->window.span };
+	struct cl_alloc alloc = { .job = query->id,
+		                  .node = choice.node,
+		                  .tasks = choice.tasks,
+		                  .slot = -1,
+		                  .planned = query->window.planned,
+		                  .when = query->window.span };
 
-	if (!hold.planned)
-		hold.when = cl_span_of(hold.when.start, ask->job->time_limit);
-	if (scorer && scorer->device && hold.tasks == 1 &&
-	    cl_device_use(ask->job->size) > CL_WHOLE_DEVICES) {
-		int index = scorer->device(cl_scorer_state(placer, scorer), ask, choice.node);
+	if (!alloc.planned)
+		alloc.when = cl_span_of(alloc.when.start, query->job->time_limit);
+	if (scorer && scorer->device && alloc.tasks == 1 &&
+	    cl_device_use(query->job->request) > CL_WHOLE_DEVICES) {
+		int index = scorer->device(cl_scorer_state(placer, scorer), query, choice.node);
 
-		hold.devices = index < 0 ? 0 : UINT64_C(1) << index;
-		if (!cl_devices_are_free(ask->ledger, &hold))
-			hold.devices = 0;
+		alloc.devices = index < 0 ? 0 : UINT64_C(1) << index;
+		if (!cl_devices_are_free(query->ledger, &alloc))
+			alloc.devices = 0;
 	}
-	cl_take_with_devices(ask->ledger, &hold);
+	cl_take_with_devices(query->ledger, &alloc);
 }

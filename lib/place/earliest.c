@@ -1,21 +1,19 @@
 /* When a job can start: the timelines give a bound, and the whole rule check has the last word. */
-#include "base/heap.h"
 #include "ledger/life.h"
-#include "ledger/timeline.h"
 #include "place/placer.h"
 
 /* The first instant at which the nodes have the resources for the job's own minimum. */
 static cl_time
-resource_bound(cl_placer *placer, const struct cl_ask *ask, cl_time from, cl_time before)
+resource_bound(cl_placer *placer, const struct cl_query *query, cl_time from, cl_time before)
 {
-	int32_t tasks = cl_job_least(ask->ledger->model, ask->job);
+	int32_t tasks = cl_job_least(query->ledger->model, query->job);
 
-	if (tasks == 0 && ask->job->gang != CL_NONE)
+	if (tasks == 0 && query->job->gang != CL_NONE)
 		return from < before ? from : CL_FOREVER;
-	if (ask->ledger->node_count == 1)
-		return cl_first_room(ask->ledger, 0, ask->needs, CL_MAX(tasks, 1),
-		                     CL_MAX(ask->job->time_limit, 1), from, before);
-	return cl_sweep(placer, ask, CL_MAX(tasks, 1), from, before);
+	if (query->ledger->node_count == 1)
+		return cl_first_fit_time(query->ledger, 0, query->needs, CL_MAX(tasks, 1),
+		                         CL_MAX(query->job->time_limit, 1), from, before);
+	return cl_scan_for_start(placer, query, CL_MAX(tasks, 1), from, before);
 }
 
 static void
@@ -29,16 +27,17 @@ add_change(cl_heap *changes, cl_time when, cl_time from)
 static void
 list_changes(const cl_ledger *ledger, const struct cl_job *job, cl_time from, cl_heap *changes)
 {
-	CL_EACH (hold, ledger->holds) {
-		if (hold->job == CL_NONE)
+	CL_EACH (alloc, ledger->allocs) {
+		if (alloc->job == CL_NONE)
 			continue;
-		add_change(changes, hold->when.end, from);
-		if (hold->planned && (job->terms->near.count || job->terms->spread.count))
-			add_change(changes, hold->when.start, from);
+		add_change(changes, alloc->when.end, from);
+		if (alloc->planned &&
+		    (job->constraints->near.count || job->constraints->spread.count))
+			add_change(changes, alloc->when.start, from);
 	}
 	CL_EACH (reservation, ledger->model->reservations)
 		add_change(changes, reservation->when.end, from);
-	if (ledger->census.last_ready > from)
+	if (ledger->node_summary.last_ready > from)
 		CL_EACH (node, ledger->model->nodes)
 			add_change(changes, node->ready, from);
 	if (job->gang != CL_NONE)
@@ -50,11 +49,11 @@ list_changes(const cl_ledger *ledger, const struct cl_job *job, cl_time from, cl
 static bool
 fits_in_the_end(cl_placer *placer, cl_id job, struct cl_how how, const cl_heap *changes)
 {
-	const struct cl_terms *terms = cl_job_at(placer->ledger, job)->terms;
+	const struct cl_constraints *constraints = cl_job_at(placer->ledger, job)->constraints;
 
 	if (!changes->count)
 		return false;
-	if (terms->near.count || terms->spread.count)
+	if (constraints->near.count || constraints->spread.count)
 		return true; /* these can allow for a while what they later refuse */
 	CL_EACH (change, *changes)
 		how.start = CL_MAX(how.start, change->key);
@@ -64,26 +63,27 @@ fits_in_the_end(cl_placer *placer, cl_id job, struct cl_how how, const cl_heap *
 static bool
 shares_room(const struct cl_job *a, const struct cl_job *b)
 {
-	return a->size == b->size && a->terms == b->terms && !a->terms->max_per_node;
+	return a->request == b->request && a->constraints == b->constraints &&
+	       !a->constraints->max_per_node;
 }
 
 /* A bound for the job and the members like it, which all run as long as the briefest of them. */
 static cl_time
-gang_bound(cl_placer *placer, const struct cl_ask *ask, cl_time from, cl_time before)
+gang_bound(cl_placer *placer, const struct cl_query *query, cl_time from, cl_time before)
 {
-	cl_ledger *ledger = ask->ledger;
-	cl_ids unit = cl_unit_of(ledger, &ask->id);
-	struct cl_ask briefest = *ask;
+	cl_ledger *ledger = query->ledger;
+	cl_ids group = cl_group_of(ledger, &query->id);
+	struct cl_query briefest = *query;
 	int64_t tasks = 0;
 
-	CL_EACH (id, unit) {
+	CL_EACH (id, group) {
 		const struct cl_job *member = cl_job_at(ledger, *id);
 
 		if (!cl_is_waiting(member) || !cl_is_entered(ledger, *id))
 			continue;
 		if (cl_held_tasks(ledger, *id, true))
 			return from; /* its plan would seem to be in the way */
-		if (!shares_room(member, ask->job))
+		if (!shares_room(member, query->job))
 			continue;
 		tasks += cl_job_least(ledger->model, member);
 		if (member->time_limit < briefest.job->time_limit) {
@@ -91,22 +91,35 @@ gang_bound(cl_placer *placer, const struct cl_ask *ask, cl_time from, cl_time be
 			briefest.job = member;
 		}
 	}
-	return tasks > 1 ? cl_sweep(placer, &briefest, (int32_t)CL_MIN(tasks, INT32_MAX - 1), from,
-	                            before)
+	return tasks > 1 ? cl_scan_for_start(placer, &briefest,
+	                                     (int32_t)CL_MIN(tasks, INT32_MAX - 1), from, before)
 	                 : from;
 }
 
+/* A search that gives up at one instant mostly does at the next, so each gets fewer steps. */
+static bool
+try_instant(cl_placer *placer, cl_id job, struct cl_how *how)
+{
+	enum { FEWEST_STEPS = 1000 };
+	enum cl_answer answer = cl_place(placer, job, how);
+	int64_t steps = how->steps ? how->steps : CL_DEFAULT_STEPS;
+
+	if (answer == CL_MAYBE)
+		how->steps = CL_MAX(steps / 4, CL_MIN(steps, FEWEST_STEPS));
+	return answer == CL_YES;
+}
+
 static cl_time
-try_changes(cl_placer *placer, struct cl_ask *ask, struct cl_how how, cl_time before)
+try_changes(cl_placer *placer, struct cl_query *query, struct cl_how how, cl_time before)
 {
 	cl_heap changes = { 0 };
 	cl_time found = CL_FOREVER;
 
-	list_changes(ask->ledger, ask->job, how.start, &changes);
-	if (changes.count > 8 && !fits_in_the_end(placer, ask->id, how, &changes))
+	list_changes(query->ledger, query->job, how.start, &changes);
+	if (changes.count > 8 && !fits_in_the_end(placer, query->id, how, &changes))
 		changes.count = 0;
-	cl_time soonest = changes.count && ask->job->gang != CL_NONE && !how.alone
-	                          ? gang_bound(placer, ask, how.start, before)
+	cl_time soonest = changes.count && query->job->gang != CL_NONE && !how.alone
+	                          ? gang_bound(placer, query, how.start, before)
 	                          : how.start;
 
 	while (changes.count && soonest < before && found == CL_FOREVER && how.start < before) {
@@ -114,8 +127,8 @@ try_changes(cl_placer *placer, struct cl_ask *ask, struct cl_how how, cl_time be
 
 		if (next <= how.start || next < soonest)
 			continue;
-		how.start = resource_bound(placer, ask, next, before);
-		if (how.start < before && cl_place(placer, ask->id, &how) == CL_YES)
+		how.start = resource_bound(placer, query, next, before);
+		if (how.start < before && try_instant(placer, query->id, &how))
 			found = how.start;
 	}
 	free(changes.at);
@@ -128,20 +141,20 @@ plan_first(cl_placer *placer, cl_id job, const struct cl_how *given, cl_time fro
 	cl_ledger *ledger = placer->ledger;
 	struct cl_how how = *given;
 	cl_mark mark = cl_trial(ledger);
-	struct cl_ask ask;
+	struct cl_query query;
 
 	cl_placer_refresh(placer);
 	cl_release_job(ledger, job, true);
 	from = CL_MAX(CL_MAX(from, ledger->now), cl_first_start(cl_job_at(ledger, job)));
-	cl_ask_open(&ask, ledger, job, cl_window_at(ledger, job, from),
-	            how.waived | CL_RULE_BIT(CL_RULE_FLAVOR));
-	ask.rules &= CL_ELIGIBILITY_RULES;
+	cl_query_open(&query, ledger, job, cl_window_at(ledger, job, from),
+	              how.waived | CL_RULE_BIT(CL_RULE_FLAVOR));
+	query.rules &= CL_ELIGIBILITY_RULES;
 	how.planned = true;
-	how.start = !ask.rules || cl_job_room(&ask, 1, NULL)
-	                    ? resource_bound(placer, &ask, from, before)
+	how.start = !query.rules || cl_job_max_tasks(&query, 1, NULL)
+	                    ? resource_bound(placer, &query, from, before)
 	                    : CL_FOREVER;
-	if (how.start != CL_FOREVER && cl_place(placer, job, &how) != CL_YES)
-		how.start = try_changes(placer, &ask, how, before);
+	if (how.start != CL_FOREVER && !try_instant(placer, job, &how))
+		how.start = try_changes(placer, &query, how, before);
 	(how.start == CL_FOREVER ? cl_rollback : cl_keep)(ledger, mark);
 	return how.start;
 }
@@ -155,13 +168,13 @@ cl_soonest_start(cl_ledger *ledger, cl_id id, cl_time from, cl_time before)
 
 	if (ledger->node_count != 1 || job->gang != CL_NONE || before > planned)
 		return from;
-	cl_needs needs = cl_needs_of(ledger, job->size);
+	cl_needs needs = cl_needs_of(ledger, job->request);
 	int32_t tasks = CL_MAX(cl_job_least(ledger->model, job), 1);
 
 	if (planned == CL_FOREVER)
-		return cl_first_room(ledger, 0, needs, tasks, length, CL_MAX(from, ledger->now),
-		                     before);
-	return cl_first_room_ahead(ledger, 0, needs, tasks, length, before);
+		return cl_first_fit_time(ledger, 0, needs, tasks, length, CL_MAX(from, ledger->now),
+		                         before);
+	return cl_first_fit_before_plan(ledger, 0, needs, tasks, length, before);
 }
 
 cl_time

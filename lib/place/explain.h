@@ -1,6 +1,5 @@
 /* Why a job cannot start. */
-#ifndef CL_PLACE_EXPLAIN_H
-#define CL_PLACE_EXPLAIN_H
+#pragma once
 
 #include "place/place.h"
 
@@ -17,7 +16,7 @@ struct cl_finding {
 
 /* It lasts until the placer's next diagnosis. */
 struct cl_diagnosis {
-	struct cl_ask ask;
+	struct cl_query query;
 	enum cl_reason reason; /* CL_NO_REASON if the job, taken alone, can start now */
 	cl_blockers blockers;  /* in the model's arena */
 	CL_VEC(struct cl_finding) findings;
@@ -30,7 +29,6 @@ const struct cl_diagnosis *cl_diagnose(cl_placer *, cl_id job);
 void cl_explain(cl_placer *, cl_id job, enum cl_answer);
 /* The same for a job that an ordering rule keeps behind another. */
 void cl_explain_blocked(cl_placer *, cl_id job, cl_id ahead, const char *rule);
-/* kube-scheduler's message for a diagnosis: "0/3 nodes are available: ...". */
-void cl_text_kube_message(struct cl_text *, const struct cl_diagnosis *);
 
-#endif
+/* In words, the cause that rules out the nodes that come nearest to taking a waiting job. */
+const char *cl_main_cause(cl_placer *, cl_id job);

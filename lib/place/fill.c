@@ -1,58 +1,58 @@
-/* Placing a unit on given nodes: greedily, and by a search where greed fails and may be wrong. */
-#include "place/unit.h"
+/* Placing a group on given nodes: greedily, and by a search where greed fails and may be wrong. */
+#include "place/job_group.h"
 
 /* Nodes that are set aside for a run of alike members. */
 struct allotment {
 	cl_choices choices;
 	size_t next;
-	const struct cl_unit_member *owner;
+	const struct cl_group_member *owner;
 };
 
 void
-cl_member_take(struct cl_unit *unit, struct cl_unit_member *member, struct cl_choice choice)
+cl_member_take(struct cl_job_group *group, struct cl_group_member *member, struct cl_choice choice)
 {
-	cl_take_choice(unit->placer, &member->ask, unit->how, choice);
+	cl_take_choice(group->placer, &member->query, group->how, choice);
 	member->placed += choice.tasks;
 }
 
 static void
-allot(const struct cl_unit *unit, struct allotment *allotment, const struct cl_unit_member *member,
-      const uint64_t *nodes)
+allot(const struct cl_job_group *group, struct allotment *allotment,
+      const struct cl_group_member *member, const uint64_t *nodes)
 {
 	int64_t tasks = 0;
 
 	if (allotment->owner && allotment->owner <= member &&
 	    cl_members_alike(allotment->owner, member))
 		return;
-	for (const struct cl_unit_member *alike = member;
-	     alike < unit->members + unit->count && cl_members_alike(member, alike); alike++)
-		tasks += (unit->how->least && alike->least ? alike->least : alike->most) -
+	for (const struct cl_group_member *alike = member;
+	     alike < group->members + group->count && cl_members_alike(member, alike); alike++)
+		tasks += (group->how->least && alike->least ? alike->least : alike->most) -
 		         alike->placed;
 	allotment->owner = member;
 	allotment->next = allotment->choices.count = 0;
-	cl_allot_tightly(&member->ask, nodes, tasks, &allotment->choices);
+	cl_allot_tightly(&member->query, nodes, tasks, &allotment->choices);
 }
 
 /* Choosing the nodes of a wide plan one by one would look at every node each time. */
 static void
-allot_plan(const struct cl_unit *unit, struct allotment *allotment, const struct cl_ask *ask,
-           const uint64_t *nodes, int32_t tasks)
+allot_plan(const struct cl_job_group *group, struct allotment *allotment,
+           const struct cl_query *query, const uint64_t *nodes, int32_t tasks)
 {
 	allotment->next = allotment->choices.count = 0;
-	if (tasks > 1 && !unit->how->scorer && !cl_ask_is_stepwise(ask))
-		cl_allot_later(unit->placer, ask, nodes, tasks, &allotment->choices);
+	if (tasks > 1 && !group->how->scorer && !cl_query_is_stepwise(query))
+		cl_allot_later(group->placer, query, nodes, tasks, &allotment->choices);
 }
 
 /* The rules may have come to refuse a node since it was allotted. */
 static struct cl_choice
-next_allotted(struct allotment *allotment, const struct cl_ask *ask, int32_t want)
+next_allotted(struct allotment *allotment, const struct cl_query *query, int32_t want)
 {
 	for (; allotment->next < allotment->choices.count; allotment->next++) {
 		struct cl_choice *choice = &allotment->choices.at[allotment->next];
 		int32_t tasks = CL_MIN(want, choice->tasks);
-		int32_t room = tasks ? cl_node_room(ask, choice->node, tasks, NULL) : 0;
+		int32_t max_tasks = tasks ? cl_node_max_tasks(query, choice->node, tasks, NULL) : 0;
 
-		tasks = CL_MIN(tasks, room);
+		tasks = CL_MIN(tasks, max_tasks);
 		choice->tasks -= tasks;
 		if (tasks)
 			return (struct cl_choice){ choice->node, tasks };
@@ -60,32 +60,33 @@ next_allotted(struct allotment *allotment, const struct cl_ask *ask, int32_t wan
 	return (struct cl_choice){ CL_NONE, 0 };
 }
 
-/* A member with a domain of its own inside a gang's is a unit within the unit. */
+/* A member with a domain of its own inside a gang's is a group within the group. */
 static bool
-needs_own_domain(const struct cl_unit *unit, const struct cl_unit_member *member)
+needs_own_domain(const struct cl_job_group *group, const struct cl_group_member *member)
 {
-	const struct cl_terms *terms = member->ask.job->terms;
+	const struct cl_constraints *constraints = member->query.job->constraints;
 
-	return !member->placed && member->most > 1 && (terms->within || terms->prefer_within) &&
-	       (unit->count > 1 || terms->within != unit->within ||
-	        terms->prefer_within != unit->prefer_within);
+	return !member->placed && member->most > 1 &&
+	       (constraints->within || constraints->prefer_within) &&
+	       (group->count > 1 || constraints->within != group->within ||
+	        constraints->prefer_within != group->prefer_within);
 }
 
 static void
-grow_in_own_domain(const struct cl_unit *unit, struct cl_unit_member *member, int32_t tasks,
+grow_in_own_domain(const struct cl_job_group *group, struct cl_group_member *member, int32_t tasks,
                    const uint64_t *nodes)
 {
-	const struct cl_terms *terms = member->ask.job->terms;
-	struct cl_unit_member part = { .ask = member->ask,
-		                       .least = CL_MAX(member->least, 1),
-		                       .most = tasks };
-	struct cl_unit inner = { .placer = unit->placer,
-		                 .how = unit->how,
-		                 .members = &part,
-		                 .count = 1,
-		                 .least = part.least,
-		                 .within = terms->within,
-		                 .prefer_within = terms->prefer_within };
+	const struct cl_constraints *constraints = member->query.job->constraints;
+	struct cl_group_member part = { .query = member->query,
+		                        .least = CL_MAX(member->least, 1),
+		                        .most = tasks };
+	struct cl_job_group inner = { .placer = group->placer,
+		                      .how = group->how,
+		                      .members = &part,
+		                      .count = 1,
+		                      .least = part.least,
+		                      .within = constraints->within,
+		                      .prefer_within = constraints->prefer_within };
 
 	if (cl_fill_domain(&inner, nodes) == CL_YES)
 		member->placed = part.placed;
@@ -93,59 +94,60 @@ grow_in_own_domain(const struct cl_unit *unit, struct cl_unit_member *member, in
 
 /* Places as many as it can of the member's tasks, up to this many in all. */
 static void
-grow(struct cl_unit *unit, struct cl_unit_member *member, int32_t tasks, const uint64_t *nodes,
-     struct allotment *allotment)
+grow(struct cl_job_group *group, struct cl_group_member *member, int32_t tasks,
+     const uint64_t *nodes, struct allotment *allotment)
 {
-	const struct cl_ask *ask = &member->ask;
+	const struct cl_query *query = &member->query;
 
 	if (member->placed >= tasks)
 		return;
-	if (needs_own_domain(unit, member)) {
-		grow_in_own_domain(unit, member, tasks, nodes);
+	if (needs_own_domain(group, member)) {
+		grow_in_own_domain(group, member, tasks, nodes);
 		return;
 	}
-	if (unit->how->tight && (unit->count > 1 || member->most > 1))
-		allot(unit, allotment, member, nodes);
-	else if (ask->window.planned && ask->ledger->node_count > 1)
-		allot_plan(unit, allotment, ask, nodes, tasks - member->placed);
+	if (group->how->tight && (group->count > 1 || member->most > 1))
+		allot(group, allotment, member, nodes);
+	else if (query->window.planned && query->ledger->node_count > 1)
+		allot_plan(group, allotment, query, nodes, tasks - member->placed);
 	while (member->placed < tasks) {
 		int32_t want = tasks - member->placed;
-		int32_t allowed = ask->rules & CL_JOB_RULES ? cl_job_room(ask, want, NULL) : want;
+		int32_t allowed =
+			query->rules & CL_JOB_RULES ? cl_job_max_tasks(query, want, NULL) : want;
 
 		want = CL_MIN(want, allowed);
 		if (want == 0)
 			return;
-		struct cl_choice choice = next_allotted(allotment, ask, want);
+		struct cl_choice choice = next_allotted(allotment, query, want);
 
 		if (choice.node == CL_NONE)
-			choice = cl_choose(unit->placer, ask, unit->how, nodes, want);
+			choice = cl_choose(group->placer, query, group->how, nodes, want);
 		if (choice.node == CL_NONE)
 			return;
-		cl_member_take(unit, member, choice);
+		cl_member_take(group, member, choice);
 	}
 }
 
 /* Every member's own minimum comes before any member's further tasks. */
 static bool
-meet_minimums(struct cl_unit *unit, const uint64_t *nodes, struct allotment *allotment)
+meet_minimums(struct cl_job_group *group, const uint64_t *nodes, struct allotment *allotment)
 {
-	int64_t missing = unit->least;
+	int64_t missing = group->least;
 
-	for (struct cl_unit_member *member = unit->members; member < unit->members + unit->count;
-	     member++) {
+	for (struct cl_group_member *member = group->members;
+	     member < group->members + group->count; member++) {
 		/* With no other member to leave room for, it may as well take its fill at once. */
-		grow(unit, member,
-		     unit->count == 1 && !unit->how->least ? member->most : member->least, nodes,
+		grow(group, member,
+		     group->count == 1 && !group->how->least ? member->most : member->least, nodes,
 		     allotment);
 		if (member->placed < member->least)
 			return false;
 		missing -= member->placed;
 	}
-	for (struct cl_unit_member *member = unit->members;
-	     missing > 0 && member < unit->members + unit->count; member++) {
+	for (struct cl_group_member *member = group->members;
+	     missing > 0 && member < group->members + group->count; member++) {
 		int32_t before = member->placed;
 
-		grow(unit, member, (int32_t)CL_MIN(before + missing, member->most), nodes,
+		grow(group, member, (int32_t)CL_MIN(before + missing, member->most), nodes,
 		     allotment);
 		missing -= member->placed - before;
 	}
@@ -154,44 +156,43 @@ meet_minimums(struct cl_unit *unit, const uint64_t *nodes, struct allotment *all
 
 /* Alike tasks under at most one rule across domains: taking any that fits never costs another. */
 static bool
-greed_is_exact(const struct cl_unit *unit)
+greed_is_exact(const struct cl_job_group *group)
 {
-	const struct cl_unit_member *lead = &unit->members[0];
-	const struct cl_terms *terms = lead->ask.job->terms;
-	bool counts_per_job = terms->within || terms->max_per_node || terms->exclusive ||
-	                      lead->ask.job->size->node_requests.count;
-	size_t crossing = 0;
+	const struct cl_group_member *lead = &group->members[0];
+	const struct cl_constraints *constraints = lead->query.job->constraints;
+	bool counts_per_job = constraints->within || constraints->max_per_node ||
+	                      constraints->exclusive ||
+	                      lead->query.job->request->node_requests.count;
 
-	for (size_t i = 0; unit->count > 1 && i < unit->count; i++)
-		if (!cl_members_alike(lead, &unit->members[i]) ||
-		    (counts_per_job && unit->members[i].most > 1))
+	for (size_t i = 0; group->count > 1 && i < group->count; i++)
+		if (!cl_members_alike(lead, &group->members[i]) ||
+		    (counts_per_job && group->members[i].most > 1))
 			return false;
-	CL_EACH (term, terms->spread)
-		crossing += !term->soft;
-	CL_EACH (term, terms->apart)
+	size_t crossing = CL_SUM(size_t, term, constraints->spread, !term->soft);
+	CL_EACH (term, constraints->apart)
 		crossing += !term->weight && term->by &&
-		            !cl_domains_of(lead->ask.ledger, term->by)->single;
-	return unit->least == 1 || crossing <= 1;
+		            !cl_domains_of(lead->query.ledger, term->by)->single;
+	return group->least == 1 || crossing <= 1;
 }
 
 static void
-start_again(struct cl_unit *unit, cl_mark mark)
+start_again(struct cl_job_group *group, cl_mark mark)
 {
-	cl_rollback(unit->placer->ledger, mark);
-	for (size_t i = 0; i < unit->count; i++)
-		unit->members[i].placed = 0;
+	cl_rollback(group->placer->ledger, mark);
+	for (size_t i = 0; i < group->count; i++)
+		group->members[i].placed = 0;
 }
 
 static bool
-try_greedily(struct cl_unit *unit, const uint64_t *nodes, struct allotment *allotment)
+try_greedily(struct cl_job_group *group, const uint64_t *nodes, struct allotment *allotment)
 {
-	cl_mark mark = cl_trial(unit->placer->ledger);
+	cl_mark mark = cl_trial(group->placer->ledger);
 
-	if (meet_minimums(unit, nodes, allotment)) {
-		cl_keep(unit->placer->ledger, mark);
+	if (meet_minimums(group, nodes, allotment)) {
+		cl_keep(group->placer->ledger, mark);
 		return true;
 	}
-	start_again(unit, mark);
+	start_again(group, mark);
 	allotment->owner = NULL;
 	allotment->choices.count = 0;
 	return false;
@@ -199,34 +200,34 @@ try_greedily(struct cl_unit *unit, const uint64_t *nodes, struct allotment *allo
 
 /* A limit on the number of nodes can refuse the nodes that a score picks, and allow the fewest. */
 static bool
-try_fewest_nodes(struct cl_unit *unit, const uint64_t *nodes, struct allotment *allotment)
+try_fewest_nodes(struct cl_job_group *group, const uint64_t *nodes, struct allotment *allotment)
 {
-	const struct cl_how *given = unit->how;
+	const struct cl_how *given = group->how;
 	struct cl_how tight = *given;
 
-	if (given->tight || unit->least == 1 ||
-	    !(unit->members[0].ask.rules & CL_RULE_BIT(CL_RULE_NODE_LIMIT)))
+	if (given->tight || group->least == 1 ||
+	    !(group->members[0].query.rules & CL_RULE_BIT(CL_RULE_NODE_LIMIT)))
 		return false;
 	tight.tight = true;
-	unit->how = &tight;
-	bool met = try_greedily(unit, nodes, allotment);
+	group->how = &tight;
+	bool met = try_greedily(group, nodes, allotment);
 
-	unit->how = given;
+	group->how = given;
 	return met;
 }
 
 enum cl_answer
-cl_fill(struct cl_unit *unit, const uint64_t *nodes)
+cl_fill(struct cl_job_group *group, const uint64_t *nodes)
 {
 	struct allotment allotment = { 0 };
 	enum cl_answer answer = CL_YES;
 
-	if (!try_greedily(unit, nodes, &allotment) && !try_fewest_nodes(unit, nodes, &allotment))
-		answer = greed_is_exact(unit) ? CL_NO : cl_search(unit, nodes);
-	if (answer == CL_YES && !unit->how->least && unit->count > 1)
-		for (struct cl_unit_member *member = unit->members;
-		     member < unit->members + unit->count; member++)
-			grow(unit, member, member->most, nodes, &allotment);
+	if (!try_greedily(group, nodes, &allotment) && !try_fewest_nodes(group, nodes, &allotment))
+		answer = greed_is_exact(group) ? CL_NO : cl_search(group, nodes);
+	if (answer == CL_YES && !group->how->least && group->count > 1)
+		for (struct cl_group_member *member = group->members;
+		     member < group->members + group->count; member++)
+			grow(group, member, member->most, nodes, &allotment);
 	free(allotment.choices.at);
 	return answer;
 }

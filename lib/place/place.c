@@ -1,10 +1,10 @@
-/* From a job to the unit that is placed with it, and the flavors that it may use. */
+/* From a job to the group that is placed with it, and the flavors that it may use. */
 #include "ledger/life.h"
 #include "ledger/quotas.h"
-#include "place/unit.h"
+#include "place/job_group.h"
 #include "rules/verify.h"
 
-typedef CL_VEC(struct cl_unit_member) member_vec;
+typedef CL_VEC(struct cl_group_member) member_vec;
 
 static struct cl_window
 window_of(const cl_ledger *ledger, cl_id job, const struct cl_how *how)
@@ -16,7 +16,7 @@ window_of(const cl_ledger *ledger, cl_id job, const struct cl_how *how)
 	return how->ignore_plans ? cl_without_plans(window) : window;
 }
 
-static struct cl_unit_member
+static struct cl_group_member
 member_of(const cl_ledger *ledger, cl_id id, const struct cl_how *how)
 {
 	const struct cl_job *job = cl_job_at(ledger, id);
@@ -24,16 +24,16 @@ member_of(const cl_ledger *ledger, cl_id id, const struct cl_how *how)
 
 	if (how->alone || job->gang == CL_NONE)
 		least = CL_MAX(least, 1);
-	return (struct cl_unit_member){ .ask = { .id = id, .job = job },
-		                        .least = least,
-		                        .most = job->tasks };
+	return (struct cl_group_member){ .query = { .id = id, .job = job },
+		                         .least = least,
+		                         .most = job->tasks };
 }
 
 /* The largest share of the cluster that one task takes of any resource. */
 static double
 bulk_of(cl_ledger *ledger, const struct cl_job *job)
 {
-	cl_needs needs = cl_needs_of(ledger, job->size);
+	cl_needs needs = cl_needs_of(ledger, job->request);
 	double bulk = 0;
 
 	CL_EACH (need, needs)
@@ -46,26 +46,26 @@ bulk_of(cl_ledger *ledger, const struct cl_job *job)
 static int
 compare_members(const void *first, const void *second, void *ledger)
 {
-	const struct cl_job *a = ((const struct cl_unit_member *)first)->ask.job,
-			    *b = ((const struct cl_unit_member *)second)->ask.job;
-	bool a_follows = cl_any_required(a->terms->near),
-	     b_follows = cl_any_required(b->terms->near);
+	const struct cl_job *a = ((const struct cl_group_member *)first)->query.job,
+			    *b = ((const struct cl_group_member *)second)->query.job;
+	bool a_follows = cl_any_required(a->constraints->near),
+	     b_follows = cl_any_required(b->constraints->near);
 
 	if (a_follows != b_follows)
 		return a_follows - b_follows;
-	return a->size == b->size ? 0 : CL_COMPARE(bulk_of(ledger, b), bulk_of(ledger, a));
+	return a->request == b->request ? 0 : CL_COMPARE(bulk_of(ledger, b), bulk_of(ledger, a));
 }
 
 /* Returns false if a member that the gang needs is not there to be placed. */
 static bool
-gather_gang(struct cl_unit *unit, const struct cl_gang *gang, member_vec *members)
+gather_gang(struct cl_job_group *group, const struct cl_gang *gang, member_vec *members)
 {
-	cl_ledger *ledger = unit->placer->ledger;
+	cl_ledger *ledger = group->placer->ledger;
 	int64_t placed = 0, own_minimums = 0;
 
 	CL_EACH (id, gang->members) {
 		const struct cl_job *job = cl_job_at(ledger, *id);
-		struct cl_unit_member member = member_of(ledger, *id, unit->how);
+		struct cl_group_member member = member_of(ledger, *id, group->how);
 
 		if (cl_is_waiting(job) && cl_is_entered(ledger, *id)) {
 			own_minimums += member.least;
@@ -78,23 +78,23 @@ gather_gang(struct cl_unit *unit, const struct cl_gang *gang, member_vec *member
 		}
 	}
 	cl_sort(members->at, members->count, sizeof(*members->at), compare_members, ledger);
-	unit->least =
+	group->least =
 		CL_MAX(own_minimums, gang->min == CL_UNSET ? 1 : CL_MAX(gang->min - placed, 1));
-	unit->within = gang->within;
-	unit->prefer_within = gang->prefer_within;
+	group->within = gang->within;
+	group->prefer_within = gang->prefer_within;
 	return true;
 }
 
 /* The flavor is for the members that are charged to the lead's tenant and have none yet. */
 static enum cl_answer
-try_flavor(struct cl_unit *unit, const struct cl_job *lead, cl_sym flavor)
+try_flavor(struct cl_job_group *group, const struct cl_job *lead, cl_sym flavor)
 {
-	cl_ledger *ledger = unit->placer->ledger;
+	cl_ledger *ledger = group->placer->ledger;
 
-	for (struct cl_unit_member *member = unit->members; member < unit->members + unit->count;
-	     member++) {
-		cl_id id = member->ask.id;
-		const struct cl_job *job = member->ask.job;
+	for (struct cl_group_member *member = group->members;
+	     member < group->members + group->count; member++) {
+		cl_id id = member->query.id;
+		const struct cl_job *job = member->query.job;
 		cl_flavors own = job->owner->tenant == lead->owner->tenant
 		                         ? (cl_flavors){ 0 }
 		                         : cl_flavors_of(ledger, id);
@@ -105,26 +105,27 @@ try_flavor(struct cl_unit *unit, const struct cl_job *lead, cl_sym flavor)
 		if (wanted && (job->state != CL_ADMITTED || !job->flavor))
 			cl_edit_job(ledger, id)->flavor = wanted;
 		member->placed = 0;
-		cl_ask_open(&member->ask, ledger, id, window_of(ledger, id, unit->how),
-		            unit->how->waived);
-		if (member->least && cl_job_room(&member->ask, member->least, NULL) < member->least)
+		cl_query_open(&member->query, ledger, id, window_of(ledger, id, group->how),
+		              group->how->waived);
+		if (member->least &&
+		    cl_job_max_tasks(&member->query, member->least, NULL) < member->least)
 			return CL_NO;
 	}
-	return cl_fill_domain(unit, unit->how->nodes);
+	return cl_fill_domain(group, group->how->nodes);
 }
 
 static enum cl_answer
-try_flavors(struct cl_unit *unit, cl_id id)
+try_flavors(struct cl_job_group *group, cl_id id)
 {
-	cl_ledger *ledger = unit->placer->ledger;
+	cl_ledger *ledger = group->placer->ledger;
 	const struct cl_job *lead = cl_job_at(ledger, id);
 	cl_flavors flavors = cl_flavors_of(ledger, id);
 	enum cl_answer answer = CL_NO;
 
 	if (!flavors.count || (lead->state == CL_ADMITTED && lead->flavor))
-		return try_flavor(unit, lead, flavors.count ? lead->flavor : 0);
+		return try_flavor(group, lead, flavors.count ? lead->flavor : 0);
 	for (size_t i = 0; i < flavors.count && answer != CL_YES; i++) {
-		enum cl_answer here = try_flavor(unit, lead, flavors.at[i].name);
+		enum cl_answer here = try_flavor(group, lead, flavors.at[i].name);
 
 		answer = CL_MIN(answer, here);
 	}
@@ -132,35 +133,35 @@ try_flavors(struct cl_unit *unit, cl_id id)
 }
 
 static void
-settle(cl_ledger *ledger, const struct cl_unit_member *member, bool planned)
+settle(cl_ledger *ledger, const struct cl_group_member *member, bool planned)
 {
 	if (member->placed && !planned) {
-		cl_assign(ledger, member->ask.id);
+		cl_assign(ledger, member->query.id);
 		return;
 	}
-	if (!member->placed && member->ask.job->state == CL_QUEUED && member->ask.job->flavor)
-		cl_edit_job(ledger, member->ask.id)->flavor = 0;
-	cl_restore_admission(ledger, member->ask.id);
+	if (!member->placed && member->query.job->state == CL_QUEUED && member->query.job->flavor)
+		cl_edit_job(ledger, member->query.id)->flavor = 0;
+	cl_restore_admission(ledger, member->query.id);
 }
 
 static enum cl_answer
-place_unit(struct cl_unit *unit, cl_id id)
+place_group(struct cl_job_group *group, cl_id id)
 {
-	cl_ledger *ledger = unit->placer->ledger;
+	cl_ledger *ledger = group->placer->ledger;
 	cl_mark mark = cl_trial(ledger);
 
-	for (size_t i = 0; i < unit->count; i++) {
-		cl_release_job(ledger, unit->members[i].ask.id, true);
-		cl_release_admission(ledger, unit->members[i].ask.id);
+	for (size_t i = 0; i < group->count; i++) {
+		cl_release_job(ledger, group->members[i].query.id, true);
+		cl_release_admission(ledger, group->members[i].query.id);
 	}
-	enum cl_answer answer = try_flavors(unit, id);
+	enum cl_answer answer = try_flavors(group, id);
 
 	if (answer != CL_YES) {
 		cl_rollback(ledger, mark);
 		return answer;
 	}
-	for (size_t i = 0; i < unit->count; i++)
-		settle(ledger, &unit->members[i], unit->how->planned);
+	for (size_t i = 0; i < group->count; i++)
+		settle(ledger, &group->members[i], group->how->planned);
 	cl_keep(ledger, mark);
 	return CL_YES;
 }
@@ -170,25 +171,25 @@ cl_place(cl_placer *placer, cl_id id, const struct cl_how *how)
 {
 	cl_ledger *ledger = placer->ledger;
 	const struct cl_job *job = cl_job_at(ledger, id);
-	struct cl_unit_member only = member_of(ledger, id, how);
-	struct cl_unit unit = { .placer = placer,
-		                .how = how,
-		                .members = &only,
-		                .count = 1,
-		                .least = only.least,
-		                .within = job->terms->within,
-		                .prefer_within = job->terms->prefer_within };
+	struct cl_group_member only = member_of(ledger, id, how);
+	struct cl_job_group group = { .placer = placer,
+		                      .how = how,
+		                      .members = &only,
+		                      .count = 1,
+		                      .least = only.least,
+		                      .within = job->constraints->within,
+		                      .prefer_within = job->constraints->prefer_within };
 
 	cl_placer_refresh(placer);
 	if (job->gang == CL_NONE || how->alone)
-		return place_unit(&unit, id);
+		return place_group(&group, id);
 	member_vec members = { 0 };
 	enum cl_answer answer = CL_NO;
 
-	if (gather_gang(&unit, &ledger->model->gangs.at[job->gang], &members) && members.count) {
-		unit.members = members.at;
-		unit.count = members.count;
-		answer = place_unit(&unit, id);
+	if (gather_gang(&group, &ledger->model->gangs.at[job->gang], &members) && members.count) {
+		group.members = members.at;
+		group.count = members.count;
+		answer = place_group(&group, id);
 	}
 	free(members.at);
 	return answer;

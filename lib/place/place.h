@@ -1,7 +1,7 @@
 /* Finding nodes for a job. A plain job is a gang of one. */
-#ifndef CL_PLACE_PLACE_H
-#define CL_PLACE_PLACE_H
+#pragma once
 
+#include "base/random.h"
 #include "place/score.h"
 
 /* The caches behind every search. One serves all the stages that run on a ledger. */
@@ -9,8 +9,12 @@ typedef struct cl_placer cl_placer;
 
 cl_placer *cl_placer_open(cl_ledger *);
 void cl_placer_close(cl_placer *);
+/* Ties between nodes then fall by chance; with NULL they go to the earlier node again. */
+void cl_placer_break_ties(cl_placer *, struct cl_random *);
+/* A number under the bound that stays with the job until the next such call; 0 with no chance. */
+int64_t cl_tie_break(const cl_placer *, cl_id job, int64_t bound);
 cl_ledger *cl_placer_ledger(const cl_placer *);
-/* Before a walk that uses the scorer, which may be NULL. */
+/* Before a pass that uses the scorer, which may be NULL. */
 void cl_placer_prepare(cl_placer *, const struct cl_scorer *);
 
 /* How to place. Zeroed, it starts the job now on any nodes, by the default score. */
@@ -19,7 +23,7 @@ struct cl_how {
 	bool tight;   /* the tightest domain and the fewest nodes in it, whatever the score */
 	bool alone;   /* as if it had no gang */
 	bool least;   /* no task beyond the minimum */
-	bool planned; /* take planned holds from start, and leave the job waiting */
+	bool planned; /* take planned allocations from start, and leave the job waiting */
 	cl_time start;
 	cl_time linger; /* keep the room free for this long beyond its time limit */
 	cl_rule_set waived;
@@ -32,7 +36,7 @@ struct cl_how {
 /*
  * Places a waiting job together with the waiting members of its gang: all their minimums or
  * nothing, then as many further tasks as fit. It tries the tenant's flavors in order. On CL_YES
- * the jobs are assigned, or if how->planned, they have planned holds for cl_plan to record.
+ * the jobs are assigned, or if how->planned, they have planned allocations for cl_plan to record.
  * Otherwise nothing has changed, and CL_MAYBE means that the search gave up.
  */
 enum cl_answer cl_place(cl_placer *, cl_id job, const struct cl_how *);
@@ -51,7 +55,7 @@ bool cl_may_ever_fit(cl_placer *, cl_id job);
 
 /*
  * The first instant from `from`, and before `before`, at which cl_place can plan the job, whose
- * planned holds are then taken; else CL_FOREVER, with nothing changed.
+ * planned allocations are then taken; else CL_FOREVER, with nothing changed.
  */
 cl_time cl_place_earliest(cl_placer *, cl_id job, const struct cl_how *, cl_time from,
                           cl_time before);
@@ -60,7 +64,7 @@ cl_time cl_soonest_start(cl_ledger *, cl_id job, cl_time from, cl_time before);
 
 /* The members of the job's gang in any state, or else the job alone. */
 static inline cl_ids
-cl_unit_of(const cl_ledger *ledger, const cl_id *job)
+cl_group_of(const cl_ledger *ledger, const cl_id *job)
 {
 	cl_id gang = cl_job_at(ledger, *job)->gang;
 
@@ -68,5 +72,3 @@ cl_unit_of(const cl_ledger *ledger, const cl_id *job)
 		return (cl_ids){ job, 1 };
 	return CL_IDS(ledger->model->gangs.at[gang].members);
 }
-
-#endif

@@ -1,17 +1,33 @@
 /* The life of the placer's caches. */
 #include "place/placer.h"
 
-#include "place/blend.h"
+#include "place/weighted_score.h"
 
 enum { CACHE_BUDGET = 96 << 20 };
 
 cl_placer *
 cl_placer_open(cl_ledger *ledger)
 {
-	cl_placer *placer = cl_alloc(1, sizeof(*placer));
+	cl_placer *placer = cl_calloc(1, sizeof(*placer));
 
 	placer->ledger = ledger;
+	placer->scheduler = &cl_native_scheduler;
 	return placer;
+}
+
+void
+cl_placer_break_ties(cl_placer *placer, struct cl_random *chance)
+{
+	placer->chance = chance;
+	placer->salt = chance ? cl_random_next(chance) : 0;
+}
+
+int64_t
+cl_tie_break(const cl_placer *placer, cl_id job, int64_t bound)
+{
+	struct cl_random own = { placer->salt + job };
+
+	return placer->chance ? (int64_t)cl_random_below(&own, (uint64_t)bound) : 0;
 }
 
 cl_ledger *
@@ -21,47 +37,47 @@ cl_placer_ledger(const cl_placer *placer)
 }
 
 static void
-empty_size_caches(cl_placer *placer)
+empty_request_caches(cl_placer *placer)
 {
-	CL_EACH (caches, placer->sizes) {
-		for (struct cl_room *room = caches->rooms, *next; room; room = next) {
-			next = room->next;
-			free(room);
+	CL_EACH (caches, placer->requests) {
+		for (struct cl_fit_counts *counts = caches->fit_counts, *next; counts;
+		     counts = next) {
+			next = counts->next;
+			free(counts);
 		}
-		free(caches->horizon.first);
-		free(caches->horizon.stale);
+		CL_FREE_ALL(caches->earliest_fit.first, caches->earliest_fit.stale);
 	}
 	CL_EACH (ranking, placer->rankings)
 		cl_ranking_free(*ranking);
-	placer->ledger->gates.count = 0;
-	placer->sizes.count = placer->rankings.count = placer->cached_bytes = 0;
+	placer->ledger->skip_hints.count = 0;
+	placer->requests.count = placer->rankings.count = placer->cached_bytes = 0;
 }
 
 void
 cl_placer_trim(cl_placer *placer)
 {
 	if (placer->cached_bytes > CACHE_BUDGET)
-		empty_size_caches(placer);
+		empty_request_caches(placer);
 }
 
 void
 cl_placer_forget(cl_placer *placer)
 {
-	empty_size_caches(placer);
+	empty_request_caches(placer);
 	cl_ranking_free(placer->passing);
 	placer->passing = NULL;
 	CL_EACH (open, placer->scorers)
 		if (open->scorer->close)
 			open->scorer->close(open->state);
 	placer->scorers.count = 0;
-	cl_map_free(&placer->empty_room);
-	cl_blend_free(placer->blend);
-	placer->blend = NULL;
-	cl_sweep_free(placer->sweep);
-	placer->sweep = NULL;
+	cl_map_free(&placer->empty_fit);
+	cl_weighted_score_free(placer->scoring);
+	placer->scoring = NULL;
+	cl_start_scan_free(placer->scan);
+	placer->scan = NULL;
 	free(placer->candidates);
 	placer->candidates = cl_no_nodes(placer->ledger);
-	placer->tenants_seen = placer->reaches.count = 0;
+	placer->tenants_seen = placer->eligible.count = 0;
 	placer->epoch = placer->ledger->epoch;
 }
 
@@ -71,19 +87,14 @@ cl_placer_close(cl_placer *placer)
 	if (!placer)
 		return;
 	cl_placer_forget(placer);
-	cl_surveys_free(placer);
-	free(placer->candidates);
-	free(placer->pool);
-	free(placer->sizes.at);
-	free(placer->reaches.at);
-	free(placer->rankings.at);
-	free(placer->scorers.at);
-	free(placer->previous.at);
-	free(placer->gang_stamps.at);
-	free(placer->by_planning_score.at);
-	free(placer->tenant_stamps.at);
-	free(placer->tenant_heads.at);
-	free(placer);
+	cl_filter_results_free(placer);
+	CL_EACH (open, placer->schedulers)
+		open->scheduler->close(open->config);
+	CL_FREE_ALL(placer->schedulers.at, placer->candidates, placer->one_node,
+	            placer->requests.at, placer->eligible.at, placer->rankings.at,
+	            placer->scorers.at, placer->previous.at, placer->gang_stamps.at,
+	            placer->by_planning_score.at, placer->tenant_stamps.at, placer->tenant_heads.at,
+	            placer);
 }
 
 void *

@@ -1,20 +1,18 @@
 /*
- * Scores cached by size. Between two jobs of one size only a few nodes change, so a choice costs
- * those few scores and a pass over one top score for each 64 nodes.
+ * Scores cached by request. Between two jobs of one request only a few nodes change, so a choice
+ * costs those few scores and a pass over one top score for each 64 nodes.
  */
-#include <string.h>
-
 #include "place/placer.h"
 
 static struct cl_ranking *
 new_ranking(cl_placer *placer)
 {
 	size_t words = placer->ledger->words + 1;
-	struct cl_ranking *ranking = cl_alloc(1, sizeof(*ranking));
+	struct cl_ranking *ranking = cl_calloc(1, sizeof(*ranking));
 
 	ranking->scores = cl_resize(NULL, 64 * words, sizeof(int32_t));
 	memset(ranking->scores, -1, 64 * words * sizeof(int32_t));
-	ranking->tops = cl_alloc(words, sizeof(int32_t));
+	ranking->tops = cl_calloc(words, sizeof(int32_t));
 	ranking->fits = cl_no_nodes(placer->ledger);
 	ranking->inexact = cl_no_nodes(placer->ledger);
 	return ranking;
@@ -25,18 +23,14 @@ cl_ranking_free(struct cl_ranking *ranking)
 {
 	if (!ranking)
 		return;
-	free(ranking->scores);
-	free(ranking->tops);
-	free(ranking->fits);
-	free(ranking->inexact);
-	free(ranking);
+	CL_FREE_ALL(ranking->scores, ranking->tops, ranking->fits, ranking->inexact, ranking);
 }
 
 static bool
-has_resources(const struct cl_ask *ask, cl_id node)
+has_resources(const struct cl_query *query, cl_id node)
 {
-	CL_EACH (need, ask->needs) {
-		const cl_qty *left = ask->ledger->columns.at[need->resource].free;
+	CL_EACH (need, query->needs) {
+		const cl_qty *left = query->ledger->columns.at[need->resource].free;
 
 		/* What is charged once a node may be paid already, so the rule judges that. */
 		if (need->per_task && (!left || left[node] < need->per_task))
@@ -56,12 +50,13 @@ top_of(const int32_t *scores)
 }
 
 static void
-rescore(struct cl_ranking *ranking, const struct cl_ask *ask, cl_id node)
+rescore(struct cl_ranking *ranking, const struct cl_query *query, cl_id node)
 {
 	size_t word = node / 64;
 	int32_t old = ranking->scores[node];
-	int32_t score =
-		has_resources(ask, node) ? ranking->scorer->score(ranking->state, ask, node) : -1;
+	int32_t score = has_resources(query, node)
+	                        ? ranking->scorer->score(ranking->state, query, node)
+	                        : -1;
 
 	ranking->scores[node] = score;
 	cl_bit_clear(ranking->inexact, node);
@@ -92,15 +87,15 @@ fitting(const int32_t *scores)
 
 /* With bounds for all the nodes at once, exact scores are needed only where a bound leads. */
 static void
-bound_all(struct cl_ranking *ranking, const struct cl_ask *ask)
+bound_all(struct cl_ranking *ranking, const struct cl_query *query)
 {
-	const cl_ledger *ledger = ask->ledger;
+	const cl_ledger *ledger = query->ledger;
 
-	if (!ranking->scorer->bound ||
-	    !ranking->scorer->bound(ranking->state, ask, ranking->scores))
+	if (!CL_CACHING || !ranking->scorer->bound ||
+	    !ranking->scorer->bound(ranking->state, query, ranking->scores))
 		for (size_t node = 0; node < ledger->node_count; node++)
 			ranking->scores[node] = CL_TOP_SCORE;
-	CL_EACH (need, ask->needs) {
+	CL_EACH (need, query->needs) {
 		const cl_qty *left = ledger->columns.at[need->resource].free;
 
 		if (left && need->per_task)
@@ -119,13 +114,13 @@ variant_of(const struct cl_scorer *scorer, const struct cl_job *job)
 {
 	if (scorer->variant)
 		return scorer->variant(job);
-	return scorer->reads_terms ? cl_pair(job->terms->id, job->traits->id) : 0;
+	return scorer->reads_constraints ? cl_pair(job->constraints->id, job->lifecycle->id) : 0;
 }
 
 static struct cl_ranking *
 find_ranking(cl_placer *placer, const struct cl_job *job, const struct cl_scorer *scorer)
 {
-	struct cl_size_caches *caches = cl_caches_of(placer, job->size);
+	struct cl_request_caches *caches = cl_caches_of(placer, job->request);
 	uint64_t variant = variant_of(scorer, job);
 	struct cl_ranking *ranking;
 
@@ -153,32 +148,32 @@ find_ranking(cl_placer *placer, const struct cl_job *job, const struct cl_scorer
 }
 
 struct cl_ranking *
-cl_ranking_of(cl_placer *placer, const struct cl_ask *ask, const struct cl_scorer *scorer)
+cl_ranking_of(cl_placer *placer, const struct cl_query *query, const struct cl_scorer *scorer)
 {
 	cl_ids changed;
 
 	cl_placer_trim(placer);
-	struct cl_ranking *ranking = find_ranking(placer, ask->job, scorer);
+	struct cl_ranking *ranking = find_ranking(placer, query->job, scorer);
 
-	if (cl_changed_nodes(ask->ledger, &ranking->seen, &changed))
+	if (cl_changed_nodes(query->ledger, &ranking->seen, &changed))
 		CL_EACH (node, changed)
-			rescore(ranking, ask, *node);
+			rescore(ranking, query, *node);
 	else
-		bound_all(ranking, ask);
+		bound_all(ranking, query);
 	return ranking;
 }
 
 int32_t
-cl_ranking_score(struct cl_ranking *ranking, const struct cl_ask *ask, cl_id node)
+cl_ranking_score(struct cl_ranking *ranking, const struct cl_query *query, cl_id node)
 {
 	if (cl_bit(ranking->inexact, node))
-		rescore(ranking, ask, node);
+		rescore(ranking, query, node);
 	return ranking->scores[node];
 }
 
 /* The first of a word's nodes with the best score above *best, which it raises; or CL_NONE. */
 static cl_id
-best_in_word(struct cl_ranking *ranking, const struct cl_ask *ask, size_t word, uint64_t nodes,
+best_in_word(struct cl_ranking *ranking, const struct cl_query *query, size_t word, uint64_t nodes,
              int32_t *best)
 {
 	cl_id found = CL_NONE;
@@ -186,7 +181,8 @@ best_in_word(struct cl_ranking *ranking, const struct cl_ask *ask, size_t word, 
 	for (; nodes && ranking->tops[word] > *best; nodes &= nodes - 1) {
 		cl_id node = (cl_id)(64 * word) + (cl_id)__builtin_ctzll(nodes);
 
-		if (ranking->scores[node] > *best && cl_ranking_score(ranking, ask, node) > *best) {
+		if (ranking->scores[node] > *best &&
+		    cl_ranking_score(ranking, query, node) > *best) {
 			*best = ranking->scores[node];
 			found = node;
 		}
@@ -194,10 +190,10 @@ best_in_word(struct cl_ranking *ranking, const struct cl_ask *ask, size_t word, 
 	return found;
 }
 
-cl_id
-cl_ranking_best(struct cl_ranking *ranking, const struct cl_ask *ask, const uint64_t *nodes)
+static cl_id
+first_of_best(struct cl_ranking *ranking, const struct cl_query *query, const uint64_t *nodes)
 {
-	size_t words = ask->ledger->words, lead = 0;
+	size_t words = query->ledger->words, lead = 0;
 	int32_t best = -1, top = -1;
 
 	/* The most promising word sets a bar that most others cannot reach. */
@@ -208,18 +204,39 @@ cl_ranking_best(struct cl_ranking *ranking, const struct cl_ask *ask, const uint
 		}
 	if (top < 0)
 		return CL_NONE;
-	cl_id found = best_in_word(ranking, ask, lead, nodes[lead] & ranking->fits[lead], &best);
+	cl_id found = best_in_word(ranking, query, lead, nodes[lead] & ranking->fits[lead], &best);
 
 	if (best == top)
 		return found;
 	best--; /* an earlier word wins a tie */
 	for (size_t word = 0; word < words; word++) {
 		cl_id node = ranking->tops[word] > best
-		                     ? best_in_word(ranking, ask, word,
+		                     ? best_in_word(ranking, query, word,
 		                                    nodes[word] & ranking->fits[word], &best)
 		                     : CL_NONE;
 
 		found = node == CL_NONE ? found : node;
 	}
 	return found;
+}
+
+cl_id
+cl_ranking_best(struct cl_ranking *ranking, const struct cl_query *query, const uint64_t *nodes)
+{
+	cl_id best = first_of_best(ranking, query, nodes), from = ranking->ties_from;
+
+	if (best >= from)
+		return best;
+	uint64_t *later = cl_no_nodes(query->ledger);
+
+	for (size_t word = from / 64; word < query->ledger->words; word++)
+		later[word] = nodes[word] &
+		              (word == from / 64 ? ~UINT64_C(0) << from % 64 : ~UINT64_C(0));
+	cl_id other = first_of_best(ranking, query, later);
+
+	free(later);
+	return other != CL_NONE && cl_ranking_score(ranking, query, other) ==
+	                                   cl_ranking_score(ranking, query, best)
+	               ? other
+	               : best;
 }

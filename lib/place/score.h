@@ -1,6 +1,5 @@
 /* Scorers: which of the nodes that fit is best. A scorer is one file and one row below. */
-#ifndef CL_PLACE_SCORE_H
-#define CL_PLACE_SCORE_H
+#pragma once
 
 #include "rules/rules.h"
 
@@ -19,25 +18,28 @@
 
 struct cl_scorer {
 	const char *name;
-	bool reads_terms; /* its score depends on the job's terms or traits as well as its size */
+	bool reads_constraints; /* its score depends on the job's constraints or lifecycle and not
+	                           only on its request */
 	bool reads_workload; /* its state describes the jobs at hand, so each run opens it afresh */
 	bool packs; /* a task never lowers its node's score, so a job's tasks may go on together */
-	int32_t point; /* what one of a wish's 100 points is worth; 0 means CL_TOP_SCORE / 100 */
-	/* Optional, in place of reads_terms: jobs of one size and one variant are scored alike. */
+	int32_t point; /* what one of a preference's 100 points is worth; 0 means CL_TOP_SCORE / 100
+	                */
+	/* Optional, in place of reads_constraints: jobs of one request and one variant are scored
+	 * alike. */
 	uint64_t (*variant)(const struct cl_job *);
 	/* Optional: no less than each node's score, all at once; or false, with nothing done. */
-	bool (*bound)(void *state, const struct cl_ask *, int32_t *scores);
+	bool (*bound)(void *state, const struct cl_query *, int32_t *scores);
 	/* Optional: state that lasts while the placer and the epoch do. */
 	void *(*open)(cl_ledger *);
 	void (*close)(void *state);
 	/*
 	 * From 0 to CL_TOP_SCORE, for one more task on a node that has the resources for it. Higher
 	 * wins, and ties go to the earlier node. Scores are cached, so one may depend only on the
-	 * job's shape and on that node's record and present holds.
+	 * job's shape and on that node's record and present allocations.
 	 */
-	int32_t (*score)(void *state, const struct cl_ask *, cl_id node);
+	int32_t (*score)(void *state, const struct cl_query *, cl_id node);
 	/* Optional: the device for a task that shares one, or -1 to leave it to the ledger. */
-	int (*device)(void *state, const struct cl_ask *, cl_id node);
+	int (*device)(void *state, const struct cl_query *, cl_id node);
 };
 
 enum { CL_TOP_SCORE = 1000000000 };
@@ -48,18 +50,14 @@ extern const struct cl_scorer *const cl_scorers[];
 /* For option tables. */
 const char *cl_scorer_name(size_t index);
 
-/* The scorer that serves for a choice, or for none, under the ledger's --like. */
-const struct cl_scorer *cl_scorer_for(const cl_ledger *, const struct cl_scorer *chosen);
-
 #define CL_DECLARE_SCORER(name) extern const struct cl_scorer cl_##name##_scorer;
 CL_SCORER_TABLE(CL_DECLARE_SCORER)
-extern const struct cl_scorer cl_kube_least_scorer, cl_kube_most_scorer;
 
 /* For scorers: what a job's first task on a node takes of a resource. */
 static inline cl_qty
-cl_first_task_takes(const struct cl_ask *ask, size_t resource)
+cl_first_task_takes(const struct cl_query *query, size_t resource)
 {
-	CL_EACH (need, ask->needs)
+	CL_EACH (need, query->needs)
 		if (need->resource == resource)
 			return need->per_task + need->per_node;
 	return 0;
@@ -71,5 +69,3 @@ cl_score_of_share(double share)
 {
 	return (int32_t)(uint32_t)(2 * (CL_TOP_SCORE * share) + 1) / 2;
 }
-
-#endif

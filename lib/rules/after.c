@@ -2,9 +2,9 @@
 #include "rules/rules.h"
 
 static bool
-applies(const struct cl_ask *ask)
+applies(const struct cl_query *query)
 {
-	return ask->job->rare->after.count;
+	return query->job->extra->after.count;
 }
 
 bool
@@ -19,12 +19,12 @@ cl_dependency_is_met(const cl_ledger *ledger, const struct cl_dependency *depend
 }
 
 static int32_t
-room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
+max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why)
 {
-	int32_t tasks = CL_ANY_ROOM;
+	int32_t tasks = CL_ANY_TASKS;
 
-	CL_EACH (dependency, ask->job->rare->after) {
-		if (cl_dependency_is_met(ask->ledger, dependency))
+	CL_EACH (dependency, query->job->extra->after) {
+		if (cl_dependency_is_met(query->ledger, dependency))
 			continue;
 		tasks = 0;
 		if (!why)
@@ -35,9 +35,9 @@ room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
 }
 
 static void
-describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text *text)
+describe(const struct cl_query *query, const struct cl_cause *cause, struct cl_text *text)
 {
-	const struct cl_job *first = cl_job_at(ask->ledger, (cl_id)cause->subject);
+	const struct cl_job *first = cl_job_at(query->ledger, (cl_id)cause->subject);
 
 	cl_text_printf(text,
 	               cl_is_finished(first) ? "it needs %s to succeed, and that ended as %s"
@@ -49,6 +49,6 @@ const struct cl_rule cl_after_rule = {
 	.name = "after",
 	.code = CL_DEPENDENCY,
 	.applies = applies,
-	.room = room,
+	.max_tasks = max_tasks,
 	.describe = describe,
 };

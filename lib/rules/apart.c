@@ -1,53 +1,56 @@
 /* A job keeps out of the domains of the jobs that it must be apart from. */
-#include "rules/spread.h"
+#include "rules/rules.h"
 
 static bool
-in_play(const struct cl_ask *ask)
+in_play(const struct cl_query *query)
 {
-	return cl_any_required(ask->job->terms->apart);
+	return cl_any_required(query->job->constraints->apart);
 }
 
-static const struct cl_tally *
-tally_of(const struct cl_ask *ask, const struct cl_affinity *term)
+static const struct cl_domain_counts *
+domain_counts_of(const struct cl_query *query, const struct cl_affinity *term)
 {
-	return cl_tally_matching(ask->ledger, term->match, (struct cl_tally_key){ .by = term->by },
-	                         ask->window);
+	return cl_domain_counts_matching(query->ledger, term->match,
+	                                 (struct cl_domain_counts_key){ .by = term->by },
+	                                 query->window);
 }
 
 static int32_t
-room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
+max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why)
 {
-	int32_t least = CL_ANY_ROOM;
+	int32_t least = CL_ANY_TASKS;
 
-	CL_EACH (term, ask->job->terms->apart) {
-		const struct cl_tally *tally = term->weight ? NULL : tally_of(ask, term);
+	CL_EACH (term, query->job->constraints->apart) {
+		const struct cl_domain_counts *counts =
+			term->weight ? NULL : domain_counts_of(query, term);
 
-		if (!tally || tally->domains->of[node] == CL_NONE)
+		if (!counts || counts->domains->of[node] == CL_NONE)
 			continue;
-		int32_t tasks = cl_tally_at(tally, node)                    ? 0
-		                : cl_selects_running(term->match, ask->job) ? 1
-		                                                            : CL_ANY_ROOM;
+		int32_t tasks = cl_domain_count_at(counts, node)              ? 0
+		                : cl_selects_running(term->match, query->job) ? 1
+		                                                              : CL_ANY_TASKS;
 
 		if (tasks < want)
-			cl_refuse(why, 0, (uint64_t)(term - ask->job->terms->apart.at), want,
-			          tasks);
+			cl_refuse(why, 0, (uint64_t)(term - query->job->constraints->apart.at),
+			          want, tasks);
 		least = CL_MIN(least, tasks);
 	}
 	return least;
 }
 
 static void
-narrow(const struct cl_ask *ask, uint64_t *nodes)
+narrow(const struct cl_query *query, uint64_t *nodes)
 {
-	CL_EACH (term, ask->job->terms->apart)
+	CL_EACH (term, query->job->constraints->apart)
 		if (!term->weight)
-			cl_tally_remove_occupied(ask->ledger, tally_of(ask, term), nodes);
+			cl_domain_counts_remove_occupied(query->ledger,
+			                                 domain_counts_of(query, term), nodes);
 }
 
 static void
-describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text *text)
+describe(const struct cl_query *query, const struct cl_cause *cause, struct cl_text *text)
 {
-	const struct cl_affinity *term = &ask->job->terms->apart.at[cause->subject];
+	const struct cl_affinity *term = &query->job->constraints->apart.at[cause->subject];
 
 	cl_text_puts(text, "it must be apart from ");
 	cl_text_selector(text, term->match);
@@ -55,19 +58,12 @@ describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text 
 	cl_text_puts(text, cause->have ? ", its own tasks included" : ", and such a job is there");
 }
 
-static void
-describe_like_kube(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text *text)
-{
-	cl_text_puts(text, "node(s) didn't match pod anti-affinity rules");
-}
-
 const struct cl_rule cl_apart_rule = {
 	.name = "apart",
 	.code = CL_CONSTRAINT,
 	.across_nodes = true,
 	.in_play = in_play,
-	.room = room,
+	.max_tasks = max_tasks,
 	.narrow = narrow,
 	.describe = describe,
-	.describe_like_kube = describe_like_kube,
 };

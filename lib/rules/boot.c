@@ -3,30 +3,30 @@
 #include "rules/rules.h"
 
 static bool
-in_play(const struct cl_ask *ask)
+in_play(const struct cl_query *query)
 {
-	return ask->ledger->census.last_ready != CL_UNSET;
+	return query->ledger->node_summary.last_ready != CL_UNSET;
 }
 
 static bool
-applies(const struct cl_ask *ask)
+applies(const struct cl_query *query)
 {
-	return ask->ledger->census.last_ready > ask->window.span.start;
+	return query->ledger->node_summary.last_ready > query->window.span.start;
 }
 
 static int32_t
-room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
+max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why)
 {
-	cl_time ready = cl_node_at(ask->ledger, node)->ready;
+	cl_time ready = cl_node_at(query->ledger, node)->ready;
 
-	if (ready <= ask->window.span.start)
-		return CL_ANY_ROOM;
-	cl_refuse(why, 0, 0, ready, ask->window.span.start);
+	if (ready <= query->window.span.start)
+		return CL_ANY_TASKS;
+	cl_refuse(why, 0, 0, ready, query->window.span.start);
 	return 0;
 }
 
 static void
-describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text *text)
+describe(const struct cl_query *query, const struct cl_cause *cause, struct cl_text *text)
 {
 	cl_text_puts(text, "the node is not ready until ");
 	cl_text_time(text, (cl_time)cause->need);
@@ -37,6 +37,6 @@ const struct cl_rule cl_boot_rule = {
 	.code = CL_NOT_READY,
 	.in_play = in_play,
 	.applies = applies,
-	.room = room,
+	.max_tasks = max_tasks,
 	.describe = describe,
 };

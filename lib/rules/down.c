@@ -2,27 +2,22 @@
 #include "rules/rules.h"
 
 static bool
-in_play(const struct cl_ask *ask)
+in_play(const struct cl_query *query)
 {
-	return ask->ledger->census.down;
+	return query->ledger->node_summary.down;
 }
 
 static int32_t
-room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
+max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why)
 {
-	return cl_node_is_up(cl_node_at(ask->ledger, node)) ? CL_ANY_ROOM : cl_refused(why, 0, 0);
-}
-
-static void
-describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text *text)
-{
-	cl_text_puts(text, "the node is down");
+	return cl_node_is_up(cl_node_at(query->ledger, node)) ? CL_ANY_TASKS
+	                                                      : cl_refused(why, 0, 0);
 }
 
 const struct cl_rule cl_down_rule = {
 	.name = "down",
 	.code = CL_CONSTRAINT,
 	.in_play = in_play,
-	.room = room,
-	.describe = describe,
+	.max_tasks = max_tasks,
+	.words = "the node is down",
 };

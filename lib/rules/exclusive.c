@@ -2,36 +2,37 @@
 #include "rules/rules.h"
 
 static bool
-applies(const struct cl_ask *ask)
+applies(const struct cl_query *query)
 {
-	const struct cl_terms *terms = ask->job->terms;
+	const struct cl_constraints *constraints = query->job->constraints;
 
 	/* Another member of its gang may take a whole node while this question is open. */
-	return !terms->daemon &&
-	       (terms->exclusive || ask->ledger->exclusive || ask->job->gang != CL_NONE);
+	return !constraints->daemon &&
+	       (constraints->exclusive || query->ledger->exclusive || query->job->gang != CL_NONE);
 }
 
 static int32_t
-room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
+max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why)
 {
-	bool exclusive = ask->job->terms->exclusive;
+	bool exclusive = query->job->constraints->exclusive;
 
-	if (!exclusive && !ask->ledger->exclusive)
-		return CL_ANY_ROOM;
-	CL_EACH_NODE_HOLD (hold, ask->ledger, node) {
-		const struct cl_terms *other = cl_job_at(ask->ledger, hold->job)->terms;
+	if (!exclusive && !query->ledger->exclusive)
+		return CL_ANY_TASKS;
+	CL_EACH_NODE_ALLOC (alloc, query->ledger, node) {
+		const struct cl_constraints *other =
+			cl_job_at(query->ledger, alloc->job)->constraints;
 
-		if (hold->job != ask->id && cl_shuts_out(other, exclusive) &&
-		    cl_hold_meets(hold, ask->window))
+		if (alloc->job != query->id && cl_shuts_out(other, exclusive) &&
+		    cl_alloc_meets(alloc, query->window))
 			return cl_refused(why, 0, 0);
 	}
-	return CL_ANY_ROOM;
+	return CL_ANY_TASKS;
 }
 
 static void
-describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text *text)
+describe(const struct cl_query *query, const struct cl_cause *cause, struct cl_text *text)
 {
-	cl_text_puts(text, ask->job->terms->exclusive
+	cl_text_puts(text, query->job->constraints->exclusive
 	                           ? "it needs the whole node, and another job has part of it"
 	                           : "an exclusive job has the whole node");
 }
@@ -40,6 +41,6 @@ const struct cl_rule cl_exclusive_rule = {
 	.name = "exclusive",
 	.code = CL_CONSTRAINT,
 	.applies = applies,
-	.room = room,
+	.max_tasks = max_tasks,
 	.describe = describe,
 };

@@ -3,40 +3,40 @@
 #include "rules/rules.h"
 
 static bool
-applies(const struct cl_ask *ask)
+applies(const struct cl_query *query)
 {
-	return cl_flavors_of(ask->ledger, ask->id).count > 0;
+	return cl_flavors_of(query->ledger, query->id).count > 0;
 }
 
 static int32_t
-room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
+max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why)
 {
-	cl_flavors flavors = cl_flavors_of(ask->ledger, ask->id);
-	struct cl_subject subject = cl_node_subject(cl_node_at(ask->ledger, node));
+	cl_flavors flavors = cl_flavors_of(query->ledger, query->id);
+	struct cl_subject subject = cl_node_subject(cl_node_at(query->ledger, node));
 
 	CL_EACH (flavor, flavors)
-		if ((!ask->job->flavor || flavor->name == ask->job->flavor) &&
+		if ((!query->job->flavor || flavor->name == query->job->flavor) &&
 		    cl_selects(flavor->nodes, &subject))
-			return CL_ANY_ROOM;
-	cl_refuse(why, 0, ask->job->flavor, want, 0);
+			return CL_ANY_TASKS;
+	cl_refuse(why, 0, query->job->flavor, want, 0);
 	return 0;
 }
 
 static void
-describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text *text)
+describe(const struct cl_query *query, const struct cl_cause *cause, struct cl_text *text)
 {
 	if (cause->subject)
 		cl_text_printf(text, "needs a node of flavor %s", cl_name((cl_sym)cause->subject));
 	else
 		cl_text_printf(text, "needs a node in one of the flavors of tenant %s",
-		               cl_name(ask->job->owner->tenant));
+		               cl_name(query->job->owner->tenant));
 }
 
 const struct cl_rule cl_flavor_rule = {
 	.name = "flavor",
 	.code = CL_CONSTRAINT,
-	.in_play = cl_any_allowance,
+	.in_play = cl_any_quota_or_limit,
 	.applies = applies,
-	.room = room,
+	.max_tasks = max_tasks,
 	.describe = describe,
 };

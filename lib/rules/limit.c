@@ -1,51 +1,51 @@
 /* Limit records, as far as they can be judged without knowing the node. */
-#include "base/map.h"
 #include "ledger/peaks.h"
-#include "rules/allowance.h"
+#include "rules/quota_or_limit.h"
 
 static void
-claim_per_job(struct cl_claim *claim, cl_id id, const struct cl_limit *limit)
+check_per_job(struct cl_quota_check *check, cl_id id, const struct cl_limit *limit)
 {
-	const struct cl_job *job = claim->ask->job;
+	const struct cl_job *job = check->query->job;
 
 	if (job->time_limit > limit->max_time)
-		cl_claim_cap(claim, 0,
+		cl_cap_tasks(check, 0,
 		             (struct cl_cause){ .kind = CL_OVER_MAX_TIME,
 		                                .subject = cl_pair(id, CL_NONE),
 		                                .need = job->time_limit,
 		                                .have = limit->max_time });
 	CL_EACH (most, limit->max_per_job) {
-		struct cl_demand demand = cl_demand_of(job->size, most->resource);
-		cl_sum held = demand.per_task * claim->held.tasks +
-		              demand.per_node * claim->held.nodes +
-		              (claim->held.tasks ? demand.once : 0);
+		struct cl_demand demand = cl_demand_of(job->request, most->resource);
+		cl_sum held = demand.per_task * check->held.tasks +
+		              demand.per_node * check->held.nodes +
+		              (check->held.tasks ? demand.once : 0);
 
 		if (most->value != CL_UNLIMITED)
-			cl_claim_cap(
-				claim, cl_claim_fit(claim, demand, most->value - held),
-				(struct cl_cause){
-					.kind = CL_OVER_MAX_PER_JOB,
-					.subject = cl_pair(id, (cl_id)most->resource),
-					.need = held + cl_claim_cost(claim, demand, claim->want),
-					.have = most->value });
+			cl_cap_tasks(
+				check, cl_tasks_within(check, demand, most->value - held),
+				(struct cl_cause){ .kind = CL_OVER_MAX_PER_JOB,
+			                           .subject = cl_pair(id, (cl_id)most->resource),
+			                           .need = held +
+			                                   cl_added_use(check, demand, check->want),
+			                           .have = most->value });
 	}
 }
 
 /* Without a node, only a job whose single task is too large is refused. */
 static void
-claim_per_node(struct cl_claim *claim, cl_id id, const struct cl_limit *limit)
+check_per_node(struct cl_quota_check *check, cl_id id, const struct cl_limit *limit)
 {
-	int64_t tasks = claim->node == CL_NONE ? 1 : claim->on_node + claim->want;
+	int64_t tasks = check->node == CL_NONE ? 1 : check->on_node + check->want;
 
 	CL_EACH (most, limit->max_per_node) {
-		struct cl_demand demand = cl_demand_of(claim->ask->job->size, most->resource);
-		cl_sum left = most->value - demand.per_node - demand.per_task * claim->on_node;
-		cl_sum room = left < demand.per_task                       ? 0
-		              : claim->node == CL_NONE || !demand.per_task ? CL_ANY_ROOM
-		                                                           : left / demand.per_task;
+		struct cl_demand demand = cl_demand_of(check->query->job->request, most->resource);
+		cl_sum left = most->value - demand.per_node - demand.per_task * check->on_node;
+		cl_sum max_tasks = left < demand.per_task ? 0
+		                   : check->node == CL_NONE || !demand.per_task
+		                           ? CL_ANY_TASKS
+		                           : left / demand.per_task;
 
 		if (most->value != CL_UNLIMITED)
-			cl_claim_cap(claim, (int32_t)CL_MIN(room, CL_ANY_ROOM),
+			cl_cap_tasks(check, (int32_t)CL_MIN(max_tasks, CL_ANY_TASKS),
 			             (struct cl_cause){
 					     .kind = CL_OVER_MAX_PER_NODE,
 					     .subject = cl_pair(id, (cl_id)most->resource),
@@ -56,9 +56,9 @@ claim_per_node(struct cl_claim *claim, cl_id id, const struct cl_limit *limit)
 
 /* It judges what the job asks for, so that the answer does not depend on where that goes. */
 static void
-claim_minimum(struct cl_claim *claim, cl_id id, const struct cl_limit *limit)
+check_minimum(struct cl_quota_check *check, cl_id id, const struct cl_limit *limit)
 {
-	const struct cl_job *job = claim->ask->job;
+	const struct cl_job *job = check->query->job;
 
 	CL_EACH (least, limit->min_per_job) {
 		cl_sum asked = least->resource == CL_NODES
@@ -66,8 +66,8 @@ claim_minimum(struct cl_claim *claim, cl_id id, const struct cl_limit *limit)
 		                       : cl_least_charge(job, least->resource, job->tasks);
 
 		if (asked < least->value)
-			cl_claim_cap(
-				claim, 0,
+			cl_cap_tasks(
+				check, 0,
 				(struct cl_cause){ .kind = CL_UNDER_MIN_PER_JOB,
 			                           .subject = cl_pair(id, (cl_id)least->resource),
 			                           .need = least->value,
@@ -75,39 +75,42 @@ claim_minimum(struct cl_claim *claim, cl_id id, const struct cl_limit *limit)
 	}
 }
 
-/* The nodes that a job may still add: those that the bucket already uses cost nothing. */
+/* The nodes that a job may still add: those that the limit usage already uses cost nothing. */
 static cl_sum
-nodes_left(const struct cl_claim *claim, cl_id bucket, cl_sum most, cl_sum used)
+nodes_left(const struct cl_quota_check *check, cl_id limit_usage, cl_sum most, cl_sum used)
 {
-	if (claim->node != CL_NONE)
-		return cl_bucket_uses_node(claim->ask->ledger, bucket, claim->node) ? CL_PLENTY
-		                                                                    : most - used;
-	if (claim->ask->job->terms->exclusive)
+	if (check->node != CL_NONE)
+		return cl_limit_usage_uses_node(check->query->ledger, limit_usage, check->node)
+		               ? CL_PLENTY
+		               : most - used;
+	if (check->query->job->constraints->exclusive)
 		return most - used;
-	return CL_MAX(most, used) - claim->held.nodes * CL_UNIT;
+	return CL_MAX(most, used) - check->held.nodes * CL_UNIT;
 }
 
 static void
-claim_totals(struct cl_claim *claim, cl_id id, const struct cl_limit *limit)
+check_totals(struct cl_quota_check *check, cl_id id, const struct cl_limit *limit)
 {
-	const struct cl_bucket *bucket = cl_bucket_at(claim->ask->ledger, id);
+	const struct cl_limit_usage *limit_usage = cl_limit_usage_at(check->query->ledger, id);
 
-	if (!claim->held.tasks && bucket->running >= limit->max_running)
-		cl_claim_cap(claim, 0,
-		             (struct cl_cause){ .kind = CL_OVER_MAX_RUNNING,
-		                                .subject = cl_pair(bucket->limit, CL_NONE),
-		                                .need = 1,
-		                                .have = limit->max_running - bucket->running });
+	if (!check->held.tasks && limit_usage->running >= limit->max_running)
+		cl_cap_tasks(
+			check, 0,
+			(struct cl_cause){ .kind = CL_OVER_MAX_RUNNING,
+		                           .subject = cl_pair(limit_usage->limit, CL_NONE),
+		                           .need = 1,
+		                           .have = limit->max_running - limit_usage->running });
 	for (size_t i = 0; i < limit->max.count; i++) {
 		struct cl_amount most = limit->max.at[i];
 		cl_sum left = most.resource == CL_NODES
-		                      ? nodes_left(claim, id, most.value, bucket->used[i])
-		                      : most.value - bucket->used[i];
+		                      ? nodes_left(check, id, most.value, limit_usage->used[i])
+		                      : most.value - limit_usage->used[i];
 
 		if (most.value != CL_UNLIMITED)
-			cl_claim_spend(claim, cl_demand_of(claim->ask->job->size, most.resource),
-			               left, CL_OVER_MAX,
-			               cl_pair(bucket->limit, (cl_id)most.resource));
+			cl_cap_by_amount(check,
+			                 cl_demand_of(check->query->job->request, most.resource),
+			                 left, CL_OVER_MAX,
+			                 cl_pair(limit_usage->limit, (cl_id)most.resource));
 	}
 }
 
@@ -123,83 +126,85 @@ in_hours(cl_sum amount, cl_time length)
 }
 
 static void
-claim_hours(struct cl_claim *claim, const struct cl_bucket *bucket, cl_time instant)
+check_hours(struct cl_quota_check *check, const struct cl_limit_usage *limit_usage, cl_time instant)
 {
-	const struct cl_limit *limit = cl_limit_at(claim->ask->ledger, bucket->limit);
-	cl_time end = cl_after(claim->ask->window.span.start, claim->ask->job->time_limit);
+	const struct cl_limit *limit = cl_limit_at(check->query->ledger, limit_usage->limit);
+	cl_time end = cl_after(check->query->window.span.start, check->query->job->time_limit);
 	cl_time length = end == CL_FOREVER ? end : end - instant;
 
 	for (size_t i = 0; i < limit->max_hours.count && length > 0; i++) {
 		struct cl_amount most = limit->max_hours.at[i];
-		struct cl_demand demand = cl_demand_of(claim->ask->job->size, most.resource);
+		struct cl_demand demand = cl_demand_of(check->query->job->request, most.resource);
 		cl_sum left = CL_MAX(0, (cl_sum)most.value * CL_HOUR -
-		                                cl_hours_left(&bucket->hours[i], instant));
+		                                cl_hours_left(&limit_usage->hours[i], instant));
 
 		if (most.value != CL_UNLIMITED)
-			cl_claim_cap(
-				claim,
-				cl_claim_fit(claim, demand, end == CL_FOREVER ? 0 : left / length),
-				(struct cl_cause){
-					.kind = CL_OVER_MAX_HOURS,
-					.subject = cl_pair(bucket->limit, (cl_id)most.resource),
-					.need = in_hours(cl_claim_cost(claim, demand, claim->want),
-			                                 length),
-					.have = left / CL_HOUR });
+			cl_cap_tasks(check,
+			             cl_tasks_within(check, demand,
+			                             end == CL_FOREVER ? 0 : left / length),
+			             (struct cl_cause){ .kind = CL_OVER_MAX_HOURS,
+			                                .subject = cl_pair(limit_usage->limit,
+			                                                   (cl_id)most.resource),
+			                                .need = in_hours(cl_added_use(check, demand,
+			                                                              check->want),
+			                                                 length),
+			                                .have = left / CL_HOUR });
 	}
 }
 
 int32_t
-cl_bucket_room(const struct cl_ask *ask, cl_id id, cl_id node, int32_t want, cl_causes *why)
+cl_limit_max_tasks(const struct cl_query *query, cl_id id, cl_id node, int32_t want, cl_causes *why)
 {
-	const struct cl_bucket *bucket = cl_bucket_at(ask->ledger, id);
-	const struct cl_limit *limit = cl_limit_at(ask->ledger, bucket->limit);
-	struct cl_claim claim = cl_claim_open(ask, id, node, want, why);
+	const struct cl_limit_usage *limit_usage = cl_limit_usage_at(query->ledger, id);
+	const struct cl_limit *limit = cl_limit_at(query->ledger, limit_usage->limit);
+	struct cl_quota_check check = cl_quota_check_open(query, id, node, want, why);
 
-	claim_per_job(&claim, bucket->limit, limit);
-	claim_per_node(&claim, bucket->limit, limit);
-	claim_minimum(&claim, bucket->limit, limit);
+	check_per_job(&check, limit_usage->limit, limit);
+	check_per_node(&check, limit_usage->limit, limit);
+	check_minimum(&check, limit_usage->limit, limit);
 	if (limit->max_running == CL_UNLIMITED && !limit->max.count && !limit->max_hours.count)
-		return claim.room;
-	for (struct cl_peaks peaks = cl_bucket_peaks(ask->ledger, id, ask->window);
+		return check.max_tasks;
+	for (struct cl_peaks peaks = cl_limit_usage_peaks(query->ledger, id, query->window);
 	     cl_next_peak(&peaks);) {
-		claim_totals(&claim, id, limit);
-		claim_hours(&claim, bucket, peaks.instant);
+		check_totals(&check, id, limit);
+		check_hours(&check, limit_usage, peaks.instant);
 	}
-	return claim.room;
+	return check.max_tasks;
 }
 
 static bool
-applies(const struct cl_ask *ask)
+applies(const struct cl_query *query)
 {
-	return ask->ledger->model->limits.count && cl_buckets_of(ask->ledger, ask->id).count;
+	return query->ledger->model->limits.count &&
+	       cl_limit_usages_of(query->ledger, query->id).count;
 }
 
-/* Whether the bucket binds the job on every node that it may use. */
+/* Whether the limit usage binds the job on every node that it may use. */
 static bool
-is_inescapable(const struct cl_ask *ask, cl_id id)
+is_inescapable(const struct cl_query *query, cl_id id)
 {
-	const struct cl_bucket *bucket = cl_bucket_at(ask->ledger, id);
+	const struct cl_limit_usage *limit_usage = cl_limit_usage_at(query->ledger, id);
 
-	return cl_bucket_binds(ask->ledger, id, ask->id) &&
-	       (cl_bucket_confines(ask->ledger, bucket, ask->id) ||
-	        cl_bucket_covers(ask->ledger, bucket, ask->allowed));
+	return cl_limit_usage_binds(query->ledger, id, query->id) &&
+	       (cl_limit_usage_confines(query->ledger, limit_usage, query->id) ||
+	        cl_limit_usage_covers(query->ledger, limit_usage, query->allowed));
 }
 
 static int32_t
-room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
+max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why)
 {
-	const struct cl_turned_away *refusal = cl_turned_away(ask->ledger, ask->id);
-	cl_ids buckets = cl_buckets_of(ask->ledger, ask->id);
-	int32_t least = refusal ? 0 : CL_ANY_ROOM;
+	const struct cl_submit_refusal *refusal = cl_submit_refusal(query->ledger, query->id);
+	cl_ids limit_usages = cl_limit_usages_of(query->ledger, query->id);
+	int32_t least = refusal ? 0 : CL_ANY_TASKS;
 
 	if (refusal)
 		cl_refuse(why,
 		          refusal->resource == CL_NONE ? CL_OVER_MAX_SUBMITTED
 		                                       : CL_OVER_MAX_REQUESTED,
 		          cl_pair(refusal->limit, refusal->resource), refusal->need, refusal->have);
-	CL_EACH (bucket, buckets)
-		if ((least || why) && is_inescapable(ask, *bucket)) {
-			int32_t here = cl_bucket_room(ask, *bucket, node, want, why);
+	CL_EACH (limit_usage, limit_usages)
+		if ((least || why) && is_inescapable(query, *limit_usage)) {
+			int32_t here = cl_limit_max_tasks(query, *limit_usage, node, want, why);
 
 			least = CL_MIN(least, here);
 		}
@@ -209,8 +214,8 @@ room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
 const struct cl_rule cl_limit_rule = {
 	.name = "limit",
 	.code = CL_LIMIT,
-	.in_play = cl_any_allowance,
+	.in_play = cl_any_quota_or_limit,
 	.applies = applies,
-	.room = room,
-	.describe = cl_describe_allowance,
+	.max_tasks = max_tasks,
+	.describe = cl_describe_shortfall,
 };

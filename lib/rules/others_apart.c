@@ -1,5 +1,5 @@
 /* A job keeps out of the domains of the jobs that must be apart from it. */
-#include "rules/spread.h"
+#include "rules/rules.h"
 
 static bool
 forbids(const struct cl_carried *carried)
@@ -8,61 +8,47 @@ forbids(const struct cl_carried *carried)
 }
 
 static bool
-applies(const struct cl_ask *ask)
+applies(const struct cl_query *query)
 {
 	/* Another member of its gang may bring such a term while this question is open. */
-	if (ask->job->gang != CL_NONE || !ask->ledger->tallies->carrying)
-		return ask->job->gang != CL_NONE;
-	cl_carried_terms aimed = cl_terms_aimed_at(ask->ledger, ask->id);
+	if (query->job->gang != CL_NONE || !query->ledger->counters->carrying)
+		return query->job->gang != CL_NONE;
+	cl_carried_terms aimed = cl_terms_aimed_at(query->ledger, query->id);
 
-	CL_EACH (carried, aimed)
-		if (forbids(carried))
-			return true;
-	return false;
+	return CL_ANY(carried, aimed, forbids(carried));
 }
 
 static int32_t
-room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
+max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why)
 {
-	cl_carried_terms aimed = cl_terms_aimed_at(ask->ledger, ask->id);
+	cl_carried_terms aimed = cl_terms_aimed_at(query->ledger, query->id);
 
 	CL_EACH (carried, aimed)
 		if (forbids(carried) &&
-		    cl_tally_at(cl_tally_carriers(ask->ledger, carried, ask->window), node))
+		    cl_domain_count_at(
+			    cl_domain_counts_carriers(query->ledger, carried, query->window), node))
 			return cl_refused(why, 0, 0);
-	return CL_ANY_ROOM;
+	return CL_ANY_TASKS;
 }
 
 static void
-narrow(const struct cl_ask *ask, uint64_t *nodes)
+narrow(const struct cl_query *query, uint64_t *nodes)
 {
-	cl_carried_terms aimed = cl_terms_aimed_at(ask->ledger, ask->id);
+	cl_carried_terms aimed = cl_terms_aimed_at(query->ledger, query->id);
 
 	CL_EACH (carried, aimed)
 		if (forbids(carried))
-			cl_tally_remove_occupied(
-				ask->ledger, cl_tally_carriers(ask->ledger, carried, ask->window),
+			cl_domain_counts_remove_occupied(
+				query->ledger,
+				cl_domain_counts_carriers(query->ledger, carried, query->window),
 				nodes);
-}
-
-static void
-describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text *text)
-{
-	cl_text_puts(text, "a job there must be apart from it");
-}
-
-static void
-describe_like_kube(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text *text)
-{
-	cl_text_puts(text, "node(s) didn't satisfy existing pods anti-affinity rules");
 }
 
 const struct cl_rule cl_others_apart_rule = {
 	.name = "others_apart",
 	.code = CL_CONSTRAINT,
 	.applies = applies,
-	.room = room,
+	.max_tasks = max_tasks,
 	.narrow = narrow,
-	.describe = describe,
-	.describe_like_kube = describe_like_kube,
+	.words = "a job there must be apart from it",
 };

@@ -1,112 +1,112 @@
 /* A tenant uses no more than its quota and what it can borrow. */
 #include "ledger/peaks.h"
-#include "rules/allowance.h"
+#include "rules/quota_or_limit.h"
 
 static void
-claim_pool(struct cl_claim *claim, cl_id pool)
+check_quota_node(struct cl_quota_check *check, cl_id quota_node)
 {
-	const cl_ledger *ledger = claim->ask->ledger;
-	struct cl_demand demand =
-		cl_demand_of(claim->ask->job->size, cl_pool_at(ledger, pool)->resource);
+	const cl_ledger *ledger = check->query->ledger;
+	struct cl_demand demand = cl_demand_of(check->query->job->request,
+	                                       cl_quota_node_at(ledger, quota_node)->resource);
 	cl_id binding;
-	cl_sum left;
 
 	if (!demand.per_task && !demand.per_node && !demand.once)
 		return;
-	left = cl_pool_available(ledger, pool, CL_AS_HELD, &binding);
+	cl_sum left = cl_quota_node_available(ledger, quota_node, CL_AS_HELD, &binding);
 	if (left < CL_PLENTY)
-		cl_claim_spend(claim, demand, left,
-		               cl_pool_at(ledger, binding)->parent == CL_NONE ? CL_OVER_QUOTA
-		                                                              : CL_OVER_BORROW,
-		               binding);
+		cl_cap_by_amount(check, demand, left,
+		                 cl_quota_node_at(ledger, binding)->parent == CL_NONE
+		                         ? CL_OVER_QUOTA
+		                         : CL_OVER_BORROW,
+		                 binding);
 }
 
 static int32_t
-room_in_flavor(struct cl_claim claim, cl_sym flavor)
+max_tasks_in_flavor(struct cl_quota_check check, cl_sym flavor)
 {
-	cl_ledger *ledger = claim.ask->ledger;
-	cl_id tenant = cl_tenant_of(ledger, claim.ask->id);
-	cl_ids pools = cl_pools_of(ledger, tenant);
+	cl_ledger *ledger = check.query->ledger;
+	cl_id tenant = cl_tenant_of(ledger, check.query->id);
+	cl_ids quota_nodes = cl_quota_nodes_of(ledger, tenant);
 
-	if (!pools.count)
-		return CL_ANY_ROOM;
-	for (struct cl_peaks peaks = cl_tenant_peaks(ledger, tenant, claim.ask->window);
+	if (!quota_nodes.count)
+		return CL_ANY_TASKS;
+	for (struct cl_peaks peaks = cl_tenant_peaks(ledger, tenant, check.query->window);
 	     cl_next_peak(&peaks);)
-		CL_EACH (pool, pools)
-			if (!cl_pool_at(ledger, *pool)->flavor ||
-			    cl_pool_at(ledger, *pool)->flavor == flavor)
-				claim_pool(&claim, *pool);
-	return claim.room;
+		CL_EACH (quota_node, quota_nodes)
+			if (!cl_quota_node_at(ledger, *quota_node)->flavor ||
+			    cl_quota_node_at(ledger, *quota_node)->flavor == flavor)
+				check_quota_node(&check, *quota_node);
+	return check.max_tasks;
 }
 
 /* In the job's own flavor if it has one, and otherwise in the roomiest. */
 static int32_t
-room_in_flavors(struct cl_claim claim)
+max_tasks_in_flavors(struct cl_quota_check check)
 {
-	cl_flavors flavors = cl_flavors_of(claim.ask->ledger, claim.ask->id);
-	cl_sym chosen = cl_charged_flavor(claim.ask->ledger, claim.ask->id);
-	int32_t room = -1;
+	cl_flavors flavors = cl_flavors_of(check.query->ledger, check.query->id);
+	cl_sym chosen = cl_charged_flavor(check.query->ledger, check.query->id);
+	int32_t max_tasks = -1;
 
 	if (!flavors.count)
-		return room_in_flavor(claim, chosen);
+		return max_tasks_in_flavor(check, chosen);
 	CL_EACH (flavor, flavors)
 		if (!chosen || flavor->name == chosen) {
-			int32_t here = room_in_flavor(claim, flavor->name);
+			int32_t here = max_tasks_in_flavor(check, flavor->name);
 
-			room = CL_MAX(room, here);
+			max_tasks = CL_MAX(max_tasks, here);
 		}
-	if (room < 0)
-		cl_refuse(claim.why, CL_NO_SUCH_FLAVOR, chosen, 1, 0);
-	return CL_MAX(room, 0);
+	if (max_tasks < 0)
+		cl_refuse(check.why, CL_NO_SUCH_FLAVOR, chosen, 1, 0);
+	return CL_MAX(max_tasks, 0);
 }
 
 /* The tasks that its admission has paid for, and that it has not yet placed. */
 static int32_t
-granted(const struct cl_claim *claim)
+granted(const struct cl_quota_check *check)
 {
-	const struct cl_job *job = claim->ask->job;
+	const struct cl_job *job = check->query->job;
 	int32_t tasks = cl_admitted_tasks(job);
 
 	if (job->state != CL_ADMITTED)
 		return 0;
-	if (claim->node != CL_NONE && !claim->on_node &&
-	    claim->held.nodes >= cl_fewest_nodes(job, tasks))
+	if (check->node != CL_NONE && !check->on_node &&
+	    check->held.nodes >= cl_fewest_nodes(job, tasks))
 		return 0;
-	return (int32_t)CL_MAX(0, tasks - claim->held.tasks);
+	return (int32_t)CL_MAX(0, tasks - check->held.tasks);
 }
 
 int32_t
-cl_quota_room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
+cl_quota_max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why)
 {
-	struct cl_claim claim = cl_claim_open(ask, CL_NONE, node, want, why);
-	int32_t room = room_in_flavors(claim), sure = granted(&claim);
+	struct cl_quota_check check = cl_quota_check_open(query, CL_NONE, node, want, why);
+	int32_t max_tasks = max_tasks_in_flavors(check), sure = granted(&check);
 
-	room = CL_MAX(room, sure);
-	if (why && room >= want)
-		why->count = claim.first_cause;
-	return room;
+	max_tasks = CL_MAX(max_tasks, sure);
+	if (why && max_tasks >= want)
+		why->count = check.first_cause;
+	return max_tasks;
 }
 
 static bool
-applies(const struct cl_ask *ask)
+applies(const struct cl_query *query)
 {
-	return (cl_has_quotas(ask->ledger) &&
-	        cl_pools_of(ask->ledger, cl_tenant_of(ask->ledger, ask->id)).count) ||
-	       (ask->job->flavor && cl_flavors_of(ask->ledger, ask->id).count);
+	return (cl_has_quotas(query->ledger) &&
+	        cl_quota_nodes_of(query->ledger, cl_tenant_of(query->ledger, query->id)).count) ||
+	       (query->job->flavor && cl_flavors_of(query->ledger, query->id).count);
 }
 
 const struct cl_rule cl_quota_rule = {
 	.name = "quota",
 	.code = CL_QUOTA,
-	.in_play = cl_any_allowance,
+	.in_play = cl_any_quota_or_limit,
 	.applies = applies,
-	.room = cl_quota_room,
-	.describe = cl_describe_allowance,
+	.max_tasks = cl_quota_max_tasks,
+	.describe = cl_describe_shortfall,
 };
 
 bool
-cl_any_allowance(const struct cl_ask *ask)
+cl_any_quota_or_limit(const struct cl_query *query)
 {
-	return ask->ledger->model->limits.count || cl_has_quotas(ask->ledger) ||
-	       cl_has_flavors(ask->ledger);
+	return query->ledger->model->limits.count || cl_has_quotas(query->ledger) ||
+	       cl_has_flavors(query->ledger);
 }

@@ -1,12 +1,10 @@
 /* Requests must fit in what is free, in every resource and for the whole of the window. */
 #include "rules/resources.h"
 
-#include "ledger/timeline.h"
-
 int32_t
-cl_window_room(cl_ledger *ledger, cl_needs needs, cl_id node, struct cl_window window)
+cl_window_max_tasks(cl_ledger *ledger, cl_needs needs, cl_id node, struct cl_window window)
 {
-	int32_t least = CL_ANY_ROOM;
+	int32_t least = CL_ANY_TASKS;
 
 	for (size_t i = 0; i < needs.count && least; i++) {
 		int32_t tasks = cl_tasks_in(
@@ -18,45 +16,46 @@ cl_window_room(cl_ledger *ledger, cl_needs needs, cl_id node, struct cl_window w
 }
 
 static void
-refuse(const struct cl_ask *ask, cl_id node, const struct cl_need *need, int32_t want,
+refuse(const struct cl_query *query, cl_id node, const struct cl_need *need, int32_t want,
        cl_causes *why)
 {
-	const cl_qty *free_now = ask->ledger->columns.at[need->resource].free;
+	const cl_qty *free_now = query->ledger->columns.at[need->resource].free;
 	cl_sum amount = (cl_sum)need->per_task * want + need->per_node;
 	cl_qty now = free_now ? free_now[node] : 0;
 
-	if (!ask->window.planned && now < amount)
+	if (!query->window.planned && now < amount)
 		cl_refuse(why, CL_TOO_LITTLE_FREE, need->resource, amount, now);
 	else
-		cl_refuse(why, ask->window.planned ? CL_TOO_LITTLE_FREE : CL_PLANNED_FOR_OTHERS,
+		cl_refuse(why, query->window.planned ? CL_TOO_LITTLE_FREE : CL_PLANNED_FOR_OTHERS,
 		          need->resource, amount,
-		          cl_least_free(ask->ledger, node, need->resource, ask->window));
+		          cl_least_free(query->ledger, node, need->resource, query->window));
 }
 
 static int32_t
-room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
+max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why)
 {
-	int32_t least = CL_ANY_ROOM;
+	int32_t least = CL_ANY_TASKS;
 
-	for (size_t i = 0; i < ask->needs.count && (least || why); i++) {
-		struct cl_need need = ask->needs.at[i];
+	for (size_t i = 0; i < query->needs.count && (least || why); i++) {
+		struct cl_need need = query->needs.at[i];
 
-		if (need.per_node && cl_hold_on(ask->ledger, ask->id, node, ask->window.planned))
+		if (need.per_node &&
+		    cl_alloc_on(query->ledger, query->id, node, query->window.planned))
 			need.per_node = 0;
 		if (!need.per_node && !need.per_task)
 			continue;
 		int32_t tasks = cl_tasks_in(
-			cl_least_free(ask->ledger, node, need.resource, ask->window), &need);
+			cl_least_free(query->ledger, node, need.resource, query->window), &need);
 
 		if (why && tasks < want)
-			refuse(ask, node, &need, want, why);
+			refuse(query, node, &need, want, why);
 		least = CL_MIN(least, tasks);
 	}
 	return least;
 }
 
 static void
-describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text *text)
+describe(const struct cl_query *query, const struct cl_cause *cause, struct cl_text *text)
 {
 	if (cause->subject == CL_PODS && cause->kind == CL_TOO_LITTLE_FREE && cause->have <= 0) {
 		cl_text_puts(text, "the node has all the pods that it may");
@@ -76,19 +75,9 @@ describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text 
 	                           : " stays free of plans for as long as it may run");
 }
 
-static void
-describe_like_kube(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text *text)
-{
-	if (cause->subject == CL_PODS)
-		cl_text_puts(text, "Too many pods");
-	else
-		cl_text_printf(text, "Insufficient %s", cl_resource_name(cause->subject));
-}
-
 const struct cl_rule cl_resources_rule = {
 	.name = "resources",
 	.code = CL_CAPACITY,
-	.room = room,
+	.max_tasks = max_tasks,
 	.describe = describe,
-	.describe_like_kube = describe_like_kube,
 };

@@ -1,6 +1,5 @@
 /* What the resource rule shares with the searches that run ahead of it. */
-#ifndef CL_RULES_RESOURCES_H
-#define CL_RULES_RESOURCES_H
+#pragma once
 
 #include "rules/rules.h"
 
@@ -14,30 +13,28 @@ cl_tasks_in(cl_qty amount, const struct cl_need *need)
 	if (amount < need->per_node || amount - need->per_node < need->per_task)
 		return 0;
 	if (!need->per_task)
-		return CL_ANY_ROOM;
-	return (int32_t)CL_MIN((amount - need->per_node) / need->per_task, CL_ANY_ROOM);
+		return CL_ANY_TASKS;
+	return (int32_t)CL_MIN((amount - need->per_node) / need->per_task, CL_ANY_TASKS);
 }
 
 /* Tasks that fit in what is free on a node now, whatever is planned, or that would if it were
  * empty. */
 static inline int32_t
-cl_column_room(const cl_ledger *ledger, cl_needs needs, cl_id node, bool empty)
+cl_column_max_tasks(const cl_ledger *ledger, cl_needs needs, cl_id node, bool empty)
 {
-	int32_t room = CL_ANY_ROOM;
+	int32_t max_tasks = CL_ANY_TASKS;
 
-	for (size_t i = 0; i < needs.count && room; i++) {
+	for (size_t i = 0; i < needs.count && max_tasks; i++) {
 		const struct cl_column *column = &ledger->columns.at[needs.at[i].resource];
 		int32_t tasks =
 			column->free ? cl_tasks_in((empty ? column->capacity : column->free)[node],
 		                                   &needs.at[i])
 				     : 0;
 
-		room = CL_MIN(room, tasks);
+		max_tasks = CL_MIN(max_tasks, tasks);
 	}
-	return room;
+	return max_tasks;
 }
 
 /* Tasks that fit in what stays free on a node throughout the window. */
-int32_t cl_window_room(cl_ledger *, cl_needs, cl_id node, struct cl_window);
-
-#endif
+int32_t cl_window_max_tasks(cl_ledger *, cl_needs, cl_id node, struct cl_window);

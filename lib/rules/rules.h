@@ -2,15 +2,12 @@
  * The one rule check. Every stage that places, admits or verifies a job asks here.
  * A rule is one file in this folder and one row of table.h.
  */
-#ifndef CL_RULES_RULES_H
-#define CL_RULES_RULES_H
+#pragma once
 
-#include "base/map.h"
-#include "ledger/ledger.h"
-#include "ledger/nodes.h"
+#include "ledger/domain_counts.h"
 #include "rules/table.h"
 
-#define CL_ANY_ROOM INT32_MAX
+#define CL_ANY_TASKS INT32_MAX
 
 #define CL_RULE_ID(ID, name) CL_RULE_##ID,
 enum cl_rule_id { CL_RULE_TABLE(CL_RULE_ID) CL_RULE_COUNT };
@@ -30,8 +27,9 @@ _Static_assert(CL_RULE_COUNT < 32, "a bit for each rule");
 	     id##_left && (id = (cl_rule_set)__builtin_ctz(id##_left), 1);                         \
 	     id##_left &= id##_left - 1)
 
-/* A question about one job. Its answers follow the ledger as holds come and go, within an epoch. */
-struct cl_ask {
+/* A question about one job. Its answers follow the ledger as allocations come and go, within an
+ * epoch. */
+struct cl_query {
 	cl_ledger *ledger;
 	cl_id id;
 	const struct cl_job *job;
@@ -57,24 +55,24 @@ struct cl_rule {
 	bool across_nodes; /* a task on one node can change its answer on another */
 	/*
 	 * Whether it could ever refuse this job, in two optional parts. in_play is asked once an
-	 * epoch for each set of terms, and may look only at those and at the records other than
-	 * jobs. applies is asked every time, so it must be cheap.
+	 * epoch for each set of constraints, and may look only at those and at the records other
+	 * than jobs. applies is asked every time, so it must be cheap.
 	 */
-	bool (*in_play)(const struct cl_ask *);
-	bool (*applies)(const struct cl_ask *);
+	bool (*in_play)(const struct cl_query *);
+	bool (*applies)(const struct cl_query *);
 	/*
 	 * How many more tasks it allows; node is CL_NONE for a job rule. If why is not NULL and
 	 * that is fewer than want, it appends each cause, and the caller fills in their rule.
 	 */
-	int32_t (*room)(const struct cl_ask *, cl_id node, int32_t want, cl_causes *why);
-	/* Optional: clears the nodes where room would be 0, faster than asking each. */
-	void (*narrow)(const struct cl_ask *, uint64_t *nodes);
+	int32_t (*max_tasks)(const struct cl_query *, cl_id node, int32_t want, cl_causes *why);
+	/* Optional: clears the nodes that take no task, faster than asking each. */
+	void (*narrow)(const struct cl_query *, uint64_t *nodes);
 	/* The cause in words, without a subject: "needs 4 cpu, and at most 2 is free". */
-	void (*describe)(const struct cl_ask *, const struct cl_cause *, struct cl_text *);
-	/* Optional: kube-scheduler's words for it. */
-	void (*describe_like_kube)(const struct cl_ask *, const struct cl_cause *,
-	                           struct cl_text *);
+	void (*describe)(const struct cl_query *, const struct cl_cause *, struct cl_text *);
+	const char *words; /* in place of describe, if they never vary */
 };
+
+void cl_describe_cause(const struct cl_query *, const struct cl_cause *, struct cl_text *);
 
 extern const struct cl_rule *const cl_rules[CL_RULE_COUNT];
 
@@ -95,15 +93,14 @@ cl_window_at(const cl_ledger *ledger, cl_id job, cl_time start)
 	return (struct cl_window){ cl_span_of(start, cl_job_at(ledger, job)->time_limit), true };
 }
 
-/* Rules count the job's own holds like any others: release its admission and plan first. */
-void cl_ask_open(struct cl_ask *, cl_ledger *, cl_id job, struct cl_window, cl_rule_set waived);
-/* How many more tasks the job rules allow. why, if not NULL, gets the causes if that is under want.
- */
-int32_t cl_job_room(const struct cl_ask *, int32_t want, cl_causes *why);
+/* Rules count the job's own allocations like any others: release its admission and plan first. */
+void cl_query_open(struct cl_query *, cl_ledger *, cl_id job, struct cl_window, cl_rule_set waived);
+/* How many more tasks the job rules allow. why, unless NULL, gets the causes if under want. */
+int32_t cl_job_max_tasks(const struct cl_query *, int32_t want, cl_causes *why);
 /* Likewise the static and node rules on one node. */
-int32_t cl_node_room(const struct cl_ask *, cl_id node, int32_t want, cl_causes *why);
+int32_t cl_node_max_tasks(const struct cl_query *, cl_id node, int32_t want, cl_causes *why);
 /* Whether tasks must be placed one at a time, because each changes where the next may go. */
-bool cl_ask_is_stepwise(const struct cl_ask *);
+bool cl_query_is_stepwise(const struct cl_query *);
 
 static inline void
 cl_refuse(cl_causes *why, int kind, uint64_t subject, cl_sum need, cl_sum have)
@@ -114,7 +111,7 @@ cl_refuse(cl_causes *why, int kind, uint64_t subject, cl_sum need, cl_sum have)
 				.kind = kind, .subject = subject, .need = need, .have = have });
 }
 
-/* Refuses with no amounts, and returns the room that leaves. */
+/* Refuses with no amounts, and returns 0 tasks. */
 static inline int32_t
 cl_refused(cl_causes *why, int kind, uint64_t subject)
 {
@@ -123,13 +120,13 @@ cl_refused(cl_causes *why, int kind, uint64_t subject)
 }
 
 /* Clears the nodes on which any of these rules allows no task. */
-void cl_narrow(const struct cl_ask *, cl_rule_set, uint64_t *nodes);
+void cl_narrow(const struct cl_query *, cl_rule_set, uint64_t *nodes);
 /* A narrow for a static rule whose answer depends only on the shared list at key. */
-void cl_keep_passing(const struct cl_ask *, const struct cl_rule *, enum cl_set_topic,
+void cl_keep_passing(const struct cl_query *, const struct cl_rule *, enum cl_set_topic,
                      const void *key, uint64_t *nodes);
 bool cl_dependency_is_met(const cl_ledger *, const struct cl_dependency *);
 /* Whether there is any limit, quota or flavor: an in_play for their rules. */
-bool cl_any_allowance(const struct cl_ask *);
+bool cl_any_quota_or_limit(const struct cl_query *);
 /* Whether it is submitted, not held, and waits for no other job. */
 bool cl_is_eligible(cl_ledger *, cl_id job);
 
@@ -137,23 +134,38 @@ bool cl_is_eligible(cl_ledger *, cl_id job);
 static inline cl_time
 cl_first_start(const struct cl_job *job)
 {
-	return CL_MAX(job->submit, job->rare->not_before);
+	return CL_MAX(job->submit, job->extra->not_before);
 }
 
 static inline bool
 cl_any_required(cl_affinities terms)
 {
-	CL_EACH (term, terms)
-		if (!term->weight)
-			return true;
-	return false;
+	return CL_ANY(term, terms, !term->weight);
 }
 
-/* Whether a job with these terms keeps another, which may be exclusive, off its node. */
+/* Whether a job with these constraints keeps another, which may be exclusive, off its node. */
 static inline bool
-cl_shuts_out(const struct cl_terms *terms, bool exclusive)
+cl_shuts_out(const struct cl_constraints *constraints, bool exclusive)
 {
-	return !terms->daemon && (exclusive || terms->exclusive);
+	return !constraints->daemon && (exclusive || constraints->exclusive);
 }
 
-#endif
+/* Whether an anti-affinity of either job, or the first one's spread, counts the other. */
+bool cl_bears_on(const cl_ledger *, cl_id job, cl_id other);
+/* Whether the change may alter what the node rules say on a node other than its own. */
+bool cl_bears_across_nodes(const struct cl_query *, const struct cl_alloc_change *);
+/* Whether the node rules may tell the job from the others of its owner and shape. */
+bool cl_is_singled_out(const struct cl_query *);
+
+/* What hard spread shares with the score for soft spread. */
+
+/* The kinds of its causes. */
+enum { CL_SPREAD_SKEWED, CL_SPREAD_NO_LABEL };
+
+/* The tasks that one of the job's spread terms counts, on the nodes that it counts. */
+const struct cl_domain_counts *cl_spread_domain_counts(const struct cl_query *,
+                                                       const struct cl_spread *);
+/* Clears the nodes that lack the label of any soft term, or of any hard one. */
+void cl_spread_keep_labelled(const struct cl_query *, bool soft, uint64_t *nodes);
+/* Adds " by zone" or " by node". */
+void cl_text_by(struct cl_text *, cl_sym key);

@@ -1,20 +1,19 @@
 /* What the causes of the limit and quota rules mean. */
 #include "base/clock.h"
-#include "rules/allowance.h"
+#include "rules/quota_or_limit.h"
 
 struct cl_shortfall
 cl_shortfall_of(const cl_ledger *ledger, const struct cl_cause *cause)
 {
-	const struct cl_pool *pool;
-
 	if (cause->kind < CL_OVER_QUOTA)
 		return (struct cl_shortfall){ .limit = (cl_id)(cause->subject >> 32),
 			                      .tenant = CL_NONE,
 			                      .resource = (cl_id)cause->subject };
 	if (cause->kind == CL_NO_SUCH_FLAVOR)
 		return (struct cl_shortfall){ CL_NONE, CL_NONE, (cl_sym)cause->subject, CL_NONE };
-	pool = cl_pool_at(ledger, (cl_id)cause->subject);
-	return (struct cl_shortfall){ CL_NONE, pool->tenant, pool->flavor, (cl_id)pool->resource };
+	const struct cl_quota_node *quota_node = cl_quota_node_at(ledger, (cl_id)cause->subject);
+	return (struct cl_shortfall){ CL_NONE, quota_node->tenant, quota_node->flavor,
+		                      (cl_id)quota_node->resource };
 }
 
 /* The amount that the limit's record gives, in the units of the cause. */
@@ -40,20 +39,31 @@ ceiling_of(const struct cl_limit *limit, const struct cl_cause *cause)
 }
 
 bool
-cl_cause_is_lasting(const struct cl_ask *ask, const struct cl_cause *cause)
+cl_cause_is_lasting(const struct cl_query *query, const struct cl_cause *cause)
 {
-	struct cl_shortfall about = cl_shortfall_of(ask->ledger, cause);
-	cl_ids pools = cl_pools_of(ask->ledger, cl_tenant_of(ask->ledger, ask->id));
+	struct cl_shortfall about = cl_shortfall_of(query->ledger, cause);
+	cl_ids quota_nodes =
+		cl_quota_nodes_of(query->ledger, cl_tenant_of(query->ledger, query->id));
 
 	if (about.limit != CL_NONE)
-		return cause->need > ceiling_of(cl_limit_at(ask->ledger, about.limit), cause);
-	CL_EACH (id, pools) {
-		const struct cl_pool *pool = cl_pool_at(ask->ledger, *id);
+		return cause->need > ceiling_of(cl_limit_at(query->ledger, about.limit), cause);
+	CL_EACH (id, quota_nodes) {
+		const struct cl_quota_node *quota_node = cl_quota_node_at(query->ledger, *id);
 
-		if (pool->flavor == about.flavor && pool->resource == about.resource)
-			return cause->need > cl_pool_reach(ask->ledger, *id);
+		if (quota_node->flavor == about.flavor && quota_node->resource == about.resource)
+			return cause->need > cl_quota_node_ceiling(query->ledger, *id);
 	}
 	return true;
+}
+
+bool
+cl_cause_is_refusal(const cl_ledger *ledger, const struct cl_cause *cause)
+{
+	cl_id id = cl_shortfall_of(ledger, cause).limit;
+	const struct cl_selector *match = id == CL_NONE ? NULL : cl_limit_at(ledger, id)->match;
+
+	return match && match->all.count == 1 && match->all.at[0].op == CL_IN &&
+	       match->all.at[0].key == cl_sym_find(CL_REFUSED);
 }
 
 static void
@@ -65,10 +75,10 @@ write_amount(struct cl_text *text, cl_id resource, cl_sum amount, const char *su
 
 /* "limit normal (@user=u1)" */
 static void
-write_bucket(const struct cl_ask *ask, cl_id id, struct cl_text *text)
+write_limit_usage(const struct cl_query *query, cl_id id, struct cl_text *text)
 {
-	const struct cl_limit *limit = cl_limit_at(ask->ledger, id);
-	struct cl_subject subject = cl_job_subject(ask->job);
+	const struct cl_limit *limit = cl_limit_at(query->ledger, id);
+	struct cl_subject subject = cl_job_subject(query->job);
 
 	cl_text_printf(text, "limit %s", cl_name(limit->name));
 	CL_EACH (key, limit->per) {
@@ -94,23 +104,23 @@ describe_time(const struct cl_cause *cause, const struct cl_limit *limit, struct
 }
 
 static void
-describe_count(const struct cl_ask *ask, const struct cl_cause *cause, cl_id limit,
+describe_count(const struct cl_query *query, const struct cl_cause *cause, cl_id limit,
                struct cl_text *text)
 {
-	int64_t most = (int64_t)ceiling_of(cl_limit_at(ask->ledger, limit), cause);
+	int64_t most = (int64_t)ceiling_of(cl_limit_at(query->ledger, limit), cause);
 
 	cl_text_puts(text, "would exceed ");
-	write_bucket(ask, limit, text);
+	write_limit_usage(query, limit, text);
 	cl_text_printf(text, ", which allows %lld %s job%s", (long long)most,
 	               cause->kind == CL_OVER_MAX_RUNNING ? "running" : "submitted",
 	               cl_plural(most));
 }
 
 static void
-describe_amount(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_shortfall about,
-                struct cl_text *text)
+describe_amount(const struct cl_query *query, const struct cl_cause *cause,
+                struct cl_shortfall about, struct cl_text *text)
 {
-	const struct cl_limit *limit = cl_limit_at(ask->ledger, about.limit);
+	const struct cl_limit *limit = cl_limit_at(query->ledger, about.limit);
 	const char *suffix = cause->kind == CL_OVER_MAX_HOURS ? "-hours" : "";
 
 	if (cause->need >= CL_PLENTY) {
@@ -126,7 +136,7 @@ describe_amount(const struct cl_ask *ask, const struct cl_cause *cause, struct c
 		cl_text_puts(text, cause->kind == CL_OVER_MAX_PER_JOB ? " a job" : " on one node");
 		return;
 	}
-	write_bucket(ask, about.limit, text);
+	write_limit_usage(query, about.limit, text);
 	cl_text_puts(text, " has ");
 	cl_text_amount(text, about.resource, cause->have);
 	cl_text_puts(text, " of ");
@@ -144,44 +154,51 @@ describe_minimum(const struct cl_cause *cause, const struct cl_limit *limit, str
 }
 
 static void
-describe_quota(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text *text)
+describe_quota(const struct cl_query *query, const struct cl_cause *cause, struct cl_text *text)
 {
-	const struct cl_pool *pool = cl_pool_at(ask->ledger, (cl_id)cause->subject);
-	cl_sym name = cl_tenant_at(ask->ledger, pool->tenant)->name;
+	const struct cl_quota_node *quota_node =
+		cl_quota_node_at(query->ledger, (cl_id)cause->subject);
+	cl_sym name = cl_tenant_at(query->ledger, quota_node->tenant)->name;
 
 	cl_text_puts(text, "needs ");
-	write_amount(text, (cl_id)pool->resource, cause->need, "");
-	if (pool->flavor)
-		cl_text_printf(text, " of flavor %s", cl_name(pool->flavor));
-	cl_text_printf(text, ", and tenant %s has ", cl_name(ask->job->owner->tenant));
-	cl_text_amount(text, pool->resource, cause->have);
-	if (name == ask->job->owner->tenant)
+	write_amount(text, (cl_id)quota_node->resource, cause->need, "");
+	if (quota_node->flavor)
+		cl_text_printf(text, " of flavor %s", cl_name(quota_node->flavor));
+	cl_text_printf(text, ", and tenant %s has ", cl_name(query->job->owner->tenant));
+	cl_text_amount(text, quota_node->resource, cause->have);
+	if (name == query->job->owner->tenant)
 		cl_text_puts(text, " left of its quota of ");
 	else
 		cl_text_printf(text, " left under %s, with its pool of ", cl_name(name));
-	cl_text_amount(text, pool->resource, pool->total);
+	cl_text_amount(text, quota_node->resource, quota_node->total);
 	if (cause->kind == CL_OVER_BORROW) {
 		cl_text_puts(text, " and borrowing limit of ");
-		cl_text_amount(text, pool->resource, pool->borrow);
+		cl_text_amount(text, quota_node->resource, quota_node->borrow);
 	}
 }
 
 void
-cl_describe_allowance(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text *text)
+cl_describe_shortfall(const struct cl_query *query, const struct cl_cause *cause,
+                      struct cl_text *text)
 {
-	struct cl_shortfall about = cl_shortfall_of(ask->ledger, cause);
+	struct cl_shortfall about = cl_shortfall_of(query->ledger, cause);
 
+	if (cl_cause_is_refusal(query->ledger, cause)) {
+		cl_text_printf(text, "cannot start because %s",
+		               cl_name(cl_limit_at(query->ledger, about.limit)->name));
+		return;
+	}
 	if (cause->kind == CL_NO_SUCH_FLAVOR)
 		cl_text_printf(text, "names flavor %s, which tenant %s does not list",
-		               cl_name(about.flavor), cl_name(ask->job->owner->tenant));
+		               cl_name(about.flavor), cl_name(query->job->owner->tenant));
 	else if (about.limit == CL_NONE)
-		describe_quota(ask, cause, text);
+		describe_quota(query, cause, text);
 	else if (cause->kind == CL_OVER_MAX_TIME)
-		describe_time(cause, cl_limit_at(ask->ledger, about.limit), text);
+		describe_time(cause, cl_limit_at(query->ledger, about.limit), text);
 	else if (cause->kind == CL_UNDER_MIN_PER_JOB)
-		describe_minimum(cause, cl_limit_at(ask->ledger, about.limit), text);
+		describe_minimum(cause, cl_limit_at(query->ledger, about.limit), text);
 	else if (about.resource == CL_NONE)
-		describe_count(ask, cause, about.limit, text);
+		describe_count(query, cause, about.limit, text);
 	else
-		describe_amount(ask, cause, about, text);
+		describe_amount(query, cause, about, text);
 }

@@ -2,8 +2,7 @@
  * Every rule. ROW(PORTS, ports) gives the id CL_RULE_PORTS to cl_ports_rule in ports.c. Refusals
  * are reported in this order, which for kube-scheduler's rules is its own.
  */
-#ifndef CL_RULES_TABLE_H
-#define CL_RULES_TABLE_H
+#pragma once
 
 /* clang-format off */
 #define CL_RULE_TABLE(ROW) \
@@ -13,13 +12,13 @@
 	ROW(AFTER, after) \
 	ROW(LIMIT, limit) \
 	ROW(QUOTA, quota) \
-	/* Static rules see only the node's record and the job's terms, tenant and flavor. */ \
+	/* Static rules see only the node's record and the job's constraints, tenant and flavor. */ \
 	ROW(DOWN, down) \
 	ROW(CORDON, cordon) \
 	ROW(TAINTS, taints) \
 	ROW(REQUIRE, require) \
 	ROW(FLAVOR, flavor) \
-	/* Node rules depend on holds or on time. */ \
+	/* Node rules depend on allocations or on time. */ \
 	ROW(PORTS, ports) \
 	ROW(RESOURCES, resources) \
 	ROW(DEVICES, devices) \
@@ -34,5 +33,3 @@
 	ROW(BOOT, boot) \
 	ROW(RESERVATION, reservation)
 /* clang-format on */
-
-#endif

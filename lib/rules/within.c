@@ -4,60 +4,61 @@
 enum { NO_LABEL, ELSEWHERE };
 
 static const struct cl_gang *
-gang_of(const struct cl_ask *ask)
+gang_of(const struct cl_query *query)
 {
-	return cl_gang_of(ask->ledger->model, ask->job);
+	return cl_gang_of(query->ledger->model, query->job);
 }
 
 static bool
-applies(const struct cl_ask *ask)
+applies(const struct cl_query *query)
 {
-	return ask->job->terms->within || (gang_of(ask) && gang_of(ask)->within);
+	return query->job->constraints->within || (gang_of(query) && gang_of(query)->within);
 }
 
 /* A node of the first of these jobs that has one in the window, or CL_NONE. */
 static cl_id
-anchor_of(const struct cl_ask *ask, cl_ids jobs)
+anchor_of(const struct cl_query *query, cl_ids jobs)
 {
 	CL_EACH (job, jobs)
-		CL_EACH_JOB_HOLD (hold, ask->ledger, *job)
-			if (hold->node != CL_NONE && !hold->leaving &&
-			    cl_hold_meets(hold, ask->window) &&
-			    (hold->planned == ask->window.planned ||
-			     cl_job_at(ask->ledger, *job)->state > CL_ADMITTED))
-				return hold->node;
+		CL_EACH_JOB_ALLOC (alloc, query->ledger, *job)
+			if (alloc->node != CL_NONE && !alloc->leaving &&
+			    cl_alloc_meets(alloc, query->window) &&
+			    (alloc->planned == query->window.planned ||
+			     cl_job_at(query->ledger, *job)->state > CL_ADMITTED))
+				return alloc->node;
 	return CL_NONE;
 }
 
 static bool
-keeps_together(const struct cl_ask *ask, cl_id node, cl_sym key, cl_ids jobs, cl_causes *why)
+keeps_together(const struct cl_query *query, cl_id node, cl_sym key, cl_ids jobs, cl_causes *why)
 {
 	if (!key)
 		return true;
-	const cl_id *domain = cl_domains_of(ask->ledger, key)->of;
+	const cl_id *domain = cl_domains_of(query->ledger, key)->of;
 
 	if (domain[node] == CL_NONE)
 		return cl_refused(why, NO_LABEL, key);
-	cl_id anchor = anchor_of(ask, jobs);
+	cl_id anchor = anchor_of(query, jobs);
 
 	return anchor == CL_NONE || domain[anchor] == domain[node] ||
 	       cl_refused(why, ELSEWHERE, key);
 }
 
 static int32_t
-room(const struct cl_ask *ask, cl_id node, int32_t want, cl_causes *why)
+max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why)
 {
-	const struct cl_gang *gang = gang_of(ask);
+	const struct cl_gang *gang = gang_of(query);
 
-	if (!keeps_together(ask, node, ask->job->terms->within, (cl_ids){ &ask->id, 1 }, why))
+	if (!keeps_together(query, node, query->job->constraints->within, (cl_ids){ &query->id, 1 },
+	                    why))
 		return 0;
-	if (gang && !keeps_together(ask, node, gang->within, CL_IDS(gang->members), why))
+	if (gang && !keeps_together(query, node, gang->within, CL_IDS(gang->members), why))
 		return 0;
-	return CL_ANY_ROOM;
+	return CL_ANY_TASKS;
 }
 
 static void
-describe(const struct cl_ask *ask, const struct cl_cause *cause, struct cl_text *text)
+describe(const struct cl_query *query, const struct cl_cause *cause, struct cl_text *text)
 {
 	cl_text_printf(text, "its tasks must be within one %s, and the node %s",
 	               cl_name((cl_sym)cause->subject),
@@ -68,6 +69,6 @@ const struct cl_rule cl_within_rule = {
 	.name = "within",
 	.code = CL_CONSTRAINT,
 	.applies = applies,
-	.room = room,
+	.max_tasks = max_tasks,
 	.describe = describe,
 };

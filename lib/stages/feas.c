@@ -3,18 +3,15 @@
 #include "base/json.h"
 #include "ledger/life.h"
 #include "ledger/quotas.h"
-#include "place/explain.h"
-#include "place/walk.h"
+#include "place/pass.h"
 
 struct config {
 	bool count;
 };
 
 static const struct cl_option options[] = {
-	{ .name = "count",
-	  .type = CL_OPTION_FLAG,
-	  .offset = offsetof(struct config, count),
-	  .help = "say how many copies of each job fit, and what runs out" },
+	CL_OPT_FLAG("count", config, count,
+	            "say how many copies of each job fit, and what runs out"),
 	{ 0 },
 };
 
@@ -39,9 +36,9 @@ note_causes(struct cl_text *detail, const char *key, const struct cl_diagnosis *
 		}
 		if (finding->nodes) {
 			cl_json_integer(detail, "nodes", (int64_t)finding->nodes);
-			cl_json_string(
-				detail, "nearest",
-				cl_name(cl_node_at(diagnosis->ask.ledger, finding->example)->name));
+			cl_json_string(detail, "nearest",
+			               cl_name(cl_node_at(diagnosis->query.ledger, finding->example)
+			                               ->name));
 		}
 		cl_json_object_end(detail);
 	}
@@ -51,26 +48,22 @@ note_causes(struct cl_text *detail, const char *key, const struct cl_diagnosis *
 static void
 note_diagnosis(const struct cl_run *run, const struct cl_diagnosis *diagnosis)
 {
-	struct cl_text *detail = cl_note(run->notes, CL_NOTED_JOB, diagnosis->ask.id);
+	const struct cl_scheduler *scheduler = cl_scheduler_of(run->placer);
+	struct cl_text *detail = cl_note(run->notes, CL_NOTED_JOB, diagnosis->query.id);
 	size_t shown = run->all ? diagnosis->nodes.count
 	                        : CL_MIN(diagnosis->nodes.count, (size_t)CL_EXAMPLES);
 
 	cl_json_integer(detail, "feasible", (int64_t)diagnosis->nodes.count);
 	cl_json_array(detail, "nodes");
 	for (size_t i = 0; i < shown; i++)
-		cl_json_string(detail, NULL,
-		               cl_name(cl_node_at(run->ledger, diagnosis->nodes.at[i])->name));
+		cl_json_string(detail, NULL, cl_node_name(run->ledger, diagnosis->nodes.at[i]));
 	cl_json_array_end(detail);
 	if (diagnosis->findings.count)
 		note_causes(detail, "causes", diagnosis);
-	if (run->ledger->like == CL_LIKE_KUBE &&
-	    (!diagnosis->nodes.count || diagnosis->ask.job->hold)) {
-		struct cl_text message = { 0 };
-
-		cl_text_kube_message(&message, diagnosis);
-		cl_json_string(detail, "message", cl_text_string(&message));
-		cl_text_free(&message);
-	}
+	if (scheduler->explain_nodes)
+		cl_note_scheduler_reason(
+			run, diagnosis->query.id,
+			scheduler->explain_nodes(cl_scheduler_config(run->placer), diagnosis));
 }
 
 /* Places copies in a trial until one fails, which is exact under every rule. */
@@ -87,8 +80,8 @@ place_copies(const struct cl_run *run, cl_id id, cl_id *last)
 	copy.placement = NULL;
 	copy.submit = copy.start = copy.end = CL_UNSET;
 	copy.flavor = 0;
-	copy.hold = copy.owns_rare = false;
-	copy.rare = cl_job_default(0).rare;
+	copy.hold = copy.owns_extra = false;
+	copy.extra = cl_job_default(0).extra;
 	for (; count < CL_MOST_COUNTED; count++) {
 		/* No record can have this name, and each job's copies reuse the same few. */
 		cl_text_clear(&name);
@@ -130,31 +123,45 @@ note_count(const struct cl_run *run, cl_id id)
 	cl_rollback(run->ledger, mark);
 }
 
+/* It is sure to fit if it does on a node whose rules are all known, so it rests on the first. */
+static cl_ids
+surest_node(const cl_ledger *ledger, const struct cl_diagnosis *diagnosis)
+{
+	cl_ids all = CL_IDS(diagnosis->nodes);
+
+	if (diagnosis->query.job->tasks == 1 && diagnosis->query.job->gang == CL_NONE)
+		CL_EACH (node, all)
+			if (!cl_node_at(ledger, *node)->unmodelled.count)
+				return (cl_ids){ node, 1 };
+	return all;
+}
+
 static void
 note_job(struct progress *progress, cl_id id)
 {
 	const struct cl_run *run = progress->run;
-	enum cl_reason reason = cl_job_at(run->ledger, id)->reason;
+	const struct cl_diagnosis *diagnosis = cl_diagnose(run->placer, id);
+	const struct cl_job *job = cl_job_at(run->ledger, id);
 
-	note_diagnosis(run, cl_diagnose(run->placer, id));
+	note_diagnosis(run, diagnosis);
+	cl_note_unmodelled(run, id,
+	                   progress->config->count ? CL_IDS(diagnosis->nodes)
+	                                           : surest_node(run->ledger, diagnosis));
+	progress->reasons[job->reason]++;
+	if (job->reason)
+		cl_conclude_waiting(run->notes, job, job->reason, job->extra->blockers);
 	if (progress->config->count)
 		note_count(run, id);
-	bool unsure = cl_note_unmodelled(run, id);
-
-	progress->reasons[reason]++;
-	cl_conclude(run->notes, reason == CL_UNDECIDED || (!reason && unsure) ? CL_MAYBE
-	                        : reason                                      ? CL_NO
-	                                                                      : CL_YES);
 }
 
 static void
-set_reasons(const struct cl_run *run, cl_id id, cl_ids unit)
+set_reasons(const struct cl_run *run, cl_id id, cl_ids group)
 {
 	const struct cl_job *job = cl_job_at(run->ledger, id);
 	bool plain = job->gang == CL_NONE && !cl_flavors_of(run->ledger, id).count;
 	enum cl_answer answer = CL_NO;
 
-	if (job->reason == CL_PREEMPTING && job->rare->plan)
+	if (job->reason == CL_PREEMPTING && job->extra->plan)
 		return;
 	if (!plain)
 		answer = cl_would_place(run->placer, id, &(struct cl_how){ .least = true });
@@ -164,7 +171,7 @@ set_reasons(const struct cl_run *run, cl_id id, cl_ids unit)
 		cl_explain(run->placer, id, answer);
 		return;
 	}
-	CL_EACH (member, unit) {
+	CL_EACH (member, group) {
 		if (!cl_is_waiting(cl_job_at(run->ledger, *member)))
 			continue;
 		const struct cl_diagnosis *alone = cl_diagnose(run->placer, *member);
@@ -176,14 +183,14 @@ set_reasons(const struct cl_run *run, cl_id id, cl_ids unit)
 }
 
 static bool
-turn(struct cl_walk *walk, cl_id id)
+try_job(struct cl_pass *pass, cl_id id)
 {
-	struct progress *progress = walk->context;
+	struct progress *progress = pass->context;
 	const struct cl_run *run = progress->run;
-	cl_ids unit = cl_unit_of(run->ledger, &id);
+	cl_ids group = cl_group_of(run->ledger, &id);
 
-	set_reasons(run, id, unit);
-	CL_EACH (member, unit)
+	set_reasons(run, id, group);
+	CL_EACH (member, group)
 		if (run->notes && cl_is_waiting(cl_job_at(run->ledger, *member)) &&
 		    cl_is_asked(run, *member))
 			note_job(progress, *member);
@@ -200,7 +207,7 @@ count_further_copies(const struct cl_run *run)
 		if ((job->state == CL_RUNNING || job->state == CL_ASSIGNED) && !job->removed &&
 		    cl_is_asked(run, id)) {
 			note_count(run, id);
-			cl_note_unmodelled(run, id);
+			cl_note_unmodelled(run, id, (cl_ids){ 0 });
 		}
 	}
 }
@@ -209,18 +216,19 @@ static int
 run_feas(const struct cl_run *run, const void *config, struct cl_error *err)
 {
 	struct progress progress = { .run = run, .config = config };
-	struct cl_walk walk = { .placer = run->placer,
+	struct cl_pass pass = { .placer = run->placer,
 		                .jobs = run->jobs,
 		                .explain = true,
 		                .any_order = true,
-		                .turn = turn,
+		                .try_job = try_job,
 		                .context = &progress };
 
 	if (run->explain)
-		cl_walk(&walk);
+		cl_run_pass(&pass);
 	if (run->notes && run->jobs && progress.config->count)
 		count_further_copies(run);
 	if (run->notes) {
+		run->notes->is_about_starts = true;
 		cl_json_integer(&run->notes->totals, "fit",
 		                (int64_t)progress.reasons[CL_NO_REASON]);
 		cl_note_reasons(run, progress.reasons);
@@ -234,5 +242,6 @@ const struct cl_stage cl_feas_stage = {
 	.options = options,
 	.defaults = &(const struct config){ 0 },
 	.config_size = sizeof(struct config),
+	.lists_examples = true,
 	.run = run_feas,
 };

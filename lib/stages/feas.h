@@ -1,6 +1,5 @@
 /* clfeas: where each waiting job fits now, and why not elsewhere. */
-#ifndef CL_STAGES_FEAS_H
-#define CL_STAGES_FEAS_H
+#pragma once
 
 #include "stages/stage.h"
 
@@ -11,5 +10,3 @@ enum { CL_MOST_COUNTED = 1000000 };
  * back. A waiting job gives up what it holds first, and so is one of those counted.
  */
 int64_t cl_count_copies(const struct cl_run *, cl_id job, cl_id *refused);
-
-#endif

@@ -1,9 +1,7 @@
 /* clgang: gangs, all or nothing, in the tightest topology domain. */
 #include "base/json.h"
 #include "ledger/life.h"
-#include "ledger/queue.h"
-#include "ledger/tally.h"
-#include "place/walk.h"
+#include "place/pass.h"
 #include "rules/verify.h"
 #include "stages/stage.h"
 
@@ -12,12 +10,8 @@ struct config {
 };
 
 static const struct cl_option options[] = {
-	{ .name = "steps",
-	  .type = CL_OPTION_INTEGER,
-	  .offset = offsetof(struct config, steps),
-	  .argument = "N",
-	  .min = 1,
-	  .help = "give up the search for one gang after N steps (200000)" },
+	CL_OPT(INTEGER, "steps", config, steps, "N",
+	       "give up the search for one gang after N steps (200000)", .min = 1),
 	{ 0 },
 };
 
@@ -41,34 +35,33 @@ is_gang(const struct cl_job *job)
 	return job->gang != CL_NONE || job->tasks > 1;
 }
 
-/* How many domains of this label the unit's tasks are in. */
+/* How many domains of this label the group's tasks are in. */
 static int64_t
-span_of(cl_ledger *ledger, cl_ids unit, cl_sym key)
+span_of(cl_ledger *ledger, cl_ids group, cl_sym key)
 {
 	const struct cl_domains *domains = cl_domains_of(ledger, key);
 	struct cl_map seen = { 0 };
 
-	CL_EACH (job, unit)
-		CL_EACH_JOB_HOLD (hold, ledger, *job)
-			if (hold->node != CL_NONE && !hold->planned)
-				cl_map_put(&seen, domains->of[hold->node]);
+	CL_EACH (job, group)
+		CL_EACH_JOB_ALLOC (alloc, ledger, *job)
+			if (alloc->node != CL_NONE && !alloc->planned)
+				cl_map_put(&seen, domains->of[alloc->node]);
 	int64_t count = (int64_t)seen.count;
 
 	cl_map_free(&seen);
 	return count;
 }
 
-/* The labels that the unit's span is measured in, widest first, and then the node. */
+/* The labels that the group's span is measured in, widest first, and then the node. */
 static cl_sym_vec
 levels_of(const cl_ledger *ledger, const struct cl_job *job)
 {
 	const struct cl_gang *gang = cl_gang_of(ledger->model, job);
-	const cl_sym own[] = { gang ? gang->within : job->terms->within,
-		               gang ? gang->prefer_within : job->terms->prefer_within };
+	const cl_sym own[] = { gang ? gang->within : job->constraints->within,
+		               gang ? gang->prefer_within : job->constraints->prefer_within };
 	cl_sym_vec keys = { 0 };
 
-	CL_EACH (key, ledger->model->cluster.topology)
-		CL_PUSH(keys, *key);
+	CL_APPEND(keys, ledger->model->cluster.topology);
 	for (size_t i = 0; i < CL_COUNT(own); i++)
 		if (own[i] && !cl_syms_have(CL_SYMS(keys), own[i]))
 			CL_PUSH(keys, own[i]);
@@ -79,16 +72,16 @@ levels_of(const cl_ledger *ledger, const struct cl_job *job)
 static void
 note_span(const struct cl_run *run, cl_id id)
 {
-	cl_ids unit = cl_unit_of(run->ledger, &id);
+	cl_ids group = cl_group_of(run->ledger, &id);
 	cl_sym_vec keys = levels_of(run->ledger, cl_job_at(run->ledger, id));
 	struct cl_text span = { 0 };
 
 	cl_json_object(&span, NULL);
 	CL_EACH (key, keys)
 		cl_json_integer(&span, *key ? cl_name(*key) : "nodes",
-		                span_of(run->ledger, unit, *key));
+		                span_of(run->ledger, group, *key));
 	cl_json_object_end(&span);
-	CL_EACH (job, unit)
+	CL_EACH (job, group)
 		if (cl_job_at(run->ledger, *job)->state == CL_ASSIGNED)
 			cl_json_raw(cl_note(run->notes, CL_NOTED_JOB, *job), "span", span.at,
 			            span.count);
@@ -96,38 +89,37 @@ note_span(const struct cl_run *run, cl_id id)
 	free(keys.at);
 }
 
-/* The unit's tasks, negated, and then its span at each level: less is better. */
+/* The group's tasks, negated, and then its span at each level: less is better. */
 static void
-measure(cl_ledger *ledger, cl_ids unit, const cl_sym_vec *keys, int64_t *measures)
+measure(cl_ledger *ledger, cl_ids group, const cl_sym_vec *keys, int64_t *measures)
 {
 	measures[0] = 0;
-	CL_EACH (job, unit)
+	CL_EACH (job, group)
 		measures[0] -= cl_held_tasks(ledger, *job, false);
 	for (size_t i = 0; i < keys->count; i++)
-		measures[i + 1] = span_of(ledger, unit, keys->at[i]);
+		measures[i + 1] = span_of(ledger, group, keys->at[i]);
 }
 
 static void
 tighten(const struct progress *progress, cl_id id)
 {
 	cl_ledger *ledger = progress->run->ledger;
-	cl_ids unit = cl_unit_of(ledger, &id);
+	cl_ids group = cl_group_of(ledger, &id);
 	cl_sym_vec keys = levels_of(ledger, cl_job_at(ledger, id));
 	size_t count = keys.count + 1, level = 0;
-	int64_t *before = cl_alloc(2 * count, sizeof(*before)), *after = before + count;
+	int64_t *before = cl_calloc(2 * count, sizeof(*before)), *after = before + count;
 	cl_mark mark = cl_trial(ledger);
 
-	measure(ledger, unit, &keys, before);
-	CL_EACH (job, unit)
+	measure(ledger, group, &keys, before);
+	CL_EACH (job, group)
 		if (cl_job_at(ledger, *job)->state == CL_ASSIGNED)
 			cl_unassign(ledger, *job);
 	cl_place(progress->run->placer, id, &progress->how);
-	measure(ledger, unit, &keys, after);
+	measure(ledger, group, &keys, after);
 	while (level + 1 < count && after[level] == before[level])
 		level++;
 	(after[level] < before[level] ? cl_keep : cl_rollback)(ledger, mark);
-	free(before);
-	free(keys.at);
+	CL_FREE_ALL(before, keys.at);
 }
 
 static void
@@ -151,19 +143,19 @@ tighten_assigned(struct progress *progress, cl_ids queue, cl_id_vec *leads)
 }
 
 static bool
-turn(struct cl_walk *walk, cl_id id)
+try_job(struct cl_pass *pass, cl_id id)
 {
-	struct progress *progress = walk->context;
+	struct progress *progress = pass->context;
 	const struct cl_run *run = progress->run;
 	struct cl_job before = *cl_job_at(run->ledger, id);
 
 	if (cl_queue_compare(run->ledger->model, id, progress->last) > 0 && before.gang == CL_NONE)
 		return false;
 	if (is_gang(&before) && cl_is_asked(run, id))
-		cl_walk_place(walk, id, &progress->how);
-	else if (!is_gang(&before) && !before.rare->plan && cl_is_asked(run, id) &&
+		cl_pass_place(pass, id, &progress->how);
+	else if (!is_gang(&before) && !before.extra->plan && cl_is_asked(run, id) &&
 	         cl_may_fit(run->placer, id)) {
-		struct stand_in stand_in = { id, before, before.rare->blockers };
+		struct stand_in stand_in = { id, before, before.extra->blockers };
 
 		if (cl_place(run->placer, id, &(struct cl_how){ 0 }) == CL_YES)
 			CL_PUSH(progress->stand_ins, stand_in);
@@ -182,16 +174,17 @@ withdraw(cl_ledger *ledger, const struct stand_in *stand_in)
 
 /* Whether one of the job's required near or spread terms counted a stand-in. */
 static bool
-counts_stand_in(const struct progress *progress, const struct cl_terms *terms)
+counts_stand_in(const struct progress *progress, const struct cl_constraints *constraints)
 {
-	for (size_t i = 0;
-	     (terms->near.count || terms->spread.count) && i < progress->stand_ins.count; i++) {
+	for (size_t i = 0; (constraints->near.count || constraints->spread.count) &&
+	                   i < progress->stand_ins.count;
+	     i++) {
 		const struct cl_job *other = &progress->stand_ins.at[i].before;
 
-		CL_EACH (term, terms->near)
+		CL_EACH (term, constraints->near)
 			if (!term->weight && cl_selects_running(term->match, other))
 				return true;
-		CL_EACH (term, terms->spread)
+		CL_EACH (term, constraints->spread)
 			if (!term->soft && cl_selects_running(term->match, other))
 				return true;
 	}
@@ -199,13 +192,13 @@ counts_stand_in(const struct progress *progress, const struct cl_terms *terms)
 }
 
 static bool
-needs_stand_in(const struct progress *progress, cl_ids unit, bool any_gone)
+needs_stand_in(const struct progress *progress, cl_ids group, bool any_gone)
 {
 	cl_ledger *ledger = progress->run->ledger;
 
-	CL_EACH (job, unit)
+	CL_EACH (job, group)
 		if (cl_job_at(ledger, *job)->state == CL_ASSIGNED &&
-		    (any_gone || counts_stand_in(progress, cl_job_at(ledger, *job)->terms)) &&
+		    (any_gone || counts_stand_in(progress, cl_job_at(ledger, *job)->constraints)) &&
 		    cl_is_orphan(ledger, *job))
 			return true;
 	return false;
@@ -220,12 +213,12 @@ withdraw_dependants(const struct progress *progress, const cl_id_vec *leads)
 	for (size_t gone = 0, before = 1; progress->stand_ins.count && gone != before;) {
 		before = gone;
 		CL_EACH (lead, *leads) {
-			cl_ids unit = cl_unit_of(ledger, lead);
+			cl_ids group = cl_group_of(ledger, lead);
 
-			if (!needs_stand_in(progress, unit, gone > 0))
+			if (!needs_stand_in(progress, group, gone > 0))
 				continue;
 			gone++;
-			CL_EACH (job, unit) {
+			CL_EACH (job, group) {
 				if (cl_job_at(ledger, *job)->state != CL_ASSIGNED)
 					continue;
 				cl_unassign(ledger, *job);
@@ -243,17 +236,17 @@ run_gang(const struct cl_run *run, const void *config, struct cl_error *err)
 	struct progress progress = { .run = run,
 		                     .how = { .tight = true,
 		                              .steps = ((const struct config *)config)->steps } };
-	struct cl_walk walk = { .placer = run->placer,
+	struct cl_pass pass = { .placer = run->placer,
 		                .jobs = run->jobs,
 		                .explain = run->explain,
 		                .only_if_room = true,
-		                .turn = turn,
+		                .try_job = try_job,
 		                .context = &progress };
 	cl_id_vec leads = { 0 };
 
 	tighten_assigned(&progress, cl_queue(run->ledger), &leads);
 	if (leads.count)
-		cl_walk(&walk);
+		cl_run_pass(&pass);
 	CL_EACH (stand_in, progress.stand_ins)
 		withdraw(run->ledger, stand_in);
 	withdraw_dependants(&progress, &leads);
@@ -261,8 +254,7 @@ run_gang(const struct cl_run *run, const void *config, struct cl_error *err)
 		if (run->notes)
 			note_span(run, *lead);
 	cl_conclude_jobs(run, is_gang);
-	free(progress.stand_ins.at);
-	free(leads.at);
+	CL_FREE_ALL(progress.stand_ins.at, leads.at);
 	return 0;
 }
 

@@ -1,9 +1,7 @@
 #include "stages/ordering.h"
 
 #include "base/json.h"
-#include "ledger/queue.h"
-#include "place/explain.h"
-#include "place/walk.h"
+#include "place/pass.h"
 
 void
 cl_ordering_open(struct cl_ordering *ordering, const struct cl_run *run)
@@ -46,12 +44,12 @@ rank_among_others(const struct cl_ordering *ordering, cl_ids order)
 }
 
 static bool
-place_again(struct cl_walk *walk, cl_id job)
+place_again(struct cl_pass *pass, cl_id job)
 {
-	enum cl_answer answer = cl_ordering_place(walk->context, job);
+	enum cl_answer answer = cl_ordering_place(pass->context, job);
 
-	if (answer != CL_YES && walk->explain)
-		cl_explain(walk->placer, job, answer);
+	if (answer != CL_YES && pass->explain)
+		cl_explain(pass->placer, job, answer);
 	return true;
 }
 
@@ -67,15 +65,19 @@ cl_ordering_close(struct cl_ordering *ordering, cl_ids order)
 	if (run->notes)
 		cl_json_integer(&run->notes->totals, "ranked", (int64_t)order.count);
 	if (ordering->lifted) {
-		cl_walk(&(struct cl_walk){ .placer = run->placer,
-		                           .jobs = run->jobs,
-		                           .explain = run->explain,
-		                           .keep_plans = true,
-		                           .only_if_room = true,
-		                           .turn = place_again,
-		                           .context = ordering });
+		cl_run_pass(&(struct cl_pass){ .placer = run->placer,
+		                               .jobs = run->jobs,
+		                               .explain = run->explain,
+		                               .keep_plans = true,
+		                               .only_if_room = true,
+		                               .try_job = place_again,
+		                               .context = ordering });
 		cl_forget_assignments(run->placer);
 		cl_conclude_placing(run);
+	} else if (run->notes) {
+		CL_EACH (job, order)
+			cl_conclude_waiting(run->notes, cl_job_at(run->ledger, *job), CL_NO_REASON,
+			                    (cl_blockers){ 0 });
 	}
 	free(ordering->asked.at);
 }

@@ -2,8 +2,7 @@
  * What the stages that order the queue share. Assignments are tentative, so these stages take them
  * back, rank every job, and then place again in the new order.
  */
-#ifndef CL_STAGES_ORDERING_H
-#define CL_STAGES_ORDERING_H
+#pragma once
 
 #include "stages/stage.h"
 
@@ -23,5 +22,3 @@ enum cl_answer cl_ordering_place(const struct cl_ordering *, cl_id job);
  * them. If any was assigned, the jobs are then placed.
  */
 void cl_ordering_close(struct cl_ordering *, cl_ids order);
-
-#endif

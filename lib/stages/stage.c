@@ -1,7 +1,7 @@
 #include "stages/stage.h"
 
 #include "base/json.h"
-#include "ledger/tally.h"
+#include "ledger/verdict.h"
 
 bool
 cl_is_asked(const struct cl_run *run, cl_id job)
@@ -13,44 +13,79 @@ cl_is_asked(const struct cl_run *run, cl_id job)
 	return cl_selects(run->jobs, &subject);
 }
 
-static void
-note_names(struct cl_text *detail, cl_syms names)
+bool
+cl_was_asked(const struct cl_selector *jobs, const struct cl_job *job)
 {
-	CL_EACH (name, names)
-		cl_json_string(detail, NULL, cl_name(*name));
+	if (!jobs)
+		return true;
+	struct cl_subject subject = cl_job_subject(job);
+
+	if (cl_selects(jobs, &subject))
+		return true;
+	subject.state = cl_intern(cl_state_names[CL_QUEUED]);
+	return job->state == CL_ASSIGNED && cl_selects(jobs, &subject);
 }
 
-bool
-cl_note_unmodelled(const struct cl_run *run, cl_id id)
+static bool
+is_listed(const char *const *stages, const char *stage)
 {
-	const cl_ledger *ledger = run->ledger;
-	const struct cl_job *job = cl_job_at(ledger, id);
-	cl_id tenant = cl_model_find(ledger->model, CL_KIND_TENANT, job->owner->tenant);
-	CL_VEC(cl_syms) lists = { 0 };
-	const cl_syms own[] = { job->traits->unmodelled,
-		                tenant == CL_NONE ? (cl_syms){ 0 }
-		                                  : ledger->model->tenants.at[tenant].unmodelled,
-		                ledger->model->cluster.unmodelled };
+	while (*stages && strcmp(*stages, stage) != 0)
+		stages++;
+	return *stages;
+}
 
-	for (size_t i = 0; i < CL_COUNT(own); i++)
-		if (own[i].count)
-			CL_PUSH(lists, own[i]);
-	CL_EACH (limit, ledger->model->limits)
-		if (limit->unmodelled.count && cl_selects_running(limit->match, job))
-			CL_PUSH(lists, limit->unmodelled);
-	CL_EACH_JOB_HOLD (hold, ledger, id)
-		if (hold->pays_node && cl_node_at(ledger, hold->node)->unmodelled.count)
-			CL_PUSH(lists, cl_node_at(ledger, hold->node)->unmodelled);
-	if (!lists.count)
-		return false;
-	struct cl_text *detail = cl_note(run->notes, CL_NOTED_JOB, id);
+void
+cl_announce_stage(const char *stage, const struct cl_scheduler *scheduler, struct cl_notes *notes)
+{
+	if (!scheduler->emulated || is_listed(scheduler->emulated, stage))
+		return;
+	if (is_listed(scheduler->missing, stage))
+		cl_not_emulated(notes,
+		                cl_internf("%s does not emulate %s, which may decide otherwise",
+		                           stage, scheduler->title));
+	else
+		cl_tell(notes, "%s has no counterpart of %s, so this is clsched's own policy",
+		        scheduler->title, stage);
+}
 
-	cl_json_array(detail, "unmodelled");
-	CL_EACH (list, lists)
-		note_names(detail, *list);
-	cl_json_array_end(detail);
-	free(lists.at);
-	return true;
+void
+cl_note_scheduler_reason(const struct cl_run *run, cl_id job, const char *words)
+{
+	const struct cl_scheduler *scheduler = cl_scheduler_of(run->placer);
+
+	if (!words)
+		return;
+	cl_edit_extra(run->ledger, job)->scheduler_reason =
+		cl_labels_with((cl_labels){ 0 }, cl_intern(scheduler->name), cl_intern(words));
+	cl_json_string(cl_note(run->notes, CL_NOTED_JOB, job), scheduler->words_key, words);
+}
+
+void
+cl_note_unmodelled(const struct cl_run *run, cl_id job, cl_ids nodes)
+{
+	cl_unmodelled_vec all = { 0 };
+
+	cl_export_job(run->ledger, job);
+	cl_list_unmodelled(run->ledger->model, run->notes, job, nodes, &all);
+	if (!all.count)
+		return;
+	struct cl_text *detail = cl_note(run->notes, CL_NOTED_JOB, job);
+
+	cl_rest_on_all(run->notes, &all);
+	CL_JSON_STRINGS(detail, "unmodelled", each, all, cl_name(each->rule));
+	free(all.at);
+}
+
+void
+cl_conclude_waiting(struct cl_notes *notes, const struct cl_job *job, enum cl_reason reason,
+                    cl_blockers blockers)
+{
+	bool has_words = blockers.count && blockers.at->message;
+
+	cl_conclude_because(notes, reason == CL_UNDECIDED ? CL_MAYBE : CL_NO, "%s %s%s%s%s%s%s",
+	                    cl_name(job->name), job->state == CL_REJECTED ? "is rejected" : "waits",
+	                    reason ? " (" : "", cl_reason_names[reason], reason ? ")" : "",
+	                    has_words ? ": " : "", has_words ? blockers.at->message : "");
 }
 
 void
@@ -76,26 +111,16 @@ conclude(const struct cl_run *run, bool (*concerns)(const struct cl_job *))
 		if (job->state > CL_ASSIGNED || !cl_is_entered(run->ledger, id) ||
 		    (concerns && !concerns(job)))
 			continue;
-		/* --jobs @state=queued still means a job that this stage has assigned. */
-		struct cl_subject before =
-			run->jobs ? cl_job_subject(job) : (struct cl_subject){ 0 };
-
-		if (run->jobs && job->state == CL_ASSIGNED)
-			before.state = cl_intern(cl_state_names[CL_QUEUED]);
-		if (!cl_is_asked(run, id) && !cl_selects(run->jobs, &before))
+		if (!cl_was_asked(run->jobs, job))
 			continue;
-		bool unsure = cl_note_unmodelled(run, id) || job->reason == CL_UNDECIDED;
-
+		cl_note_unmodelled(run, id, (cl_ids){ 0 });
 		assigned += job->state == CL_ASSIGNED;
 		waiting += job->state != CL_ASSIGNED;
 		reasons[job->reason]++;
-		if (job->state == CL_ASSIGNED || job->reason == CL_UNDECIDED)
-			cl_conclude(run->notes, unsure ? CL_MAYBE : CL_YES);
-		else
-			cl_conclude(run->notes, CL_NO);
+		if (job->state != CL_ASSIGNED)
+			cl_conclude_waiting(run->notes, job, job->reason, job->extra->blockers);
 	}
-	if (run->ledger->model->cluster.unmodelled.count)
-		cl_conclude(run->notes, CL_MAYBE);
+	run->notes->is_about_starts = true;
 	cl_json_integer(&run->notes->totals, "assigned", assigned);
 	cl_json_integer(&run->notes->totals, "waiting", waiting);
 	cl_note_reasons(run, reasons);

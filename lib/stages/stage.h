@@ -1,11 +1,10 @@
 /* A stage: a policy with its options. The same code runs as a filter and inside a replay. */
-#ifndef CL_STAGES_STAGE_H
-#define CL_STAGES_STAGE_H
+#pragma once
 
 #include "base/options.h"
-#include "place/place.h"
+#include "place/scheduler.h"
 
-/* What a stage works on, and the options that all stages share. --like is ledger->like. */
+/* What a stage works on, and the options that all stages share. --like is the placer's. */
 struct cl_run {
 	cl_ledger *ledger;
 	cl_placer *placer;
@@ -14,6 +13,11 @@ struct cl_run {
 	bool last; /* only a commit follows, so nothing will read a plan that it clears */
 	bool all;  /* --all */
 	const struct cl_selector *jobs; /* --jobs */
+	/* Optional: told of each start that is foreseen but not planned, while the job has it. */
+	void (*foreseen)(void *context, cl_id job);
+	void *context;
+	const struct cl_scheduler *for_changes; /* to play rollouts and drains under */
+	cl_id_vec *emptied; /* unless NULL, gets the nodes that the stage's moves are to empty */
 };
 
 struct cl_stage {
@@ -22,6 +26,7 @@ struct cl_stage {
 	const struct cl_option *options;
 	const void *defaults; /* its config before any option */
 	size_t config_size;
+	bool lists_examples; /* it reads --all */
 	int (*run)(const struct cl_run *, const void *config, struct cl_error *);
 };
 
@@ -30,17 +35,23 @@ enum { CL_EXAMPLES = 10 };
 
 /* Whether --jobs selects the job. */
 bool cl_is_asked(const struct cl_run *, cl_id job);
+/* Likewise for any selector or NULL, where @state=queued still means a job that is assigned. */
+bool cl_was_asked(const struct cl_selector *, const struct cl_job *);
+/* Says so if the scheduler has no such stage, or if its own is not emulated. */
+void cl_announce_stage(const char *stage, const struct cl_scheduler *, struct cl_notes *);
+/* Records the emulated scheduler's words for why the job waits, unless they are NULL. */
+void cl_note_scheduler_reason(const struct cl_run *, cl_id job, const char *words);
+
 /*
- * The end of a placing stage: totals "assigned", "waiting" and "reasons", and the answer for
- * --check, which is yes when every job asked about is placed and rests on nothing unmodelled.
+ * The end of a placing stage: totals "assigned", "waiting" and "reasons", and its answer, which is
+ * yes when every job asked about is placed.
  */
 void cl_conclude_placing(const struct cl_run *);
-
 /* The same over only the jobs that concern the stage. */
 void cl_conclude_jobs(const struct cl_run *, bool (*concerns)(const struct cl_job *));
 /* Adds "reasons" to the totals. */
 void cl_note_reasons(const struct cl_run *, const size_t counts[CL_REASONS]);
-/* Whether an answer about the job rests on something unmodelled, which its detail then lists. */
-bool cl_note_unmodelled(const struct cl_run *, cl_id job);
-
-#endif
+/* The answer rests on the job and these nodes. Its detail lists what is unmodelled there. */
+void cl_note_unmodelled(const struct cl_run *, cl_id job, cl_ids nodes);
+/* The answer is no, or undecided, because a job waits for this reason. */
+void cl_conclude_waiting(struct cl_notes *, const struct cl_job *, enum cl_reason, cl_blockers);

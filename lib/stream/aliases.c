@@ -1,57 +1,57 @@
-#include "stream/aliases.h"
-
+/* Replaces short names by long ones, wherever a node label or a resource is named. */
 #include "stream/kinds.h"
+#include "stream/read.h"
 
-struct pass {
+struct resolver {
 	struct cl_model *model;
 	struct cl_error *err;
 	bool failed;
 	struct cl_arena scratch;
 	/* Shared parts that were done already, by id. */
-	CL_VEC(const struct cl_size *) sizes;
-	CL_VEC(const struct cl_terms *) terms;
-	CL_VEC(const struct cl_traits *) traits;
+	CL_VEC(const struct cl_request *) sizes;
+	CL_VEC(const struct cl_constraints *) constraints;
+	CL_VEC(const struct cl_lifecycle *) lifecycle;
 };
 
 /* Points copy at a writable copy of a list's items. SHARE puts it back. */
-#define COPY(pass, list)                                                                           \
-	cl_arena_copy(&(pass)->scratch, (list).at, (list).count * sizeof(*(list).at))
+#define COPY(resolver, list)                                                                       \
+	cl_arena_copy(&(resolver)->scratch, (list).at, (list).count * sizeof(*(list).at))
 #define SHARE(list, copy) ((list).at = cl_share(copy, (list).count * sizeof(*(list).at)))
 
 static void
-alias_name(const struct pass *pass, cl_sym *name)
+alias_name(const struct resolver *resolver, cl_sym *name)
 {
-	*name = cl_model_alias(pass->model, *name);
+	*name = cl_model_alias(resolver->model, *name);
 }
 
 static void
-alias_selector(const struct pass *pass, const struct cl_selector **selector)
+alias_selector(const struct resolver *resolver, const struct cl_selector **selector)
 {
 	if (*selector)
-		*selector = cl_selector_resolve(*selector, pass->model->cluster.aliases);
+		*selector = cl_selector_resolve(*selector, resolver->model->cluster.aliases);
 }
 
 static void
-alias_resource(struct pass *pass, size_t *resource)
+alias_resource(struct resolver *resolver, size_t *resource)
 {
-	cl_sym full = cl_label_value(pass->model->cluster.aliases,
+	cl_sym full = cl_label_value(resolver->model->cluster.aliases,
 	                             cl_sym_find(cl_resource_name(*resource)));
 	cl_id id;
 
-	if (full && cl_resource_add(cl_name(full), &id, pass->err) < 0)
-		pass->failed = true;
+	if (full && cl_resource_add(cl_name(full), &id, resolver->err) < 0)
+		resolver->failed = true;
 	else if (full)
 		*resource = id;
 }
 
 static void
-alias_amounts(struct pass *pass, cl_amounts *amounts)
+alias_amounts(struct resolver *resolver, cl_amounts *amounts)
 {
-	struct cl_amount *copy = COPY(pass, *amounts);
+	struct cl_amount *copy = COPY(resolver, *amounts);
 	size_t count = 0;
 
 	for (size_t i = 0; i < amounts->count; i++)
-		alias_resource(pass, &copy[i].resource);
+		alias_resource(resolver, &copy[i].resource);
 
 	cl_amounts sorted = cl_amounts_share(copy, amounts->count);
 
@@ -59,10 +59,10 @@ alias_amounts(struct pass *pass, cl_amounts *amounts)
 		if (count == 0 || copy[count - 1].resource != amount->resource) {
 			copy[count++] = *amount;
 		} else if (copy[count - 1].value != amount->value) {
-			cl_error_set(pass->err,
+			cl_error_set(resolver->err,
 			             "%s has one amount under that name and another under an alias",
 			             cl_resource_name(amount->resource));
-			pass->failed = true;
+			resolver->failed = true;
 		}
 	}
 	*amounts = count == sorted.count ? sorted : cl_amounts_share(copy, count);
@@ -70,12 +70,12 @@ alias_amounts(struct pass *pass, cl_amounts *amounts)
 
 /* A label that the node also has under the long name stays as it is. */
 static void
-alias_labels(struct pass *pass, cl_labels *labels)
+alias_labels(struct resolver *resolver, cl_labels *labels)
 {
 	cl_labels given = *labels;
 
 	CL_EACH (label, given) {
-		cl_sym full = cl_model_alias(pass->model, label->key);
+		cl_sym full = cl_model_alias(resolver->model, label->key);
 
 		if (full != label->key && !cl_label_value(*labels, full))
 			*labels = cl_labels_with(cl_labels_with(*labels, label->key, 0), full,
@@ -84,185 +84,189 @@ alias_labels(struct pass *pass, cl_labels *labels)
 }
 
 static void
-alias_node(struct pass *pass, struct cl_node *node)
+alias_node(struct resolver *resolver, struct cl_node *node)
 {
-	struct cl_device *devices = COPY(pass, node->devices);
+	struct cl_device *devices = COPY(resolver, node->devices);
 
-	alias_amounts(pass, &node->capacity);
-	alias_amounts(pass, &node->usage);
-	alias_labels(pass, &node->labels);
+	alias_amounts(resolver, &node->capacity);
+	alias_amounts(resolver, &node->usage);
+	alias_labels(resolver, &node->labels);
 	for (size_t i = 0; i < node->devices.count; i++)
-		alias_resource(pass, &devices[i].resource);
+		alias_resource(resolver, &devices[i].resource);
 	SHARE(node->devices, devices);
 }
 
-static const struct cl_size *
-alias_size(struct pass *pass, struct cl_size size)
+static const struct cl_request *
+alias_request(struct resolver *resolver, struct cl_request request)
 {
-	alias_amounts(pass, &size.requests);
-	alias_amounts(pass, &size.node_requests);
-	alias_amounts(pass, &size.charges);
-	return cl_size_share(size);
+	alias_amounts(resolver, &request.requests);
+	alias_amounts(resolver, &request.node_requests);
+	alias_amounts(resolver, &request.charges);
+	return cl_request_share(request);
 }
 
 static void
-alias_affinities(struct pass *pass, cl_affinities *list, bool matches_nodes)
+alias_affinities(struct resolver *resolver, cl_affinities *list, bool matches_nodes)
 {
-	struct cl_affinity *copy = COPY(pass, *list);
+	struct cl_affinity *copy = COPY(resolver, *list);
 
 	for (size_t i = 0; i < list->count; i++) {
 		if (matches_nodes)
-			alias_selector(pass, &copy[i].match);
-		alias_name(pass, &copy[i].by);
+			alias_selector(resolver, &copy[i].match);
+		alias_name(resolver, &copy[i].by);
 	}
 	SHARE(*list, copy);
 }
 
-static const struct cl_terms *
-alias_terms(struct pass *pass, struct cl_terms terms)
+static const struct cl_constraints *
+alias_constraints(struct resolver *resolver, struct cl_constraints constraints)
 {
-	const struct cl_selector **require = COPY(pass, terms.require);
-	struct cl_spread *spread = COPY(pass, terms.spread);
-	struct cl_speed *speeds = COPY(pass, terms.speeds);
+	const struct cl_selector **require = COPY(resolver, constraints.require);
+	struct cl_spread *spread = COPY(resolver, constraints.spread);
+	struct cl_speed *speeds = COPY(resolver, constraints.speeds);
 
-	for (size_t i = 0; i < terms.require.count; i++)
-		alias_selector(pass, &require[i]);
-	for (size_t i = 0; i < terms.spread.count; i++)
-		alias_name(pass, &spread[i].by);
-	for (size_t i = 0; i < terms.speeds.count; i++)
-		alias_selector(pass, &speeds[i].match);
-	SHARE(terms.require, require);
-	SHARE(terms.spread, spread);
-	SHARE(terms.speeds, speeds);
-	alias_affinities(pass, &terms.prefer, true);
-	alias_affinities(pass, &terms.near, false);
-	alias_affinities(pass, &terms.apart, false);
-	alias_name(pass, &terms.within);
-	alias_name(pass, &terms.prefer_within);
-	return cl_terms_share(terms);
+	for (size_t i = 0; i < constraints.require.count; i++)
+		alias_selector(resolver, &require[i]);
+	for (size_t i = 0; i < constraints.spread.count; i++)
+		alias_name(resolver, &spread[i].by);
+	for (size_t i = 0; i < constraints.speeds.count; i++)
+		alias_selector(resolver, &speeds[i].match);
+	SHARE(constraints.require, require);
+	SHARE(constraints.spread, spread);
+	SHARE(constraints.speeds, speeds);
+	alias_affinities(resolver, &constraints.prefer, true);
+	alias_affinities(resolver, &constraints.near, false);
+	alias_affinities(resolver, &constraints.apart, false);
+	alias_name(resolver, &constraints.within);
+	alias_name(resolver, &constraints.prefer_within);
+	return cl_constraints_share(constraints);
 }
 
-static const struct cl_traits *
-alias_traits(struct pass *pass, struct cl_traits traits)
+static const struct cl_lifecycle *
+alias_lifecycle(struct resolver *resolver, struct cl_lifecycle lifecycle)
 {
-	struct cl_slowdown *slowdown = COPY(pass, traits.slowdown);
+	struct cl_slowdown *slowdown = COPY(resolver, lifecycle.slowdown);
 
-	for (size_t i = 0; i < traits.slowdown.count; i++)
-		slowdown[i].label = cl_model_alias(pass->model, (cl_sym)slowdown[i].label);
-	SHARE(traits.slowdown, slowdown);
-	alias_amounts(pass, &traits.limits);
-	alias_amounts(pass, &traits.usage);
-	return cl_traits_share(traits);
+	for (size_t i = 0; i < lifecycle.slowdown.count; i++)
+		slowdown[i].label = cl_model_alias(resolver->model, (cl_sym)slowdown[i].label);
+	SHARE(lifecycle.slowdown, slowdown);
+	alias_amounts(resolver, &lifecycle.limits);
+	alias_amounts(resolver, &lifecycle.usage);
+	return cl_lifecycle_share(lifecycle);
 }
 
 #define ALIAS_ONCE(done, part, alias)                                                              \
 	do {                                                                                       \
 		CL_EXTEND(done, (size_t)(part)->id + 1);                                           \
 		if (!(done).at[(part)->id])                                                        \
-			(done).at[(part)->id] = alias(pass, *(part));                              \
+			(done).at[(part)->id] = alias(resolver, *(part));                          \
 		(part) = (done).at[(part)->id];                                                    \
 	} while (0)
 
 static void
-alias_job(struct pass *pass, struct cl_job *job)
+alias_job(struct resolver *resolver, struct cl_job *job)
 {
-	ALIAS_ONCE(pass->sizes, job->size, alias_size);
-	ALIAS_ONCE(pass->terms, job->terms, alias_terms);
-	ALIAS_ONCE(pass->traits, job->traits, alias_traits);
+	ALIAS_ONCE(resolver->sizes, job->request, alias_request);
+	ALIAS_ONCE(resolver->constraints, job->constraints, alias_constraints);
+	ALIAS_ONCE(resolver->lifecycle, job->lifecycle, alias_lifecycle);
 }
 
 static void
-alias_quota(struct pass *pass, struct cl_quota *quota)
+alias_quota(struct resolver *resolver, struct cl_quota *quota)
 {
-	alias_amounts(pass, &quota->quota.listed);
-	alias_amounts(pass, &quota->borrow.listed);
-	alias_amounts(pass, &quota->lend.listed);
+	alias_amounts(resolver, &quota->quota.listed);
+	alias_amounts(resolver, &quota->borrow.listed);
+	alias_amounts(resolver, &quota->lend.listed);
 }
 
 static void
-alias_tenant(struct pass *pass, struct cl_tenant *tenant)
+alias_tenant(struct resolver *resolver, struct cl_tenant *tenant)
 {
-	struct cl_flavor *flavors = COPY(pass, tenant->flavors);
+	struct cl_flavor *flavors = COPY(resolver, tenant->flavors);
 
-	alias_quota(pass, &tenant->quota);
-	alias_amounts(pass, &tenant->history);
+	alias_quota(resolver, &tenant->quota);
+	alias_amounts(resolver, &tenant->history);
 	for (size_t i = 0; i < tenant->flavors.count; i++) {
-		alias_selector(pass, &flavors[i].nodes);
-		alias_quota(pass, &flavors[i].quota);
+		alias_selector(resolver, &flavors[i].nodes);
+		alias_quota(resolver, &flavors[i].quota);
 	}
 	if (tenant->flavors.count)
-		tenant->flavors.at = cl_arena_copy(&pass->model->arena, flavors,
+		tenant->flavors.at = cl_arena_copy(&resolver->model->arena, flavors,
 		                                   tenant->flavors.count * sizeof(*flavors));
 }
 
 static void
-alias_limit(struct pass *pass, struct cl_limit *limit)
+alias_limit(struct resolver *resolver, struct cl_limit *limit)
 {
-	alias_selector(pass, &limit->nodes);
-	alias_amounts(pass, &limit->max);
-	alias_amounts(pass, &limit->max_per_job);
-	alias_amounts(pass, &limit->max_per_node);
-	alias_amounts(pass, &limit->min_per_job);
-	alias_amounts(pass, &limit->max_hours);
-	alias_amounts(pass, &limit->max_requested);
+	alias_selector(resolver, &limit->nodes);
+	alias_amounts(resolver, &limit->max);
+	alias_amounts(resolver, &limit->max_per_job);
+	alias_amounts(resolver, &limit->max_per_node);
+	alias_amounts(resolver, &limit->min_per_job);
+	alias_amounts(resolver, &limit->max_hours);
+	alias_amounts(resolver, &limit->max_requested);
 }
 
 static void
-alias_topology(struct pass *pass, cl_syms *topology)
+alias_topology(struct resolver *resolver, cl_syms *topology)
 {
-	cl_sym *copy = COPY(pass, *topology);
+	cl_sym *copy = COPY(resolver, *topology);
 
 	for (size_t i = 0; i < topology->count; i++)
-		alias_name(pass, &copy[i]);
+		alias_name(resolver, &copy[i]);
 	SHARE(*topology, copy);
 }
 
 static int
-alias_record(struct pass *pass, enum cl_kind kind, void *record)
+alias_record(struct resolver *resolver, enum cl_kind kind, void *record)
 {
 	if (kind == CL_KIND_NODE || kind == CL_KIND_OFFER)
-		alias_node(pass, record);
+		alias_node(resolver, record);
 	if (kind == CL_KIND_OFFER) {
-		alias_amounts(pass, &((struct cl_offer *)record)->overhead);
+		alias_amounts(resolver, &((struct cl_offer *)record)->overhead);
+	} else if (kind == CL_KIND_NODE_POOL) {
+		alias_selector(resolver, &((struct cl_node_pool *)record)->require);
+		alias_labels(resolver, &((struct cl_node_pool *)record)->labels);
+		alias_amounts(resolver, &((struct cl_node_pool *)record)->limits);
 	} else if (kind == CL_KIND_JOB) {
-		alias_job(pass, record);
+		alias_job(resolver, record);
 	} else if (kind == CL_KIND_TENANT) {
-		alias_tenant(pass, record);
+		alias_tenant(resolver, record);
 	} else if (kind == CL_KIND_LIMIT) {
-		alias_limit(pass, record);
+		alias_limit(resolver, record);
 	} else if (kind == CL_KIND_GANG) {
-		alias_name(pass, &((struct cl_gang *)record)->within);
-		alias_name(pass, &((struct cl_gang *)record)->prefer_within);
+		alias_name(resolver, &((struct cl_gang *)record)->within);
+		alias_name(resolver, &((struct cl_gang *)record)->prefer_within);
 	} else if (kind == CL_KIND_RESERVATION) {
-		alias_selector(pass, &((struct cl_reservation *)record)->nodes);
+		alias_selector(resolver, &((struct cl_reservation *)record)->nodes);
 	} else if (kind == CL_KIND_EVENT) {
-		alias_selector(pass, &((struct cl_event *)record)->nodes);
+		alias_selector(resolver, &((struct cl_event *)record)->nodes);
 	} else if (kind == CL_KIND_CLUSTER) {
-		alias_topology(pass, &((struct cl_cluster *)record)->topology);
+		alias_topology(resolver, &((struct cl_cluster *)record)->topology);
 	}
-	cl_arena_reset(&pass->scratch);
-	if (pass->failed)
-		return cl_error_prefix(pass->err, "%s \"%s\"", cl_kind_name(kind),
+	cl_arena_reset(&resolver->scratch);
+	if (resolver->failed)
+		return cl_error_prefix(resolver->err, "%s \"%s\"", cl_kind_name(kind),
 		                       cl_name(*(cl_sym *)record));
 	return 0;
 }
 
 static void
-close_pass(struct pass *pass)
+close_resolver(struct resolver *resolver)
 {
-	cl_arena_free(&pass->scratch);
-	CL_VEC_FREE(pass->sizes);
-	CL_VEC_FREE(pass->terms);
-	CL_VEC_FREE(pass->traits);
+	cl_arena_free(&resolver->scratch);
+	CL_VEC_FREE(resolver->sizes);
+	CL_VEC_FREE(resolver->constraints);
+	CL_VEC_FREE(resolver->lifecycle);
 }
 
 int
 cl_alias_record(struct cl_model *model, enum cl_kind kind, void *record, struct cl_error *err)
 {
-	struct pass pass = { .model = model, .err = err };
-	int status = model->cluster.aliases.count ? alias_record(&pass, kind, record) : 0;
+	struct resolver resolver = { .model = model, .err = err };
+	int status = model->cluster.aliases.count ? alias_record(&resolver, kind, record) : 0;
 
-	close_pass(&pass);
+	close_resolver(&resolver);
 	return status;
 }
 
@@ -284,13 +288,13 @@ refuse_chains(const struct cl_model *model, struct cl_error *err)
 int
 cl_apply_aliases(struct cl_model *model, struct cl_error *err)
 {
-	struct pass pass = { .model = model, .err = err };
+	struct resolver resolver = { .model = model, .err = err };
 	int status = refuse_chains(model, err);
 
 	for (enum cl_kind kind = 0; kind < CL_KINDS && model->cluster.aliases.count; kind++)
 		for (cl_id id = 0; id < cl_model_count(model, kind) && status == 0; id++)
-			status =
-				alias_record(&pass, kind, (void *)cl_model_record(model, kind, id));
-	close_pass(&pass);
+			status = alias_record(&resolver, kind,
+			                      (void *)cl_model_record(model, kind, id));
+	close_resolver(&resolver);
 	return status;
 }

@@ -1,6 +1,5 @@
 /* The keys of the cluster, and of a reservation, a disruption budget, an event and a summary. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/json.h"
 #include "stream/kinds.h"
@@ -45,7 +44,6 @@ decode_portion(struct cl_decoder *decoder, const struct cl_key *key, const json_
 	const char *text = json_string_value(value);
 	struct cl_portion *portion = field;
 
-	(void)key;
 	if (!text || !strchr(text, '%'))
 		return cl_integer_type.decode(decoder, &count, value, &portion->value);
 
@@ -53,8 +51,11 @@ decode_portion(struct cl_decoder *decoder, const struct cl_key *key, const json_
 
 	*portion = (struct cl_portion){ strtoll(text, &end, 10), true };
 	if (end == text || strcmp(end + strspn(end, " "), "%") != 0 || portion->value < 0 ||
-	    portion->value > 100)
-		return cl_decode_expected(decoder, "a whole percentage from 0% to 100%", value);
+	    portion->value > (key->max ? key->max : 100))
+		return cl_decode_expected(decoder,
+		                          key->max ? "a whole percentage"
+		                                   : "a whole percentage from 0% to 100%",
+		                          value);
 	return 0;
 }
 
@@ -63,7 +64,6 @@ same_portion(const struct cl_key *key, const void *field, const void *other)
 {
 	const struct cl_portion *a = field, *b = other;
 
-	(void)key;
 	return a->value == b->value && a->percent == b->percent;
 }
 
@@ -93,11 +93,48 @@ static const struct cl_key budget_keys[] = {
 	{ "allowed", &cl_integer_type, CL_FIELD(cl_budget, allowed), .max = INT32_MAX },
 	{ "min_available", &portion_type, CL_FIELD(cl_budget, min_available) },
 	{ "max_unavailable", &portion_type, CL_FIELD(cl_budget, max_unavailable) },
+	{ "expected", &cl_integer_type, CL_FIELD(cl_budget, expected), .max = INT32_MAX },
+	{ "evicts_unready", &cl_flag_type, CL_FIELD(cl_budget, evicts_unready) },
 	{ "kube", &cl_group_type, .table = &kube_budget_table },
 };
 const struct cl_key_table cl_budget_table = { CL_KEYS(budget_keys), CL_BLANK(cl_blank_budget) };
 
-static const char *const action_words[] = { "fail", "restore", "drain", "cancel", NULL };
+static const char *const controller_types[] = { "Deployment", "ReplicaSet", "StatefulSet",
+	                                        "DaemonSet",  "Job",        NULL };
+static const char *const strategies[] = { "RollingUpdate", "Recreate", "OnDelete", NULL };
+
+#define COUNT(key)                                                                                 \
+	{                                                                                          \
+#key, &cl_integer_type, CL_FIELD(cl_controller, key), .max = INT32_MAX             \
+	}
+
+static const struct cl_key controller_keys[] = {
+	CL_NAME_KEY(cl_controller),
+	CL_KIND_KEY,
+	{ "type", &cl_word_type, CL_FIELD(cl_controller, type), .words = controller_types },
+	{ "revision", &cl_name_type, CL_FIELD(cl_controller, revision) },
+	COUNT(replicas),
+	{ "strategy", &cl_word_type, CL_FIELD(cl_controller, strategy), .words = strategies },
+	{ "max_surge", &portion_type, CL_FIELD(cl_controller, max_surge), .max = INT32_MAX },
+	{ "max_unavailable", &portion_type, CL_FIELD(cl_controller, max_unavailable),
+	  .max = INT32_MAX },
+	COUNT(first_ordinal),
+	COUNT(partition),
+	{ "parallel", &cl_flag_type, CL_FIELD(cl_controller, parallel) },
+	{ "paused", &cl_flag_type, CL_FIELD(cl_controller, paused) },
+	{ "released", &cl_flag_type, CL_FIELD(cl_controller, released) },
+	{ "reapplied", &cl_flag_type, CL_FIELD(cl_controller, reapplied) },
+	COUNT(retries),
+	{ "counts_evictions", &cl_flag_type, CL_FIELD(cl_controller, counts_evictions) },
+	{ "require", &cl_list_type, CL_FIELD(cl_controller, require), .item = &cl_selector_item },
+	{ "has_claims", &cl_flag_type, CL_FIELD(cl_controller, has_claims) },
+	COUNT(min_replicas),
+	COUNT(max_replicas),
+};
+const struct cl_key_table cl_controller_table = { CL_KEYS(controller_keys),
+	                                          CL_BLANK(cl_blank_controller) };
+
+static const char *const action_words[] = { "fail", "restore", "drain", "cancel", "cordon", NULL };
 static const struct cl_event blank_event;
 static const struct cl_key event_keys[] = {
 	CL_NAME_KEY(cl_event),
@@ -131,6 +168,7 @@ static const struct cl_key summary_keys[] = {
 	{ .name = "version", .type = &cl_ignored_type },
 	{ .name = "options", .type = &cl_ignored_type },
 	{ "warnings", CL_NAMES(cl_summary, warnings) },
+	{ "unmodelled", CL_NAMES(cl_summary, unmodelled) },
 	{ .name = "totals", .type = &cl_ignored_type },
 };
 const struct cl_key_table cl_summary_table = { CL_KEYS(summary_keys), CL_BLANK(blank_summary),

@@ -1,6 +1,6 @@
 /* The keys of a job that say what was decided, and what happened. */
 #include "base/json.h"
-#include "stream/job_keys.h"
+#include "stream/kinds.h"
 
 static const struct cl_key state_key = { "state", &cl_word_type, CL_FIELD(cl_job, state),
 	                                 .words = cl_state_names };
@@ -10,7 +10,6 @@ static const struct cl_key placement_key = { "placement", &cl_placement_type,
 static int
 decode_state(struct cl_decoder *decoder, const struct cl_key *key, const json_t *value, void *field)
 {
-	(void)key;
 	decoder->has_state = true;
 	return cl_word_type.decode(decoder, &state_key, value, &((struct cl_job *)field)->state);
 }
@@ -21,7 +20,6 @@ same_state(const struct cl_key *key, const void *field, const void *other)
 {
 	const struct cl_job *a = field, *b = other;
 
-	(void)key;
 	return a->state == b->state && !a->placement == !b->placement;
 }
 
@@ -47,7 +45,6 @@ decode_placement(struct cl_decoder *decoder, const struct cl_key *key, const jso
 {
 	struct cl_job *job = field;
 
-	(void)key;
 	if (cl_placement_type.decode(decoder, &placement_key, value, &job->placement) < 0)
 		return -1;
 	imply_state(decoder, job);
@@ -60,7 +57,6 @@ same_placement(const struct cl_key *key, const void *field, const void *other)
 {
 	const struct cl_job *a = field, *b = other;
 
-	(void)key;
 	return (!a->placement || a->tasks == b->tasks) &&
 	       cl_placement_type.same(&placement_key, &a->placement, &b->placement);
 }
@@ -68,7 +64,6 @@ same_placement(const struct cl_key *key, const void *field, const void *other)
 static void
 encode_placement(struct cl_encoder *encoder, const struct cl_key *key, const void *field)
 {
-	(void)key;
 	cl_placement_type.encode(encoder, &placement_key,
 	                         &((const struct cl_job *)field)->placement);
 }
@@ -80,7 +75,6 @@ decode_node(struct cl_decoder *decoder, const struct cl_key *key, const json_t *
 {
 	struct cl_job *job = field;
 
-	(void)key;
 	if (job->placement)
 		return cl_decode_fail(decoder,
 		                      "a job has either \"node\" or \"placement\", not both");
@@ -120,7 +114,6 @@ decode_victim(struct cl_decoder *decoder, const struct cl_key *key, const json_t
 {
 	cl_sym name;
 
-	(void)key;
 	if (cl_name_type.decode(decoder, &cl_name_item, value, &name) < 0)
 		return -1;
 	cl_refer(decoder, CL_TO_VICTIM, name, field);
@@ -142,8 +135,8 @@ static const struct cl_key victim_item = { .type = &victim_type, .size = sizeof(
 static const struct cl_plan blank_plan = { .when.end = CL_FOREVER };
 static const struct cl_key plan_keys[] = {
 	{ "start", &cl_time_type, CL_FIELD(cl_plan, when.start),
-	  .flags = CL_REQUIRED | CL_CEILING },
-	{ "end", &cl_time_type, CL_FIELD(cl_plan, when.end), .flags = CL_CEILING },
+	  .flags = CL_REQUIRED | CL_CEILING | CL_FAR },
+	{ "end", &cl_time_type, CL_FIELD(cl_plan, when.end), .flags = CL_CEILING | CL_FAR },
 	{ "placement", &cl_placement_type, CL_FIELD(cl_plan, placement) },
 	{ "victims", &cl_list_type, CL_FIELD(cl_plan, victims), .flags = CL_UNSHARED,
 	  .item = &victim_item },

@@ -1,7 +1,5 @@
-#include "stream/detail.h"
-
+/* What an earlier program wrote under its own name, or in its totals. The model holds neither. */
 #include <math.h>
-#include <string.h>
 
 #include "stream/parse.h"
 #include "stream/store.h"

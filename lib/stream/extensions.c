@@ -1,9 +1,6 @@
 /* What the model does not hold: members with unknown keys, and records of unknown kinds. */
-#include <string.h>
-
 #include "base/json.h"
 #include "stream/kinds.h"
-#include "stream/splice.h"
 #include "stream/store.h"
 
 const struct cl_text *

@@ -1,7 +1,5 @@
 #include "stream/frame.h"
 
-#include <string.h>
-
 #include "stream/source.h"
 
 enum { QUOTE = 1, ESCAPE = 2, NEWLINE = 4, OPENS = 8, CLOSES = 16, SEPARATES = 32, BLANK = 64 };

@@ -1,6 +1,5 @@
 /* Where JSON values begin and end. This reads punctuation only: jansson judges the rest. */
-#ifndef CL_STREAM_FRAME_H
-#define CL_STREAM_FRAME_H
+#pragma once
 
 #include "base/text.h"
 
@@ -44,9 +43,14 @@ cl_slice_after(struct cl_slice text, size_t size)
 }
 
 static inline bool
+cl_slice_starts(struct cl_slice text, const char *prefix)
+{
+	return text.size && *text.at == *prefix && text.size >= strlen(prefix) &&
+	       memcmp(text.at, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool
 cl_is_json_space(char byte)
 {
 	return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t';
 }
-
-#endif

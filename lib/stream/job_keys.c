@@ -1,5 +1,5 @@
 /* The keys of a job, and of a gang. */
-#include "stream/job_keys.h"
+#include "stream/kinds.h"
 
 #include "base/json.h"
 
@@ -37,7 +37,6 @@ decode_hold(struct cl_decoder *decoder, const struct cl_key *key, const json_t *
 static bool
 same_hold(const struct cl_key *key, const void *field, const void *other)
 {
-	(void)key;
 	return ((const struct cl_job *)field)->hold == ((const struct cl_job *)other)->hold;
 }
 
@@ -97,11 +96,13 @@ static const struct cl_key dependency_item = { .type = &dependency_type,
 	                                       .table = &dependency_table };
 
 #define JOB(member) CL_FIELD(cl_job, member)
-#define SIZE(member) .part = CL_SIZE, CL_FIELD(cl_size, member)
-#define TERMS(member) .part = CL_TERMS, CL_FIELD(cl_terms, member)
+#define REQUEST(member) .part = CL_REQUEST, CL_FIELD(cl_request, member)
+#define CONSTRAINTS(member) .part = CL_CONSTRAINTS, CL_FIELD(cl_constraints, member)
 #define OWNER(member) .part = CL_OWNER, CL_FIELD(cl_owner, member)
-#define TRAITS(member) .part = CL_TRAITS, CL_FIELD(cl_traits, member)
-#define RARE(member) .part = CL_RARE, CL_FIELD(cl_rare, member)
+#define LIFECYCLE(member) .part = CL_LIFECYCLE, CL_FIELD(cl_lifecycle, member)
+#define EXTRA(member) .part = CL_EXTRA, CL_FIELD(cl_extra, member)
+
+static const char *const release_roles[] = { "", "added", "replaced", NULL };
 
 static const struct cl_key job_keys[] = {
 	CL_NAME_KEY(cl_job),
@@ -119,38 +120,42 @@ static const struct cl_key job_keys[] = {
 	{ "tasks", &cl_integer_type, JOB(tasks), .min = 1, .max = CL_MAX_COUNT },
 	{ "min", &cl_integer_type, JOB(min), .max = CL_MAX_COUNT },
 
-	{ "requests", &cl_amounts_type, SIZE(requests) },
-	{ "node_requests", &cl_amounts_type, SIZE(node_requests) },
-	{ "charges", &cl_amounts_type, SIZE(charges) },
-	{ "device", &cl_group_type, .part = CL_SIZE, .table = &cl_device_request_table },
+	{ "requests", &cl_amounts_type, REQUEST(requests) },
+	{ "node_requests", &cl_amounts_type, REQUEST(node_requests) },
+	{ "charges", &cl_amounts_type, REQUEST(charges) },
+	{ "device", &cl_group_type, .part = CL_REQUEST, .table = &cl_device_request_table },
 
-	{ "max_per_node", &cl_integer_type, TERMS(max_per_node), .min = 1, .max = INT32_MAX },
-	{ "require", &cl_list_type, TERMS(require), .item = &cl_selector_item },
-	{ "prefer", &cl_list_type, TERMS(prefer), .item = &cl_preference_item },
-	{ "near", &cl_list_type, TERMS(near), .item = &cl_affinity_item },
-	{ "apart", &cl_list_type, TERMS(apart), .item = &cl_affinity_item },
-	{ "spread", &cl_list_type, TERMS(spread), .item = &cl_spread_item },
-	{ "tolerate", &cl_list_type, TERMS(tolerate), .item = &cl_toleration_item },
-	{ "ports", &cl_list_type, TERMS(ports), .item = &cl_port_item },
-	{ "speeds", &cl_list_type, TERMS(speeds), .item = &cl_speed_item },
-	{ "within", &cl_name_type, TERMS(within) },
-	{ "prefer_within", &cl_name_type, TERMS(prefer_within) },
-	{ "exclusive", &cl_flag_type, TERMS(exclusive) },
-	{ "daemon", &cl_flag_type, TERMS(daemon) },
+	{ "max_per_node", &cl_integer_type, CONSTRAINTS(max_per_node), .min = 1, .max = INT32_MAX },
+	{ "require", &cl_list_type, CONSTRAINTS(require), .item = &cl_selector_item },
+	{ "prefer", &cl_list_type, CONSTRAINTS(prefer), .item = &cl_preference_item },
+	{ "near", &cl_list_type, CONSTRAINTS(near), .item = &cl_affinity_item },
+	{ "apart", &cl_list_type, CONSTRAINTS(apart), .item = &cl_affinity_item },
+	{ "spread", &cl_list_type, CONSTRAINTS(spread), .item = &cl_spread_item },
+	{ "tolerate", &cl_list_type, CONSTRAINTS(tolerate), .item = &cl_toleration_item },
+	{ "tolerate_for", &cl_list_type, CONSTRAINTS(tolerate_for),
+	  .item = &cl_toleration_limit_item },
+	{ "ports", &cl_list_type, CONSTRAINTS(ports), .item = &cl_port_item },
+	{ "speeds", &cl_list_type, CONSTRAINTS(speeds), .item = &cl_speed_item },
+	{ "within", &cl_name_type, CONSTRAINTS(within) },
+	{ "prefer_within", &cl_name_type, CONSTRAINTS(prefer_within) },
+	{ "exclusive", &cl_flag_type, CONSTRAINTS(exclusive) },
+	{ "daemon", &cl_flag_type, CONSTRAINTS(daemon) },
 
-	{ "limits", &cl_amounts_type, TRAITS(limits), .flags = CL_CEILING },
-	{ "usage", &cl_amounts_type, TRAITS(usage) },
-	{ "preempts", &cl_flag_type, TRAITS(never_preempts), .flags = CL_INVERTED },
-	{ "interrupt", &cl_word_type, TRAITS(interrupt), .words = cl_interrupt_names },
-	{ "grace", &cl_duration_type, TRAITS(grace) },
-	{ "checkpoint", &cl_duration_type, TRAITS(checkpoint) },
-	{ "restart_cost", &cl_duration_type, TRAITS(restart_cost) },
-	{ "startup", &cl_duration_type, TRAITS(startup) },
-	{ "retries", &cl_integer_type, TRAITS(retries), .max = INT32_MAX },
-	{ "backoff", &cl_duration_type, TRAITS(backoff) },
-	{ "slowdown", &cl_slowdown_type, TRAITS(slowdown) },
-	{ "recur", &cl_group_type, .part = CL_TRAITS, .table = &cl_recur_table },
-	{ "unmodelled", &cl_list_type, TRAITS(unmodelled), .item = &cl_name_item },
+	{ "limits", &cl_amounts_type, LIFECYCLE(limits), .flags = CL_CEILING },
+	{ "usage", &cl_amounts_type, LIFECYCLE(usage) },
+	{ "preempts", &cl_flag_type, LIFECYCLE(never_preempts), .flags = CL_INVERTED },
+	{ "interrupt", &cl_word_type, LIFECYCLE(interrupt), .words = cl_interrupt_names },
+	{ "grace", &cl_duration_type, LIFECYCLE(grace) },
+	{ "checkpoint", &cl_duration_type, LIFECYCLE(checkpoint) },
+	{ "restart_cost", &cl_duration_type, LIFECYCLE(restart_cost) },
+	{ "startup", &cl_duration_type, LIFECYCLE(startup) },
+	{ "retries", &cl_integer_type, LIFECYCLE(retries), .max = INT32_MAX },
+	{ "backoff", &cl_duration_type, LIFECYCLE(backoff) },
+	{ "slowdown", &cl_slowdown_type, LIFECYCLE(slowdown) },
+	{ "recur", &cl_group_type, .part = CL_LIFECYCLE, .table = &cl_recur_table },
+	{ "controller", &cl_name_type, LIFECYCLE(controller) },
+	{ "revision", &cl_name_type, LIFECYCLE(revision) },
+	{ "unmodelled", &cl_list_type, LIFECYCLE(unmodelled), .item = &cl_name_item },
 
 	{ "submit", &cl_time_type, JOB(submit) },
 	{ "time_limit", &cl_duration_type, JOB(time_limit), .flags = CL_CEILING },
@@ -166,20 +171,26 @@ static const struct cl_key job_keys[] = {
 	{ "attempt", &cl_integer_type, JOB(attempt), .max = INT32_MAX },
 	{ "reason", &cl_word_type, JOB(reason), .words = cl_reason_names },
 
-	{ "blockers", &cl_list_type, RARE(blockers), .flags = CL_UNSHARED,
+	{ "blockers", &cl_list_type, EXTRA(blockers), .flags = CL_UNSHARED,
 	  .item = &cl_blocker_item },
-	{ "plan", &cl_pointer_type, RARE(plan), .flags = CL_LATE, .table = &cl_plan_table },
-	{ "evictions", &cl_list_type, RARE(evictions), .flags = CL_LATE | CL_UNSHARED,
+	{ "scheduler_reason", &cl_scalars_type, EXTRA(scheduler_reason) },
+	{ "plan", &cl_pointer_type, EXTRA(plan), .flags = CL_LATE, .table = &cl_plan_table },
+	{ "evictions", &cl_list_type, EXTRA(evictions), .flags = CL_LATE | CL_UNSHARED,
 	  .item = &cl_eviction_item },
-	{ "bypassed", &cl_integer_type, RARE(bypassed), .max = CL_MAX_INTEGER },
-	{ "admitted", &cl_time_type, RARE(admitted) },
-	{ "ready", &cl_time_type, RARE(ready) },
-	{ "not_before", &cl_time_type, RARE(not_before) },
-	{ "deadline", &cl_time_type, RARE(deadline) },
-	{ "after", &cl_list_type, RARE(after), .flags = CL_UNSHARED, .item = &dependency_item },
-	{ "observed", &cl_pointer_type, RARE(observed), .flags = CL_LATE,
+	{ "release", &cl_word_type, EXTRA(release), .words = release_roles },
+	{ "ordinal", &cl_integer_type, EXTRA(ordinal), .max = INT32_MAX },
+	{ "deletion_cost", &cl_integer_type, EXTRA(deletion_cost), .min = INT32_MIN,
+	  .max = INT32_MAX },
+	{ "unready", &cl_name_type, EXTRA(unready) },
+	{ "bypassed", &cl_integer_type, EXTRA(bypassed), .max = CL_MAX_INTEGER },
+	{ "admitted", &cl_time_type, EXTRA(admitted) },
+	{ "ready", &cl_time_type, EXTRA(ready) },
+	{ "not_before", &cl_time_type, EXTRA(not_before) },
+	{ "deadline", &cl_time_type, EXTRA(deadline) },
+	{ "after", &cl_list_type, EXTRA(after), .flags = CL_UNSHARED, .item = &dependency_item },
+	{ "observed", &cl_pointer_type, EXTRA(observed), .flags = CL_LATE,
 	  .table = &cl_observed_table },
-	{ "slurm", &cl_scalars_type, RARE(slurm) },
+	{ "slurm", &cl_scalars_type, EXTRA(slurm) },
 
 	{ "kube", &cl_group_type, .part = CL_KUBE, .table = &cl_pod_table },
 };
@@ -189,23 +200,23 @@ _Static_assert(CL_COUNT(job_keys) <= 8 * sizeof(cl_key_set), "a bit for each key
 const struct cl_key_table cl_job_table = { CL_KEYS(job_keys), .size = sizeof(struct cl_job) };
 
 static int
-check_devices(struct cl_decoder *decoder, const struct cl_size *size)
+check_devices(struct cl_decoder *decoder, const struct cl_request *request)
 {
-	CL_EACH (request, size->requests)
-		if (request->value > CL_UNIT && request->value % CL_UNIT &&
-		    cl_resource_is_device(request->resource))
+	CL_EACH (amount, request->requests)
+		if (amount->value > CL_UNIT && amount->value % CL_UNIT &&
+		    cl_resource_is_device(amount->resource))
 			return cl_decode_fail(
 				decoder, "requests.%s: more than one device must be a whole number",
-				cl_resource_name(request->resource));
-	if (size->device_profile)
-		cl_refer(decoder, CL_TO_MIG_PROFILE, size->device_profile, NULL);
+				cl_resource_name(amount->resource));
+	if (request->device_profile)
+		cl_refer(decoder, CL_TO_MIG_PROFILE, request->device_profile, NULL);
 	return 0;
 }
 
 int
 cl_check_job(struct cl_decoder *decoder, const struct cl_job *job)
 {
-	const struct cl_plan *plan = job->rare->plan;
+	const struct cl_plan *plan = job->extra->plan;
 
 	if (job->min > job->tasks)
 		return cl_decode_fail(decoder, "min: %d is more than the job's %d task%s", job->min,
@@ -216,15 +227,17 @@ cl_check_job(struct cl_decoder *decoder, const struct cl_job *job)
 		cl_decode_warn(decoder, "start: before the job's submit");
 	if (job->end != CL_UNSET && job->end < job->start)
 		cl_decode_warn(decoder, "end: before the job's start");
-	if (cl_is_placed(job) && !job->placement)
+	if (cl_is_placed(job) && !job->placement) {
 		cl_decode_warn(decoder,
 		               "state: a job that is %s has no placement, so it takes no room",
 		               cl_state_names[job->state]);
+		cl_unmodelled_add(&decoder->doubts, cl_intern("a job that runs has no placement"));
+	}
 	if (cl_is_waiting(job) && job->placement)
 		cl_decode_warn(decoder,
 		               "state: a job that is %s holds no node, so its placement is dropped",
 		               cl_state_names[job->state]);
-	return check_devices(decoder, job->size);
+	return check_devices(decoder, job->request);
 }
 
 static const struct cl_key gang_keys[] = {

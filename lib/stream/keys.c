@@ -1,10 +1,8 @@
 #include "stream/keys.h"
 
-#include <string.h>
-
 #include "base/json.h"
-#include "stream/memo.h"
 #include "stream/parse.h"
+#include "stream/trees.h"
 #include "stream/types.h"
 
 void
@@ -112,7 +110,8 @@ find_recent_key(struct cl_decoder *decoder, const struct cl_key_table *table, st
 	              CL_KEY_CACHE;
 	const struct cl_key *key = decoder->recent_keys[slot].key;
 
-	if (decoder->recent_keys[slot].table == table && strcmp(key->name, name.at) == 0)
+	if (CL_CACHING && decoder->recent_keys[slot].table == table &&
+	    strcmp(key->name, name.at) == 0)
 		return key;
 	key = cl_key_find(table, name);
 	if (key) {
@@ -183,6 +182,7 @@ note_unknown_key(struct cl_decoder *decoder, const struct cl_key_table *table, s
 
 	const char *shown = cl_arena_text(&decoder->scratch, name.at, CL_MIN(name.size, LONGEST));
 
+	cl_unmodelled_add(&decoder->unknown_keys, cl_internf("unknown key \"%s\"", shown));
 	decoder->warning_count++;
 	if (cl_warnings_repeat(decoder->warnings, shown, decoder->origin))
 		return;
@@ -197,7 +197,7 @@ note_unknown_key(struct cl_decoder *decoder, const struct cl_key_table *table, s
 static int
 decode_field(struct cl_decoder *decoder, const struct cl_key *key, const json_t *value, void *field)
 {
-	bool is_shared = key->part >= CL_SIZE && key->part <= CL_TRAITS;
+	bool is_shared = key->part >= CL_REQUEST && key->part <= CL_LIFECYCLE;
 	uint64_t generation = is_shared ? cl_memo_generation(value) : 0,
 		 warnings = decoder->warning_count;
 	struct cl_decoded *known = &decoder->recent_values[(uintptr_t)value / 16 % CL_VALUE_CACHE];
@@ -308,12 +308,12 @@ cl_key_same(const struct cl_key *key, const struct cl_parts *a, const struct cl_
 	return is_same(key, a, b);
 }
 
-/* Most keys of a job are in parts that it still shares. "kube" also has keys in the traits. */
+/* Most keys of a job are in parts that it still shares. "kube" also has keys in the lifecycle. */
 static inline bool
 is_untouched(const struct cl_key *key, const struct cl_parts *a, const struct cl_parts *b)
 {
 	return a->at[key->part] == b->at[key->part] &&
-	       (key->part != CL_KUBE || a->at[CL_TRAITS] == b->at[CL_TRAITS]);
+	       (key->part != CL_KUBE || a->at[CL_LIFECYCLE] == b->at[CL_LIFECYCLE]);
 }
 
 cl_key_set

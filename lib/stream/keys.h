@@ -2,17 +2,24 @@
  * Key tables. A row ties a JSON key to a field of the model, and its type says how to decode,
  * compare and encode that field. Reading, writing and splicing all walk the same rows.
  */
-#ifndef CL_STREAM_KEYS_H
-#define CL_STREAM_KEYS_H
+#pragma once
 
 #include <jansson.h>
 
 #include "base/clock.h"
-#include "model/model.h"
 #include "stream/warnings.h"
 
 /* A job's keys are spread over several structs. Every other object has only the first. */
-enum cl_key_part { CL_OWN, CL_SIZE, CL_TERMS, CL_OWNER, CL_TRAITS, CL_RARE, CL_KUBE, CL_PARTS };
+enum cl_key_part {
+	CL_OWN,
+	CL_REQUEST,
+	CL_CONSTRAINTS,
+	CL_OWNER,
+	CL_LIFECYCLE,
+	CL_EXTRA,
+	CL_KUBE,
+	CL_PARTS
+};
 
 struct cl_parts {
 	const void *at[CL_PARTS];
@@ -29,6 +36,7 @@ enum cl_key_flags {
 	CL_INVERTED = 16, /* the field is true when the key is false */
 	CL_UNSHARED = 32, /* a list that lives in the model's arena, since it holds references */
 	CL_ALWAYS = 64,   /* written even at its default */
+	CL_FAR = 128, /* a time that is a sum of many limits, and so may be as late as CL_LONGEST */
 };
 
 struct cl_key {
@@ -95,6 +103,8 @@ struct cl_decoder {
 		char field[2 * sizeof(void *)];
 	} recent_values[CL_VALUE_CACHE];
 	uint64_t warning_count;
+	/* For the cluster's "unmodelled". Each reading finds these again, so none is written. */
+	cl_syms doubts;
 
 	/* About the record in hand. */
 	struct cl_origin origin;
@@ -105,8 +115,9 @@ struct cl_decoder {
 		size_t index;
 	} path[CL_MAX_PATH];
 	size_t depth;
-	unsigned touched; /* a bit for each part that was written */
-	int64_t copies;   /* or CL_UNSET */
+	unsigned touched;     /* a bit for each part that was written */
+	int64_t copies;       /* or CL_UNSET */
+	cl_syms unknown_keys; /* as "unmodelled" words them */
 	bool has_state, has_detail;
 };
 
@@ -115,6 +126,7 @@ struct cl_encoder {
 	const struct cl_model *model;
 	const struct cl_parts *record;
 	struct cl_text scratch;
+	const char *out_of_range; /* a key whose value decoding would refuse, or NULL */
 };
 
 struct cl_type {
@@ -151,6 +163,13 @@ cl_path_leave(struct cl_decoder *decoder)
 	decoder->depth--;
 }
 
+static inline void
+cl_encode_check(struct cl_encoder *encoder, const char *key, bool is_in_range)
+{
+	if (!is_in_range)
+		encoder->out_of_range = key ? key : "an item";
+}
+
 /* NULL if the table has no such key. */
 const struct cl_key *cl_key_find(const struct cl_key_table *, struct cl_slice name);
 /* Whether a key holds what one of our programs said about a record. */
@@ -167,5 +186,3 @@ void cl_encode_key(struct cl_encoder *, const struct cl_key *, const struct cl_p
                    const struct cl_parts *blank);
 void cl_encode_members(struct cl_encoder *, const struct cl_key_table *, const struct cl_parts *,
                        const struct cl_parts *blank);
-
-#endif

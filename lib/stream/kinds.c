@@ -1,7 +1,5 @@
 #include "stream/kinds.h"
 
-#include <string.h>
-
 #include "base/json.h"
 
 static const struct {
@@ -16,7 +14,9 @@ static const struct {
 	[CL_KIND_LIMIT] = { "limit", &cl_limit_table },
 	[CL_KIND_RESERVATION] = { "reservation", &cl_reservation_table },
 	[CL_KIND_BUDGET] = { "disruption_budget", &cl_budget_table },
+	[CL_KIND_CONTROLLER] = { "controller", &cl_controller_table },
 	[CL_KIND_OFFER] = { "offer", &cl_offer_table },
+	[CL_KIND_NODE_POOL] = { "node_pool", &cl_node_pool_table },
 	[CL_KIND_EVENT] = { "event", &cl_event_table },
 	[CL_KIND_MIG_MODEL] = { "mig_model", &cl_mig_model_table },
 	[CL_KIND_SUMMARY] = { "summary", &cl_summary_table },
@@ -56,12 +56,12 @@ cl_record_parts(enum cl_kind kind, const void *record)
 		return (struct cl_parts){ { record } };
 	return (struct cl_parts){ {
 		[CL_OWN] = job,
-		[CL_SIZE] = job->size,
-		[CL_TERMS] = job->terms,
+		[CL_REQUEST] = job->request,
+		[CL_CONSTRAINTS] = job->constraints,
 		[CL_OWNER] = job->owner,
-		[CL_TRAITS] = job->traits,
-		[CL_RARE] = job->rare,
-		[CL_KUBE] = job->terms->kube ? job->terms->kube : &no_pod,
+		[CL_LIFECYCLE] = job->lifecycle,
+		[CL_EXTRA] = job->extra,
+		[CL_KUBE] = job->constraints->kube ? job->constraints->kube : &no_pod,
 	} };
 }
 
@@ -70,7 +70,7 @@ cl_blank_parts(enum cl_kind kind)
 {
 	static struct cl_job job;
 
-	if (!job.size)
+	if (!job.request)
 		job = cl_job_default(0);
 	return cl_record_parts(kind, kind == CL_KIND_JOB ? &job : kinds[kind].table->blank);
 }
@@ -81,7 +81,6 @@ decode_copies(struct cl_decoder *decoder, const struct cl_key *key, const json_t
 {
 	static const struct cl_key count = { .size = sizeof(int64_t), .max = CL_MAX_COUNT };
 
-	(void)key, (void)field;
 	return cl_integer_type.decode(decoder, &count, value, &decoder->copies);
 }
 
@@ -93,17 +92,48 @@ is_touched(const struct cl_decoder *decoder, enum cl_key_part part)
 	return decoder->touched >> part & 1;
 }
 
+/* NULL if the kind has none, or it is a job's, which is in a shared part. */
+static cl_syms *
+unmodelled_of(enum cl_kind kind, union cl_record *record)
+{
+	switch (kind) {
+	case CL_KIND_NODE:
+		return &record->node.unmodelled;
+	case CL_KIND_OFFER:
+		return &record->offer.node.unmodelled;
+	case CL_KIND_NODE_POOL:
+		return &record->node_pool.unmodelled;
+	case CL_KIND_TENANT:
+		return &record->tenant.unmodelled;
+	case CL_KIND_LIMIT:
+		return &record->limit.unmodelled;
+	default:
+		return NULL;
+	}
+}
+
+/* An unknown key may be a rule. Where the record has no place to say so, the cluster does. */
+static void
+note_unknown_keys(struct cl_decoder *decoder, enum cl_kind kind, cl_syms *unmodelled)
+{
+	CL_EACH (key, decoder->unknown_keys)
+		cl_unmodelled_add(
+			unmodelled ? unmodelled : &decoder->doubts,
+			unmodelled ? *key : cl_internf("%s: %s", kinds[kind].name, cl_name(*key)));
+}
+
 /* Only the parts that a key wrote to are shared: the others are the default job's. */
 static int
 decode_job(struct cl_decoder *decoder, const json_t *object, struct cl_job *job, cl_key_set *seen)
 {
-	struct cl_size size = { 0 };
-	struct cl_terms terms = { 0 };
+	struct cl_request request = { 0 };
+	struct cl_constraints constraints = { 0 };
 	struct cl_owner owner = { 0 };
-	struct cl_traits traits = { 0 };
-	struct cl_rare rare = cl_blank_rare;
+	struct cl_lifecycle lifecycle = { 0 };
+	struct cl_extra extra = cl_blank_extra;
 	struct cl_kube_pod pod = { 0 };
-	struct cl_parts parts = { { job, &size, &terms, &owner, &traits, &rare, &pod } };
+	struct cl_parts parts = { { job, &request, &constraints, &owner, &lifecycle, &extra,
+		                    &pod } };
 
 	*job = cl_job_default(0);
 	decoder->record = &parts;
@@ -114,18 +144,19 @@ decode_job(struct cl_decoder *decoder, const json_t *object, struct cl_job *job,
 	decoder->record = NULL;
 	if (status < 0)
 		return -1;
+	note_unknown_keys(decoder, CL_KIND_JOB, &lifecycle.unmodelled);
 	if (is_touched(decoder, CL_KUBE))
-		terms.kube = cl_share(&pod, sizeof(pod));
-	if (is_touched(decoder, CL_SIZE))
-		job->size = cl_size_share(size);
-	if (is_touched(decoder, CL_TERMS) || terms.kube)
-		job->terms = cl_terms_share(terms);
+		constraints.kube = cl_share(&pod, sizeof(pod));
+	if (is_touched(decoder, CL_REQUEST))
+		job->request = cl_request_share(request);
+	if (is_touched(decoder, CL_CONSTRAINTS) || constraints.kube)
+		job->constraints = cl_constraints_share(constraints);
 	if (is_touched(decoder, CL_OWNER))
 		job->owner = cl_owner_share(owner);
-	if (is_touched(decoder, CL_TRAITS))
-		job->traits = cl_traits_share(traits);
-	if (is_touched(decoder, CL_RARE))
-		job->rare = cl_arena_copy(&decoder->model->arena, &rare, sizeof(rare));
+	if (is_touched(decoder, CL_LIFECYCLE) || lifecycle.unmodelled.count)
+		job->lifecycle = cl_lifecycle_share(lifecycle);
+	if (is_touched(decoder, CL_EXTRA))
+		job->extra = cl_arena_copy(&decoder->model->arena, &extra, sizeof(extra));
 	return cl_check_job(decoder, job);
 }
 
@@ -138,6 +169,7 @@ cl_decode_record(struct cl_decoder *decoder, enum cl_kind kind, const json_t *ob
 	cl_arena_reset(&decoder->scratch);
 	decoder->depth = 0;
 	decoder->copies = CL_UNSET;
+	decoder->unknown_keys = (cl_syms){ 0 };
 	decoder->has_state = decoder->has_detail = false;
 	if (kind == CL_KIND_JOB)
 		return decode_job(decoder, object, &record->job, seen);
@@ -151,6 +183,7 @@ cl_decode_record(struct cl_decoder *decoder, enum cl_kind kind, const json_t *ob
 	decoder->record = NULL;
 	if (status < 0)
 		return -1;
+	note_unknown_keys(decoder, kind, unmodelled_of(kind, record));
 	if (kind == CL_KIND_MIG_MODEL)
 		return cl_check_mig_model(decoder, &record->mig_model);
 	if (kind == CL_KIND_EVENT)

@@ -1,6 +1,5 @@
 /* The kinds of record, each with its key table. */
-#ifndef CL_STREAM_KINDS_H
-#define CL_STREAM_KINDS_H
+#pragma once
 
 #include "stream/types.h"
 
@@ -16,8 +15,8 @@
 #define CL_NAMES(tag, member) &cl_list_type, CL_FIELD(tag, member), .item = &cl_name_item
 
 extern const struct cl_key_table cl_cluster_table, cl_node_table, cl_job_table, cl_gang_table,
-	cl_tenant_table, cl_limit_table, cl_reservation_table, cl_budget_table, cl_offer_table,
-	cl_event_table, cl_mig_model_table, cl_summary_table;
+	cl_tenant_table, cl_limit_table, cl_reservation_table, cl_budget_table, cl_controller_table,
+	cl_offer_table, cl_node_pool_table, cl_event_table, cl_mig_model_table, cl_summary_table;
 
 /* "copies", which goes to the decoder and is never written. */
 extern const struct cl_type cl_copies_type;
@@ -32,7 +31,9 @@ union cl_record {
 	struct cl_limit limit;
 	struct cl_reservation reservation;
 	struct cl_budget budget;
+	struct cl_controller controller;
 	struct cl_offer offer;
+	struct cl_node_pool node_pool;
 	struct cl_event event;
 	struct cl_mig_model mig_model;
 	struct cl_summary summary;
@@ -58,5 +59,3 @@ int cl_check_job(struct cl_decoder *, const struct cl_job *);
 int cl_check_mig_model(struct cl_decoder *, const struct cl_mig_model *);
 int cl_check_event(struct cl_decoder *, const struct cl_event *);
 int cl_check_reservation(struct cl_decoder *, const struct cl_reservation *);
-
-#endif

@@ -1,8 +1,5 @@
 /* Keys that hold an object whose own keys are names: resources and labels. */
-#include <string.h>
-
 #include "base/json.h"
-#include "stream/slips.h"
 #include "stream/types.h"
 
 enum { FEW = 16 };
@@ -21,7 +18,7 @@ struct members {
 static void
 open_members(struct members *members, size_t count)
 {
-	members->at = count <= FEW ? members->few : cl_alloc(count, sizeof(*members->at));
+	members->at = count <= FEW ? members->few : cl_calloc(count, sizeof(*members->at));
 	members->count = 0;
 }
 
@@ -62,7 +59,7 @@ check_suffix(struct cl_decoder *decoder, size_t resource, const json_t *value)
 {
 	struct cl_error advice;
 
-	if (json_is_string(value) && cl_is_suffix_slip(resource, json_string_value(value), &advice))
+	if (json_is_string(value) && cl_is_suffix_typo(resource, json_string_value(value), &advice))
 		cl_decode_warn(decoder, "%s", advice.text);
 }
 
@@ -119,8 +116,12 @@ encode_resources(struct cl_encoder *encoder, const struct cl_key *key, cl_amount
 	struct members members;
 
 	open_members(&members, amounts.count + 1);
-	CL_EACH (amount, amounts)
+	CL_EACH (amount, amounts) {
+		cl_encode_check(encoder, key->name,
+		                amount->value >= 0 &&
+		                        (amount->value < CL_UNLIMITED || key->flags & CL_CEILING));
 		add_member(&members, cl_resource_name(amount->resource), amount->value);
+	}
 	if (rest != CL_UNSET)
 		add_member(&members, "*", rest);
 	write_members(encoder, key, &members, cl_encode_quantity);
@@ -187,7 +188,6 @@ decode_labels(struct cl_decoder *decoder, const struct cl_key *key, const json_t
 	const char *name;
 	json_t *value;
 
-	(void)key;
 	json_object_foreach ((json_t *)object, name, value) {
 		if (json_is_null(value))
 			continue;
@@ -264,7 +264,6 @@ decode_slowdown(struct cl_decoder *decoder, const struct cl_key *key, const json
 	const char *name;
 	json_t *value;
 
-	(void)key;
 	json_object_foreach ((json_t *)object, name, value) {
 		cl_path_enter(decoder, name, 0);
 		list[count].label = cl_intern(name);

@@ -1,6 +1,3 @@
-#include "stream/memo.h"
-
-#include <string.h>
 
 #include "base/map.h"
 #include "stream/trees.h"
@@ -77,7 +74,8 @@ static const struct slot *
 recall(struct cl_slice value)
 {
 	/* Long numbers are mostly times, which seldom repeat. */
-	if (value.size > LONGEST_KEPT || (value.size > 3 && *value.at >= '0' && *value.at <= '9'))
+	if (!CL_CACHING || value.size > LONGEST_KEPT ||
+	    (value.size > 3 && *value.at >= '0' && *value.at <= '9'))
 		return NULL;
 
 	uint64_t hash = cl_hash(value.at, value.size);

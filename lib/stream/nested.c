@@ -1,6 +1,4 @@
 /* Keys that hold objects and lists, described by further rows. */
-#include <string.h>
-
 #include "base/json.h"
 #include "stream/types.h"
 

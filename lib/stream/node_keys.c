@@ -1,6 +1,5 @@
 /* The keys of a node, an offer and a MIG model. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/json.h"
 #include "stream/kinds.h"
@@ -10,7 +9,6 @@ enum { MAX_SLOTS = 64 };
 static int
 decode_taint(struct cl_decoder *decoder, const struct cl_key *key, const json_t *value, void *field)
 {
-	(void)key;
 	if (!json_is_string(value))
 		return cl_decode_expected(decoder, "a string such as \"key=value:NoSchedule\"",
 		                          value);
@@ -52,7 +50,6 @@ decode_images(struct cl_decoder *decoder, const struct cl_key *key, const json_t
 	CL_LIST(struct image_entry) entries;
 	CL_VEC(struct cl_image) images = { 0 };
 
-	(void)key;
 	if (cl_list_type.decode(decoder, &image_list, value, &entries) < 0)
 		return -1;
 	CL_EACH (entry, entries)
@@ -144,7 +141,6 @@ decode_devices(struct cl_decoder *decoder, const struct cl_key *key, const json_
 	cl_amounts described = { 0 };
 	size_t room = 0, count = 0;
 
-	(void)key, (void)field;
 	if (cl_list_type.decode(decoder, &device_list, value, &entries) < 0)
 		return -1;
 	if (entries.count > CL_MAX_DEVICES)
@@ -180,7 +176,6 @@ same_devices(const struct cl_key *key, const void *field, const void *other)
 {
 	CL_LIST(struct cl_device) a, b;
 
-	(void)key;
 	memcpy(&a, field, sizeof(a));
 	memcpy(&b, other, sizeof(b));
 	return a.count == b.count &&
@@ -226,6 +221,7 @@ static const struct cl_type devices_type = { decode_devices, same_devices, encod
 	{ "labels", &cl_labels_type, CL_FIELD(cl_node, labels) }, \
 	{ "taints", &cl_list_type, CL_FIELD(cl_node, taints), .item = &taint_item }, \
 	{ "unschedulable", &cl_flag_type, CL_FIELD(cl_node, unschedulable) }, \
+	{ "draining", &cl_flag_type, CL_FIELD(cl_node, draining) }, \
 	{ "price", &cl_quantity_type, CL_FIELD(cl_node, price), .max = INT32_MAX }, \
 	{ "interruptions", &cl_quantity_type, CL_FIELD(cl_node, interruptions), \
 	  .max = CL_MAX_FACTOR }, \
@@ -257,6 +253,19 @@ static const struct cl_key offer_keys[] = {
 };
 const struct cl_key_table cl_offer_table = { CL_KEYS(offer_keys), CL_BLANK(cl_blank_offer) };
 
+static const struct cl_node_pool blank_pool;
+static const struct cl_key pool_keys[] = {
+	CL_NAME_KEY(cl_node_pool),
+	CL_KIND_KEY,
+	{ "require", &cl_selector_type, CL_FIELD(cl_node_pool, require) },
+	{ "labels", &cl_labels_type, CL_FIELD(cl_node_pool, labels) },
+	{ "taints", &cl_list_type, CL_FIELD(cl_node_pool, taints), .item = &taint_item },
+	{ "limits", &cl_amounts_type, CL_FIELD(cl_node_pool, limits), .flags = CL_CEILING },
+	{ "weight", &cl_integer_type, CL_FIELD(cl_node_pool, weight), .max = INT32_MAX },
+	{ "unmodelled", CL_NAMES(cl_node_pool, unmodelled) },
+};
+const struct cl_key_table cl_node_pool_table = { CL_KEYS(pool_keys), CL_BLANK(blank_pool) };
+
 static const struct cl_key slot_item = { .type = &cl_integer_type,
 	                                 .size = sizeof(int32_t),
 	                                 .max = MAX_SLOTS - 1 };
@@ -268,7 +277,6 @@ decode_starts(struct cl_decoder *decoder, const struct cl_key *key, const json_t
 {
 	CL_LIST(int32_t) slots;
 
-	(void)key;
 	if (cl_list_type.decode(decoder, &slot_list, value, &slots) < 0)
 		return -1;
 	CL_EACH (slot, slots)

@@ -1,6 +1,5 @@
 #include "stream/parse.h"
 
-#include "stream/memo.h"
 #include "stream/trees.h"
 
 enum method { PLAIN, MEMO_FIRST, MEMO_ONLY };
@@ -24,6 +23,26 @@ explain(const json_error_t *fault, struct cl_origin origin, struct cl_error *err
 	                    origin.file, line, fault->text, hint, origin.file, origin.line);
 }
 
+/* A C string would end at a NUL, so each is read as U+FFFD. The stream keeps the text as given. */
+static json_t *
+load(struct cl_slice text, json_error_t *fault)
+{
+	enum { FLAGS = JSON_REJECT_DUPLICATES | JSON_DECODE_ANY };
+	json_t *root = json_loadb(text.at, text.size, FLAGS, fault);
+	struct cl_text copy = { 0 };
+
+	if (root || (json_error_code(fault) != json_error_null_character &&
+	             json_error_code(fault) != json_error_null_byte_in_key))
+		return root;
+	cl_text_add(&copy, text.at, text.size);
+	for (char *at = copy.at; (at = strchr(at, '\\')) && at[1]; at += 2)
+		if (cl_starts_with(at, "\\u0000"))
+			memcpy(at + 2, (char[]){ 'f', 'f', 'f', 'd' }, 4);
+	root = json_loadb(copy.at, copy.count, FLAGS, fault);
+	cl_text_free(&copy);
+	return root;
+}
+
 static int
 parse(struct cl_slice text, enum method method, struct cl_origin origin, struct cl_tree *tree,
       struct cl_error *err)
@@ -38,8 +57,7 @@ parse(struct cl_slice text, enum method method, struct cl_origin origin, struct 
 	cl_trees_use(&cl_tree_stack);
 	tree->root = remember ? cl_memo_parse(text) : NULL;
 	if (!tree->root && method != MEMO_ONLY)
-		tree->root = json_loadb(text.at, text.size,
-		                        JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &fault);
+		tree->root = load(text, &fault);
 	cl_trees_use(NULL);
 	tree->spilled = cl_tree_stack.spilled;
 	tree->remembers = remember;
@@ -92,4 +110,16 @@ cl_json_type_name(const json_t *value)
 	};
 
 	return names[json_typeof(value)];
+}
+
+bool
+cl_json_whole(const json_t *value, int64_t *number)
+{
+	double real = json_real_value(value);
+
+	*number = json_integer_value(value);
+	if (!json_is_real(value))
+		return json_is_integer(value);
+	*number = real >= 0x1p63 ? INT64_MAX : real <= -0x1p63 ? INT64_MIN : (int64_t)real;
+	return (double)*number == real || *number == INT64_MAX || *number == INT64_MIN;
 }

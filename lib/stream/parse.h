@@ -1,10 +1,8 @@
 /* jansson, with trees that cost nothing to free. Trees are released in reverse order. */
-#ifndef CL_STREAM_PARSE_H
-#define CL_STREAM_PARSE_H
+#pragma once
 
 #include <jansson.h>
 
-#include "base/error.h"
 #include "stream/frame.h"
 #include "stream/source.h"
 
@@ -22,7 +20,7 @@ int cl_parse_item(struct cl_slice text, struct cl_origin, struct cl_tree *, stru
 /* True only for exactly one object, within CL_MAX_DEPTH, with nothing unusual about it. */
 bool cl_try_parse(struct cl_slice text, struct cl_tree *);
 void cl_tree_release(struct cl_tree *);
+/* Whether it is a whole number, even one written as 2.0 or 1e+06. Saturates at either end. */
+bool cl_json_whole(const json_t *, int64_t *);
 /* "a string", "an array"... */
 const char *cl_json_type_name(const json_t *);
-
-#endif

@@ -1,10 +1,6 @@
-#include "stream/patch.h"
-
-#include <string.h>
-
-#include "stream/aliases.h"
+/* Edits a record with JSON, for options that take keys as a stream writes them. */
 #include "stream/kinds.h"
-#include "stream/resolve.h"
+#include "stream/read.h"
 #include "stream/trees.h"
 
 /* As RFC 7386, with short names in resource and label maps finding their long ones. */
@@ -28,18 +24,26 @@ merge(const struct cl_model *model, json_t *target, json_t *patch, bool nested)
 	}
 }
 
+void
+cl_text_record(struct cl_text *text, const struct cl_model *model, enum cl_kind kind,
+               const void *record)
+{
+	struct cl_encoder encoder = { .out = text, .model = model };
+
+	cl_encode_record(&encoder, kind, record);
+	cl_text_free(&encoder.scratch);
+}
+
 static json_t *
 record_as_tree(const struct cl_model *model, enum cl_kind kind, const void *record)
 {
 	struct cl_text text = { 0 };
-	struct cl_encoder encoder = { .out = &text, .model = model };
 
-	cl_encode_record(&encoder, kind, record);
+	cl_text_record(&text, model, kind, record);
 
 	json_t *tree = json_loadb(text.at, text.count, 0, NULL);
 
 	cl_text_free(&text);
-	cl_text_free(&encoder.scratch);
 	return tree;
 }
 
@@ -48,7 +52,7 @@ decode(struct cl_model *model, enum cl_kind kind, const json_t *tree, union cl_r
        struct cl_notes *notes, struct cl_error *err)
 {
 	struct cl_warnings warnings = { 0 };
-	struct cl_decoder *decoder = cl_alloc(1, sizeof(*decoder));
+	struct cl_decoder *decoder = cl_calloc(1, sizeof(*decoder));
 
 	decoder->model = model;
 	decoder->warnings = &warnings;

@@ -1,9 +1,7 @@
 /*
- * "placement" as spots. Tasks that take whole devices list each device once. Tasks that share a
- * device or take a MIG instance list one each, or one for all, and become a spot for each.
+ * "placement" as parts. Tasks that take whole devices list each device once. Tasks that share a
+ * device or take a MIG instance list one each, or one for all, and become a part for each.
  */
-#include <string.h>
-
 #include "base/json.h"
 #include "stream/types.h"
 
@@ -40,20 +38,20 @@ static const struct cl_key entry_item = { CL_OBJECT(entry, entry_table) };
 static bool
 shares_devices(const struct cl_parts *job)
 {
-	const struct cl_size *size = job->at[CL_SIZE];
+	const struct cl_request *request = job->at[CL_REQUEST];
 
-	CL_EACH (request, size->requests)
-		if (request->value > 0 && cl_resource_is_device(request->resource))
-			return request->value < CL_UNIT || size->device_profile;
-	return size->device_memory || size->device_profile;
+	CL_EACH (amount, request->requests)
+		if (amount->value > 0 && cl_resource_is_device(amount->resource))
+			return amount->value < CL_UNIT || request->device_profile;
+	return request->device_memory || request->device_profile;
 }
 
-/* The entry's spots, with names in place of node ids. There is room for one for each device. */
+/* The entry's parts, with names in place of node ids. There is room for one for each device. */
 static int
-split_entry(struct cl_decoder *decoder, const struct entry *entry, struct cl_spot *spots,
+split_entry(struct cl_decoder *decoder, const struct entry *entry, struct cl_placement_entry *parts,
             size_t *count)
 {
-	struct cl_spot whole = { entry->node, entry->tasks, 0, entry->end, -1 };
+	struct cl_placement_entry whole = { entry->node, entry->tasks, 0, entry->end, -1 };
 	size_t uses = entry->devices.count, first = *count;
 	bool has_slots = false, repeats = false;
 
@@ -68,26 +66,26 @@ split_entry(struct cl_decoder *decoder, const struct entry *entry, struct cl_spo
 		                      uses, entry->tasks, cl_plural(entry->tasks));
 	if (uses != (size_t)entry->tasks ||
 	    !(has_slots || repeats || shares_devices(decoder->record))) {
-		spots[(*count)++] = whole;
+		parts[(*count)++] = whole;
 		return 0;
 	}
 	CL_EACH (use, entry->devices) {
-		struct cl_spot spot = { entry->node, 1, UINT64_C(1) << use->index, entry->end,
-			                use->slot };
+		struct cl_placement_entry part = { entry->node, 1, UINT64_C(1) << use->index,
+			                           entry->end, use->slot };
 
-		if (*count > first && !has_slots && spots[*count - 1].devices == spot.devices)
-			spots[*count - 1].tasks++;
+		if (*count > first && !has_slots && parts[*count - 1].devices == part.devices)
+			parts[*count - 1].tasks++;
 		else
-			spots[(*count)++] = spot;
+			parts[(*count)++] = part;
 	}
 	return 0;
 }
 
 static const struct cl_placement *
-keep_spots(struct cl_decoder *decoder, const struct cl_spot *spots, size_t count, int to)
+keep_parts(struct cl_decoder *decoder, const struct cl_placement_entry *parts, size_t count, int to)
 {
 	struct cl_placement *placement =
-		(struct cl_placement *)cl_placement_new(decoder->model, spots, count);
+		(struct cl_placement *)cl_placement_new(decoder->model, parts, count);
 
 	for (size_t i = 0; i < count; i++) {
 		cl_id *node = &placement->at[i].node;
@@ -112,11 +110,11 @@ int
 cl_decode_lone_node(struct cl_decoder *decoder, const json_t *value, int32_t tasks,
                     const struct cl_placement **placement)
 {
-	struct cl_spot spot = { .tasks = tasks, .end = CL_UNSET, .slot = -1 };
+	struct cl_placement_entry part = { .tasks = tasks, .end = CL_UNSET, .slot = -1 };
 
-	if (cl_name_type.decode(decoder, &cl_name_item, value, &spot.node) < 0)
+	if (cl_name_type.decode(decoder, &cl_name_item, value, &part.node) < 0)
 		return -1;
-	*placement = keep_spots(decoder, &spot, 1, reference_for(decoder, false));
+	*placement = keep_parts(decoder, &part, 1, reference_for(decoder, false));
 	return 0;
 }
 
@@ -155,16 +153,16 @@ decode_placement(struct cl_decoder *decoder, const struct cl_key *key, const jso
 	if (decode_entries(decoder, array, entries, &room) < 0)
 		return -1;
 
-	struct cl_spot *spots = cl_arena_alloc(&decoder->scratch, room * sizeof(*spots));
+	struct cl_placement_entry *parts = cl_arena_alloc(&decoder->scratch, room * sizeof(*parts));
 
 	for (size_t i = 0; i < entry_count; i++) {
 		cl_path_enter(decoder, NULL, i);
-		if (split_entry(decoder, &entries[i], spots, &count) < 0)
+		if (split_entry(decoder, &entries[i], parts, &count) < 0)
 			return -1;
 		cl_path_leave(decoder);
 	}
 	*(const struct cl_placement **)field =
-		keep_spots(decoder, spots, count,
+		keep_parts(decoder, parts, count,
 	                   reference_for(decoder, key->type == &cl_past_placement_type));
 	return 0;
 }
@@ -175,53 +173,53 @@ same_placement(const struct cl_key *key, const void *field, const void *other)
 	const struct cl_placement *a = *(const struct cl_placement *const *)field;
 	const struct cl_placement *b = *(const struct cl_placement *const *)other;
 
-	(void)key;
 	return a == b || (a && b && a->count == b->count &&
 	                  memcmp(a->at, b->at, a->count * sizeof(*a->at)) == 0);
 }
 
 static bool
-is_joined(const struct cl_spot *spot, const struct cl_spot *next)
+is_joined(const struct cl_placement_entry *part, const struct cl_placement_entry *next)
 {
-	return spot->node == next->node && spot->end == next->end &&
-	       !spot->devices == !next->devices && (spot->slot < 0) == (next->slot < 0);
+	return part->node == next->node && part->end == next->end &&
+	       !part->devices == !next->devices && (part->slot < 0) == (next->slot < 0);
 }
 
 static void
-encode_devices(struct cl_text *out, const struct cl_spot *spot, bool shared)
+encode_devices(struct cl_text *out, const struct cl_placement_entry *part, bool shared)
 {
-	int32_t repeats = shared && !(spot->devices & (spot->devices - 1)) ? spot->tasks : 1;
+	int32_t repeats = shared && !(part->devices & (part->devices - 1)) ? part->tasks : 1;
 
-	for (uint64_t left = spot->devices; left; left &= left - 1)
+	for (uint64_t left = part->devices; left; left &= left - 1)
 		for (int32_t i = 0; i < repeats; i++) {
 			cl_json_object(out, NULL);
 			cl_json_integer(out, "index", __builtin_ctzll(left));
-			if (spot->slot >= 0)
-				cl_json_integer(out, "slot", spot->slot);
+			if (part->slot >= 0)
+				cl_json_integer(out, "slot", part->slot);
 			cl_json_object_end(out);
 		}
 }
 
 static void
-encode_entry(struct cl_encoder *encoder, const struct cl_spot *spots, size_t count)
+encode_entry(struct cl_encoder *encoder, const struct cl_placement_entry *parts, size_t count)
 {
 	struct cl_text *out = encoder->out;
 	int64_t tasks = 0;
 
 	for (size_t i = 0; i < count; i++)
-		tasks += spots[i].tasks;
+		tasks += parts[i].tasks;
 	cl_json_object(out, NULL);
-	cl_json_string(out, "node", cl_name(encoder->model->nodes.at[spots->node].name));
+	cl_json_string(out, "node", cl_name(encoder->model->nodes.at[parts->node].name));
+	cl_encode_check(encoder, "tasks", tasks <= CL_MAX_COUNT);
 	cl_json_integer(out, "tasks", tasks);
-	if (spots->devices) {
+	if (parts->devices) {
 		cl_json_array(out, "devices");
 		for (size_t i = 0; i < count; i++)
-			encode_devices(out, &spots[i],
-			               spots[i].slot >= 0 || shares_devices(encoder->record));
+			encode_devices(out, &parts[i],
+			               parts[i].slot >= 0 || shares_devices(encoder->record));
 		cl_json_array_end(out);
 	}
-	if (spots->end != CL_UNSET)
-		cl_json_thousandths(out, "end", spots->end);
+	if (parts->end != CL_UNSET)
+		cl_time_type.encode(encoder, &(struct cl_key){ .name = "end" }, &parts->end);
 	cl_json_object_end(out);
 }
 
@@ -232,18 +230,18 @@ encode_placement(struct cl_encoder *encoder, const struct cl_key *key, const voi
 
 	cl_json_array(encoder->out, key->name);
 	for (size_t first = 0, next; first < placement->count; first = next) {
-		const struct cl_spot *spot = &placement->at[first];
-		/* Spots that name one device twice are joined only if each task is listed. */
+		const struct cl_placement_entry *part = &placement->at[first];
+		/* Parts that name one device twice are joined only if each task is listed. */
 		bool by_task =
-			spot->slot >= 0 || (spot->devices && shares_devices(encoder->record));
-		uint64_t named = spot->devices;
+			part->slot >= 0 || (part->devices && shares_devices(encoder->record));
+		uint64_t named = part->devices;
 
 		for (next = first + 1;
-		     next < placement->count && is_joined(spot, &placement->at[next]) &&
+		     next < placement->count && is_joined(part, &placement->at[next]) &&
 		     (by_task || !(named & placement->at[next].devices));
 		     next++)
 			named |= placement->at[next].devices;
-		encode_entry(encoder, spot, next - first);
+		encode_entry(encoder, part, next - first);
 	}
 	cl_json_array_end(encoder->out);
 }

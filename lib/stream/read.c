@@ -1,12 +1,15 @@
 #include "stream/read.h"
 
 #include <inttypes.h>
-#include <string.h>
 
-#include "stream/aliases.h"
 #include "stream/kinds.h"
-#include "stream/resolve.h"
 #include "stream/store.h"
+
+struct cl_amendment {
+	enum cl_kind kind;
+	cl_id id;
+	void *record;
+};
 
 void
 cl_reader_open(struct cl_reader *reader, struct cl_stream *stream, int64_t max_records)
@@ -23,6 +26,7 @@ cl_reader_close(struct cl_reader *reader)
 {
 	cl_decoder_close(&reader->decoder);
 	cl_text_free(&reader->scratch);
+	CL_VEC_FREE(reader->amendments);
 }
 
 int
@@ -45,6 +49,44 @@ count_records(struct cl_reader *reader, int64_t count, struct cl_error *err)
 	return 0;
 }
 
+void
+cl_amend(struct cl_reader *reader, enum cl_kind kind, cl_id id, const void *record)
+{
+	void *copy = cl_arena_alloc(&reader->stream->model.arena, sizeof(union cl_record));
+
+	memcpy(copy, record, cl_kind_table(kind)->size);
+	CL_PUSH(reader->amendments, (struct cl_amendment){ kind, id, copy });
+}
+
+static int
+apply_amendments(struct cl_reader *reader, struct cl_error *err)
+{
+	struct cl_model *model = &reader->stream->model;
+
+	CL_EACH (each, reader->amendments) {
+		if (cl_alias_record(model, each->kind, each->record, err) < 0)
+			return -1;
+		if (each->kind == CL_KIND_GANG)
+			((struct cl_gang *)each->record)->members =
+				model->gangs.at[each->id].members;
+		memcpy((void *)cl_model_record(model, each->kind, each->id), each->record,
+		       cl_kind_table(each->kind)->size);
+	}
+	return 0;
+}
+
+const char *
+cl_next_unknown_record(const struct cl_reader *reader, size_t *cursor)
+{
+	while (*cursor < reader->stream->entries.count) {
+		const struct cl_entry *entry = &reader->stream->entries.at[(*cursor)++];
+
+		if (entry->kind == CL_KINDS)
+			return entry->text;
+	}
+	return NULL;
+}
+
 static int
 add_record(struct cl_reader *reader, const void *record, struct cl_entry entry,
            struct cl_error *err)
@@ -52,6 +94,12 @@ add_record(struct cl_reader *reader, const void *record, struct cl_entry entry,
 	struct cl_stream *stream = reader->stream;
 
 	entry.id = cl_model_add(&stream->model, entry.kind, record);
+	if (entry.id == CL_NONE && reader->amends && entry.kind > CL_KIND_JOB) {
+		cl_amend(reader, entry.kind,
+		         cl_model_find(&stream->model, entry.kind, *(const cl_sym *)record),
+		         record);
+		return 0;
+	}
 	if (entry.id == CL_NONE)
 		return cl_error_set(err, "name: there is already a%s %s named \"%s\"",
 		                    strchr("aeiou", *cl_kind_name(entry.kind)) ? "n" : "",
@@ -164,6 +212,8 @@ check_unknown_kind(struct cl_reader *reader, const char *name)
 				&reader->decoder,
 				"kind: a record of kind \"%s\" has no effect; did you mean \"%s\"?",
 				name, known);
+			cl_unmodelled_add(&reader->decoder.doubts,
+			                  cl_internf("a record of kind \"%s\"", name));
 			return;
 		}
 	}
@@ -227,12 +277,12 @@ cl_read_record(struct cl_reader *reader, const json_t *object, struct cl_slice t
 static void
 refer_dependencies(struct cl_decoder *decoder, struct cl_job *job)
 {
-	struct cl_rare *rare = cl_job_rare(decoder->model, job);
-	struct cl_dependency *after = cl_arena_copy(&decoder->model->arena, rare->after.at,
-	                                            rare->after.count * sizeof(*after));
+	struct cl_extra *extra = cl_job_extra(decoder->model, job);
+	struct cl_dependency *after = cl_arena_copy(&decoder->model->arena, extra->after.at,
+	                                            extra->after.count * sizeof(*after));
 
-	rare->after.at = after;
-	for (size_t i = 0; i < rare->after.count; i++)
+	extra->after.at = after;
+	for (size_t i = 0; i < extra->after.count; i++)
 		cl_refer(decoder, CL_TO_DEPENDENCY, after[i].name, &after[i].job);
 }
 
@@ -243,9 +293,9 @@ cl_read_job(struct cl_reader *reader, const struct cl_job *given, struct cl_orig
 	struct cl_job job = *given;
 
 	start_record(reader, origin, err);
-	if (job.rare->after.count)
+	if (job.extra->after.count)
 		refer_dependencies(&reader->decoder, &job);
-	job.owns_rare = false;
+	job.owns_extra = false;
 	if (count_records(reader, 1, err) < 0 || cl_check_job(&reader->decoder, &job) < 0 ||
 	    add_record(reader, &job, (struct cl_entry){ .kind = CL_KIND_JOB }, err) < 0)
 		return cl_error_at(err, origin);
@@ -253,7 +303,8 @@ cl_read_job(struct cl_reader *reader, const struct cl_job *given, struct cl_orig
 }
 
 int
-cl_reader_finish(struct cl_reader *reader, cl_time now, struct cl_error *err)
+cl_reader_finish(struct cl_reader *reader, cl_time now, struct cl_notes *notes,
+                 struct cl_error *err)
 {
 	struct cl_model *model = &reader->stream->model;
 
@@ -261,10 +312,16 @@ cl_reader_finish(struct cl_reader *reader, cl_time now, struct cl_error *err)
 	if (cl_resolve(&reader->decoder) < 0 || cl_apply_aliases(model, err) < 0)
 		return -1;
 	CL_EACH (job, model->jobs)
-		job->owns_rare = false;
+		job->owns_extra = false;
+	model->cluster.unmodelled = merge_names(model->cluster.unmodelled, reader->decoder.doubts);
+	cl_warnings_flush(&reader->warnings, notes);
+	cl_lint(model, notes);
 	cl_stream_remember(reader->stream);
 
 	/* These changes come after that, so that they are written. */
+	if (apply_amendments(reader, err) < 0)
+		return -1;
+	model->cluster.unmodelled = merge_names(model->cluster.unmodelled, reader->lost);
 	if (now != CL_UNSET)
 		model->cluster.now = now;
 	CL_EACH (job, model->jobs)

@@ -1,4 +1,4 @@
-#include "stream/resolve.h"
+#include "stream/read.h"
 
 enum { SHOWN_LINKS = 8 };
 
@@ -15,10 +15,30 @@ find_host(struct cl_decoder *decoder, const struct cl_reference *reference)
 		absent.removed = true;
 		id = cl_model_add_node(model, &absent);
 	}
-	if (model->nodes.at[id].removed && reference->to == CL_TO_HOST)
+	if (model->nodes.at[id].removed && reference->to == CL_TO_HOST) {
 		cl_decode_warn(decoder, "placement: there is no node named \"%s\"",
 		               cl_name(reference->name));
+		cl_unmodelled_add(&decoder->doubts,
+		                  cl_intern("a job is on a node that is not in the input"));
+	}
 	return id;
+}
+
+void
+cl_index_hosts(const struct cl_reader *reader, struct cl_map *hosts)
+{
+	CL_EACH (reference, reader->decoder.references)
+		if (reference->to == CL_TO_HOST || reference->to == CL_TO_PAST_HOST)
+			*cl_map_put(hosts, (uintptr_t)reference->slot) = reference->name;
+}
+
+cl_sym
+cl_host_name(const struct cl_reader *reader, const struct cl_map *hosts,
+             const struct cl_placement_entry *entry)
+{
+	const uint64_t *name = cl_map_get(hosts, (uintptr_t)&entry->node);
+
+	return name ? (cl_sym)*name : reader->decoder.model->nodes.at[entry->node].name;
 }
 
 static cl_id
@@ -119,7 +139,7 @@ settle(struct cl_decoder *decoder, const struct cl_reference *reference)
 void
 cl_drop_unknown_victims(const struct cl_job *job)
 {
-	struct cl_plan *plan = (struct cl_plan *)job->rare->plan;
+	struct cl_plan *plan = (struct cl_plan *)job->extra->plan;
 	size_t count = 0;
 
 	if (!plan)
@@ -144,7 +164,7 @@ struct search {
 static size_t
 count_links(const struct search *search, cl_id id)
 {
-	return search->kind == CL_KIND_JOB ? search->decoder->model->jobs.at[id].rare->after.count
+	return search->kind == CL_KIND_JOB ? search->decoder->model->jobs.at[id].extra->after.count
 	                                   : 1;
 }
 
@@ -153,7 +173,7 @@ link_at(const struct search *search, cl_id id, size_t index)
 {
 	const struct cl_model *model = search->decoder->model;
 
-	return search->kind == CL_KIND_JOB ? &model->jobs.at[id].rare->after.at[index].job
+	return search->kind == CL_KIND_JOB ? &model->jobs.at[id].extra->after.at[index].job
 	                                   : &model->tenants.at[id].parent;
 }
 
@@ -222,7 +242,9 @@ static int
 refuse_cycles(struct cl_decoder *decoder, enum cl_kind kind)
 {
 	size_t count = cl_model_count(decoder->model, kind);
-	struct search search = { decoder, kind, cl_alloc(count + 1, sizeof(*search.marks)), { 0 } };
+	struct search search = {
+		decoder, kind, cl_calloc(count + 1, sizeof(*search.marks)), { 0 }
+	};
 	int status = 0;
 
 	for (cl_id id = 0; id < count && status == 0; id++)

@@ -1,19 +1,17 @@
 /* Keys that hold one value. A number may be quoted, and a name may be a bare number. */
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 #include <strings.h>
 
-#include "base/clock.h"
 #include "base/json.h"
 #include "base/quantity.h"
+#include "stream/parse.h"
 #include "stream/types.h"
 
 static int
 decode_nothing(struct cl_decoder *decoder, const struct cl_key *key, const json_t *value,
                void *field)
 {
-	(void)decoder, (void)key, (void)value, (void)field;
 	return 0;
 }
 
@@ -43,7 +41,9 @@ cl_decode_text(struct cl_decoder *decoder, const json_t *value, const char *expe
 static int
 decode_name(struct cl_decoder *decoder, const struct cl_key *key, const json_t *value, void *field)
 {
-	if (!json_is_string(value) && !json_is_integer(value))
+	int64_t whole;
+
+	if (!json_is_string(value) && !cl_json_whole(value, &whole))
 		return cl_decode_expected(decoder, "a name", value);
 
 	const char *text = cl_decode_text(decoder, value, "a name");
@@ -70,7 +70,6 @@ static int
 decode_string(struct cl_decoder *decoder, const struct cl_key *key, const json_t *value,
               void *field)
 {
-	(void)key;
 	if (!json_is_string(value))
 		return cl_decode_expected(decoder, "a string", value);
 	*(const char **)field = cl_name(cl_intern(json_string_value(value)));
@@ -88,7 +87,6 @@ string_at(const void *field)
 static bool
 same_string(const struct cl_key *key, const void *field, const void *other)
 {
-	(void)key;
 	return strcmp(string_at(field), string_at(other)) == 0;
 }
 
@@ -141,18 +139,8 @@ says_unlimited(const json_t *value)
 static bool
 read_integer(const json_t *value, int64_t *number)
 {
-	if (json_is_integer(value)) {
-		*number = json_integer_value(value);
-		return true;
-	}
-	if (json_is_real(value)) {
-		double real = json_real_value(value);
-
-		*number = real >= 0x1p63 ? INT64_MAX : real <= -0x1p63 ? INT64_MIN : (int64_t)real;
-		return (double)*number == real || *number == INT64_MAX || *number == INT64_MIN;
-	}
 	if (!json_is_string(value))
-		return false;
+		return cl_json_whole(value, number);
 
 	char *end;
 
@@ -182,7 +170,11 @@ decode_integer(struct cl_decoder *decoder, const struct cl_key *key, const json_
 static void
 encode_integer(struct cl_encoder *encoder, const struct cl_key *key, const void *field)
 {
-	cl_json_integer(encoder->out, key->name, fetch(key, field));
+	int64_t number = fetch(key, field);
+
+	cl_encode_check(encoder, key->name,
+	                number >= key->min && (number <= key->max || key->flags & CL_CEILING));
+	cl_json_integer(encoder->out, key->name, number);
 }
 
 const struct cl_type cl_integer_type = { .decode = decode_integer, .encode = encode_integer };
@@ -294,22 +286,42 @@ decode_quantity(struct cl_decoder *decoder, const struct cl_key *key, const json
 	return 0;
 }
 
+/* Of a quantity, a duration or a time. */
 static void
-encode_thousandths(struct cl_encoder *encoder, const struct cl_key *key, const void *field)
+encode_between(struct cl_encoder *encoder, const struct cl_key *key, const void *field,
+               int64_t least, int64_t most)
 {
-	cl_encode_quantity(encoder, key->name, *(const cl_qty *)field);
+	int64_t value = *(const int64_t *)field;
+
+	cl_encode_check(encoder, key->name,
+	                value >= least && (value <= most ||
+	                                   (value == CL_UNLIMITED && key->flags & CL_CEILING)));
+	cl_encode_quantity(encoder, key->name, value);
 }
 
-const struct cl_type cl_quantity_type = { .decode = decode_quantity, .encode = encode_thousandths };
+static void
+encode_quantity(struct cl_encoder *encoder, const struct cl_key *key, const void *field)
+{
+	encode_between(encoder, key, field, !!(key->flags & CL_POSITIVE),
+	               key->max ? key->max * CL_UNIT : CL_UNLIMITED - 1);
+}
 
-/* A JSON number as milliseconds, or just past CL_MAX_TIME if it is out of range. */
+const struct cl_type cl_quantity_type = { .decode = decode_quantity, .encode = encode_quantity };
+
+static cl_time
+latest(const struct cl_key *key)
+{
+	return key->flags & CL_FAR ? CL_LONGEST : CL_MAX_TIME;
+}
+
+/* A JSON number as milliseconds, or just past CL_LONGEST if it is out of range. */
 static int
 read_seconds(const json_t *value, cl_time *time, struct cl_error *err)
 {
-	double seconds = json_number_value(value), most = (double)CL_MAX_TIME / (double)CL_SECOND;
+	double seconds = json_number_value(value), most = (double)CL_LONGEST / (double)CL_SECOND;
 
 	if (seconds > most || seconds < -most)
-		*time = seconds > 0 ? CL_MAX_TIME + 1 : -CL_MAX_TIME - 1;
+		*time = seconds > 0 ? CL_LONGEST + 1 : -CL_LONGEST - 1;
 	else if (json_is_integer(value))
 		*time = json_integer_value(value) * CL_SECOND;
 	else
@@ -348,13 +360,20 @@ decode_time(struct cl_decoder *decoder, const struct cl_key *key, const json_t *
 	if ((json_is_number(value) ? read_seconds(value, time, decoder->err)
 	                           : read_date(decoder, json_string_value(value), time)) < 0)
 		return cl_decode_locate(decoder);
-	if (*time > CL_MAX_TIME || *time < -CL_MAX_TIME)
+	if (*time > latest(key) || *time < -latest(key))
 		return cl_decode_fail(decoder,
-		                      "past the limit of 10^12 seconds; is it in milliseconds?");
+		                      "past the limit of 10^%d seconds; is it in milliseconds?",
+		                      key->flags & CL_FAR ? 14 : 12);
 	return 0;
 }
 
-const struct cl_type cl_time_type = { .decode = decode_time, .encode = encode_thousandths };
+static void
+encode_time(struct cl_encoder *encoder, const struct cl_key *key, const void *field)
+{
+	encode_between(encoder, key, field, -latest(key), latest(key));
+}
+
+const struct cl_type cl_time_type = { .decode = decode_time, .encode = encode_time };
 
 static int
 decode_duration(struct cl_decoder *decoder, const struct cl_key *key, const json_t *value,
@@ -382,7 +401,14 @@ decode_duration(struct cl_decoder *decoder, const struct cl_key *key, const json
 	                               : cl_decode_fail(decoder, "past the limit of 10^12 seconds");
 }
 
-const struct cl_type cl_duration_type = { .decode = decode_duration, .encode = encode_thousandths };
+static void
+encode_duration(struct cl_encoder *encoder, const struct cl_key *key, const void *field)
+{
+	encode_between(encoder, key, field, !!(key->flags & CL_POSITIVE),
+	               key->flags & CL_CEILING ? CL_FOREVER : CL_MAX_TIME);
+}
+
+const struct cl_type cl_duration_type = { .decode = decode_duration, .encode = encode_duration };
 
 static int
 decode_selector(struct cl_decoder *decoder, const struct cl_key *key, const json_t *value,
@@ -391,7 +417,6 @@ decode_selector(struct cl_decoder *decoder, const struct cl_key *key, const json
 	static const struct cl_selector everything;
 	const struct cl_selector **selector = field;
 
-	(void)key;
 	if (!json_is_string(value))
 		return cl_decode_expected(decoder, "a selector such as \"zone=a,!spot\"", value);
 

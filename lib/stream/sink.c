@@ -1,19 +1,16 @@
-#include "stream/sink.h"
-
+/* Where output goes: a descriptor, plain or as zstd with a checksum, or memory. */
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 #include <zstd.h>
 
-#include "base/alloc.h"
+#include "stream/stream.h"
 
 enum { BUFFER_SIZE = 128 << 10 };
 
 struct cl_sink {
 	struct cl_text *memory;
 	int fd, failure; /* an errno */
-	const char *name;
+	const char *name, *refusal;
 	ZSTD_CStream *zstd;
 	size_t used;
 	char buffer[];
@@ -22,7 +19,7 @@ struct cl_sink {
 struct cl_sink *
 cl_sink_open(int fd, const char *name, bool zstd)
 {
-	struct cl_sink *sink = cl_alloc(1, sizeof(*sink) + BUFFER_SIZE);
+	struct cl_sink *sink = cl_calloc(1, sizeof(*sink) + BUFFER_SIZE);
 
 	sink->fd = fd;
 	sink->name = name;
@@ -39,7 +36,7 @@ cl_sink_open(int fd, const char *name, bool zstd)
 struct cl_sink *
 cl_sink_open_memory(struct cl_text *text)
 {
-	struct cl_sink *sink = cl_alloc(1, sizeof(*sink));
+	struct cl_sink *sink = cl_calloc(1, sizeof(*sink));
 
 	sink->memory = text;
 	return sink;
@@ -105,6 +102,12 @@ cl_sink_write(struct cl_sink *sink, const char *bytes, size_t size)
 	return !sink->failure;
 }
 
+void
+cl_sink_refuse(struct cl_sink *sink, const char *why)
+{
+	sink->refusal = why;
+}
+
 int
 cl_sink_close(struct cl_sink *sink, struct cl_error *err)
 {
@@ -112,9 +115,11 @@ cl_sink_close(struct cl_sink *sink, struct cl_error *err)
 		compress(sink, "", 0, ZSTD_e_end);
 	flush(sink);
 
-	int failure = sink->failure;
+	int failure = sink->refusal ? ERANGE : sink->failure;
 
-	if (failure)
+	if (sink->refusal)
+		cl_error_set(err, "%s", sink->refusal);
+	else if (failure)
 		cl_error_set(err, "%s: cannot write: %s", sink->name, strerror(failure));
 	ZSTD_freeCStream(sink->zstd);
 	free(sink);

@@ -1,14 +1,13 @@
 #include "stream/source.h"
 
+#include <errno.h>
+#include <iconv.h>
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/vec.h"
-#include "stream/unpack.h"
+#include "stream/frame.h"
 
 enum { BLOCK = 256 << 10, SNIFF_SIZE = 4096, LONGEST_CODE = 48 };
-
-enum encoding { UNKNOWN, UTF8, UTF16_LITTLE, UTF16_BIG };
 
 struct cl_source {
 	struct cl_unpacker *unpacker;
@@ -19,9 +18,9 @@ struct cl_source {
 	struct cl_text text; /* unread from start on, with a spare byte after count */
 	size_t start, line;
 	CL_VEC(char) undecoded;
-	enum encoding encoding;
-	size_t blank_bytes; /* in the empty lines just read */
-	bool ended, line_was_open;
+	const char *encoding; /* as iconv names it, or NULL for UTF-8 */
+	size_t blank_bytes;   /* in the empty lines just read */
+	bool begun, ended, line_was_open;
 	bool lone_returns; /* lines end with CR alone */
 };
 
@@ -34,7 +33,7 @@ cl_error_at(struct cl_error *err, struct cl_origin origin)
 static struct cl_source *
 open_source(struct cl_unpacker *unpacker, const char *name, uint64_t max_bytes)
 {
-	struct cl_source *source = cl_alloc(1, sizeof(*source));
+	struct cl_source *source = cl_calloc(1, sizeof(*source));
 
 	source->unpacker = unpacker;
 	source->name = name;
@@ -74,9 +73,7 @@ cl_source_close(struct cl_source *source)
 		return;
 	if (source->unpacker)
 		cl_unpacker_close(source->unpacker);
-	CL_VEC_FREE(source->text);
-	CL_VEC_FREE(source->undecoded);
-	free(source);
+	CL_FREE_ALL(source->text.at, source->undecoded.at, source);
 }
 
 void
@@ -154,13 +151,6 @@ read_undecoded(struct cl_source *source, size_t room, struct cl_error *err)
 	return 0;
 }
 
-static void
-drop_undecoded(struct cl_source *source, size_t size)
-{
-	source->undecoded.count -= size;
-	memmove(source->undecoded.at, source->undecoded.at + size, source->undecoded.count);
-}
-
 /* By the byte order mark, or by the zero bytes that ASCII has in UTF-16. */
 static int
 sniff_encoding(struct cl_source *source, struct cl_error *err)
@@ -174,61 +164,41 @@ sniff_encoding(struct cl_source *source, struct cl_error *err)
 	if (memcmp(head, "\xff\xfe\0\0", 4) == 0 || memcmp(head, "\0\0\xfe\xff", 4) == 0)
 		return cl_error_set(err, "this is UTF-32; save it as UTF-8");
 	if (memcmp(head, "\xff\xfe", 2) == 0 || (head[0] && !head[1] && head[2] && !head[3]))
-		source->encoding = UTF16_LITTLE;
+		source->encoding = "UTF-16LE";
 	else if (memcmp(head, "\xfe\xff", 2) == 0 || (!head[0] && head[1] && !head[2] && head[3]))
-		source->encoding = UTF16_BIG;
-	else
-		source->encoding = UTF8;
+		source->encoding = "UTF-16BE";
+	source->begun = true;
 	return 0;
 }
 
-static uint32_t
-utf16_unit(const struct cl_source *source, size_t at)
+int
+cl_text_decode(struct cl_text *text, const char *encoding, const char **bytes, size_t *size,
+               struct cl_error *err)
 {
-	const unsigned char *bytes = (const unsigned char *)source->undecoded.at + at;
-	bool big = source->encoding == UTF16_BIG;
+	iconv_t decoder = iconv_open("UTF-8", encoding);
+	size_t room = 2 * *size;
+	char *out = cl_text_reserve(text, room);
 
-	return (uint32_t)bytes[!big] << 8 | bytes[big];
+	if ((intptr_t)decoder == -1)
+		return cl_error_set(err, "cannot decode %s: %s", encoding, strerror(errno));
+	bool is_invalid =
+		iconv(decoder, (char **)bytes, size, &out, &room) == (size_t)-1 && errno == EILSEQ;
+
+	iconv_close(decoder);
+	cl_text_end_at(text, out);
+	return is_invalid ? cl_error_set(err, "invalid %s", encoding) : 0;
 }
 
-static size_t
-put_utf8(char *into, uint32_t code)
-{
-	static const unsigned char leads[] = { 0, 0, 0xc0, 0xe0, 0xf0 };
-	size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-
-	for (size_t i = size - 1; i > 0; i--, code >>= 6)
-		into[i] = (char)(0x80 | (code & 0x3f));
-	into[0] = (char)(leads[size] | code);
-	return size;
-}
-
+/* A character that the block's end has cut waits in undecoded for the rest. */
 static int
 decode_utf16(struct cl_source *source, struct cl_error *err)
 {
-	size_t at = 0, size = source->undecoded.count;
+	struct cl_slice rest = { source->undecoded.at, source->undecoded.count };
 
-	CL_RESERVE(source->text, source->text.count + 2 * size + 1);
-	for (; at + 2 <= size; at += 2) {
-		uint32_t code = utf16_unit(source, at);
-
-		if ((code & 0xf800) == 0xd800) {
-			if (at + 4 > size)
-				break;
-
-			uint32_t low = utf16_unit(source, at += 2);
-
-			if (code >= 0xdc00 || (low & 0xfc00) != 0xdc00)
-				return cl_error_set(err,
-				                    "invalid UTF-16: half of a surrogate pair");
-			code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
-		}
-		source->text.count += put_utf8(source->text.at + source->text.count, code);
-	}
-	drop_undecoded(source, at);
-	if (source->ended && source->undecoded.count)
-		return cl_error_set(err, "the UTF-16 text is cut short");
-	return 0;
+	if (cl_text_decode(&source->text, source->encoding, &rest.at, &rest.size, err) < 0)
+		return -1;
+	memmove(source->undecoded.at, rest.at, source->undecoded.count = rest.size);
+	return source->ended && rest.size ? cl_error_set(err, "the UTF-16 text is cut short") : 0;
 }
 
 static int
@@ -236,7 +206,7 @@ read_first_block(struct cl_source *source, struct cl_error *err)
 {
 	if (sniff_encoding(source, err) < 0)
 		return -1;
-	if (source->encoding == UTF8) {
+	if (!source->encoding) {
 		source->text.count = source->undecoded.count;
 		CL_RESERVE(source->text, source->text.count + 1);
 		memcpy(source->text.at, source->undecoded.at, source->text.count);
@@ -258,9 +228,9 @@ read_block(struct cl_source *source, struct cl_error *err)
 {
 	size_t got;
 
-	if (source->encoding == UNKNOWN)
+	if (!source->begun)
 		return read_first_block(source, err);
-	if (source->encoding != UTF8)
+	if (source->encoding)
 		return read_undecoded(source, BLOCK, err) < 0 ? -1 : decode_utf16(source, err);
 	CL_RESERVE(source->text, source->text.count + BLOCK + 1);
 	if (unpack(source, source->text.at + source->text.count, BLOCK, &got, err) < 0)

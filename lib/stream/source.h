@@ -1,8 +1,6 @@
 /* Input as UTF-8 text: decompressed, transcoded and without byte order marks or colours. */
-#ifndef CL_STREAM_SOURCE_H
-#define CL_STREAM_SOURCE_H
+#pragma once
 
-#include "base/error.h"
 #include "base/text.h"
 
 enum { CL_MAX_LINE = 16 << 20, CL_MAX_DEPTH = 64 };
@@ -18,6 +16,10 @@ struct cl_origin {
 
 /* Puts the file and line, if there is a file, before the error. Returns -1. */
 int cl_error_at(struct cl_error *, struct cl_origin);
+
+/* Appends UTF-16 or Latin-1 as UTF-8. The start of a character at the end is left in bytes. */
+int cl_text_decode(struct cl_text *, const char *encoding, const char **bytes, size_t *size,
+                   struct cl_error *);
 
 /* The name is for messages. The descriptor stays the caller's. */
 struct cl_source *cl_source_open(int fd, const char *name, uint64_t max_bytes);
@@ -54,4 +56,13 @@ int cl_source_read_line(struct cl_source *, char **line, size_t *size, struct cl
 /* Whether the line just read was the last and had no newline, so that it may have been cut. */
 bool cl_source_line_was_open(const struct cl_source *);
 
-#endif
+/* The bytes of a file or of memory, decompressed if they start as zstd or gzip does. */
+struct cl_unpacker;
+
+/* Reads the descriptor, or the bytes if it is negative. */
+struct cl_unpacker *cl_unpacker_open(int fd, const char *bytes, size_t size);
+void cl_unpacker_close(struct cl_unpacker *);
+/* Up to room bytes; *size is 0 only at the end. A cut or damaged frame is an error. */
+int cl_unpack(struct cl_unpacker *, char *into, size_t room, size_t *size, struct cl_error *);
+/* The expanded size that the current frame declares, or 0. */
+uint64_t cl_unpacker_declared(const struct cl_unpacker *);

@@ -1,10 +1,8 @@
-#include "stream/splice.h"
-
+/* Rewrites the changed members of a record's text, and keeps the bytes of the others. */
 #include "base/json.h"
 #include "stream/parse.h"
+#include "stream/store.h"
 #include "stream/types.h"
-
-#include <string.h>
 
 struct cl_slice
 cl_plain_key(struct cl_text *scratch, const struct cl_member *member)

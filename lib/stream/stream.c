@@ -1,14 +1,12 @@
 #include "stream/stream.h"
 
-#include <string.h>
-
 #include "stream/kinds.h"
 #include "stream/store.h"
 
 struct cl_stream *
 cl_stream_open(bool lean)
 {
-	struct cl_stream *stream = cl_alloc(1, sizeof(*stream));
+	struct cl_stream *stream = cl_calloc(1, sizeof(*stream));
 
 	cl_model_open(&stream->model);
 	stream->lean = lean;

@@ -1,9 +1,6 @@
 #include "stream/trees.h"
 
-#include <jansson.h>
-#include <stdlib.h>
-
-#include "base/alloc.h"
+#include "base/memory.h"
 
 enum { STACK_SIZE = 1 << 20, MEMO_SIZE = 4 << 20, ALIGNMENT = 16 };
 

@@ -1,22 +1,16 @@
-#include "stream/unpack.h"
+/* The bytes of a file or of memory, decompressed if they start as zstd or gzip does. */
+#include "stream/source.h"
 
 #include <errno.h>
 #include <limits.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
 
-#include "base/alloc.h"
-#include "stream/ahead.h"
+#include "base/memory.h"
 
 enum { BUFFER_SIZE = 128 << 10, HEADER_SIZE = 18, GZIP_WINDOW = 15 + 16, MAX_WINDOW_LOG = 31 };
-
-/* Once a file has expanded to this much, the rest is worth a thread. */
-enum { LARGE_INPUT = 4 << 20 };
 
 enum format { BETWEEN_FRAMES, PLAIN, ZSTD, GZIP };
 
@@ -29,8 +23,6 @@ struct cl_unpacker {
 	uint64_t declared;
 	ZSTD_DStream *zstd;
 	z_stream *gzip;
-	struct cl_ahead *ahead; /* while there is one, all of the above is its own */
-	uint64_t given;
 };
 
 static const struct {
@@ -45,7 +37,7 @@ static const struct {
 struct cl_unpacker *
 cl_unpacker_open(int fd, const char *bytes, size_t size)
 {
-	struct cl_unpacker *in = cl_alloc(1, sizeof(*in));
+	struct cl_unpacker *in = cl_calloc(1, sizeof(*in));
 
 	in->fd = fd;
 	if (fd >= 0)
@@ -58,19 +50,16 @@ cl_unpacker_open(int fd, const char *bytes, size_t size)
 void
 cl_unpacker_close(struct cl_unpacker *in)
 {
-	cl_ahead_close(in->ahead);
 	if (in->gzip)
 		inflateEnd(in->gzip);
 	ZSTD_freeDStream(in->zstd);
-	free(in->gzip);
-	free(in->buffer);
-	free(in);
+	CL_FREE_ALL(in->gzip, in->buffer, in);
 }
 
 uint64_t
 cl_unpacker_declared(const struct cl_unpacker *in)
 {
-	return in->ahead ? 0 : in->declared;
+	return in->declared;
 }
 
 static int
@@ -148,7 +137,7 @@ start_gzip(struct cl_unpacker *in, struct cl_error *err)
 
 	in->format = GZIP;
 	if (is_first)
-		in->gzip = cl_alloc(1, sizeof(*in->gzip));
+		in->gzip = cl_calloc(1, sizeof(*in->gzip));
 	if ((is_first ? inflateInit2(in->gzip, GZIP_WINDOW) : inflateReset(in->gzip)) != Z_OK)
 		return cl_error_set(err, "out of memory");
 	return 0;
@@ -224,11 +213,9 @@ unpack_gzip(struct cl_unpacker *in, void *into, size_t room, size_t *size, struc
 	return 0;
 }
 
-static int
-unpack_next(void *context, char *into, size_t room, size_t *size, struct cl_error *err)
+int
+cl_unpack(struct cl_unpacker *in, char *into, size_t room, size_t *size, struct cl_error *err)
 {
-	struct cl_unpacker *in = context;
-
 	for (*size = 0; *size == 0;) {
 		if (in->format == BETWEEN_FRAMES && start_frame(in, err) < 0)
 			return -1;
@@ -245,30 +232,5 @@ unpack_next(void *context, char *into, size_t room, size_t *size, struct cl_erro
 			return cl_error_set(err, "the %s data is cut short",
 			                    in->format == ZSTD ? "zstd" : "gzip");
 	}
-	return 0;
-}
-
-/* A thread that waited on a pipe could keep an early error from ending the program. */
-static bool
-is_compressed_file(const struct cl_unpacker *in)
-{
-	struct stat file;
-
-	return in->format != PLAIN && in->fd >= 0 && fstat(in->fd, &file) == 0 &&
-	       S_ISREG(file.st_mode);
-}
-
-int
-cl_unpack(struct cl_unpacker *in, char *into, size_t room, size_t *size, struct cl_error *err)
-{
-	if (in->ahead)
-		return cl_ahead_read(in->ahead, into, room, size, err);
-	if (unpack_next(in, into, room, size, err) < 0)
-		return -1;
-	bool was_small = in->given < LARGE_INPUT;
-
-	in->given += *size;
-	if (was_small && in->given >= LARGE_INPUT && is_compressed_file(in))
-		in->ahead = cl_ahead_open(unpack_next, in, room);
 	return 0;
 }

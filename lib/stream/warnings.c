@@ -1,9 +1,8 @@
 #include "stream/warnings.h"
 
 #include <inttypes.h>
-#include <string.h>
 
-enum { MAX_TOPICS = 200, SHOWN_PLACES = 4 };
+enum { MAX_TOPICS = 200, SHOWN_PLACES = 4, MAX_UNMODELLED = 20 };
 
 static const char digits[] = "0123456789";
 
@@ -95,6 +94,14 @@ cl_warnings_flush(struct cl_warnings *warnings, struct cl_notes *notes)
 	CL_VEC_FREE(warnings->list);
 	cl_map_free(&warnings->by_topic);
 	*warnings = (struct cl_warnings){ 0 };
+}
+
+void
+cl_unmodelled_add(cl_syms *unmodelled, cl_sym what)
+{
+	if (unmodelled->count >= MAX_UNMODELLED && !cl_syms_have(*unmodelled, what))
+		what = cl_intern("more that is not listed");
+	*unmodelled = cl_syms_with(*unmodelled, what);
 }
 
 struct cl_slice

@@ -1,9 +1,9 @@
 /* Warnings about input, with repeats folded into one that has a count and its first lines. */
-#ifndef CL_STREAM_WARNINGS_H
-#define CL_STREAM_WARNINGS_H
+#pragma once
 
 #include "base/map.h"
 #include "base/notes.h"
+#include "model/model.h"
 #include "stream/frame.h"
 #include "stream/source.h"
 
@@ -21,7 +21,15 @@ void cl_warnings_add(struct cl_warnings *, const char *topic, struct cl_origin,
                      const char *message);
 /* Moves them to the notes. */
 void cl_warnings_flush(struct cl_warnings *, struct cl_notes *);
+/* Adds to a record's "unmodelled". Past the first 20, one entry stands for all. */
+void cl_unmodelled_add(cl_syms *, cl_sym);
 /* A warning without its place and count, which change as a stream passes down a pipeline. */
 struct cl_slice cl_warning_gist(const char *warning);
 
-#endif
+/* In a quantity, m is a thousandth and M is a million: one is often typed for the other. */
+bool cl_is_suffix_typo(size_t resource, const char *quantity, struct cl_error *advice);
+/*
+ * Warns of names that match nothing: resources, and the labels in device.within. A limit or quota
+ * that seems to be for another resource also gets an entry in its "unmodelled".
+ */
+void cl_lint(struct cl_model *, struct cl_notes *);

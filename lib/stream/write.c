@@ -1,10 +1,7 @@
 /* Writing a stream: its entries in order, then the records that are new, then a summary. */
-#include <string.h>
-
 #include "base/bits.h"
 #include "base/json.h"
 #include "stream/kinds.h"
-#include "stream/splice.h"
 #include "stream/store.h"
 
 enum { FLUSH_SIZE = 256 << 10 };
@@ -27,7 +24,8 @@ struct writer {
 static void
 flush(struct writer *writer)
 {
-	writer->failed = !cl_sink_write(writer->sink, writer->out.at, writer->out.count);
+	writer->failed =
+		writer->failed || !cl_sink_write(writer->sink, writer->out.at, writer->out.count);
 	cl_text_clear(&writer->out);
 }
 
@@ -37,6 +35,27 @@ end_line(struct writer *writer)
 	cl_text_putc(&writer->out, '\n');
 	if (writer->out.count >= FLUSH_SIZE)
 		flush(writer);
+}
+
+/* No reader would take the record, so the write fails. */
+static void
+refuse(struct writer *writer, enum cl_kind kind, const void *record)
+{
+	const char *key = writer->encoder.out_of_range;
+	struct cl_error err;
+
+	if (key)
+		cl_error_set(&err, "%s: the result is past the limit of what a record can hold",
+		             key);
+	else
+		cl_error_set(&err, "its record would pass the limit of 16 MiB");
+	if (kind == CL_KIND_CLUSTER)
+		cl_error_prefix(&err, "cluster");
+	else
+		cl_error_prefix(&err, "%s %.200s", cl_kind_name(kind),
+		                cl_name(*(const cl_sym *)record));
+	cl_sink_refuse(writer->sink, cl_name(cl_intern(err.text)));
+	writer->failed = true;
 }
 
 /* What a record gets besides its keys: this program's detail, and unknown members. */
@@ -83,14 +102,12 @@ end_record(struct writer *writer, struct additions more)
 		write_object(&writer->out, writer->notes->program, more.detail.at,
 		             more.detail.size);
 	cl_json_object_end(&writer->out);
-	end_line(writer);
 }
 
 static void
 write_unchanged(struct writer *writer, const struct cl_entry *entry)
 {
 	cl_text_add(&writer->out, entry->text, entry->size);
-	end_line(writer);
 }
 
 static cl_key_set
@@ -156,6 +173,7 @@ write_record(struct writer *writer, const struct cl_entry *entry, enum cl_kind k
              const void *record)
 {
 	struct additions more = find_additions(writer, kind, id);
+	size_t start = writer->out.count;
 
 	if (is_removed(kind, record))
 		return;
@@ -167,6 +185,10 @@ write_record(struct writer *writer, const struct cl_entry *entry, enum cl_kind k
 		cl_encode_record_start(&writer->encoder, kind, record);
 		end_record(writer, more);
 	}
+	if (!writer->is_view && !writer->failed &&
+	    (writer->encoder.out_of_range || writer->out.count - start > CL_MAX_LINE))
+		refuse(writer, kind, record);
+	end_line(writer);
 }
 
 static const void *
@@ -190,11 +212,10 @@ static bool
 write_next_unknown(struct writer *writer)
 {
 	const struct cl_text *lines = &writer->stream->unknown_records;
-	size_t size;
 
 	if (writer->unknown_written == lines->count)
 		return false;
-	size = strcspn(lines->at + writer->unknown_written, "\n");
+	size_t size = strcspn(lines->at + writer->unknown_written, "\n");
 	cl_text_add(&writer->out, lines->at + writer->unknown_written, size);
 	writer->unknown_written += size + 1;
 	end_line(writer);
@@ -208,6 +229,7 @@ write_entry(struct writer *writer, const struct cl_entry *entry)
 		write_next_unknown(writer);
 	} else if (entry->kind == CL_KINDS) {
 		write_unchanged(writer, entry);
+		end_line(writer);
 	} else if (!is_hidden(writer, entry->kind, entry->id)) {
 		cl_bit_set(writer->written[entry->kind], entry->id);
 		write_record(writer, entry, entry->kind, entry->id,
@@ -269,6 +291,8 @@ write_summary(struct cl_text *out, const struct cl_signature *signature,
 		    !cl_stream_warned_elsewhere(stream, *warning, cl_intern(notes->program)))
 			cl_json_string(out, NULL, *warning);
 	cl_json_array_end(out);
+	if (notes->unmodelled.count)
+		CL_JSON_STRINGS(out, "unmodelled", what, notes->unmodelled, cl_name(*what));
 	write_object(out, "totals", notes->totals.at, notes->totals.count);
 	cl_json_object_end(out);
 	cl_text_putc(out, '\n');
@@ -284,8 +308,8 @@ open_writer(struct writer *writer, struct cl_stream *stream, struct cl_sink *sin
 	for (enum cl_kind kind = 0; kind < CL_KINDS; kind++)
 		if (!writer->is_view || kind != CL_KIND_JOB)
 			writer->written[kind] =
-				cl_alloc(cl_words(cl_model_count(&stream->model, kind)) + 1,
-			                 sizeof(uint64_t));
+				cl_calloc(cl_words(cl_model_count(&stream->model, kind)) + 1,
+			                  sizeof(uint64_t));
 	if (stream->last_cluster)
 		writer->last_cluster = &stream->entries.at[stream->last_cluster - 1];
 }
@@ -334,11 +358,11 @@ write_job_view(struct writer *writer, cl_id id)
 {
 	struct cl_stream *stream = writer->stream;
 	struct cl_job job = stream->model.jobs.at[id];
-	struct cl_rare rare = *job.rare;
+	struct cl_extra extra = *job.extra;
 
 	job.duration = CL_UNSET;
-	rare.observed = NULL;
-	job.rare = &rare;
+	extra.observed = NULL;
+	job.extra = &extra;
 	write_record(writer, cl_stream_entry(stream, CL_KIND_JOB, id), CL_KIND_JOB, id, &job);
 }
 

@@ -43,6 +43,30 @@ def records(nodes: int, pods: int, workload: str) -> Iterator[Obj]:
         yield job
 
 
+def deployments(nodes: int) -> Iterator[Obj]:
+    """As many Deployments as nodes, each of 30 running pods with a budget and default spreading."""
+    for index in range(nodes):
+        app, labels = f"app{index}", {"group": "old", ZONE: "abc"[index % 3]}
+        capacity = {"cpu": 32, "memory": "128Gi", "pods": 110}
+        yield {"kind": "node", "name": f"n{index}", "labels": labels, "capacity": capacity}
+        yield {"kind": "controller", "name": app, "replicas": 30}
+        match = {"match": f"app={app}"}
+        yield {"kind": "disruption_budget", "name": app, **match, "max_unavailable": 1}
+        soft = {**match, "soft": True}
+        for number in range(30 * index, 30 * index + 30):
+            yield {
+                "kind": "job",
+                "name": f"p{number}",
+                "controller": app,
+                "labels": {"app": app},
+                "requests": {"cpu": (0.25, 0.5, 1)[index % 3], "memory": "1Gi"},
+                "node": f"n{7 * number % nodes}",
+                "grace": 30,
+                "spread": [{**soft, "max_skew": 3}, {**soft, "by": ZONE, "max_skew": 5}],
+                "kube": {"qos": "Burstable", "owner": f"ReplicaSet/{app}", "default_spread": True},
+            }
+
+
 def objects(nodes: int, pods: int, workload: str) -> Iterator[Obj]:
     for name, labels, capacity in _nodes(nodes):
         ready = [{"type": "Ready", "status": "True"}]

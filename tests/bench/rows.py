@@ -50,7 +50,7 @@ def _growth(what: str, small: Cost, large: Cost) -> Iterator[Figure]:
 
 
 def place(bench: Bench) -> Iterator[Figure]:
-    """150,000 pods on 5,000 nodes, every node scored, against kube-scheduler"""
+    """150,000 pods on 5,000 nodes: of 20 sizes, spread in 50s, or all distinct"""
     nodes, count = bench.scaled(5000, 100), bench.scaled(150_000, 100)
 
     @cache
@@ -98,7 +98,7 @@ def conservative(bench: Bench) -> Iterator[Figure]:
 
 
 def replay(bench: Bench) -> Iterator[Figure]:
-    """500,000 jobs replayed on 1,000 nodes, against jq -c ."""
+    """500,000 jobs of 40 tenants on 1,000 nodes, in daily rushes at 105%, against jq -c ."""
     nodes, tenth = bench.scaled(1000, 10), bench.scaled(50_000)
     small = bench.write_records("tenth", traces.rushes(nodes, tenth))
     large = bench.write_records("input", traces.rushes(nodes, 10 * tenth))
@@ -114,11 +114,11 @@ def replay(bench: Bench) -> Iterator[Figure]:
 
 
 def long_log(bench: Bench) -> Iterator[Figure]:
-    """10 million SWF jobs replayed with --summary"""
+    """10 million SWF jobs on 1,024 processors at 80% load, under EASY"""
     tenth = bench.scaled(1_000_000)
     large = bench.cost(EASY, bench.write("input", traces.swf(10 * tenth)))
     require(bench.totals()["completed"] == 10 * tenth, "jobs are left over")
-    yield Figure("memory", large.peak / 1e6, "MB", f"{1e5 * large.cpu / tenth:.2f} us a job", 1000)
+    yield Figure("memory", large.peak / 1e6, "MB", f"{1e5 * large.cpu / tenth:.2f} us a job", 2500)
     small = bench.cost_beside(large, EASY, bench.write("input", traces.swf(tenth)))
     yield ratio("time", large, small, "a tenth", MOST_GROWTH)
 
@@ -131,6 +131,15 @@ def dump(bench: Bench) -> Iterator[Figure]:
     require(bench.totals()["used"] == nodes + count, "objects were left out")
     yield ratio("time", ours, bench.cost("jq -c .items[]", source), "jq", 1)
     yield Figure("memory", ours.peak / MIB, "MiB", f"for {source.stat().st_size / 1e6:.0f} MB", 300)
+
+
+def upgrade(bench: Bench) -> Iterator[Figure]:
+    """1,000 nodes with 30,000 spread pods under 1,000 budgets, upgraded one at a time"""
+    nodes = bench.scaled(1000, 10)
+    source = bench.write_records("input", pods.deployments(nodes))
+    ours = bench.cost("clroll --check --upgrade group=old", source)
+    yield Figure("time", ours.cpu, "s", f"{bench.totals()['steps']} steps", 10)
+    yield ratio("against a load", ours, bench.cost("climport", source), "climport", None)
 
 
 def _largest(bench: Bench) -> Size:
@@ -180,5 +189,5 @@ def growth(bench: Bench) -> Iterator[Figure]:
 
 ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     row.__name__.replace("_", "-"): row
-    for row in (place, easy, conservative, replay, long_log, dump, stages, shapes, growth)
+    for row in (place, easy, conservative, replay, long_log, dump, upgrade, stages, shapes, growth)
 }

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "cycle/cycle.h"
-#include "import/load.h"
 #include "import/slurm/sbatch.h"
+#include "load/load.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -20,13 +20,13 @@ try_sbatch(const char *line, const char *script)
 
 	cl_notes_open(&notes, "fuzz");
 
-	struct cl_import *import =
+	struct cl_load *load =
 		cl_load_open(stream, &(struct cl_import_options){ .now = 0 }, &notes, &err);
 
-	if (cl_load_memory(import, cluster, strlen(cluster), "in", &err) < 0 ||
-	    cl_load_finish(import, &err) < 0)
+	if (cl_load_memory(load, cluster, strlen(cluster), "in", &err) < 0 ||
+	    cl_load_finish(load, &err) < 0)
 		abort();
-	cl_load_close(import);
+	cl_load_close(load);
 	cl_sbatch(cl_stream_model(stream), line, script, 0, &submission, &notes, &err);
 	CL_VEC_FREE(submission.jobs);
 	cl_notes_close(&notes);
@@ -47,7 +47,7 @@ try_cycle(const char *text)
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	char *line = memcpy(cl_alloc(size + 1, 1), data, size);
+	char *line = memcpy(cl_calloc(size + 1, 1), data, size);
 	char *script = strchr(line, '\n');
 
 	try_cycle(line);

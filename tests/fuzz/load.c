@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "import/load.h"
+#include "load/load.h"
 #include "stream/kinds.h"
 
 enum { MAX_RECORDS = 2000, MAX_BYTES = 1 << 20 };
@@ -65,14 +65,14 @@ copy(struct cl_text *input, int64_t room, struct cl_text *out, struct cl_error *
 
 	cl_notes_open(&notes, "fuzz");
 
-	struct cl_import *import = cl_load_open(stream, &options, &notes, err);
-	int status = cl_load_memory(import, input->at + skip, input->count - skip, "in", err) < 0
+	struct cl_load *load = cl_load_open(stream, &options, &notes, err);
+	int status = cl_load_memory(load, input->at + skip, input->count - skip, "in", err) < 0
 	                     ? -1
-	                     : cl_load_finish(import, err);
-	struct cl_load_totals totals = cl_load_totals(import);
+	                     : cl_load_finish(load, err);
+	struct cl_load_totals totals = cl_load_totals(load);
 
 	require(totals.read == totals.used + totals.reported, "a row was lost", "");
-	cl_load_close(import);
+	cl_load_close(load);
 	if (status == 0) {
 		struct cl_sink *sink = cl_sink_open_memory(out);
 

@@ -75,8 +75,7 @@ def seeds(target: str) -> list[bytes]:
     if target == "commands":
         return [command.encode() for command in COMMANDS]
     if target == "words":
-        zones = Path("/usr/share/zoneinfo").glob("A*/[DL]*[ne]")
-        return [word.encode() for word in WORDS] + [z.read_bytes() for z in zones if z.is_file()]
+        return [word.encode() for word in WORDS]
     texts = [piece for sample in samples() for piece in pieces(sample) if piece]
     if target == "memo":
         return [line for text in texts for line in text.splitlines()[:3] if line.startswith(b"{")]

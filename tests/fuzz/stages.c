@@ -7,15 +7,15 @@
 #include <string.h>
 
 #include "base/random.h"
+#include "base/words.h"
 #include "check/check.h"
 #include "cycle/cycle.h"
-#include "cycle/words.h"
-#include "import/load.h"
-#include "tools/edit/edit.h"
-#include "tools/plot/plot.h"
-#include "tools/replay/replay.h"
-#include "tools/report/report.h"
-#include "tools/why/why.h"
+#include "edit/edit.h"
+#include "load/load.h"
+#include "plot/plot.h"
+#include "replay/replay.h"
+#include "report/report.h"
+#include "why/why.h"
 
 enum { MAX_RECORDS = 60 };
 
@@ -31,11 +31,11 @@ load(const char *text, int64_t max_records)
 {
 	struct cl_import_options options = { .now = CL_UNSET, .max_records = max_records };
 	struct cl_stream *stream = cl_stream_open(false);
-	struct cl_import *import = cl_load_open(stream, &options, NULL, &err);
-	bool loaded = cl_load_memory(import, text, strlen(text), "in", &err) == 0 &&
-	              cl_load_finish(import, &err) == 0;
+	struct cl_load *load = cl_load_open(stream, &options, NULL, &err);
+	bool loaded = cl_load_memory(load, text, strlen(text), "in", &err) == 0 &&
+	              cl_load_finish(load, &err) == 0;
 
-	cl_load_close(import);
+	cl_load_close(load);
 	if (!loaded)
 		cl_stream_close(stream);
 	return loaded ? stream : NULL;
@@ -49,7 +49,8 @@ open_run(struct cl_stream *stream, struct cl_notes *notes)
 
 	cl_notes_open(notes, "fuzz");
 	cl_enter_all(ledger, notes);
-	return (struct cl_run){ ledger, cl_placer_open(ledger), notes, .explain = true };
+	return (struct cl_run){ ledger, cl_placer_open(ledger), notes, .explain = true,
+		                .for_changes = &cl_kube_scheduler };
 }
 
 static void
@@ -203,7 +204,8 @@ describe(struct cl_stream *stream)
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	char *pipeline = memcpy(cl_alloc(size + 1, 1), data, size), *input = strchr(pipeline, '\n');
+	char *pipeline = memcpy(cl_calloc(size + 1, 1), data, size),
+	     *input = strchr(pipeline, '\n');
 	struct cl_stream *stream = input ? load(input + 1, MAX_RECORDS) : NULL;
 
 	if (stream) {

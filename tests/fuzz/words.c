@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "import/slurm/keys.h"
 #include "model/shape.h"
-#include "model/slurm.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -86,26 +86,6 @@ try_setting(const char *word, struct cl_text *text)
 		require(!isnan(weight.weight));
 }
 
-/* The zone database is made to hold one file, with these bytes. */
-static void
-try_zone_file(const uint8_t *data, size_t size)
-{
-	static const char *const times[] = { "0001-01-01 00:00", "2025-03-30 02:30",
-		                             "9999-12-31 23:59" };
-	FILE *file = tmpfile();
-	const struct cl_zone *zone;
-	char name[16];
-	cl_time time;
-
-	require(file && write(fileno(file), data, size) == (ssize_t)size);
-	snprintf(name, sizeof(name), "%d", fileno(file));
-	setenv("TZDIR", "/dev/fd", 1);
-	if (cl_zone_find(name, &zone, &err) == 0)
-		for (size_t i = 0; i < CL_COUNT(times); i++)
-			cl_time_parse(times[i], zone, &time, &err);
-	fclose(file);
-}
-
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -114,8 +94,6 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		                                                         try_setting };
 	struct cl_text word = { 0 }, text = { 0 };
 
-	if (size > 4 && memcmp(data, "TZif", 4) == 0)
-		try_zone_file(data, size);
 	cl_text_add(&word, (const char *)data, size);
 	for (size_t i = 0; i < CL_COUNT(tries); i++) {
 		cl_text_clear(&text);

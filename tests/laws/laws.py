@@ -1,31 +1,54 @@
 """The laws, tried on random streams and random pipelines with clcheck as the judge.
 
-Usage: laws.py cycles|refusals|moves|replays FIRST_SEED COUNT. A failure prints the smallest stream
-and pipeline that still show it.
+Usage: laws.py LAW FIRST_SEED COUNT, where main lists the laws. A failure prints the smallest stream
+and pipeline that still show it. caches, victims and crowds need `make uncached`.
 """
 
 import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from random import Random
 
-from streams import NOW, Dice, dump, load, snapshot, trace
+from streams import NOW, Dice, crowd, dump, full_cluster, load, snapshot, trace
 
 ODD = '"x-odd":{"z":1.50,"a":"\\u00e9"}'
 PLACING = (
     "clpack", "clpack --score least-allocated", "clpack --score frag", "clpack --score fgd",
     "clpack --score cost", "clpack --bypass 1", "clpack --like kube", "clpack --fewest",
     "clbackfill", "clbackfill --depth 1", "clbackfill --promise", "clbackfill --fill shortest",
+    "clbackfill --like slurm",
 )  # fmt: skip
-DECIDING = ("clfeas", "clprio --age 600", "cldrf", "clquota", "clgang", "clpreempt", "clpreempt")
+DECIDING = (
+    "clfeas", "clprio --age 600", "cldrf", "clquota", "clgang", "clpreempt", "clpreempt",
+    "clprio --like slurm", "clquota --like slurm", "clpreempt --like kube",
+)  # fmt: skip
 RESHAPING = (
     "clfrag", "clfrag --plan", "clfrag --plan --goal empty", "clscale", "clscale --down",
     "clscale --derive --boot 20", "clscale --down --derive", "clbind", "cledit --apply-moves",
-    "cledit --cordon @name=n0", "cledit --drain @name=n0",
+    "cledit --cordon @name=n0", "cledit --drain @name=n0", "clroll --plays 3",
+    "clroll --plays 3 --drain @name=n0", "clroll --plays 3 --upgrade @name --at-once 2 --surge 1",
 )  # fmt: skip
+EXPLAINING = (
+    "clwhy", "clwhy --job j2", "clwhy --like kube", "clwhy --like slurm", "clfeas --like kube",
+    "clreport", "clcheck",
+)  # fmt: skip
+ABOUT_A_JOB = (
+    *(f"{stage} --jobs @name={{job}}" for stage in (
+        "clfeas", "clquota", "clpack", "clpack --like kube", "clpack --fewest", "clbackfill",
+        "clbackfill --like slurm", "clpreempt", "clpreempt --like kube", "clscale",
+        "clfrag --plan --goal start", "clwhy", "clwhy --like kube", "clwhy --like slurm",
+        "clreplay")),
+    "clwhy --count --job {job}",
+)  # fmt: skip
+ABOUT_A_NODE = (
+    "clwhy --node {node}", "cledit --drain {node}", "cledit --nodes {node} --survive node",
+    "clscale --down", "clfrag --plan --goal empty", "clcheck", "clroll --drain {node}",
+)  # fmt: skip
+SCHEDULERS = {"native": "clbackfill", "kube": "clpreempt", "slurm": "clbackfill"}
 SCALING = (["clscale --boot 7"], ["clscale", "clscale --down --empty"], ["clfrag --plan"])
 COST_KEYS = {
     "price": ("remaining", "price"),
@@ -34,8 +57,10 @@ COST_KEYS = {
 }
 DECISIONS = {
     "state", "flavor", "rank", "placement", "plan", "start", "end", "reason", "blockers", "attempt",
-    "evictions", "node", "bypassed", "now", "unschedulable", "history", "history_at",
+    "evictions", "scheduler_reason", "node", "bypassed", "now", "unschedulable", "history",
+    "history_at", "draining",
 }  # fmt: skip
+MOST_TO_SHRINK = 100
 ELSEWHERE = {"LC_ALL": "C.UTF-8", "TZ": "Asia/Tokyo", "MALLOC_PERTURB_": "165"}
 
 
@@ -95,7 +120,8 @@ def keeps_the_stream(stage, before, after):
         given = [each for each in given if each["kind"] != "node" or each["name"] in names]
     require(len(written) >= len(given), f"{stage} loses records")
     for old, new in zip(given, written, strict=False):
-        for key in old.keys() - DECISIONS:
+        # A play waits for nodes to boot.
+        for key in old.keys() - DECISIONS - ({"ready"} if "clroll" in stage else set()):
             same = key.startswith("cl") or new.get(key) == old[key]
             require(same, f"{stage} alters a record", f"{key} of {old.get('name')}")
     require(after.count(ODD) == before.count(ODD), f"{stage} rewrites a member it does not know")
@@ -242,6 +268,111 @@ def try_replay(records, stages):
     run("clreport", inside)
 
 
+def cache_case(rng):
+    if rng.random() < 0.3:
+        records, stages = replay_case(rng)
+        return records, [f"clreplay --cycle '{' | '.join(stages)}'", "clreport"]
+    records, stages = cycle_case(rng)
+    if rng.random() < 0.6:
+        records = crowd(Dice(rng), rng.randint(2, 20), 60)
+        stages.insert(3, rng.choice(("clpreempt", "clpreempt --like kube", "clpack")))
+    return records, [*stages, rng.choice(EXPLAINING)]
+
+
+def crowd_case(rng):
+    stages = rng.choices([each for each in PLACING + DECIDING if "--fewest" not in each], k=2)
+    records = crowd(Dice(rng), rng.randint(257, 300), 150)
+    return records, ["clpack", "clbind", f"climport --now {NOW}", *stages]
+
+
+def victim_case(rng):
+    """Within --steps and kube's 100 nodes: a search cut short gets further on remembered costs."""
+    options, most = rng.choice((("--steps 100000000", 150), ("--like kube", 100)))
+    return full_cluster(rng, rng.choice((8, 40, most))), [f"clpreempt {options}"]
+
+
+def try_uncached(records, stages):
+    """A build with every cache off writes the same bytes, and gives the same status."""
+    uncached = os.path.join(os.path.dirname(shutil.which("clpack")), "../uncached/bin")
+    text = dump(records)
+    for stage in stages:
+        cached, plain = attempt(stage, text), attempt(f"{shlex.quote(uncached)}/{stage}", text)
+        lines = [(each.stdout + each.stderr).splitlines() for each in (cached, plain)]
+        first = next((pair for pair in zip(*lines, strict=False) if pair[0] != pair[1]), ())
+        same = lines[0] == lines[1] and cached.returncode == plain.returncode
+        require(same, f"a cache changes what {stage.split()[0]} writes", "\n".join(("", *first)))
+        text = cached.stdout or text
+
+
+def promise_case(rng):
+    dice = Dice(rng)
+    dice.features &= {"quotas", "gangs", "budgets"}
+    return snapshot(dice), ["clpack", "clbind", f"climport --now {NOW}"]
+
+
+def spoilings(stream):
+    """The stream with an unknown rule on every record of one kind, or with a row lost."""
+    unknown = {"unmodelled": ["a rule from the future"]}
+    for kind in ("job", "node"):
+        yield kind, [each | unknown if each["kind"] == kind else each for each in stream]
+    yield "limit", [*stream, {"kind": "limit", "name": "unknown", "max_running": 999} | unknown]
+    yield "row", [*stream, {"kind": "cluster"} | unknown]
+    yield "stage", [*stream, {"kind": "summary", "name": "upstream"} | unknown]
+
+
+def try_promises(records, stages):
+    """Law 7: no program says yes about a job or a node that has something unmodelled."""
+    stream = load(settled(records, stages))
+    jobs = [each for each in stream if each["kind"] == "job"]
+    waiting = [job["name"] for job in jobs if is_waiting(job)][:2]
+    movable = [job for job in jobs if job.get("state") == "running" and not job.get("daemon")]
+    questions = [each.format(job=job) for job in waiting for each in ABOUT_A_JOB]
+    for job in movable[:1]:
+        questions += [each.format(node=job["placement"][0]["node"]) for each in ABOUT_A_NODE]
+    for question in questions:
+        clean = attempt(f"{question} --check", dump(stream))
+        require(clean.returncode != 2, f"{question} fails", clean.stderr)
+        said = re.search(r": (no|undecided|the answer is)\b|^clcheck", clean.stderr, re.MULTILINE)
+        require(said or not clean.returncode, f"{question.split()[0]} does not say its verdict")
+        idle = "--down" in question and '"moves":0' in clean.stdout
+        for kind, spoiled in spoilings(stream) if not clean.returncode and not idle else ():
+            if (kind, question.split()[0]) != ("node", "clquota"):  # Admission looks at no node.
+                status = attempt(f"{question} --check", dump(spoiled)).returncode
+                require(status == 3, f"{question.split()[0]} overlooks a {kind}", question)
+
+
+def agreement_case(rng):
+    like = rng.choice(list(SCHEDULERS))
+    return snapshot(Dice(rng)), ["clpack", "clbind", like]
+
+
+def try_agreement(records, stages):
+    """Law 7: clwhy, the stage and the first cycle of a replay decide alike."""
+    *stages, like = stages
+    if like not in SCHEDULERS:
+        return
+    text = run(f"climport --now {NOW}", settled(records, stages))
+    stage = f"{SCHEDULERS[like]} --like {like}"
+    decided = {job["name"]: job for job in jobs_of(run(stage, text))}
+    for told in map(json.loads, run(f"clwhy --json --like {like}", text).splitlines()):
+        job = decided[told["job"]]
+        later = job.get("plan", {}).get("start", job.get("clbackfill", {}).get("earliest"))
+        start = NOW if job.get("state") == "assigned" else later
+        for key, value in (("reason", job.get("reason")), ("start", start)):
+            detail = f"{told['job']}: {told.get(key)} and {value}"
+            require(told.get(key) == value, f"clwhy and {stage} differ on {key}", detail)
+    if any(job.get("start", NOW) + job.get("time_limit", 1e9) <= NOW for job in jobs_of(text)):
+        return  # A replay first ends what has run out of time.
+    cycle = "" if like == "kube" else f"--cycle '{stage}'"
+    timed = dump(each | {"duration": 1e6} if each["kind"] == "job" else each for each in load(text))
+    replayed = jobs_of(run(f"clreplay --like {like} {cycle} --now {NOW} --until {NOW}", timed))
+    if any(job.get("evictions") for job in replayed):
+        return  # Victims with no grace give it a second cycle at that instant.
+    for job in replayed:
+        starts = decided[job["name"]].get("state") in ("assigned", "running")
+        require(starts == (job.get("state") == "running"), f"the replay differs from {stage}", job)
+
+
 def failure(law, records, stages):
     try:
         law(records, stages)
@@ -282,6 +413,11 @@ def main(name, first, count):
         "refusals": (refusal_case, try_refusals),
         "moves": (move_case, try_moves),
         "replays": (replay_case, try_replay),
+        "caches": (cache_case, try_uncached),
+        "victims": (victim_case, try_uncached),
+        "crowds": (crowd_case, try_uncached),
+        "promises": (promise_case, try_promises),
+        "agreement": (agreement_case, try_agreement),
     }[name]
     kinds = set()
     for seed in range(int(first), int(first) + int(count)):
@@ -290,7 +426,8 @@ def main(name, first, count):
         kind = broken and re.sub(r" --\S+( [@\d]\S*)?", "", broken.args[0])
         if broken and kind not in kinds:
             kinds.add(kind)
-            records, stages, broken = shrink(law, records, stages, broken)
+            if len(records) <= MOST_TO_SHRINK:
+                records, stages, broken = shrink(law, records, stages, broken)
             print(f"seed {seed}: {broken.args[0]}: {broken.args[1]}")
             print(f"{' | '.join(stages)}\n{dump(records)}", flush=True)
     return 1 if kinds else 0

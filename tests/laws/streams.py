@@ -209,8 +209,8 @@ def events(dice):
     ]  # fmt: skip
 
 
-def cluster(dice):
-    nodes = [node(dice, index) for index in range(dice.rng.randint(1, 6))]
+def cluster(dice, size=None):
+    nodes = [node(dice, index) for index in range(size or dice.rng.randint(1, 6))]
     return [
         *nodes,
         *tenants(dice),
@@ -228,6 +228,52 @@ def snapshot(dice):
         for index in range(rng.randint(3, 22))
     ]
     return [{"kind": "cluster", "topology": ["zone", "rack"], "now": 0}, *cluster(dice), *jobs]
+
+
+def crowd(dice, nodes, jobs):
+    """Copies of a few jobs, interleaved, of which many must wait: what the caches are made for."""
+    rng = dice.rng
+    dice.features -= {"dependencies"}
+    kinds = [job(dice, index) for index in range(rng.randint(2, 6))]
+    for kind in kinds[::2]:
+        kind["requests"] = kind["requests"] | {"cpu": rng.choice((6, 12, 16))}
+        kind |= dice.some((None, 0.6, {"tasks": kind.get("tasks", 1) + nodes // 20}))
+    copies = [
+        rng.choice(kinds)
+        | {"name": f"j{index}"}
+        | rng.choice(({"submit": 0}, {"submit": 50, "priority": rng.randrange(2, 6)}))
+        | dice.some((None, 0.1, {"time_limit": 90}), (None, 0.1, {"tenant": "a"}))
+        for index in range(jobs)
+    ]
+    named = f"@name in ({','.join(f'j{index}' for index in range(0, jobs, 3))})"
+    personal = rng.choice((
+        {"kind": "reservation", "name": "named", "nodes": "zone=y", "start": 0, "for": named},
+        {"kind": "limit", "name": "named", "nodes": "zone=y", "match": named, "max_running": 2},
+        {"kind": "x-note", "name": "named"},
+    ))  # fmt: skip
+    head = {"kind": "cluster", "topology": ["zone", "rack"], "now": 0}
+    return [head, *cluster(dice, nodes), personal, *copies]
+
+
+def full_cluster(rng, nodes):
+    """Jobs of low priority everywhere, some in gangs or under a budget, and preemptors."""
+    budget = {"kind": "disruption_budget", "name": "b", "match": "app=db"}
+    records = [{"kind": "cluster", "now": 1000}, budget | {"allowed": rng.choice((3, 30, 9999))}]
+    gangs = rng.choice((0, 0.4))
+    for index in range(nodes):
+        records.append({"kind": "node", "name": f"n{index}", "capacity": {"cpu": 8, "memory": 32}})
+        records += [{"kind": "gang", "name": f"g{index}", "min": 1}] * (index % 4 == 0)
+    for index in range(4 * nodes):
+        records.append({
+            "kind": "job", "name": f"r{index}", "node": f"n{index // 4}",
+            "start": rng.randrange(900), "priority": rng.randrange(3),
+            "labels": {"app": rng.choice(APPS)},
+            "requests": {"cpu": rng.choice((1, 2, 2)), "memory": rng.randint(2, 8)},
+        } | ({"gang": f"g{rng.randrange(nodes)}"} if rng.random() < gangs else {}))  # fmt: skip
+    for index in range(nodes // 2):
+        wants = {"requests": {"cpu": rng.randint(4, 5), "memory": 12}, "tasks": 1 + index % 3}
+        records.append({"kind": "job", "name": f"j{index}", "priority": 9} | wants)
+    return records
 
 
 def trace(dice):

@@ -31,3 +31,6 @@ count() { jq -n --arg want "$1" "$prelude"'[jobs | select(state == $want) | 1] |
 
 # total STAGE EXPRESSION: from that stage's totals
 total() { jq -cS --arg stage "$1" "select(.kind == \"summary\" and .name == \$stage) | .totals | $2"; }
+
+# losses: a line for each entry of any record's "unmodelled"
+losses() { jq -r '"\(.name // .kind): \(.unmodelled[]?)"'; }

@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Compares our decisions with those recorded from kube-scheduler v1.34.3, and prints each miss.
 
-Usage: kube_recorded.py filter|score|preempt RECORDING
+Usage: kube_recorded.py filter|score|preempt|changes RECORDING
 
 A line of the recording is a case: a List with one unbound pod, its probe, and what became of it.
+For changes it is a List, a change to it, and whether the controllers finished that.
 """
 
 import json
@@ -60,15 +61,39 @@ def preemption(case: Case) -> Outcomes:
     return (node, sorted(plan.get("victims", []))), (case["nominated"], case["victims"])
 
 
-CHECKS: dict[str, tuple[Callable[[Case], Outcomes], Callable[[Case], object]]] = {
-    "filter": (filtering, lambda _: True),
-    "score": (scoring, lambda case: case["totals"]),
-    "preempt": (preemption, lambda case: case["family"] == "preempt"),
+def change_commands(case: Case) -> list[str]:
+    """clroll's, and then those that must give the same verdict."""
+    if case["manifest"]:
+        return ["clroll --check", "clpack --check", "climport | clpack --like kube --check"]
+    if node := case["drain"]:
+        return [f"clroll --check --drain {node}", f"cledit --drain {node} | clpack --check"]
+    pace = f"--at-once {case['at_once']} --surge {case['surge']}"
+    return [f"clroll --check --upgrade {','.join(case['upgrade'])} {pace}"]
+
+
+def ending(case: Case) -> Outcomes:
+    stream = "\n".join(json.dumps(each) for each in (case["snapshot"], case["manifest"]) if each)
+    statuses = {
+        subprocess.run(
+            command, shell=True, input=stream, text=True, capture_output=True, check=False
+        ).returncode
+        for command in change_commands(case)
+    }
+    names = {0: "finishes", 1: "sticks", 3: "undecided"}
+    ours = " and ".join(names.get(status, "error") for status in sorted(statuses))
+    return ours, "finishes" if case["finishes"] else "sticks"
+
+
+CHECKS: dict[str, tuple[str, Callable[[Case], Outcomes], Callable[[Case], object]]] = {
+    "filter": ("feasible nodes and messages", filtering, lambda _: True),
+    "score": ("scores and the chosen node", scoring, lambda case: case["totals"]),
+    "preempt": ("nominated node and victims", preemption, lambda case: case["family"] == "preempt"),
+    "changes": ("endings of changes", ending, lambda _: True),
 }
 
 
 def main() -> None:
-    compare, applies = CHECKS[sys.argv[1]]
+    what, compare, applies = CHECKS[sys.argv[1]]
     text = subprocess.run(["zstd", "-dc", sys.argv[2]], capture_output=True, check=True).stdout
     cases = [case for case in map(json.loads, text.splitlines()) if applies(case)]
     agreed = 0
@@ -77,7 +102,7 @@ def main() -> None:
             agreed += got == want
             if got != want:
                 print(f"{case['case']}: got {got}, want {want}")
-    print(f"{agreed} of {len(cases)} agree")
+    print(f"{what}: {agreed} of {len(cases)} agree")
 
 
 if __name__ == "__main__":

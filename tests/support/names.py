@@ -28,6 +28,7 @@ PIPELINES = [
     'cledit --survive "$KEY" in', 'cledit --drain "@name" in', 'cledit --finish "$NODE" in',
     "clreplay --log /dev/stderr in | clreport --all --by user", "clpack --fewest in",
     'clreplay in > "$NODE"; clreport -- "$NODE" "$NODE"', 'clpack -- "x$NODE"',
+    'clroll --all --upgrade "@name" --surge 1 in | clwhy --all',
 ]  # fmt: skip
 
 

@@ -1,11 +1,12 @@
 """Random replays, compared with the same stages as real filters, or with reference.c."""
 
+import json
 import sys
 from pathlib import Path
 from random import Random
 from tempfile import NamedTemporaryFile
 
-from filters import Record, attempt, dump, jobs_in, run
+from filters import Record, attempt, dump, jobs_in, require, run
 
 CYCLES = [
     "clpack",
@@ -168,6 +169,44 @@ def compare_with_state(seed: int) -> None:
         run(["clcheck"], shared)
 
 
+def random_event(rng: Random, index: int) -> Record:
+    action = rng.choice(("fail", "restore", "drain", "drain", "cancel"))
+    event = {"kind": "event", "name": f"e{index}", "time": rng.randrange(90), "action": action}
+    if action == "cancel":
+        return event | {"jobs": rng.choice(("app=q", f"@name=j{rng.randrange(6)}"))}
+    return event | {"nodes": rng.choice(("@name=n0", "@name=n1", "rack=a"))}
+
+
+def require_end(seed: int) -> None:
+    """Whatever the events, a replay ends, keeps the rules, and leaves no job running."""
+    rng = Random(seed)
+    records = [json.loads(line) for line in random_trace(rng).splitlines()]
+    for job in (record for record in records if record["kind"] == "job"):
+        extras: list[Record] = [
+            {"tasks": 3, "min": 1, "max_per_node": rng.randint(1, 2)},
+            {"grace": rng.randint(1, 30)},
+            {"retries": 2, "backoff": rng.choice((0, 7))},
+        ]
+        for extra in extras:
+            job |= extra if rng.random() < 0.3 else {}
+    bound = rng.choice(("min_available", "max_unavailable"))
+    match = rng.choice(("app=p", "app=q", "app"))
+    records.append(
+        {"kind": "disruption_budget", "name": "keep", "match": match, bound: rng.randrange(3)}
+    )
+    records += [random_event(rng, index) for index in range(rng.randint(1, 6))]
+    policy = rng.choice(
+        [["--cycle", cycle] for cycle in CYCLES] + [["--like", "kube"], ["--like", "slurm"]]
+    )
+    replay = ["timeout", "60", "clreplay", "--period", rng.choice("007"), *policy]
+    text = dump(records)
+    out = run(replay, text)
+    story = f"seed {seed}, {replay}"
+    require(attempt(["clcheck"], out).returncode == 0, f"{story}: breaks a rule", text)
+    states = {job.get("state") for job in jobs_in(out)}
+    require(not states & {"assigned", "running", "evicting"}, f"{story}: stops early", text)
+
+
 def crowded_trace(rng: Random) -> str:
     capacity = {"cpu": 8, "gpu": 4}
     records: list[Record] = [
@@ -230,6 +269,7 @@ if __name__ == "__main__":
         "filters": compare_with_filters,
         "resumed": compare_with_resumed,
         "state": compare_with_state,
+        "ends": require_end,
         "plans": compare_with_every_plan,
         "reference": lambda seed: compare_with_reference(sys.argv[4], seed),
     }

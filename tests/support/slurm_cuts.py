@@ -72,7 +72,9 @@ def main():
         whole = load(text)
         for ending in (text[:-1], text.rstrip("\n"), text.rstrip()):
             records, warnings = load(ending)
-            if records != whole[0] or any("or trimmed" not in new for new in warnings - whole[1]):
+            # A last row that may be cut or only trimmed is read, and the cluster's record says so.
+            differ = [line for line in set(records) ^ set(whole[0]) if '"cluster"' not in line]
+            if differ or any("or trimmed" not in new for new in warnings - whole[1]):
                 print(f"{name}: a whole file is taken for a cut one: {ending[-50:]!r}")
                 good = False
         for offset in chance.sample(range(1, len(text) - 1), min(int(sys.argv[1]), len(text) - 2)):

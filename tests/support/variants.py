@@ -191,6 +191,10 @@ def load(data: str | bytes, *files: str) -> tuple[Records | None, str]:
     return None if ran.returncode else records, errors
 
 
+def beside_cluster(records: Records | None) -> Records:
+    return [each for each in records or [] if '"kind": "cluster"' not in each]
+
+
 def saved() -> Iterator[str]:
     for name, sample in SAMPLES.items():
         beside = [sample.beside] if sample.beside else []
@@ -203,6 +207,10 @@ def saved() -> Iterator[str]:
             data = variant.change(sample.text)
             for packing, pack in PACKINGS.items():
                 got, errors = load(pack(data.encode() if isinstance(data, str) else data), *beside)
+                if got and "error message" in errors:
+                    # Another tool's error is a loss, which the cluster's record must name.
+                    same = beside_cluster(got) == beside_cluster(clean)
+                    got = clean if same and any("error message" in each for each in got) else got
                 if got != clean and not (not got and variant.message and variant.message in errors):
                     yield f"{name}, {how}, {packing}: {'differs' if got else ''} {errors[-150:]!r}"
                     break

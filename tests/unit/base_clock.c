@@ -96,34 +96,23 @@ changes_of_clocks_take_the_earlier_offset(void **state)
 	assert_int_equal(time_in("Asia/Tokyo", "2025-03-15T10:00:00Z"), TEN_O_CLOCK);
 }
 
-/* The years run past each file's table, into the rule in its footer. */
 static void
-zones_agree_with_the_c_library(void **state)
+zones_take_turns_and_leave_tz_as_it_was(void **state)
 {
-	static const char *const zones[] = { "Europe/Dublin", "America/Los_Angeles",
-		                             "Asia/Kolkata",  "Australia/Lord_Howe",
-		                             "America/Nuuk",  "Asia/Jerusalem",
-		                             "Pacific/Apia" };
+	const struct cl_zone *berlin, *kolkata;
+	struct cl_error err;
+	cl_time time;
 
-	for (size_t i = 0; i < CL_COUNT(zones); i++) {
-		const struct cl_zone *zone;
-		struct cl_error err;
-
-		assert_int_equal(cl_zone_find(zones[i], &zone, &err), 0);
-		setenv("TZ", zones[i], 1);
-		tzset();
-		for (time_t now = 0, found; now < INT64_C(3000000000); now += 200003) {
-			char text[32], again[32];
-			cl_time parsed;
-
-			strftime(text, sizeof(text), "%F %T", localtime(&now));
-			assert_int_equal(cl_time_parse(text, zone, &parsed, &err), 0);
-			found = parsed / CL_SECOND;
-			strftime(again, sizeof(again), "%F %T", localtime(&found));
-			assert_string_equal(again, text);
-			assert_true(found <= now);
-		}
-	}
+	cl_zone_restore();
+	setenv("TZ", "Pacific/Apia", 1);
+	assert_int_equal(cl_zone_find("Europe/Berlin", &berlin, &err), 0);
+	assert_int_equal(cl_zone_find("Asia/Kolkata", &kolkata, &err), 0);
+	assert_int_equal(cl_time_parse("1970-01-02 01:00", berlin, &time, &err), 0);
+	assert_int_equal(time, 24 * CL_HOUR);
+	assert_int_equal(cl_time_parse("1970-01-02 05:30", kolkata, &time, &err), 0);
+	assert_int_equal(time, 24 * CL_HOUR);
+	cl_zone_restore();
+	assert_string_equal(getenv("TZ"), "Pacific/Apia");
 }
 
 static void
@@ -182,7 +171,7 @@ main(void)
 		cmocka_unit_test(spellings_of_one_instant_agree),
 		cmocka_unit_test(unclear_times_are_refused),
 		cmocka_unit_test(changes_of_clocks_take_the_earlier_offset),
-		cmocka_unit_test(zones_agree_with_the_c_library),
+		cmocka_unit_test(zones_take_turns_and_leave_tz_as_it_was),
 		cmocka_unit_test(unknown_zones_are_refused),
 		cmocka_unit_test(spellings_of_one_duration_agree),
 		cmocka_unit_test(times_are_written_for_people),

@@ -1,12 +1,11 @@
-#include "unit.h"
-
 #include <stdalign.h>
 
-#include "base/heap.h"
 #include "base/intern.h"
 #include "base/map.h"
 #include "base/notes.h"
 #include "base/random.h"
+#include "base/vec.h"
+#include "unit.h"
 
 static void
 arena_objects_are_zeroed_aligned_and_apart(void **state)

@@ -1,8 +1,6 @@
 /* The examples of Slurm's guide to classic fair share, and of its test of Fair Tree. */
+#include "stages/prio/share_tree.h"
 #include "unit.h"
-
-#include "stages/prio/classic.h"
-#include "stages/prio/fair_tree.h"
 
 enum { MOST = 40, PARENT = -1 };
 

@@ -4,9 +4,9 @@
 
 #include "base/json.h"
 #include "base/random.h"
-#include "import/load.h"
+#include "load/load.h"
 #include "stream/kinds.h"
-#include "stream/patch.h"
+#include "stream/stream.h"
 #include "unit.h"
 
 #define NODE "{\"kind\":\"node\",\"name\":\"n\"}\n"
@@ -17,12 +17,12 @@ load(const char *text, bool lean)
 	struct cl_stream *stream = cl_stream_open(lean);
 	struct cl_import_options options = { .now = CL_UNSET };
 	struct cl_error err;
-	struct cl_import *import = cl_load_open(stream, &options, NULL, &err);
+	struct cl_load *load = cl_load_open(stream, &options, NULL, &err);
 
-	if (cl_load_memory(import, text, strlen(text), "in", &err) < 0 ||
-	    cl_load_finish(import, &err) < 0)
+	if (cl_load_memory(load, text, strlen(text), "in", &err) < 0 ||
+	    cl_load_finish(load, &err) < 0)
 		fail_msg("%s", err.text);
-	cl_load_close(import);
+	cl_load_close(load);
 	return stream;
 }
 
@@ -223,7 +223,7 @@ copies_share_no_later_edit(void **state)
 	struct cl_model *model = cl_stream_model(stream);
 
 	(void)state;
-	cl_job_rare(model, &model->jobs.at[0])->deadline = 6000;
+	cl_job_extra(model, &model->jobs.at[0])->deadline = 6000;
 	expect_output(stream, NULL,
 	              "{\"kind\":\"job\",\"name\":\"j-0\",\"deadline\":6}\n{\"kind\":\"job\","
 	              "\"name\":\"j-1\",\"deadline\":5}\n");

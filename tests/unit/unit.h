@@ -1,6 +1,5 @@
 /* cmocka, after the headers that it needs, and checks on text. */
-#ifndef CL_TESTS_UNIT_H
-#define CL_TESTS_UNIT_H
+#pragma once
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -27,5 +26,3 @@ assert_holds(const char *text, const char *part)
 	if (!strstr(text, part))
 		fail_msg("\"%s\" lacks \"%s\"", text, part);
 }
-
-#endif

@@ -1,75 +1,100 @@
 #include "import/csv/columns.h"
 
 #include <ctype.h>
-#include <string.h>
 
 /* Headings are compared in lower case, with only their letters and digits. The best comes first. */
 static const struct key {
 	const char *name; /* one that ends in a point stands for every member */
-	enum cl_csv_type type;
+	enum cl_cell_type type;
 	const char *headings;
 	bool of_nodes;
 } keys[] = {
-	{ "name", CL_CSV_TEXT, " jobid id jobnumber name jobname job podname pod ", false },
-	{ "submit", CL_CSV_TIME,
+	{ "name", CL_CELL_TEXT, " jobid id jobnumber name jobname job podname pod ", false },
+	{ "submit", CL_CELL_TIME,
 	  " submit submittime submitted submittedtime submittedat submitdate submission "
 	  "submissiontime subtime arrival arrivaltime created createdat creationtime createtime "
 	  "queuedtime timestamp ",
 	  false },
-	{ "duration", CL_CSV_DURATION,
+	{ "duration", CL_CELL_DURATION,
 	  " duration runtime elapsed elapsedtime executiontime runningtime ", false },
-	{ "time_limit", CL_CSV_DURATION,
+	{ "time_limit", CL_CELL_DURATION,
 	  " timelimit requestedtime reqtime walltime wallclocklimit estimate ", false },
-	{ "observed.start", CL_CSV_TIME, " start starttime started startedat scheduledtime ",
+	{ "observed.start", CL_CELL_TIME, " start starttime started startedat scheduledtime ",
 	  false },
-	{ "observed.end", CL_CSV_TIME,
+	{ "observed.end", CL_CELL_TIME,
 	  " end endtime ended finish finishtime finished finishedat deletiontime ", false },
-	{ "observed.state", CL_CSV_TEXT, " state status finalstate ", false },
-	{ "observed.", CL_CSV_TIME, "", false },
-	{ "requests.cpu", CL_CSV_AMOUNT,
+	{ "observed.state", CL_CELL_TEXT, " state status finalstate ", false },
+	{ "observed.", CL_CELL_TIME, "", false },
+	{ "requests.cpu", CL_CELL_AMOUNT,
 	  " cpu cpus cores cpucores vcpu vcpus numcpu numcpus cpunum cpucount ncpus reqcpus "
 	  "cpurequest requestedcpus processors procs nprocs ",
 	  false },
-	{ "requests.memory", CL_CSV_BYTES, " memory mem ram reqmem memoryrequest ", false },
-	{ "requests.gpu", CL_CSV_AMOUNT,
+	{ "requests.memory", CL_CELL_BYTES, " memory mem ram reqmem memoryrequest ", false },
+	{ "requests.gpu", CL_CELL_AMOUNT,
 	  " gpu gpus numgpu numgpus gpunum gpucount ngpus gpurequest requestedgpus ", false },
-	{ "tasks", CL_CSV_INTEGER, " tasks ntasks numtasks replicas workers ", false },
-	{ "tenant", CL_CSV_TEXT, " tenant account team project vc group queue ", false },
-	{ "user", CL_CSV_TEXT, " user username userid owner ", false },
-	{ "namespace", CL_CSV_TEXT, " namespace ", false },
-	{ "priority", CL_CSV_INTEGER, " priority prio ", false },
-	{ "deadline", CL_CSV_TIME, " deadline ", false },
-	{ "gang", CL_CSV_TEXT, " gang ", false },
-	{ "after", CL_CSV_NAMES, " after dependson dependencies ", false },
-	{ "name", CL_CSV_TEXT, " hostname nodename host node sn machine ", true },
-	{ "capacity.cpu", CL_CSV_AMOUNT, "", true },
-	{ "price", CL_CSV_AMOUNT, " price priceperhour ", true },
-	{ "copies", CL_CSV_INTEGER, " copies ", true },
-	{ "labels.zone", CL_CSV_TEXT, " zone ", true },
-	{ "labels.rack", CL_CSV_TEXT, " rack ", true },
-	{ "labels.model", CL_CSV_TEXT, " model gpumodel ", true },
-	{ "labels.", CL_CSV_TEXT, "", false },
-	{ "requests.", CL_CSV_AMOUNT, "", false },
-	{ "node_requests.", CL_CSV_AMOUNT, "", false },
-	{ "limits.", CL_CSV_AMOUNT, "", false },
-	{ "usage.", CL_CSV_AMOUNT, "", false },
-	{ "capacity.", CL_CSV_AMOUNT, "", true },
-	{ "device.profile", CL_CSV_TEXT, "", false },
-	{ "device.memory", CL_CSV_BYTES, "", false },
+	{ "tasks", CL_CELL_INTEGER, " tasks ntasks numtasks replicas workers ", false },
+	{ "tenant", CL_CELL_TEXT, " tenant account team project vc group queue ", false },
+	{ "user", CL_CELL_TEXT, " user username userid owner ", false },
+	{ "namespace", CL_CELL_TEXT, " namespace ", false },
+	{ "priority", CL_CELL_INTEGER, " priority prio ", false },
+	{ "deadline", CL_CELL_TIME, " deadline ", false },
+	{ "gang", CL_CELL_TEXT, " gang ", false },
+	{ "after", CL_CELL_NAMES, " after dependson dependencies ", false },
+	{ "name", CL_CELL_TEXT, " hostname nodename host node sn machine ", true },
+	{ "capacity.cpu", CL_CELL_AMOUNT, "", true },
+	{ "price", CL_CELL_AMOUNT, " price priceperhour ", true },
+	{ "copies", CL_CELL_INTEGER, " copies ", true },
+	{ "labels.zone", CL_CELL_TEXT, " zone ", true },
+	{ "labels.rack", CL_CELL_TEXT, " rack ", true },
+	{ "labels.model", CL_CELL_TEXT, " model gpumodel ", true },
+	{ "labels.", CL_CELL_TEXT, "", false },
+	{ "requests.", CL_CELL_AMOUNT, "", false },
+	{ "node_requests.", CL_CELL_AMOUNT, "", false },
+	{ "limits.", CL_CELL_AMOUNT, "", false },
+	{ "usage.", CL_CELL_AMOUNT, "", false },
+	{ "capacity.", CL_CELL_AMOUNT, "", true },
+	{ "device.profile", CL_CELL_TEXT, "", false },
+	{ "device.memory", CL_CELL_BYTES, "", false },
+};
+
+/* For a table of instance types. Its prices are found by guess_prices. */
+static const struct key offer_keys[] = {
+	{ "labels.instance-type", CL_CELL_TEXT,
+	  " instancetype apiname machinetype vmsize armskuname instancename instance sku ", true },
+	{ "labels.instance-type", CL_CELL_TEXT, " name type size ", true },
+	{ "capacity.cpu", CL_CELL_AMOUNT,
+	  " vcpu vcpus cpu cpus defaultvcpus vcpuinfodefaultvcpus guestcpus vcpucount cpucount "
+	  "numberofcores cores cpucores ",
+	  true },
+	{ "capacity.memory", CL_CELL_BYTES,
+	  " memory mem ram instancememory memorysize memoryinmb sizeinmib memoryinfosizeinmib ",
+	  true },
+	{ "capacity.gpu", CL_CELL_AMOUNT, " gpu gpus gpucount numgpus nvidiacomgpu ", true },
+	{ "capacity.pods", CL_CELL_AMOUNT, " pods maxpods podlimit ", true },
+	{ "capacity.ephemeral-storage", CL_CELL_BYTES, " ephemeralstorage ", true },
+	{ "max_nodes", CL_CELL_INTEGER, " maxnodes ", true },
+	{ "labels.zone", CL_CELL_TEXT, " zone az availabilityzone topologykubernetesiozone ",
+	  true },
+	{ "labels.region", CL_CELL_TEXT, " region regioncode topologykubernetesioregion ", true },
+	{ "labels.arch", CL_CELL_TEXT,
+	  " arch architecture architectures cpuarchitecture kubernetesioarch ", true },
+	{ "labels.os", CL_CELL_TEXT, " os operatingsystem kubernetesioos ", true },
+	{ "labels.capacity-type", CL_CELL_TEXT,
+	  " capacitytype karpentershcapacitytype purchaseoption lifecycle market ", true },
 };
 
 /* The keys that are read only when --map or a heading spells them out. */
 static const char *const other_keys[] = {
-	[CL_CSV_TEXT] = " node require within prefer_within interrupt flavor state ",
-	[CL_CSV_NAMES] = " taints tolerate ",
-	[CL_CSV_FLAG] = " hold exclusive preempts daemon unschedulable ",
-	[CL_CSV_INTEGER] = " min max_per_node retries ",
-	[CL_CSV_DURATION] = " grace checkpoint restart_cost startup backoff ",
-	[CL_CSV_TIME] = " start end ",
+	[CL_CELL_TEXT] = " node require within prefer_within interrupt flavor state ",
+	[CL_CELL_NAMES] = " taints tolerate ",
+	[CL_CELL_FLAG] = " hold exclusive preempts daemon unschedulable ",
+	[CL_CELL_INTEGER] = " min max_per_node retries ",
+	[CL_CELL_DURATION] = " grace checkpoint restart_cost startup backoff ",
+	[CL_CELL_TIME] = " start end ",
 };
 
 static bool
-type_of(const char *key, enum cl_csv_type *type)
+type_of(const char *key, enum cl_cell_type *type)
 {
 	const char *point = strchr(key, '.');
 
@@ -80,14 +105,14 @@ type_of(const char *key, enum cl_csv_type *type)
 		if (strncmp(key, known->name, length) != 0 || wild != (key[length] != '\0'))
 			continue;
 		*type = known->type;
-		if (*type == CL_CSV_AMOUNT && point &&
+		if (*type == CL_CELL_AMOUNT && point &&
 		    (strstr(point, "mem") || strstr(point, "storage")))
-			*type = CL_CSV_BYTES;
+			*type = CL_CELL_BYTES;
 		return true;
 	}
 	for (size_t i = 0; i < CL_COUNT(other_keys); i++)
-		if (other_keys[i] && cl_csv_among(key, other_keys[i])) {
-			*type = (enum cl_csv_type)i;
+		if (other_keys[i] && cl_is_among(key, other_keys[i])) {
+			*type = (enum cl_cell_type)i;
 			return true;
 		}
 	return false;
@@ -106,7 +131,7 @@ read_heading(const char *written)
 	size_t length = 0, last_word = 0;
 	unsigned char previous = ' ';
 
-	cl_csv_plain(&plain, written);
+	cl_cell_plain(&plain, written);
 	for (const char *at = cl_text_string(&plain); *at && length + 1 < sizeof(heading.whole);
 	     previous = (unsigned char)*at++) {
 		unsigned char c = (unsigned char)*at;
@@ -126,7 +151,7 @@ read_heading(const char *written)
 
 struct binder {
 	struct cl_csv_columns *columns;
-	const struct cl_csv_row *header;
+	const struct cl_text_row *header;
 	struct heading *headings;
 	bool *taken;         /* by column */
 	cl_sym_vec silenced; /* keys that --map leaves without a column */
@@ -137,14 +162,11 @@ cl_csv_column(const struct cl_csv_columns *columns, const char *key)
 {
 	cl_sym name = cl_sym_find(key);
 
-	CL_EACH (column, columns->list)
-		if (column->key == name)
-			return column;
-	return NULL;
+	return CL_FIND(column, columns->list, column->key == name);
 }
 
 static struct cl_csv_column *
-add_column(struct binder *binder, const char *key, enum cl_csv_type type, size_t index)
+add_column(struct binder *binder, const char *key, enum cl_cell_type type, size_t index)
 {
 	const struct heading *heading = &binder->headings[index];
 	const char *point = strchr(key, '.');
@@ -152,10 +174,10 @@ add_column(struct binder *binder, const char *key, enum cl_csv_type type, size_t
 		.key = cl_intern(key),
 		.group = point ? cl_intern_bytes(key, (size_t)(point - key)) : 0,
 		.member = cl_intern(point ? point + 1 : key),
-		.heading = cl_intern(cl_csv_cell(binder->header, index)),
+		.heading = cl_intern(cl_row_cell(binder->header, index)),
 		.index = index,
 		.reader = { .type = type,
-		            .unit = *heading->stem ? cl_csv_unit(heading->tail, type) : NULL },
+		            .unit = *heading->stem ? cl_cell_unit(heading->tail, type) : NULL },
 	};
 
 	binder->taken[index] = true;
@@ -165,7 +187,7 @@ add_column(struct binder *binder, const char *key, enum cl_csv_type type, size_t
 
 /* By its number, its heading, or its heading without the unit. SIZE_MAX if there is none. */
 static size_t
-find_column(const struct binder *binder, const char *name, enum cl_csv_type type)
+find_column(const struct binder *binder, const char *name, enum cl_cell_type type)
 {
 	struct heading wanted = read_heading(name);
 	size_t count = binder->header->cells.count, number = strtoul(name, NULL, 10);
@@ -173,14 +195,14 @@ find_column(const struct binder *binder, const char *name, enum cl_csv_type type
 	if (!name[strspn(name, "0123456789")] && number && number <= count)
 		return number - 1;
 	for (size_t i = 0; i < count; i++)
-		if (strcmp(cl_csv_cell(binder->header, i), name) == 0)
+		if (strcmp(cl_row_cell(binder->header, i), name) == 0)
 			return i;
 	for (size_t i = 0; i < count && *wanted.whole; i++)
 		if (strcmp(binder->headings[i].whole, wanted.whole) == 0)
 			return i;
 	for (size_t i = 0; i < count && *wanted.whole; i++)
 		if (strcmp(binder->headings[i].stem, wanted.whole) == 0 &&
-		    cl_csv_unit(binder->headings[i].tail, type))
+		    cl_cell_unit(binder->headings[i].tail, type))
 			return i;
 	return SIZE_MAX;
 }
@@ -191,7 +213,7 @@ refuse_column(const struct binder *binder, const char *name, struct cl_error *er
 	struct cl_text known = { 0 };
 
 	for (size_t i = 0; i < binder->header->cells.count && i < 40; i++)
-		cl_text_printf(&known, "%s%s", i ? ", " : "", cl_csv_cell(binder->header, i));
+		cl_text_printf(&known, "%s%s", i ? ", " : "", cl_row_cell(binder->header, i));
 	cl_error_set(err, "--map: no column \"%s\" among: %s", name, cl_text_string(&known));
 	cl_text_free(&known);
 	return -1;
@@ -202,9 +224,8 @@ static int
 bind_entry(struct binder *binder, char *key, struct cl_error *err)
 {
 	char *name = strchr(key, '='), *colon;
-	const struct cl_csv_unit *unit = NULL;
-	struct cl_csv_column *column;
-	enum cl_csv_type type;
+	const struct cl_column_unit *unit = NULL;
+	enum cl_cell_type type;
 	size_t index;
 
 	if (!name)
@@ -220,11 +241,11 @@ bind_entry(struct binder *binder, char *key, struct cl_error *err)
 	CL_PUSH(binder->silenced, cl_intern(key));
 	if (!*name)
 		return 0;
-	if ((colon = strrchr(name, ':')) && (unit = cl_csv_unit(colon + 1, type)))
+	if ((colon = strrchr(name, ':')) && (unit = cl_cell_unit(colon + 1, type)))
 		*colon = '\0';
 	if ((index = find_column(binder, name, type)) == SIZE_MAX)
 		return refuse_column(binder, name, err);
-	column = add_column(binder, key, type, index);
+	struct cl_csv_column *column = add_column(binder, key, type, index);
 	if (unit)
 		column->reader.unit = unit;
 	binder->columns->mapped++;
@@ -250,10 +271,8 @@ bind_map(struct binder *binder, const char *map, struct cl_error *err)
 static bool
 is_open(const struct binder *binder, const char *key)
 {
-	CL_EACH (silenced, binder->silenced)
-		if (strcmp(cl_name(*silenced), key) == 0)
-			return false;
-	return !cl_csv_column(binder->columns, key);
+	return !CL_ANY(silenced, binder->silenced, strcmp(cl_name(*silenced), key) == 0) &&
+	       !cl_csv_column(binder->columns, key);
 }
 
 static bool
@@ -274,7 +293,7 @@ best_column(const struct binder *binder, const struct key *key)
 
 			if (!binder->taken[i] && (spells(heading->whole, at + 1, length) ||
 			                          (spells(heading->stem, at + 1, length) &&
-			                           cl_csv_unit(heading->tail, key->type))))
+			                           cl_cell_unit(heading->tail, key->type))))
 				return i;
 		}
 	}
@@ -304,6 +323,109 @@ is_of_nodes(const struct binder *binder)
 	return hosts && !binder->columns->mapped;
 }
 
+static bool
+has_heading(const struct binder *binder, const char *headings)
+{
+	return best_column(binder, &(struct key){ .headings = headings }) != SIZE_MAX;
+}
+
+static bool
+is_price(const struct heading *heading)
+{
+	return (strstr(heading->whole, "price") || strstr(heading->whole, "cost") ||
+	        strstr(heading->whole, "usd") ||
+	        cl_is_among(heading->whole, " ondemand hourly hourlyrate hr hour ")) &&
+	       !strstr(heading->whole, "reserved") && !strstr(heading->whole, "year");
+}
+
+/* It sizes instance types, or named things that have prices, and names no host and no job. */
+static bool
+is_of_offers(const struct binder *binder)
+{
+	bool priced = false;
+
+	if (has_heading(binder, " hostname nodename host node sn machine copies "))
+		return false;
+	if (cl_csv_column(binder->columns, offer_keys[0].name))
+		return !cl_csv_column(binder->columns, "name");
+	if (cl_csv_column(binder->columns, "name") ||
+	    has_heading(binder, " jobid jobnumber jobname job podname pod capacitycpu "))
+		return false;
+	CL_EACH (column, binder->columns->list)
+		if (!cl_is_among(cl_name(column->group), " capacity labels ") &&
+		    strcmp(cl_name(column->key), "price") != 0)
+			return false;
+	for (const struct key *key = keys + 1; key < keys + CL_COUNT(keys); key++)
+		if (!key->of_nodes && !strchr(key->name, '.') &&
+		    best_column(binder, key) != SIZE_MAX)
+			return false;
+	for (size_t i = 0; i < binder->header->cells.count; i++)
+		priced |= is_price(&binder->headings[i]);
+	return (binder->columns->mapped || best_column(binder, &offer_keys[2]) != SIZE_MAX) &&
+	       (has_heading(binder, offer_keys[0].headings) ||
+	        (priced && !binder->columns->mapped &&
+	         has_heading(binder, offer_keys[1].headings)));
+}
+
+/* A price by the hour is taken before one by the month, which has 730. */
+static void
+guess_prices(struct binder *binder, bool by_month)
+{
+	static const struct cl_column_unit month = { "", CL_CELL_AMOUNT, 1, 730 };
+
+	for (size_t i = 0; i < binder->header->cells.count; i++) {
+		const char *whole = binder->headings[i].whole;
+		const char *key = strstr(whole, "spot") ? "spot_price" : "price";
+
+		if (binder->taken[i] || !is_price(&binder->headings[i]) || !is_open(binder, key) ||
+		    by_month != (strstr(whole, "month") != NULL))
+			continue;
+		struct cl_csv_column *column = add_column(binder, key, CL_CELL_AMOUNT, i);
+
+		column->reader.unit = by_month ? &month : NULL;
+		column->guessed = true;
+	}
+}
+
+/* "GPU model" gives the label gpu-model. */
+static void
+take_as_label(struct binder *binder, size_t index)
+{
+	struct cl_text key = { 0 };
+
+	cl_text_puts(&key, "labels.");
+	for (const char *at = cl_row_cell(binder->header, index); *at; at++)
+		cl_text_putc(&key, *at == ' ' ? '-' : (char)tolower((unsigned char)*at));
+	if (is_open(binder, key.at))
+		add_column(binder, key.at, CL_CELL_TEXT, index)->guessed = true;
+	cl_text_free(&key);
+}
+
+static void
+guess_offers(struct binder *binder)
+{
+	size_t index;
+
+	for (const struct key *key = offer_keys; key < offer_keys + CL_COUNT(offer_keys); key++)
+		if (is_open(binder, key->name) && (index = best_column(binder, key)) != SIZE_MAX)
+			add_column(binder, key->name, key->type, index)->guessed = true;
+	guess_prices(binder, false);
+	guess_prices(binder, true);
+	for (size_t i = 0; i < binder->header->cells.count; i++) {
+		const char *key = cl_row_cell(binder->header, i);
+		enum cl_cell_type type;
+
+		if (binder->taken[i] || !*binder->headings[i].whole ||
+		    is_price(&binder->headings[i]))
+			continue;
+		if (!cl_starts_with(key, "labels.") && !cl_starts_with(key, "capacity.") &&
+		    strcmp(key, "taints") != 0)
+			take_as_label(binder, i);
+		else if (type_of(key, &type) && is_open(binder, key))
+			add_column(binder, key, type, i)->guessed = true;
+	}
+}
+
 static void
 guess_listed(struct binder *binder, const struct key *key)
 {
@@ -325,11 +447,10 @@ static void
 guess_spelled(struct binder *binder)
 {
 	for (size_t i = 0; i < binder->header->cells.count; i++) {
-		const char *key = cl_csv_cell(binder->header, i);
-		enum cl_csv_type type;
+		const char *key = cl_row_cell(binder->header, i);
+		enum cl_cell_type type;
 
-		if (!binder->taken[i] &&
-		    !cl_csv_among(key, " node state start end price copies ") &&
+		if (!binder->taken[i] && !cl_is_among(key, " node state start end price copies ") &&
 		    type_of(key, &type) && is_open(binder, key))
 			add_column(binder, key, type, i)->guessed = true;
 	}
@@ -346,26 +467,28 @@ compare_columns(const void *first, const void *second)
 }
 
 int
-cl_csv_bind(struct cl_csv_columns *columns, const struct cl_csv_row *header, const char *map,
+cl_csv_bind(struct cl_csv_columns *columns, const struct cl_text_row *header, const char *map,
             struct cl_error *err)
 {
 	struct binder binder = { .columns = columns,
 		                 .header = header,
-		                 .headings = cl_alloc(header->cells.count, sizeof(struct heading)),
-		                 .taken = cl_alloc(header->cells.count, sizeof(bool)) };
-	int status;
+		                 .headings = cl_calloc(header->cells.count, sizeof(struct heading)),
+		                 .taken = cl_calloc(header->cells.count, sizeof(bool)) };
 
 	columns->list.count = columns->mapped = 0;
 	for (size_t i = 0; i < header->cells.count; i++)
-		binder.headings[i] = read_heading(cl_csv_cell(header, i));
-	status = map ? bind_map(&binder, map, err) : 0;
-	columns->of_nodes = is_of_nodes(&binder);
-	for (size_t i = 0; i < CL_COUNT(keys); i++)
-		guess_listed(&binder, &keys[i]);
-	guess_spelled(&binder);
+		binder.headings[i] = read_heading(cl_row_cell(header, i));
+	int status = map ? bind_map(&binder, map, err) : 0;
+	columns->of_offers = is_of_offers(&binder);
+	columns->of_nodes = columns->of_offers || is_of_nodes(&binder);
+	if (columns->of_offers) {
+		guess_offers(&binder);
+	} else {
+		for (size_t i = 0; i < CL_COUNT(keys); i++)
+			guess_listed(&binder, &keys[i]);
+		guess_spelled(&binder);
+	}
 	CL_SORT(columns->list, compare_columns);
-	free(binder.headings);
-	free(binder.taken);
-	CL_VEC_FREE(binder.silenced);
+	CL_FREE_ALL(binder.headings, binder.taken, binder.silenced.at);
 	return status;
 }

@@ -1,12 +1,9 @@
 /*
- * CSV and TSV tables of jobs or nodes. A table is read twice: first for its habits, such as
- * decimal commas and the order of day and month, and then for its records.
+ * CSV and TSV tables of jobs, nodes or instance types. A table is read twice: first for its format,
+ * such as decimal commas and the order of day and month, and then for its records.
  */
-#include <string.h>
-
 #include "base/json.h"
-#include "base/map.h"
-#include "import/csv/header.h"
+#include "import/csv/offers.h"
 
 /* What lasts from one table to the next. */
 struct csv {
@@ -19,21 +16,22 @@ struct reading {
 	struct csv *csv;
 	struct cl_origin origin;
 	struct cl_csv_table table;
-	struct cl_csv_row row;
+	struct cl_text_row row;
 	const struct cl_csv_column *name, *duration, *start, *end; /* each may be NULL */
 	int64_t *values;                                           /* by column, or CL_UNSET */
 	struct cl_text json, scratch;
-	struct cl_text fault; /* why the row is reported, if it is */
+	struct cl_map types; /* the rows of each instance type */
+	cl_sym fault;        /* why the row is reported, or 0 */
+	cl_sym defaulted;    /* what its "unmodelled" says, or 0 */
 };
 
 static bool
 recognises(const struct cl_import *import, const char *head, size_t size)
 {
-	const struct cl_import_options *options = cl_import_options(import);
+	const struct cl_import_options *options = &import->options;
 	struct cl_csv_table table = { 0 };
 	struct cl_error ignored;
 	size_t blank = 0;
-	bool found;
 
 	while (blank < size && head[blank] && strchr(" \t\r\n", head[blank]))
 		blank++;
@@ -41,9 +39,10 @@ recognises(const struct cl_import *import, const char *head, size_t size)
 		return false;
 	if (options->map)
 		return true;
-	found = cl_csv_table_find(&table, (struct cl_csv_cursor){ head, head + size, 1, ',' },
-	                          options, &ignored) == 0 &&
-	        table.columns.list.count >= 2;
+	bool found = cl_csv_table_find(&table,
+	                               (struct cl_row_cursor){ head, head + size, 1, ",", false },
+	                               options, &ignored) == 0 &&
+	             table.columns.list.count >= 2;
 	cl_csv_table_free(&table);
 	return found;
 }
@@ -52,12 +51,15 @@ static const char *
 plain_cell(struct reading *reading, const struct cl_csv_column *column)
 {
 	cl_text_clear(&reading->scratch);
-	cl_csv_plain(&reading->scratch, cl_csv_cell(&reading->row, column->index));
+	cl_cell_plain(&reading->scratch, cl_row_cell(&reading->row, column->index));
+	if (reading->table.columns.of_offers && column->reader.type >= CL_CELL_INTEGER)
+		return cl_offer_number(&reading->scratch);
 	return cl_text_string(&reading->scratch);
 }
 
 static int
-blame(const struct reading *reading, const struct cl_csv_column *column, struct cl_error *err)
+locate_error(const struct reading *reading, const struct cl_csv_column *column,
+             struct cl_error *err)
 {
 	return cl_error_prefix(err, "%s:%zu: %s (column \"%s\")", reading->origin.file,
 	                       reading->origin.line, cl_name(column->key),
@@ -65,38 +67,44 @@ blame(const struct reading *reading, const struct cl_csv_column *column, struct 
 }
 
 static int
-survey(struct reading *reading, struct cl_error *err)
+infer_formats(struct reading *reading, struct cl_error *err)
 {
-	struct cl_csv_cursor cursor = reading->table.rows;
-	struct cl_csv_habits all = { 0 };
+	struct cl_row_cursor cursor = reading->table.rows;
+	struct cl_column_format all = { 0 };
 
-	while (cl_csv_next(&cursor, &reading->row))
+	while (cl_row_next(&cursor, &reading->row)) {
 		CL_EACH (column, reading->table.columns.list)
-			if (column->reader.type >= CL_CSV_INTEGER)
-				cl_csv_survey(&column->reader, plain_cell(reading, column));
-	CL_EACH (column, reading->table.columns.list) {
-		all.decimal_comma |= column->reader.habits.decimal_comma;
-		all.decimal_point |= column->reader.habits.decimal_point;
-		all.day_first |= column->reader.habits.day_first;
-		all.month_first |= column->reader.habits.month_first;
+			if (column->reader.type >= CL_CELL_INTEGER)
+				cl_cell_observe(&column->reader, plain_cell(reading, column));
+		if (reading->table.columns.of_offers)
+			++*cl_map_put(&reading->types,
+			              cl_type_in_row(&reading->table.columns, &reading->row));
 	}
 	CL_EACH (column, reading->table.columns.list) {
-		struct cl_csv_habits *habits = &column->reader.habits;
+		all.decimal_comma |= column->reader.format.decimal_comma;
+		all.decimal_point |= column->reader.format.decimal_point;
+		all.day_first |= column->reader.format.day_first;
+		all.month_first |= column->reader.format.month_first;
+	}
+	CL_EACH (column, reading->table.columns.list) {
+		struct cl_column_format *format = &column->reader.format;
 
-		if (!habits->decimal_comma && !habits->decimal_point) {
-			habits->decimal_comma = all.decimal_comma;
-			habits->decimal_point = all.decimal_point;
+		if (!format->decimal_comma && !format->decimal_point) {
+			format->decimal_comma = all.decimal_comma;
+			format->decimal_point = all.decimal_point;
 		}
-		if (!habits->day_first && !habits->month_first &&
+		if (!format->day_first && !format->month_first &&
 		    all.day_first != all.month_first) {
-			habits->day_first = all.day_first;
-			habits->month_first = all.month_first;
+			format->day_first = all.day_first;
+			format->month_first = all.month_first;
 		}
-		if (cl_csv_settle(&column->reader, err) < 0)
-			return blame(reading, column, err);
-		if (column->reader.type == CL_CSV_BYTES && !column->reader.unit &&
-		    habits->numbers && habits->most_digits < 7)
-			cl_warn(cl_import_notes(reading->import),
+		if (cl_cell_infer_unit(&column->reader, err) < 0)
+			return locate_error(reading, column, err);
+		if (column->reader.type == CL_CELL_BYTES && !column->reader.unit &&
+		    format->numbers && format->most_digits < 7 &&
+		    !(reading->table.columns.of_offers &&
+		      !strcmp(cl_name(column->member), "memory")))
+			cl_warn(reading->import->notes,
 			        "%s: column \"%s\" has no unit and is read as bytes; for another, "
 			        "write --map %s=COLUMN:MiB",
 			        reading->origin.file, cl_name(column->heading),
@@ -113,7 +121,7 @@ tell_columns(struct reading *reading)
 	struct cl_text guessed = { 0 }, unused = { 0 };
 
 	for (size_t i = 0; i < table->header.cells.count; i++) {
-		const char *heading = cl_csv_cell(&table->header, i);
+		const char *heading = cl_row_cell(&table->header, i);
 		bool used = !*heading;
 
 		CL_EACH (column, table->columns.list) {
@@ -126,11 +134,11 @@ tell_columns(struct reading *reading)
 			cl_text_printf(&unused, "%s%s", unused.count ? ", " : "", heading);
 	}
 	if (guessed.count)
-		cl_tell(cl_import_notes(reading->import), "%s: columns guessed: %s",
-		        reading->origin.file, guessed.at);
+		cl_tell(reading->import->notes, "%s: columns guessed: %s", reading->origin.file,
+		        guessed.at);
 	if (unused.count)
-		cl_tell(cl_import_notes(reading->import), "%s: columns not used: %s",
-		        reading->origin.file, unused.at);
+		cl_tell(reading->import->notes, "%s: columns not used: %s", reading->origin.file,
+		        unused.at);
 	cl_text_free(&guessed);
 	cl_text_free(&unused);
 }
@@ -145,9 +153,19 @@ value_of(const struct reading *reading, const struct cl_csv_column *column)
 static bool
 is_needed(const struct reading *reading, const struct cl_csv_column *column, const char *cell)
 {
-	if (column->reader.type == CL_CSV_AMOUNT || column->reader.type == CL_CSV_BYTES)
-		return *cell && !cl_csv_among(cell, " - none ");
+	if (reading->table.columns.of_offers && !column->group)
+		return false;
+	if (column->reader.type == CL_CELL_AMOUNT || column->reader.type == CL_CELL_BYTES)
+		return *cell && !cl_is_among(cell, " - none ") &&
+		       !(reading->table.columns.of_offers &&
+		         !strcmp(cl_name(column->member), "gpu"));
 	return column == reading->duration || strcmp(cl_name(column->key), "submit") == 0;
+}
+
+static void
+note_defaulted(struct reading *reading, const struct cl_csv_column *column)
+{
+	reading->defaulted = cl_internf("%s is missing or cannot be read", cl_name(column->key));
 }
 
 static int
@@ -157,17 +175,24 @@ read_value(struct reading *reading, const struct cl_csv_column *column, struct c
 	int64_t *value = value_of(reading, column);
 
 	*value = CL_UNSET;
-	if (column->reader.type < CL_CSV_FLAG)
+	if (column->index >= reading->row.cells.count ||
+	    (column->reader.type >= CL_CELL_FLAG && (*cell == '#' || *cell == '?')))
+		note_defaulted(reading, column);
+	if (column->reader.type < CL_CELL_FLAG)
 		return 0;
-	if (*cell && !cl_csv_is_unknown(cell) &&
-	    !(column->reader.type == CL_CSV_DURATION &&
-	      cl_csv_among(cell, " unlimited infinite ")) &&
-	    cl_csv_value(&column->reader, cell, value, err) < 0)
-		return blame(reading, column, err);
-	if (*value < 0 && strcmp(cl_name(column->key), "priority") != 0)
+	if (*cell && !cl_cell_is_unknown(cell) &&
+	    !(column->reader.type == CL_CELL_DURATION &&
+	      cl_is_among(cell, " unlimited infinite ")) &&
+	    cl_cell_value(&column->reader, cell, value, err) < 0)
+		return locate_error(reading, column, err);
+	if (*value < 0 && strcmp(cl_name(column->key), "priority") != 0) {
+		/* -1 is how logs say "none". */
+		if (*value != CL_UNSET && strcmp(cell, "-1") != 0)
+			note_defaulted(reading, column);
 		*value = CL_UNSET;
-	if (*value == CL_UNSET && !reading->fault.count && is_needed(reading, column, cell))
-		cl_text_printf(&reading->fault, "%s is unknown or negative", cl_name(column->key));
+	}
+	if (*value == CL_UNSET && !reading->fault && is_needed(reading, column, cell))
+		reading->fault = cl_internf("%s is unknown or negative", cl_name(column->key));
 	return 0;
 }
 
@@ -176,7 +201,7 @@ static void
 write_name(struct reading *reading)
 {
 	bool of_nodes = reading->table.columns.of_nodes;
-	const char *name = reading->name ? cl_csv_cell(&reading->row, reading->name->index) : "";
+	const char *name = reading->name ? cl_row_cell(&reading->row, reading->name->index) : "";
 	uint64_t *seen;
 
 	if (!*name) {
@@ -186,7 +211,7 @@ write_name(struct reading *reading)
 	           ++*(seen = cl_map_put(&reading->csv->repeats, cl_intern(name))) == 1) {
 		cl_json_string(&reading->json, "name", name);
 	} else {
-		cl_warn(cl_import_notes(reading->import),
+		cl_warn(reading->import->notes,
 		        "%s: names repeat; later rows are called NAME#2, NAME#3 and so on",
 		        reading->origin.file);
 		cl_json_printf(&reading->json, "name", "%s#%llu", name, (unsigned long long)*seen);
@@ -197,19 +222,19 @@ static void
 write_member(struct reading *reading, const struct cl_csv_column *column)
 {
 	const char *key = cl_name(column->member),
-		   *cell = cl_csv_cell(&reading->row, column->index);
+		   *cell = cl_row_cell(&reading->row, column->index);
 	struct cl_text *json = &reading->json;
 
-	if (column->reader.type == CL_CSV_TEXT) {
+	if (column->reader.type == CL_CELL_TEXT) {
 		cl_json_string(json, key, cell);
-	} else if (column->reader.type == CL_CSV_NAMES) {
+	} else if (column->reader.type == CL_CELL_NAMES) {
 		cl_json_array(json, key);
 		while (*(cell += strspn(cell, " ,;|"))) {
 			cl_json_printf(json, NULL, "%.*s", (int)strcspn(cell, " ,;|"), cell);
 			cell += strcspn(cell, " ,;|");
 		}
 		cl_json_array_end(json);
-	} else if (column->reader.type == CL_CSV_FLAG) {
+	} else if (column->reader.type == CL_CELL_FLAG) {
 		cl_json_bool(json, key, *value_of(reading, column));
 	} else {
 		cl_json_thousandths(json, key, *value_of(reading, column));
@@ -222,16 +247,18 @@ write_record(struct reading *reading, cl_time derived_duration)
 	struct cl_text *json = &reading->json;
 	cl_sym group = 0;
 
-	cl_text_clear(json);
-	cl_json_object(json, NULL);
-	cl_json_string(json, "kind", reading->table.columns.of_nodes ? "node" : "job");
+	cl_write_start(json, reading->table.columns.of_nodes ? "node" : "job", 0);
 	write_name(reading);
-	if (derived_duration != CL_UNSET)
-		cl_json_thousandths(json, "duration", derived_duration);
+	if (reading->defaulted) {
+		cl_import_warn(reading->import, reading->origin, cl_name(reading->defaulted));
+		cl_write_unmodelled(json, reading->defaulted);
+	}
+	cl_write_time(json, "duration", derived_duration);
 	CL_EACH (column, reading->table.columns.list) {
 		if (column == reading->name ||
-		    (column->reader.type < CL_CSV_FLAG ? !*cl_csv_cell(&reading->row, column->index)
-		                                       : *value_of(reading, column) == CL_UNSET))
+		    (column->reader.type < CL_CELL_FLAG
+		             ? !*cl_row_cell(&reading->row, column->index)
+		             : *value_of(reading, column) == CL_UNSET))
 			continue;
 		if (column->group != group) {
 			if (group)
@@ -245,48 +272,25 @@ write_record(struct reading *reading, cl_time derived_duration)
 	cl_json_object_end(json);
 }
 
-/* Markdown rules off its header with one, and a row of units may have only dashes. */
-static bool
-is_rule(const struct cl_csv_row *row)
-{
-	for (size_t i = 0; i < row->cells.count; i++) {
-		const char *cell = cl_csv_cell(row, i);
-
-		if (cell[strspn(cell, "-=:+ ")])
-			return false;
-	}
-	return true;
-}
-
 /* Why the row is no record at all, or NULL. */
 static const char *
-furniture(const struct reading *reading)
+why_not_data(const struct reading *reading)
 {
-	const struct cl_csv_row *row = &reading->row, *header = &reading->table.header;
-	const char *first = "";
+	const struct cl_text_row *row = &reading->row, *header = &reading->table.header;
 
-	for (size_t i = 0; !*first; i++)
-		first = cl_csv_cell(row, i);
-	if (row->cells.count == 1 && header->cells.count > 1)
-		return "text outside the table";
-	if (is_rule(row))
-		return "a row of dashes";
 	if (row->text.count == header->text.count &&
 	    !memcmp(row->text.at, header->text.at, row->text.count) && row->line != header->line)
 		return "a repeated header";
-	if (cl_csv_among(first, " total totals total: sum subtotal ") ||
-	    !strcmp(first, "Grand Total"))
-		return "a row of totals";
-	return NULL;
+	return header->cells.count > 1 ? cl_row_why_not_data(row) : NULL;
 }
 
 static int
 check_shape(const struct reading *reading, bool may_be_cut, struct cl_error *err)
 {
-	const struct cl_csv_row *row = &reading->row;
+	const struct cl_text_row *row = &reading->row;
 	size_t width = reading->table.header.cells.count, count = row->cells.count;
 
-	while (count > width && !*cl_csv_cell(row, count - 1))
+	while (count > width && !*cl_row_cell(row, count - 1))
 		count--;
 	if (row->unclosed)
 		return cl_error_set(err, "%s:%zu: a quote is never closed", reading->origin.file,
@@ -300,15 +304,31 @@ check_shape(const struct reading *reading, bool may_be_cut, struct cl_error *err
 	return 0;
 }
 
+/* Whether the row is whole, and is of a job that was cancelled or still waits. */
+static bool
+never_ran(const struct reading *reading)
+{
+	const struct cl_csv_column *state =
+		cl_csv_column(&reading->table.columns, "observed.state");
+
+	if (reading->defaulted || (reading->duration && *value_of(reading, reading->duration) > 0))
+		return false;
+	if (reading->start && *value_of(reading, reading->start) != CL_UNSET)
+		return false;
+	return state ? cl_is_among(cl_row_cell(&reading->row, state->index),
+	                           " cancelled canceled killed deleted failed pending queued ")
+	             : reading->start != NULL;
+}
+
 static int
 read_row(struct reading *reading, struct cl_error *err)
 {
-	const char *other = furniture(reading);
+	const char *other = why_not_data(reading);
 	cl_time duration = CL_UNSET;
 
-	cl_text_clear(&reading->fault);
+	reading->fault = reading->defaulted = 0;
 	if (other) {
-		cl_import_report(reading->import, reading->origin, other);
+		cl_import_skip(reading->import, reading->origin, other);
 		return 0;
 	}
 	reading->csv->rows++;
@@ -321,14 +341,21 @@ read_row(struct reading *reading, struct cl_error *err)
 
 		if (start != CL_UNSET && end >= start)
 			duration = end - start;
-		else if (!reading->fault.count)
-			cl_text_puts(&reading->fault, "no run time from its start to its end");
+		else if (!reading->fault)
+			reading->fault = cl_intern("no run time from its start to its end");
 	}
-	if (reading->fault.count) {
-		cl_import_report(reading->import, reading->origin,
-		                 cl_name(cl_intern(reading->fault.at)));
+	if (reading->fault) {
+		(never_ran(reading) ? cl_import_skip : cl_import_drop)(
+			reading->import, reading->origin, cl_name(reading->fault));
 		return 0;
 	}
+	if (reading->table.columns.of_offers)
+		return cl_import_offers(reading->import,
+		                        &(struct cl_offer_row){ &reading->table.columns,
+		                                                &reading->row, reading->values,
+		                                                &reading->types, reading->defaulted,
+		                                                reading->origin },
+		                        err);
 	write_record(reading, duration);
 	cl_import_used(reading->import);
 	return cl_import_record(reading->import, &reading->json, reading->origin, err);
@@ -343,12 +370,12 @@ read_rows(struct reading *reading, bool open_end, struct cl_error *err)
 	reading->duration = cl_csv_column(&table->columns, "duration");
 	reading->start = cl_csv_column(&table->columns, "observed.start");
 	reading->end = cl_csv_column(&table->columns, "observed.end");
-	reading->values = cl_alloc(table->columns.list.count, sizeof(*reading->values));
+	reading->values = cl_calloc(table->columns.list.count, sizeof(*reading->values));
 	reading->origin.line = table->rows.line;
-	if (survey(reading, err) < 0)
+	if (infer_formats(reading, err) < 0)
 		return -1;
 	tell_columns(reading);
-	while (cl_csv_next(&table->rows, &reading->row)) {
+	while (cl_row_next(&table->rows, &reading->row)) {
 		reading->origin.line = reading->row.line;
 		if (check_shape(reading, open_end && table->rows.at == table->rows.end, err) < 0 ||
 		    read_row(reading, err) < 0)
@@ -357,7 +384,7 @@ read_rows(struct reading *reading, bool open_end, struct cl_error *err)
 	return 0;
 }
 
-/* A column's habits show only over all its rows, so the whole table is held. */
+/* A column's format shows only over all its rows, so the whole table is held. */
 static int
 gather(struct cl_import *import, struct cl_source *source, struct cl_text *text, bool *open_end,
        struct cl_error *err)
@@ -381,7 +408,7 @@ gather(struct cl_import *import, struct cl_source *source, struct cl_text *text,
 		cl_text_add(text, line, size);
 		cl_text_putc(text, '\n');
 		*open_end = cl_source_line_was_open(source);
-		in_quotes = cl_csv_ends_in_quotes(line, size, in_quotes);
+		in_quotes = cl_row_ends_in_quotes(line, size, in_quotes);
 		if (in_quotes && text->count - row_start > CL_MAX_LINE)
 			return cl_error_set(err,
 			                    "%s:%zu: a quote is still open at the limit of 16 MiB",
@@ -398,23 +425,22 @@ read_table(struct cl_import *import, void *state, struct cl_source *source, stru
 		                   .csv = state,
 		                   .origin = cl_source_origin(source) };
 	struct cl_text text = { 0 };
-	struct cl_csv_cursor all = { .line = reading.origin.line };
+	struct cl_row_cursor all = { .line = reading.origin.line };
 	bool open_end = false;
 	int status = gather(import, source, &text, &open_end, err);
 
 	all.at = cl_text_string(&text);
 	all.end = all.at + text.count;
-	if (status == 0 &&
-	    cl_csv_table_find(&reading.table, all, cl_import_options(import), err) < 0)
+	if (status == 0 && cl_csv_table_find(&reading.table, all, &import->options, err) < 0)
 		status = cl_error_prefix(err, "%s", reading.origin.file);
 	if (status == 0)
 		status = read_rows(&reading, open_end, err);
 	cl_csv_table_free(&reading.table);
-	cl_csv_row_free(&reading.row);
+	cl_row_free(&reading.row);
 	free(reading.values);
+	cl_map_free(&reading.types);
 	cl_text_free(&reading.json);
 	cl_text_free(&reading.scratch);
-	cl_text_free(&reading.fault);
 	cl_text_free(&text);
 	return status;
 }
@@ -428,6 +454,7 @@ close_csv(void *state)
 const struct cl_importer cl_csv_importer = {
 	.name = "csv",
 	.state_size = sizeof(struct csv),
+	.quotes_span_lines = true,
 	.recognises = recognises,
 	.read = read_table,
 	.close = close_csv,

@@ -1,8 +1,6 @@
-#include "import/csv/header.h"
+#include "import/csv/columns.h"
 
-#include <string.h>
-
-enum { MOST_TITLE_ROWS = 30, MOST_COLUMNS = 4096, HEAD_BYTES = 64 << 10 };
+enum { MOST_COLUMNS = 4096, HEAD_BYTES = 64 << 10 };
 
 /* Whether --map names its columns by number, so that the file need have no header. */
 static bool
@@ -18,7 +16,7 @@ maps_by_number(const char *map)
 
 /* How well a row serves as the header. Found entries of --map outweigh guesses, and those width. */
 static size_t
-merit(struct cl_csv_table *table, const struct cl_import_options *options)
+header_score(struct cl_csv_table *table, const struct cl_import_options *options)
 {
 	struct cl_error ignored;
 
@@ -31,58 +29,67 @@ merit(struct cl_csv_table *table, const struct cl_import_options *options)
 	       table->header.cells.count;
 }
 
-/* The place just before the best header. */
-static struct cl_csv_cursor
-find_header(struct cl_csv_table *table, struct cl_csv_cursor text,
+/* The place just before the best header. A separator that its line shows wins ties. */
+static struct cl_row_cursor
+find_header(struct cl_csv_table *table, struct cl_row_cursor text,
             const struct cl_import_options *options)
 {
-	struct cl_csv_cursor best = text;
+	struct cl_row_cursor best = text, next = text;
+	struct cl_text line = { 0 };
 	size_t most = 0;
 
-	best.separator = ',';
-	for (const char *separator = CL_CSV_SEPARATORS; *separator; separator++) {
-		struct cl_csv_cursor next = text;
+	best.separator = ",";
+	next.end = text.at + CL_MIN(text.end - text.at, HEAD_BYTES);
+	for (int rows = 0; rows < CL_MAX_TITLE_ROWS && next.at < next.end; next.line++) {
+		const char *end = memchr(next.at, '\n', (size_t)(next.end - next.at));
 
-		next.separator = *separator;
-		next.end = text.at + CL_MIN(text.end - text.at, HEAD_BYTES);
-		for (int i = 0; i < MOST_TITLE_ROWS; i++) {
-			struct cl_csv_cursor before = next;
-			size_t value;
+		cl_text_clear(&line);
+		cl_text_add(&line, next.at, (size_t)((end ? end : next.end) - next.at));
+		const char *own = cl_header_separator(line.at);
+		const char *const separators[] = { own && own[1] ? own : ",", ",", ";", "\t", "|" };
 
-			if (!cl_csv_next(&next, &table->header))
-				break;
-			if ((value = merit(table, options)) > most) {
-				most = value;
-				best = before;
+		for (size_t i = 0; i < CL_COUNT(separators); i++) {
+			next.separator = separators[i];
+			struct cl_row_cursor row = next;
+			size_t score = cl_row_next(&row, &table->header)
+			                       ? header_score(table, options)
+			                       : 0;
+
+			if (score > most) {
+				most = score;
+				best = next;
 			}
 		}
+		rows += line.at[strspn(line.at, CL_SEPARATORS " \r")] != '\0';
+		next.at += line.count + (end != NULL);
 	}
+	cl_text_free(&line);
 	best.end = text.end;
 	return best;
 }
 
 /* The unit in "GiB", "(s)" or "[min]". */
-static const struct cl_csv_unit *
-unit_in(const char *cell, enum cl_csv_type type)
+static const struct cl_column_unit *
+unit_in(const char *cell, enum cl_cell_type type)
 {
 	char word[32] = "";
 
 	cell += strspn(cell, "([");
 	memcpy(word, cell, CL_MIN(strcspn(cell, ")]"), sizeof(word) - 1));
-	return cl_csv_unit(word, type);
+	return cl_cell_unit(word, type);
 }
 
 /* A row with units and no digits, just below the header. */
 static void
 read_units(struct cl_csv_table *table)
 {
-	struct cl_csv_cursor next = table->rows;
-	struct cl_csv_row row = { 0 };
+	struct cl_row_cursor next = table->rows;
+	struct cl_text_row row = { 0 };
 	bool units = false, numbers = false;
 
-	cl_csv_next(&next, &row);
+	cl_row_next(&next, &row);
 	CL_EACH (column, table->columns.list) {
-		const char *cell = cl_csv_cell(&row, column->index);
+		const char *cell = cl_row_cell(&row, column->index);
 
 		units |= unit_in(cell, column->reader.type) != NULL;
 		numbers |= strpbrk(cell, "0123456789") != NULL;
@@ -90,30 +97,28 @@ read_units(struct cl_csv_table *table)
 	if (units && !numbers) {
 		CL_EACH (column, table->columns.list)
 			if (!column->reader.unit)
-				column->reader.unit = unit_in(cl_csv_cell(&row, column->index),
+				column->reader.unit = unit_in(cl_row_cell(&row, column->index),
 				                              column->reader.type);
 		table->rows = next;
 	}
-	cl_csv_row_free(&row);
+	cl_row_free(&row);
 }
 
 /* Whether the supposed header holds a number where the table's numbers are. */
 static bool
 header_is_data(const struct cl_csv_table *table)
 {
-	CL_EACH (column, table->columns.list)
-		if (column->reader.type >= CL_CSV_INTEGER &&
-		    strspn(cl_name(column->heading), "-.0123456789") > 0)
-			return true;
-	return false;
+	return CL_ANY(column, table->columns.list,
+	              column->reader.type >= CL_CELL_INTEGER &&
+	                      strspn(cl_name(column->heading), "-.0123456789") > 0);
 }
 
 static void
 read_names(struct cl_csv_table *table, const char *names)
 {
-	struct cl_csv_cursor cursor = { names, names + strlen(names), 0, ',' };
+	struct cl_row_cursor cursor = { names, names + strlen(names), 0, ",", false };
 
-	cl_csv_next(&cursor, &table->header);
+	cl_row_next(&cursor, &table->header);
 }
 
 /* The row that stood in for a header gives way to the columns' numbers. */
@@ -131,16 +136,15 @@ number_columns(struct cl_csv_table *table, const char *map)
 }
 
 int
-cl_csv_table_find(struct cl_csv_table *table, struct cl_csv_cursor text,
+cl_csv_table_find(struct cl_csv_table *table, struct cl_row_cursor text,
                   const struct cl_import_options *options, struct cl_error *err)
 {
-	struct cl_csv_cursor start = find_header(table, text, options);
-	bool headless;
+	struct cl_row_cursor start = find_header(table, text, options);
 
 	table->rows = start;
 	if (options->columns)
 		read_names(table, options->columns);
-	else if (!cl_csv_next(&table->rows, &table->header))
+	else if (!cl_row_next(&table->rows, &table->header))
 		return cl_error_set(err, "no table");
 
 	if (table->header.cells.count > MOST_COLUMNS)
@@ -149,7 +153,7 @@ cl_csv_table_find(struct cl_csv_table *table, struct cl_csv_cursor text,
 		return -1;
 	if (!table->columns.list.count)
 		return cl_error_set(err, "no column is known by its heading; name them with --map");
-	headless = maps_by_number(options->map) && header_is_data(table);
+	bool headless = maps_by_number(options->map) && header_is_data(table);
 	if (headless)
 		number_columns(table, options->map);
 	if (options->columns || headless) {
@@ -157,7 +161,7 @@ cl_csv_table_find(struct cl_csv_table *table, struct cl_csv_cursor text,
 		table->rows.separator = start.separator;
 	}
 	CL_EACH (column, table->columns.list) {
-		column->reader.separator = start.separator;
+		column->reader.separator = *start.separator;
 		column->reader.zone = options->zone;
 	}
 	read_units(table);
@@ -167,6 +171,6 @@ cl_csv_table_find(struct cl_csv_table *table, struct cl_csv_cursor text,
 void
 cl_csv_table_free(struct cl_csv_table *table)
 {
-	cl_csv_row_free(&table->header);
+	cl_row_free(&table->header);
 	CL_VEC_FREE(table->columns.list);
 }

@@ -1,9 +1,6 @@
 /* Writes a pod's job record. */
-#include "import/kube/pod.h"
 
-#include <string.h>
-
-#include "import/kube/usage.h"
+#include "import/kube/read/controller.h"
 
 static bool
 is_owned_by(const struct kube_pod *pod, const char *kind)
@@ -18,13 +15,13 @@ extra_requests(const struct kube_job *job)
 	struct cl_error err;
 	cl_id gpu;
 
-	if (!job->pod->hints->gpu_share || cl_resource_add(KUBE_NVIDIA_GPU, &gpu, &err) < 0)
+	if (!job->pod->annotations->gpu_share || cl_resource_add(KUBE_NVIDIA_GPU, &gpu, &err) < 0)
 		return job->attached;
-	return cl_amounts_with(job->attached, gpu, job->pod->hints->gpu_share);
+	return cl_amounts_with(job->attached, gpu, job->pod->annotations->gpu_share);
 }
 
 static void
-write_size(struct kube *kube, const struct kube_job *job, cl_amounts requests)
+write_request(struct kube *kube, const struct kube_job *job, cl_amounts requests)
 {
 	const struct kube_pod *pod = job->pod;
 	struct cl_text *out = &kube->out;
@@ -33,15 +30,12 @@ write_size(struct kube *kube, const struct kube_job *job, cl_amounts requests)
 	kube_write_amounts(out, "limits", kube_enforced_limits(&job->spec));
 	kube_write_amounts(out, "usage", kube_usage_of(kube, &pod->meta));
 	kube_write_amounts(out, "charges", job->charges);
-	if (pod->hints->gpu_memory) {
-		cl_json_object(out, "device");
-		cl_json_thousandths(out, "memory", pod->hints->gpu_memory);
-		cl_json_object_end(out);
-	}
+	if (pod->annotations->gpu_memory)
+		cl_write_amount(out, "device", "memory", pod->annotations->gpu_memory);
 	if (pod->tasks > 1) {
 		cl_json_integer(out, "tasks", pod->tasks);
-		kube_write_sym(out, "within", pod->hints->within);
-		kube_write_sym(out, "prefer_within", pod->hints->prefer_within);
+		cl_write_sym(out, "within", pod->annotations->within);
+		cl_write_sym(out, "prefer_within", pod->annotations->prefer_within);
 	}
 	if (pod->min)
 		cl_json_integer(out, "min", pod->min);
@@ -52,7 +46,7 @@ write_affinity(struct cl_text *out, const struct cl_selector *match, cl_sym by, 
 {
 	cl_json_object(out, NULL);
 	kube_write_selector(out, "match", match);
-	kube_write_sym(out, "by", by);
+	cl_write_sym(out, "by", by);
 	if (weight)
 		cl_json_integer(out, "weight", weight);
 	cl_json_object_end(out);
@@ -76,6 +70,26 @@ write_node_rules(struct cl_text *out, const struct kube_spec *spec)
 		cl_json_array_end(out);
 	}
 	kube_write_taints(out, "tolerate", spec->tolerations, cl_text_toleration);
+}
+
+static void
+write_toleration_limits(struct cl_text *out, const struct kube_spec *spec)
+{
+	struct cl_text text = { 0 };
+
+	if (!spec->tolerate_for.count)
+		return;
+	cl_json_array(out, "tolerate_for");
+	CL_EACH (limit, spec->tolerate_for) {
+		cl_text_clear(&text);
+		cl_text_toleration(&text, &limit->toleration);
+		cl_json_object(out, NULL);
+		cl_json_string(out, "toleration", cl_text_string(&text));
+		cl_json_thousandths(out, "time", limit->time);
+		cl_json_object_end(out);
+	}
+	cl_json_array_end(out);
+	cl_text_free(&text);
 }
 
 static void
@@ -117,7 +131,7 @@ write_spread(struct cl_text *out, const struct kube_spec *spec)
 
 		cl_json_object(out, NULL);
 		kube_write_selector(out, "match", rule->match);
-		kube_write_sym(out, "by", rule->by);
+		cl_write_sym(out, "by", rule->by);
 		cl_json_integer(out, "max_skew", rule->max_skew);
 		if (rule->soft)
 			cl_json_bool(out, "soft", true);
@@ -138,8 +152,22 @@ earlier(cl_time a, cl_time b)
 	return a == CL_UNSET || b == CL_UNSET ? CL_MAX(a, b) : CL_MIN(a, b);
 }
 
+/* Failures that a Job forgives this pod, besides those that it forgives all its pods together. */
 static void
-write_traits(struct cl_text *out, const struct kube_job *job)
+write_retries(struct cl_text *out, const struct kube_job *job)
+{
+	const struct kube_controller *controller = job->pod->controller;
+	int64_t retries = CL_MAX(0, controller->index_retries - job->pod->index_failures);
+
+	/* A pod's own deadline is a failure like any other, but the Job's ends the Job. */
+	if (!retries && job->spec.deadline != CL_UNSET && job->pod->time_limit == CL_UNSET)
+		retries = controller->retries;
+	if (retries)
+		cl_json_integer(out, "retries", retries);
+}
+
+static void
+write_lifecycle(struct cl_text *out, const struct kube_job *job)
 {
 	const struct kube_pod *pod = job->pod;
 
@@ -147,15 +175,18 @@ write_traits(struct cl_text *out, const struct kube_job *job)
 		cl_json_integer(out, "priority", job->spec.priority);
 	if (job->spec.never_preempts)
 		cl_json_bool(out, "preempts", false);
-	/* Only a StatefulSet waits for a pod to go before it makes the next. */
-	if (pod->state == CL_EVICTING && !is_owned_by(pod, "StatefulSet"))
+	/* A StatefulSet waits for a pod to go before it makes the next. */
+	if ((pod->state == CL_EVICTING && !pod->returns && !is_owned_by(pod, "StatefulSet")) ||
+	    (pod->state < CL_COMPLETED && kube_is_last_attempt(pod) && !pod->annotations->stays))
 		cl_json_string(out, "interrupt", "cancel");
 	else if (kube_is_active(pod) &&
-	         (pod->hints->stays ||
-	          (pod->hints->pinned && kube_sym_is(job->spec.scheduler, "volcano"))))
+	         (pod->annotations->stays ||
+	          (pod->annotations->pinned && kube_sym_is(job->spec.scheduler, "volcano"))))
 		cl_json_string(out, "interrupt", "never");
-	kube_write_time(out, "grace", job->spec.grace);
-	kube_write_time(out, "time_limit", earlier(job->spec.deadline, pod->time_limit));
+	cl_write_time(out, "grace", job->spec.grace);
+	cl_write_time(out, "time_limit", earlier(job->spec.deadline, pod->time_limit));
+	if (pod->controller)
+		write_retries(out, job);
 	/* A node owns the mirrors of its static pods. */
 	if (is_owned_by(pod, "DaemonSet") || is_owned_by(pod, "Node"))
 		cl_json_bool(out, "daemon", true);
@@ -168,7 +199,7 @@ write_placement(struct cl_text *out, cl_sym node)
 {
 	cl_json_array(out, "placement");
 	cl_json_object(out, NULL);
-	kube_write_sym(out, "node", node);
+	cl_write_sym(out, "node", node);
 	cl_json_integer(out, "tasks", 1);
 	cl_json_object_end(out);
 	cl_json_array_end(out);
@@ -187,9 +218,9 @@ write_plan(struct kube *kube, const struct kube_job *job)
 			start = CL_MAX(start, other->end);
 		}
 	cl_json_object(&kube->out, "plan");
-	kube_write_time(&kube->out, "start", start);
+	cl_write_time(&kube->out, "start", start);
 	write_placement(&kube->out, job->pod->nominated);
-	kube_write_syms(&kube->out, "victims", kube_syms_take(&victims));
+	cl_write_syms(&kube->out, "victims", kube_syms_take(&victims));
 	cl_json_object_end(&kube->out);
 }
 
@@ -197,24 +228,40 @@ static void
 write_state(struct kube *kube, const struct kube_job *job)
 {
 	const struct kube_pod *pod = job->pod;
+	enum cl_state state = pod->release == CL_REPLACED ? CL_CANCELLED : pod->state;
 	struct cl_text *out = &kube->out;
 
 	/* A manifest joins the queue now, behind what already waits. */
-	kube_write_time(out, "submit",
-	                pod->meta.live || pod->meta.created != CL_UNSET ? pod->meta.created
-	                                                                : kube->now);
-	if (pod->state != CL_QUEUED)
-		cl_json_string(out, "state", cl_state_names[pod->state]);
-	kube_write_time(out, "not_before", pod->not_before);
-	kube_write_sym(out, "flavor", pod->flavor);
+	cl_write_time(out, "submit",
+	              pod->meta.live || pod->meta.created != CL_UNSET ? pod->meta.created
+	                                                              : kube->now);
+	if (state != CL_QUEUED)
+		cl_json_string(out, "state", cl_state_names[state]);
+	cl_write_time(out, "not_before", pod->not_before);
+	cl_write_sym(out, "flavor", pod->flavor);
 	/* Finished pods outlive their nodes. */
 	if (pod->node && (pod->state < CL_COMPLETED || kube_has_node(kube, pod->node)))
 		write_placement(out, pod->node);
 	if (pod->state >= CL_RUNNING)
-		kube_write_time(out, "start", pod->start);
-	kube_write_time(out, "end", pod->end);
-	if (pod->state < CL_ASSIGNED && pod->nominated && kube_has_node(kube, pod->nominated))
+		cl_write_time(out, "start", pod->start);
+	cl_write_time(out, "end", pod->end);
+	if (state < CL_ASSIGNED && pod->nominated && kube_has_node(kube, pod->nominated))
 		write_plan(kube, job);
+}
+
+static void
+write_membership(struct cl_text *out, const struct kube_pod *pod)
+{
+	if (pod->controller)
+		cl_write_sym(out, "controller", kube_controller_name(pod->controller));
+	cl_write_sym(out, "revision", pod->revision);
+	if (pod->release)
+		cl_json_string(out, "release", pod->release == CL_ADDED ? "added" : "replaced");
+	if (pod->ordinal != CL_UNSET)
+		cl_json_integer(out, "ordinal", pod->ordinal);
+	if (pod->deletion_cost)
+		cl_json_integer(out, "deletion_cost", pod->deletion_cost);
+	cl_write_sym(out, "unready", pod->unready);
 }
 
 static void
@@ -226,8 +273,8 @@ write_disruption(struct kube *kube, const struct kube_pod *pod)
 	if (pod->disruption.by && time != CL_UNSET) {
 		cl_json_array(out, "evictions");
 		cl_json_object(out, NULL);
-		kube_write_time(out, "time", time);
-		kube_write_sym(out, "by", pod->disruption.by);
+		cl_write_time(out, "time", time);
+		cl_write_sym(out, "by", pod->disruption.by);
 		if (pod->node && kube_has_node(kube, pod->node))
 			write_placement(out, pod->node);
 		cl_json_object_end(out);
@@ -235,7 +282,7 @@ write_disruption(struct kube *kube, const struct kube_pod *pod)
 	}
 	if (pod->disruption.message) {
 		cl_json_object(out, "observed");
-		kube_write_sym(out, "reason", pod->disruption.message);
+		cl_write_sym(out, "reason", pod->disruption.message);
 		cl_json_object_end(out);
 	}
 }
@@ -263,18 +310,19 @@ write_emulation(struct cl_text *out, const struct kube_job *job, cl_amounts requ
 	if (pod->meta.owner.kind)
 		cl_json_printf(out, "owner", "%s%s", cl_name(pod->meta.owner.kind),
 		               strchr(cl_name(pod->meta.owner.id), '/'));
-	kube_write_syms(out, "images", spec->images);
+	cl_write_syms(out, "images", spec->images);
 	write_if_different(out, "bound_requests", bound, requests);
 	if (spec->requests.count)
 		write_if_different(out, "score_requests", kube_score_requests(spec), bound);
 	write_if_different(out, "container_requests", plain, requests);
 	if (plain.at != requests.at)
-		kube_write_syms(out, "raised_by", kube_request_causes(spec));
+		cl_write_syms(out, "raised_by", kube_request_causes(spec));
 	if (spec->names_nodes && !spec->named_nodes.count)
 		cl_json_raw(out, "named_nodes", "[]", 2);
-	kube_write_syms(out, "named_nodes", spec->named_nodes);
-	kube_write_syms(out, "volume_labels",
-	                (cl_syms){ job->volume_labels.at, job->volume_labels.count });
+	cl_write_syms(out, "named_nodes", spec->named_nodes);
+	cl_write_syms(out, "volume_labels",
+	              (cl_syms){ job->volume_labels.at, job->volume_labels.count });
+	cl_write_syms(out, "claims", job->claims);
 	if (job->default_spread)
 		cl_json_bool(out, "default_spread", true);
 	cl_json_object_end(out);
@@ -287,7 +335,7 @@ tenant_of(const struct kube *kube, const struct kube_pod *pod)
 	if (pod->tenant)
 		return pod->tenant;
 	if (cl_map_get(&kube->queue_names, pod->meta.namespace))
-		return kube_format("namespace/%s", cl_name(pod->meta.namespace));
+		return cl_internf("namespace/%s", cl_name(pod->meta.namespace));
 	return pod->meta.namespace;
 }
 
@@ -298,22 +346,24 @@ kube_write_job(struct kube *kube, const struct kube_job *job)
 	cl_amounts requests = kube_requests(&job->spec);
 	struct cl_text *out = &kube->out;
 
-	kube_write_start(out, "job", pod->meta.self.id);
-	kube_write_sym(out, "namespace", pod->meta.namespace);
-	kube_write_sym(out, "tenant", tenant_of(kube, pod));
-	kube_write_sym(out, "gang", pod->gang);
+	cl_write_start(out, "job", pod->meta.self.id);
+	cl_write_sym(out, "namespace", pod->meta.namespace);
+	cl_write_sym(out, "tenant", tenant_of(kube, pod));
+	cl_write_sym(out, "gang", pod->gang);
 	cl_json_labels(out, "labels", job->labels);
-	write_size(kube, job, requests);
+	write_request(kube, job, requests);
 	write_node_rules(out, &job->spec);
+	write_toleration_limits(out, &job->spec);
 	write_ports(out, &job->spec);
 	write_terms(out, "near", job->spec.near);
 	write_terms(out, "apart", job->spec.apart);
 	write_spread(out, &job->spec);
-	write_traits(out, job);
+	write_lifecycle(out, job);
 	write_state(kube, job);
+	write_membership(out, pod);
 	write_disruption(kube, pod);
 	if (pod->state < CL_COMPLETED)
-		kube_write_syms(out, "unmodelled",
-		                (cl_syms){ job->unmodelled.at, job->unmodelled.count });
+		cl_write_syms(out, "unmodelled",
+		              (cl_syms){ job->unmodelled.at, job->unmodelled.count });
 	write_emulation(out, job, requests);
 }

@@ -1,16 +1,13 @@
 /* Recognises Kubernetes objects, and hands each to its reader. */
-#include <string.h>
+#include "import/kube/kube.h"
 
-#include "import/kube/admission.h"
-#include "import/kube/budget.h"
-#include "import/kube/controller.h"
-#include "import/kube/neighbours.h"
-#include "import/kube/node.h"
-#include "import/kube/queue.h"
-#include "import/kube/quota.h"
-#include "import/kube/usage.h"
-#include "import/kube/volcano.h"
-#include "import/kube/volume.h"
+#include "import/kube/api/admission.h"
+#include "import/kube/api/quota.h"
+#include "import/kube/api/volume.h"
+#include "import/kube/karpenter/node_pool.h"
+#include "import/kube/kueue/queue.h"
+#include "import/kube/read/controller.h"
+#include "import/kube/volcano/volcano.h"
 
 enum scope { GLOBAL, NAMESPACED };
 
@@ -39,6 +36,7 @@ static const struct kind kinds[] = {
 	{ "DaemonSet", "apps", NAMESPACED, KUBE_CONTROLLERS, AS(controller) },
 	{ "Job", "batch", NAMESPACED, KUBE_CONTROLLERS, AS(controller) },
 	{ "CronJob", "batch", NAMESPACED, KUBE_CONTROLLERS, AS(controller) },
+	{ "HorizontalPodAutoscaler", "autoscaling", NAMESPACED, KUBE_AUTOSCALERS, AS(autoscaler) },
 	{ "PodDisruptionBudget", "policy", NAMESPACED, KUBE_BUDGETS, AS(budget) },
 	{ "PriorityClass", "scheduling.k8s.io", GLOBAL, KUBE_PRIORITY_CLASSES, AS(class) },
 	{ "RuntimeClass", "node.k8s.io", GLOBAL, KUBE_RUNTIME_CLASSES, AS(runtime) },
@@ -57,6 +55,8 @@ static const struct kind kinds[] = {
 	{ "Topology", KUEUE, GLOBAL, KUBE_TOPOLOGIES, AS(topology) },
 	{ "WorkloadPriorityClass", KUEUE, GLOBAL, KUBE_WORKLOAD_CLASSES, AS(class) },
 	{ "Workload", KUEUE, NAMESPACED, KUBE_WORKLOADS, AS(workload) },
+	{ "NodePool", "karpenter.sh", GLOBAL, KUBE_NODE_POOLS, AS(node_pool) },
+	{ "EC2NodeClass", "karpenter.k8s.aws", GLOBAL, KUBE_NODE_CLASSES, AS(node_class) },
 	{ "Queue", VOLCANO, GLOBAL, KUBE_VOLCANO_QUEUES, AS(volcano_queue) },
 	{ "PodGroup", VOLCANO, NAMESPACED, KUBE_POD_GROUPS, AS(pod_group) },
 	{ "PodGroup", "scheduling.k8s.io", NAMESPACED, KUBE_POD_GROUPS,
@@ -156,66 +156,111 @@ read_meta(struct kube_reader *reader, const struct kind *kind, struct kube_meta 
 {
 	const json_t *metadata = kube_object(reader, reader->root, "metadata");
 	const char *stem = kube_text(reader, metadata, "generateName");
+	const char *option = reader->kube->import->options.namespace;
 
+	meta->table = kind->table;
 	meta->self.kind = cl_intern(kind->name);
 	if (*stem && !*kube_text(reader, metadata, "name"))
-		meta->name = kube_format("%s%zu", stem, reader->kube->tables[kind->table].count);
+		meta->name = cl_internf("%s%zu", stem, reader->kube->tables[kind->table].count);
 	else
 		meta->name = kube_required_sym(reader, reader->root, "metadata.name");
 	meta->self.id = meta->name;
+	meta->created = kube_time(reader, metadata, "creationTimestamp");
+	meta->live = meta->created != CL_UNSET || *kube_text(reader, metadata, "uid") ||
+	             kube_member(reader, metadata, "resourceVersion") ||
+	             *kube_text(reader, reader->root, "status.phase");
 	if (kind->scope == NAMESPACED && meta->name) {
 		meta->namespace = kube_sym(reader, metadata, "namespace");
+		meta->unplaced = !meta->namespace && !meta->live && !option;
 		if (!meta->namespace)
-			meta->namespace = cl_intern("default");
+			meta->namespace = cl_intern(option && !meta->live ? option : "default");
 		meta->self.id = kube_qualify(meta->namespace, meta->name);
 		meta->owner = read_owner(reader, metadata, meta->namespace);
 	}
 	meta->labels = kube_labels(reader, metadata, "labels");
-	meta->created = kube_time(reader, metadata, "creationTimestamp");
-	meta->live = meta->created != CL_UNSET || *kube_text(reader, metadata, "uid") ||
-	             json_object_get(metadata, "resourceVersion") ||
-	             *kube_text(reader, reader->root, "status.phase");
 }
 
-/* A manifest takes the place of the live object of its name, as if it were applied. */
-static int
-keep(struct kube *kube, const struct kind *kind, struct kube_meta *meta, struct cl_error *err)
-{
-	const struct kube_meta *earlier = kube_find_ref(kube, kind->table, meta->self);
-
-	if (earlier && (earlier->live == meta->live || kind->table <= KUBE_PODS ||
-	                kind->table == KUBE_USAGE)) {
-		cl_error_set(err, "duplicate name; the first is at %s:%zu", earlier->origin.file,
-		             earlier->origin.line);
-		return kube_blame(meta, err);
-	}
-	if (earlier && kind->table == KUBE_CLAIMS)
-		kube_store(kube, kind->table, meta, meta->live); /* Applying one leaves it bound. */
-	else
-		kube_store(kube, kind->table, meta, !meta->live);
-	/* Usage is counted once it has found its pod or node. */
-	if (kind->table != KUBE_USAGE)
-		cl_import_used(kube->import);
-	return 1;
-}
-
-static int
-read_object(struct kube *kube, const struct kind *kind, const json_t *object,
-            struct cl_origin origin, struct cl_error *err)
+static struct kube_meta *
+new_object(struct kube *kube, const struct kind *kind, struct cl_origin origin)
 {
 	/* Rounded up, since the arena aligns by size. */
 	struct kube_meta *meta = cl_arena_alloc(&kube->arena, (kind->size + 15) / 16 * 16);
-	struct kube_reader reader = { kube, object, meta, err, false };
 
 	meta->origin = origin;
+	return meta;
+}
+
+/* Records say enough of nodes and of most pods. */
+static bool
+needs_excerpt(struct kube *kube, const struct kube_meta *meta)
+{
+	if (kube->import->options.lean || meta->table == KUBE_NODES || meta->table == KUBE_USAGE)
+		return false;
+	return meta->table != KUBE_PODS ||
+	       (meta->live && meta->owner.kind && !kube_sample_of(kube, meta));
+}
+
+static int
+read_object(struct kube *kube, struct type type, const struct kind *kind, const json_t *object,
+            struct cl_origin origin, struct cl_error *err)
+{
+	struct kube_meta *meta = new_object(kube, kind, origin);
+	struct kube_reader reader = { .kube = kube, .root = object, .meta = meta, .err = err };
+	struct cl_map read = { 0 };
+
 	read_meta(&reader, kind, meta);
+	if (needs_excerpt(kube, meta)) {
+		reader.read = &read;
+		read_meta(&reader, kind, meta);
+	}
 	kube->latest = CL_MAX(kube->latest, meta->created);
 	if (kind->read && !reader.failed)
 		kind->read(&reader, meta);
-	return reader.failed ? kube_blame(meta, err) : keep(kube, kind, meta, err);
+	kube_count_object(&reader, kind->group);
+	if (reader.read && !reader.failed)
+		meta->excerpt = kube_excerpt(&reader, type.version);
+	cl_map_free(&read);
+	CL_EACH (field, reader.unknown)
+		CL_PUSH(kube->unmodelled,
+		        cl_internf("a %s has the %s", kind->name, cl_name(*field)));
+	if (reader.failed)
+		return kube_locate_error(meta, err);
+	/* Usage is counted once it has found its pod or node. */
+	if (kind->table != KUBE_USAGE)
+		cl_import_used(kube->import);
+	return kube_keep(kube, meta, err) < 0 ? -1 : 1;
 }
 
-/* A slip in a built-in kind or its group must not let the object pass unseen. */
+struct kube_meta *
+kube_read_excerpt(struct kube *kube, const json_t *object, const char *name, struct cl_error *err)
+{
+	const struct kind *kind = find_kind(type_of(object, NULL));
+	const char *first = strchr(name, '/'), *second = first ? strchr(first + 1, '/') : NULL;
+	struct kube_reader reader = { .kube = kube, .root = object, .err = err };
+	struct kube_meta *meta;
+
+	if (!kind || !(kind->scope == NAMESPACED ? second : first)) {
+		cl_error_set(err, "expected an object of a kind that is read, named KIND/NAME or "
+		                  "KIND/NAMESPACE/NAME");
+		return NULL;
+	}
+	reader.meta = meta = new_object(kube, kind, kube->first);
+	read_meta(&reader, kind, meta);
+	meta->recalled = true;
+	meta->unplaced = false;
+	/* A manifest counts as applied by now, though a claim is no more bound for that. */
+	meta->live |= kind->table != KUBE_CLAIMS;
+	meta->self.id = meta->name = cl_intern((kind->scope == NAMESPACED ? second : first) + 1);
+	if (kind->scope == NAMESPACED)
+		kube_place(meta, cl_intern_bytes(first + 1, (size_t)(second - first - 1)));
+	kube->latest = CL_MAX(kube->latest, meta->created);
+	if (kind->read && !reader.failed)
+		kind->read(&reader, meta);
+	kube_count_object(&reader, kind->group);
+	return reader.failed ? NULL : meta;
+}
+
+/* A typo in a built-in kind or its group must not let the object pass unseen. */
 static int
 check_type(struct type type, struct cl_origin origin, struct cl_error *err)
 {
@@ -247,41 +292,86 @@ has_containers(const json_t *value)
 	return false;
 }
 
+static bool
+is_inert(struct type type)
+{
+	/* A pod with a device claim says so itself. */
+	static const char names[] =
+		" APIService CertificateSigningRequest ClusterRole ClusterRoleBinding"
+		" ComponentStatus ConfigMap ControllerRevision CSIDriver"
+		" CustomResourceDefinition Endpoints EndpointSlice Event Ingress IngressClass"
+		" Lease MutatingWebhookConfiguration NetworkPolicy NodeClaim PodMonitor"
+		" PodSecurityPolicy PodTemplate PrometheusRule Role RoleBinding Route"
+		" ScaledObject SealedSecret Secret ServiceAccount ServiceMonitor"
+		" ValidatingWebhookConfiguration VolumeAttachment ";
+	static const char *const groups[] = { "cert-manager.io/",
+		                              "cilium.io/",
+		                              "external-secrets.io/",
+		                              "flowcontrol.apiserver.k8s.io/",
+		                              "istio.io/",
+		                              "networking.k8s.io/",
+		                              "projectcalico.org/",
+		                              "resource.k8s.io/",
+		                              "snapshot.storage.k8s.io/",
+		                              "traefik.io/" };
+
+	for (size_t i = 0; i < CL_COUNT(groups); i++)
+		if (strstr(type.version, groups[i]))
+			return true;
+	return cl_is_listed(type.kind, names);
+}
+
+/* A quota can count objects of any kind. Nothing else reads these, so their faults are no errors.
+ */
+static void
+count_unread(struct kube *kube, struct type type, const json_t *object, struct cl_origin origin)
+{
+	const char *slash = strchr(type.version, '/');
+	cl_sym group = cl_intern_bytes(type.version, slash ? (size_t)(slash - type.version) : 0);
+	struct kube_meta meta = { .origin = origin };
+	struct cl_error err;
+	struct kube_reader reader = { .kube = kube, .root = object, .meta = &meta, .err = &err };
+
+	read_meta(&reader,
+	          &(struct kind){ .name = type.kind, .scope = NAMESPACED, .table = KUBE_COUNTED },
+	          &meta);
+	kube_count_object(&reader, cl_name(group));
+}
+
 static void
 report_kind(struct kube *kube, struct type type, const json_t *object, struct cl_origin origin)
 {
-	static const char inert[] =
-		" ClusterRole ClusterRoleBinding ConfigMap ControllerRevision CSIDriver"
-		" CustomResourceDefinition Endpoints EndpointSlice Event Ingress IngressClass Lease"
-		" MutatingWebhookConfiguration NetworkPolicy PodMonitor PrometheusRule Role"
-		" RoleBinding Secret ServiceAccount ServiceMonitor ValidatingWebhookConfiguration ";
-	cl_sym reason = cl_intern("an object that has no bearing on scheduling");
+	const char *reason =
+		cl_name(cl_internf("kind %s of %s is not read", type.kind, type.version));
+	bool makes_pods = has_containers(json_object_get(object, "spec"));
 
-	if (!strstr(inert, cl_name(kube_format(" %s ", type.kind))))
-		reason = kube_format("kind %s of %s is not read", type.kind, type.version);
-	cl_import_report(kube->import, origin, cl_name(reason));
+	if (is_inert(type))
+		cl_import_skip(kube->import, origin, "an object that has no bearing on scheduling");
+	else
+		(makes_pods ? cl_import_skip : cl_import_drop)(kube->import, origin, reason);
 	/* The pods of a live object are in the dump, but those of a manifest would be missed. */
-	if (!json_object_get(json_object_get(object, "metadata"), "uid") &&
-	    has_containers(json_object_get(object, "spec")))
-		CL_PUSH(kube->unmodelled, kube_format("the pods of a %s", type.kind));
+	if (makes_pods && !json_object_get(json_object_get(object, "metadata"), "uid"))
+		CL_PUSH(kube->unmodelled, cl_internf("the pods of a %s", type.kind));
 }
 
 static int offer(struct cl_import *, void *state, const json_t *object, const char *list,
                  const json_t *envelope, struct cl_origin, struct cl_error *);
 
 static void
-check_paging(struct kube *kube, const json_t *list, struct cl_origin origin)
+check_paging(struct cl_import *import, const json_t *list, struct cl_origin origin)
 {
-	if (*member_text(json_object_get(list, "metadata"), "continue"))
-		cl_import_warn(
-			kube->import, origin,
+	const json_t *metadata = json_object_get(list, "metadata");
+
+	if (*member_text(metadata, "continue") ||
+	    json_number_value(json_object_get(metadata, "remainingItemCount")) > 0)
+		cl_import_lose(
+			import, origin,
 			"the list is one page of several; kubectl get -o json fetches them all");
 }
 
 static int
 read_list(struct kube *kube, const json_t *list, struct cl_origin origin, struct cl_error *err)
 {
-	check_paging(kube, list, origin);
 	KUBE_EACH_ITEM (item, json_object_get(list, "items")) {
 		int status = offer(kube->import, kube, item, "items", list, origin, err);
 
@@ -316,12 +406,16 @@ offer(struct cl_import *import, void *state, const json_t *object, const char *l
 		return cl_error_set(err, "%s:%zu: kind: missing%s", origin.file, origin.line,
 		                    json_object_get(object, "items") ? "; the list may be cut short"
 		                                                     : "");
+	if (json_object_get(object, "items"))
+		check_paging(import, object, origin);
 	if ((list && strcmp(list, "items") != 0) || !is_kubernetes(type, object, envelope))
 		return 0;
 	kube_open(kube, import, origin);
+	if (kube_recall_objects(kube, err) < 0)
+		return -1;
 
 	if (kind)
-		return read_object(kube, kind, object, origin, err);
+		return read_object(kube, type, kind, object, origin, err);
 	if (list_stem(type.kind) >= 0)
 		return read_list(kube, object, origin, err);
 	if (strcmp(type.kind, "Status") == 0)
@@ -329,13 +423,20 @@ offer(struct cl_import *import, void *state, const json_t *object, const char *l
 		                    origin.file, origin.line, member_text(object, "message"));
 	if (check_type(type, origin, err) < 0)
 		return -1;
+	count_unread(kube, type, object, origin);
 	report_kind(kube, type, object, origin);
 	return 1;
 }
 
+static const struct cl_opener openers[] = {
+	{ "NAME", " CPU(cores) " },
+	{ 0 },
+};
+
 const struct cl_importer cl_kube_importer = {
 	.name = "kube",
 	.state_size = sizeof(struct kube),
+	.openers = openers,
 	.recognises = kube_recognises_text,
 	.read = kube_read_text,
 	.object = offer,

@@ -3,12 +3,48 @@
  * read into a small struct that keeps only what scheduling needs, and records are written at the
  * end. Every such struct starts with a struct kube_meta.
  */
-#ifndef CL_IMPORT_KUBE_KUBE_H
-#define CL_IMPORT_KUBE_KUBE_H
+#pragma once
 
-#include "base/map.h"
-#include "import/kube/field.h"
-#include "import/kube/values.h"
+#include "base/json.h"
+#include "import/kube/read/field.h"
+
+/* Shared lists of names and amounts: building them, combining them and writing them as JSON. */
+typedef CL_VEC(struct cl_amount) kube_amount_vec;
+
+/* Makes list the shared copy of vec, and frees vec. */
+#define KUBE_TAKE(list, vec)                                                                       \
+	((list).at = cl_share((vec).at, (vec).count * sizeof(*(vec).at)),                          \
+	 (list).count = (vec).count, CL_VEC_FREE(vec))
+
+cl_syms kube_syms_take(cl_sym_vec *);
+/* Sorts by name and drops repeats. */
+void kube_syms_sort(cl_sym_vec *);
+bool kube_sym_is(cl_sym, const char *);
+/* NAMESPACE/NAME. */
+cl_sym kube_qualify(cl_sym namespace, cl_sym name);
+/* For unmodelled. */
+cl_sym kube_missing(const char *kind, cl_sym id);
+/* The label's value, or 0. */
+cl_sym kube_label(cl_labels, const char *key);
+
+cl_amounts kube_amounts_take(kube_amount_vec *);
+/* A sum that is too large becomes CL_UNLIMITED. */
+cl_amounts kube_amounts_sum(cl_amounts, cl_amounts);
+cl_amounts kube_amounts_max(cl_amounts, cl_amounts);
+/* Each resource's amount in first, or else in fallback. */
+cl_amounts kube_amounts_or(cl_amounts first, cl_amounts fallback);
+cl_amounts kube_amounts_each_at(cl_amounts, cl_qty value);
+/* As the scheduler counts: everything but CPU is rounded up to whole units. */
+cl_amounts kube_amounts_whole(cl_amounts);
+
+/* Each of these writes nothing for an empty list. */
+void kube_write_amounts(struct cl_text *, const char *key, cl_amounts);
+void kube_write_taints(struct cl_text *, const char *key, cl_taints,
+                       void (*spell)(struct cl_text *, const struct cl_taint *));
+/* The amounts without braces around them. */
+void kube_write_members(struct cl_text *, cl_amounts);
+/* NULL, which matches everything, is written as "". */
+void kube_write_selector(struct cl_text *, const char *key, const struct cl_selector *);
 
 #define KUBE_HOSTNAME "kubernetes.io/hostname"
 #define KUBE_NVIDIA_GPU "nvidia.com/gpu"
@@ -24,6 +60,7 @@ enum kube_table {
 	KUBE_BUDGETS,
 	KUBE_SERVICES,
 	KUBE_CONTROLLERS,
+	KUBE_AUTOSCALERS,
 	KUBE_CLAIMS,
 	KUBE_VOLUMES,
 	KUBE_STORAGE_CLASSES,
@@ -39,6 +76,9 @@ enum kube_table {
 	KUBE_WORKLOADS,
 	KUBE_VOLCANO_QUEUES,
 	KUBE_POD_GROUPS,
+	KUBE_COUNTED, /* every object in a namespace but pods, as quotas see it */
+	KUBE_NODE_POOLS,
+	KUBE_NODE_CLASSES,
 	KUBE_REFUSALS,
 	KUBE_TABLES,
 };
@@ -50,11 +90,16 @@ struct kube_ref {
 
 struct kube_meta {
 	struct kube_ref self, owner; /* owner is its controller, or zero */
+	enum kube_table table;
 	cl_sym name, namespace;
 	cl_labels labels;
 	cl_time created; /* or CL_UNSET */
 	struct cl_origin origin;
-	bool live; /* the API server has seen it; otherwise it is a manifest */
+	struct kube_meta *before; /* the live object that a manifest is applied over, or NULL */
+	bool live;                /* the API server has seen it; otherwise it is a manifest */
+	bool recalled;            /* it comes from the records of an earlier import */
+	bool unplaced; /* it is a manifest, and neither it nor an option names its namespace */
+	const char *excerpt; /* as JSON, or NULL */
 };
 
 /* Lists of pointers under 64-bit keys, each in the order of insertion. */
@@ -68,31 +113,44 @@ struct kube_link {
 	uint32_t next;
 };
 
+/* The unclaimed volumes that suit a claim. */
+struct kube_free_volumes {
+	cl_selectors nodes; /* those that reach one */
+	size_t count;
+};
+
 struct kube_storage {
 	struct kube_storage_class *default_class;
 	cl_amounts drivers;             /* the attach resources that some node limits */
 	struct kube_index free_volumes; /* by class */
-	struct kube_index sole_users;   /* pods by ReadWriteOncePod claim */
-	struct cl_map attached;         /* pairs of a node and a claim */
-	struct cl_map drawn_on;         /* the classes whose free volumes a pod has been offered */
-	CL_VEC(cl_selectors) answers;   /* where the free volumes of a class and size are */
-	struct cl_map answer_of;        /* a place there, plus 1 */
+	struct kube_index rwop_users;   /* pods by ReadWriteOncePod claim */
+	struct kube_index kept_volumes; /* by the claim that they name */
+	struct kube_index users;        /* the pods that have a node, by claim */
+	struct cl_map attached; /* by node and claim: the place of the pod with its slot, plus 1 */
+	struct cl_map slots; /* by node and attach resource; under node 0, those that are wanted */
+	struct cl_map sharers;         /* by claim: how many pods mount it and stay */
+	struct cl_map offered_classes; /* the classes whose free volumes a pod has been offered */
+	CL_VEC(struct kube_free_volumes) suitable; /* for each sort of claim */
+	struct cl_map suitable_index;              /* a place there, plus 1 */
 };
 
 struct kube {
 	struct cl_import *import;
 	struct cl_arena arena;
 	CL_VEC(void *) tables[KUBE_TABLES];
-	struct cl_map by_ref;    /* an object's place in its table, plus 1 */
-	struct cl_map node_keys; /* the node labels and resources that the input names */
-	struct cl_map images;    /* those that pods name */
-	struct cl_text out;      /* the record being written */
-	cl_time latest;          /* the last creation of an object or start of a pod, or CL_UNSET */
-	cl_time now;             /* or CL_UNSET */
-	bool states_now;         /* the records alone would imply another */
+	CL_VEC(struct kube_meta *) given; /* all that went to kube_keep, in order */
+	size_t records_seen;              /* by kube_recall_objects */
+	struct cl_map by_ref;             /* an object's place in its table, plus 1 */
+	struct cl_map node_keys;          /* the node labels and resources that the input names */
+	struct cl_map images;             /* those that pods name */
+	struct cl_text out;               /* the record being written */
+	cl_time latest;  /* the last creation of an object or start of a pod, or CL_UNSET */
+	cl_time now;     /* or CL_UNSET */
+	bool states_now; /* the records alone would imply another */
 	struct cl_origin first;
 	cl_syms topology;
-	cl_sym_vec unmodelled; /* for the cluster record */
+	cl_sym_vec unmodelled;    /* for the cluster record */
+	cl_sym release_namespace; /* inferred for manifests that name none, or 0 */
 
 	CL_VEC(cl_syms) namespace_sets;
 	struct cl_map namespace_set_of; /* a namespaceSelector's place there, plus 1 */
@@ -101,10 +159,14 @@ struct kube {
 	struct kube_index leaving;              /* terminating pods by node */
 	struct kube_index quotas, limit_ranges; /* by namespace */
 	struct kube_index workloads;            /* by owner */
-	struct cl_map inhabited;                /* the namespaces that have live pods */
-	struct cl_map queue_names;              /* tenants' names that are not for namespaces */
+	struct kube_index owned;                /* the input's pods by controller */
+	struct cl_map hashes;         /* the hash label for a controller's name and a revision */
+	struct kube_index samples;    /* see kube_sample_of */
+	struct cl_map with_live_pods; /* the namespaces that have live pods */
+	struct cl_map queue_names;    /* tenants' names that are not for namespaces */
 	struct kube_storage storage;
 	const struct kube_class *default_class;
+	enum cl_answer lists_classes; /* whether the input has all the live PriorityClasses */
 };
 
 #define KUBE_EACH(type, item, kube, table)                                                         \
@@ -120,6 +182,12 @@ struct kube {
 void kube_open(struct kube *, struct cl_import *, struct cl_origin);
 /* Adds an object. One that is there already is returned, and stays unless replace is set. */
 void *kube_store(struct kube *, enum kube_table, void *object, bool replace);
+/* The same for an object of the input. A manifest takes the place of the live one of its name. */
+int kube_keep(struct kube *, struct kube_meta *, struct cl_error *);
+/* Sets its namespace, and the ids that start with that. */
+void kube_place(struct kube_meta *, cl_sym namespace);
+/* Moves the unplaced manifests to where their workloads are, if that is one namespace. */
+int kube_place_release(struct kube *, struct cl_error *);
 /* NULL if the input has no such object. */
 void *kube_find_ref(const struct kube *, enum kube_table, struct kube_ref);
 void *kube_find(const struct kube *, enum kube_table, const char *kind, cl_sym id);
@@ -141,8 +209,46 @@ kube_ref_key(struct kube_ref ref)
 
 /* Both name the object's file, line, kind and name. */
 void kube_warn(struct kube *, const struct kube_meta *, const char *format, ...) CL_PRINTF(3, 4);
-int kube_blame(const struct kube_meta *, struct cl_error *);
-/* Closes the record in kube->out and hands it to the loader. */
+int kube_locate_error(const struct kube_meta *, struct cl_error *);
+/* Closes the record in kube->out and hands it to the loader, unless its object is recalled. */
 int kube_emit(struct kube *, const struct kube_meta *, struct cl_error *);
 
-#endif
+struct kube_dated_taint {
+	struct cl_taint taint;
+	int32_t unused; /* in place of padding */
+	cl_time added;  /* or CL_UNSET */
+};
+
+/* Nodes, and the cluster record that follows from them. */
+struct kube_node {
+	struct kube_meta meta;
+	cl_amounts allocatable;
+	cl_taints taints;
+	CL_LIST(struct kube_dated_taint) evicting; /* its NoExecute taints */
+	CL_LIST(struct cl_image) images;
+	cl_syms unmodelled;
+	bool unschedulable;
+};
+
+void kube_read_node(struct kube_reader *, void *node);
+int kube_emit_cluster(struct kube *, struct cl_error *);
+int kube_emit_nodes(struct kube *, struct cl_error *);
+static inline bool
+kube_same_portion(struct cl_portion a, struct cl_portion b)
+{
+	return a.value == b.value && a.percent == b.percent;
+}
+/* Nothing if it is unset. */
+void kube_write_portion(struct cl_text *, const char *key, struct cl_portion);
+
+/* Excerpts of objects go into the stream, so that later manifests can be judged against it. */
+const char *kube_excerpt(const struct kube_reader *, const char *api_version);
+int kube_emit_excerpts(struct kube *, struct cl_error *);
+/* name is KIND/ID. NULL, with an error, if it is no object that is read. */
+struct kube_meta *kube_read_excerpt(struct kube *, const json_t *, const char *name,
+                                    struct cl_error *);
+/* Those of the excerpts that the stream has gained since the last call. */
+int kube_recall_objects(struct kube *, struct cl_error *);
+int kube_recall_pods(struct kube *, struct cl_error *);
+/* Gives the jobs of recalled pods what the manifests have made of them. */
+void kube_amend_pods(struct kube *);

@@ -16,29 +16,81 @@ kube_store(struct kube *kube, enum kube_table table, void *object, bool replace)
 {
 	const struct kube_meta *meta = object;
 	uint64_t *place = cl_map_put(&kube->by_ref, kube_ref_key(meta->self));
-	void *earlier;
 
 	if (!*place) {
 		CL_PUSH(kube->tables[table], object);
 		*place = kube->tables[table].count;
 		return NULL;
 	}
-	earlier = kube->tables[table].at[*place - 1];
+	void *earlier = kube->tables[table].at[*place - 1];
 	if (replace)
 		kube->tables[table].at[*place - 1] = object;
 	return earlier;
+}
+
+enum age { RECALLED, LIVE, MANIFEST };
+
+static enum age
+age_of(const struct kube_meta *meta)
+{
+	return meta->recalled ? RECALLED : meta->live ? LIVE : MANIFEST;
+}
+
+static bool
+is_duplicate(const struct kube_meta *meta, const struct kube_meta *earlier)
+{
+	if (meta->recalled || earlier->recalled)
+		return false;
+	return meta->live == earlier->live || (earlier->before && !earlier->before->recalled) ||
+	       meta->table <= KUBE_PODS || meta->table == KUBE_USAGE;
+}
+
+int
+kube_keep(struct kube *kube, struct kube_meta *meta, struct cl_error *err)
+{
+	struct kube_meta *older = kube_find_ref(kube, meta->table, meta->self), *newer = meta;
+
+	if (older && is_duplicate(meta, older)) {
+		cl_error_set(err, "duplicate name; the first is at %s:%zu", older->origin.file,
+		             older->origin.line);
+		return kube_locate_error(meta, err);
+	}
+	if (meta->table != KUBE_USAGE)
+		CL_PUSH(kube->given, meta);
+	if (older && age_of(older) > age_of(meta)) {
+		newer = older;
+		older = meta;
+	}
+	if (older && age_of(newer) == MANIFEST) {
+		newer->before = older;
+		/* Applying a claim leaves it bound. */
+		if (meta->table == KUBE_CLAIMS && older->live)
+			newer = older;
+	}
+	kube_store(kube, meta->table, newer, true);
+	return 0;
+}
+
+void
+kube_place(struct kube_meta *meta, cl_sym namespace)
+{
+	if (meta->owner.id)
+		meta->owner.id =
+			kube_qualify(namespace, cl_intern(cl_name(meta->owner.id) +
+		                                          strlen(cl_name(meta->namespace)) + 1));
+	meta->namespace = namespace;
+	meta->self.id = kube_qualify(namespace, meta->name);
 }
 
 void *
 kube_find_ref(const struct kube *kube, enum kube_table table, struct kube_ref ref)
 {
 	const uint64_t *place = cl_map_get(&kube->by_ref, kube_ref_key(ref));
-	struct kube_meta *meta;
 
-	if (!place || *place > kube->tables[table].count)
+	if (!place || !*place || *place > kube->tables[table].count)
 		return NULL;
 	/* An owner may be of any kind, so the place may be one in another table. */
-	meta = kube->tables[table].at[*place - 1];
+	struct kube_meta *meta = kube->tables[table].at[*place - 1];
 	return kube_ref_key(meta->self) == kube_ref_key(ref) ? meta : NULL;
 }
 
@@ -54,11 +106,15 @@ static void
 close_storage(struct kube_storage *storage)
 {
 	kube_index_free(&storage->free_volumes);
-	kube_index_free(&storage->sole_users);
+	kube_index_free(&storage->rwop_users);
 	cl_map_free(&storage->attached);
-	cl_map_free(&storage->drawn_on);
-	cl_map_free(&storage->answer_of);
-	CL_VEC_FREE(storage->answers);
+	cl_map_free(&storage->offered_classes);
+	kube_index_free(&storage->kept_volumes);
+	kube_index_free(&storage->users);
+	cl_map_free(&storage->slots);
+	cl_map_free(&storage->sharers);
+	cl_map_free(&storage->suitable_index);
+	CL_VEC_FREE(storage->suitable);
 }
 
 void
@@ -79,7 +135,11 @@ kube_close(void *state)
 	kube_index_free(&kube->quotas);
 	kube_index_free(&kube->limit_ranges);
 	kube_index_free(&kube->workloads);
-	cl_map_free(&kube->inhabited);
+	kube_index_free(&kube->owned);
+	cl_map_free(&kube->hashes);
+	kube_index_free(&kube->samples);
+	CL_VEC_FREE(kube->given);
+	cl_map_free(&kube->with_live_pods);
 	cl_map_free(&kube->queue_names);
 	close_storage(&kube->storage);
 	cl_text_free(&kube->out);
@@ -126,6 +186,8 @@ kube_warn(struct kube *kube, const struct kube_meta *meta, const char *format, .
 	struct cl_error message;
 	va_list arguments;
 
+	if (meta->recalled)
+		return;
 	va_start(arguments, format);
 	vsnprintf(message.text, sizeof(message.text), format, arguments);
 	va_end(arguments);
@@ -134,7 +196,7 @@ kube_warn(struct kube *kube, const struct kube_meta *meta, const char *format, .
 }
 
 int
-kube_blame(const struct kube_meta *meta, struct cl_error *err)
+kube_locate_error(const struct kube_meta *meta, struct cl_error *err)
 {
 	return cl_error_prefix(err, "%s:%zu: %s%s%s", meta->origin.file, meta->origin.line,
 	                       cl_name(meta->self.kind), meta->self.id ? " " : "",
@@ -144,10 +206,9 @@ kube_blame(const struct kube_meta *meta, struct cl_error *err)
 int
 kube_emit(struct kube *kube, const struct kube_meta *meta, struct cl_error *err)
 {
-	int status;
-
 	cl_json_object_end(&kube->out);
-	status = cl_import_record(kube->import, &kube->out, meta->origin, err);
+	int status =
+		meta->recalled ? 0 : cl_import_record(kube->import, &kube->out, meta->origin, err);
 	cl_text_clear(&kube->out);
 	return status;
 }

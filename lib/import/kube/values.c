@@ -1,6 +1,5 @@
-#include "import/kube/values.h"
-
-#include <string.h>
+/* Shared lists of names and amounts: building them, combining them and writing them as JSON. */
+#include "import/kube/kube.h"
 
 cl_syms
 kube_syms_take(cl_sym_vec *syms)
@@ -9,19 +8,6 @@ kube_syms_take(cl_sym_vec *syms)
 
 	KUBE_TAKE(shared, *syms);
 	return shared;
-}
-
-cl_syms
-kube_syms_with(cl_syms syms, cl_sym sym)
-{
-	cl_sym_vec longer = { 0 };
-
-	if (cl_syms_have(syms, sym))
-		return syms;
-	CL_EACH (each, syms)
-		CL_PUSH(longer, *each);
-	CL_PUSH(longer, sym);
-	return kube_syms_take(&longer);
 }
 
 /* Also compares labels, which start with their key. */
@@ -50,30 +36,15 @@ kube_sym_is(cl_sym sym, const char *text)
 }
 
 cl_sym
-kube_format(const char *format, ...)
-{
-	struct cl_text text = { 0 };
-	va_list arguments;
-	cl_sym sym;
-
-	va_start(arguments, format);
-	cl_text_vprintf(&text, format, arguments);
-	va_end(arguments);
-	sym = cl_intern(cl_text_string(&text));
-	cl_text_free(&text);
-	return sym;
-}
-
-cl_sym
 kube_qualify(cl_sym namespace, cl_sym name)
 {
-	return kube_format("%s/%s", cl_name(namespace), cl_name(name));
+	return cl_internf("%s/%s", cl_name(namespace), cl_name(name));
 }
 
 cl_sym
 kube_missing(const char *kind, cl_sym id)
 {
-	return kube_format("%s %s is not in the input", kind, cl_name(id));
+	return cl_internf("%s %s is not in the input", kind, cl_name(id));
 }
 
 cl_sym
@@ -131,7 +102,6 @@ larger(cl_qty a, cl_qty b)
 static cl_qty
 former(cl_qty a, cl_qty b)
 {
-	(void)b;
 	return a;
 }
 
@@ -178,39 +148,6 @@ kube_amounts_whole(cl_amounts amounts)
 	return rounded.count ? kube_amounts_or(kube_amounts_take(&rounded), amounts) : amounts;
 }
 
-void
-kube_write_start(struct cl_text *out, const char *kind, cl_sym name)
-{
-	cl_json_object(out, NULL);
-	cl_json_string(out, "kind", kind);
-	kube_write_sym(out, "name", name);
-}
-
-void
-kube_write_sym(struct cl_text *out, const char *key, cl_sym sym)
-{
-	if (sym)
-		cl_json_string(out, key, cl_name(sym));
-}
-
-void
-kube_write_syms(struct cl_text *out, const char *key, cl_syms syms)
-{
-	if (!syms.count)
-		return;
-	cl_json_array(out, key);
-	CL_EACH (sym, syms)
-		cl_json_string(out, NULL, cl_name(*sym));
-	cl_json_array_end(out);
-}
-
-void
-kube_write_time(struct cl_text *out, const char *key, cl_time time)
-{
-	if (time != CL_UNSET)
-		cl_json_thousandths(out, key, time);
-}
-
 static int
 compare_resources(const void *a, const void *b)
 {
@@ -223,8 +160,7 @@ kube_write_members(struct cl_text *out, cl_amounts amounts)
 {
 	kube_amount_vec sorted = { 0 };
 
-	CL_EACH (amount, amounts)
-		CL_PUSH(sorted, *amount);
+	CL_APPEND(sorted, amounts);
 	CL_SORT(sorted, compare_resources);
 	CL_EACH (amount, sorted) {
 		const char *name = cl_resource_name(amount->resource);
@@ -275,4 +211,13 @@ kube_write_selector(struct cl_text *out, const char *key, const struct cl_select
 		cl_text_selector(&text, selector);
 	cl_json_string(out, key, cl_text_string(&text));
 	cl_text_free(&text);
+}
+
+void
+kube_write_portion(struct cl_text *out, const char *key, struct cl_portion portion)
+{
+	if (portion.percent)
+		cl_json_printf(out, key, "%d%%", (int)portion.value);
+	else if (portion.value != CL_UNSET)
+		cl_json_integer(out, key, portion.value);
 }

@@ -1,6 +1,6 @@
-#include "import/slurm/allocation.h"
-
-#include "model/slurm.h"
+/* Where a job's tasks are, and what is in use that no job accounts for. */
+#include "import/slurm/keys.h"
+#include "import/slurm/machine.h"
 
 void
 slurm_claim_even(struct slurm_machine *machine, const struct slurm_job *job, int sign)
@@ -53,15 +53,15 @@ slurm_implied_split(const struct slurm_machine *machine, const struct slurm_job 
 	return split;
 }
 
-typedef CL_VEC(struct cl_spot) spots;
+typedef CL_VEC(struct cl_placement_entry) entries;
 
 /* False unless scontrol -d, or the JSON, gave every node's part. */
 static bool
 split_as_given(const struct cl_model *model, const struct slurm_job *job,
-               const struct cl_job *shaped, spots *all)
+               const struct cl_job *built, entries *all)
 {
 	const char *detail = slurm_get(job->row, JOB_DETAIL);
-	bool by_gpu = shaped->size->device_resource != CL_NONE;
+	bool by_gpu = built->request->device_resource != CL_NONE;
 	struct cl_map parts = { 0 };
 	slurm_names hosts = { 0 };
 	int64_t tasks = 0;
@@ -77,46 +77,47 @@ split_as_given(const struct cl_model *model, const struct slurm_job *job,
 			*cl_map_put(&parts, *host) =
 				(uint64_t)CL_MAX(CL_MIN(part, SLURM_MAX_LIST), 0);
 	}
-	CL_EACH (spot, *all) {
-		spot->tasks = (int32_t)*cl_map_put(&parts, model->nodes.at[spot->node].name);
-		tasks += spot->tasks > 0 ? spot->tasks : INT32_MAX;
+	CL_EACH (entry, *all) {
+		entry->tasks = (int32_t)*cl_map_put(&parts, model->nodes.at[entry->node].name);
+		tasks += entry->tasks > 0 ? entry->tasks : INT32_MAX;
 	}
 	CL_VEC_FREE(hosts);
 	cl_map_free(&parts);
-	return tasks == shaped->tasks;
+	return tasks == built->tasks;
 }
 
 /* How many more tasks would bring the node up to that limit. */
 static int64_t
-room_under(const struct slurm_node *node, cl_amounts limit, const struct cl_size *size,
+room_under(const struct slurm_node *node, cl_amounts limit, const struct cl_request *request,
            int32_t placed)
 {
-	size_t resource = size->device_resource != CL_NONE ? size->device_resource : CL_CPU;
+	size_t resource = request->device_resource != CL_NONE ? request->device_resource : CL_CPU;
 	cl_qty left = cl_amount_or(limit, resource, 0) - cl_amount_or(node->claimed, resource, 0);
 
-	return left / CL_MAX(cl_amount_or(size->requests, resource, 0), 1) - placed;
+	return left / CL_MAX(cl_amount_or(request->requests, resource, 0), 1) - placed;
 }
 
-/* Negative if the spot has more tasks than its node could hold when empty. */
+/* Negative if the entry has more tasks than its node could hold when empty. */
 static int64_t
-spare_room(const struct cl_model *model, const struct cl_spot *spot, const struct cl_size *size)
+spare_room(const struct cl_model *model, const struct cl_placement_entry *entry,
+           const struct cl_request *request)
 {
 	const struct slurm_node empty = { 0 };
 
-	return room_under(&empty, model->nodes.at[spot->node].capacity, size, spot->tasks);
+	return room_under(&empty, model->nodes.at[entry->node].capacity, request, entry->tasks);
 }
 
 /* Moves tasks from the nodes that are too small for an even share to the others. */
 static void
-move_excess(const struct cl_model *model, const struct cl_size *size, spots *all)
+move_excess(const struct cl_model *model, const struct cl_request *request, entries *all)
 {
-	struct cl_spot *to = all->at;
+	struct cl_placement_entry *to = all->at;
 
 	CL_EACH (from, *all)
 		while (to < all->at + all->count && from->tasks > 1 &&
-		       spare_room(model, from, size) < 0) {
-			int64_t excess = CL_MIN(-spare_room(model, from, size), from->tasks - 1);
-			int64_t moved = CL_MAX(CL_MIN(excess, spare_room(model, to, size)), 0);
+		       spare_room(model, from, request) < 0) {
+			int64_t excess = CL_MIN(-spare_room(model, from, request), from->tasks - 1);
+			int64_t moved = CL_MAX(CL_MIN(excess, spare_room(model, to, request)), 0);
 
 			from->tasks -= (int32_t)moved;
 			to->tasks += (int32_t)moved;
@@ -127,82 +128,82 @@ move_excess(const struct cl_model *model, const struct cl_size *size, spots *all
 /* One task on each node; then as many as its own count leaves unexplained; then evenly. */
 static void
 split_by_guess(const struct cl_model *model, struct slurm_machine *machine, bool is_running,
-               const struct cl_job *shaped, spots *all)
+               const struct cl_job *built, entries *all)
 {
-	int64_t left = shaped->tasks - (int64_t)all->count;
+	int64_t left = built->tasks - (int64_t)all->count;
 
-	CL_EACH (spot, *all)
-		spot->tasks = 1;
+	CL_EACH (entry, *all)
+		entry->tasks = 1;
 	for (int pass = 0; pass < 2 && is_running; pass++)
-		CL_EACH (spot, *all) {
+		CL_EACH (entry, *all) {
 			const struct slurm_node *node =
-				slurm_node_named(machine, model->nodes.at[spot->node].name);
+				slurm_node_named(machine, model->nodes.at[entry->node].name);
 			int64_t room =
 				node && node->row
 					? room_under(node, pass ? node->capacity : node->used,
-			                             shaped->size, spot->tasks)
+			                             built->request, entry->tasks)
 					: 0;
 			int64_t more = CL_MAX(CL_MIN(room, left), 0);
 
-			spot->tasks += (int32_t)more;
+			entry->tasks += (int32_t)more;
 			left -= more;
 		}
 	for (size_t i = 0; i < all->count && left > 0; i++)
 		all->at[i].tasks += (int32_t)(left / (int64_t)all->count +
 		                              ((int64_t)i < left % (int64_t)all->count));
 	if (!is_running)
-		move_excess(model, shaped->size, all);
+		move_excess(model, built->request, all);
 }
 
 static void
 claim_uneven(const struct cl_model *model, struct slurm_machine *machine,
-             const struct cl_job *shaped, const spots *all, bool is_guess)
+             const struct cl_job *built, const entries *all, bool is_guess)
 {
-	CL_EACH (spot, *all) {
+	CL_EACH (entry, *all) {
 		struct slurm_node *node =
-			slurm_node_named(machine, model->nodes.at[spot->node].name);
+			slurm_node_named(machine, model->nodes.at[entry->node].name);
 
 		if (!node)
 			continue;
-		CL_EACH (amount, shaped->size->requests)
+		CL_EACH (amount, built->request->requests)
 			slurm_add(&node->claimed, amount->resource,
-			          (cl_sum)amount->value * spot->tasks);
-		CL_EACH (amount, shaped->size->node_requests)
+			          (cl_sum)amount->value * entry->tasks);
+		CL_EACH (amount, built->request->node_requests)
 			slurm_add(&node->claimed, amount->resource, amount->value);
-		if ((is_guess || shaped->size->device_resource != CL_NONE) &&
-		    shaped->start != CL_UNSET)
-			node->busy_until = CL_MAX(node->busy_until,
-			                          cl_after(shaped->start, shaped->time_limit));
+		if ((is_guess || built->request->device_resource != CL_NONE) &&
+		    built->start != CL_UNSET)
+			node->busy_until =
+				CL_MAX(node->busy_until, cl_after(built->start, built->time_limit));
 	}
 }
 
 const struct cl_placement *
 slurm_place(struct cl_model *model, struct slurm_machine *machine, const struct slurm_job *job,
-            const struct cl_job *shaped, bool *is_guess)
+            const struct cl_job *built, bool *is_guess)
 {
-	struct cl_spot spot = { .tasks = 1, .end = CL_UNSET, .slot = -1 };
+	struct cl_placement_entry entry = { .tasks = 1, .end = CL_UNSET, .slot = -1 };
 	const struct cl_placement *placement = NULL;
 	bool known = true, is_running = slurm_holds_nodes(job);
-	spots all = { 0 };
+	entries all = { 0 };
 
 	*is_guess = false;
 	if (machine->is_pooled) {
-		spot.node = cl_model_find(model, CL_KIND_NODE, machine->nodes.at[0].name);
-		spot.tasks = shaped->tasks;
-		return is_running ? cl_placement_new(model, &spot, 1) : NULL;
+		entry.node = cl_model_find(model, CL_KIND_NODE, machine->nodes.at[0].name);
+		entry.tasks = built->tasks;
+		return is_running ? cl_placement_new(model, &entry, 1) : NULL;
 	}
 	CL_EACH (host, job->hosts) {
-		spot.node = cl_model_find(model, CL_KIND_NODE, *host);
-		known = known && spot.node != CL_NONE;
-		CL_PUSH(all, spot);
+		entry.node = cl_model_find(model, CL_KIND_NODE, *host);
+		known = known && entry.node != CL_NONE;
+		CL_PUSH(all, entry);
 	}
-	if (known && all.count > 0 && shaped->tasks > job->request.nodes &&
-	    !split_as_given(model, job, shaped, &all)) {
-		split_by_guess(model, machine, is_running, shaped, &all);
+	if (known && all.count > 0 && built->tasks > job->request.nodes &&
+	    !split_as_given(model, job, built, &all)) {
+		split_by_guess(model, machine, is_running, built, &all);
 		*is_guess = true;
 	}
 	if (known && is_running && !slurm_is_even(&job->request))
-		claim_uneven(model, machine, shaped, &all, *is_guess);
+		claim_uneven(model, machine, built, &all, *is_guess);
 	if (known)
 		placement = cl_placement_new(model, all.at, all.count);
 	CL_VEC_FREE(all);
@@ -227,10 +228,11 @@ unlisted_use(const struct slurm_dump *dump, const struct slurm_node *node, bool 
 			assumed ? amount->value : cl_amount_or(node->used, amount->resource, 0);
 		cl_qty extra = CL_MIN(used, amount->value) -
 		               cl_amount_or(node->claimed, amount->resource, 0);
+		cl_id plain = slurm_untyped(amount->resource);
 
-		/* A type's count follows the plain one, and memory is divided to less than a MiB.
-		 */
-		if (slurm_untyped(amount->resource) != CL_NONE ||
+		/* A sole type's count follows the plain one; memory is divided to under a MiB. */
+		if ((plain != CL_NONE &&
+		     (assumed || amount->value == cl_amount_or(node->capacity, plain, 0))) ||
 		    extra < (amount->resource == CL_MEMORY ? SLURM_MIB : 1))
 			continue;
 		slurm_add(&rest, amount->resource, extra);
@@ -244,17 +246,17 @@ unlisted_job(struct cl_model *model, const struct slurm_node *node, cl_amounts r
              bool is_assumed, cl_time now)
 {
 	struct cl_job job = cl_job_default(cl_slurm_label("unlisted", cl_name(node->name)));
-	struct cl_spot spot = { cl_model_find(model, CL_KIND_NODE, node->name), 1, 0, CL_UNSET,
-		                -1 };
+	struct cl_placement_entry entry = { cl_model_find(model, CL_KIND_NODE, node->name), 1, 0,
+		                            CL_UNSET, -1 };
 	cl_sym note = cl_intern(
 		is_assumed ? "GPU use on this node is unknown, so its GPUs count as taken"
 			   : "it stands for what the node has in use beyond the jobs in the input");
 
-	job.size = cl_size_share((struct cl_size){ .requests = rest });
-	job.traits = cl_traits_share((struct cl_traits){
+	job.request = cl_request_share((struct cl_request){ .requests = rest });
+	job.lifecycle = cl_lifecycle_share((struct cl_lifecycle){
 		.interrupt = CL_NEVER, .unmodelled = { cl_share(&note, sizeof(note)), 1 } });
 	job.state = CL_RUNNING;
-	job.placement = cl_placement_new(model, &spot, 1);
+	job.placement = cl_placement_new(model, &entry, 1);
 	if (now != CL_UNSET && node->busy_until > now && node->busy_until != CL_FOREVER) {
 		job.start = now;
 		job.time_limit = node->busy_until - now;
@@ -266,7 +268,7 @@ int
 slurm_emit_unlisted(struct slurm_dump *dump, struct slurm_machine *machine, cl_time now,
                     struct cl_error *err)
 {
-	struct cl_notes *notes = cl_import_notes(dump->import);
+	struct cl_notes *notes = dump->import->notes;
 
 	CL_EACH (node, machine->nodes) {
 		bool is_assumed;

@@ -1,48 +1,11 @@
 #include "import/slurm/arguments.h"
 
-#include <string.h>
+#include "base/words.h"
 
 enum { MAX_COMPONENTS = 128 };
 
-/* Each is "name", "name=" if it needs a value or "name?" if it may have one; then its letter. */
-static const char *const modelled[SBATCH_OPTIONS] = {
-	[SBATCH_ACCOUNT] = "account=A",
-	[SBATCH_ARRAY] = "array=a",
-	[SBATCH_BEGIN] = "begin=b",
-	[SBATCH_CONSTRAINT] = "constraint=C",
-	[SBATCH_CPUS_PER_GPU] = "cpus-per-gpu=",
-	[SBATCH_CPUS_PER_TASK] = "cpus-per-task=c",
-	[SBATCH_DEADLINE] = "deadline=",
-	[SBATCH_DEPENDENCY] = "dependency=d",
-	[SBATCH_EXCLUDE] = "exclude=x",
-	[SBATCH_EXCLUSIVE] = "exclusive?",
-	[SBATCH_GPUS] = "gpus=G",
-	[SBATCH_GPUS_PER_NODE] = "gpus-per-node=",
-	[SBATCH_GPUS_PER_TASK] = "gpus-per-task=",
-	[SBATCH_GRES] = "gres=",
-	[SBATCH_HOLD] = "hold H",
-	[SBATCH_JOB_NAME] = "job-name=J",
-	[SBATCH_LICENSES] = "licenses=L",
-	[SBATCH_MEM] = "mem=",
-	[SBATCH_MEM_PER_CPU] = "mem-per-cpu=",
-	[SBATCH_MEM_PER_GPU] = "mem-per-gpu=",
-	[SBATCH_MINCPUS] = "mincpus=",
-	[SBATCH_NICE] = "nice?",
-	[SBATCH_NO_REQUEUE] = "no-requeue",
-	[SBATCH_NODELIST] = "nodelist=w",
-	[SBATCH_NODES] = "nodes=N",
-	[SBATCH_NTASKS] = "ntasks=n",
-	[SBATCH_NTASKS_PER_GPU] = "ntasks-per-gpu=",
-	[SBATCH_NTASKS_PER_NODE] = "ntasks-per-node=",
-	[SBATCH_PARTITION] = "partition=p",
-	[SBATCH_PREFER] = "prefer=",
-	[SBATCH_PRIORITY] = "priority=",
-	[SBATCH_QOS] = "qos=q",
-	[SBATCH_RESERVATION] = "reservation=",
-	[SBATCH_SEGMENT] = "segment=",
-	[SBATCH_TIME] = "time=t",
-	[SBATCH_UID] = "uid=",
-};
+#define SPELLING(option, spelling) spelling,
+static const char *const modelled[] = { SBATCH_MODELLED(SPELLING) };
 
 static const char *const unmodelled[] = {
 	"bb=",
@@ -91,8 +54,6 @@ static const CL_LIST(const char *) tables[] = { { modelled, CL_COUNT(modelled) }
 	                                        { unmodelled, CL_COUNT(unmodelled) },
 	                                        { harmless, CL_COUNT(harmless) } };
 
-typedef CL_VEC(const char *) words;
-
 static size_t
 name_size(const char *option)
 {
@@ -103,28 +64,6 @@ const char *
 slurm_option_name(enum slurm_option option)
 {
 	return cl_name(cl_intern_bytes(modelled[option], name_size(modelled[option])));
-}
-
-/* Splits at spaces outside quotes, up to a comment. False if a quote is left open. */
-static bool
-split_words(const char *text, const char *end, words *all)
-{
-	struct cl_text word = { 0 };
-	char quote = '\0';
-
-	while ((text += strspn(text, " \t\r\n")) < end && *text != '#') {
-		for (cl_text_clear(&word); text < end && (quote || !strchr(" \t\r\n", *text));
-		     text++)
-			if (*text == quote || (!quote && strchr("'\"", *text)))
-				quote = quote ? '\0' : *text;
-			else
-				cl_text_putc(&word, *text == '\\' && quote != '\'' && text + 1 < end
-				                            ? *++text
-				                            : *text);
-		CL_PUSH(*all, cl_name(cl_intern(cl_text_string(&word))));
-	}
-	cl_text_free(&word);
-	return !quote;
 }
 
 /* By its letter, its name, or the start of only its name. NULL if there is none. */
@@ -155,9 +94,6 @@ find_option(const char *word)
 static void
 store(struct slurm_component *component, const char *const *option, const char *value)
 {
-	struct cl_text text = { 0 };
-	slurm_names notes = { 0 };
-
 	for (int i = 0; i < SBATCH_OPTIONS; i++) {
 		if (option != &modelled[i])
 			continue;
@@ -165,27 +101,22 @@ store(struct slurm_component *component, const char *const *option, const char *
 		if (i >= SBATCH_MEM && i <= SBATCH_MEM_PER_GPU)
 			component->value[SBATCH_MEM] = component->value[SBATCH_MEM_PER_CPU] =
 				component->value[SBATCH_MEM_PER_GPU] = NULL;
-		component->value[i] = value;
+		component->value[i] = cl_name(cl_intern(value));
 	}
-	for (size_t i = 0; i < CL_COUNT(unmodelled); i++) {
-		if (option != &unmodelled[i])
-			continue;
-		cl_text_printf(&text, "--%.*s%s%s", (int)name_size(*option), *option,
-		               *value ? "=" : "", value);
-		CL_EACH (note, component->unmodelled)
-			CL_PUSH(notes, *note);
-		CL_PUSH(notes, cl_intern(text.at));
-		component->unmodelled = (cl_syms)CL_SHARED(notes);
-	}
-	cl_text_free(&text);
-	CL_VEC_FREE(notes);
+	for (size_t i = 0; i < CL_COUNT(unmodelled); i++)
+		if (option == &unmodelled[i])
+			component->unmodelled =
+				cl_syms_with(component->unmodelled,
+			                     cl_internf("--%.*s%s%s", (int)name_size(*option),
+			                                *option, *value ? "=" : "", value));
 }
 
 /* Reads the option at *next, and its value, which may be the word after it. */
 static int
-read_option(words *all, size_t *next, struct slurm_component *component, struct cl_error *err)
+read_option(struct cl_words *all, size_t *next, struct slurm_component *component,
+            struct cl_error *err)
 {
-	const char *word = all->at[(*next)++], *const *option = find_option(word);
+	const char *word = all->argv.at[(*next)++], *const *option = find_option(word);
 	const char *value = word[1] != '-'      ? (word[2] ? word + 2 : NULL)
 	                    : strchr(word, '=') ? strchr(word, '=') + 1
 	                                        : NULL;
@@ -195,19 +126,15 @@ read_option(words *all, size_t *next, struct slurm_component *component, struct 
 
 	char mark = (*option)[name_size(*option)];
 
-	if (mark == '=' && !value && *next == all->count)
+	if (mark == '=' && !value && *next == all->argv.count)
 		return cl_error_set(err, "%.60s needs a value", word);
 	if (mark == '=' && !value)
-		value = all->at[(*next)++];
+		value = all->argv.at[(*next)++];
 	if (value && mark != '=' && mark != '?' && word[1] == '-')
 		return cl_error_set(err, "%.60s takes no value", word);
 	if (value && mark == ' ') {
 		/* More letters follow this flag, as in -HN2. */
-		struct cl_text rest = { 0 };
-
-		cl_text_printf(&rest, "-%s", value);
-		all->at[--*next] = cl_name(cl_intern(rest.at));
-		cl_text_free(&rest);
+		all->argv.at[--*next] = (char *)cl_name(cl_internf("-%s", value));
 		value = NULL;
 	}
 	store(component, option, value ? value : "");
@@ -219,12 +146,14 @@ static int
 read_words(const char *text, const char *end, struct slurm_arguments *arguments, size_t *component,
            struct cl_error *err)
 {
-	words all = { 0 };
-	int status = split_words(text, end, &all) ? 0 : cl_error_set(err, "a quote is not closed");
-	size_t next = all.count > 0 && strcmp(all.at[0], "sbatch") == 0;
+	struct cl_arena arena = { 0 };
+	struct cl_words all = { 0 };
+	int status = cl_words_split(cl_arena_text(&arena, text, (size_t)(end - text)), &arena, &all,
+	                            err);
+	size_t next = all.argv.count > 0 && strcmp(all.argv.at[0], "sbatch") == 0;
 
-	while (status == 0 && next < all.count && !arguments->script) {
-		const char *word = all.at[next];
+	while (status == 0 && next < all.argv.count && !arguments->script) {
+		const char *word = all.argv.at[next];
 
 		CL_EXTEND(arguments->components, *component + 1);
 		if (word[0] == '-' && word[1])
@@ -232,12 +161,13 @@ read_words(const char *text, const char *end, struct slurm_arguments *arguments,
 			                     err);
 		else if (strcmp(word, ":") != 0 && strcmp(word, "hetjob") != 0 &&
 		         strcmp(word, "packjob") != 0)
-			arguments->script = word;
+			arguments->script = cl_name(cl_intern(word));
 		else if (next++, ++*component == MAX_COMPONENTS)
 			status = cl_error_set(err, "more than %d components", MAX_COMPONENTS);
 	}
 	CL_EXTEND(arguments->components, *component + 1);
-	CL_VEC_FREE(all);
+	CL_VEC_FREE(all.argv);
+	cl_arena_free(&arena);
 	return status;
 }
 

@@ -1,10 +1,7 @@
-#include "import/slurm/associations.h"
-
-#include <string.h>
-
+/* The tree of accounts and their users. */
 #include "base/json.h"
-#include "import/slurm/request.h"
-#include "model/slurm.h"
+#include "import/slurm/keys.h"
+#include "import/slurm/settings.h"
 
 static cl_sym
 parent_name(const struct slurm_dump *dump, const struct slurm_row *row)
@@ -22,16 +19,23 @@ parent_name(const struct slurm_dump *dump, const struct slurm_row *row)
 static void
 warn_if_flat(struct slurm_dump *dump, const slurm_associations *all)
 {
-	bool has_parents = false, has_empty = false;
+	static const char message[] =
+		"the input does not show the accounts' parents, so all are put "
+		"under root; run: sacctmgr -P show assoc tree";
+	bool has_parents = false, has_empty = false, has_limits = false;
 
 	CL_EACH (each, *all) {
 		has_parents |= slurm_get(each->row, POLICY_PARENT) != NULL;
 		has_empty |= !each->is_user && !each->first_child;
+		for (int field = POLICY_GROUP_JOBS; field <= POLICY_MIN_TRES; field++)
+			has_limits |=
+				!each->is_user && !each->first_child && slurm_get(each->row, field);
 	}
-	if (has_empty && !has_parents)
-		cl_warn(cl_import_notes(dump->import),
-		        "the input does not show the accounts' parents, so all are put under root; "
-		        "run: sacctmgr -P show assoc tree");
+	/* The limits of such an account would bind the accounts under it. */
+	if (has_empty && !has_parents && has_limits)
+		cl_import_lose(dump->import, (struct cl_origin){ 0 }, message);
+	else if (has_empty && !has_parents)
+		cl_warn(dump->import->notes, "%s", message);
 }
 
 slurm_associations
@@ -155,7 +159,7 @@ slurm_emit_tenants(struct slurm_dump *dump, const slurm_associations *all, struc
 		int64_t usage = own_usage(dump, association);
 		struct cl_text json = { 0 };
 
-		slurm_open_record(&json, "tenant", cl_name(row->key));
+		cl_write_start(&json, "tenant", row->key);
 		if (association->parent_name)
 			cl_json_string(&json, "parent", cl_name(association->parent_name));
 		write_shares(dump, row, &json, &slurm);

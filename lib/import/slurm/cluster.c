@@ -1,10 +1,7 @@
 /* The cluster record, with Slurm's settings, and the reservations. */
-#include <string.h>
-
 #include "base/json.h"
-#include "import/slurm/constraint.h"
+#include "import/slurm/keys.h"
 #include "import/slurm/settings.h"
-#include "model/slurm.h"
 
 enum reading { AS_TEXT, AS_SECONDS, AS_MEBIBYTES, AS_COUNT };
 
@@ -78,6 +75,28 @@ key_of(const struct slurm_row *row, const char *setting)
 	return cl_name(cl_slurm_label(cl_name(cl_slurm_label(scope, cl_name(row->key))), setting));
 }
 
+/* The record is written last, and must not undo what a record after Slurm's output has set. */
+static bool
+is_set_later(const struct slurm_dump *dump, const char *key)
+{
+	return cl_slurm_text(cl_import_model(dump->import)->cluster.slurm, key) !=
+	       cl_slurm_text(dump->settings, key);
+}
+
+static void
+write_text(const struct slurm_dump *dump, struct cl_text *json, const char *key, const char *text)
+{
+	if (!is_set_later(dump, key))
+		cl_json_string(json, key, text);
+}
+
+static void
+write_number(const struct slurm_dump *dump, struct cl_text *json, const char *key, double number)
+{
+	if (!is_set_later(dump, key))
+		cl_json_real(json, key, number);
+}
+
 static void
 write_setting(struct slurm_dump *dump, struct cl_text *json, struct slurm_row *row,
               struct setting setting)
@@ -86,7 +105,8 @@ write_setting(struct slurm_dump *dump, struct cl_text *json, struct slurm_row *r
 	const char *key = key_of(row, slurm_field_name(row->kind, setting.field));
 	int64_t value = 0;
 
-	if (!text || (setting.reading != AS_TEXT && slurm_is_unlimited(text)))
+	if (!text || is_set_later(dump, key) ||
+	    (setting.reading != AS_TEXT && slurm_is_unlimited(text)))
 		return;
 	if (setting.reading == AS_TEXT)
 		cl_json_string(json, key, text);
@@ -117,27 +137,31 @@ write_partition(struct slurm_dump *dump, struct cl_text *json, struct slurm_row 
 {
 	double both = cl_slurm_number(slurm_get(row, PARTITION_PRIORITY), 1);
 
-	cl_json_real(json, key_of(row, "PriorityJobFactor"),
+	write_number(dump, json, key_of(row, "PriorityJobFactor"),
 	             cl_slurm_number(slurm_get(row, PARTITION_JOB_FACTOR), both));
-	cl_json_real(json, key_of(row, "PriorityTier"),
+	write_number(dump, json, key_of(row, "PriorityTier"),
 	             cl_slurm_number(slurm_get(row, PARTITION_TIER), both));
 	write_settings(dump, json, row, of_partition, CL_COUNT(of_partition), PARTITION_OTHERS);
 }
 
 static void
-write_qos(struct cl_text *json, const struct slurm_row *row)
+write_qos(const struct slurm_dump *dump, struct cl_text *json, const struct slurm_row *row)
 {
 	struct cl_text flags = { 0 };
 
-	cl_json_real(json, key_of(row, "Priority"),
+	write_number(dump, json, key_of(row, "Priority"),
 	             cl_slurm_number(slurm_get(row, POLICY_PRIORITY), 0));
 	for (size_t i = 0; i < CL_COUNT(qos_flags); i++)
 		if (slurm_has_flag(row, qos_flags[i].flag))
 			cl_text_printf(&flags, "%s%s", flags.count ? "," : "", qos_flags[i].flag);
 	if (flags.count > 0)
-		cl_json_string(json, key_of(row, "Flags"), flags.at);
+		write_text(dump, json, key_of(row, "Flags"), flags.at);
 	if (slurm_get(row, POLICY_PREEMPT))
-		cl_json_string(json, key_of(row, "Preempt"), slurm_get(row, POLICY_PREEMPT));
+		write_text(dump, json, key_of(row, "Preempt"), slurm_get(row, POLICY_PREEMPT));
+	if (slurm_get(row, POLICY_PREEMPT_MODE) &&
+	    !cl_slurm_item("cluster,disabled", slurm_get(row, POLICY_PREEMPT_MODE)))
+		write_text(dump, json, key_of(row, "PreemptMode"),
+		           slurm_get(row, POLICY_PREEMPT_MODE));
 	cl_text_free(&flags);
 }
 
@@ -154,14 +178,14 @@ write_all_settings(struct slurm_dump *dump, struct cl_text *json)
 		usual = slurm_is_yes(slurm_get(*row, PARTITION_DEFAULT)) ? (*row)->key : usual;
 	}
 	if (usual)
-		cl_json_string(json, "DefaultPartition", cl_name(usual));
+		write_text(dump, json, "DefaultPartition", cl_name(usual));
 	CL_EACH (row, dump->rows[SLURM_QOS])
-		write_qos(json, *row);
+		write_qos(dump, json, *row);
 }
 
 /* A reservation's record has no place for what it leaves out, so the cluster's says it. */
 static void
-write_reservation_gaps(const struct slurm_dump *dump, struct cl_text *json)
+write_reservations_unmodelled(const struct slurm_dump *dump, struct cl_text *json)
 {
 	static const char *const flags[] = { "HOURLY",    "DAILY",  "WEEKDAY",  "WEEKEND",
 		                             "WEEKLY",    "FLEX",   "MAGNETIC", "TIME_FLOAT",
@@ -211,24 +235,44 @@ write_unless_empty(struct cl_text *json, const char *key, struct cl_text *inside
 	cl_text_free(inside);
 }
 
+/* SLURM_TIME_FORMAT=relative prints a far date with no time of day, as in "6 Jun 2027". */
+static bool
+read_time(const struct slurm_dump *dump, const struct slurm_row *row, int field, cl_time *time)
+{
+	const char *text = cl_name(row->field[field]);
+	struct cl_error unused;
+
+	return (strchr(text, ':') || !strchr(text, ' ')) &&
+	       cl_time_parse(text, dump->import->options.zone, time, &unused) == 0;
+}
+
+cl_time
+slurm_last_active_start(const struct slurm_dump *dump)
+{
+	cl_time last = CL_UNSET, start;
+
+	CL_EACH (row, dump->rows[SLURM_RESERVATION])
+		if (cl_slurm_item(slurm_get(*row, RESERVATION_STATE), "ACTIVE") &&
+		    read_time(dump, *row, RESERVATION_START, &start))
+			last = CL_MAX(last, start);
+	return last;
+}
+
 int
 slurm_emit_cluster(struct slurm_dump *dump, const struct slurm_machine *machine, cl_time now,
                    struct cl_origin origin, struct cl_error *err)
 {
 	struct cl_text json = { 0 }, inside = { 0 };
 
-	slurm_open_record(&json, "cluster", NULL);
+	cl_write_start(&json, "cluster", 0);
 
 	size_t bare = json.count;
 
-	if (now != CL_UNSET)
-		cl_json_thousandths(&json, "now", now);
+	cl_write_time(&json, "now", now);
 	if (machine->listed == 0 && machine->nodes.count > 0)
 		cl_json_bool(&json, "inferred", true);
-	CL_EACH (level, machine->levels)
-		cl_json_string(&inside, NULL, cl_name(*level));
-	write_unless_empty(&json, "topology", &inside, "[]");
-	write_reservation_gaps(dump, &inside);
+	cl_write_syms(&json, "topology", CL_SYMS(machine->levels));
+	write_reservations_unmodelled(dump, &inside);
 	write_unless_empty(&json, "unmodelled", &inside, "[]");
 	write_all_settings(dump, &inside);
 	write_block_sizes(machine, &inside);
@@ -244,10 +288,8 @@ slurm_emit_cluster(struct slurm_dump *dump, const struct slurm_machine *machine,
 static bool
 is_named_by_a_job(const struct slurm_dump *dump, cl_sym reservation)
 {
-	CL_EACH (row, dump->rows[SLURM_JOB])
-		if (cl_slurm_item(slurm_get(*row, JOB_RESERVATION), cl_name(reservation)))
-			return true;
-	return false;
+	return CL_ANY(row, dump->rows[SLURM_JOB],
+	              cl_slurm_item(slurm_get(*row, JOB_RESERVATION), cl_name(reservation)));
 }
 
 static int
@@ -257,11 +299,12 @@ emit_reservation(struct slurm_dump *dump, const struct slurm_row *row, struct cl
 	struct cl_text json = { 0 }, selector = { 0 };
 	cl_labels slurm = { 0 };
 
-	slurm_open_record(&json, "reservation", cl_name(row->key));
+	cl_write_start(&json, "reservation", row->key);
 	slurm_select_one(&selector, cl_name(cl_slurm_label("reservation", cl_name(row->key))), 0);
 	cl_json_string(&json, "nodes", selector.at);
-	cl_json_thousandths(&json, "start", when.start);
-	cl_json_thousandths(&json, "end", when.end);
+	cl_write_time(&json, "start", when.start);
+	if (when.end != CL_FOREVER)
+		cl_json_thousandths(&json, "end", when.end);
 	cl_text_clear(&selector);
 	slurm_select_one(&selector, "reservation", row->key);
 	if (!cl_slurm_item(slurm_get(row, RESERVATION_FLAGS), "MAINT") ||
@@ -276,24 +319,24 @@ emit_reservation(struct slurm_dump *dump, const struct slurm_row *row, struct cl
 	return slurm_emit(dump, &json, row->origin, err);
 }
 
+/* To leave one out would open its nodes, so a time that cannot be read is taken as the worst. */
 int
 slurm_emit_reservations(struct slurm_dump *dump, struct cl_error *err)
 {
-	const struct cl_zone *zone = cl_import_options(dump->import)->zone;
-
 	CL_EACH (each, dump->rows[SLURM_RESERVATION]) {
 		struct slurm_row *row = *each;
-		struct cl_error unused;
 		struct cl_span when;
+		bool has_start = read_time(dump, row, RESERVATION_START, &when.start);
 
-		if (cl_time_parse(cl_name(row->field[RESERVATION_START]), zone, &when.start,
-		                  &unused) < 0)
-			slurm_drop(dump, row, slurm_unreadable(row, RESERVATION_START));
-		else if (cl_time_parse(cl_name(row->field[RESERVATION_END]), zone, &when.end,
-		                       &unused) < 0 ||
-		         when.end <= when.start)
-			slurm_drop(dump, row, slurm_unreadable(row, RESERVATION_END));
-		else if (!row->field[RESERVATION_NODES])
+		if (!has_start)
+			when.start = CL_UNSET;
+		if (!read_time(dump, row, RESERVATION_END, &when.end) || when.end <= when.start)
+			when.end = CL_FOREVER;
+		if (!has_start || when.end == CL_FOREVER)
+			slurm_flag(dump, row,
+			           slurm_unreadable(row, has_start ? RESERVATION_END
+			                                           : RESERVATION_START));
+		if (!row->field[RESERVATION_NODES])
 			slurm_drop(dump, row, slurm_unreadable(row, RESERVATION_NODES));
 		else if (emit_reservation(dump, row, when, err) < 0)
 			return -1;

@@ -1,8 +1,5 @@
-#include "import/slurm/constraint.h"
-
-#include <string.h>
-
-#include "model/slurm.h"
+#include "import/slurm/keys.h"
+#include "import/slurm/request.h"
 
 enum { MAX_CHOICES = 256, MAX_NESTING = 16 };
 
@@ -138,7 +135,8 @@ partition_admits(const struct cl_model *model, cl_sym partition,
 
 /* The partitions that admit the job, or else the first that it names. */
 static cl_sym
-choose_partitions(struct slurm_shaper *shaper, struct slurm_request *request, choices *out)
+choose_partitions(struct slurm_request_builder *builder, struct slurm_request *request,
+                  choices *out)
 {
 	const char *list = request->partitions;
 	cl_sym first = slurm_next_item(&list, ",");
@@ -146,7 +144,7 @@ choose_partitions(struct slurm_shaper *shaper, struct slurm_request *request, ch
 	struct cl_text all = { 0 };
 
 	SLURM_EACH_ITEM (name, list && *list ? request->partitions : NULL)
-		if (partition_admits(shaper->model, cl_intern(name), request))
+		if (partition_admits(builder->model, cl_intern(name), request))
 			CL_PUSH(chosen, cl_intern(name));
 	if (chosen.count == 0 && first)
 		CL_PUSH(chosen, first);
@@ -154,10 +152,10 @@ choose_partitions(struct slurm_shaper *shaper, struct slurm_request *request, ch
 		cl_sym label = cl_slurm_label("partition", cl_name(*name));
 
 		cl_text_printf(&all, "%s%s", all.count ? "," : "", cl_name(*name));
-		if (cl_map_get(&shaper->node_labels, label))
+		if (cl_map_get(&builder->node_labels, label))
 			CL_PUSH(*out, having(label));
 	}
-	if (first && out->count == 0 && !shaper->model->cluster.inferred)
+	if (first && out->count == 0 && !builder->model->cluster.inferred)
 		slurm_unmodelled(request, "the nodes of partition %s are not in the input", all.at);
 	if (chosen.count > 1) {
 		slurm_label(&request->slurm, "partitions", "%s", all.at);
@@ -190,19 +188,50 @@ select_hosts(struct slurm_request *request, struct cl_text *text)
 	return good;
 }
 
+/* Turns a request for a no_consume GRES into the need for a node that has as much. */
+static void
+select_unconsumed(const struct slurm_request_builder *builder, struct slurm_request *request,
+                  struct cl_text *text)
+{
+	cl_amounts asked = request->total;
+
+	CL_EACH (amount, asked) {
+		if (amount->resource <= CL_MEMORY)
+			continue;
+
+		cl_sym label = cl_slurm_label("no_consume", cl_resource_name(amount->resource));
+
+		if (!cl_map_get(&builder->node_labels, label))
+			continue;
+		if (CL_ANY(node, builder->model->nodes,
+		           cl_amount_or(node->capacity, amount->resource, 0) > 0)) {
+			slurm_unmodelled(request,
+			                 "%s is no_consume on only some nodes, which are not tried",
+			                 cl_resource_name(amount->resource));
+			continue;
+		}
+		slurm_select_one(text, cl_name(label), 0);
+		cl_text_printf(text, ">%lld",
+		               (long long)CL_MAX(amount->value / CL_UNIT / request->nodes - 1, 0));
+		request->total = cl_amounts_with(request->total, amount->resource, CL_UNSET);
+		request->per_node = cl_amounts_with(request->per_node, amount->resource, CL_UNSET);
+	}
+}
+
 /* What holds in every partition and with every choice of features. */
 static bool
-common_selector(struct slurm_shaper *shaper, struct slurm_request *request, choices *out)
+common_selector(struct slurm_request_builder *builder, struct slurm_request *request, choices *out)
 {
 	const struct cl_selector *selector = NULL;
 	struct cl_text text = { 0 };
 	struct cl_error unused;
 	bool good = select_hosts(request, &text);
 
+	select_unconsumed(builder, request, &text);
 	if (request->reservation) {
 		cl_sym label = cl_slurm_label("reservation", cl_name(request->reservation));
 
-		if (cl_map_get(&shaper->node_labels, label))
+		if (cl_map_get(&builder->node_labels, label))
 			slurm_select_one(&text, cl_name(label), 0);
 		else if (!request->is_allocated)
 			slurm_unmodelled(request,
@@ -216,7 +245,7 @@ common_selector(struct slurm_shaper *shaper, struct slurm_request *request, choi
 }
 
 static bool
-set_preference(struct slurm_request *request, struct cl_terms *terms)
+set_preference(struct slurm_request *request, struct cl_constraints *constraints)
 {
 	CL_VEC(struct cl_affinity) prefer = { 0 };
 	choices liked = { 0 };
@@ -224,21 +253,21 @@ set_preference(struct slurm_request *request, struct cl_terms *terms)
 
 	CL_EACH (selector, liked)
 		CL_PUSH(prefer, (struct cl_affinity){ .match = *selector, .weight = 1 });
-	terms->prefer = (cl_affinities)CL_SHARED(prefer);
+	constraints->prefer = (cl_affinities)CL_SHARED(prefer);
 	CL_VEC_FREE(prefer);
 	CL_VEC_FREE(liked);
 	return good;
 }
 
 bool
-slurm_constrain(struct slurm_shaper *shaper, struct slurm_request *request, struct cl_terms *terms,
-                cl_sym *partition)
+slurm_constrain(struct slurm_request_builder *builder, struct slurm_request *request,
+                struct cl_constraints *constraints, cl_sym *partition)
 {
 	choices all = { 0 }, features = { 0 }, common = { 0 };
-	bool known = !shaper->model->cluster.inferred; /* else its features are not */
-	bool good = common_selector(shaper, request, &common);
+	bool known = !builder->model->cluster.inferred; /* else its features are not */
+	bool good = common_selector(builder, request, &common);
 
-	*partition = choose_partitions(shaper, request, &all);
+	*partition = choose_partitions(builder, request, &all);
 	if (all.count == 0)
 		CL_PUSH(all, NULL);
 	if (good && known && request->features)
@@ -246,11 +275,9 @@ slurm_constrain(struct slurm_shaper *shaper, struct slurm_request *request, stru
 		       combine(&all, &features);
 	good = good && combine(&all, &common);
 	if (good && known && request->prefer)
-		good = set_preference(request, terms);
+		good = set_preference(request, constraints);
 	if (good && all.count > 0 && all.at[0])
-		terms->require = (cl_selectors)CL_SHARED(all);
-	CL_VEC_FREE(all);
-	CL_VEC_FREE(features);
-	CL_VEC_FREE(common);
+		constraints->require = (cl_selectors)CL_SHARED(all);
+	CL_FREE_ALL(all.at, features.at, common.at);
 	return good;
 }

@@ -1,6 +1,5 @@
-#include "import/slurm/dependency.h"
-
-#include <string.h>
+/* Slurm's dependency lists, as a job's "after". */
+#include "import/slurm/jobs.h"
 
 struct links {
 	struct slurm_ids *ids;
@@ -118,11 +117,11 @@ slurm_depend(struct cl_model *model, struct slurm_ids *ids, const char *list, cl
 	SLURM_EACH_ITEM (item, cl_name(cl_intern_bytes(list, strcspn(list, "?"))))
 		link_item(&links, item, title, request, job->name);
 	if (links.after.count > 0) {
-		struct cl_rare *rare = cl_job_rare(model, job);
+		struct cl_extra *extra = cl_job_extra(model, job);
 
-		rare->after.at = cl_arena_copy(&model->arena, links.after.at,
-		                               links.after.count * sizeof(*links.after.at));
-		rare->after.count = links.after.count;
+		extra->after.at = cl_arena_copy(&model->arena, links.after.at,
+		                                links.after.count * sizeof(*links.after.at));
+		extra->after.count = links.after.count;
 	}
 	CL_VEC_FREE(links.after);
 	return links.wait;

@@ -1,82 +1,81 @@
 /* Partitions, reservations and switches, as labels on their nodes. */
-#include <string.h>
 #include <strings.h>
 
+#include "import/slurm/keys.h"
 #include "import/slurm/machine.h"
-#include "import/slurm/topology.h"
-#include "model/slurm.h"
 
 enum { MAX_LEVELS = 16 };
 
-struct tag {
+struct labeller {
 	struct slurm_dump *dump;
 	struct slurm_machine *machine;
 	cl_sym key, value;
 };
 
 static void
-tag_node(const struct tag *tag, struct slurm_node *node)
+add_label(const struct labeller *labeller, struct slurm_node *node)
 {
-	if (!node || cl_label_value(node->labels, tag->key))
+	if (!node || cl_label_value(node->labels, labeller->key))
 		return;
-	node->labels = cl_labels_with(node->labels, tag->key, tag->value);
-	if (strncmp(cl_name(tag->key), "reservation/", 12) == 0)
+	node->labels = cl_labels_with(node->labels, labeller->key, labeller->value);
+	if (strncmp(cl_name(labeller->key), "reservation/", 12) == 0)
 		node->is_reserved = false; /* the reservation's own record keeps others off */
 }
 
 static bool
-tag_hosts(const struct tag *tag, const char *list)
+label_hosts(const struct labeller *labeller, const char *list)
 {
 	slurm_names hosts = { 0 };
 	bool good = slurm_hosts(list, &hosts);
 
 	CL_EACH (host, hosts)
-		tag_node(tag, slurm_node_named(tag->machine, *host));
+		add_label(labeller, slurm_node_named(labeller->machine, *host));
 	CL_VEC_FREE(hosts);
 	return good;
 }
 
 /* feature is NULL for every node. */
 static void
-tag_all(const struct tag *tag, const char *feature)
+label_all(const struct labeller *labeller, const char *feature)
 {
 	cl_sym label = feature ? cl_slurm_label("feature", feature) : 0;
 
-	CL_EACH (node, tag->machine->nodes)
+	CL_EACH (node, labeller->machine->nodes)
 		if (!label || cl_label_value(node->labels, label))
-			tag_node(tag, node);
+			add_label(labeller, node);
 }
 
 /* The list may also hold ALL, and the names of node sets. */
 static bool
-tag_list(const struct tag *tag, const char *list)
+label_list(const struct labeller *labeller, const char *list)
 {
 	bool good = true;
 
 	SLURM_EACH_ITEM (item, list) {
 		const struct slurm_row *set =
-			slurm_find(tag->dump, SLURM_NODE_SET, cl_intern(item));
+			slurm_find(labeller->dump, SLURM_NODE_SET, cl_intern(item));
 		const char *hosts = set ? slurm_get(set, GROUP_NODES) : item;
 
 		if (slurm_get(set, GROUP_FEATURE))
-			tag_all(tag, slurm_get(set, GROUP_FEATURE));
+			label_all(labeller, slurm_get(set, GROUP_FEATURE));
 		if (hosts && strcasecmp(hosts, "ALL") == 0)
-			tag_all(tag, NULL);
+			label_all(labeller, NULL);
 		else
-			good = good && tag_hosts(tag, hosts);
+			good = good && label_hosts(labeller, hosts);
 	}
 	return good;
 }
 
 static void
-tag_members(struct slurm_dump *dump, struct slurm_machine *machine, enum slurm_kind kind,
-            const char *scope, int field)
+label_members(struct slurm_dump *dump, struct slurm_machine *machine, enum slurm_kind kind,
+              const char *scope, int field)
 {
 	CL_EACH (row, dump->rows[kind]) {
-		struct tag tag = { dump, machine, cl_slurm_label(scope, cl_name((*row)->key)),
-			           cl_intern("true") };
+		struct labeller labeller = { dump, machine,
+			                     cl_slurm_label(scope, cl_name((*row)->key)),
+			                     cl_intern("true") };
 
-		if (!tag_list(&tag, slurm_get(*row, field)))
+		if (!label_list(&labeller, slurm_get(*row, field)))
 			slurm_flag(dump, *row, slurm_unreadable(*row, field));
 	}
 }
@@ -98,25 +97,26 @@ link_switches(struct slurm_dump *dump, struct cl_map *above)
 }
 
 static void
-tag_switches(struct slurm_dump *dump, struct slurm_machine *machine)
+label_switches(struct slurm_dump *dump, struct slurm_machine *machine)
 {
 	struct cl_map above = { 0 };
 	int levels = 0;
 
 	link_switches(dump, &above);
 	CL_EACH (row, dump->rows[SLURM_SWITCH]) {
-		struct tag tag = { dump, machine, 0, (*row)->key };
+		struct labeller labeller = { dump, machine, 0, (*row)->key };
 
 		for (int level = 0;
-		     !slurm_get(*row, GROUP_SWITCHES) && tag.value && level < MAX_LEVELS; level++) {
-			const uint64_t *next = cl_map_get(&above, tag.value);
+		     !slurm_get(*row, GROUP_SWITCHES) && labeller.value && level < MAX_LEVELS;
+		     level++) {
+			const uint64_t *next = cl_map_get(&above, labeller.value);
 
-			tag.key = slurm_level_label("switch", level);
-			if (!tag_list(&tag, slurm_get(*row, GROUP_NODES))) {
+			labeller.key = slurm_level_label("switch", level);
+			if (!label_list(&labeller, slurm_get(*row, GROUP_NODES))) {
 				slurm_flag(dump, *row, slurm_unreadable(*row, GROUP_NODES));
 				break;
 			}
-			tag.value = next ? (cl_sym)*next : 0;
+			labeller.value = next ? (cl_sym)*next : 0;
 			levels = CL_MAX(levels, level + 1);
 		}
 	}
@@ -166,7 +166,7 @@ list_block_sizes(struct slurm_dump *dump, slurm_numbers *sizes)
 
 /* Larger blocks join neighbours in the order of the input, and take the first one's name. */
 static void
-tag_blocks(struct slurm_dump *dump, struct slurm_machine *machine)
+label_blocks(struct slurm_dump *dump, struct slurm_machine *machine)
 {
 	slurm_numbers *sizes = &machine->block_sizes;
 
@@ -174,24 +174,49 @@ tag_blocks(struct slurm_dump *dump, struct slurm_machine *machine)
 		list_block_sizes(dump, sizes);
 	for (size_t level = sizes->count; level-- > 0;) {
 		size_t joined = (size_t)CL_MAX(sizes->at[level] / CL_MAX(sizes->at[0], 1), 1);
-		struct tag tag = { dump, machine, slurm_level_label("block", (int)level), 0 };
+		struct labeller labeller = { dump, machine, slurm_level_label("block", (int)level),
+			                     0 };
 
 		for (size_t i = 0; i < dump->rows[SLURM_BLOCK].count; i++) {
 			struct slurm_row *row = dump->rows[SLURM_BLOCK].at[i];
 
-			tag.value = dump->rows[SLURM_BLOCK].at[i - i % joined]->key;
-			if (!tag_list(&tag, slurm_get(row, GROUP_NODES)) && level == 0)
+			labeller.value = dump->rows[SLURM_BLOCK].at[i - i % joined]->key;
+			if (!label_list(&labeller, slurm_get(row, GROUP_NODES)) && level == 0)
 				slurm_flag(dump, row, slurm_unreadable(row, GROUP_NODES));
 		}
-		CL_PUSH(machine->levels, tag.key);
+		CL_PUSH(machine->levels, labeller.key);
 	}
 }
 
 void
 slurm_group_nodes(struct slurm_dump *dump, struct slurm_machine *machine)
 {
-	tag_members(dump, machine, SLURM_PARTITION, "partition", PARTITION_NODES);
-	tag_members(dump, machine, SLURM_RESERVATION, "reservation", RESERVATION_NODES);
-	tag_switches(dump, machine);
-	tag_blocks(dump, machine);
+	label_members(dump, machine, SLURM_PARTITION, "partition", PARTITION_NODES);
+	label_members(dump, machine, SLURM_RESERVATION, "reservation", RESERVATION_NODES);
+	label_switches(dump, machine);
+	label_blocks(dump, machine);
+}
+
+void
+slurm_infer_partitions(struct slurm_dump *dump, struct slurm_machine *machine)
+{
+	struct labeller labeller = { dump, machine, 0, cl_intern("true") };
+	struct cl_map given = { 0 };
+
+	CL_EACH (node, machine->nodes)
+		CL_EACH (label, node->labels)
+			cl_map_put(&given, label->key);
+	CL_EACH (latest, dump->rows[SLURM_RUN])
+		for (const struct slurm_row *run = *latest; run; run = run->earlier) {
+			const char *name = slurm_get(run, JOB_PARTITION);
+
+			if (run->dropped || !name || strchr(name, ',') ||
+			    !slurm_get(run, JOB_HOSTS))
+				continue;
+			labeller.key = cl_slurm_label("partition", name);
+			if (cl_map_get(&given, labeller.key))
+				continue;
+			label_hosts(&labeller, slurm_get(run, JOB_HOSTS));
+		}
+	cl_map_free(&given);
 }

@@ -1,9 +1,7 @@
 /* Tells Slurm's outputs apart line by line, so that they may be concatenated in any order. */
-#include <string.h>
+#include <strings.h>
 
 #include "import/slurm/jobs.h"
-#include "import/slurm/json.h"
-#include "import/slurm/pairs.h"
 #include "import/slurm/settings.h"
 #include "import/slurm/table.h"
 
@@ -25,7 +23,7 @@ static const char *const remarks[] = {
 /* Text that is Slurm's but describes no cluster. It is passed over up to the next output. */
 static const struct {
 	const char *start, *advice;
-} dead_ends[] = {
+} unsupported[] = {
 	{ "#SBATCH", "this is a batch script; run: cledit --sbatch SCRIPT" },
 	{ "Current Association Manager state",
 	  "scontrol show assoc_mgr is not read; run: sacctmgr -P show qos; sacctmgr -P show assoc "
@@ -37,6 +35,8 @@ struct reader {
 	struct slurm_pairs pairs;
 	struct slurm_table table;
 	bool is_skipping;
+	/* With -M, squeue and sinfo name a cluster above each table. */
+	cl_sym next_cluster, cluster;
 };
 
 static bool
@@ -57,11 +57,11 @@ is_date(const char *line)
 }
 
 static const char *
-dead_end(const char *line)
+advice_for(const char *line)
 {
-	for (size_t i = 0; i < CL_COUNT(dead_ends); i++)
-		if (cl_starts_with(line, dead_ends[i].start))
-			return dead_ends[i].advice;
+	for (size_t i = 0; i < CL_COUNT(unsupported); i++)
+		if (cl_starts_with(line, unsupported[i].start))
+			return unsupported[i].advice;
 	return NULL;
 }
 
@@ -69,7 +69,7 @@ dead_end(const char *line)
 static bool
 use_given_columns(const struct cl_import *import, struct slurm_table *table)
 {
-	const struct cl_import_options *options = cl_import_options(import);
+	const struct cl_import_options *options = &import->options;
 	struct cl_text header = { 0 };
 
 	if (!options->columns || options->map)
@@ -83,6 +83,18 @@ use_given_columns(const struct cl_import *import, struct slurm_table *table)
 	return known;
 }
 
+/* A spreadsheet pads a title with empty cells. Returns whether anything is left. */
+static bool
+trim_separators(char *line)
+{
+	size_t size = strlen(line);
+
+	while (size && strchr(CL_SEPARATORS " ", line[size - 1]))
+		size--;
+	line[size] = '\0';
+	return size > 0;
+}
+
 static bool
 recognises(const struct cl_import *import, const char *head, size_t size)
 {
@@ -91,65 +103,87 @@ recognises(const struct cl_import *import, const char *head, size_t size)
 	struct cl_text text = { 0 };
 	bool found = false, is_read;
 
-	if (cl_import_options(import)->map)
+	if (import->options.map)
 		return false;
 	cl_text_add(&text, head, size);
-	for (size_t at = 0, strange = 0; at < size && !found && strange < STRANGE_LINES;) {
+	for (size_t at = 0, strange = 0, titles = 0;
+	     at < size && !found && strange < STRANGE_LINES;) {
 		char *line = text.at + at;
 		size_t length = strcspn(line, "\r\n");
 
 		line[length] = '\0';
 		at += length + 1;
-		found = slurm_starts_record(line) || is_remark(line) || dead_end(line) ||
+		found = slurm_starts_record(line) || is_remark(line) || advice_for(line) ||
 		        slurm_table_header(&table, line) ||
 		        (strchr(line, '|') && use_given_columns(import, &table));
 		if (slurm_is_setting(line, &is_read))
 			found |= is_read;
-		else
-			strange += length > 0 && *line != '#';
+		else if (*line != '#' && trim_separators(line))
+			strange += !cl_is_prose(line) || ++titles > CL_MAX_TITLE_ROWS;
 	}
 	slurm_table_close(&table);
 	cl_text_free(&text);
 	return found;
 }
 
+/* Only above all output can it be a title. slurm.conf's Include names rules that are not here. */
+static void
+read_stray(struct reader *reader, const char *line, struct cl_origin origin)
+{
+	static const char reason[] = "the line is no part of a Slurm output that can be read";
+	bool is_above = !reader->table.header.count && !reader->pairs.raw.origin.file;
+
+	if (is_above && !strpbrk(line, "|=") && strncasecmp(line, "include ", 8) != 0)
+		slurm_skip(reader->dump, origin, reason);
+	else
+		slurm_report(reader->dump, origin, "%s", reason);
+}
+
 static void
 read_line(struct reader *reader, char *line, struct cl_origin origin, bool is_open)
 {
 	struct slurm_table *table = &reader->table;
-	const char *text = line + strspn(line, " \t"), *advice = dead_end(line);
-	bool is_row = table->is_open && table->separator == '|' && strchr(line, '|') &&
-	              !slurm_starts_record(line);
+	const char *text = line + strspn(line, " \t"), *advice = advice_for(line);
+	bool is_row = table->is_open && table->separator && !strchr(",;\t", *table->separator) &&
+	              strstr(line, table->separator) && !slurm_starts_record(line);
 
 	if (advice && !reader->is_skipping)
 		slurm_report(reader->dump, origin, "%s", advice);
 	reader->is_skipping |= advice != NULL;
 	if (!*text)
 		slurm_note_blank(&reader->pairs.progress, is_open);
+	if (cl_starts_with(line, "CLUSTER: "))
+		reader->cluster = reader->next_cluster = cl_intern(line + strlen("CLUSTER: "));
 	if (!*text || *text == '#' || is_remark(line) || is_date(line))
 		return;
 	if (slurm_table_header(table, line)) {
 		slurm_pairs_end(&reader->pairs);
 		reader->is_skipping = false;
+		reader->cluster = reader->next_cluster;
+		reader->next_cluster = 0;
 		return;
 	}
 	if (reader->is_skipping && !slurm_starts_record(line) && !strstr(line, " = "))
 		return;
 	reader->is_skipping = false;
 	if (!is_row && slurm_pairs_line(&reader->pairs, line, origin)) {
-		table->is_open = false;
+		slurm_table_end(table);
 		reader->pairs.progress.is_open = is_open;
-	} else if (table->is_open)
-		slurm_table_row(table, reader->dump, line, origin, is_open);
-	else
+	} else if (table->is_open && slurm_is_other_cluster(reader->dump, reader->cluster))
 		slurm_report(reader->dump, origin,
-		             "the line is no part of a Slurm output that can be read");
+		             "the row is of another cluster, %s; run the command with -M for one "
+		             "cluster",
+		             cl_name(reader->cluster));
+	else if (table->is_open)
+		slurm_table_row(table, line, origin, is_open);
+	else if (trim_separators(line))
+		read_stray(reader, line, origin);
 }
 
 static int
 read_text(struct cl_import *import, void *state, struct cl_source *source, struct cl_error *err)
 {
-	struct reader reader = { .dump = state, .pairs.dump = state };
+	struct reader reader = { .dump = state, .pairs.dump = state, .table.dump = state };
 	int status;
 
 	reader.dump->import = import;
@@ -175,8 +209,6 @@ read_object(struct cl_import *import, void *state, const json_t *object, const c
 {
 	struct slurm_dump *dump = state;
 
-	(void)envelope;
-	(void)err;
 	dump->import = import;
 	return slurm_read_json(dump, object, list, origin);
 }
@@ -195,10 +227,16 @@ emit_all(struct slurm_dump *dump, struct slurm_jobs *jobs, struct cl_error *err)
 {
 	struct slurm_machine *machine = jobs->machine;
 	struct cl_origin origin = first_origin(dump);
-	bool has_now = cl_import_options(dump->import)->now != CL_UNSET;
+	bool has_now = dump->import->options.now != CL_UNSET;
 
 	slurm_read_nodes(dump, machine);
-	slurm_survey_jobs(jobs);
+	slurm_check_rows(dump);
+	slurm_part_reused_ids(dump);
+	slurm_scan_jobs(jobs);
+	if (jobs->is_trace && !has_now)
+		slurm_forget_present(dump, machine);
+	if (!jobs->is_trace)
+		jobs->now = CL_MAX(jobs->now, slurm_last_active_start(dump));
 	if (machine->listed == 0 && cl_import_model(dump->import)->nodes.count > 0 &&
 	    jobs->is_trace) {
 		/* Records of another format give the machine. */
@@ -207,8 +245,10 @@ emit_all(struct slurm_dump *dump, struct slurm_jobs *jobs, struct cl_error *err)
 	}
 	slurm_infer_nodes(machine, origin);
 	slurm_group_nodes(dump, machine);
+	if (jobs->is_trace && machine->listed > 0)
+		slurm_infer_partitions(dump, machine);
 	if (machine->nodes.count > machine->listed)
-		cl_warn(cl_import_notes(dump->import),
+		cl_warn(dump->import->notes,
 		        "%s inferred from the jobs that ran there; add: scontrol show nodes",
 		        machine->listed > 0 ? "some nodes take no more jobs, since they are"
 		                            : "the machine is");
@@ -216,7 +256,9 @@ emit_all(struct slurm_dump *dump, struct slurm_jobs *jobs, struct cl_error *err)
 	    slurm_emit_nodes(dump, machine, err) < 0 || slurm_emit_reservations(dump, err) < 0 ||
 	    slurm_emit_policies(dump, err) < 0 || slurm_emit_licenses(dump, err) < 0)
 		return -1;
-	return slurm_emit_jobs(jobs, err);
+	if (slurm_emit_jobs(jobs, err) < 0)
+		return -1;
+	return jobs->is_trace ? slurm_emit_events(dump, err) : 0;
 }
 
 static int
@@ -233,9 +275,8 @@ finish(struct cl_import *import, void *state, struct cl_error *err)
 
 	slurm_jobs_free(&jobs);
 	slurm_machine_free(&machine);
-	slurm_settle(dump);
-	/* With nothing to go on, what went wrong is the answer. sinfo alone yields only partitions.
-	 */
+	slurm_count_used(dump);
+	/* With nothing to go on, what went wrong is the answer. sinfo alone has only partitions. */
 	if (status == 0 && dump->first_report.text[0] &&
 	    model->nodes.count + model->jobs.count + model->tenants.count == 0 &&
 	    (dump->records == 0 || dump->rows[SLURM_NODE].count > 0))
@@ -243,18 +284,25 @@ finish(struct cl_import *import, void *state, struct cl_error *err)
 	return status;
 }
 
-static void
-close_dump(void *state)
-{
-	slurm_dump_free(state);
-}
+static const struct cl_opener openers[] = {
+	{ "NodeName=", "" },
+	{ "JobId=", "" },
+	{ "PartitionName=", "" },
+	{ "ReservationName=", "" },
+	{ "Configuration data as of", "" },
+	{ "JobID|", "|AllocTRES" },
+	{ "JOBID|", "|NODELIST" },
+	{ "NODELIST|", "|PARTITION" },
+	{ 0 },
+};
 
 const struct cl_importer cl_slurm_importer = {
 	.name = "slurm",
 	.state_size = sizeof(struct slurm_dump),
+	.openers = openers,
 	.recognises = recognises,
 	.read = read_text,
 	.object = read_object,
 	.finish = finish,
-	.close = close_dump,
+	.close = slurm_dump_free,
 };

@@ -1,6 +1,6 @@
 /* A machine from its jobs: each node has the most that they ever held on it at once. */
+#include "import/slurm/keys.h"
 #include "import/slurm/machine.h"
-#include "model/slurm.h"
 
 /* Where a total is uneven, each node is taken to have had the larger part. */
 static cl_amounts
@@ -21,10 +21,10 @@ share_of(const struct slurm_request *request)
 }
 
 static void
-add_steps(struct slurm_machine *machine, cl_id node, cl_amounts share, struct cl_span when)
+add_changes(struct slurm_machine *machine, cl_id node, cl_amounts share, struct cl_span when)
 {
-	CL_PUSH(machine->steps, (struct slurm_step){ when.start, share, node, 1 });
-	CL_PUSH(machine->steps, (struct slurm_step){ when.end, share, node, -1 });
+	CL_PUSH(machine->changes, (struct slurm_usage_change){ when.start, share, node, 1 });
+	CL_PUSH(machine->changes, (struct slurm_usage_change){ when.end, share, node, -1 });
 }
 
 void
@@ -46,7 +46,7 @@ slurm_infer_from(struct slurm_machine *machine, const struct slurm_job *job)
 		                  when.start + 1);
 	if (machine->listed == 0) {
 		machine->is_pooled |= job->hosts.count == 0;
-		add_steps(machine, CL_NONE, request->total, when);
+		add_changes(machine, CL_NONE, request->total, when);
 	}
 	CL_EACH (host, job->hosts) {
 		struct slurm_node *node = slurm_node_named(machine, *host);
@@ -59,24 +59,23 @@ slurm_infer_from(struct slurm_machine *machine, const struct slurm_job *job)
 				slurm_label(&node->labels,
 				            cl_name(cl_slurm_label("partition", partition)),
 				            "true");
-		add_steps(machine, (cl_id)(node - machine->nodes.at), share, when);
+		add_changes(machine, (cl_id)(node - machine->nodes.at), share, when);
 	}
 }
 
 static int
-compare_steps(const void *first, const void *second)
+compare_changes(const void *first, const void *second)
 {
-	const struct slurm_step *a = first, *b = second;
+	const struct slurm_usage_change *a = first, *b = second;
 
-	if (a->node != b->node)
-		return CL_COMPARE(a->node, b->node);
+	CL_ORDER_BY(a->node, b->node);
 	return a->time != b->time ? CL_COMPARE(a->time, b->time) : CL_COMPARE(a->sign, b->sign);
 }
 
 void
 slurm_infer_nodes(struct slurm_machine *machine, struct cl_origin origin)
 {
-	cl_sum *held = cl_alloc(cl_resource_count(), sizeof(*held));
+	cl_sum *held = cl_calloc(cl_resource_count(), sizeof(*held));
 
 	machine->is_pooled |= machine->nodes.count == 0 && machine->largest.count > 0;
 	if (machine->is_pooled) {
@@ -84,21 +83,21 @@ slurm_infer_nodes(struct slurm_machine *machine, struct cl_origin origin)
 		cl_map_clear(&machine->by_name);
 		slurm_add_node(machine, cl_intern("pool"), origin)->capacity = machine->largest;
 	}
-	CL_SORT(machine->steps, compare_steps);
-	CL_EACH (step, machine->steps) {
-		if ((step->node == CL_NONE) != machine->is_pooled)
+	CL_SORT(machine->changes, compare_changes);
+	CL_EACH (change, machine->changes) {
+		if ((change->node == CL_NONE) != machine->is_pooled)
 			continue;
 
-		struct slurm_node *node = &machine->nodes.at[machine->is_pooled ? 0 : step->node];
+		struct slurm_node *node = &machine->nodes.at[machine->is_pooled ? 0 : change->node];
 
-		CL_EACH (amount, step->share) {
-			held[amount->resource] += (cl_sum)step->sign * amount->value;
+		CL_EACH (amount, change->share) {
+			held[amount->resource] += (cl_sum)change->sign * amount->value;
 			slurm_raise(&node->capacity, amount->resource, held[amount->resource]);
 		}
 	}
 	CL_EACH (node, machine->nodes)
 		if (!node->row)
 			slurm_label_gpu_type(node);
-	CL_VEC_FREE(machine->steps);
+	CL_VEC_FREE(machine->changes);
 	free(held);
 }

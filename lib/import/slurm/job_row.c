@@ -1,12 +1,16 @@
-#include "import/slurm/job_row.h"
-
-#include <string.h>
+/* A job's row, read into numbers. */
 #include <strings.h>
+
+#include "import/slurm/keys.h"
+#include "import/slurm/machine.h"
 
 #define SACCT_COMMAND                                                                              \
 	"sacct -a -X -D -P -S START -o "                                                           \
 	"JobID,User,Account,Partition,QOS,State,Submit,Eligible,Start,End,Elapsed,Timelimit,"      \
 	"NNodes,NCPUS,ReqTRES,AllocTRES,NodeList"
+
+const char slurm_never_ran[] =
+	"the job never ran, and its size is not given; add ReqTRES to the columns of sacct";
 
 static const struct state {
 	const char *word, *code;
@@ -33,6 +37,7 @@ static const struct state {
 	{ "COMPLETING", "CG", SLURM_COMPLETING, CL_RUNNING },
 	{ "STAGE_OUT", "SO", SLURM_ENDED, CL_COMPLETED },
 	{ "REQUEUED", "RQ", SLURM_PENDING, CL_QUEUED },
+	{ "EXPEDITING", "EXPEDITING", SLURM_PENDING, CL_QUEUED },
 	{ "REQUEUE_HOLD", "RH", SLURM_PENDING, CL_QUEUED },
 	{ "REQUEUE_FED", "RF", SLURM_PENDING, CL_QUEUED },
 	{ "RESV_DEL_HOLD", "RD", SLURM_PENDING, CL_QUEUED },
@@ -82,7 +87,7 @@ count_in(struct reading *reading, int field, const char *stops)
 static cl_time
 time_in(struct reading *reading, int field)
 {
-	const struct cl_zone *zone = cl_import_options(reading->dump->import)->zone;
+	const struct cl_zone *zone = reading->dump->import->options.zone;
 	const char *text = text_in(reading, field);
 	struct cl_error unused;
 	cl_time time = CL_UNSET;
@@ -205,8 +210,7 @@ read_limit(struct reading *reading, struct slurm_job *job)
 		job->request.time_limit = CL_FOREVER;
 }
 
-/* Older versions write "2500Mc" for each CPU, "8Gn" for each node, or leave a flag in the number.
- */
+/* Older versions write "2500Mc" per CPU, "8Gn" per node, or leave a flag in the number. */
 static void
 read_asked_memory(struct reading *reading, struct slurm_request *request)
 {
@@ -314,13 +318,18 @@ read_tres(struct reading *reading, int field, struct slurm_request *request)
 {
 	cl_amounts tres = amounts_in(reading, field, slurm_tres);
 
-	request->charges = amounts_in(reading, JOB_LICENSES, slurm_licenses);
+	const char *licenses = text_in(reading, JOB_LICENSES);
+
+	check(reading, JOB_LICENSES, slurm_choose_licenses(reading->dump, reading->row, request));
 	CL_EACH (amount, tres) {
 		const char *name = cl_resource_name(amount->resource);
 
 		if (amount->resource == CL_NODES && request->nodes == 0)
 			request->nodes = amount->value / CL_UNIT;
 		if (amount->resource == CL_NODES)
+			continue;
+		/* The TRES of a request count all its alternatives. */
+		if (licenses && strchr(licenses, '|') && cl_starts_with(name, "license/"))
 			continue;
 		/* Only limits and fair share read the billing. */
 		if (strcmp(name, "billing") == 0 &&
@@ -395,7 +404,7 @@ read_size(struct reading *reading, struct slurm_job *job)
 	job->gpus_unknown =
 		!text_in(reading, tres) && !reading->row->field[JOB_GRES] &&
 		!text_in(reading, JOB_GRES_PER_NODE) && !text_in(reading, JOB_GRES_PER_JOB) &&
-		(reading->row->kind == SLURM_RUN || reading->row->trust != SLURM_DETAILED);
+		(reading->row->kind == SLURM_RUN || reading->row->precedence != SLURM_DETAILED);
 }
 
 static enum slurm_split
@@ -424,7 +433,7 @@ read_split(const struct slurm_row *row)
 
 /* Each is unset if it is "no", or has nothing but zeros and stars. */
 static void
-note_gaps(struct reading *reading, struct slurm_request *request)
+note_unmodelled(struct reading *reading, struct slurm_request *request)
 {
 	static const int fields[] = { JOB_CONTIGUOUS, JOB_LEAST_TIME,      JOB_SWITCHES,
 		                      JOB_SEGMENT,    JOB_GRES_PER_SOCKET, JOB_DISK,
@@ -441,29 +450,45 @@ note_gaps(struct reading *reading, struct slurm_request *request)
 	}
 }
 
+/*
+ * Before 26.05, OverSubscribe=NO meant whole nodes. Since then it is what most jobs show, and
+ * Exclusive says who is kept off.
+ */
+static void
+read_sharing(const struct reading *reading, struct slurm_request *request)
+{
+	const char *sharing = text_in(reading, JOB_EXCLUSIVE);
+	bool is_split = request->is_logged ||
+	                cl_slurm_number(slurm_config(reading->dump, CONFIG_VERSION), 0) >= 26;
+
+	if (sharing)
+		request->exclusive = cl_slurm_item("node,topo,true", sharing);
+	else if ((sharing = text_in(reading, JOB_SHARING))) {
+		request->exclusive = cl_slurm_item(is_split ? "none,0" : "no,none,0", sharing);
+		if (is_split && !request->is_allocated && cl_slurm_item("no", sharing))
+			slurm_unmodelled(request, "whether it is exclusive is not given");
+	}
+	if (sharing && !request->is_allocated && cl_slurm_item("user,mcs,topo", sharing))
+		slurm_unmodelled(request, "--exclusive=%s", sharing);
+}
+
 static void
 read_terms(struct reading *reading, struct slurm_request *request)
 {
-	const char *sharing = text_in(reading, JOB_SHARING);
-
 	request->user = name_in(reading, JOB_USER, "(");
 	request->account = name_in(reading, JOB_ACCOUNT, "");
-	request->qos = name_in(reading, JOB_QOS, "");
+	request->qos = slurm_choose_qos(reading->dump, text_in(reading, JOB_QOS), request);
 	request->reservation = name_in(reading, JOB_RESERVATION, ",");
 	request->partitions = text_in(reading, JOB_PARTITION);
 	request->features = text_in(reading, JOB_FEATURES);
 	request->prefer = text_in(reading, JOB_PREFER);
 	request->required = text_in(reading, JOB_REQUIRED);
 	request->excluded = text_in(reading, JOB_EXCLUDED);
-	request->exclusive = sharing && (strcasecmp(sharing, "NO") == 0 ||
-	                                 strcmp(sharing, "none") == 0 || strcmp(sharing, "0") == 0);
+	read_sharing(reading, request);
 	if (request->is_allocated)
 		return;
-	if (sharing && (strcasecmp(sharing, "USER") == 0 || strcasecmp(sharing, "MCS") == 0 ||
-	                strcasecmp(sharing, "TOPO") == 0))
-		slurm_unmodelled(request, "--exclusive=%s", sharing);
 	request->segment = count_in(reading, JOB_SEGMENT, "");
-	note_gaps(reading, request);
+	note_unmodelled(reading, request);
 }
 
 static const char *
@@ -478,8 +503,7 @@ what_is_missing(const struct slurm_job *job)
 	if (job->start != CL_UNSET && job->elapsed == CL_UNSET)
 		return "the job's run time is not given; run: " SACCT_COMMAND;
 	if (!has_size && job->start == CL_UNSET)
-		return "the job never ran, and its size is not given; add ReqTRES to the columns "
-		       "of sacct";
+		return slurm_never_ran;
 	return has_size ? NULL : "the job's size is not given; run: " SACCT_COMMAND;
 }
 

@@ -1,11 +1,7 @@
 #include "import/slurm/jobs.h"
 
-#include <string.h>
-
 #include "base/json.h"
-#include "import/slurm/allocation.h"
-#include "import/slurm/constraint.h"
-#include "model/slurm.h"
+#include "import/slurm/keys.h"
 
 /* The names that a row stands for: its own, or those of an array's waiting tasks. */
 static bool
@@ -13,7 +9,6 @@ list_names(const struct slurm_jobs *jobs, const struct slurm_row *row, slurm_nam
 {
 	const char *key = cl_name(row->key), *open = strchr(key, '['), *close = strrchr(key, ']');
 	slurm_numbers tasks = { 0 };
-	struct cl_text name = { 0 };
 
 	names->count = 0;
 	if (!open) {
@@ -24,13 +19,12 @@ list_names(const struct slurm_jobs *jobs, const struct slurm_row *row, slurm_nam
 	    !slurm_ranges(cl_name(cl_intern_bytes(open + 1, (size_t)(close - open - 1))), &tasks))
 		return false;
 	CL_EACH (task, tasks) {
-		cl_text_clear(&name);
-		cl_text_printf(&name, "%.*s%lld", (int)(open - key), key, (long long)*task);
-		if (!slurm_find(jobs->dump, SLURM_JOB, cl_intern(name.at)) &&
-		    !slurm_find(jobs->dump, row->kind, cl_intern(name.at)))
-			CL_PUSH(*names, cl_intern(name.at));
+		cl_sym name = cl_internf("%.*s%lld", (int)(open - key), key, (long long)*task);
+
+		if (!slurm_find(jobs->dump, SLURM_JOB, name) &&
+		    !slurm_find(jobs->dump, row->kind, name))
+			CL_PUSH(*names, name);
 	}
-	cl_text_free(&name);
 	CL_VEC_FREE(tasks);
 	return true;
 }
@@ -75,8 +69,11 @@ is_superseded(const struct slurm_jobs *jobs, const struct slurm_row *row)
 	return row->kind == SLURM_RUN && live && !live->dropped;
 }
 
+static const char not_in_queue[] =
+	"sacct lists the job as unfinished, and the queue does not list it";
+
 static const char *
-survey_row(struct slurm_jobs *jobs, struct slurm_row *row, slurm_names *names)
+scan_row(struct slurm_jobs *jobs, struct slurm_row *row, slurm_names *names)
 {
 	struct slurm_job *job = &jobs->job;
 	const char *fault = slurm_job_read(jobs->dump, row, job);
@@ -89,7 +86,7 @@ survey_row(struct slurm_jobs *jobs, struct slurm_row *row, slurm_names *names)
 		return "the running job's nodes are not given; run: scontrol show jobs";
 	if (row->kind == SLURM_RUN && !jobs->is_trace && job->phase != SLURM_ENDED &&
 	    !is_superseded(jobs, row))
-		return "sacct lists the job as unfinished, and the queue does not list it";
+		return not_in_queue;
 	slurm_infer_from(jobs->machine, job);
 	note_throttle(jobs, row);
 	if (row->kind == SLURM_JOB)
@@ -119,7 +116,7 @@ find_uneven_jobs(struct slurm_jobs *jobs)
 }
 
 void
-slurm_survey_jobs(struct slurm_jobs *jobs)
+slurm_scan_jobs(struct slurm_jobs *jobs)
 {
 	slurm_names names = { 0 };
 	bool has_queue = false;
@@ -133,9 +130,12 @@ slurm_survey_jobs(struct slurm_jobs *jobs)
 			for (struct slurm_row *row = *latest; row; row = row->earlier) {
 				const char *fault = row == *latest && is_superseded(jobs, row)
 				                            ? NULL
-				                            : survey_row(jobs, row, &names);
+				                            : scan_row(jobs, row, &names);
 
-				if (fault)
+				row->dropped = fault != NULL;
+				if (fault == not_in_queue || fault == slurm_never_ran)
+					slurm_skip_row(jobs->dump, row, fault);
+				else if (fault)
 					slurm_drop(jobs->dump, row, fault);
 				has_queue |= !fault && kind == SLURM_JOB;
 			}
@@ -168,21 +168,21 @@ observe(const struct slurm_job *job, const struct cl_placement *placement)
 static void
 observe_earlier(struct slurm_jobs *jobs, struct cl_observed *observed)
 {
-	struct cl_model *model = jobs->shaper.model;
+	struct cl_model *model = jobs->builder.model;
 	const struct slurm_row *row = slurm_find(jobs->dump, SLURM_RUN, jobs->job.row->key);
 	CL_VEC(struct cl_observed) runs = { 0 };
 	struct slurm_job *run = &jobs->run;
 
 	for (; row; row = row->earlier) {
-		struct cl_job shaped = cl_job_default(0);
+		struct cl_job built = cl_job_default(0);
 		bool is_guess;
 
 		if (row == jobs->job.row || row->dropped || slurm_job_read(jobs->dump, row, run) ||
 		    run->start == CL_UNSET || run->start == jobs->job.start ||
-		    !slurm_shape(&jobs->shaper, &run->request, &shaped))
+		    !slurm_build_job(&jobs->builder, &run->request, &built))
 			continue;
 		CL_PUSH(runs,
-		        observe(run, slurm_place(model, jobs->machine, run, &shaped, &is_guess)));
+		        observe(run, slurm_place(model, jobs->machine, run, &built, &is_guess)));
 	}
 	struct cl_observed *earlier =
 		runs.count ? cl_arena_alloc(&model->arena, runs.count * sizeof(*earlier)) : NULL;
@@ -195,18 +195,18 @@ observe_earlier(struct slurm_jobs *jobs, struct cl_observed *observed)
 }
 
 static void
-hold(struct cl_job *shaped, struct slurm_request *request, const char *reason)
+hold(struct cl_job *built, struct slurm_request *request, const char *reason)
 {
-	shaped->hold = true;
+	built->hold = true;
 	slurm_label(&request->slurm, "held", "%s", reason);
 }
 
 /* What keeps a pending job from being looked at. False if its dependency cannot be read. */
 static bool
-set_waits(struct slurm_jobs *jobs, struct cl_job *shaped, struct slurm_request *request)
+set_waits(struct slurm_jobs *jobs, struct cl_job *built, struct slurm_request *request)
 {
 	const struct slurm_job *job = &jobs->job;
-	struct cl_model *model = jobs->shaper.model;
+	struct cl_model *model = jobs->builder.model;
 	const char *list = slurm_get(job->row, JOB_DEPENDENCY),
 		   *reason = job->reason ? job->reason : "";
 	enum slurm_wait wait =
@@ -217,22 +217,22 @@ set_waits(struct slurm_jobs *jobs, struct cl_job *shaped, struct slurm_request *
 
 	if (list)
 		wait = slurm_depend(model, &jobs->ids, list, job->row->field[JOB_TITLE], request,
-		                    shaped);
+		                    built);
 	if (strncmp(reason, "JobHeld", 7) == 0 || strcmp(reason, "DependencyNeverSatisfied") == 0 ||
 	    (job->priority == 0 && (!jobs->is_trace || *reason)))
-		hold(shaped, request, *reason ? reason : "JobHeldUser");
+		hold(built, request, *reason ? reason : "JobHeldUser");
 	else if (wait == SLURM_WAITS_FOR_UNKNOWN) {
-		hold(shaped, request, "Dependency");
+		hold(built, request, "Dependency");
 		slurm_unmodelled(
 			request,
 			"it is held because it depends on a job that the input does not show");
 	}
 	if (!jobs->is_trace && CL_MAX(opens, job->eligible) > jobs->now)
-		cl_job_rare(model, shaped)->not_before = CL_MAX(opens, job->eligible);
+		cl_job_extra(model, built)->not_before = CL_MAX(opens, job->eligible);
 	if (opens > jobs->now && opens >= job->eligible)
 		slurm_label(&request->slurm, "awaits_reservation", "true");
 	if (job->deadline != CL_UNSET) {
-		cl_job_rare(model, shaped)->deadline = job->deadline;
+		cl_job_extra(model, built)->deadline = job->deadline;
 		slurm_unmodelled(request, "--deadline");
 	}
 	if (job->row->field[JOB_ACCRUE] && job->accrue == CL_UNSET)
@@ -243,7 +243,7 @@ set_waits(struct slurm_jobs *jobs, struct cl_job *shaped, struct slurm_request *
 	return wait != SLURM_BAD_DEPENDENCY;
 }
 
-/* A job that asked for any GPU may replay on any, whichever type it got. */
+/* A job that asked for any GPU may replay on any, whichever type it got. Reports need that. */
 static void
 forget_given_types(const struct slurm_row *row, struct slurm_request *request)
 {
@@ -252,14 +252,17 @@ forget_given_types(const struct slurm_row *row, struct slurm_request *request)
 	slurm_tres(slurm_get(row, JOB_ASKED_TRES), &asked);
 	CL_EACH (amount, given)
 		if (slurm_untyped(amount->resource) != CL_NONE &&
-		    cl_amount_or(asked, amount->resource, 0) == 0)
+		    cl_amount_or(asked, amount->resource, 0) == 0) {
 			request->total =
 				cl_amounts_with(request->total, amount->resource, CL_UNSET);
+			slurm_label(&request->slurm, cl_resource_name(amount->resource), "%lld",
+			            (long long)(amount->value / CL_UNIT));
+		}
 }
 
 /* A limit that holds the job in Slurm and is not in the input would be missed in every answer. */
 static void
-warn_of_absent_limits(const struct slurm_jobs *jobs)
+note_absent_limits(const struct slurm_jobs *jobs, struct slurm_request *request)
 {
 	const struct slurm_job *job = &jobs->job;
 	const struct slurm_dump *dump = jobs->dump;
@@ -267,13 +270,16 @@ warn_of_absent_limits(const struct slurm_jobs *jobs)
 	if (job->phase != SLURM_PENDING || jobs->is_trace || !job->reason)
 		return;
 	if (strncmp(job->reason, "Assoc", 5) == 0 && dump->rows[SLURM_ASSOCIATION].count == 0)
-		cl_warn(cl_import_notes(dump->import),
+		cl_warn(dump->import->notes,
 		        "Slurm holds some jobs for an association's limit that is not in the "
 		        "input; add: sacctmgr -P show assoc tree");
-	if (strncmp(job->reason, "QOS", 3) == 0 && dump->rows[SLURM_QOS].count == 0)
-		cl_warn(cl_import_notes(dump->import),
+	else if (strncmp(job->reason, "QOS", 3) == 0 && dump->rows[SLURM_QOS].count == 0)
+		cl_warn(dump->import->notes,
 		        "Slurm holds some jobs for a limit of a QoS that is not in the input; add: "
 		        "sacctmgr -P show qos");
+	else
+		return;
+	slurm_unmodelled(request, "it waits for %s, which is not in the input", job->reason);
 }
 
 static void
@@ -281,11 +287,10 @@ describe(struct slurm_jobs *jobs, struct slurm_request *request)
 {
 	const struct slurm_job *job = &jobs->job;
 	const struct slurm_row *row = job->row;
-	struct cl_notes *notes = cl_import_notes(jobs->dump->import);
+	struct cl_notes *notes = jobs->dump->import->notes;
 	cl_sym array = id_before(row, '_');
 
-	if (slurm_get(row, JOB_TITLE) &&
-	    !(jobs->is_trace && cl_import_options(jobs->dump->import)->lean))
+	if (slurm_get(row, JOB_TITLE) && !(jobs->is_trace && jobs->dump->import->options.lean))
 		slurm_label(&request->slurm, "name", "%s", slurm_get(row, JOB_TITLE));
 	if (cl_slurm_number(slurm_get(row, JOB_NICE), 0) != 0)
 		slurm_label(&request->slurm, "nice", "%s", slurm_get(row, JOB_NICE));
@@ -298,7 +303,11 @@ describe(struct slurm_jobs *jobs, struct slurm_request *request)
 		                ? "run sacct -P with the columns ReqTRES and AllocTRES"
 		                : "run: scontrol show jobs");
 	}
-	warn_of_absent_limits(jobs);
+	note_absent_limits(jobs, request);
+	if (row->unknown_key && job->phase != SLURM_ENDED)
+		slurm_unmodelled(request, "%s", cl_name(row->unknown_key));
+	if (job->has_partitions_limit && !jobs->is_trace && job->phase != SLURM_ENDED)
+		slurm_unmodelled(request, "its time limit is that of a partition not in the input");
 	if (job->has_partitions_limit)
 		cl_warn(notes, "a time limit of Partition_Limit is taken as none, since the "
 		               "partition is not in the input; add: scontrol show partitions");
@@ -313,83 +322,86 @@ describe(struct slurm_jobs *jobs, struct slurm_request *request)
 }
 
 static void
-set_progress(struct slurm_jobs *jobs, struct cl_job *shaped)
+set_progress(struct slurm_jobs *jobs, struct cl_job *built)
 {
 	const struct slurm_job *job = &jobs->job;
 
-	shaped->priority = CL_MAX(job->priority, 0);
-	shaped->submit = job->submit != CL_UNSET ? job->submit : job->start;
+	built->priority = CL_MAX(job->priority, 0);
+	built->submit = job->submit != CL_UNSET ? job->submit : job->start;
+	if (jobs->is_trace && job->eligible > built->submit &&
+	    (job->start != CL_UNSET || job->phase == SLURM_PENDING))
+		cl_job_extra(jobs->builder.model, built)->not_before = job->eligible;
 	if (jobs->is_trace && job->start != CL_UNSET) {
-		shaped->duration = job->elapsed;
+		built->duration = job->elapsed;
 		return;
 	}
-	shaped->state = (uint8_t)job->outcome;
-	shaped->start = job->start;
-	shaped->attempt = (uint32_t)CL_MAX(
+	built->state = (uint8_t)job->outcome;
+	built->start = job->start;
+	built->attempt = (uint32_t)CL_MAX(
 		CL_MIN(cl_slurm_number(slurm_get(job->row, JOB_RESTARTS), 0), 1e6), 0);
 	/* A replay starts after every time that a finished job has, so in a trace it has none. */
 	if (job->phase == SLURM_ENDED && jobs->is_trace)
-		shaped->submit = CL_UNSET;
+		built->submit = CL_UNSET;
 	else if (job->phase == SLURM_ENDED)
-		shaped->end = job->end;
+		built->end = job->end;
 	if (!slurm_holds_nodes(job))
 		return;
 	if (job->start == CL_UNSET && job->elapsed != CL_UNSET && jobs->now != CL_UNSET)
-		shaped->start = jobs->now - job->elapsed;
+		built->start = jobs->now - job->elapsed;
 	/* Time spent suspended puts the end off, and a completing job is at its end. */
 	if (job->start != CL_UNSET && job->end > job->start &&
-	    (job->phase == SLURM_COMPLETING || job->end > cl_after(job->start, shaped->time_limit)))
-		shaped->time_limit = job->end - job->start;
+	    (job->phase == SLURM_COMPLETING || job->end > cl_after(job->start, built->time_limit)))
+		built->time_limit = job->end - job->start;
 }
 
 static void
-set_places(struct slurm_jobs *jobs, struct cl_job *shaped, struct slurm_request *request)
+set_places(struct slurm_jobs *jobs, struct cl_job *built, struct slurm_request *request)
 {
-	struct cl_model *model = jobs->shaper.model;
+	struct cl_model *model = jobs->builder.model;
 	const struct slurm_job *job = &jobs->job;
-	struct cl_traits traits = *shaped->traits;
+	struct cl_lifecycle lifecycle = *built->lifecycle;
 	bool is_guess;
 	const struct cl_placement *placement =
-		slurm_place(model, jobs->machine, job, shaped, &is_guess);
+		slurm_place(model, jobs->machine, job, built, &is_guess);
 	struct cl_observed observed = observe(job, slurm_holds_nodes(job) ? NULL : placement);
 
 	if (!jobs->is_trace)
-		shaped->placement = placement;
+		built->placement = placement;
 	if (is_guess && slurm_holds_nodes(job))
 		slurm_unmodelled(
 			request,
 			"how it is split among its nodes is a guess; run: scontrol -d show jobs");
 	if (slurm_get(job->row, JOB_REQUEUE) && !slurm_is_yes(slurm_get(job->row, JOB_REQUEUE)))
-		traits.interrupt = CL_CANCEL;
-	traits.unmodelled = request->unmodelled;
-	shaped->traits = cl_traits_share(traits);
-	if (cl_import_options(jobs->dump->import)->lean)
+		lifecycle.interrupt = CL_CANCEL;
+	lifecycle.unmodelled = request->unmodelled;
+	built->lifecycle = cl_lifecycle_share(lifecycle);
+	if (jobs->dump->import->options.lean)
 		return;
 	observe_earlier(jobs, &observed);
 	if (!slurm_holds_nodes(job) || observed.earlier.count > 0)
-		cl_job_rare(model, shaped)->observed =
+		cl_job_extra(model, built)->observed =
 			cl_arena_copy(&model->arena, &observed, sizeof(observed));
 }
 
 /* NULL, or why the row cannot be used. */
 static const char *
-make_job(struct slurm_jobs *jobs, cl_sym name, struct cl_job *shaped)
+make_job(struct slurm_jobs *jobs, cl_sym name, struct cl_job *built)
 {
 	const struct slurm_job *job = &jobs->job;
 	struct slurm_request request = job->request;
 	cl_sym het = id_before(job->row, '+');
 
-	*shaped = cl_job_default(name);
+	*built = cl_job_default(name);
 	describe(jobs, &request);
-	if (job->phase == SLURM_PENDING && !set_waits(jobs, shaped, &request))
+	if (job->phase == SLURM_PENDING && !set_waits(jobs, built, &request))
 		return slurm_unreadable(job->row, JOB_DEPENDENCY);
-	if (!slurm_shape(&jobs->shaper, &request, shaped))
+	if (!slurm_build_job(&jobs->builder, &request, built))
 		return "Features, Prefer, ReqNodeList or ExcNodeList is cut, too long, or cannot "
 		       "be read";
-	set_progress(jobs, shaped);
-	set_places(jobs, shaped, &request);
+	set_progress(jobs, built);
+	set_places(jobs, built, &request);
 	if (het)
-		shaped->gang = cl_model_gang(jobs->shaper.model, het);
+		built->gang = cl_model_gang(jobs->builder.model, het);
 	if (!jobs->is_trace && job->phase != SLURM_ENDED)
 		slurm_ids_note(&jobs->ids, request.user, job->row->field[JOB_TITLE], name);
 	return NULL;
@@ -403,9 +415,9 @@ emit_throttle(struct slurm_jobs *jobs, const struct slurm_row *row, struct cl_er
 	const uint64_t *most = cl_map_get(&jobs->throttles, array);
 	struct cl_text json = { 0 }, match = { 0 };
 
-	if (!most || cl_model_find(jobs->shaper.model, CL_KIND_LIMIT, name) != CL_NONE)
+	if (!most || cl_model_find(jobs->builder.model, CL_KIND_LIMIT, name) != CL_NONE)
 		return 0;
-	slurm_open_record(&json, "limit", cl_name(name));
+	cl_write_start(&json, "limit", name);
 	slurm_select_one(&match, "array", array);
 	cl_json_string(&json, "match", match.at);
 	cl_json_integer(&json, "max_running", (int64_t)*most);
@@ -422,21 +434,21 @@ emit_row(struct slurm_jobs *jobs, struct slurm_row *row, slurm_names *names, str
 	slurm_job_read(jobs->dump, row, &jobs->job);
 	list_names(jobs, row, names);
 	CL_EACH (name, *names) {
-		struct cl_job shaped;
+		struct cl_job built;
 
 		/* Outputs from different moments may list overlapping ranges of one array. */
 		if (*name != row->key &&
-		    cl_model_find(jobs->shaper.model, CL_KIND_JOB, *name) != CL_NONE)
+		    cl_model_find(jobs->builder.model, CL_KIND_JOB, *name) != CL_NONE)
 			continue;
 
-		const char *fault = make_job(jobs, *name, &shaped);
+		const char *fault = make_job(jobs, *name, &built);
 
 		if (fault) {
 			slurm_drop(jobs->dump, row, fault);
 			return 0;
 		}
 		jobs->dump->records++;
-		if (cl_import_job(jobs->dump->import, &shaped, row->origin, err) < 0)
+		if (cl_import_job(jobs->dump->import, &built, row->origin, err) < 0)
 			return -1;
 	}
 	return emit_throttle(jobs, row, err);
@@ -445,12 +457,12 @@ emit_row(struct slurm_jobs *jobs, struct slurm_row *row, slurm_names *names, str
 int
 slurm_emit_jobs(struct slurm_jobs *jobs, struct cl_error *err)
 {
-	cl_time given = cl_import_options(jobs->dump->import)->now;
+	cl_time given = jobs->dump->import->options.now;
 	slurm_names names = { 0 };
 	int status = 0;
 
 	jobs->now = given != CL_UNSET ? given : jobs->now;
-	slurm_shaper_open(&jobs->shaper, cl_import_model(jobs->dump->import));
+	slurm_builder_open(&jobs->builder, cl_import_model(jobs->dump->import));
 	for (enum slurm_kind kind = SLURM_JOB; kind <= SLURM_RUN; kind++)
 		CL_EACH (row, jobs->dump->rows[kind])
 			if (status == 0 && !(*row)->dropped && !is_superseded(jobs, *row))
@@ -466,7 +478,7 @@ slurm_jobs_free(struct slurm_jobs *jobs)
 {
 	cl_map_free(&jobs->throttles);
 	slurm_ids_free(&jobs->ids);
-	slurm_shaper_close(&jobs->shaper);
+	slurm_builder_close(&jobs->builder);
 	CL_VEC_FREE(jobs->job.hosts);
 	CL_VEC_FREE(jobs->run.hosts);
 }

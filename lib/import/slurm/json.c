@@ -1,6 +1,5 @@
-#include "import/slurm/json.h"
-
-#include <string.h>
+#include "import/slurm/dump.h"
+#include "stream/parse.h"
 
 /* How a value becomes the text that the other commands print. */
 enum form {
@@ -66,6 +65,8 @@ static const struct member job[] = {
 	{ "features", JOB_FEATURES, PLAIN },
 	{ "prefer", JOB_PREFER, PLAIN },
 	{ "shared", JOB_SHARING, PLAIN },
+	{ "exclusive", JOB_EXCLUSIVE, PLAIN },
+	{ "licenses_allocated", JOB_HELD_LICENSES, PLAIN },
 	{ "contiguous", JOB_CONTIGUOUS, PLAIN },
 	{ "required_switches", JOB_SWITCHES, POSITIVE },
 	{ "licenses", JOB_LICENSES, PLAIN },
@@ -103,6 +104,7 @@ static const struct member run[] = {
 	{ "tres/allocated", JOB_HELD_TRES, TRES },
 	{ "tres/requested", JOB_ASKED_TRES, TRES },
 	{ "nodes", JOB_HOSTS, PLAIN },
+	{ "exclusive", JOB_EXCLUSIVE, PLAIN },
 	{ "constraints", JOB_FEATURES, PLAIN },
 	{ "licenses", JOB_LICENSES, PLAIN },
 	{ "reservation/name", JOB_RESERVATION, POSITIVE },
@@ -143,6 +145,8 @@ static const struct member node_group[] = {
 	{ "memory/minimum", NODE_MEMORY, PLAIN },
 	{ "gres/total", NODE_GRES, PLAIN },
 	{ "features/total", NODE_FEATURES, PLAIN },
+	{ "features/active", NODE_ACTIVE_FEATURES, PLAIN },
+	{ "memory/allocated", NODE_USED_MEMORY, PLAIN },
 	{ "node/state", NODE_STATE, PLAIN },
 	{ "reason/description", NODE_REASON, PLAIN },
 	{ "weight/minimum", NODE_WEIGHT, PLAIN },
@@ -156,6 +160,8 @@ static const struct member partition[] = {
 	{ "name", SLURM_NAME, PLAIN },
 	{ "nodes/configured", PARTITION_NODES, PLAIN },
 	{ "partition/state", PARTITION_STATE, PLAIN },
+	{ "partition/exclusive", PARTITION_EXCLUSIVE, PLAIN },
+	{ "partition/oversubscribe", PARTITION_SHARING, PLAIN },
 	{ "maximums/time", PARTITION_MAX_TIME, LIMIT },
 	{ "defaults/time", PARTITION_DEFAULT_TIME, POSITIVE },
 	{ "defaults/partition_memory_per_cpu", PARTITION_MEMORY_PER_CPU, POSITIVE },
@@ -193,15 +199,18 @@ static const struct member reservation[] = {
 	{ 0 },
 };
 
-static const struct member license[] = { { "LicenseName", SLURM_NAME, PLAIN },
-	                                 { "Total", LICENSE_TOTAL, PLAIN },
-	                                 { 0 } };
+static const struct member license[] = {
+	{ "LicenseName", SLURM_NAME, PLAIN }, { "Total", LICENSE_TOTAL, PLAIN },
+	{ "Free", LICENSE_FREE, PLAIN },      { "LastDeficit", LICENSE_DEFICIT, PLAIN },
+	{ "Nodes", LICENSE_NODES, PLAIN },    { 0 }
+};
 
 static const struct member qos[] = {
 	{ "name", SLURM_NAME, PLAIN },
 	{ "priority", POLICY_PRIORITY, PLAIN },
 	{ "flags", POLICY_FLAGS, PLAIN },
 	{ "preempt/list", POLICY_PREEMPT, PLAIN },
+	{ "preempt/mode", POLICY_PREEMPT_MODE, PLAIN },
 	{ "limits/max/active_jobs/count", POLICY_GROUP_JOBS, PLAIN },
 	{ "limits/max/jobs/count", POLICY_GROUP_SUBMIT, PLAIN },
 	{ "limits/max/tres/total", POLICY_GROUP_TRES, TRES },
@@ -293,22 +302,25 @@ value_at(const json_t *value, const char *path)
 
 /* Slurm's marks for "not set" and "infinite" leak into older schemas. */
 static bool
-is_mark(json_int_t number)
+is_mark(int64_t number)
 {
-	return number == UINT32_MAX || number == UINT32_MAX - 1 || number == -1 || number == -2;
+	return number == UINT32_MAX || number == UINT32_MAX - 1 || number == -1 || number == -2 ||
+	       number == INT64_MAX;
 }
 
 static void
 write_scalar(struct cl_text *text, const json_t *value)
 {
+	int64_t whole;
+
 	if (json_is_true(json_object_get(value, "set")) &&
 	    !json_is_true(json_object_get(value, "infinite")))
 		value = json_object_get(value, "number");
 	if (json_is_string(value) && strcmp(json_string_value(value), "Infinity") != 0)
 		cl_text_puts(text, json_string_value(value));
-	else if (json_is_integer(value) && !is_mark(json_integer_value(value)))
-		cl_text_integer(text, json_integer_value(value));
-	else if (json_is_real(value))
+	else if (cl_json_whole(value, &whole) && !is_mark(whole))
+		cl_text_integer(text, whole);
+	else if (json_is_real(value) && !cl_json_whole(value, &whole))
 		cl_text_printf(text, "%.17g", json_real_value(value));
 	else if (json_is_boolean(value))
 		cl_text_puts(text, json_is_true(value) ? "yes" : "no");
@@ -318,13 +330,14 @@ static void
 write_tres(struct cl_text *text, const json_t *item)
 {
 	const char *name = json_string_value(json_object_get(item, "name"));
-	const json_t *count = json_object_get(item, "count");
+	int64_t count;
 
-	if (!json_is_integer(count) || json_integer_value(count) < 0)
+	if (!cl_json_whole(json_object_get(item, "count"), &count) || count < 0 ||
+	    count == INT64_MAX)
 		return;
 	write_scalar(text, json_object_get(item, "type"));
 	cl_text_printf(text, "%s%s=%lld", name && *name ? "/" : "", name ? name : "",
-	               (long long)json_integer_value(count));
+	               (long long)count);
 }
 
 static void
@@ -347,21 +360,19 @@ write_value(struct cl_text *text, const json_t *value, enum form form)
 
 /* Puts the value after the field's own text, with a separator between. */
 static void
-append_value(struct slurm_draft *draft, int field, const char *separator, const json_t *value)
+append_value(struct slurm_raw_row *raw, int field, const char *separator, const json_t *value)
 {
-	struct cl_text more = { 0 }, text = { 0 };
+	struct cl_text more = { 0 };
 
 	write_value(&more, value, POSITIVE);
-	cl_text_printf(&text, "%s%s%s", cl_name(draft->field[field]), separator,
-	               cl_text_string(&more));
 	if (more.count > 0)
-		slurm_set(draft, field, text.at, text.count);
+		raw->field[field] =
+			cl_internf("%s%s%s", cl_name(raw->field[field]), separator, more.at);
 	cl_text_free(&more);
-	cl_text_free(&text);
 }
 
 static void
-read_allocation(struct slurm_draft *draft, const json_t *object)
+read_allocation(struct slurm_raw_row *raw, const json_t *object)
 {
 	const json_t *nodes = value_at(object, "job_resources/nodes/allocation");
 	struct cl_text detail = { 0 };
@@ -376,40 +387,55 @@ read_allocation(struct slurm_draft *draft, const json_t *object)
 		           &gres);
 		write_scalar(&detail, name ? name : json_object_get(one, "nodename"));
 		cl_text_printf(
-			&detail, " %lld %lld;",
-			(long long)json_integer_value(
-				value_at(one, name ? "cpus/count" : "cpus_used")),
+			&detail, " %.0f %lld;",
+			json_number_value(value_at(one, name ? "cpus/count" : "cpus_used")),
 			(long long)(cl_amount_or(gres, cl_resource_find("gpu"), 0) / CL_UNIT));
 	}
 	if (detail.count > 0)
-		slurm_set(draft, JOB_DETAIL, detail.at, detail.count);
+		slurm_set(raw, JOB_DETAIL, detail.at, detail.count);
 	cl_text_free(&detail);
+}
+
+/* Older schemas have one number for both settings, whose top bit says that it is for each CPU. */
+static void
+read_flagged_memory(struct slurm_raw_row *raw, const json_t *value, int per_cpu, int per_node)
+{
+	int64_t number = json_integer_value(value);
+	int field = number < 0 ? per_cpu : per_node;
+
+	if (!is_mark(number) && (number & INT64_MAX) > 0 && !*cl_name(raw->field[field]))
+		raw->field[field] = cl_internf("%lld", (long long)(number & INT64_MAX));
 }
 
 /* What takes more than one member to say. */
 static void
-read_rest(const struct schema *schema, const json_t *object, struct slurm_draft *draft)
+read_rest(const struct schema *schema, const json_t *object, struct slurm_raw_row *raw)
 {
 	struct cl_text type = { 0 };
 
 	if (schema->members == job) {
-		append_value(draft, JOB_NODES, "-", json_object_get(object, "max_nodes"));
-		read_allocation(draft, object);
+		append_value(raw, JOB_NODES, "-", json_object_get(object, "max_nodes"));
+		read_allocation(raw, object);
 	} else if (schema->members == node)
-		append_value(draft, NODE_STATE, "+", json_object_get(object, "state_flags"));
+		append_value(raw, NODE_STATE, "+", json_object_get(object, "state_flags"));
 	else if (schema->members == node_group) {
-		draft->trust = SLURM_LISTED;
-		if (json_array_size(value_at(object, "nodes/nodes")) == 1) {
-			append_value(draft, NODE_USED_CPUS, "", value_at(object, "cpus/allocated"));
-			append_value(draft, NODE_USED_MEMORY, "",
-			             value_at(object, "memory/allocated"));
-		}
+		raw->precedence = SLURM_LISTED;
+		if (value_at(object, "cpus/allocated"))
+			raw->field[NODE_CPU_STATES] =
+				cl_internf("%.0f/0/0/%.0f",
+			                   json_number_value(value_at(object, "cpus/allocated")),
+			                   json_number_value(value_at(object, "cpus/total")));
+	} else if (schema->members == partition) {
+		read_flagged_memory(raw, value_at(object, "defaults/memory_per_cpu"),
+		                    PARTITION_MEMORY_PER_CPU, PARTITION_MEMORY_PER_NODE);
+		read_flagged_memory(raw, value_at(object, "maximums/memory_per_cpu"),
+		                    PARTITION_MAX_MEMORY_PER_CPU, PARTITION_MAX_MEMORY_PER_NODE);
 	} else if (schema->members == share) {
 		write_value(&type, json_object_get(object, "type"), PLAIN);
 		if (strcmp(cl_text_string(&type), "USER") == 0) {
-			draft->field[POLICY_USER] = draft->field[SLURM_NAME];
-			draft->field[SLURM_NAME] = draft->field[POLICY_PARENT];
-			draft->field[POLICY_PARENT] = 0;
+			raw->field[POLICY_USER] = raw->field[SLURM_NAME];
+			raw->field[SLURM_NAME] = raw->field[POLICY_PARENT];
+			raw->field[POLICY_PARENT] = 0;
 		}
 	}
 	cl_text_free(&type);
@@ -425,22 +451,43 @@ read_item(struct slurm_dump *dump, const json_t *object, const char *list, struc
 		if (++schema == schemas + CL_COUNT(schemas))
 			return false;
 
-	struct slurm_draft draft = { .kind = schema->kind,
-		                     .trust = SLURM_DETAILED,
+	struct slurm_raw_row raw = { .kind = schema->kind,
+		                     .precedence = SLURM_DETAILED,
 		                     .origin = origin };
 
 	for (const struct member *member = schema->members; member->path; member++) {
 		const json_t *value = value_at(object, member->path);
 
-		if (!value || *cl_name(draft.field[member->field]))
+		if (!value || *cl_name(raw.field[member->field]))
 			continue;
 		cl_text_clear(&text);
 		write_value(&text, value, member->form);
-		slurm_set(&draft, member->field, cl_text_string(&text), text.count);
+		slurm_set(&raw, member->field, cl_text_string(&text), text.count);
 	}
 	cl_text_free(&text);
-	read_rest(schema, object, &draft);
-	slurm_submit(dump, &draft);
+	read_rest(schema, object, &raw);
+	slurm_add_row(dump, &raw);
+	return true;
+}
+
+/* Each of sinfo's rows has the whole of its partition. */
+static bool
+read_listed(struct slurm_dump *dump, const json_t *object, const char *list,
+            struct cl_origin origin)
+{
+	const json_t *its =
+		strcmp(list, "sinfo") == 0 ? json_object_get(object, "partition") : NULL;
+
+	if (!read_item(dump, object, list, origin))
+		return false;
+	if (its && read_item(dump, its, "partitions", origin)) {
+		const char *name = json_string_value(json_object_get(its, "name"));
+		struct slurm_row *row =
+			name ? slurm_find(dump, SLURM_PARTITION, cl_intern(name)) : NULL;
+
+		if (row && row->uncounted > 0)
+			row->uncounted--; /* the item is counted with its nodes */
+	}
 	return true;
 }
 
@@ -451,7 +498,7 @@ slurm_read_json(struct slurm_dump *dump, const json_t *object, const char *list,
 	bool is_slurms = value_at(object, "meta/plugin") != NULL;
 
 	if (list)
-		return read_item(dump, object, list, origin);
+		return read_listed(dump, object, list, origin);
 	for (size_t i = 0; i < CL_COUNT(schemas); i++) {
 		const char *name = schemas[i].list;
 		const json_t *items = strcmp(name, "shares") == 0
@@ -461,11 +508,14 @@ slurm_read_json(struct slurm_dump *dump, const json_t *object, const char *list,
 		if (i > 0 && strcmp(name, schemas[i - 1].list) == 0)
 			continue;
 		for (size_t j = 0; j < json_array_size(items); j++)
-			if (read_item(dump, json_array_get(items, j), name, origin))
+			if (read_listed(dump, json_array_get(items, j), name, origin))
 				is_slurms = true;
 			else if (is_slurms)
 				slurm_report(dump, origin,
 				             "an item of \"%s\" is in no known schema", name);
 	}
+	if (is_slurms && json_array_size(json_object_get(object, "errors")))
+		cl_import_lose(dump->import, origin,
+		               "Slurm reported errors, so its output may be incomplete");
 	return is_slurms;
 }

@@ -1,10 +1,7 @@
 #include "import/slurm/machine.h"
 
-#include <string.h>
-#include <strings.h>
-
 #include "base/json.h"
-#include "model/slurm.h"
+#include "import/slurm/keys.h"
 
 struct slurm_node *
 slurm_node_named(const struct slurm_machine *machine, cl_sym name)
@@ -63,15 +60,6 @@ count_cpus(const struct slurm_row *row, const int64_t *count)
 	return cpus - (cl_sum)count[NODE_SPECIAL_CORES] * threads;
 }
 
-static bool
-starts_with_any(const char *word, const char *prefixes)
-{
-	SLURM_EACH_ITEM (prefix, prefixes)
-		if (strncasecmp(word, prefix, strlen(prefix)) == 0)
-			return true;
-	return false;
-}
-
 static void
 read_state(struct slurm_node *node, const char *state)
 {
@@ -80,13 +68,14 @@ read_state(struct slurm_node *node, const char *state)
 
 		node->is_closed |=
 			strchr(word, '*') ||
-			starts_with_any(
+			slurm_starts_with_any(
 				word,
 				"DOWN,DRAIN,DRNG,FAIL,FUT,INVAL,NOT_RESPONDING,REBOOT_ISSUED,BOOT");
 		node->is_reserved |=
-			strchr(word, '$') || starts_with_any(word, "MAINT,RESERVED,RESV");
-		node->is_busy |= starts_with_any(word, "ALLOC,MIX,COMP,DRAINING,DRNG,FAILING");
-		if (starts_with_any(word, "ALLOC"))
+			strchr(word, '$') || slurm_starts_with_any(word, "MAINT,RESERVED,RESV");
+		node->is_busy |=
+			slurm_starts_with_any(word, "ALLOC,MIX,COMP,DRAINING,DRNG,FAILING");
+		if (slurm_starts_with_any(word, "ALLOC"))
 			slurm_raise(&node->used, CL_CPU, cl_amount_or(node->capacity, CL_CPU, 0));
 	}
 }
@@ -134,11 +123,36 @@ slurm_label_gpu_type(struct slurm_node *node)
 			            cl_resource_name(amount->resource) + 4);
 }
 
+/* Jobs need such a GRES and take none of it, so it is a label that holds the count. */
+static void
+label_unconsumed(struct slurm_node *node)
+{
+	static const char flag[] = ":no_consume";
+
+	SLURM_EACH_ITEM (item, slurm_get(node->row, NODE_GRES)) {
+		const char *at = strstr(item, flag);
+		cl_amounts gres = { 0 };
+
+		if (at)
+			slurm_gres(cl_name(cl_internf("%.*s%s", (int)(at - item), item,
+			                              at + strlen(flag))),
+			           &gres);
+		CL_EACH (amount, gres)
+			slurm_label(&node->labels,
+			            cl_name(cl_slurm_label("no_consume",
+			                                   cl_resource_name(amount->resource))),
+			            "%lld", (long long)(amount->value / CL_UNIT));
+	}
+}
+
 static void
 label_node(struct slurm_node *node, const int64_t *count)
 {
-	SLURM_EACH_ITEM (feature, slurm_get(node->row, NODE_FEATURES))
-		slurm_label(&node->labels, cl_name(cl_slurm_label("feature", feature)), "true");
+	label_unconsumed(node);
+	for (int field = NODE_FEATURES; field <= NODE_ACTIVE_FEATURES; field++)
+		SLURM_EACH_ITEM (feature, slurm_get(node->row, field))
+			slurm_label(&node->labels, cl_name(cl_slurm_label("feature", feature)),
+			            "true");
 	SLURM_EACH_ITEM (partition, slurm_get(node->row, NODE_PARTITIONS))
 		slurm_label(&node->labels, cl_name(cl_slurm_label("partition", partition)), "true");
 	slurm_label_gpu_type(node);
@@ -211,16 +225,24 @@ slurm_emit_nodes(struct slurm_dump *dump, const struct slurm_machine *machine, s
 		const struct slurm_row *row = node->row;
 		struct cl_text json = { 0 };
 
-		slurm_open_record(&json, "node", cl_name(node->name));
+		cl_write_start(&json, "node", node->name);
 		write_amounts(&json, "capacity", node->capacity);
 		cl_json_labels(&json, "labels", node->labels);
 		if (node->is_closed || node->is_reserved || (!row && machine->listed > 0))
 			cl_json_bool(&json, "unschedulable", true);
-		if (row && row->trust == SLURM_LISTED && !row->field[NODE_GRES])
-			slurm_write_unmodelled(&json, "its GRES are unknown");
+		if (row && row->precedence == SLURM_LISTED && !row->field[NODE_GRES])
+			cl_write_unmodelled(&json, cl_intern("its GRES are unknown"));
 		else if (node->is_reserved && !node->is_closed)
-			slurm_write_unmodelled(&json,
-			                       "it is in a reservation that is not in the input");
+			cl_write_unmodelled(
+				&json,
+				cl_intern("it is in a reservation that is not in the input"));
+		else if (row && row->precedence == SLURM_LISTED && !node->is_closed &&
+		         slurm_is_yes(slurm_get(row, NODE_USE_IS_GUESS)))
+			cl_write_unmodelled(
+				&json,
+				cl_intern("its use is a guess from a group's; run: sinfo -N"));
+		else if (row && row->unknown_key)
+			cl_write_unmodelled(&json, row->unknown_key);
 		cl_json_labels(&json, "slurm", node->slurm);
 		if (slurm_emit(dump, &json, node->origin, err) < 0)
 			return -1;
@@ -232,7 +254,7 @@ void
 slurm_machine_free(struct slurm_machine *machine)
 {
 	CL_VEC_FREE(machine->nodes);
-	CL_VEC_FREE(machine->steps);
+	CL_VEC_FREE(machine->changes);
 	CL_VEC_FREE(machine->levels);
 	CL_VEC_FREE(machine->block_sizes);
 	cl_map_free(&machine->by_name);

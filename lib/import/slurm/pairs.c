@@ -1,8 +1,8 @@
-#include "import/slurm/pairs.h"
-
+/* Key=value text: what scontrol prints, slurm.conf and topology.conf. */
 #include <ctype.h>
-#include <string.h>
 #include <strings.h>
+
+#include "import/slurm/table.h"
 
 #define SPACE " \t"
 
@@ -107,7 +107,7 @@ value_end(const char *key, const char *value, bool leads_line)
 }
 
 static void
-set_value(struct slurm_draft *draft, int field, const char *value, const char *end)
+set_value(struct slurm_raw_row *raw, int field, const char *value, const char *end)
 {
 	while (end > value && strchr(SPACE, end[-1]))
 		end--;
@@ -115,8 +115,8 @@ set_value(struct slurm_draft *draft, int field, const char *value, const char *e
 		value++;
 		end--;
 	}
-	if (field >= 0 && !draft->field[field])
-		slurm_set(draft, field, value, (size_t)(end - value));
+	if (field >= 0 && !raw->field[field])
+		slurm_set(raw, field, value, (size_t)(end - value));
 }
 
 /* scontrol -d prints "Nodes=n[1-2] CPU_IDs=0-3 Mem=4000 GRES=gpu:2(IDX:0-1)" for like nodes. */
@@ -144,28 +144,49 @@ read_detail(struct slurm_pairs *pairs, const char *key, const char *value)
 	return pairs->in_detail;
 }
 
+/* What looks like a key straight after free text may be a part of that. */
+static void
+check_key(struct slurm_pairs *pairs, int field, const char *key, const char *value, const char *end)
+{
+	struct slurm_raw_row *raw = &pairs->raw;
+	cl_sym name = field < 0 ? cl_intern_bytes(key, (size_t)(value - 1 - key)) : 0;
+
+	while (end > value && strchr(SPACE, end[-1]))
+		end--;
+	if (!name || !slurm_is_unknown_rule(raw->kind, name, value, (size_t)(end - value)))
+		pairs->in_free_text = (name || raw->kind == SLURM_NODE) && is_free_text(key);
+	else if (!pairs->in_free_text && !raw->unknown_key)
+		raw->unknown_key = cl_internf("%.*s", (int)CL_MIN(end - key, 100), key);
+}
+
 static void
 read_pairs(struct slurm_pairs *pairs, const char *line, bool opens)
 {
-	struct slurm_draft *draft = &pairs->draft;
+	struct slurm_raw_row *raw = &pairs->raw;
 	const char *first = line + strspn(line, SPACE), *word = strrchr(line, ' ');
 	struct slurm_progress *progress = &pairs->progress;
 
-	slurm_note_progress(progress, draft->kind, line);
+	slurm_note_progress(progress, raw->kind, line);
 	progress->is_closed = false;
 	progress->ends_in_key = word && word[1] && !strchr(word, '=');
+	if (is_key(first))
+		pairs->in_free_text = false;
+	else if (!pairs->in_free_text && strchr(first, '=') && !raw->unknown_key)
+		raw->unknown_key = cl_intern("a line that cannot be read");
 	for (const char *key = first; is_key(key);) {
 		size_t size = word_size(key);
 		const char *value = key + size + 1,
 			   *end = value_end(key, value, key == first && !opens);
-		int field = slurm_field(draft->kind, key, size);
+		int field = slurm_field(raw->kind, key, size);
 
 		if (opens && key == first && field < 0)
 			field = SLURM_NAME;
-		if (draft->kind != SLURM_JOB || !read_detail(pairs, key, value))
-			set_value(draft, field, value, end);
+		if (raw->kind != SLURM_JOB || !read_detail(pairs, key, value)) {
+			set_value(raw, field, value, end);
+			check_key(pairs, field, key, value, end);
+		}
 		if (starts(key, "CPUTot=") || starts(key, "TotalNodes=") || starts(key, "JobId="))
-			draft->trust = SLURM_DETAILED;
+			raw->precedence = SLURM_DETAILED;
 		progress->last_field = field;
 		if (!*end && is_free_text(key))
 			progress->ends_in_key = false;
@@ -191,22 +212,21 @@ trim_configuration(char *line)
 static void
 read_setting(struct slurm_pairs *pairs, char *line, struct cl_origin origin)
 {
-	struct slurm_draft draft = { .kind = SLURM_CONFIG, .origin = origin };
+	struct slurm_raw_row raw = { .kind = SLURM_CONFIG, .origin = origin };
 	size_t size = word_size(line);
 	const char *value = strchr(line, '=') + 1;
 
-	draft.trust = line[size] == '=' ? SLURM_CONFIGURED : SLURM_DETAILED;
 	trim_configuration(line);
-	set_value(&draft, slurm_field(SLURM_CONFIG, line, size), value + strspn(value, SPACE),
+	set_value(&raw, slurm_field(SLURM_CONFIG, line, size), value + strspn(value, SPACE),
 	          strchr(value, '\0'));
-	slurm_submit(pairs->dump, &draft);
+	slurm_add_row(pairs->dump, &raw);
 }
 
 static void
 open_record(struct slurm_pairs *pairs, const struct opener *opener, char *line,
             struct cl_origin origin)
 {
-	bool has_before = pairs->is_open && pairs->draft.kind == opener->kind;
+	bool has_before = pairs->is_open && pairs->raw.kind == opener->kind;
 
 	/* Excerpts lack their last keys too, so a first record is judged only if it is the last. */
 	pairs->progress.is_closed |= has_before && !pairs->has_before;
@@ -214,18 +234,17 @@ open_record(struct slurm_pairs *pairs, const struct opener *opener, char *line,
 	pairs->has_before = has_before;
 	pairs->before = pairs->progress;
 	pairs->progress = (struct slurm_progress){ 0 };
-	pairs->draft = (struct slurm_draft){ .kind = opener->kind, .origin = origin };
+	pairs->raw = (struct slurm_raw_row){ .kind = opener->kind, .origin = origin };
 	pairs->is_open = true;
 	if (opener->kind != SLURM_JOB && opener->kind != SLURM_RESERVATION &&
 	    !strstr(line, " CPUTot="))
 		pairs->continues = trim_configuration(line);
 	read_pairs(pairs, line, true);
-	/* scontrol -o has all of a job on this line, so it was cut if the later keys are missing.
-	 */
-	pairs->draft.is_cut = opener->kind == SLURM_JOB && pairs->draft.field[JOB_EVALUATED] &&
-	                      !pairs->draft.field[JOB_SHARING];
-	if (starts(line, "DownNodes=") && !pairs->draft.field[NODE_STATE])
-		pairs->draft.field[NODE_STATE] = cl_intern("DOWN");
+	/* scontrol -o has all of a job on this line, so it was cut if later keys are missing. */
+	pairs->raw.is_cut = opener->kind == SLURM_JOB && pairs->raw.field[JOB_EVALUATED] &&
+	                    !pairs->raw.field[JOB_SHARING];
+	if (starts(line, "DownNodes=") && !pairs->raw.field[NODE_STATE])
+		pairs->raw.field[NODE_STATE] = cl_intern("DOWN");
 }
 
 bool
@@ -237,8 +256,8 @@ slurm_pairs_line(struct slurm_pairs *pairs, char *line, struct cl_origin origin)
 
 	/* scontrol indents keys that elsewhere open a record; a pasted configuration may be
 	 * indented. */
-	if (opener && text != line && pairs->is_open && pairs->draft.kind != opener->kind &&
-	    (pairs->draft.trust == SLURM_DETAILED || pairs->draft.kind == SLURM_RESERVATION))
+	if (opener && text != line && pairs->is_open && pairs->raw.kind != opener->kind &&
+	    (pairs->raw.precedence == SLURM_DETAILED || pairs->raw.kind == SLURM_RESERVATION))
 		opener = NULL;
 	if (opener && !pairs->continues)
 		open_record(pairs, opener, text, origin);
@@ -264,34 +283,33 @@ report_cut(struct slurm_pairs *pairs)
 		[SLURM_PARTITION] = "partitions",
 		[SLURM_RESERVATION] = "reservations",
 	};
-	struct slurm_draft *draft = &pairs->draft;
+	struct slurm_raw_row *raw = &pairs->raw;
 
-	pairs->dump->lost_jobs |= draft->kind == SLURM_JOB;
-	slurm_report(pairs->dump, draft->origin, "the record is cut; run again: scontrol show %s",
-	             subjects[draft->kind]);
-	if (draft->kind == SLURM_JOB || draft->kind == SLURM_NODE)
+	pairs->dump->lost_jobs |= raw->kind == SLURM_JOB;
+	slurm_report(pairs->dump, raw->origin, "the record is cut; run again: scontrol show %s",
+	             subjects[raw->kind]);
+	if (raw->kind == SLURM_JOB || raw->kind == SLURM_NODE)
 		return;
 	if (pairs->progress.is_open && pairs->progress.last_field == SLURM_NAME)
 		return;
 	if (pairs->progress.is_open && pairs->progress.last_field > SLURM_NAME)
-		draft->field[pairs->progress.last_field] = 0;
-	draft->is_cut = true;
-	slurm_submit(pairs->dump, draft);
+		raw->field[pairs->progress.last_field] = 0;
+	raw->is_cut = true;
+	slurm_add_row(pairs->dump, raw);
 }
 
 void
 slurm_pairs_end(struct slurm_pairs *pairs)
 {
-	struct slurm_draft *draft = &pairs->draft;
+	struct slurm_raw_row *raw = &pairs->raw;
 	const struct slurm_progress *before = pairs->has_before ? &pairs->before : NULL;
 
 	if (pairs->detail.count > 0)
-		draft->field[JOB_DETAIL] = cl_intern(pairs->detail.at + 1);
-	if (pairs->is_open &&
-	    (draft->is_cut || slurm_record_is_cut(draft, &pairs->progress, before)))
+		raw->field[JOB_DETAIL] = cl_intern(pairs->detail.at + 1);
+	if (pairs->is_open && (raw->is_cut || slurm_record_is_cut(raw, &pairs->progress, before)))
 		report_cut(pairs);
 	else if (pairs->is_open)
-		slurm_submit(pairs->dump, draft);
+		slurm_add_row(pairs->dump, raw);
 	cl_text_free(&pairs->detail);
 	pairs->is_open = pairs->continues = pairs->in_detail = false;
 }

@@ -1,14 +1,12 @@
 /* The limits of partitions, and the counts of licenses. */
-#include <string.h>
 #include <strings.h>
 
 #include "base/json.h"
-#include "import/slurm/constraint.h"
+#include "import/slurm/keys.h"
 #include "import/slurm/settings.h"
-#include "model/slurm.h"
 
 /* One limit of a partition, being written. */
-struct draft {
+struct limit_writer {
 	struct slurm_dump *dump;
 	const slurm_associations *associations;
 	const struct slurm_row *row;
@@ -19,142 +17,141 @@ struct draft {
 
 /* list is that of the accounts or QoS that it lets in or keeps out, or NULL. */
 static void
-open_limit(struct draft *draft, const char *limit, const char *list)
+open_limit(struct limit_writer *writer, const char *limit, const char *list)
 {
-	cl_sym partition = cl_slurm_label("partition", cl_name(draft->row->key));
+	cl_sym partition = cl_slurm_label("partition", cl_name(writer->row->key));
 
-	slurm_open_record(&draft->json, "limit",
-	                  cl_name(cl_slurm_label(cl_name(partition), limit)));
-	cl_json_object(&draft->json, "slurm");
-	cl_json_string(&draft->json, "limit", limit);
+	cl_write_start(&writer->json, "limit", cl_slurm_label(cl_name(partition), limit));
+	cl_json_object(&writer->json, "slurm");
+	cl_json_string(&writer->json, "limit", limit);
 	if (list)
-		cl_json_string(&draft->json, "list", list);
-	cl_json_object_end(&draft->json);
+		cl_json_string(&writer->json, "list", list);
+	cl_json_object_end(&writer->json);
 }
 
 /* The limit is on the partition's jobs that the selector's text also matches. That is freed. */
 static void
-close_limit(struct draft *draft, struct cl_text *match)
+close_limit(struct limit_writer *writer, struct cl_text *match)
 {
-	slurm_select_one(match, "partition", draft->row->key);
-	cl_json_string(&draft->json, "match", match->at);
+	slurm_select_one(match, "partition", writer->row->key);
+	cl_json_string(&writer->json, "match", match->at);
 	cl_text_free(match);
-	if (draft->status == 0)
-		draft->status =
-			slurm_emit(draft->dump, &draft->json, draft->row->origin, draft->err);
-	cl_text_free(&draft->json);
+	if (writer->status == 0)
+		writer->status =
+			slurm_emit(writer->dump, &writer->json, writer->row->origin, writer->err);
+	cl_text_free(&writer->json);
 }
 
 /* A QoS with the flag is let off. */
 static void
-close_unless_flagged(struct draft *draft, const char *flag)
+close_unless_flagged(struct limit_writer *writer, const char *flag)
 {
 	struct cl_text match = { 0 };
 	slurm_names exempt = { 0 };
 
-	CL_EACH (qos, draft->dump->rows[SLURM_QOS])
+	CL_EACH (qos, writer->dump->rows[SLURM_QOS])
 		if (slurm_has_flag(*qos, flag))
 			CL_PUSH(exempt, (*qos)->key);
 	slurm_select(&match, "qos", false, &exempt);
-	close_limit(draft, &match);
+	close_limit(writer, &match);
 	CL_VEC_FREE(exempt);
 }
 
 /* EnforcePartLimits makes sbatch refuse what would otherwise wait for ever. */
 static void
-write_enforcement(struct draft *draft)
+write_enforcement(struct limit_writer *writer)
 {
-	const char *enforce = cl_slurm_text(cl_import_model(draft->dump->import)->cluster.slurm,
+	const char *enforce = cl_slurm_text(cl_import_model(writer->dump->import)->cluster.slurm,
 	                                    "EnforcePartLimits");
 
 	if (enforce && strcasecmp(enforce, "NO") != 0)
-		cl_json_string(&draft->json, "on_exceed", "reject");
+		cl_json_string(&writer->json, "on_exceed", "reject");
 }
 
 static void
-open_size(struct draft *draft, const char *limit, const char *key, const char *resource,
+open_size(struct limit_writer *writer, const char *limit, const char *key, const char *resource,
           cl_qty amount)
 {
-	open_limit(draft, limit, NULL);
-	cl_json_object(&draft->json, key);
-	cl_json_thousandths(&draft->json, resource, amount);
-	cl_json_object_end(&draft->json);
-	write_enforcement(draft);
+	open_limit(writer, limit, NULL);
+	cl_write_amount(&writer->json, key, resource, amount);
+	write_enforcement(writer);
 }
 
 /* The cluster's limit holds in a partition that has neither kind of its own. */
 static const char *
-memory_per_node(const struct draft *draft)
+memory_per_node(const struct limit_writer *writer)
 {
-	const char *own = slurm_get(draft->row, PARTITION_MAX_MEMORY_PER_NODE);
+	const char *own = slurm_get(writer->row, PARTITION_MAX_MEMORY_PER_NODE);
 
 	if (cl_slurm_number(own, 0) > 0 ||
-	    cl_slurm_number(slurm_get(draft->row, PARTITION_MAX_MEMORY_PER_CPU), 0) > 0)
+	    cl_slurm_number(slurm_get(writer->row, PARTITION_MAX_MEMORY_PER_CPU), 0) > 0)
 		return own;
-	return slurm_config(draft->dump, CONFIG_MAX_MEMORY_PER_NODE);
+	return slurm_config(writer->dump, CONFIG_MAX_MEMORY_PER_NODE);
 }
 
 static void
-write_node_shares(struct draft *draft)
+write_node_shares(struct limit_writer *writer)
 {
-	const char *memory = memory_per_node(draft),
-		   *cpus = slurm_get(draft->row, PARTITION_MAX_CPUS);
+	const char *memory = memory_per_node(writer),
+		   *cpus = slurm_get(writer->row, PARTITION_MAX_CPUS);
 	struct cl_text match = { 0 };
 	int64_t most;
 
 	if (memory && slurm_memory(memory, &most) && most > 0 && most != CL_UNLIMITED) {
-		open_size(draft, "MaxMemPerNode", "max_per_node", "memory", most);
-		close_limit(draft, &match);
+		open_size(writer, "MaxMemPerNode", "max_per_node", "memory", most);
+		close_limit(writer, &match);
 	}
 	if (cpus && slurm_count(cpus, &most) && most > 0 && most <= UINT32_MAX) {
-		open_size(draft, "MaxCPUsPerNode", "max_per_node", "cpu", most * CL_UNIT);
-		slurm_write_unmodelled(
-			&draft->json,
-			"MaxCPUsPerNode=%s binds each job, and not all on a node together", cpus);
-		close_limit(draft, &match);
+		open_size(writer, "MaxCPUsPerNode", "max_per_node", "cpu", most * CL_UNIT);
+		cl_write_unmodelled(
+			&writer->json,
+			cl_internf(
+				"MaxCPUsPerNode=%s binds each job, and not all on a node together",
+				cpus));
+		close_limit(writer, &match);
 	}
 }
 
 static void
-write_sizes(struct draft *draft)
+write_sizes(struct limit_writer *writer)
 {
-	const char *time = slurm_get(draft->row, PARTITION_MAX_TIME),
-		   *nodes = slurm_get(draft->row, PARTITION_MAX_NODES),
-		   *fewest = slurm_get(draft->row, PARTITION_MIN_NODES);
+	const char *time = slurm_get(writer->row, PARTITION_MAX_TIME),
+		   *nodes = slurm_get(writer->row, PARTITION_MAX_NODES),
+		   *fewest = slurm_get(writer->row, PARTITION_MIN_NODES);
 	int64_t most;
 
 	if (time && slurm_duration(time, &most) && most != CL_FOREVER) {
-		open_limit(draft, "MaxTime", NULL);
-		cl_json_thousandths(&draft->json, "max_time", most);
-		write_enforcement(draft);
-		close_unless_flagged(draft, "PartitionTimeLimit");
+		open_limit(writer, "MaxTime", NULL);
+		cl_json_thousandths(&writer->json, "max_time", most);
+		write_enforcement(writer);
+		close_unless_flagged(writer, "PartitionTimeLimit");
 	}
 	if (nodes && slurm_count(nodes, &most) && most <= UINT32_MAX) {
-		open_size(draft, "MaxNodes", "max_per_job", "nodes", most * CL_UNIT);
-		close_unless_flagged(draft, "PartitionMaxNodes");
+		open_size(writer, "MaxNodes", "max_per_job", "nodes", most * CL_UNIT);
+		close_unless_flagged(writer, "PartitionMaxNodes");
 	}
 	if (fewest && slurm_count(fewest, &most) && most > 1 && most <= UINT32_MAX) {
-		open_size(draft, "MinNodes", "min_per_job", "nodes", most * CL_UNIT);
-		close_unless_flagged(draft, "PartitionMinNodes");
+		open_size(writer, "MinNodes", "min_per_job", "nodes", most * CL_UNIT);
+		close_unless_flagged(writer, "PartitionMinNodes");
 	}
 }
 
 /* No job that matches may start. Those that run already are left alone. */
 static void
-write_ban(struct draft *draft, const char *limit, const char *list, struct cl_text *match)
+write_ban(struct limit_writer *writer, const char *limit, const char *list, struct cl_text *match)
 {
-	open_limit(draft, limit, list);
-	cl_json_integer(&draft->json, "max_running", 0);
-	close_limit(draft, match);
+	open_limit(writer, limit, list);
+	cl_json_integer(&writer->json, "max_running", 0);
+	close_limit(writer, match);
 }
 
 /* From version 23.02 on, an account in a partition's list stands for those under it too. */
 static void
-add_subaccounts(const struct draft *draft, const char *list, slurm_names *names)
+add_subaccounts(const struct limit_writer *writer, const char *list, slurm_names *names)
 {
-	if (cl_slurm_number(slurm_config(draft->dump, CONFIG_VERSION), 23) < 23)
+	if (cl_slurm_number(slurm_config(writer->dump, CONFIG_VERSION), 23) < 23)
 		return;
-	CL_EACH (account, *draft->associations) {
+	CL_EACH (account, *writer->associations) {
 		const struct slurm_association *up = account->parent;
 
 		while (up && !cl_slurm_item(list, cl_name(up->row->key)))
@@ -165,9 +162,9 @@ add_subaccounts(const struct draft *draft, const char *list, slurm_names *names)
 }
 
 static void
-write_access(struct draft *draft, int field, const char *label, bool allows)
+write_access(struct limit_writer *writer, int field, const char *label, bool allows)
 {
-	const char *list = slurm_get(draft->row, field);
+	const char *list = slurm_get(writer->row, field);
 	struct cl_text match = { 0 };
 	slurm_names names = { 0 };
 
@@ -176,100 +173,108 @@ write_access(struct draft *draft, int field, const char *label, bool allows)
 	SLURM_EACH_ITEM (name, list)
 		CL_PUSH(names, cl_intern(name));
 	if (strcmp(label, "account") == 0)
-		add_subaccounts(draft, list, &names);
+		add_subaccounts(writer, list, &names);
 	if (allows)
 		slurm_select_one(&match, label, 0);
 	slurm_select(&match, label, !allows, &names);
-	write_ban(draft, slurm_field_name(SLURM_PARTITION, field), list, &match);
+	write_ban(writer, slurm_field_name(SLURM_PARTITION, field), list, &match);
 	CL_VEC_FREE(names);
 }
 
 /* selector is the text of one that narrows the jobs that it bears on, or "". */
 static void
-write_gap(struct draft *draft, int field, const char *selector)
+write_unmodelled_rule(struct limit_writer *writer, int field, const char *selector)
 {
 	const char *name = slurm_field_name(SLURM_PARTITION, field);
 	struct cl_text match = { 0 };
 
 	cl_text_puts(&match, selector);
-	open_limit(draft, name, NULL);
-	slurm_write_unmodelled(&draft->json, "%s=%s", name, slurm_get(draft->row, field));
-	close_limit(draft, &match);
+	open_limit(writer, name, NULL);
+	cl_write_unmodelled(&writer->json,
+	                    cl_internf("%s=%s", name, slurm_get(writer->row, field)));
+	close_limit(writer, &match);
 }
 
 static void
-write_gaps(struct draft *draft)
+write_unmodelled_rules(struct limit_writer *writer)
 {
-	const struct slurm_row *row = draft->row;
+	const struct slurm_row *row = writer->row;
 	const char *sharing = slurm_get(row, PARTITION_SHARING);
 
 	if (sharing && strchr("YyFf", *sharing) && !strstr(sharing, ":1"))
-		write_gap(draft, PARTITION_SHARING, "");
+		write_unmodelled_rule(writer, PARTITION_SHARING, "");
 	if (slurm_is_yes(slurm_get(row, PARTITION_EXCLUSIVE_USER)))
-		write_gap(draft, PARTITION_EXCLUSIVE_USER, "");
+		write_unmodelled_rule(writer, PARTITION_EXCLUSIVE_USER, "");
 	if (slurm_is_yes(slurm_get(row, PARTITION_EXCLUSIVE_TOPOLOGY)))
-		write_gap(draft, PARTITION_EXCLUSIVE_TOPOLOGY, "");
+		write_unmodelled_rule(writer, PARTITION_EXCLUSIVE_TOPOLOGY, "");
 	if (cl_slurm_number(slurm_get(row, PARTITION_MAX_SOCKET_CPUS), 0) > 0)
-		write_gap(draft, PARTITION_MAX_SOCKET_CPUS, "");
+		write_unmodelled_rule(writer, PARTITION_MAX_SOCKET_CPUS, "");
 	/* The jobs that Slurm lists have passed these. */
 	for (int field = PARTITION_ALLOW_GROUPS; field <= PARTITION_SUBMIT_HOSTS; field++)
 		if (slurm_get(row, field) && strcasecmp(slurm_get(row, field), "ALL") != 0)
-			write_gap(draft, field, "sbatch");
+			write_unmodelled_rule(writer, field, "sbatch");
 }
 
 static void
-write_partition(struct draft *draft)
+write_partition(struct limit_writer *writer)
 {
-	const struct slurm_row *row = draft->row;
+	const struct slurm_row *row = writer->row;
 	const char *state = slurm_get(row, PARTITION_STATE);
 	struct cl_text match = { 0 };
 
-	write_sizes(draft);
-	write_node_shares(draft);
+	write_sizes(writer);
+	write_node_shares(writer);
 	if (state && (strncasecmp(state, "DOWN", 4) == 0 || strncasecmp(state, "INACT", 5) == 0))
-		write_ban(draft, strncasecmp(state, "DOWN", 4) == 0 ? "DOWN" : "INACTIVE", NULL,
+		write_ban(writer, strncasecmp(state, "DOWN", 4) == 0 ? "DOWN" : "INACTIVE", NULL,
 		          &match);
 	if (slurm_is_yes(slurm_get(row, PARTITION_NEEDS_RESERVATION))) {
 		cl_text_puts(&match, "!reservation");
-		write_ban(draft, "ReqResv", NULL, &match);
+		write_ban(writer, "ReqResv", NULL, &match);
 	}
-	write_access(draft, PARTITION_ALLOW_ACCOUNTS, "account", true);
-	write_access(draft, PARTITION_DENY_ACCOUNTS, "account", false);
-	write_access(draft, PARTITION_ALLOW_QOS, "qos", true);
-	write_access(draft, PARTITION_DENY_QOS, "qos", false);
-	write_gaps(draft);
+	write_access(writer, PARTITION_ALLOW_ACCOUNTS, "account", true);
+	write_access(writer, PARTITION_DENY_ACCOUNTS, "account", false);
+	write_access(writer, PARTITION_ALLOW_QOS, "qos", true);
+	write_access(writer, PARTITION_DENY_QOS, "qos", false);
+	write_unmodelled_rules(writer);
 }
 
 int
 slurm_emit_partition_limits(struct slurm_dump *dump, const slurm_associations *all,
                             struct cl_error *err)
 {
-	struct draft draft = { .dump = dump, .associations = all, .err = err };
+	struct limit_writer writer = { .dump = dump, .associations = all, .err = err };
 
 	CL_EACH (row, dump->rows[SLURM_PARTITION]) {
-		draft.row = *row;
-		write_partition(&draft);
+		writer.row = *row;
+		write_partition(&writer);
 	}
-	return draft.status;
+	return writer.status;
 }
 
+/* row is the license's own, or the configuration. */
 static int
-emit_license(struct slurm_dump *dump, size_t resource, cl_qty total, struct cl_origin origin,
+emit_license(struct slurm_dump *dump, size_t resource, cl_qty total, const struct slurm_row *row,
              struct cl_error *err)
 {
+	const struct slurm_row *own = row->kind == SLURM_LICENSE ? row : NULL;
+	/* Of a remote license: the part of the cluster's total that others are using. */
+	int64_t deficit = (int64_t)cl_slurm_number(slurm_get(own, LICENSE_DEFICIT), 0);
 	struct cl_text json = { 0 };
 
 	if (cl_model_find(cl_import_model(dump->import), CL_KIND_LIMIT,
 	                  cl_intern(cl_resource_name(resource))) != CL_NONE)
 		return 0;
-	slurm_open_record(&json, "limit", cl_resource_name(resource));
-	cl_json_object(&json, "max");
-	cl_json_thousandths(&json, cl_resource_name(resource), total);
-	cl_json_object_end(&json);
+	cl_write_start(&json, "limit", cl_intern(cl_resource_name(resource)));
+	deficit = CL_MAX(CL_MIN(deficit, total / CL_UNIT), 0);
+	cl_write_amount(&json, "max", cl_resource_name(resource), total - deficit * CL_UNIT);
+	if (slurm_get(own, LICENSE_NODES))
+		cl_write_unmodelled(&json, cl_intern("it is counted for groups of nodes apart"));
 	cl_json_object(&json, "slurm");
 	cl_json_string(&json, "limit", "Licenses");
+	if (deficit > 0)
+		cl_json_integer(&json, "LastDeficit", deficit);
 	cl_json_object_end(&json);
-	return slurm_emit(dump, &json, origin, err);
+	return slurm_emit(dump, &json, row->origin, err);
 }
 
 int
@@ -286,13 +291,13 @@ slurm_emit_licenses(struct slurm_dump *dump, struct cl_error *err)
 		if (resource == CL_NONE ||
 		    !slurm_count(cl_name((*row)->field[LICENSE_TOTAL]), &total))
 			slurm_drop(dump, *row, slurm_unreadable(*row, LICENSE_TOTAL));
-		else if (emit_license(dump, resource, total * CL_UNIT, (*row)->origin, err) < 0)
+		else if (emit_license(dump, resource, total * CL_UNIT, *row, err) < 0)
 			return -1;
 	}
 	if (!slurm_licenses(slurm_get(config, CONFIG_LICENSES), &configured))
 		slurm_flag(dump, config, slurm_unreadable(config, CONFIG_LICENSES));
 	CL_EACH (license, configured)
-		if (emit_license(dump, license->resource, license->value, config->origin, err) < 0)
+		if (emit_license(dump, license->resource, license->value, config, err) < 0)
 			return -1;
 	return 0;
 }

@@ -3,13 +3,9 @@
  * finds of a kind: the partition's QoS, the job's QoS, then the associations. The others still
  * count the job, so each record says in "binds" which jobs it can refuse.
  */
-#include <string.h>
-
 #include "base/json.h"
-#include "import/slurm/associations.h"
-#include "import/slurm/constraint.h"
+#include "import/slurm/keys.h"
 #include "import/slurm/settings.h"
-#include "model/slurm.h"
 
 enum unit { JOBS, TIME, AMOUNTS, MINUTES, OTHER };
 
@@ -19,7 +15,7 @@ static const struct rule {
 	const char *key;       /* of the record; NULL if there is none that can say it */
 	const char *per;       /* in a QoS */
 	const char *for_users; /* an association's name for it, if that is for each user apart */
-	int rival;             /* another field of a QoS that replaces the association's, or 0 */
+	int also_replaced_by;  /* another field of a QoS that replaces the association's, or 0 */
 } rules[] = {
 	{ POLICY_GROUP_JOBS, JOBS, "max_running", NULL, NULL, 0 },
 	{ POLICY_GROUP_SUBMIT, JOBS, "max_submitted", NULL, NULL, 0 },
@@ -51,9 +47,10 @@ struct limit {
 	const struct rule *rule;
 	const char *value;
 	struct cl_text match;
-	int height;                     /* of an association: lower ones are checked first */
-	const struct slurm_row *scaler; /* the QoS whose LimitFactor this record is for, or NULL */
-	const char *gap;                /* what the record leaves out of the rule, or NULL */
+	int height; /* of an association: lower ones are checked first */
+	const struct slurm_row
+		*factor_qos;    /* the QoS whose LimitFactor this record is for, or NULL */
+	const char *unmodelled; /* what the record leaves out of the rule, or NULL */
 };
 
 static const char *
@@ -74,8 +71,9 @@ replaces(const struct slurm_row *qos, const struct limit *limit, cl_id resource)
 	if (qos == limit->row)
 		return false;
 	if (resource == CL_NONE)
-		return slurm_get(qos, rule->field) || (limit->row->kind == SLURM_ASSOCIATION &&
-		                                       rule->rival && slurm_get(qos, rule->rival));
+		return slurm_get(qos, rule->field) ||
+		       (limit->row->kind == SLURM_ASSOCIATION && rule->also_replaced_by &&
+		        slurm_get(qos, rule->also_replaced_by));
 	slurm_tres(slurm_get(qos, rule->field), &amounts);
 	return cl_amount_or(amounts, resource, CL_UNSET) != CL_UNSET;
 }
@@ -110,8 +108,8 @@ write_binds(const struct limit *limit, cl_id resource, struct cl_text *json)
 		    replaces(slurm_find(dump, SLURM_QOS, (*partition)->field[PARTITION_QOS]), limit,
 		             resource))
 			CL_PUSH(by_partition, (*partition)->key);
-	if (limit->scaler)
-		slurm_select_one(&binds, "qos", limit->scaler->key);
+	if (limit->factor_qos)
+		slurm_select_one(&binds, "qos", limit->factor_qos->key);
 	else
 		slurm_select(&binds, "qos", false, &by_job);
 	slurm_select(&binds, "partition", false, &by_partition);
@@ -151,22 +149,21 @@ emit_limit(const struct limit *limit, cl_id resource, cl_qty amount, struct cl_e
 	               limit_name(limit));
 	if (resource != CL_NONE)
 		cl_text_printf(&name, "/%s", cl_resource_name(resource));
-	if (limit->scaler)
-		cl_text_printf(&name, "/%s", cl_name(limit->scaler->key));
-	slurm_open_record(&json, "limit", name.at);
+	if (limit->factor_qos)
+		cl_text_printf(&name, "/%s", cl_name(limit->factor_qos->key));
+	cl_write_start(&json, "limit", cl_intern(name.at));
 	cl_text_free(&name);
 	cl_json_string(&json, "match", limit->match.at);
 	write_binds(limit, resource, &json);
 	write_per(limit, &json);
-	if (amount == CL_UNSET || limit->gap)
-		slurm_write_unmodelled(&json, "%s=%s%s%s", limit_name(limit), limit->value,
-		                       limit->gap ? ": " : "", limit->gap ? limit->gap : "");
+	if (amount == CL_UNSET || limit->unmodelled)
+		cl_write_unmodelled(&json, cl_internf("%s=%s%s%s", limit_name(limit), limit->value,
+		                                      limit->unmodelled ? ": " : "",
+		                                      limit->unmodelled ? limit->unmodelled : ""));
 	if (amount != CL_UNSET && resource == CL_NONE)
 		cl_json_thousandths(&json, key, amount);
 	else if (amount != CL_UNSET) {
-		cl_json_object(&json, key);
-		cl_json_thousandths(&json, cl_resource_name(resource), amount);
-		cl_json_object_end(&json);
+		cl_write_amount(&json, key, cl_resource_name(resource), amount);
 	}
 	if (key && (strcmp(key, "max_submitted") == 0 ||
 	            (of_qos && slurm_has_flag(limit->row, "DenyOnLimit") &&
@@ -209,7 +206,7 @@ budget_left(struct limit *limit, const struct cl_amount *budget)
 	cl_qty used = minutes_used(limit->row, budget->resource);
 	cl_qty left = CL_MAX(budget->value - CL_MAX(used, 0), 0);
 
-	limit->gap =
+	limit->unmodelled =
 		used != CL_UNSET ? "use from now on is not charged to it"
 		: limit->row->kind == SLURM_QOS
 			? "its past use is unknown"
@@ -221,7 +218,7 @@ budget_left(struct limit *limit, const struct cl_amount *budget)
 
 /* What the factors of any QoS do to the limit that its records cannot say, or NULL. */
 static const char *
-factor_gap(const struct limit *limit)
+unmodelled_factor(const struct limit *limit)
 {
 	const struct slurm_dump *dump = limit->dump;
 
@@ -243,7 +240,7 @@ emit_amount(struct limit limit, const struct cl_amount *amount, struct cl_error 
 	cl_id resource = (cl_id)amount->resource;
 	cl_qty value = amount->value, unit = resource == CL_MEMORY ? SLURM_MIB : CL_UNIT;
 
-	limit.gap = factor_gap(&limit);
+	limit.unmodelled = unmodelled_factor(&limit);
 	if (limit.rule->field == POLICY_GROUP_MINUTES)
 		value = budget_left(&limit, amount);
 	if (limit.rule->unit == MINUTES && value != CL_UNSET)
@@ -257,7 +254,7 @@ emit_amount(struct limit limit, const struct cl_amount *amount, struct cl_error 
 
 		if (factor_of(*qos, &limit) == 0 || replaces(*qos, &limit, resource))
 			continue;
-		limit.scaler = *qos;
+		limit.factor_qos = *qos;
 		whole = (cl_sum)((double)whole * factor_of(*qos, &limit));
 		if (emit_limit(&limit, resource, (cl_qty)CL_MIN(whole * unit, CL_UNLIMITED), err) <
 		    0)
@@ -282,10 +279,10 @@ emit_rule(struct limit *limit, struct cl_error *err)
 	     !slurm_has_flag(limit->row, "EnforceUsageThreshold")))
 		return 0;
 	if (!good && slurm_get(limit->row, rule->field))
-		slurm_flag(limit->dump, limit->row, slurm_unreadable(limit->row, rule->field));
+		slurm_skip_row(limit->dump, limit->row, slurm_unreadable(limit->row, rule->field));
 	if (rule->unit == AMOUNTS && slurm_has_flag(limit->row, "Relative"))
-		limit->gap = "its amounts are percentages";
-	if (!good || !rule->key || limit->gap)
+		limit->unmodelled = "its amounts are percentages";
+	if (!good || !rule->key || limit->unmodelled)
 		return emit_limit(limit, CL_NONE, CL_UNSET, err);
 	if (rule->unit <= TIME)
 		return emit_limit(limit, CL_NONE, rule->unit == JOBS ? value * CL_UNIT : value,
@@ -389,7 +386,7 @@ slurm_emit_policies(struct slurm_dump *dump, struct cl_error *err)
 			status = status < 0 ? status
 			                    : emit_rules(dump, association->row, association, err);
 	} else if (all.count + dump->rows[SLURM_QOS].count > 0)
-		cl_warn(cl_import_notes(dump->import),
+		cl_warn(dump->import->notes,
 		        "AccountingStorageEnforce lacks \"limits\", so the limits of QoS and "
 		        "associations are left out");
 	status = status < 0 ? status : slurm_emit_partition_limits(dump, &all, err);

@@ -1,41 +1,17 @@
 #include "import/slurm/request.h"
 
-#include <string.h>
 #include <strings.h>
 
-#include "import/slurm/constraint.h"
-#include "import/slurm/topology.h"
-#include "import/slurm/uneven.h"
-#include "model/slurm.h"
-
-static cl_sym formatted(const char *format, va_list arguments) CL_PRINTF(1, 0);
-
-static cl_sym
-formatted(const char *format, va_list arguments)
-{
-	struct cl_text text = { 0 };
-
-	cl_text_vprintf(&text, format, arguments);
-
-	cl_sym name = cl_intern(cl_text_string(&text));
-
-	cl_text_free(&text);
-	return name;
-}
+#include "import/slurm/keys.h"
 
 void
 slurm_unmodelled(struct slurm_request *request, const char *format, ...)
 {
-	slurm_names all = { 0 };
 	va_list arguments;
 
-	CL_EACH (earlier, request->unmodelled)
-		CL_PUSH(all, *earlier);
 	va_start(arguments, format);
-	CL_PUSH(all, formatted(format, arguments));
+	request->unmodelled = cl_syms_with(request->unmodelled, cl_vinternf(format, arguments));
 	va_end(arguments);
-	request->unmodelled = (cl_syms)CL_SHARED(all);
-	CL_VEC_FREE(all);
 }
 
 void
@@ -44,39 +20,39 @@ slurm_label(cl_labels *labels, const char *key, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	*labels = cl_labels_with(*labels, cl_intern(key), formatted(format, arguments));
+	*labels = cl_labels_with(*labels, cl_intern(key), cl_vinternf(format, arguments));
 	va_end(arguments);
 }
 
 void
-slurm_shaper_open(struct slurm_shaper *shaper, struct cl_model *model)
+slurm_builder_open(struct slurm_request_builder *builder, struct cl_model *model)
 {
 	const char *consumed = cl_slurm_text(model->cluster.slurm, "SelectTypeParameters");
 	bool counts_memory = !consumed, counts_cores = !consumed;
 
-	*shaper = (struct slurm_shaper){ .model = model };
+	*builder = (struct slurm_request_builder){ .model = model };
 	SLURM_EACH_ITEM (item, consumed) {
 		counts_memory |=
 			strlen(item) > 6 && strcasecmp(item + strlen(item) - 6, "MEMORY") == 0;
 		counts_cores |= strncasecmp(item, "CR_CORE", 7) == 0;
 	}
 	CL_EACH (node, model->nodes) {
-		shaper->has_memory |=
+		builder->has_memory |=
 			counts_memory && cl_amount_or(node->capacity, CL_MEMORY, 0) > 0;
-		shaper->has_threads |= counts_cores && cl_slurm_text(node->slurm, "threads");
+		builder->has_threads |= counts_cores && cl_slurm_text(node->slurm, "threads");
 		CL_EACH (label, node->labels)
-			cl_map_put(&shaper->node_labels, label->key);
+			cl_map_put(&builder->node_labels, label->key);
 	}
-	shaper->has_memory |= counts_memory && model->nodes.count == 0;
-	shaper->islands = slurm_island_level(model);
+	builder->has_memory |= counts_memory && model->nodes.count == 0;
+	builder->islands = slurm_island_level(model);
 }
 
 void
-slurm_shaper_close(struct slurm_shaper *shaper)
+slurm_builder_close(struct slurm_request_builder *builder)
 {
-	cl_map_free(&shaper->node_labels);
-	cl_map_free(&shaper->surveyed);
-	CL_VEC_FREE(shaper->surveys);
+	cl_map_free(&builder->node_labels);
+	cl_map_free(&builder->smallest_of);
+	CL_VEC_FREE(builder->smallest);
 }
 
 bool
@@ -93,37 +69,37 @@ slurm_could_hold(const struct cl_node *node, cl_selectors require, cl_amounts ne
 	return matches && !node->removed;
 }
 
-struct slurm_survey
-slurm_survey(struct slurm_shaper *shaper, cl_selectors require, cl_amounts need)
+struct slurm_smallest_node
+slurm_smallest_node(struct slurm_request_builder *builder, cl_selectors require, cl_amounts need)
 {
 	const void *question[] = { require.at, need.at };
 	uint64_t *known =
-		cl_map_put(&shaper->surveyed, (uintptr_t)cl_share(question, sizeof(question)));
-	struct slurm_survey survey = { .threads = 1 };
+		cl_map_put(&builder->smallest_of, (uintptr_t)cl_share(question, sizeof(question)));
+	struct slurm_smallest_node smallest = { .threads = 1 };
 
 	if (*known)
-		return shaper->surveys.at[*known - 1];
-	CL_EACH (node, shaper->model->nodes) {
+		return builder->smallest.at[*known - 1];
+	CL_EACH (node, builder->model->nodes) {
 		if (!slurm_could_hold(node, require, need))
 			continue;
 
 		int64_t threads =
 			(int64_t)cl_slurm_number(cl_slurm_text(node->slurm, "threads"), 1);
-		cl_amounts so_far = survey.least;
+		cl_amounts so_far = smallest.least;
 
-		survey.threads =
-			CL_MAX(survey.nodes ? CL_MIN(survey.threads, threads) : threads, 1);
-		if (survey.nodes++ == 0)
-			survey.least = node->capacity;
+		smallest.threads =
+			CL_MAX(smallest.nodes ? CL_MIN(smallest.threads, threads) : threads, 1);
+		if (smallest.nodes++ == 0)
+			smallest.least = node->capacity;
 		CL_EACH (least, so_far)
 			if (cl_amount_or(node->capacity, least->resource, 0) < least->value)
-				survey.least = cl_amounts_with(
-					survey.least, least->resource,
+				smallest.least = cl_amounts_with(
+					smallest.least, least->resource,
 					cl_amount_or(node->capacity, least->resource, CL_UNSET));
 	}
-	CL_PUSH(shaper->surveys, survey);
-	*known = shaper->surveys.count;
-	return survey;
+	CL_PUSH(builder->smallest, smallest);
+	*known = builder->smallest.count;
+	return smallest;
 }
 
 static bool
@@ -136,10 +112,8 @@ divides(const struct cl_amount *amount, int64_t parts)
 bool
 slurm_is_even(const struct slurm_request *request)
 {
-	CL_EACH (amount, request->total)
-		if (!divides(amount, request->nodes))
-			return false;
-	return request->split == SLURM_ALIKE;
+	return CL_ALL(amount, request->total, divides(amount, request->nodes)) &&
+	       request->split == SLURM_ALIKE;
 }
 
 /* What Slurm gave evenly to each node goes with the node, whatever the job asked for. */
@@ -160,10 +134,8 @@ divides_among(const struct slurm_request *request, int64_t tasks)
 {
 	if (tasks < request->nodes || tasks > SLURM_MAX_LIST)
 		return false;
-	CL_EACH (amount, request->total)
-		if (!goes_with_node(request, amount) && !divides(amount, tasks))
-			return false;
-	return true;
+	return CL_ALL(amount, request->total,
+	              goes_with_node(request, amount) || divides(amount, tasks));
 }
 
 /* The number of tasks, or 0 if each is to be a node's share. */
@@ -186,15 +158,15 @@ count_tasks(const struct slurm_request *request)
 	return divides_among(request, cpus) ? cpus : 0;
 }
 
-static struct cl_size
+static struct cl_request
 size_by_task(struct slurm_request *request, int64_t tasks)
 {
-	struct cl_size size = { 0 };
+	struct cl_request task = { 0 };
 
 	CL_EACH (amount, request->total) {
 		bool by_node = goes_with_node(request, amount);
 
-		slurm_add(by_node ? &size.node_requests : &size.requests, amount->resource,
+		slurm_add(by_node ? &task.node_requests : &task.requests, amount->resource,
 		          amount->value / (by_node ? request->nodes : tasks));
 		if (!by_node && !divides(amount, tasks))
 			slurm_unmodelled(
@@ -205,19 +177,19 @@ size_by_task(struct slurm_request *request, int64_t tasks)
 	}
 	if (request->nodes > 1)
 		slurm_label(&request->slurm, "nodes", "%lld", (long long)request->nodes);
-	return size;
+	return task;
 }
 
-static struct cl_size
+static struct cl_request
 size_by_node(struct slurm_request *request)
 {
-	struct cl_size size = { 0 };
+	struct cl_request task = { 0 };
 	int64_t nodes = request->nodes;
 
 	CL_EACH (amount, request->total) {
 		bool even = divides(amount, nodes);
 
-		slurm_add(&size.requests, amount->resource,
+		slurm_add(&task.requests, amount->resource,
 		          even ? amount->value / nodes
 		               : (amount->value / CL_UNIT / nodes + 1) * CL_UNIT);
 		if (!even)
@@ -227,22 +199,22 @@ size_by_node(struct slurm_request *request)
 			                 (long long)(amount->value / CL_UNIT),
 			                 cl_resource_name(amount->resource), (long long)nodes);
 	}
-	return size;
+	return task;
 }
 
 /* Slurm hands out whole cores, and whole nodes with all their GRES, and charges for them. */
 static cl_amounts
-round_up(struct slurm_shaper *shaper, struct slurm_request *request, cl_selectors require,
+round_up(struct slurm_request_builder *builder, struct slurm_request *request, cl_selectors require,
          cl_amounts asked)
 {
-	struct slurm_survey survey = slurm_survey(shaper, require, asked);
-	cl_qty cpus = cl_amount_or(asked, CL_CPU, CL_UNIT), core = survey.threads * CL_UNIT;
-	cl_qty memory = cl_amount_or(survey.least, CL_MEMORY, 0);
+	struct slurm_smallest_node smallest = slurm_smallest_node(builder, require, asked);
+	cl_qty cpus = cl_amount_or(asked, CL_CPU, CL_UNIT), core = smallest.threads * CL_UNIT;
+	cl_qty memory = cl_amount_or(smallest.least, CL_MEMORY, 0);
 	cl_amounts given = asked;
 
-	if (shaper->has_threads)
+	if (builder->has_threads)
 		slurm_raise(&given, CL_CPU, ((cl_sum)cpus + core - 1) / core * core);
-	CL_EACH (amount, survey.least)
+	CL_EACH (amount, smallest.least)
 		if (request->exclusive && amount->resource != CL_MEMORY)
 			slurm_raise(&given, amount->resource, amount->value);
 	if (request->memory_per_cpu && cpus > 0)
@@ -250,7 +222,7 @@ round_up(struct slurm_shaper *shaper, struct slurm_request *request, cl_selector
 		            CL_MIN((cl_sum)cl_amount_or(asked, CL_MEMORY, 0) *
 		                           cl_amount_or(given, CL_CPU, 0) / cpus,
 		                   memory));
-	if (request->all_memory && shaper->has_memory)
+	if (request->all_memory && builder->has_memory)
 		slurm_raise(&given, CL_MEMORY, memory);
 	if (given.at != asked.at)
 		slurm_label(&request->slurm, "asked", "cpu=%.0f,mem=%.0f,gpu=%.0f",
@@ -263,7 +235,7 @@ round_up(struct slurm_shaper *shaper, struct slurm_request *request, cl_selector
 
 /* Shards and MPS percentages are parts of one GPU, which no other job can then have whole. */
 static cl_amounts
-share_gpu(struct slurm_shaper *shaper, cl_selectors require, cl_amounts requests)
+share_gpu(struct slurm_request_builder *builder, cl_selectors require, cl_amounts requests)
 {
 	static const char *const parts[] = { "shard", "mps" };
 	cl_id gpu = cl_resource_find("gpu");
@@ -275,7 +247,7 @@ share_gpu(struct slurm_shaper *shaper, cl_selectors require, cl_amounts requests
 		if (asked == 0 || cl_amount_or(requests, gpu, 0) > 0)
 			continue;
 
-		cl_amounts node = slurm_survey(shaper, require, requests).least;
+		cl_amounts node = slurm_smallest_node(builder, require, requests).least;
 
 		if (cl_amount_or(node, part, 0) > 0)
 			slurm_raise(&requests, gpu,
@@ -296,35 +268,35 @@ held_amount(const void *job, size_t resource)
 static void
 bill_again(const struct cl_model *model, cl_sym partition, struct cl_job *job)
 {
-	struct cl_size size = *job->size;
+	struct cl_request task = *job->request;
 	cl_id billing = cl_resource_find("billing");
 
-	if (cl_amount_or(size.charges, billing, 0) == 0)
+	if (cl_amount_or(task.charges, billing, 0) == 0)
 		return;
-	slurm_raise(&size.charges, billing,
+	slurm_raise(&task.charges, billing,
 	            (cl_sum)cl_slurm_billing(model, partition, held_amount, job) * CL_UNIT);
-	job->size = cl_size_share(size);
+	job->request = cl_request_share(task);
 }
 
 /* Whether the empty nodes could hold the job as that many tasks, or with 0 as equal shares. */
 static bool
-fits_evenly(struct slurm_shaper *shaper, struct slurm_request request, cl_selectors require,
-            int64_t tasks)
+fits_evenly(struct slurm_request_builder *builder, struct slurm_request request,
+            cl_selectors require, int64_t tasks)
 {
-	struct cl_size size = tasks ? size_by_task(&request, tasks) : size_by_node(&request);
-	int64_t nodes = (int64_t)slurm_survey(shaper, require, size.requests).nodes;
+	struct cl_request task = tasks ? size_by_task(&request, tasks) : size_by_node(&request);
+	int64_t nodes = (int64_t)slurm_smallest_node(builder, require, task.requests).nodes;
 
 	if (!tasks)
 		return nodes >= request.nodes;
-	return nodes >= tasks || slurm_spread(shaper->model, require, &size, tasks).needed > 0;
+	return nodes >= tasks || slurm_spread(builder->model, require, &task, tasks).needed > 0;
 }
 
 /* Whether the job fits as that many tasks of that size. If so, notes what that leaves out. */
 static bool
-adopt_split(const struct slurm_shaper *shaper, struct slurm_request *request, cl_selectors require,
-            const struct cl_size *size, int64_t tasks)
+adopt_split(const struct slurm_request_builder *builder, struct slurm_request *request,
+            cl_selectors require, const struct cl_request *task, int64_t tasks)
 {
-	struct slurm_spread spread = slurm_spread(shaper->model, require, size, tasks);
+	struct slurm_spread spread = slurm_spread(builder->model, require, task, tasks);
 	int64_t most = request->is_logged ? request->nodes : request->max_nodes;
 
 	if (spread.needed == 0 || spread.usable < request->nodes ||
@@ -347,8 +319,8 @@ adopt_split(const struct slurm_shaper *shaper, struct slurm_request *request, cl
  * their number, or 0 if the job has no such freedom or would not fit that way either.
  */
 static int64_t
-split_unevenly(struct slurm_shaper *shaper, struct slurm_request *request, cl_selectors require,
-               struct cl_size *size)
+split_unevenly(struct slurm_request_builder *builder, struct slurm_request *request,
+               cl_selectors require, struct cl_request *task)
 {
 	int64_t gpus = cl_amount_or(request->total, cl_resource_find("gpu"), 0) / CL_UNIT;
 	int64_t tasks = request->is_logged ? cl_amount_or(request->total, CL_CPU, 0) / CL_UNIT
@@ -357,15 +329,15 @@ split_unevenly(struct slurm_shaper *shaper, struct slurm_request *request, cl_se
 
 	if ((request->has_gpu_total || request->is_logged) && gpus > request->nodes &&
 	    gpus <= SLURM_MAX_LIST) {
-		*size = slurm_size_by_gpu(request, gpus);
-		if (adopt_split(shaper, request, require, size, gpus))
+		*task = slurm_size_by_gpu(request, gpus);
+		if (adopt_split(builder, request, require, task, gpus))
 			return gpus;
 	}
 	if (tasks <= request->nodes || request->tasks_per_node > 0 ||
 	    !divides_among(request, tasks))
 		return 0;
-	*size = size_by_task(&trial, tasks);
-	return adopt_split(shaper, request, require, size, tasks) ? tasks : 0;
+	*task = size_by_task(&trial, tasks);
+	return adopt_split(builder, request, require, task, tasks) ? tasks : 0;
 }
 
 /* A running job's shares are known, or follow from its nodes' own counts. */
@@ -378,45 +350,46 @@ shares_may_differ(const struct slurm_request *request, int64_t tasks)
 }
 
 static void
-set_size(struct slurm_shaper *shaper, struct slurm_request *request, struct cl_job *job,
-         struct cl_terms *terms)
+set_size(struct slurm_request_builder *builder, struct slurm_request *request, struct cl_job *job,
+         struct cl_constraints *constraints)
 {
-	bool pooled = cl_slurm_text(shaper->model->cluster.slurm, "pooled");
+	bool pooled = cl_slurm_text(builder->model->cluster.slurm, "pooled");
 
-	if (!shaper->has_memory)
+	if (!builder->has_memory)
 		request->total = cl_amounts_with(request->total, CL_MEMORY, CL_UNSET);
 	if (pooled && !slurm_is_even(request))
 		request->nodes = 1;
 
 	int64_t tasks = pooled ? 0 : count_tasks(request);
-	struct cl_size size;
+	struct cl_request task;
 	bool may_differ = !pooled && shares_may_differ(request, tasks);
-	int64_t uneven = may_differ && !fits_evenly(shaper, *request, terms->require, tasks)
-	                         ? split_unevenly(shaper, request, terms->require, &size)
+	int64_t uneven = may_differ && !fits_evenly(builder, *request, constraints->require, tasks)
+	                         ? split_unevenly(builder, request, constraints->require, &task)
 	                         : 0;
 
 	if (uneven)
 		tasks = uneven;
 	else
-		size = tasks ? size_by_task(request, tasks) : size_by_node(request);
+		task = tasks ? size_by_task(request, tasks) : size_by_node(request);
 	if (!tasks && !request->is_allocated && !pooled &&
-	    (request->exclusive || request->all_memory || shaper->has_threads))
-		size.requests = round_up(shaper, request, terms->require, size.requests);
-	if (tasks && !request->is_allocated && shaper->has_threads &&
+	    (request->exclusive || request->all_memory || builder->has_threads))
+		task.requests = round_up(builder, request, constraints->require, task.requests);
+	if (tasks && !request->is_allocated && builder->has_threads &&
 	    cl_amount_or(request->total, CL_CPU, 0) %
-	                    (slurm_survey(shaper, terms->require, size.requests).threads *
+	                    (slurm_smallest_node(builder, constraints->require, task.requests)
+	                             .threads *
 	                     CL_UNIT) !=
 	            0)
 		slurm_unmodelled(request, "its CPUs are not rounded up to whole cores");
-	size.requests = share_gpu(shaper, terms->require, size.requests);
-	size.charges = request->charges;
-	job->size = cl_size_share(size);
+	task.requests = share_gpu(builder, constraints->require, task.requests);
+	task.charges = request->charges;
+	job->request = cl_request_share(task);
 	job->tasks =
 		(int32_t)(tasks ? tasks : CL_MAX(request->nodes, pooled ? 0 : request->max_nodes));
 	if (!tasks && job->tasks > request->nodes)
 		job->min = (int32_t)request->nodes;
-	terms->max_per_node = !tasks && !pooled && job->tasks > 1;
-	terms->exclusive = request->exclusive && !pooled;
+	constraints->max_per_node = !tasks && !pooled && job->tasks > 1;
+	constraints->exclusive = request->exclusive && !pooled;
 }
 
 static cl_sym
@@ -472,10 +445,9 @@ open_range(struct slurm_request *request)
 	request->max_nodes = 0;
 }
 
-/* For a job that waits: what decides how many CPUs a node offers it, and licenses of unknown count.
- */
+/* For a waiting job: what sets how many CPUs a node offers it, and licenses of unknown count. */
 static void
-note_wishes(const struct cl_model *model, struct slurm_request *request)
+note_preferences(const struct cl_model *model, struct slurm_request *request)
 {
 	cl_qty cpus = cl_amount_or(request->total, CL_CPU, 0) / CL_UNIT;
 
@@ -501,34 +473,35 @@ note_wishes(const struct cl_model *model, struct slurm_request *request)
 }
 
 bool
-slurm_shape(struct slurm_shaper *shaper, struct slurm_request *request, struct cl_job *job)
+slurm_build_job(struct slurm_request_builder *builder, struct slurm_request *request,
+                struct cl_job *job)
 {
-	struct cl_model *model = shaper->model;
-	struct cl_terms terms = *job->terms;
-	struct cl_traits traits = *job->traits;
+	struct cl_model *model = builder->model;
+	struct cl_constraints constraints = *job->constraints;
+	struct cl_lifecycle lifecycle = *job->lifecycle;
 	cl_sym partition;
 
-	if (!slurm_constrain(shaper, request, &terms, &partition))
+	if (!slurm_constrain(builder, request, &constraints, &partition))
 		return false;
 	request->exclusive |=
 		cl_slurm_item(cl_slurm_setting(model, "partition", partition, "OverSubscribe"),
 	                      "EXCLUSIVE") ||
 		cl_slurm_item(cl_slurm_text(model->cluster.slurm, "SelectType"), "select/linear");
 	open_range(request);
-	set_size(shaper, request, job, &terms);
+	set_size(builder, request, job, &constraints);
 	if (!request->is_allocated) {
-		note_wishes(model, request);
-		terms.within = slurm_confining_level(shaper, request);
+		note_preferences(model, request);
+		constraints.within = slurm_confining_level(builder, request);
 	}
 	set_owner(model, request, partition, job);
-	traits.unmodelled = request->unmodelled;
-	job->terms = cl_terms_share(terms);
-	job->traits = cl_traits_share(traits);
+	lifecycle.unmodelled = request->unmodelled;
+	job->constraints = cl_constraints_share(constraints);
+	job->lifecycle = cl_lifecycle_share(lifecycle);
 	job->time_limit = request->time_limit;
 	if (cl_slurm_text(request->slurm, "asked") &&
 	    cl_slurm_setting(model, "partition", partition, "PriorityTier"))
 		bill_again(model, partition, job);
 	if (request->slurm.count > 0)
-		cl_job_rare(model, job)->slurm = request->slurm;
+		cl_job_extra(model, job)->slurm = request->slurm;
 	return true;
 }

@@ -1,6 +1,5 @@
 /* What a Slurm job asks for, and the tasks, labels and node rules that stand for it. */
-#ifndef CL_IMPORT_SLURM_REQUEST_H
-#define CL_IMPORT_SLURM_REQUEST_H
+#pragma once
 
 #include "base/map.h"
 #include "import/slurm/values.h"
@@ -30,33 +29,64 @@ struct slurm_request {
 	cl_syms unmodelled;
 };
 
-/* Shapes jobs for a model whose cluster, nodes and tenants are in place. */
-struct slurm_shaper {
+/* Builds jobs for a model whose cluster, nodes and tenants are in place. */
+struct slurm_request_builder {
 	struct cl_model *model;
 	bool has_memory, has_threads;
 	cl_sym islands;            /* the level of switches that no job may span, or 0 */
 	struct cl_map node_labels; /* every key that a node has */
-	struct cl_map surveyed;    /* index + 1 in surveys */
-	CL_VEC(struct slurm_survey) surveys;
+	struct cl_map smallest_of; /* index + 1 in surveys */
+	CL_VEC(struct slurm_smallest_node) smallest;
 };
 
 /* The least of the nodes that could hold a task. */
-struct slurm_survey {
+struct slurm_smallest_node {
 	size_t nodes;
 	int64_t threads; /* of a core */
 	cl_amounts least;
 };
 
-void slurm_shaper_open(struct slurm_shaper *, struct cl_model *);
-void slurm_shaper_close(struct slurm_shaper *);
+void slurm_builder_open(struct slurm_request_builder *, struct cl_model *);
+void slurm_builder_close(struct slurm_request_builder *);
 /* Sets the job's shape, tasks, time limit and "slurm" key. False if a text cannot be read. */
-bool slurm_shape(struct slurm_shaper *, struct slurm_request *, struct cl_job *);
+bool slurm_build_job(struct slurm_request_builder *, struct slurm_request *, struct cl_job *);
 bool slurm_could_hold(const struct cl_node *, cl_selectors require, cl_amounts need);
-struct slurm_survey slurm_survey(struct slurm_shaper *, cl_selectors require, cl_amounts need);
+struct slurm_smallest_node slurm_smallest_node(struct slurm_request_builder *, cl_selectors require,
+                                               cl_amounts need);
 
 /* Whether each resource divides evenly among the nodes, so that a task is a node's share. */
 bool slurm_is_even(const struct slurm_request *);
 void slurm_unmodelled(struct slurm_request *, const char *format, ...) CL_PRINTF(2, 3);
 void slurm_label(cl_labels *, const char *key, const char *format, ...) CL_PRINTF(3, 4);
 
-#endif
+/* The levels of a topology that a job must stay within. */
+
+/* A level's label: the stem for the lowest, then "switch1" and so on up. */
+cl_sym slurm_level_label(const char *stem, int level);
+/* The top level of a tree, if it has several switches that nothing joins; else 0. */
+cl_sym slurm_island_level(const struct cl_model *);
+/* The label of the smallest blocks that can hold the job, or of the islands; else 0. */
+cl_sym slurm_confining_level(const struct slurm_request_builder *, const struct slurm_request *);
+
+/* A job whose totals Slurm may split unevenly, on nodes that are not alike. */
+
+/* How the empty nodes could hold some tasks. */
+struct slurm_spread {
+	int64_t usable; /* the nodes that could hold one */
+	int64_t needed; /* the fewest that hold all, or 0 if they cannot */
+};
+
+struct slurm_spread slurm_spread(const struct cl_model *, cl_selectors require,
+                                 const struct cl_request *, int64_t tasks);
+/* The size of a task that is one of the job's GPUs. */
+struct cl_request slurm_size_by_gpu(const struct slurm_request *, int64_t gpus);
+
+/* Partitions, features, reservations and node lists, as node selectors. */
+
+/* Sets require and prefer, and the partition that the job counts in. False for bad text. */
+bool slurm_constrain(struct slurm_request_builder *, struct slurm_request *,
+                     struct cl_constraints *, cl_sym *partition);
+/* Appends "KEY in (a,b)" or "KEY notin (a,b)" to a selector's text; nothing if it has no names. */
+void slurm_select(struct cl_text *, const char *key, bool in, const slurm_names *);
+/* Appends "KEY=VALUE", or the bare key for a value of 0. */
+void slurm_select_one(struct cl_text *, const char *key, cl_sym value);

@@ -1,19 +1,16 @@
 #include "import/slurm/sbatch.h"
 
 #include <math.h>
-#include <string.h>
 #include <strings.h>
 
-#include "base/clock.h"
-#include "import/slurm/constraint.h"
-#include "import/slurm/dependency.h"
-#include "import/slurm/wish.h"
-#include "model/slurm.h"
+#include "import/slurm/arguments.h"
+#include "import/slurm/jobs.h"
+#include "import/slurm/keys.h"
 
 /* One component on its way to being a job. */
-struct filing {
+struct submission {
 	struct cl_model *model;
-	struct slurm_shaper *shaper;
+	struct slurm_request_builder *builder;
 	struct cl_notes *notes;
 	cl_time now;
 	const struct slurm_component *options;
@@ -28,53 +25,50 @@ name_or_none(const char *text)
 }
 
 static void
-refuse_unless(struct filing *filing, bool good, const char *words)
+refuse_unless(struct submission *submission, bool good, const char *words)
 {
-	if (!good && !filing->refusal)
-		filing->refusal = words;
+	if (!good && !submission->refusal)
+		submission->refusal = words;
 }
 
 static bool
 has_settings(const struct cl_model *model, const char *scope)
 {
-	CL_EACH (setting, model->cluster.slurm)
-		if (cl_starts_with(cl_name(setting->key), scope))
-			return true;
-	return false;
+	return CL_ANY(setting, model->cluster.slurm, cl_starts_with(cl_name(setting->key), scope));
 }
 
 static void
-choose_partition(struct filing *filing)
+choose_partition(struct submission *submission)
 {
-	const struct cl_model *model = filing->model;
-	const char *given = filing->options->value[SBATCH_PARTITION];
+	const struct cl_model *model = submission->model;
+	const char *given = submission->options->value[SBATCH_PARTITION];
 
-	filing->request.partitions =
+	submission->request.partitions =
 		given ? given : cl_slurm_text(model->cluster.slurm, "DefaultPartition");
-	SLURM_EACH_ITEM (name,
-	                 has_settings(model, "partition/") ? filing->request.partitions : NULL) {
+	SLURM_EACH_ITEM (name, has_settings(model, "partition/") ? submission->request.partitions
+	                                                         : NULL) {
 		const char *state = cl_slurm_setting(model, "partition", cl_intern(name), "State");
 
-		refuse_unless(filing,
+		refuse_unless(submission,
 		              cl_slurm_setting(model, "partition", cl_intern(name), "PriorityTier"),
 		              "Invalid partition name specified");
-		refuse_unless(filing,
+		refuse_unless(submission,
 		              !cl_slurm_item(state, "DRAIN") && !cl_slurm_item(state, "INACTIVE"),
 		              "Required partition not available (inactive or drain)");
-		refuse_unless(filing,
+		refuse_unless(submission,
 		              !slurm_is_yes(cl_slurm_setting(model, "partition", cl_intern(name),
 		                                             "RootOnly")) ||
-		                      cl_slurm_item("root,0", cl_name(filing->request.user)),
+		                      cl_slurm_item("root,0", cl_name(submission->request.user)),
 		              "Access/permission denied");
 	}
 }
 
 /* The user's association with the account that is given, else the default one, else the first. */
 static const struct cl_tenant *
-choose_association(struct filing *filing)
+choose_association(struct submission *submission)
 {
-	const struct cl_model *model = filing->model;
-	struct slurm_request *request = &filing->request;
+	const struct cl_model *model = submission->model;
+	struct slurm_request *request = &submission->request;
 	const char *enforce = cl_slurm_text(model->cluster.slurm, "AccountingStorageEnforce");
 	const struct cl_tenant *chosen = NULL;
 	size_t users = 0, own = 0;
@@ -92,13 +86,13 @@ choose_association(struct filing *filing)
 		own++;
 	}
 	if (users > 0 && !request->user)
-		cl_warn(filing->notes,
+		cl_warn(submission->notes,
 		        "--sbatch names no user with --uid, so no user's limits apply");
 	else if (users > 0)
-		refuse_unless(filing, chosen || cl_slurm_item(enforce, "none"),
+		refuse_unless(submission, chosen || cl_slurm_item(enforce, "none"),
 		              "Invalid account or account/partition combination specified");
 	if (own > 1 && !request->account && !cl_slurm_text(chosen->slurm, "default"))
-		cl_warn(filing->notes,
+		cl_warn(submission->notes,
 		        "the default account of %s is unknown, so the first is used; give -A",
 		        cl_name(request->user));
 	if (chosen)
@@ -107,12 +101,12 @@ choose_association(struct filing *filing)
 }
 
 static void
-choose_qos(struct filing *filing, const struct cl_tenant *association)
+choose_qos(struct submission *submission, const struct cl_tenant *association)
 {
-	const struct cl_model *model = filing->model;
+	const struct cl_model *model = submission->model;
 	const char *allowed = association ? cl_slurm_text(association->slurm, "qos") : NULL;
-	const char *name = filing->options->value[SBATCH_QOS],
-		   *partitions = filing->request.partitions;
+	const char *name = submission->options->value[SBATCH_QOS],
+		   *partitions = submission->request.partitions;
 	const char *other =
 		cl_slurm_setting(model, "partition", slurm_next_item(&partitions, ","), "QoS");
 	bool known = has_settings(model, "qos/");
@@ -121,24 +115,27 @@ choose_qos(struct filing *filing, const struct cl_tenant *association)
 		name = cl_slurm_text(association->slurm, "default_qos");
 	if (!name && (allowed || cl_slurm_setting(model, "qos", cl_intern("normal"), "Priority")))
 		name = allowed && !strchr(allowed, ',') ? allowed : "normal";
-	filing->request.qos = name_or_none(name);
-	if (name)
-		refuse_unless(filing,
-		              (!allowed || cl_slurm_item(allowed, name)) &&
-		                      (!known || cl_slurm_setting(model, "qos", filing->request.qos,
-		                                                  "Priority")),
+	submission->request.qos =
+		name_or_none(name ? cl_name(cl_intern_bytes(name, strcspn(name, ","))) : NULL);
+	if (name && strchr(name, ','))
+		slurm_unmodelled(&submission->request, "--qos=%s: only the first is tried", name);
+	SLURM_EACH_ITEM (each, name)
+		refuse_unless(submission,
+		              (!allowed || cl_slurm_item(allowed, each)) &&
+		                      (!known ||
+		                       cl_slurm_setting(model, "qos", cl_intern(each), "Priority")),
 		              "Invalid qos specification");
-	refuse_unless(
-		filing,
-		filing->request.reservation ||
-			!cl_slurm_item(cl_slurm_setting(model, "qos", filing->request.qos, "Flags"),
-	                               "RequiresReservation"),
-		"Invalid qos specification");
-	if (cl_slurm_item(cl_slurm_setting(model, "qos", filing->request.qos, "Flags"),
+	refuse_unless(submission,
+	              submission->request.reservation ||
+	                      !cl_slurm_item(cl_slurm_setting(model, "qos", submission->request.qos,
+	                                                      "Flags"),
+	                                     "RequiresReservation"),
+	              "Invalid qos specification");
+	if (cl_slurm_item(cl_slurm_setting(model, "qos", submission->request.qos, "Flags"),
 	                  "DenyOnLimit") ||
 	    cl_slurm_item(cl_slurm_setting(model, "qos", name_or_none(other), "Flags"),
 	                  "DenyOnLimit"))
-		slurm_label(&filing->request.labels, "deny_on_limit", "true");
+		slurm_label(&submission->request.labels, "deny_on_limit", "true");
 }
 
 /* A list of users or accounts admits those that it names, or all but those with a minus. */
@@ -157,82 +154,52 @@ admits(const char *list, cl_sym name)
 }
 
 static void
-join_reservation(struct filing *filing, struct cl_job *job)
+join_reservation(struct submission *submission, struct cl_job *job)
 {
-	const struct slurm_request *request = &filing->request;
-	cl_id id = cl_model_find(filing->model, CL_KIND_RESERVATION, request->reservation);
+	const struct slurm_request *request = &submission->request;
+	cl_id id = cl_model_find(submission->model, CL_KIND_RESERVATION, request->reservation);
 
-	refuse_unless(filing, id != CL_NONE, "Requested reservation is invalid");
+	refuse_unless(submission, id != CL_NONE, "Requested reservation is invalid");
 	if (id == CL_NONE)
 		return;
 
-	const struct cl_reservation *reservation = &filing->model->reservations.at[id];
+	const struct cl_reservation *reservation = &submission->model->reservations.at[id];
 	const char *users = cl_slurm_text(reservation->slurm, "Users"),
 		   *accounts = cl_slurm_text(reservation->slurm, "Accounts");
 
 	if (cl_slurm_text(reservation->slurm, "Groups"))
-		slurm_unmodelled(&filing->request, "reservation %s is only for Groups=%s",
+		slurm_unmodelled(&submission->request, "reservation %s is only for Groups=%s",
 		                 cl_name(reservation->name),
 		                 cl_slurm_text(reservation->slurm, "Groups"));
-	refuse_unless(filing,
+	refuse_unless(submission,
 	              !request->user || ((!users || admits(users, request->user)) &&
 	                                 (!accounts || !request->account ||
 	                                  admits(accounts, request->account))),
 	              "Access denied to requested reservation");
-	if (reservation->when.start > CL_MAX(filing->now, job->rare->not_before)) {
-		cl_job_rare(filing->model, job)->not_before = reservation->when.start;
-		slurm_label(&filing->request.slurm, "awaits_reservation", "true");
+	if (reservation->when.start > CL_MAX(submission->now, job->extra->not_before)) {
+		cl_job_extra(submission->model, job)->not_before = reservation->when.start;
+		slurm_label(&submission->request.slurm, "awaits_reservation", "true");
 	}
 }
 
-/* A date and time in UTC, "now", or the like of "now+90minutes". */
-static bool
-read_instant(const char *text, cl_time now, cl_time *instant)
-{
-	static const struct {
-		const char *name;
-		int64_t seconds;
-	} units[] = { { "seconds", 1 },
-		      { "minutes", 60 },
-		      { "hours", 3600 },
-		      { "days", 86400 },
-		      { "weeks", 604800 } };
-	struct cl_error unused;
-
-	*instant = now;
-	if (strncasecmp(text, "now", 3) != 0)
-		return cl_time_parse(text, NULL, instant, &unused) == 0;
-	if (text[3] != '+')
-		return text[3] == '\0';
-
-	size_t digits = strspn(text + 4, "0123456789");
-	const char *unit = text + 4 + digits;
-
-	for (size_t i = 0; i < CL_COUNT(units) && digits > 0 && digits < 9; i++)
-		if (strncasecmp(unit, units[i].name, strlen(unit)) == 0) {
-			*instant += strtoll(text + 4, NULL, 10) * units[i].seconds * CL_SECOND;
-			return true;
-		}
-	return false;
-}
-
 static enum slurm_wait
-link_dependencies(struct filing *filing, struct cl_job *job)
+link_dependencies(struct submission *submission, struct cl_job *job)
 {
 	struct slurm_ids ids = { 0 };
 
-	CL_EACH (other, filing->model->jobs) {
+	CL_EACH (other, submission->model->jobs) {
 		if (other->removed)
 			continue;
 		slurm_ids_add(&ids, other->name, NULL);
 		if (!cl_is_finished(other))
 			slurm_ids_note(&ids, other->owner->user,
-			               name_or_none(cl_slurm_text(other->rare->slurm, "name")),
+			               name_or_none(cl_slurm_text(other->extra->slurm, "name")),
 			               other->name);
 	}
-	enum slurm_wait wait = slurm_depend(
-		filing->model, &ids, filing->options->value[SBATCH_DEPENDENCY],
-		name_or_none(filing->options->value[SBATCH_JOB_NAME]), &filing->request, job);
+	enum slurm_wait wait =
+		slurm_depend(submission->model, &ids, submission->options->value[SBATCH_DEPENDENCY],
+	                     name_or_none(submission->options->value[SBATCH_JOB_NAME]),
+	                     &submission->request, job);
 
 	slurm_ids_free(&ids);
 	return wait;
@@ -240,34 +207,36 @@ link_dependencies(struct filing *filing, struct cl_job *job)
 
 /* What decides when it may start, and its place in the queue. */
 static int
-set_waits(struct filing *filing, struct cl_job *job, struct cl_error *err)
+set_waits(struct submission *submission, struct cl_job *job, struct cl_error *err)
 {
-	const char *const *value = filing->options->value;
+	const char *const *value = submission->options->value;
 	enum slurm_wait wait =
-		value[SBATCH_DEPENDENCY] ? link_dependencies(filing, job) : SLURM_LINKED;
+		value[SBATCH_DEPENDENCY] ? link_dependencies(submission, job) : SLURM_LINKED;
 	double nice = value[SBATCH_NICE] && *value[SBATCH_NICE]
 	                      ? cl_slurm_number(value[SBATCH_NICE], 0.5)
 	                      : 100;
 
 	if (wait == SLURM_BAD_DEPENDENCY)
-		return slurm_bad_option(filing->options, SBATCH_DEPENDENCY, err);
-	refuse_unless(filing, wait == SLURM_LINKED, "Job dependency problem");
-	if (value[SBATCH_BEGIN] && !read_instant(value[SBATCH_BEGIN], filing->now,
-	                                         &cl_job_rare(filing->model, job)->not_before))
-		return slurm_bad_option(filing->options, SBATCH_BEGIN, err);
-	if (value[SBATCH_DEADLINE] && !read_instant(value[SBATCH_DEADLINE], filing->now,
-	                                            &cl_job_rare(filing->model, job)->deadline))
-		return slurm_bad_option(filing->options, SBATCH_DEADLINE, err);
+		return slurm_bad_option(submission->options, SBATCH_DEPENDENCY, err);
+	refuse_unless(submission, wait == SLURM_LINKED, "Job dependency problem");
+	if (value[SBATCH_BEGIN] &&
+	    !slurm_instant(value[SBATCH_BEGIN], submission->now,
+	                   &cl_job_extra(submission->model, job)->not_before))
+		return slurm_bad_option(submission->options, SBATCH_BEGIN, err);
+	if (value[SBATCH_DEADLINE] &&
+	    !slurm_instant(value[SBATCH_DEADLINE], submission->now,
+	                   &cl_job_extra(submission->model, job)->deadline))
+		return slurm_bad_option(submission->options, SBATCH_DEADLINE, err);
 	if (value[SBATCH_PRIORITY] && !slurm_count(value[SBATCH_PRIORITY], &job->priority))
-		return slurm_bad_option(filing->options, SBATCH_PRIORITY, err);
+		return slurm_bad_option(submission->options, SBATCH_PRIORITY, err);
 	if (nice != (double)(int64_t)nice)
-		return slurm_bad_option(filing->options, SBATCH_NICE, err);
+		return slurm_bad_option(submission->options, SBATCH_NICE, err);
 	if (value[SBATCH_NICE])
-		slurm_label(&filing->request.slurm, "nice", "%.0f", nice);
-	if (filing->request.reservation)
-		join_reservation(filing, job);
+		slurm_label(&submission->request.slurm, "nice", "%.0f", nice);
+	if (submission->request.reservation)
+		join_reservation(submission, job);
 	job->hold = value[SBATCH_HOLD] != NULL;
-	job->submit = filing->now;
+	job->submit = submission->now;
 	return 0;
 }
 
@@ -291,10 +260,10 @@ default_limit(const struct cl_model *model, const struct cl_job *job)
 }
 
 static int
-read_request(struct filing *filing, struct cl_error *err)
+read_request(struct submission *submission, struct cl_error *err)
 {
-	const char *const *value = filing->options->value, *exclusive = value[SBATCH_EXCLUSIVE];
-	struct slurm_request *request = &filing->request;
+	const char *const *value = submission->options->value, *exclusive = value[SBATCH_EXCLUSIVE];
+	struct slurm_request *request = &submission->request;
 
 	*request = (struct slurm_request){
 		.user = name_or_none(value[SBATCH_UID]),
@@ -307,12 +276,12 @@ read_request(struct filing *filing, struct cl_error *err)
 		.required = value[SBATCH_NODELIST],
 		.excluded = value[SBATCH_EXCLUDE],
 		.exclusive = exclusive && !*exclusive,
-		.unmodelled = filing->options->unmodelled,
+		.unmodelled = submission->options->unmodelled,
 	};
 	if (exclusive && *exclusive)
 		slurm_unmodelled(request, "--exclusive=%s", exclusive);
 	if (value[SBATCH_TIME] && !slurm_duration(value[SBATCH_TIME], &request->time_limit))
-		return slurm_bad_option(filing->options, SBATCH_TIME, err);
+		return slurm_bad_option(submission->options, SBATCH_TIME, err);
 	/* Slurm counts whole minutes, and 0 asks for no limit. */
 	if (value[SBATCH_TIME] && request->time_limit != CL_FOREVER)
 		request->time_limit = request->time_limit
@@ -321,69 +290,81 @@ read_request(struct filing *filing, struct cl_error *err)
 	slurm_label(&request->labels, "sbatch", "true");
 	if (value[SBATCH_JOB_NAME])
 		slurm_label(&request->slurm, "name", "%s", value[SBATCH_JOB_NAME]);
-	choose_partition(filing);
-	choose_qos(filing, choose_association(filing));
-	return slurm_size_wish(filing->model, filing->options, request, err);
+	choose_partition(submission);
+	choose_qos(submission, choose_association(submission));
+	return slurm_resolve_job_desc(submission->model, submission->options, request, err);
+}
+
+/* Those in use outside the cluster may come back. */
+static cl_qty
+license_total(const struct cl_limit *limit, size_t resource)
+{
+	cl_qty outside =
+		(cl_qty)cl_slurm_number(cl_slurm_text(limit->slurm, "LastDeficit"), 0) * CL_UNIT;
+	cl_sum left = cl_amount_or(limit->max, resource, CL_UNLIMITED);
+
+	return (cl_qty)CL_MIN(left + outside, CL_UNLIMITED);
 }
 
 static void
-check_licenses(struct filing *filing)
+check_licenses(struct submission *submission)
 {
-	const struct cl_model *model = filing->model;
+	const struct cl_model *model = submission->model;
 	bool are_known = false;
 
 	CL_EACH (limit, model->limits)
 		are_known |=
 			cl_slurm_item(cl_slurm_text(limit->slurm, "limit"), "Licenses") != NULL;
-	CL_EACH (charge, filing->request.charges) {
+	CL_EACH (charge, submission->request.charges) {
 		const char *name = cl_resource_name(charge->resource);
 		cl_id id = cl_model_find(model, CL_KIND_LIMIT, cl_intern(name));
 
 		if (are_known && strncmp(name, "license/", 8) == 0)
-			refuse_unless(filing,
+			refuse_unless(submission,
 			              id != CL_NONE &&
-			                      charge->value <=
-			                              cl_amount_or(model->limits.at[id].max,
-			                                           charge->resource, CL_UNLIMITED),
+			                      charge->value <= license_total(&model->limits.at[id],
+			                                                     charge->resource),
 			              "Invalid license specification");
 	}
 }
 
-/* Why no node can take the job: it names a node or a feature that does not exist, or else its size.
- */
+/* Why no node can take the job: it names an unknown node or feature, or else its size. */
 static const char *
-impossibility(const struct filing *filing, const struct cl_job *job)
+impossibility(const struct submission *submission, const struct cl_job *job)
 {
 	slurm_names hosts = { 0 };
-	bool exist = slurm_hosts(filing->request.required, &hosts);
+	bool exist = slurm_hosts(submission->request.required, &hosts);
 
 	CL_EACH (host, hosts)
-		exist = exist && cl_model_find(filing->model, CL_KIND_NODE, *host) != CL_NONE;
+		exist = exist && cl_model_find(submission->model, CL_KIND_NODE, *host) != CL_NONE;
 	CL_VEC_FREE(hosts);
 	if (!exist)
 		return "Invalid node name specified";
-	CL_EACH (selector, job->terms->require)
+	CL_EACH (selector, job->constraints->require)
 		CL_EACH (term, (*selector)->all)
 			if (strncmp(cl_name(term->key), "feature/", 8) == 0 &&
-			    !cl_map_get(&filing->shaper->node_labels, term->key))
+			    !cl_map_get(&submission->builder->node_labels, term->key))
 				return "Invalid feature specification";
 	return "Requested node configuration is not available";
 }
 
 /* What Slurm checks, or may change, once it knows the job's size. */
 static void
-check_request(struct filing *filing)
+check_request(struct submission *submission)
 {
-	struct slurm_request *request = &filing->request;
-	const char *plugins = cl_slurm_text(filing->model->cluster.slurm, "JobSubmitPlugins");
+	struct slurm_request *request = &submission->request;
+	const char *plugins = cl_slurm_text(submission->model->cluster.slurm, "JobSubmitPlugins");
+	const char *licenses = submission->options->value[SBATCH_LICENSES];
 
-	check_licenses(filing);
+	check_licenses(submission);
+	if (licenses && strchr(licenses, '|'))
+		slurm_unmodelled(request, "--licenses=%s: only the first is tried", licenses);
 	if (request->segment > 0) {
-		refuse_unless(filing, request->nodes % request->segment == 0,
+		refuse_unless(submission, request->nodes % request->segment == 0,
 		              "Requested topology configuration is not available");
 		slurm_unmodelled(request, "--segment=%lld", (long long)request->segment);
 	}
-	if (filing->options->value[SBATCH_DEADLINE])
+	if (submission->options->value[SBATCH_DEADLINE])
 		slurm_unmodelled(request, "--deadline");
 	if (plugins)
 		slurm_unmodelled(request, "JobSubmitPlugins=%s may change or refuse it", plugins);
@@ -391,37 +372,35 @@ check_request(struct filing *filing)
 
 /* array is the label of a throttled array, or 0. */
 static int
-make_job(struct filing *filing, cl_sym array, struct cl_job *job, struct cl_error *err)
+make_job(struct submission *submission, cl_sym array, struct cl_job *job, struct cl_error *err)
 {
-	struct cl_traits traits = *job->traits;
+	struct cl_lifecycle lifecycle = *job->lifecycle;
 
-	traits.interrupt = filing->options->value[SBATCH_NO_REQUEUE] ? CL_CANCEL : CL_RESTART;
-	job->traits = cl_traits_share(traits);
-	if (read_request(filing, err) < 0 || set_waits(filing, job, err) < 0)
+	lifecycle.interrupt =
+		submission->options->value[SBATCH_NO_REQUEUE] ? CL_CANCEL : CL_RESTART;
+	job->lifecycle = cl_lifecycle_share(lifecycle);
+	if (read_request(submission, err) < 0 || set_waits(submission, job, err) < 0)
 		return -1;
-	check_request(filing);
+	check_request(submission);
 	if (array)
-		slurm_label(&filing->request.labels, "array", "%s", cl_name(array));
-	if (!slurm_shape(filing->shaper, &filing->request, job))
+		slurm_label(&submission->request.labels, "array", "%s", cl_name(array));
+	if (!slurm_build_job(submission->builder, &submission->request, job))
 		return cl_error_set(err, "--constraint, --prefer, --nodelist or --exclude is too "
 		                         "long, or cannot be read");
-	if (!filing->options->value[SBATCH_TIME])
-		job->time_limit = default_limit(filing->model, job);
-	if (filing->model->nodes.count > 0 &&
-	    slurm_survey(filing->shaper, job->terms->require, job->size->requests).nodes == 0)
-		refuse_unless(filing, false, impossibility(filing, job));
+	if (!submission->options->value[SBATCH_TIME])
+		job->time_limit = default_limit(submission->model, job);
+	if (submission->model->nodes.count > 0 &&
+	    slurm_smallest_node(submission->builder, job->constraints->require,
+	                        job->request->requests)
+	                    .nodes == 0)
+		refuse_unless(submission, false, impossibility(submission, job));
 	return 0;
 }
 
 static cl_sym
 numbered(cl_sym name, char mark, int64_t number)
 {
-	struct cl_text text = { 0 };
-
-	cl_text_printf(&text, "%s%c%lld", cl_name(name), mark, (long long)number);
-	name = cl_intern(text.at);
-	cl_text_free(&text);
-	return name;
+	return cl_internf("%s%c%lld", cl_name(name), mark, (long long)number);
 }
 
 /* Replaces the one job with its tasks. */
@@ -438,7 +417,7 @@ spread_array(const struct slurm_component *options, cl_sym name, struct cl_submi
 	    !slurm_ranges(options->value[SBATCH_ARRAY], &tasks))
 		return slurm_bad_option(options, SBATCH_ARRAY, err);
 	out->jobs.count = 0;
-	job.owns_rare = false;
+	job.owns_extra = false;
 	CL_EACH (task, tasks) {
 		job.name = numbered(name, '_', *task);
 		CL_PUSH(out->jobs, job);
@@ -457,15 +436,15 @@ spread_array(const struct slurm_component *options, cl_sym name, struct cl_submi
 }
 
 static void
-check_array(struct filing *filing, const char *array)
+check_array(struct submission *submission, const char *array)
 {
-	double size = cl_slurm_number(cl_slurm_text(filing->model->cluster.slurm, "MaxArraySize"),
-	                              HUGE_VAL);
+	double size = cl_slurm_number(
+		cl_slurm_text(submission->model->cluster.slurm, "MaxArraySize"), HUGE_VAL);
 	slurm_numbers tasks = { 0 };
 
 	if (array && slurm_ranges(array, &tasks))
 		CL_EACH (task, tasks)
-			refuse_unless(filing, (double)*task < size,
+			refuse_unless(submission, (double)*task < size,
 			              "Invalid job array specification");
 	CL_VEC_FREE(tasks);
 }
@@ -484,8 +463,8 @@ submission_name(const struct slurm_arguments *arguments)
 }
 
 static int
-file_components(struct filing *filing, struct slurm_arguments *arguments, struct cl_submission *out,
-                struct cl_error *err)
+submit_components(struct submission *submission, struct slurm_arguments *arguments,
+                  struct cl_submission *out, struct cl_error *err)
 {
 	static const enum slurm_option shared[] = { SBATCH_UID,     SBATCH_ACCOUNT, SBATCH_QOS,
 		                                    SBATCH_TIME,    SBATCH_BEGIN,   SBATCH_HOLD,
@@ -501,20 +480,20 @@ file_components(struct filing *filing, struct slurm_arguments *arguments, struct
 		for (size_t j = 0; i > 0 && j < CL_COUNT(shared); j++)
 			if (!all[i].value[shared[j]])
 				all[i].value[shared[j]] = all[i - 1].value[shared[j]];
-		filing->options = &all[i];
-		if (make_job(filing, array && strchr(array, '%') ? name : 0, &job, err) < 0)
+		submission->options = &all[i];
+		if (make_job(submission, array && strchr(array, '%') ? name : 0, &job, err) < 0)
 			return -1;
-		job.gang = is_het ? cl_model_gang(filing->model, name) : CL_NONE;
+		job.gang = is_het ? cl_model_gang(submission->model, name) : CL_NONE;
 		CL_PUSH(out->jobs, job);
 	}
-	check_array(filing, array);
-	if (filing->refusal) {
-		cl_tell(filing->notes, "sbatch would refuse %s: %s", cl_name(name),
-		        filing->refusal);
+	check_array(submission, array);
+	if (submission->refusal) {
+		cl_tell(submission->notes, "sbatch would refuse %s: %s", cl_name(name),
+		        submission->refusal);
 		CL_EACH (job, out->jobs) {
 			job->state = CL_REJECTED;
-			slurm_label(&cl_job_rare(filing->model, job)->slurm, "refused", "%s",
-			            filing->refusal);
+			slurm_label(&cl_job_extra(submission->model, job)->slurm, "refused", "%s",
+			            submission->refusal);
 		}
 	}
 	return array ? spread_array(all, name, out, err) : 0;
@@ -537,17 +516,19 @@ cl_sbatch(struct cl_model *model, const char *line, const char *script, cl_time 
           struct cl_submission *out, struct cl_notes *notes, struct cl_error *err)
 {
 	struct slurm_arguments arguments = { 0 };
-	struct slurm_shaper shaper;
-	struct filing filing = { .model = model, .shaper = &shaper, .notes = notes, .now = now };
+	struct slurm_request_builder builder;
+	struct submission submission = {
+		.model = model, .builder = &builder, .notes = notes, .now = now
+	};
 	int status = slurm_read_directives(script ? script : "", &arguments, err);
 
 	*out = (struct cl_submission){ .throttle = cl_blank_limit };
-	slurm_shaper_open(&shaper, model);
+	slurm_builder_open(&builder, model);
 	if (status == 0)
 		status = slurm_read_arguments(line, &arguments, err);
 	if (status == 0)
-		status = file_components(&filing, &arguments, out, err);
-	slurm_shaper_close(&shaper);
+		status = submit_components(&submission, &arguments, out, err);
+	slurm_builder_close(&builder);
 	CL_VEC_FREE(arguments.components);
 	return status;
 }

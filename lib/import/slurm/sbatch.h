@@ -1,6 +1,5 @@
 /* The jobs that an sbatch command would submit. */
-#ifndef CL_IMPORT_SLURM_SBATCH_H
-#define CL_IMPORT_SLURM_SBATCH_H
+#pragma once
 
 #include "base/notes.h"
 #include "model/model.h"
@@ -20,5 +19,3 @@ int cl_sbatch_script(const char *line, struct cl_text *name, struct cl_error *);
  */
 int cl_sbatch(struct cl_model *, const char *line, const char *script, cl_time now,
               struct cl_submission *, struct cl_notes *, struct cl_error *);
-
-#endif

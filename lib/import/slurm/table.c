@@ -1,10 +1,9 @@
 #include "import/slurm/table.h"
 
-#include <string.h>
+#include <ctype.h>
 
 #include "base/decimal.h"
-#include "import/slurm/cuts.h"
-#include "model/slurm.h"
+#include "import/slurm/keys.h"
 
 enum { MAX_HEADER = 16384, MAX_STRAY_SEPARATORS = 16, MAX_REJOINED_COLUMNS = 256 };
 
@@ -29,6 +28,7 @@ static const struct layout {
 	  "sinfo -l cuts values without a mark; run: scontrol show nodes" },
 	{ SLURM_NODE, "NODELIST,HOSTNAMES", "PARTITION,STATE,CPUS,MEMORY,GRES,CPUS(A/I/O/T),REASON",
 	  NULL },
+	{ SLURM_EVENT, "NodeName", "TimeStart", NULL },
 	{ SLURM_ASSOCIATION, "Account",
 	  "Share,RawShares,RawUsage,ParentName,Par,GrpTRES,GrpJobs,MaxJobs,MaxTRES,MaxWall,"
 	  "MaxSubmit,QOS,Fairshare,GrpTRESRaw,GrpTRESMins,GrpCPUs,MaxCPUs,MaxNodes",
@@ -48,11 +48,11 @@ static const char free_titles[] =
 	"WORK_DIR,COMMAND,Extra,Licenses";
 
 static bool
-is_one_of(const char *line, struct slurm_cell cell, const char *titles)
+is_one_of(const char *line, struct cl_text_cell cell, const char *titles)
 {
 	char title[32] = { 0 };
 
-	cell = slurm_trim(line, cell);
+	cell = cl_cell_trim(line, cell);
 	if (cell.end == cell.start || cell.end - cell.start >= sizeof(title))
 		return false;
 	memcpy(title, line + cell.start, cell.end - cell.start);
@@ -60,17 +60,14 @@ is_one_of(const char *line, struct slurm_cell cell, const char *titles)
 }
 
 static bool
-has_title(const char *line, const slurm_cells *cells, const char *titles)
+has_title(const char *line, const cl_cells *cells, const char *titles)
 {
-	CL_EACH (cell, *cells)
-		if (is_one_of(line, *cell, titles))
-			return true;
-	return false;
+	return CL_ANY(cell, *cells, is_one_of(line, *cell, titles));
 }
 
 /* sacctmgr can also print one resource of a limit, under a title of its own. */
 static struct slurm_column
-single_resource(const char *header, struct slurm_cell title)
+single_resource(const char *header, struct cl_text_cell title)
 {
 	static const struct {
 		const char *title, *tres;
@@ -97,14 +94,14 @@ single_resource(const char *header, struct slurm_cell title)
 }
 
 static void
-map_columns(struct slurm_table *table, const slurm_cells *titles)
+map_columns(struct slurm_table *table, const cl_cells *titles)
 {
 	const char *header = table->header.at;
 	bool is_sshare = has_title(header, titles, "RawShares,NormShares,RawUsage,GrpTRESRaw");
 
 	table->columns.count = 0;
 	CL_EACH (cell, *titles) {
-		struct slurm_cell title = slurm_trim(header, *cell);
+		struct cl_text_cell title = cl_cell_trim(header, *cell);
 		int field = slurm_field(table->kind, header + title.start, title.end - title.start);
 
 		/* In sshare, FairShare is the result; in sacctmgr it is the shares. */
@@ -117,58 +114,78 @@ map_columns(struct slurm_table *table, const slurm_cells *titles)
 		else
 			CL_PUSH(table->columns,
 			        (struct slurm_column){ field, is_one_of(header, title, free_titles),
-			                               NULL });
+			                               slurm_cell_type(table->kind, field), NULL });
 	}
 }
 
-static char
-separator_of(const char *line)
+/* Returns the text that the cells are in. Slurm quotes nothing, so a stray quote is a character. */
+static const char *
+split_delimited(struct cl_text_row *row, const char *line, const char *separator, bool may_quote)
 {
-	for (const char *each = "|\t;,"; *each; each++)
-		if (strchr(line, *each))
-			return *each;
-	return '\0';
+	struct cl_row_cursor start = { line, strchr(line, '\0'), 0, separator, !may_quote },
+			     at = start;
+
+	cl_row_read(&at, row);
+	start.is_literal = true;
+	if (row->unclosed)
+		cl_row_read(&start, row);
+	return row->text.at;
+}
+
+/* Of the titles in row, which are in the line. */
+static const struct layout *
+find_layout(const struct cl_text_row *row, const char *line)
+{
+	for (size_t i = 0; i < CL_COUNT(layouts); i++)
+		if (has_title(line, &row->cells, layouts[i].keys) &&
+		    has_title(line, &row->cells, layouts[i].signs) &&
+		    (layouts[i].kind >= SLURM_JOB ||
+		     !has_title(line, &row->cells, "Submit,Elapsed")))
+			return &layouts[i];
+	return NULL;
 }
 
 bool
 slurm_table_header(struct slurm_table *table, const char *line)
 {
-	const struct layout *found = NULL;
-
 	if (strpbrk(line, "0123456789=") || strlen(line) > MAX_HEADER)
 		return false;
+	const char *separator = cl_header_separator(line), *header = line;
+	const struct layout *found = NULL;
+	bool is_csv = separator && strchr(",;\t", *separator) && !separator[1];
 
-	char separator = separator_of(line);
-
-	if (separator)
-		slurm_cut_at(line, separator, &table->cells);
-	else
-		slurm_cut_words(line, &table->cells);
-	for (size_t i = 0; i < CL_COUNT(layouts) && !found; i++)
-		if (has_title(line, &table->cells, layouts[i].keys) &&
-		    has_title(line, &table->cells, layouts[i].signs))
-			found = &layouts[i];
-	if (!found ||
-	    (separator && separator != '|' && !has_title(line, &table->cells, own_titles)))
+	if (separator) {
+		header = split_delimited(&table->row, line, separator, true);
+		found = find_layout(&table->row, header);
+	}
+	if (!found && !strpbrk(line, CL_SEPARATORS)) {
+		separator = NULL;
+		slurm_split_words(header = line, &table->row.cells);
+		found = find_layout(&table->row, header);
+	}
+	if (!found || (is_csv && !has_title(header, &table->row.cells, own_titles)))
 		return false;
+	/* A header that is only repeated leaves the rows waiting. */
+	if (strcmp(header, cl_text_string(&table->header)) != 0)
+		slurm_table_end(table);
 	table->is_open = true;
 	table->kind = found->kind;
 	table->advice = found->advice;
 	table->separator = separator;
+	table->may_quote = is_csv || strchr(line, '"');
 	table->is_ruled = table->is_padded = false;
 	cl_text_clear(&table->above);
 	table->parents.count = table->spans.count = 0;
 	cl_text_clear(&table->header);
-	cl_text_puts(&table->header, line);
-	CL_EACH (cell, table->cells)
-		CL_PUSH(table->spans, *cell);
+	cl_text_puts(&table->header, header);
+	CL_APPEND(table->spans, table->row.cells);
 	map_columns(table, &table->spans);
 	return true;
 }
 
 /* Whether the text could be this field of a job, which shows that the columns are in step. */
 static bool
-could_be(int field, const char *text, struct slurm_cell cell)
+could_be(int field, const char *text, struct cl_text_cell cell)
 {
 	char first = cell.start < cell.end ? text[cell.start] : '\0';
 
@@ -197,15 +214,15 @@ could_be(int field, const char *text, struct slurm_cell cell)
 static bool
 rejoin(struct slurm_table *table, const char *line, size_t column, size_t cell, int *tries)
 {
-	struct slurm_cell *cells = table->cells.at;
-	size_t stray = (table->cells.count - cell) - (table->columns.count - column);
+	struct cl_text_cell *cells = table->row.cells.at;
+	size_t stray = (table->row.cells.count - cell) - (table->columns.count - column);
 
 	if (column == table->columns.count)
 		return stray == 0;
 	if (--*tries < 0 || !could_be(table->columns.at[column].field, line, cells[cell]))
 		return false;
 	for (size_t taken = table->columns.at[column].is_free ? stray + 1 : 1; taken > 0; taken--) {
-		struct slurm_cell whole = { cells[cell].start, cells[cell + taken - 1].end };
+		struct cl_text_cell whole = { cells[cell].start, cells[cell + taken - 1].end };
 
 		if (rejoin(table, line, column + 1, cell + taken, tries)) {
 			cells[column] = whole;
@@ -217,12 +234,12 @@ rejoin(struct slurm_table *table, const char *line, size_t column, size_t cell, 
 
 /* A value too wide for its column pushes the rest along, so only their order is left to go by. */
 static void
-cut_by_order(struct slurm_table *table, const char *line)
+split_by_order(struct slurm_table *table, const char *line)
 {
-	slurm_cells *cells = &table->cells;
+	cl_cells *cells = &table->row.cells;
 	size_t last = table->columns.count - 1;
 
-	slurm_cut_words(line, cells);
+	slurm_split_words(line, cells);
 	/* A Reason in parentheses may be a sentence. */
 	for (size_t i = last; table->columns.at[last].field == JOB_WHERE && i < cells->count; i++)
 		if (line[cells->at[i].start] == '(') {
@@ -232,22 +249,20 @@ cut_by_order(struct slurm_table *table, const char *line)
 }
 
 static bool
-cut_row(struct slurm_table *table, const char *line)
+split_row(struct slurm_table *table, const char *line)
 {
 	size_t count = table->columns.count;
 	struct slurm_column last = table->columns.at[count - 1];
-	slurm_cells *cells = &table->cells;
+	cl_cells *cells = &table->row.cells;
 	int tries = 100000;
 
 	if (table->is_ruled)
-		return slurm_cut_ruled(line, &table->spans, cells);
-	if (!table->separator && slurm_cut_aligned(line, &table->spans, cells))
+		return slurm_split_ruled(line, &table->spans, cells);
+	if (!table->separator && slurm_split_aligned(line, &table->spans, cells))
 		return cells->at[count - 1].end > 0 || last.field == JOB_HOSTS ||
 		       table->kind != SLURM_JOB;
-	if (table->separator)
-		slurm_cut_at(line, table->separator, cells);
-	else
-		cut_by_order(table, line);
+	if (!table->separator)
+		split_by_order(table, line);
 	if (cells->count <= count)
 		return cells->count == count;
 	return cells->count <= count + MAX_STRAY_SEPARATORS && table->kind >= SLURM_JOB &&
@@ -278,14 +293,14 @@ is_short(struct slurm_table *table, const char *line, bool is_open)
 	table->is_padded = size >= width && line[size - 1] == ' ';
 	if (table->is_ruled)
 		return should_be_padded && size < table->spans.at[last].end;
-	return should_be_padded && size < width && table->cells.at[last].end == 0;
+	return should_be_padded && size < width && table->row.cells.at[last].end == 0;
 }
 
 static bool
 ends_in_cut_value(struct slurm_table *table, const char *line, bool is_open)
 {
 	size_t last = table->columns.count - 1;
-	struct slurm_cell cell = slurm_trim(line, table->cells.at[last]);
+	struct cl_text_cell cell = cl_cell_trim(line, table->row.cells.at[last]);
 	bool is_cut = is_open && !line[cell.end] &&
 	              slurm_value_is_cut(table->kind, table->columns.at[last].field,
 	                                 line + cell.start, cl_text_string(&table->above));
@@ -300,29 +315,28 @@ ends_in_cut_value(struct slurm_table *table, const char *line, bool is_open)
 
 /* False if the row has lost its end, or has other columns than the header. */
 static bool
-split_whole_row(struct slurm_table *table, struct slurm_dump *dump, const char *line,
-                struct cl_origin origin, bool is_open)
+split_whole_row(struct slurm_table *table, const char *line, struct cl_origin origin, bool is_open)
 {
-	if (!cut_row(table, line))
+	if (!split_row(table, line))
 		return false;
 	if (!is_short(table, line, is_open))
 		return !ends_in_cut_value(table, line, is_open);
 	if (!may_be_trimmed(table, line, is_open))
 		return false;
-	cl_import_warn(dump->import, origin,
+	cl_import_lose(table->dump->import, origin,
 	               "the row is cut or trimmed; its missing columns are taken as empty");
 	return true;
 }
 
 static void
-read_indent(struct slurm_table *table, struct slurm_draft *draft, size_t indent)
+read_indent(struct slurm_table *table, struct slurm_raw_row *raw, size_t indent)
 {
-	if (*cl_name(draft->field[POLICY_USER]))
+	if (*cl_name(raw->field[POLICY_USER]))
 		return;
 	CL_EXTEND(table->parents, indent + 1);
-	table->parents.at[indent] = draft->field[SLURM_NAME];
-	if (indent > 0 && !*cl_name(draft->field[POLICY_PARENT]))
-		draft->field[POLICY_PARENT] = table->parents.at[indent - 1];
+	table->parents.at[indent] = raw->field[SLURM_NAME];
+	if (indent > 0 && !*cl_name(raw->field[POLICY_PARENT]))
+		raw->field[POLICY_PARENT] = table->parents.at[indent - 1];
 }
 
 enum loss { HARMLESS, PARTIAL, FATAL };
@@ -340,27 +354,24 @@ loss_of(enum slurm_kind kind, int field)
 
 /* Adds a single resource to a limit's list, unless that has it already. */
 static void
-add_resource(struct slurm_draft *draft, struct slurm_column column, const char *value, size_t size)
+add_resource(struct slurm_raw_row *raw, struct slurm_column column, const char *value, size_t size)
 {
-	const char *list = cl_name(draft->field[column.field]);
-	struct cl_text text = { 0 };
+	const char *list = cl_name(raw->field[column.field]);
 
-	if (size == 0 || cl_slurm_item(list, column.tres))
-		return;
-	cl_text_printf(&text, "%s%s%s=%.*s", list, *list ? "," : "", column.tres, (int)size, value);
-	slurm_set(draft, column.field, text.at, text.count);
-	cl_text_free(&text);
+	if (size > 0 && !cl_slurm_item(list, column.tres))
+		raw->field[column.field] = cl_internf("%s%s%s=%.*s", list, *list ? "," : "",
+		                                      column.tres, (int)size, value);
 }
 
 /* The worst loss, and in cut the field that has it. */
 static enum loss
-fill_draft(struct slurm_table *table, const char *line, struct slurm_draft *draft, int *cut)
+fill_raw_row(struct slurm_table *table, const char *line, struct slurm_raw_row *raw, int *cut)
 {
 	enum loss worst = HARMLESS;
 	size_t indent = 0;
 
 	for (size_t i = 0; i < table->columns.count; i++) {
-		struct slurm_cell cell = slurm_trim(line, table->cells.at[i]);
+		struct cl_text_cell cell = cl_cell_trim(line, table->row.cells.at[i]);
 		int field = table->columns.at[i].field;
 
 		if (field < 0)
@@ -375,73 +386,113 @@ fill_draft(struct slurm_table *table, const char *line, struct slurm_draft *draf
 			*cut = field;
 		}
 		if (field == SLURM_NAME)
-			indent = cell.start - table->cells.at[i].start;
+			indent = cell.start - table->row.cells.at[i].start;
 		/* A cut name still tells owners apart. Any other cut value is unknown. */
 		if (table->columns.at[i].tres)
-			add_resource(draft, table->columns.at[i], line + cell.start,
+			add_resource(raw, table->columns.at[i], line + cell.start,
 			             cell.end - cell.start);
 		else if (loss == HARMLESS || (field >= JOB_CLUSTER && field <= JOB_PARTITION))
-			slurm_set(draft, field, line + cell.start, cell.end - cell.start);
+			slurm_set(raw, field, line + cell.start, cell.end - cell.start);
 	}
 	if (table->kind == SLURM_ASSOCIATION && table->is_indented)
-		read_indent(table, draft, indent);
+		read_indent(table, raw, indent);
 	return worst;
 }
 
-void
-slurm_table_row(struct slurm_table *table, struct slurm_dump *dump, const char *line,
-                struct cl_origin origin, bool is_open)
+/* A rule of dashes under the header shows where the columns are. */
+static void
+read_rule(struct slurm_table *table, const char *line)
 {
-	struct slurm_draft draft = { .kind = table->kind, .trust = SLURM_LISTED, .origin = origin };
+	slurm_split_words(line, &table->spans);
+	table->is_ruled = true;
+	table->row.cells.count = 0;
+	CL_EACH (span, table->spans)
+		CL_PUSH(table->row.cells,
+		        (struct cl_text_cell){ CL_MIN(span->start, table->header.count),
+		                               CL_MIN(span->end, table->header.count) });
+	map_columns(table, &table->row.cells);
+}
+
+static void
+add_row(struct slurm_table *table, const char *line, struct cl_origin origin)
+{
+	struct slurm_raw_row raw = { .kind = table->kind,
+		                     .precedence = SLURM_LISTED,
+		                     .origin = origin };
 	int cut = 0;
+	enum loss loss = fill_raw_row(table, line, &raw, &cut);
+	bool is_step = table->kind == SLURM_RUN && strchr(cl_name(raw.field[SLURM_NAME]), '.');
 
-	if (!table->separator && *line == '-' && !line[strspn(line, "- ")]) {
-		slurm_cut_words(line, &table->spans);
-		table->is_ruled = true;
-		table->cells.count = 0;
-		CL_EACH (span, table->spans)
-			CL_PUSH(table->cells,
-			        (struct slurm_cell){ CL_MIN(span->start, table->header.count),
-			                             CL_MIN(span->end, table->header.count) });
-		map_columns(table, &table->cells);
-		return;
-	}
-	if (table->advice) {
-		slurm_report(dump, origin, "%s", table->advice);
-		return;
-	}
-	if (!split_whole_row(table, dump, line, origin, is_open)) {
-		dump->lost_jobs |= table->kind == SLURM_JOB;
-		slurm_report(dump, origin,
-		             "the row is cut, or does not have the columns of its header");
-		return;
-	}
-	enum loss loss = fill_draft(table, line, &draft, &cut);
-	bool is_step = table->kind == SLURM_RUN && strchr(cl_name(draft.field[SLURM_NAME]), '.');
-
-	draft.is_cut = loss != HARMLESS && !is_step;
-	if (draft.is_cut)
-		slurm_report(dump, origin, "%s is cut to a fixed width, so %s is unknown; run: %s",
+	raw.is_cut = loss != HARMLESS && !is_step;
+	if (raw.is_cut)
+		slurm_report(table->dump, origin,
+		             "%s is cut to a fixed width, so %s is unknown; run: %s",
 		             slurm_field_name(table->kind, cut), loss == FATAL ? "the row" : "it",
 		             table->kind == SLURM_RUN ? "sacct -P" : "sacctmgr -P, or sshare -P");
 	if (table->separator)
-		draft.trust = table->kind == SLURM_NODE || table->kind == SLURM_JOB
-		                      ? SLURM_LISTED
-		                      : SLURM_DETAILED;
+		raw.precedence = table->kind == SLURM_NODE || table->kind == SLURM_JOB
+		                         ? SLURM_LISTED
+		                         : SLURM_DETAILED;
 	else if (table->kind == SLURM_JOB)
-		draft.trust = SLURM_CONFIGURED; /* squeue cuts values without a mark */
-	if (loss != FATAL)
-		slurm_submit(dump, &draft);
+		raw.precedence = SLURM_CONFIGURED; /* squeue cuts values without a mark */
+	if (loss == FATAL)
+		return;
+	if (table->waiting.count || slurm_needs_respelling(table, &raw))
+		CL_PUSH(table->waiting, raw);
+	else
+		slurm_add_row(table->dump, &raw);
+}
+
+void
+slurm_table_row(struct slurm_table *table, const char *line, struct cl_origin origin, bool is_open)
+{
+	const char *other = NULL;
+
+	if (!table->separator && *line == '-' && !line[strspn(line, "- ")]) {
+		read_rule(table, line);
+		return;
+	}
+	if (table->separator) {
+		is_open = is_open && line[strlen(line) - 1] != '"';
+		line = split_delimited(&table->row, line, table->separator, table->may_quote);
+		other = cl_row_why_not_data(&table->row);
+	}
+	if (other && !*other)
+		return;
+	/* An account or a QoS may be called "total". Slurm writes such names in lower case. */
+	if (other && table->kind < SLURM_JOB && table->row.cells.count > 1 &&
+	    islower((unsigned char)*line))
+		other = NULL;
+	if (table->advice || other) {
+		slurm_skip(table->dump, origin, other ? other : table->advice);
+	} else if (split_whole_row(table, line, origin, is_open)) {
+		add_row(table, line, origin);
+	} else {
+		table->dump->lost_jobs |= table->kind == SLURM_JOB;
+		slurm_report(table->dump, origin,
+		             "the row is cut, or does not have the columns of its header");
+	}
+}
+
+void
+slurm_table_end(struct slurm_table *table)
+{
+	if (table->waiting.count)
+		slurm_respell(table);
+	CL_EACH (raw, table->waiting)
+		slurm_add_row(table->dump, raw);
+	CL_VEC_FREE(table->waiting);
+	table->is_open = false;
 }
 
 void
 slurm_table_close(struct slurm_table *table)
 {
+	slurm_table_end(table);
 	cl_text_free(&table->header);
 	cl_text_free(&table->above);
 	CL_VEC_FREE(table->spans);
-	CL_VEC_FREE(table->cells);
+	cl_row_free(&table->row);
 	CL_VEC_FREE(table->columns);
 	CL_VEC_FREE(table->parents);
-	table->is_open = false;
 }

@@ -1,22 +1,10 @@
-#include "import/slurm/topology.h"
-
-#include <string.h>
-
-#include "model/slurm.h"
+#include "import/slurm/keys.h"
+#include "import/slurm/request.h"
 
 cl_sym
 slurm_level_label(const char *stem, int level)
 {
-	struct cl_text text = { 0 };
-
-	cl_text_puts(&text, stem);
-	if (level > 0)
-		cl_text_integer(&text, level);
-
-	cl_sym label = cl_intern(text.at);
-
-	cl_text_free(&text);
-	return label;
+	return level > 0 ? cl_internf("%s%d", stem, level) : cl_intern(stem);
 }
 
 /* Without the configuration, the plugin is the one whose topology is given. */
@@ -51,15 +39,16 @@ slurm_island_level(const struct cl_model *model)
 }
 
 cl_sym
-slurm_confining_level(const struct slurm_shaper *shaper, const struct slurm_request *request)
+slurm_confining_level(const struct slurm_request_builder *builder,
+                      const struct slurm_request *request)
 {
-	const char *sizes = cl_slurm_text(shaper->model->cluster.slurm, "BlockSizes");
+	const char *sizes = cl_slurm_text(builder->model->cluster.slurm, "BlockSizes");
 	int level = 0;
 
 	if (request->nodes < 2)
 		return 0;
-	if (!sizes || !uses_plugin(shaper->model, "block"))
-		return shaper->islands;
+	if (!sizes || !uses_plugin(builder->model, "block"))
+		return builder->islands;
 	SLURM_EACH_ITEM (size,
 	                 request->segment > 0 && request->segment < request->nodes ? NULL : sizes) {
 		if (cl_slurm_number(size, 0) >= (double)request->nodes)

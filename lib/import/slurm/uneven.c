@@ -1,16 +1,16 @@
-#include "import/slurm/uneven.h"
+#include "import/slurm/request.h"
 
 static int64_t
-room_on(const struct cl_node *node, const struct cl_size *size, int64_t most)
+room_on(const struct cl_node *node, const struct cl_request *task, int64_t most)
 {
-	CL_EACH (amount, size->node_requests)
+	CL_EACH (amount, task->node_requests)
 		if (cl_amount_or(node->capacity, amount->resource, 0) < amount->value)
 			return 0;
-	CL_EACH (amount, size->requests)
+	CL_EACH (amount, task->requests)
 		if (amount->value > 0)
 			most = CL_MIN(most,
 			              (cl_amount_or(node->capacity, amount->resource, 0) -
-			               cl_amount_or(size->node_requests, amount->resource, 0)) /
+			               cl_amount_or(task->node_requests, amount->resource, 0)) /
 			                      amount->value);
 	return most;
 }
@@ -22,14 +22,14 @@ largest_first(const void *first, const void *second)
 }
 
 struct slurm_spread
-slurm_spread(const struct cl_model *model, cl_selectors require, const struct cl_size *size,
+slurm_spread(const struct cl_model *model, cl_selectors require, const struct cl_request *task,
              int64_t tasks)
 {
 	slurm_numbers rooms = { 0 };
 	size_t taken = 0;
 
 	CL_EACH (node, model->nodes) {
-		int64_t room = room_on(node, size, tasks);
+		int64_t room = room_on(node, task, tasks);
 
 		if (room > 0 && slurm_could_hold(node, require, (cl_amounts){ 0 }))
 			CL_PUSH(rooms, room);
@@ -44,7 +44,7 @@ slurm_spread(const struct cl_model *model, cl_selectors require, const struct cl
 	return spread;
 }
 
-struct cl_size
+struct cl_request
 slurm_size_by_gpu(const struct slurm_request *request, int64_t gpus)
 {
 	cl_qty cpus = cl_amount_or(request->total, CL_CPU, 0);
@@ -53,7 +53,7 @@ slurm_size_by_gpu(const struct slurm_request *request, int64_t gpus)
 	bool cpus_follow = request->tasks_per_node == 0 && cpus > request->nodes * CL_UNIT &&
 	                   (cpus % (gpus * CL_UNIT) == 0 || request->tasks > request->nodes ||
 	                    request->is_logged);
-	struct cl_size size = { 0 };
+	struct cl_request task = { 0 };
 
 	CL_EACH (amount, request->total) {
 		cl_id resource = amount->resource;
@@ -63,8 +63,8 @@ slurm_size_by_gpu(const struct slurm_request *request, int64_t gpus)
 			(resource == CL_MEMORY && (cpus_follow || !request->memory_per_cpu) &&
 		         cl_amount_or(request->per_node, CL_MEMORY, 0) == 0);
 
-		slurm_add(follows ? &size.requests : &size.node_requests, resource,
+		slurm_add(follows ? &task.requests : &task.node_requests, resource,
 		          amount->value / (follows ? gpus : request->nodes));
 	}
-	return size;
+	return task;
 }

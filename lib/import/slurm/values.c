@@ -1,11 +1,10 @@
 #include "import/slurm/values.h"
 
 #include <ctype.h>
-#include <string.h>
 #include <strings.h>
 
 #include "base/decimal.h"
-#include "model/slurm.h"
+#include "import/slurm/keys.h"
 
 /* In thousandths, or -1. plain is what a number with no suffix counts. */
 static cl_qty
@@ -239,13 +238,17 @@ slurm_gres(const char *text, cl_amounts *amounts)
 bool
 slurm_licenses(const char *text, cl_amounts *amounts)
 {
+	if (text && strchr(text, '|')) {
+		if (strchr(text, ',') || *text == '|' || text[strlen(text) - 1] == '|')
+			return false;
+		text = cl_name(cl_intern_bytes(text, strcspn(text, "|")));
+	}
 	SLURM_EACH_ITEM (item, text) {
 		size_t size = strcspn(item, ":*=");
 		const char *name =
 			cl_name(cl_slurm_label("license", cl_name(cl_intern_bytes(item, size))));
 
-		if (strchr(item, '|') ||
-		    !add_named(amounts, name, strlen(name),
+		if (!add_named(amounts, name, strlen(name),
 		               item[size] ? scaled(item + size + 1, 1) : CL_UNIT))
 			return false;
 	}
@@ -313,7 +316,7 @@ count_hosts(const char *pattern)
 	for (size_t size = 0; *pattern; size++) {
 		char next = *pattern++;
 
-		if (size > LONGEST_NAME || strchr("]()+", next))
+		if (size > LONGEST_NAME || strchr("]()+#?!", next))
 			return -1;
 		if (next != '[')
 			continue;
@@ -365,4 +368,13 @@ slurm_hosts(const char *text, slurm_names *hosts)
 	}
 	cl_text_free(&name);
 	return true;
+}
+
+bool
+slurm_starts_with_any(const char *word, const char *prefixes)
+{
+	SLURM_EACH_ITEM (prefix, prefixes)
+		if (strncasecmp(word, prefix, strlen(prefix)) == 0)
+			return true;
+	return false;
 }

@@ -1,6 +1,5 @@
 /* Slurm's spellings of numbers, durations and lists. A parser returns false for bad text. */
-#ifndef CL_IMPORT_SLURM_VALUES_H
-#define CL_IMPORT_SLURM_VALUES_H
+#pragma once
 
 #include "model/resource.h"
 
@@ -16,7 +15,11 @@ bool slurm_count(const char *text, int64_t *);
 bool slurm_memory(const char *text, cl_qty *);
 /* "90" (minutes), "30:00", "12:00:00", "1-12" or "1-12:00:00". "UNLIMITED" is CL_FOREVER. */
 bool slurm_duration(const char *text, cl_time *);
+/* "2025-06-03T16:00", "06/03", "16:00", "tomorrow" or "now+90minutes", with clocks in UTC. */
+bool slurm_instant(const char *text, cl_time now, cl_time *);
 bool slurm_is_unlimited(const char *text);
+/* In any case. The prefixes are a list. */
+bool slurm_starts_with_any(const char *word, const char *prefixes);
 bool slurm_is_yes(const char *text);
 
 /* The next item of a list, or 0 at its end. Separators inside brackets do not count. */
@@ -36,12 +39,11 @@ bool slurm_is_charge(size_t resource);
 /* "gpu" for "gpu:a100"; CL_NONE for a resource with no type. */
 cl_id slurm_untyped(size_t resource);
 
-/* Each adds to the amounts. This reads "cpu=4,mem=16G,gres/gpu:a100=2", less what no job asks for.
- */
+/* Each adds to the amounts. This reads "cpu=4,mem=16G,gres/gpu:a100=2", less what no job wants. */
 bool slurm_tres(const char *text, cl_amounts *);
 /* "gpu:a100:8(S:0-1),shard:32", "gres:gpu:2", "gres/gpu=2". A typed one counts under both names. */
 bool slurm_gres(const char *text, cl_amounts *);
-/* "matlab:2,abaqus" */
+/* "matlab:2,abaqus". Of alternatives, as in "matlab:2|octave", it takes the first. */
 bool slurm_licenses(const char *text, cl_amounts *);
 
 /* Appends the names in "gpu[01-04,07],cpu1". The size is checked before any is made. */
@@ -51,5 +53,3 @@ typedef CL_VEC(int64_t) slurm_numbers;
 
 /* Appends the numbers in "0-15:4,32". Anything from a "%" on is left out. */
 bool slurm_ranges(const char *text, slurm_numbers *);
-
-#endif

@@ -1,7 +1,5 @@
 #include "import/swf/row.h"
 
-#include <string.h>
-
 #include "base/quantity.h"
 
 enum { MOST_DIGITS = 15 };

@@ -1,6 +1,5 @@
 /* One row of an SWF log, as numbers. */
-#ifndef CL_IMPORT_SWF_ROW_H
-#define CL_IMPORT_SWF_ROW_H
+#pragma once
 
 #include "base/base.h"
 
@@ -38,5 +37,3 @@ cl_swf_is_gap(char c)
 {
 	return c == ' ' || c == '\t';
 }
-
-#endif

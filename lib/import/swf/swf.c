@@ -3,15 +3,12 @@
  * row of 18 numbers for each job, with -1 for unknown. The machine becomes one node.
  */
 #include <ctype.h>
-#include <string.h>
 #include <strings.h>
 
 #include "base/json.h"
-#include "base/map.h"
-#include "import/backlog.h"
-#include "import/import.h"
+#include "import/importer.h"
+#include "import/rows.h"
 #include "import/swf/row.h"
-#include "stream/frame.h"
 
 /* What lasts from one log to the next. */
 struct swf {
@@ -19,11 +16,11 @@ struct swf {
 	cl_qty largest; /* job */
 	struct cl_origin first_row;
 	struct cl_map sizes, owners; /* to indexes, from 1, into the next two */
-	CL_VEC(const struct cl_size *) size_list;
+	CL_VEC(const struct cl_request *) size_list;
 	CL_VEC(const struct cl_owner *) owner_list;
 };
 
-struct held_row {
+struct deferred_row {
 	struct cl_swf_row row;
 	cl_sym name;
 	size_t line;
@@ -38,27 +35,22 @@ struct log {
 	cl_qty processors, nodes; /* from the header, or 0 */
 	cl_qty records;           /* likewise */
 	int64_t previous_id;
-	struct held_row bursts; /* the sum so far of a job that no row gives whole; or no name */
-	size_t rows, jobs;
-	const struct cl_import_options *options; /* its backlog goes once a job is out of order */
-	int64_t last_number;
-	cl_time last_submit;
-	CL_VEC(struct held_row) unestimated; /* until it is known whether any row has an estimate */
+	struct deferred_row
+		bursts; /* the sum so far of a job that no row gives whole; or no name */
+	size_t rows;
+	CL_VEC(struct deferred_row)
+	unestimated; /* until it is known whether any row has an estimate */
 };
-
-/* So many jobs are loaded whole, before any goes to a backlog. */
-enum { FIRST_BATCH = 8192 };
 
 static const char no_estimate[] = "no requested time, in a log that records them";
 
 static bool
 recognises(const struct cl_import *import, const char *head, size_t size)
 {
-	char *text = memcpy(cl_alloc(size + 1, 1), head, size), *rest = NULL;
+	char *text = memcpy(cl_calloc(size + 1, 1), head, size), *rest = NULL;
 	bool found = false;
 	int strays = 0;
 
-	(void)import;
 	for (char *line = strtok_r(text, "\r\n", &rest); line && !found && strays < 4;
 	     line = strtok_r(NULL, "\r\n", &rest)) {
 		struct cl_swf_row row;
@@ -97,19 +89,18 @@ write_machine(struct cl_import *import, cl_qty processors, struct cl_origin orig
               struct cl_error *err)
 {
 	struct cl_text json = { 0 };
-	int status;
 
 	cl_text_puts(&json, "{\"kind\":\"node\",\"name\":\"pool\",\"capacity\":{");
 	cl_json_thousandths(&json, "cpu", processors);
 	cl_text_puts(&json, "}}");
-	status = cl_import_record(import, &json, origin, err);
+	int status = cl_import_record(import, &json, origin, err);
 	cl_text_free(&json);
 	return status;
 }
 
 /* The header has ended. */
 static int
-settle_machine(struct log *log, struct cl_error *err)
+end_header(struct log *log, struct cl_error *err)
 {
 	struct swf *swf = log->swf;
 	cl_qty size = log->processors ? log->processors : log->nodes;
@@ -126,7 +117,7 @@ settle_machine(struct log *log, struct cl_error *err)
 	return write_machine(log->import, size, log->origin, err);
 }
 
-static const struct cl_size *
+static const struct cl_request *
 size_of(struct log *log, cl_qty processors)
 {
 	struct swf *swf = log->swf;
@@ -134,10 +125,10 @@ size_of(struct log *log, cl_qty processors)
 
 	if (!*known) {
 		struct cl_amount cpu = { processors, CL_CPU };
-		struct cl_size size = *log->blank.size;
+		struct cl_request request = *log->blank.request;
 
-		size.requests = cl_amounts_share(&cpu, 1);
-		CL_PUSH(swf->size_list, cl_size_share(size));
+		request.requests = cl_amounts_share(&cpu, 1);
+		CL_PUSH(swf->size_list, cl_request_share(request));
 		*known = swf->size_list.count;
 		swf->largest = CL_MAX(swf->largest, processors);
 	}
@@ -147,15 +138,7 @@ size_of(struct log *log, cl_qty processors)
 static cl_sym
 number_name(int64_t thousandths)
 {
-	struct cl_text text = { 0 };
-	cl_sym name;
-
-	if (thousandths < 0)
-		return 0;
-	cl_text_integer(&text, thousandths / CL_UNIT);
-	name = cl_intern(text.at);
-	cl_text_free(&text);
-	return name;
+	return thousandths < 0 ? 0 : cl_internf("%lld", (long long)(thousandths / CL_UNIT));
 }
 
 static const struct cl_owner *
@@ -215,35 +198,7 @@ add_observed(struct cl_model *model, struct cl_job *job, const int64_t *field)
 	seen.end = seen.start + job->duration;
 	if (status >= 0 && status < (int64_t)CL_COUNT(states) && states[status])
 		seen.state = cl_intern(states[status]);
-	cl_job_rare(model, job)->observed = cl_arena_copy(&model->arena, &seen, sizeof(seen));
-}
-
-/* Returns 1 if the job went to the backlog, 0 if it is to be loaded now, or -1. */
-static int
-set_aside(struct log *log, const struct cl_job *job, const char *name, size_t length,
-          struct cl_error *err)
-{
-	int64_t most = log->options->max_records, number = 0;
-	size_t digits = 0;
-
-	for (; digits < length && (unsigned char)(name[digits] - '0') < 10; digits++)
-		number = 10 * number + name[digits] - '0';
-	if (digits < length || *name == '0' || number <= log->last_number ||
-	    job->submit < log->last_submit)
-		return cl_import_abandon_backlog(log->import, log->origin, err);
-	log->last_number = number;
-	log->last_submit = job->submit;
-	if (++log->jobs <= FIRST_BATCH)
-		return 0;
-	if ((int64_t)log->jobs >= most)
-		return cl_error_set(
-			err,
-			"%s:%zu: more records than the limit of %lld, which --max-records raises",
-			log->origin.file, log->origin.line, (long long)most);
-	if (job->owner->tenant)
-		cl_model_tenant(cl_import_model(log->import), job->owner->tenant);
-	cl_backlog_add(log->options->backlog, number, job);
-	return 1;
+	cl_job_extra(model, job)->observed = cl_arena_copy(&model->arena, &seen, sizeof(seen));
 }
 
 static int
@@ -251,19 +206,16 @@ add_job(struct log *log, const int64_t *field, const char *name, size_t length,
         struct cl_error *err)
 {
 	struct cl_job job = log->blank;
-	int aside;
 
 	job.submit = field[CL_SWF_SUBMIT];
 	job.duration = field[CL_SWF_RUN];
-	job.size = size_of(log, field[field[CL_SWF_ASKED] > 0 ? CL_SWF_ASKED : CL_SWF_GIVEN]);
+	job.request = size_of(log, field[field[CL_SWF_ASKED] > 0 ? CL_SWF_ASKED : CL_SWF_GIVEN]);
 	job.owner = owner_of(log, field);
 	if (field[CL_SWF_ESTIMATE] > 0)
 		job.time_limit = field[CL_SWF_ESTIMATE];
 	if (!log->lean)
 		add_observed(cl_import_model(log->import), &job, field);
 	cl_import_used(log->import);
-	if (log->options->backlog && (aside = set_aside(log, &job, name, length, err)) != 0)
-		return aside < 0 ? -1 : 0;
 	job.name = cl_intern_bytes(name, length);
 	return cl_import_job(log->import, &job, log->origin, err);
 }
@@ -293,12 +245,29 @@ fault_of(const struct log *log, const int64_t *field)
 	return field[CL_SWF_ESTIMATE] <= 0 && log->has_estimates ? no_estimate : NULL;
 }
 
+/*
+ * The archive's logs all have jobs that ran for no time or name no limit, which studies leave out.
+ * Any other job that ran and cannot be replayed is a loss.
+ */
+static bool
+is_damaged(const struct log *log, const int64_t *field)
+{
+	cl_qty size = CL_MAX(field[CL_SWF_ASKED], field[CL_SWF_GIVEN]);
+
+	if (is_burst(field) || field[CL_SWF_RUN] == 0)
+		return false;
+	if (field[CL_SWF_RUN] < 0)
+		return field[CL_SWF_STATUS] == CL_UNIT;
+	return size <= 0 || field[CL_SWF_SUBMIT] < 0 ||
+	       (log->swf->machine && size > log->swf->machine);
+}
+
 static void
 report_unestimated(struct log *log)
 {
-	CL_EACH (held, log->unestimated)
-		cl_import_report(log->import, (struct cl_origin){ log->origin.file, held->line },
-		                 no_estimate);
+	CL_EACH (deferred, log->unestimated)
+		cl_import_skip(log->import, (struct cl_origin){ log->origin.file, deferred->line },
+		               no_estimate);
 	CL_VEC_FREE(log->unestimated);
 	log->has_estimates = true;
 }
@@ -309,7 +278,8 @@ take_row(struct log *log, const struct cl_swf_row *row, struct cl_slice name, st
 	const char *fault = fault_of(log, row->field);
 
 	if (fault) {
-		cl_import_report(log->import, log->origin, fault);
+		(is_damaged(log, row->field) ? cl_import_drop : cl_import_skip)(log->import,
+		                                                                log->origin, fault);
 		return 0;
 	}
 	if (row->field[CL_SWF_PRECEDING] > 0)
@@ -317,8 +287,8 @@ take_row(struct log *log, const struct cl_swf_row *row, struct cl_slice name, st
 		               "the preceding job is not waited for: the submit time stands");
 	if (row->field[CL_SWF_ESTIMATE] <= 0) {
 		CL_PUSH(log->unestimated,
-		        (struct held_row){ *row, cl_intern_bytes(name.at, name.size),
-		                           log->origin.line });
+		        (struct deferred_row){ *row, cl_intern_bytes(name.at, name.size),
+		                               log->origin.line });
 		return 0;
 	}
 	if (!log->has_estimates)
@@ -362,7 +332,7 @@ read_row(struct log *log, const char *line, const struct cl_swf_row *row, struct
 	bool repeats = row->field[CL_SWF_ID] == log->previous_id;
 	struct cl_slice name = { line, 0 };
 
-	if (!log->rows++ && settle_machine(log, err) < 0)
+	if (!log->rows++ && end_header(log, err) < 0)
 		return -1;
 	log->previous_id = row->field[CL_SWF_ID];
 	if (log->bursts.name && repeats && is_burst(row->field)) {
@@ -375,12 +345,12 @@ read_row(struct log *log, const char *line, const struct cl_swf_row *row, struct
 		name.size++;
 	if (repeats || !is_burst(row->field))
 		return take_row(log, row, name, err);
-	log->bursts = (struct held_row){ *row, cl_intern_bytes(line, name.size), log->origin.line };
+	log->bursts =
+		(struct deferred_row){ *row, cl_intern_bytes(line, name.size), log->origin.line };
 	return 0;
 }
 
-/* A spreadsheet saves the fields with commas or semicolons between. False if this is no such row.
- */
+/* A spreadsheet saves the fields with commas or semicolons. False if this is no such row. */
 static bool
 respace(char *line)
 {
@@ -400,7 +370,6 @@ static int
 read_line(struct log *log, char *line, struct cl_error *err)
 {
 	struct cl_swf_row row;
-	int fields;
 
 	while (*line == ' ' || *line == '\t')
 		line++;
@@ -413,7 +382,7 @@ read_line(struct log *log, char *line, struct cl_error *err)
 			log->records = header_value(line, "MaxRecords");
 		return 0;
 	}
-	fields = cl_swf_row_parse(line, &row);
+	int fields = cl_swf_row_parse(line, &row);
 	if (fields < CL_SWF_FIELDS && respace(line))
 		fields = cl_swf_row_parse(line, &row);
 	if (fields == CL_SWF_FIELDS)
@@ -421,7 +390,9 @@ read_line(struct log *log, char *line, struct cl_error *err)
 	if (!*line)
 		return 0;
 	if (!log->rows && !isdigit((unsigned char)*line)) {
-		cl_import_report(log->import, log->origin, "text above the log");
+		(cl_is_prose(line) || !strpbrk(line, "0123456789")
+		         ? cl_import_skip
+		         : cl_import_drop)(log->import, log->origin, "text above the log");
 		return 0;
 	}
 	return cl_error_set(err, "%s:%zu: field %d (%s): %s", log->origin.file, log->origin.line,
@@ -437,8 +408,7 @@ read_log(struct cl_import *import, void *state, struct cl_source *source, struct
 		           .swf = state,
 		           .origin = cl_source_origin(source),
 		           .blank = cl_job_default(0),
-		           .lean = cl_import_options(import)->lean,
-		           .options = cl_import_options(import),
+		           .lean = import->options.lean,
 		           .previous_id = CL_UNSET };
 	char *line;
 	size_t size;
@@ -448,20 +418,20 @@ read_log(struct cl_import *import, void *state, struct cl_source *source, struct
 		if ((status = read_line(&log, line, err)) < 0)
 			break;
 	if (status == 0 && !log.rows)
-		status = settle_machine(&log, err);
+		status = end_header(&log, err);
 	if (status == 0 && log.bursts.name)
 		status = end_bursts(&log, err);
 	if (status == 0 && (cl_qty)log.rows < log.records / CL_UNIT)
-		cl_warn(cl_import_notes(import),
+		cl_warn(import->notes,
 		        "%s: MaxRecords is %lld, but the log has %zu row%s; it may have been cut",
 		        log.origin.file, (long long)(log.records / CL_UNIT), log.rows,
 		        cl_plural((int64_t)log.rows));
 	for (size_t i = 0; status == 0 && i < log.unestimated.count; i++) {
-		const struct held_row *held = &log.unestimated.at[i];
+		const struct deferred_row *deferred = &log.unestimated.at[i];
 
-		log.origin.line = held->line;
-		status = add_job(&log, held->row.field, cl_name(held->name),
-		                 strlen(cl_name(held->name)), err);
+		log.origin.line = deferred->line;
+		status = add_job(&log, deferred->row.field, cl_name(deferred->name),
+		                 strlen(cl_name(deferred->name)), err);
 	}
 	CL_VEC_FREE(log.unestimated);
 	return status;
@@ -472,15 +442,14 @@ finish(struct cl_import *import, void *state, struct cl_error *err)
 {
 	const struct swf *swf = state;
 	struct cl_text json = { 0 };
-	int status;
 
 	if (swf->machine || !swf->largest || cl_import_model(import)->nodes.count)
 		return 0;
-	cl_warn(cl_import_notes(import),
+	cl_warn(import->notes,
 	        "%s: no \"; MaxProcs:\" line, so the machine is as large as the largest job",
 	        swf->first_row.file);
 	cl_text_puts(&json, "{\"kind\":\"cluster\",\"inferred\":true}");
-	status = cl_import_record(import, &json, swf->first_row, err);
+	int status = cl_import_record(import, &json, swf->first_row, err);
 	cl_text_free(&json);
 	return status < 0 ? -1 : write_machine(import, swf->largest, swf->first_row, err);
 }
@@ -496,9 +465,16 @@ close_swf(void *state)
 	CL_VEC_FREE(swf->owner_list);
 }
 
+static const struct cl_opener openers[] = {
+	{ "; Version:", "" },
+	{ "; MaxProcs:", "" },
+	{ 0 },
+};
+
 const struct cl_importer cl_swf_importer = {
 	.name = "swf",
 	.state_size = sizeof(struct swf),
+	.openers = openers,
 	.recognises = recognises,
 	.read = read_log,
 	.finish = finish,

@@ -1,7 +1,12 @@
 /* Whether text is YAML, judged from its first lines. */
-#include <string.h>
+#include "import/yaml/yaml.h"
 
-#include "import/import.h"
+const struct cl_opener cl_yaml_openers[] = {
+	{ "apiVersion: ", "" },
+	{ "---\n", "" },
+	{ "---\r", "" },
+	{ 0 },
+};
 
 static bool
 starts_with(const char *at, const char *end, const char *word)

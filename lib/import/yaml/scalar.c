@@ -1,24 +1,9 @@
-#include "import/yaml/scalar.h"
-
 #include <errno.h>
 #include <math.h>
-#include <stdbool.h>
-#include <string.h>
+
+#include "import/yaml/yaml.h"
 
 enum { LONGEST_NUMBER = 64 };
-
-/* words starts and ends with a space. */
-static bool
-is_among(const char *text, size_t size, const char *words)
-{
-	char padded[8] = " ";
-
-	if (size + 3 > sizeof(padded) || memchr(text, ' ', size))
-		return false;
-	memcpy(padded + 1, text, size);
-	padded[size + 1] = ' ';
-	return strstr(words, padded) != NULL;
-}
 
 static json_t *
 integer(const char *digits)
@@ -45,7 +30,6 @@ number(const char *text, size_t size)
 	char digits[LONGEST_NUMBER + 1], *end;
 	size_t count = 0;
 	json_t *whole;
-	double real;
 
 	if (size > LONGEST_NUMBER)
 		return NULL;
@@ -57,7 +41,7 @@ number(const char *text, size_t size)
 		return whole;
 	if (digits[strspn(digits, "0123456789+-.eE")])
 		return NULL;
-	real = strtod(digits, &end);
+	double real = strtod(digits, &end);
 	return end == digits || *end || !isfinite(real) ? NULL : json_real(real);
 }
 
@@ -66,11 +50,13 @@ cl_yaml_plain(const char *text, size_t size)
 {
 	json_t *value;
 
-	if (!size || is_among(text, size, " ~ null Null NULL "))
+	if (size > strlen("false") && !strchr("0123456789+-.", *text))
+		return json_stringn_nocheck(text, size);
+	if (!size || cl_is_listed(text, " ~ null Null NULL "))
 		return json_null();
-	if (is_among(text, size, " true True TRUE y Y yes Yes YES on On ON "))
+	if (cl_is_listed(text, " true True TRUE y Y yes Yes YES on On ON "))
 		return json_true();
-	if (is_among(text, size, " false False FALSE n N no No NO off Off OFF "))
+	if (cl_is_listed(text, " false False FALSE n N no No NO off Off OFF "))
 		return json_false();
 	if (strchr("0123456789+-.", *text) && (value = number(text, size)))
 		return value;

@@ -1,9 +1,7 @@
 /* libyaml's events as JSON trees. An alias shares its anchor's tree, but is weighed as a copy. */
-#include <string.h>
-#include <yaml.h>
+#include "import/yaml/yaml.h"
 
-#include "import/import.h"
-#include "import/yaml/scalar.h"
+#include <yaml.h>
 
 enum {
 	NODE_WEIGHT = 8,            /* what a value costs besides its text */
@@ -127,13 +125,12 @@ follow_alias(struct reader *reader, size_t depth)
 {
 	const char *name = (const char *)reader->event.data.alias.anchor;
 	const json_t *place = json_object_get(reader->anchor_places, name);
-	const struct anchor *anchor;
 
 	if (!place) {
 		fail(reader, "no finished anchor for the alias *", name);
 		return NULL;
 	}
-	anchor = &reader->anchors.at[json_integer_value(place)];
+	const struct anchor *anchor = &reader->anchors.at[json_integer_value(place)];
 	reader->aliased += anchor->weight;
 	if (reader->aliased > ALIAS_ALLOWANCE + ALIAS_RATIO * reader->fed) {
 		fail(reader, "aliases expand past the limit of 64 MiB and ten times the file", "");
@@ -151,6 +148,22 @@ is_text_tag(const char *tag)
 	       strcmp(tag, YAML_BOOL_TAG) != 0 && strcmp(tag, YAML_NULL_TAG) != 0;
 }
 
+/* As in JSON, an escaped NUL is read as U+FFFD, since a C string would end there. */
+static json_t *
+build_string(const char *text, size_t size)
+{
+	struct cl_text copy = { 0 };
+
+	if (strlen(text) == size)
+		return json_stringn_nocheck(text, size);
+	for (const char *at = text; at <= text + size; at += strlen(at) + 1)
+		cl_text_printf(&copy, "%s%s", at > text ? "\xef\xbf\xbd" : "", at);
+	json_t *string = json_stringn_nocheck(copy.at, copy.count);
+
+	cl_text_free(&copy);
+	return string;
+}
+
 static json_t *
 build_scalar(struct reader *reader, size_t depth)
 {
@@ -161,7 +174,7 @@ build_scalar(struct reader *reader, size_t depth)
 	if (weigh(reader, size, depth) < 0)
 		return NULL;
 	if (tag ? is_text_tag(tag) : reader->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE)
-		return json_stringn_nocheck(text, size);
+		return build_string(text, size);
 	return cl_yaml_plain(text, size);
 }
 
@@ -193,8 +206,6 @@ has_false_indent(const char *key, size_t size)
 static json_t *
 build_key(struct reader *reader, size_t depth)
 {
-	json_t *key;
-
 	if (reader->event.type == YAML_SCALAR_EVENT) {
 		if (reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
 		    has_false_indent((const char *)reader->event.data.scalar.value,
@@ -204,7 +215,7 @@ build_key(struct reader *reader, size_t depth)
 		}
 		reader->event.data.scalar.style = YAML_SINGLE_QUOTED_SCALAR_STYLE;
 	}
-	key = build(reader, depth);
+	json_t *key = build(reader, depth);
 	if (!key || json_is_string(key))
 		return key;
 	json_decref(key);
@@ -268,7 +279,6 @@ fill_mapping(struct reader *reader, json_t *object, size_t depth)
 
 	for (;;) {
 		json_t *key;
-		int status;
 
 		if (advance(reader) < 0)
 			return -1;
@@ -276,7 +286,7 @@ fill_mapping(struct reader *reader, json_t *object, size_t depth)
 			break;
 		if (!(key = build_key(reader, depth + 1)))
 			return -1;
-		status = add_member(reader, object, json_string_value(key), depth);
+		int status = add_member(reader, object, json_string_value(key), depth);
 		json_decref(key);
 		if (status < 0)
 			return -1;
@@ -291,13 +301,12 @@ static json_t *
 build_plain(struct reader *reader, size_t depth)
 {
 	bool is_mapping = reader->event.type == YAML_MAPPING_START_EVENT;
-	json_t *value;
 
 	if (weigh(reader, NODE_WEIGHT, depth) < 0)
 		return NULL;
 	if (reader->event.type == YAML_SCALAR_EVENT)
 		return build_scalar(reader, depth);
-	value = is_mapping ? json_object() : json_array();
+	json_t *value = is_mapping ? json_object() : json_array();
 	if ((is_mapping ? fill_mapping : fill_sequence)(reader, value, depth) == 0)
 		return value;
 	json_decref(value);
@@ -422,14 +431,13 @@ cl_yaml_read(struct cl_source *source,
              void *context, struct cl_error *err)
 {
 	struct reader reader = { .source = source, .err = err, .offer = offer, .context = context };
-	int status;
 
 	if (!yaml_parser_initialize(&reader.parser))
 		return cl_error_set(err, "%s: out of memory", cl_source_name(source));
 	reader.lines_before = cl_source_line(source) - 1;
 	reader.anchor_places = json_object();
 	yaml_parser_set_input(&reader.parser, feed, &reader);
-	status = read_documents(&reader);
+	int status = read_documents(&reader);
 	forget_anchors(&reader);
 	json_decref(reader.anchor_places);
 	CL_VEC_FREE(reader.anchors);

@@ -6,28 +6,28 @@
 enum { PACKING_STEPS = 1000, COST_STEPS = CL_TOP_SCORE / PACKING_STEPS };
 
 static double
-speed_on(const struct cl_ask *ask, cl_id node)
+speed_on(const struct cl_query *query, cl_id node)
 {
-	CL_EACH (speed, ask->job->terms->speeds)
-		if (cl_bit(cl_nodes_matching(ask->ledger, speed->match)->bits, node))
+	CL_EACH (speed, query->job->constraints->speeds)
+		if (cl_bit(cl_nodes_matching(query->ledger, speed->match)->bits, node))
 			return (double)speed->factor / CL_UNIT;
 	return 1;
 }
 
 /* The part of the node that a task pays for. */
 static double
-dominant_share(const struct cl_ask *ask, cl_id node)
+dominant_share(const struct cl_query *query, cl_id node)
 {
 	double share = 0;
 
-	CL_EACH (need, ask->needs) {
-		const cl_qty *capacity = ask->ledger->columns.at[need->resource].capacity;
+	CL_EACH (need, query->needs) {
+		const cl_qty *capacity = query->ledger->columns.at[need->resource].capacity;
 
 		if (capacity && capacity[node] > 0 && need->resource != CL_PODS)
 			share = CL_MAX(share, (double)(need->per_task + need->per_node) /
 			                              (double)capacity[node]);
 	}
-	return share > 0 && !ask->job->terms->exclusive ? share : 1;
+	return share > 0 && !query->job->constraints->exclusive ? share : 1;
 }
 
 /*
@@ -41,26 +41,26 @@ repetition(const struct cl_job *job, const struct cl_node *node, double speed)
 	double stretch =
 		(double)(job->time_limit == CL_FOREVER ? 24 * CL_HOUR : job->time_limit) / speed;
 
-	if (job->traits->interrupt == CL_CHECKPOINT)
-		stretch = CL_MIN(stretch, (double)job->traits->checkpoint);
+	if (job->lifecycle->interrupt == CL_CHECKPOINT)
+		stretch = CL_MIN(stretch, (double)job->lifecycle->checkpoint);
 	double expected = rate * stretch;
 
 	return (expected > 0 ? expm1(expected) / expected : 1) *
-	       (1 + rate * (double)job->traits->restart_cost);
+	       (1 + rate * (double)job->lifecycle->restart_cost);
 }
 
 static int32_t
-score(void *state, const struct cl_ask *ask, cl_id id)
+score(void *state, const struct cl_query *query, cl_id id)
 {
-	const struct cl_node *node = cl_node_at(ask->ledger, id);
-	int32_t packing = cl_most_allocated_scorer.score(NULL, ask, id) /
+	const struct cl_node *node = cl_node_at(query->ledger, id);
+	int32_t packing = cl_most_allocated_scorer.score(NULL, query, id) /
 	                  (CL_TOP_SCORE / (PACKING_STEPS - 1) + 1);
-	double speed = speed_on(ask, id);
+	double speed = speed_on(query, id);
 
 	if (node->price == CL_UNSET || speed <= 0)
 		return packing;
-	double cost = (double)node->price / CL_UNIT * dominant_share(ask, id) / speed *
-	              repetition(ask->job, node, speed);
+	double cost = (double)node->price / CL_UNIT * dominant_share(query, id) / speed *
+	              repetition(query->job, node, speed);
 	/* On a log scale, a step is the same small ratio from e to the -20 up to e to the 20. */
 	double step = cost > 0 ? round((20 - log(cost)) / 40 * COST_STEPS) : COST_STEPS;
 
@@ -70,7 +70,7 @@ score(void *state, const struct cl_ask *ask, cl_id id)
 static uint64_t
 variant(const struct cl_job *job)
 {
-	const uint64_t parts[] = { cl_pair(job->terms->id, job->traits->id),
+	const uint64_t parts[] = { cl_pair(job->constraints->id, job->lifecycle->id),
 		                   (uint64_t)job->time_limit };
 
 	return (uintptr_t)cl_share(parts, sizeof(parts));

@@ -7,7 +7,7 @@
 static void *
 open_fgd(cl_ledger *ledger)
 {
-	cl_task_kinds *kinds = cl_alloc(1, sizeof(*kinds));
+	cl_task_kinds *kinds = cl_calloc(1, sizeof(*kinds));
 
 	*kinds = cl_typical_tasks(ledger);
 	return kinds;
@@ -16,12 +16,11 @@ open_fgd(cl_ledger *ledger)
 static void
 close_fgd(void *kinds)
 {
-	free(((cl_task_kinds *)kinds)->at);
-	free(kinds);
+	CL_FREE_ALL(((cl_task_kinds *)kinds)->at, kinds);
 }
 
 static double
-harm(const void *kinds, const struct cl_spare *spare)
+penalty(const void *kinds, const struct cl_spare *spare)
 {
 	return cl_fragmentation(kinds, spare);
 }
@@ -34,17 +33,17 @@ gain(double drop)
 }
 
 static int32_t
-score(void *kinds, const struct cl_ask *ask, cl_id node)
+score(void *kinds, const struct cl_query *query, cl_id node)
 {
-	double points = cl_try_devices(ask, node, kinds, harm, gain).gain;
+	double points = cl_try_devices(query, node, kinds, penalty, gain).gain;
 
 	return points > 0 ? (int32_t)points * (CL_TOP_SCORE / 100) : 0;
 }
 
 static int
-device(void *kinds, const struct cl_ask *ask, cl_id node)
+device(void *kinds, const struct cl_query *query, cl_id node)
 {
-	return cl_try_devices(ask, node, kinds, harm, gain).index;
+	return cl_try_devices(query, node, kinds, penalty, gain).index;
 }
 
 const struct cl_scorer cl_fgd_scorer = {

@@ -54,7 +54,7 @@ gpus_among(const cl_ledger *ledger, const struct cl_node_set *nodes)
 static void
 weigh_demand(const cl_ledger *ledger, struct frag *frag)
 {
-	double supply = gpus_among(ledger, ledger->census.present), demand = 0, cpu = 0;
+	double supply = gpus_among(ledger, ledger->node_summary.present), demand = 0, cpu = 0;
 
 	CL_EACH (kind, frag->kinds) {
 		demand += kind->weight * (double)(kind->share * kind->devices);
@@ -75,11 +75,11 @@ weigh_demand(const cl_ledger *ledger, struct frag *frag)
 static void *
 open_frag(cl_ledger *ledger)
 {
-	struct frag *frag = cl_alloc(1, sizeof(*frag));
+	struct frag *frag = cl_calloc(1, sizeof(*frag));
 
-	cl_take_census(ledger);
+	cl_summarise_nodes(ledger);
 	frag->kinds = cl_typical_tasks(ledger);
-	frag->scarcity = cl_alloc(ledger->node_count + 1, sizeof(double));
+	frag->scarcity = cl_calloc(ledger->node_count + 1, sizeof(double));
 	expect_waste(frag);
 	weigh_demand(ledger, frag);
 	return frag;
@@ -90,13 +90,11 @@ close_frag(void *state)
 {
 	struct frag *frag = state;
 
-	free(frag->kinds.at);
-	free(frag->scarcity);
-	free(frag);
+	CL_FREE_ALL(frag->kinds.at, frag->scarcity, frag);
 }
 
 static double
-harm(const void *state, const struct cl_spare *spare)
+penalty(const void *state, const struct cl_spare *spare)
 {
 	const struct frag *frag = state;
 	double waste = 0;
@@ -121,18 +119,18 @@ gain(double drop)
 
 /* Steps of a ten-thousandth of a thousandth of a GPU, around the middle of the range. */
 static int32_t
-score(void *state, const struct cl_ask *ask, cl_id node)
+score(void *state, const struct cl_query *query, cl_id node)
 {
-	double points =
-		CL_TOP_SCORE / 2.0 + round(1e4 * cl_try_devices(ask, node, state, harm, gain).gain);
+	double points = CL_TOP_SCORE / 2.0 +
+	                round(1e4 * cl_try_devices(query, node, state, penalty, gain).gain);
 
 	return (int32_t)CL_MIN(CL_MAX(points, 0), CL_TOP_SCORE);
 }
 
 static int
-device(void *state, const struct cl_ask *ask, cl_id node)
+device(void *state, const struct cl_query *query, cl_id node)
 {
-	return cl_try_devices(ask, node, state, harm, gain).index;
+	return cl_try_devices(query, node, state, penalty, gain).index;
 }
 
 const struct cl_scorer cl_frag_scorer = {

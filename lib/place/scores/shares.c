@@ -2,15 +2,15 @@
 #include "place/score.h"
 
 static int32_t
-least_allocated(void *state, const struct cl_ask *ask, cl_id node)
+least_allocated(void *state, const struct cl_query *query, cl_id node)
 {
 	double sum = 0, count = 0;
 
-	CL_EACH (amount, cl_node_at(ask->ledger, node)->capacity) {
+	CL_EACH (amount, cl_node_at(query->ledger, node)->capacity) {
 		if (amount->value == 0)
 			continue;
-		cl_qty left = ask->ledger->columns.at[amount->resource].free[node] -
-		              cl_first_task_takes(ask, amount->resource);
+		cl_qty left = query->ledger->columns.at[amount->resource].free[node] -
+		              cl_first_task_takes(query, amount->resource);
 
 		sum += (double)CL_MAX(left, 0) / (double)amount->value;
 		count++;
@@ -19,13 +19,13 @@ least_allocated(void *state, const struct cl_ask *ask, cl_id node)
 }
 
 static int32_t
-most_allocated(void *state, const struct cl_ask *ask, cl_id node)
+most_allocated(void *state, const struct cl_query *query, cl_id node)
 {
-	return CL_TOP_SCORE - least_allocated(state, ask, node);
+	return CL_TOP_SCORE - least_allocated(state, query, node);
 }
 
 static int32_t
-first_fit(void *state, const struct cl_ask *ask, cl_id node)
+first_fit(void *state, const struct cl_query *query, cl_id node)
 {
 	return CL_TOP_SCORE;
 }

@@ -11,7 +11,7 @@ typedef CL_VEC(struct scale) scale_vec;
 static void *
 open_scales(cl_ledger *ledger)
 {
-	scale_vec *scales = cl_alloc(1, sizeof(*scales));
+	scale_vec *scales = cl_calloc(1, sizeof(*scales));
 
 	for (size_t resource = 0; resource < ledger->columns.count; resource++) {
 		const cl_qty *capacity = ledger->columns.at[resource].capacity;
@@ -29,19 +29,18 @@ open_scales(cl_ledger *ledger)
 static void
 close_scales(void *scales)
 {
-	free(((scale_vec *)scales)->at);
-	free(scales);
+	CL_FREE_ALL(((scale_vec *)scales)->at, scales);
 }
 
 static int32_t
-best_fit(void *state, const struct cl_ask *ask, cl_id node)
+best_fit(void *state, const struct cl_query *query, cl_id node)
 {
 	const scale_vec *scales = state;
 	double sum = 0;
 
 	CL_EACH (scale, *scales) {
-		cl_qty left = ask->ledger->columns.at[scale->resource].free[node] -
-		              cl_first_task_takes(ask, scale->resource);
+		cl_qty left = query->ledger->columns.at[scale->resource].free[node] -
+		              cl_first_task_takes(query, scale->resource);
 
 		sum += (double)CL_MAX(left, 0) / scale->largest / (double)scales->count;
 	}
@@ -49,17 +48,18 @@ best_fit(void *state, const struct cl_ask *ask, cl_id node)
 }
 
 static int32_t
-dot_product(void *state, const struct cl_ask *ask, cl_id node)
+dot_product(void *state, const struct cl_query *query, cl_id node)
 {
 	const scale_vec *scales = state;
 	double product = 0, asked = 0;
 
 	CL_EACH (scale, *scales) {
-		double share = (double)cl_first_task_takes(ask, scale->resource) / scale->largest;
+		double share = (double)cl_first_task_takes(query, scale->resource) / scale->largest;
 
-		product += share *
-		           (double)CL_MAX(ask->ledger->columns.at[scale->resource].free[node], 0) /
-		           scale->largest;
+		product +=
+			share *
+			(double)CL_MAX(query->ledger->columns.at[scale->resource].free[node], 0) /
+			scale->largest;
 		asked += share;
 	}
 	return cl_score_of_share(asked > 0 ? product / asked : 0);

@@ -2,11 +2,10 @@
 
 #include <math.h>
 
-#include "ledger/queue.h"
 #include "ledger/quotas.h"
 
 /* Both maps give the index of a kind, plus 1. */
-struct census {
+struct mix {
 	cl_task_kinds kinds;
 	struct cl_map by_kind;
 	struct cl_map by_shape; /* a short cut, which flavors would make wrong */
@@ -14,36 +13,37 @@ struct census {
 };
 
 static size_t
-find_kind(cl_ledger *ledger, cl_id id, struct census *census)
+find_kind(cl_ledger *ledger, cl_id id, struct mix *mix)
 {
 	const struct cl_job *job = cl_job_at(ledger, id);
-	cl_qty request = cl_device_request(job->size);
-	struct cl_ask ask;
+	cl_qty request = cl_device_request(job->request);
+	struct cl_query query;
 
-	cl_ask_open(&ask, ledger, id, cl_window_now(ledger, id), 0);
-	const int64_t key[] = { cl_amount_or(job->size->requests, CL_CPU, 0), request,
-		                ask.allowed->id };
-	uint64_t *slot = cl_map_put(&census->by_kind, (uintptr_t)cl_share(key, sizeof(key)));
+	cl_query_open(&query, ledger, id, cl_window_now(ledger, id), 0);
+	const int64_t key[] = { cl_amount_or(job->request->requests, CL_CPU, 0), request,
+		                query.allowed->id };
+	uint64_t *slot = cl_map_put(&mix->by_kind, (uintptr_t)cl_share(key, sizeof(key)));
 
 	if (!*slot) {
-		CL_PUSH(census->kinds,
+		CL_PUSH(mix->kinds,
 		        (struct cl_task_kind){ key[0], CL_MIN(request, CL_UNIT),
 		                               request / CL_UNIT + (request % CL_UNIT > 0),
-		                               ask.allowed, 0, id });
-		*slot = census->kinds.count;
+		                               query.allowed, 0, id });
+		*slot = mix->kinds.count;
 	}
 	return *slot;
 }
 
 static void
-count_job(cl_ledger *ledger, cl_id id, int64_t tasks, struct census *census)
+count_job(cl_ledger *ledger, cl_id id, int64_t tasks, struct mix *mix)
 {
 	const struct cl_job *job = cl_job_at(ledger, id);
-	uint64_t *known = cl_map_put(&census->by_shape, cl_pair(job->size->id, job->terms->id));
+	uint64_t *known =
+		cl_map_put(&mix->by_shape, cl_pair(job->request->id, job->constraints->id));
 
-	if (!*known || census->has_flavors)
-		*known = find_kind(ledger, id, census);
-	struct cl_task_kind *kind = &census->kinds.at[*known - 1];
+	if (!*known || mix->has_flavors)
+		*known = find_kind(ledger, id, mix);
+	struct cl_task_kind *kind = &mix->kinds.at[*known - 1];
 
 	kind->weight += (double)tasks;
 	kind->first = CL_MIN(kind->first, id);
@@ -64,20 +64,20 @@ cl_typical_tasks(cl_ledger *ledger)
 	/* A score costs a step for each kind, and the rarest weigh next to nothing. */
 	enum { MOST_KINDS = 256 };
 	cl_ids queue = cl_queue(ledger);
-	struct census census = { .has_flavors = cl_has_flavors(ledger) };
+	struct mix mix = { .has_flavors = cl_has_flavors(ledger) };
 	double all = 0, covered = 0;
 	size_t kept = 0;
 
-	CL_RESERVE(census.kinds, MOST_KINDS);
+	CL_RESERVE(mix.kinds, MOST_KINDS);
 	CL_EACH (job, queue)
 		if (cl_is_waiting(cl_job_at(ledger, *job)))
-			count_job(ledger, *job, cl_job_at(ledger, *job)->tasks, &census);
-	CL_EACH (hold, ledger->holds)
-		if (hold->job != CL_NONE && hold->node != CL_NONE && !hold->planned)
-			count_job(ledger, hold->job, hold->tasks, &census);
-	cl_map_free(&census.by_kind);
-	cl_map_free(&census.by_shape);
-	cl_task_kinds kinds = census.kinds;
+			count_job(ledger, *job, cl_job_at(ledger, *job)->tasks, &mix);
+	CL_EACH (alloc, ledger->allocs)
+		if (alloc->job != CL_NONE && alloc->node != CL_NONE && !alloc->planned)
+			count_job(ledger, alloc->job, alloc->tasks, &mix);
+	cl_map_free(&mix.by_kind);
+	cl_map_free(&mix.by_shape);
+	cl_task_kinds kinds = mix.kinds;
 
 	CL_SORT(kinds, commonest_first);
 	CL_EACH (kind, kinds)
@@ -147,44 +147,45 @@ take_share(struct cl_spare *spare, cl_qty left, cl_qty share)
 }
 
 static bool
-repeats_earlier(const struct cl_ask *ask, const struct cl_node_devices *view, size_t index)
+repeats_earlier(const struct cl_query *query, const struct cl_node_devices *view, size_t index)
 {
 	for (size_t i = 0; i < index; i++)
 		if (view->at[i].share == view->at[index].share &&
-		    cl_device_takes(ask->ledger, view, i, ask->job->size))
+		    cl_device_takes(query->ledger, view, i, query->job->request))
 			return true;
 	return false;
 }
 
 struct cl_best_device
-cl_try_devices(const struct cl_ask *ask, cl_id node, const void *context,
-               double (*harm)(const void *, const struct cl_spare *), double (*gain)(double))
+cl_try_devices(const struct cl_query *query, cl_id node, const void *context,
+               double (*penalty)(const void *, const struct cl_spare *), double (*gain)(double))
 {
-	const struct cl_size *size = ask->job->size;
-	struct cl_window now = cl_without_plans(cl_window_now(ask->ledger, ask->id));
+	const struct cl_request *request = query->job->request;
+	struct cl_window now = cl_without_plans(cl_window_now(query->ledger, query->id));
 	struct cl_best_device best = { -HUGE_VAL, -1 };
-	cl_qty request = cl_device_request(size);
+	cl_qty share = cl_device_request(request);
 	struct cl_node_devices view;
 	struct cl_spare spare;
 
-	cl_node_devices(ask->ledger, node, size->device_resource, &now, &view);
-	spare_of(ask->ledger, &view, &spare);
-	double before = harm(context, &spare);
+	cl_node_devices(query->ledger, node, request->device_resource, &now, &view);
+	spare_of(query->ledger, &view, &spare);
+	double before = penalty(context, &spare);
 
-	spare.cpu -= cl_amount_or(size->requests, CL_CPU, 0);
-	spare.total -= request;
-	if (request == 0 || request >= CL_UNIT) {
-		spare.idle -= request / CL_UNIT;
-		best.gain = spare.idle < 0 ? best.gain : gain(before - harm(context, &spare));
+	spare.cpu -= cl_amount_or(request->requests, CL_CPU, 0);
+	spare.total -= share;
+	if (share == 0 || share >= CL_UNIT) {
+		spare.idle -= share / CL_UNIT;
+		best.gain = spare.idle < 0 ? best.gain : gain(before - penalty(context, &spare));
 		return best;
 	}
 	for (size_t i = 0; i < view.count; i++) {
-		if (!cl_device_takes(ask->ledger, &view, i, size) || repeats_earlier(ask, &view, i))
+		if (!cl_device_takes(query->ledger, &view, i, request) ||
+		    repeats_earlier(query, &view, i))
 			continue;
 		struct cl_spare after = spare;
 
-		take_share(&after, CL_UNIT - view.at[i].share, request);
-		double here = gain(before - harm(context, &after));
+		take_share(&after, CL_UNIT - view.at[i].share, share);
+		double here = gain(before - penalty(context, &after));
 
 		if (here > best.gain)
 			best = (struct cl_best_device){ here, (int)i };

@@ -1,6 +1,5 @@
 /* The kinds of task that a cluster is asked for, and what a node has left for them. */
-#ifndef CL_PLACE_SCORES_WORKLOAD_H
-#define CL_PLACE_SCORES_WORKLOAD_H
+#pragma once
 
 #include "ledger/devices.h"
 #include "rules/rules.h"
@@ -38,11 +37,10 @@ struct cl_best_device {
 };
 
 /*
- * Tries the task on each of the node's devices. harm judges what the node has left, and gain turns
- * harm before less harm after into the figure to be maximised. The first of the best wins.
+ * Tries the task on each of the node's devices. penalty judges what the node has left, and gain
+ * turns the fall in the penalty into the figure to be maximised. The first of the best wins.
  */
-struct cl_best_device cl_try_devices(const struct cl_ask *, cl_id node, const void *context,
-                                     double (*harm)(const void *context, const struct cl_spare *),
+struct cl_best_device cl_try_devices(const struct cl_query *, cl_id node, const void *context,
+                                     double (*penalty)(const void *context,
+                                                       const struct cl_spare *),
                                      double (*gain)(double));
-
-#endif

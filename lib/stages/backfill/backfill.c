@@ -1,12 +1,9 @@
 /* clbackfill: start times for waiting jobs, and the jobs that delay none of them. */
 #include "base/json.h"
 #include "ledger/life.h"
-#include "place/walk.h"
+#include "place/pass.h"
 #include "rules/verify.h"
-#include "stages/backfill/forecast.h"
 #include "stages/backfill/planner.h"
-#include "stages/backfill/slurm.h"
-#include "stages/stage.h"
 
 enum fill { FILL_IN_ORDER, FILL_SHORTEST };
 
@@ -20,26 +17,14 @@ struct config {
 static const char *const fills[] = { "order", "shortest", NULL };
 
 static const struct cl_option options[] = {
-	{ .name = "depth",
-	  .type = CL_OPTION_COUNT,
-	  .offset = offsetof(struct config, depth),
-	  .argument = "N",
-	  .help = "plan the first N jobs that cannot start; 1 is EASY (all)" },
-	{ .name = "promise",
-	  .type = CL_OPTION_FLAG,
-	  .offset = offsetof(struct config, promise),
-	  .help = "keep plans past commit, and only ever move them earlier" },
-	{ .name = "fill",
-	  .type = CL_OPTION_CHOICE,
-	  .offset = offsetof(struct config, fill),
-	  .argument = "ORDER",
-	  .choices = fills,
-	  .help = "which of the jobs beyond the depth to try first" },
-	{ .name = "window",
-	  .type = CL_OPTION_DURATION,
-	  .offset = offsetof(struct config, window),
-	  .argument = "DURATION",
-	  .help = "plan no start further ahead than this" },
+	CL_OPT(COUNT, "depth", config, depth, "N",
+	       "plan the first N jobs that cannot start; 1 is EASY (all)"),
+	CL_OPT_FLAG("promise", config, promise,
+	            "keep plans past commit, and only ever move them earlier"),
+	CL_OPT(CHOICE, "fill", config, fill, "ORDER",
+	       "which of the jobs beyond the depth to try first", .choices = fills),
+	CL_OPT(DURATION, "window", config, window, "DURATION",
+	       "plan no start further ahead than this"),
 	{ 0 },
 };
 
@@ -57,7 +42,7 @@ struct progress {
 
 static const struct cl_how by_default;
 
-/* Room only shrinks during the walk, so the search goes on from where it stopped. */
+/* Room only shrinks during the pass, so the search goes on from where it stopped. */
 static bool
 any_could_start(struct progress *progress, cl_ids rest)
 {
@@ -65,7 +50,7 @@ any_could_start(struct progress *progress, cl_ids rest)
 
 	if (!progress->next_fit || progress->next_fit < rest.at)
 		progress->next_fit = rest.at;
-	else if (progress->next_fit_version == progress->run->ledger->version)
+	else if (cl_is_current(progress->run->ledger, progress->next_fit_version))
 		return progress->next_fit < end;
 	progress->next_fit_version = progress->run->ledger->version;
 	for (; progress->next_fit < end; progress->next_fit++) {
@@ -89,62 +74,62 @@ plan(struct progress *progress, cl_id job)
 }
 
 static bool
-any_later_could_start(struct progress *progress, const struct cl_walk *walk)
+any_later_could_start(struct progress *progress, const struct cl_pass *pass)
 {
-	return any_could_start(progress, (cl_ids){ walk->rest.at + 1, walk->rest.count - 1 });
+	return any_could_start(progress, (cl_ids){ pass->rest.at + 1, pass->rest.count - 1 });
 }
 
 static bool
-starts(struct cl_walk *walk, cl_id job)
+starts(struct cl_pass *pass, cl_id job)
 {
-	struct progress *progress = walk->context;
+	struct progress *progress = pass->context;
 
-	if (!walk->explain && !cl_may_start(walk->placer, job))
+	if (!pass->explain && !cl_may_start(pass->placer, job))
 		return false;
 	cl_planner_cover(&progress->planner, job);
 	/* A plan chooses its nodes by what is free now, which this start would change. */
 	if (progress->planner.clear != CL_FOREVER && progress->run->ledger->node_count > 1) {
-		if (cl_would_place(walk->placer, job, &by_default) == CL_NO)
+		if (cl_would_place(pass->placer, job, &by_default) == CL_NO)
 			return false;
-		if (any_later_could_start(progress, walk))
+		if (any_later_could_start(progress, pass))
 			cl_planner_catch_up(&progress->planner);
 	}
-	return cl_walk_place(walk, job, &by_default) == CL_YES;
+	return cl_pass_place(pass, job, &by_default) == CL_YES;
 }
 
 static bool
-turn(struct cl_walk *walk, cl_id job)
+try_job(struct cl_pass *pass, cl_id job)
 {
-	struct progress *progress = walk->context;
+	struct progress *progress = pass->context;
 	cl_ledger *ledger = progress->run->ledger;
-	const struct cl_plan *old = cl_job_at(ledger, job)->rare->plan;
+	const struct cl_plan *old = cl_job_at(ledger, job)->extra->plan;
 	bool has_promise = old && old->promised && progress->config->promise;
 	bool beyond = progress->planned >= progress->config->depth && !has_promise;
 
-	if (!progress->plans_are_read && !any_could_start(progress, walk->rest))
+	if (!progress->plans_are_read && !any_could_start(progress, pass->rest))
 		return false;
 	if (old && old->victims.count) {
-		starts(walk, job);
+		starts(pass, job);
 		return true;
 	}
-	if (progress->config->promise && cl_job_at(ledger, job)->terms->near.count)
+	if (progress->config->promise && cl_job_at(ledger, job)->constraints->near.count)
 		CL_PUSH(progress->followers, job);
-	if (has_promise && !walk->explain && old->when.start > ledger->now) {
+	if (has_promise && !pass->explain && old->when.start > ledger->now) {
 		/* Seeing that a promise cannot move is cheaper than failing to start it. */
 		progress->planned +=
 			plan(progress, job) &&
-			!(cl_planned_span(ledger, job).start == ledger->now && starts(walk, job));
+			!(cl_planned_span(ledger, job).start == ledger->now && starts(pass, job));
 		return true;
 	}
 	if (beyond && old)
-		cl_drop_unit_plans(ledger, job);
-	if (!progress->plans_are_read && progress->next_fit != walk->rest.at) {
+		cl_drop_group_plans(ledger, job);
+	if (!progress->plans_are_read && progress->next_fit != pass->rest.at) {
 		if (!beyond)
 			progress->planned += plan(progress, job);
 	} else if (beyond && progress->config->fill == FILL_SHORTEST) {
 		CL_PUSH(progress->fillers, job);
-	} else if (!starts(walk, job) && !beyond && cl_is_eligible(ledger, job)) {
-		bool matters = progress->plans_are_read || any_later_could_start(progress, walk);
+	} else if (!starts(pass, job) && !beyond && cl_is_eligible(ledger, job)) {
+		bool matters = progress->plans_are_read || any_later_could_start(progress, pass);
 
 		progress->planned += matters && plan(progress, job);
 	}
@@ -153,16 +138,16 @@ turn(struct cl_walk *walk, cl_id job)
 
 /* When nobody reads the plans, only those ahead of a job that could start are worth making. */
 static size_t
-skip(struct cl_walk *walk)
+skip(struct cl_pass *pass)
 {
-	struct progress *progress = walk->context;
+	struct progress *progress = pass->context;
 
 	if (progress->plans_are_read)
 		return 0;
-	if (!any_could_start(progress, walk->rest))
-		return walk->rest.count;
+	if (!any_could_start(progress, pass->rest))
+		return pass->rest.count;
 	return progress->planned >= progress->config->depth
-	               ? (size_t)(progress->next_fit - walk->rest.at)
+	               ? (size_t)(progress->next_fit - pass->rest.at)
 	               : 0;
 }
 
@@ -185,7 +170,7 @@ replan_orphans(struct progress *progress)
 			if (!cl_is_waiting(cl_job_at(ledger, *job)) || !cl_is_orphan(ledger, *job))
 				continue;
 			any = true;
-			cl_drop_unit_plans(ledger, *job);
+			cl_drop_group_plans(ledger, *job);
 			if (first)
 				cl_planner_add(&progress->planner, *job);
 		}
@@ -196,12 +181,7 @@ replan_orphans(struct progress *progress)
 static void
 keep_planned(const cl_ledger *ledger, cl_id_vec *jobs)
 {
-	size_t kept = 0;
-
-	CL_EACH (job, *jobs)
-		if (cl_job_at(ledger, *job)->rare->plan)
-			jobs->at[kept++] = *job;
-	jobs->count = kept;
+	CL_KEEP_IF(job, *jobs, cl_job_at(ledger, *job)->extra->plan);
 	cl_sort_ids(jobs);
 }
 
@@ -212,11 +192,11 @@ backfill(const struct cl_run *run, const struct config *config)
 		                     .config = config,
 		                     .plans_are_read =
 		                             run->explain || !run->last || config->promise };
-	struct cl_walk walk = { .placer = run->placer,
+	struct cl_pass pass = { .placer = run->placer,
 		                .jobs = run->jobs,
 		                .explain = run->explain,
 		                .keep_plans = config->promise,
-		                .turn = turn,
+		                .try_job = try_job,
 		                .skip = skip,
 		                .context = &progress };
 	cl_id_vec planned = { 0 };
@@ -230,11 +210,11 @@ backfill(const struct cl_run *run, const struct config *config)
 		.made = run->notes ? &planned : NULL,
 		.clear = CL_FOREVER,
 	};
-	cl_walk(&walk);
+	cl_run_pass(&pass);
 	cl_sort(progress.fillers.at, progress.fillers.count, sizeof(cl_id), by_time_limit,
 	        run->ledger);
 	CL_EACH (job, progress.fillers)
-		starts(&walk, *job);
+		starts(&pass, *job);
 	if (progress.followers.count) {
 		replan_orphans(&progress);
 		keep_planned(run->ledger, &planned);
@@ -246,28 +226,39 @@ backfill(const struct cl_run *run, const struct config *config)
 	cl_conclude_placing(run);
 	if (run->notes)
 		cl_json_integer(&run->notes->totals, "planned", (int64_t)planned.count);
-	free(progress.fillers.at);
-	free(progress.followers.at);
-	free(progress.planner.deferred.at);
-	free(planned.at);
+	CL_FREE_ALL(progress.fillers.at, progress.followers.at, progress.planner.deferred.at,
+	            planned.at);
+}
+
+static bool
+any_waits_for_room(cl_ledger *ledger)
+{
+	cl_ids queue = cl_queue(ledger);
+
+	return CL_ANY(job, queue, cl_job_at(ledger, *job)->reason >= CL_CONSTRAINT);
 }
 
 static int
 run_backfill(const struct cl_run *run, const void *given, struct cl_error *err)
 {
 	const struct config *config = given;
+	const struct cl_scheduler *scheduler = cl_scheduler_of(run->placer);
 
-	if (run->ledger->like != CL_LIKE_SLURM) {
+	if (!scheduler->schedule) {
 		backfill(run, config);
 		return 0;
 	}
 	if (config->depth != INT64_MAX || config->window != CL_FOREVER || config->promise ||
 	    config->fill != FILL_IN_ORDER)
 		return cl_error_set(err,
-		                    "--like slurm is tuned by the cluster's SchedulerParameters, "
-		                    "and takes no --depth, --promise, --fill or --window");
-	if (cl_slurm_backfill(run, err) < 0)
-		return -1;
+		                    "--like %s is tuned by the cluster's settings, and takes no "
+		                    "--depth, --promise, --fill or --window",
+		                    scheduler->name);
+	scheduler->order(cl_scheduler_config(run->placer), run);
+	scheduler->schedule(cl_scheduler_config(run->placer), run);
+	if (run->notes)
+		scheduler->audit(cl_scheduler_config(run->placer), any_waits_for_room(run->ledger),
+		                 run->notes);
 	cl_conclude_placing(run);
 	return 0;
 }
@@ -278,5 +269,6 @@ const struct cl_stage cl_backfill_stage = {
 	.options = options,
 	.defaults = &(const struct config){ .depth = INT64_MAX, .window = CL_FOREVER },
 	.config_size = sizeof(struct config),
+	.lists_examples = true,
 	.run = run_backfill,
 };

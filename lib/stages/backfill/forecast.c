@@ -1,9 +1,8 @@
-#include "stages/backfill/forecast.h"
-
-#include "base/heap.h"
+/* What clbackfill tells a person about when each waiting job will start. */
 #include "base/json.h"
 #include "ledger/life.h"
-#include "ledger/queue.h"
+#include "place/pass.h"
+#include "stages/backfill/planner.h"
 
 /* The most jobs that leave last, with the first to leave on top. Ids are inverted for ties. */
 static cl_heap
@@ -12,16 +11,16 @@ last_to_leave(const cl_ledger *ledger, cl_id job, cl_time start, size_t most)
 	cl_heap kept = { 0 };
 	struct cl_map seen = { 0 };
 
-	CL_EACH_JOB_HOLD (own, ledger, job) {
+	CL_EACH_JOB_ALLOC (own, ledger, job) {
 		if (!own->planned || !own->pays_node)
 			continue;
-		CL_EACH_NODE_HOLD (hold, ledger, own->node) {
-			if (hold->when.end > start ||
-			    (kept.count >= most && kept.at && hold->when.end < kept.at[0].key) ||
-			    (*cl_map_put(&seen, hold->job))++)
+		CL_EACH_NODE_ALLOC (alloc, ledger, own->node) {
+			if (alloc->when.end > start ||
+			    (kept.count >= most && kept.at && alloc->when.end < kept.at[0].key) ||
+			    (*cl_map_put(&seen, alloc->job))++)
 				continue;
-			cl_heap_push(&kept, (struct cl_heap_item){ .key = hold->when.end,
-			                                           .id = ~hold->job });
+			cl_heap_push(&kept, (struct cl_heap_item){ .key = alloc->when.end,
+			                                           .id = ~alloc->job });
 			if (kept.count > most)
 				cl_heap_pop(&kept);
 		}
@@ -44,14 +43,12 @@ cl_note_plan(const struct cl_run *run, cl_id job)
 	cl_json_thousandths(detail, "wait", start - ledger->now);
 	cl_json_array(detail, "waits_for");
 	while (order.count)
-		cl_json_string(detail, NULL,
-		               cl_name(cl_job_at(ledger, order.at[--order.count])->name));
+		cl_json_string(detail, NULL, cl_job_name(ledger, order.at[--order.count]));
 	cl_json_array_end(detail);
-	free(order.at);
-	free(leavers.at);
+	CL_FREE_ALL(order.at, leavers.at);
 }
 
-/* When a job is expected to end, by its holds or else by an earlier forecast. */
+/* When a job is expected to end, by its allocations or else by an earlier forecast. */
 static cl_time
 expected_end(const cl_ledger *ledger, const struct cl_map *starts, cl_id id)
 {
@@ -59,9 +56,9 @@ expected_end(const cl_ledger *ledger, const struct cl_map *starts, cl_id id)
 	const uint64_t *start = cl_map_get(starts, id);
 	cl_time end = CL_UNSET;
 
-	CL_EACH_JOB_HOLD (hold, ledger, id)
-		if (hold->node != CL_NONE && !hold->leaving)
-			end = CL_MAX(end, hold->when.end);
+	CL_EACH_JOB_ALLOC (alloc, ledger, id)
+		if (alloc->node != CL_NONE && !alloc->leaving)
+			end = CL_MAX(end, alloc->when.end);
 	if (end != CL_UNSET)
 		return end;
 	return start ? cl_after((cl_time)*start, job->time_limit) : CL_FOREVER;
@@ -72,7 +69,7 @@ dependencies_end(const cl_ledger *ledger, const struct cl_map *starts, const str
 {
 	cl_time last = ledger->now;
 
-	CL_EACH (dependency, job->rare->after) {
+	CL_EACH (dependency, job->extra->after) {
 		cl_time end = cl_dependency_is_met(ledger, dependency)
 		                      ? ledger->now
 		                      : expected_end(ledger, starts, dependency->job);
@@ -82,36 +79,78 @@ dependencies_end(const cl_ledger *ledger, const struct cl_map *starts, const str
 	return last;
 }
 
+/* The first start that the plans leave the job from then, or CL_FOREVER. */
+static cl_time
+foresee(const struct cl_run *run, cl_id job, cl_time from, cl_time before)
+{
+	/* A member that its gang can do without is no part of the gang's minimum. */
+	bool needed = cl_job_least(run->ledger->model, cl_job_at(run->ledger, job)) > 0;
+	const struct cl_how how = { .waived = CL_RULE_BIT(CL_RULE_AFTER), .least = needed };
+	cl_mark mark = cl_trial(run->ledger);
+	cl_time start = from < before ? cl_place_earliest(run->placer, job, &how, from, before)
+	                              : CL_FOREVER;
+
+	if (!cl_held_tasks(run->ledger, job, true))
+		start = CL_FOREVER;
+	if (start != CL_FOREVER && run->foreseen)
+		run->foreseen(run->context, job);
+	cl_rollback(run->ledger, mark);
+	return start;
+}
+
+/* The members that a gang needs start together, so one search in vain answers for them all. */
+static cl_time
+foresee_once(const struct cl_run *run, struct cl_map *in_vain, cl_id id, cl_time from,
+             cl_time before)
+{
+	const struct cl_job *job = cl_job_at(run->ledger, id);
+	bool is_needed = job->gang != CL_NONE && cl_job_least(run->ledger->model, job) > 0;
+	const uint64_t *since = is_needed ? cl_map_get(in_vain, job->gang) : NULL;
+
+	if (since && (cl_time)*since <= from)
+		return CL_FOREVER;
+	cl_time start = foresee(run, id, from, before);
+
+	if (is_needed && start == CL_FOREVER)
+		*cl_map_put(in_vain, job->gang) = (uint64_t)from;
+	return start;
+}
+
 void
 cl_note_unplanned(const struct cl_run *run, cl_time before)
 {
 	/* Each forecast is a search, and nobody reads this many. */
 	enum { MOST_FORECASTS = 1000 };
-	const struct cl_how how = { .waived = CL_RULE_BIT(CL_RULE_AFTER), .least = true };
 	cl_ledger *ledger = run->ledger;
 	cl_ids queue = cl_queue(ledger);
-	struct cl_map starts = { 0 };
+	struct cl_map starts = { 0 }, in_vain = { 0 };
+	/* By tenant: the start of its latest job that others are behind. */
+	struct cl_map fifo = { 0 };
 	size_t tried = 0;
 
 	CL_EACH (id, queue) {
 		const struct cl_job *job = cl_job_at(ledger, *id);
+		cl_id tenant = cl_fifo_tenant(ledger, *id);
+		const uint64_t *ahead = cl_map_get(&fifo, tenant);
+		cl_time start = job->extra->plan ? job->extra->plan->when.start : CL_FOREVER;
 
-		if (!cl_is_waiting(job) || job->rare->plan || job->reason == CL_HARDWARE ||
-		    !cl_is_asked(run, *id))
-			continue;
-		if (tried++ == MOST_FORECASTS && !run->all)
-			break;
-		cl_time from = dependencies_end(ledger, &starts, job);
-		cl_mark mark = cl_trial(ledger);
-		cl_time start = from < before
-		                        ? cl_place_earliest(run->placer, *id, &how, from, before)
-		                        : CL_FOREVER;
-
-		cl_rollback(ledger, mark);
-		if (start == CL_FOREVER)
-			continue;
-		*cl_map_put(&starts, *id) = (uint64_t)start;
-		cl_json_thousandths(cl_note(run->notes, CL_NOTED_JOB, *id), "earliest", start);
+		if (cl_is_waiting(job) && !job->extra->plan && job->reason != CL_HARDWARE &&
+		    cl_is_asked(run, *id)) {
+			if (tried++ == MOST_FORECASTS && !run->all)
+				break;
+			start = foresee_once(run, &in_vain, *id,
+			                     CL_MAX(dependencies_end(ledger, &starts, job),
+			                            ahead ? (cl_time)*ahead : CL_UNSET),
+			                     before);
+			*cl_map_put(&starts, *id) = (uint64_t)start;
+			if (start != CL_FOREVER)
+				cl_json_thousandths(cl_note(run->notes, CL_NOTED_JOB, *id),
+				                    "earliest", start);
+		}
+		if (cl_blocks_its_tenant(run->placer, *id))
+			*cl_map_put(&fifo, tenant) = (uint64_t)start;
 	}
 	cl_map_free(&starts);
+	cl_map_free(&in_vain);
+	cl_map_free(&fifo);
 }

@@ -1,23 +1,22 @@
 #include "stages/backfill/planner.h"
 
 #include "ledger/life.h"
-#include "ledger/tally.h"
 
 static const struct cl_how by_default;
 
 bool
 cl_planner_may_be_lazy(const cl_ledger *ledger)
 {
-	return !ledger->tallies->active && !ledger->model->limits.count;
+	return !ledger->counters->active && !ledger->model->limits.count;
 }
 
 static void
 record(struct cl_planner *planner, cl_id job)
 {
 	cl_ledger *ledger = cl_placer_ledger(planner->placer);
-	cl_ids unit = cl_unit_of(ledger, &job);
+	cl_ids group = cl_group_of(ledger, &job);
 
-	CL_EACH (member, unit) {
+	CL_EACH (member, group) {
 		if (!cl_is_waiting(cl_job_at(ledger, *member)) ||
 		    !cl_held_tasks(ledger, *member, true))
 			continue;
@@ -28,11 +27,11 @@ record(struct cl_planner *planner, cl_id job)
 }
 
 void
-cl_drop_unit_plans(cl_ledger *ledger, cl_id job)
+cl_drop_group_plans(cl_ledger *ledger, cl_id job)
 {
-	cl_ids unit = cl_unit_of(ledger, &job);
+	cl_ids group = cl_group_of(ledger, &job);
 
-	CL_EACH (member, unit)
+	CL_EACH (member, group)
 		if (cl_is_waiting(cl_job_at(ledger, *member)))
 			cl_drop_plan(ledger, *member);
 }
@@ -49,10 +48,10 @@ plan_at_once(struct cl_planner *planner, cl_id job)
 	if (cl_place_earliest(planner->placer, job, &by_default, ledger->now,
 	                      CL_MIN(planner->before, promised)) == CL_FOREVER) {
 		if (promised == CL_FOREVER) {
-			cl_drop_unit_plans(ledger, job);
+			cl_drop_group_plans(ledger, job);
 			return false;
 		}
-		if (!planner->made && cl_job_at(ledger, job)->rare->plan->promised)
+		if (!planner->made && cl_job_at(ledger, job)->extra->plan->promised)
 			return true;
 	}
 	record(planner, job);
@@ -62,8 +61,8 @@ plan_at_once(struct cl_planner *planner, cl_id job)
 static bool
 is_plain(const struct cl_job *job)
 {
-	return job->gang == CL_NONE && !job->terms->near.count && !job->terms->spread.count &&
-	       !job->rare->plan;
+	return job->gang == CL_NONE && !job->constraints->near.count &&
+	       !job->constraints->spread.count && !job->extra->plan;
 }
 
 static cl_time settle(struct cl_planner *, size_t count, cl_time horizon, int depth);

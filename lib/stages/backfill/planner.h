@@ -3,10 +3,9 @@
  * job from starting now. So one that cannot start before the horizon, by which the next such job
  * ends, is put off until something reaches past the horizon.
  */
-#ifndef CL_STAGES_BACKFILL_PLANNER_H
-#define CL_STAGES_BACKFILL_PLANNER_H
+#pragma once
 
-#include "place/place.h"
+#include "stages/stage.h"
 
 struct cl_deferred {
 	cl_id job;
@@ -33,6 +32,9 @@ void cl_planner_cover(struct cl_planner *, cl_id job);
 /* Makes every plan that was put off. */
 void cl_planner_catch_up(struct cl_planner *);
 /* Drops the plans of a job and of its gang. */
-void cl_drop_unit_plans(cl_ledger *, cl_id job);
+void cl_drop_group_plans(cl_ledger *, cl_id job);
 
-#endif
+/* The wait of a job that has planned allocations, and the jobs that it waits for. */
+void cl_note_plan(const struct cl_run *, cl_id job);
+/* For each job left with no plan, the earliest start before this that the plans leave it. */
+void cl_note_unplanned(const struct cl_run *, cl_time before);

@@ -1,12 +1,8 @@
 /* Progressive filling: the tenant with the least share sends its next job, until none is left. */
-#include <string.h>
-
 #include "base/json.h"
-#include "base/map.h"
-#include "place/walk.h"
-#include "stages/drf/shares.h"
+#include "place/pass.h"
+#include "stages/drf/tree.h"
 #include "stages/ordering.h"
-#include "stages/stage.h"
 
 struct config {
 	const char *resources;
@@ -18,7 +14,7 @@ struct config {
 struct entry {
 	uint32_t next;   /* the next job or gang of its tenant */
 	uint32_t member; /* the next member of its gang */
-	bool hopeful;    /* it is worth trying to place */
+	bool startable;  /* it is worth trying to place */
 };
 
 struct filling {
@@ -65,7 +61,7 @@ choose_resources(const cl_ledger *ledger, const char *list, cl_drf_resources *re
 	return 0;
 }
 
-/* Each gang's members are chained behind the first, which alone is then marked hopeful. */
+/* Each gang's members are chained behind the first, which alone is then marked startable. */
 static void
 chain_gangs(struct filling *filling)
 {
@@ -77,7 +73,7 @@ chain_gangs(struct filling *filling)
 		uint64_t *slot = gang == CL_NONE ? NULL : cl_map_put(&last, gang);
 
 		filling->entries[i] =
-			(struct entry){ .member = CL_NONE, .hopeful = !slot || !*slot };
+			(struct entry){ .member = CL_NONE, .startable = !slot || !*slot };
 		if (slot && *slot)
 			filling->entries[*slot - 1].member = i;
 		if (slot)
@@ -87,7 +83,7 @@ chain_gangs(struct filling *filling)
 }
 
 static void
-line_up(struct filling *filling)
+chain_jobs(struct filling *filling)
 {
 	const cl_ledger *ledger = filling->run->ledger;
 	cl_ids jobs = filling->ordering.jobs;
@@ -97,17 +93,17 @@ line_up(struct filling *filling)
 		chain_gangs(filling);
 	for (uint32_t i = (uint32_t)jobs.count; i-- > 0;) {
 		struct entry *entry = &filling->entries[i];
-		struct cl_drf_member *leaf;
 
 		if (!has_gangs)
 			entry->member = CL_NONE;
-		else if (!entry->hopeful)
+		else if (!entry->startable)
 			continue;
-		leaf = cl_drf_leaf(&filling->tree, cl_tenant_of(ledger, jobs.at[i]));
+		struct cl_drf_member *leaf =
+			cl_drf_leaf(&filling->tree, cl_tenant_of(ledger, jobs.at[i]));
 		entry->next = leaf->head;
-		entry->hopeful = cl_may_fit(filling->run->placer, jobs.at[i]);
+		entry->startable = cl_may_fit(filling->run->placer, jobs.at[i]);
 		leaf->head = i;
-		leaf->hopeful += entry->hopeful;
+		leaf->startable += entry->startable;
 	}
 }
 
@@ -116,10 +112,11 @@ find_least_requests(struct filling *filling)
 {
 	const cl_drf_resources *resources = &filling->tree.resources;
 
-	filling->least = cl_alloc(resources->count, sizeof(*filling->least));
+	filling->least = cl_calloc(resources->count, sizeof(*filling->least));
 	CL_EACH (job, filling->ordering.jobs)
 		for (size_t i = 0; i < resources->count; i++) {
-			cl_amounts requests = cl_job_at(filling->run->ledger, *job)->size->requests;
+			cl_amounts requests =
+				cl_job_at(filling->run->ledger, *job)->request->requests;
 			cl_qty amount = cl_amount_or(requests, resources->at[i].id, 0);
 
 			if (amount && (!filling->least[i] || amount < filling->least[i]))
@@ -127,8 +124,7 @@ find_least_requests(struct filling *filling)
 		}
 }
 
-/* A resource is exhausted when no waiting task could have what is left. Returns whether one now is.
- */
+/* A resource is exhausted when no waiting task could have what is left. True if one now is. */
 static bool
 find_exhausted(struct filling *filling)
 {
@@ -147,15 +143,16 @@ find_exhausted(struct filling *filling)
 static void
 give_up(struct filling *filling, struct cl_drf_member *leaf)
 {
-	for (uint32_t i = leaf->head; leaf->hopeful && i != CL_NONE; i = filling->entries[i].next) {
+	for (uint32_t i = leaf->head; leaf->startable && i != CL_NONE;
+	     i = filling->entries[i].next) {
 		struct entry *entry = &filling->entries[i];
 		cl_id job = filling->ordering.jobs.at[i];
 		bool blocked = leaf->is_held_up &&
 		               cl_job_at(filling->run->ledger, job)->state == CL_QUEUED;
 
-		if (entry->hopeful && (blocked || !cl_may_fit(filling->run->placer, job))) {
-			entry->hopeful = false;
-			leaf->hopeful--;
+		if (entry->startable && (blocked || !cl_may_fit(filling->run->placer, job))) {
+			entry->startable = false;
+			leaf->startable--;
 		}
 	}
 }
@@ -189,19 +186,8 @@ rank_head(struct filling *filling, struct cl_drf_member *leaf)
 
 	for (uint32_t i = leaf->head; i != CL_NONE; i = filling->entries[i].member)
 		filling->order[filling->ranked++] = filling->ordering.jobs.at[i];
-	leaf->hopeful -= entry->hopeful;
+	leaf->startable -= entry->startable;
 	leaf->head = entry->next;
-}
-
-/* As in a walk of the queue: an admitted job has left the strict order. */
-static bool
-blocks_its_tenant(const struct filling *filling, const struct cl_drf_member *leaf, cl_id job)
-{
-	const cl_ledger *ledger = filling->run->ledger;
-
-	return leaf->tenant != CL_NONE && cl_tenant_at(ledger, leaf->tenant)->fifo &&
-	       cl_job_at(ledger, job)->state == CL_QUEUED &&
-	       cl_holds_its_place(filling->run->placer, job);
 }
 
 static bool
@@ -214,20 +200,21 @@ charged_others(const struct filling *filling, const struct cl_drf_member *leaf, 
 }
 
 static void
-take_turn(struct filling *filling, struct cl_drf_member *leaf)
+try_job(struct filling *filling, struct cl_drf_member *leaf)
 {
 	cl_id job = filling->ordering.jobs.at[leaf->head];
 	size_t first = filling->ranked;
-	bool starts;
 
 	if (filling->run->notes)
 		note_share(filling, leaf);
-	starts = filling->entries[leaf->head].hopeful && cl_may_fit(filling->run->placer, job) &&
-	         cl_ordering_place(&filling->ordering, job) == CL_YES;
+	bool starts = filling->entries[leaf->head].startable &&
+	              cl_may_fit(filling->run->placer, job) &&
+	              cl_ordering_place(&filling->ordering, job) == CL_YES;
 	rank_head(filling, leaf);
 	if (filling->run->notes)
 		note_starts(filling, first);
-	if (leaf->hopeful && !leaf->is_held_up && blocks_its_tenant(filling, leaf, job)) {
+	if (leaf->startable && !leaf->is_held_up &&
+	    cl_blocks_its_tenant(filling->run->placer, job)) {
 		leaf->is_held_up = true;
 		give_up(filling, leaf);
 	}
@@ -247,20 +234,20 @@ fill(struct filling *filling)
 {
 	struct cl_drf_member *leaf;
 
-	line_up(filling);
+	chain_jobs(filling);
 	if (filling->tree.groups.count > 1)
 		find_least_requests(filling);
 	find_exhausted(filling);
 	cl_drf_measure(&filling->tree);
 	while ((leaf = cl_drf_next(&filling->tree))) {
-		/* A replay's usual case: nothing of this tenant's can start, so its share is final.
-		 */
-		if (!leaf->hopeful && !filling->run->notes && cl_drf_leads(&filling->tree, leaf)) {
+		/* Usual in a replay: this tenant can start nothing, so its share is final. */
+		if (!leaf->startable && !filling->run->notes &&
+		    cl_drf_leads(&filling->tree, leaf)) {
 			while (leaf->head != CL_NONE)
 				rank_head(filling, leaf);
 			cl_drf_served(&filling->tree, leaf);
 		} else {
-			take_turn(filling, leaf);
+			try_job(filling, leaf);
 		}
 	}
 }
@@ -283,8 +270,6 @@ run_drf(const struct cl_run *run, const void *options, struct cl_error *err)
 	const struct config *config = options;
 	struct filling filling = { .run = run };
 	cl_drf_resources resources = { 0 };
-	cl_ids jobs;
-	cl_mark trial;
 
 	if (choose_resources(run->ledger, config->resources, &resources, err) < 0) {
 		free(resources.at);
@@ -292,7 +277,7 @@ run_drf(const struct cl_run *run, const void *options, struct cl_error *err)
 	}
 	cl_ordering_open(&filling.ordering, run);
 	filling.ordering.scorer = config->score < 0 ? NULL : cl_scorers[config->score];
-	jobs = filling.ordering.jobs;
+	cl_ids jobs = filling.ordering.jobs;
 	if (!run->notes && (jobs.count < 2 || !run->ledger->model->tenants.count) &&
 	    !run->ledger->model->gangs.count) {
 		free(resources.at);
@@ -302,33 +287,21 @@ run_drf(const struct cl_run *run, const void *options, struct cl_error *err)
 	cl_drf_tree_open(&filling.tree, run->ledger, resources, config->flat);
 	filling.entries = cl_resize(NULL, jobs.count, sizeof(*filling.entries));
 	filling.order = cl_resize(NULL, jobs.count, sizeof(*filling.order));
-	trial = cl_trial(run->ledger);
+	cl_mark trial = cl_trial(run->ledger);
 	(run->notes ? fill_and_note : fill)(&filling);
 	cl_rollback(run->ledger, trial);
 	cl_ordering_close(&filling.ordering, (cl_ids){ filling.order, filling.ranked });
 	cl_drf_tree_close(&filling.tree);
-	free(filling.entries);
-	free(filling.order);
-	free(filling.least);
+	CL_FREE_ALL(filling.entries, filling.order, filling.least);
 	return 0;
 }
 
 static const struct cl_option options[] = {
-	{ .name = "resources",
-	  .type = CL_OPTION_TEXT,
-	  .offset = offsetof(struct config, resources),
-	  .argument = "NAME,...",
-	  .help = "count shares of only these resources" },
-	{ .name = "flat",
-	  .type = CL_OPTION_FLAG,
-	  .offset = offsetof(struct config, flat),
-	  .help = "compare all tenants directly, whatever their parents" },
-	{ .name = "score",
-	  .type = CL_OPTION_CHOICE,
-	  .offset = offsetof(struct config, score),
-	  .argument = "NAME",
-	  .choice = cl_scorer_name,
-	  .help = "choose nodes as clpack does with this score" },
+	CL_OPT(TEXT, "resources", config, resources, "NAME,...",
+	       "count shares of only these resources"),
+	CL_OPT_FLAG("flat", config, flat, "compare all tenants directly, whatever their parents"),
+	CL_OPT(CHOICE, "score", config, score, "NAME",
+	       "choose nodes as clpack does with this score", .choice = cl_scorer_name),
 	{ 0 },
 };
 

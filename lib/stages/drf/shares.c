@@ -1,4 +1,4 @@
-#include "stages/drf/shares.h"
+#include "stages/drf/tree.h"
 
 #include "base/json.h"
 
@@ -8,7 +8,7 @@ cl_drf_snapshot(const struct cl_drf_tree *tree)
 	struct cl_usage copy = *tree->usage;
 	cl_ids order = cl_tenants_downward(tree->ledger);
 
-	copy.at = cl_alloc(copy.rows * copy.resources, sizeof(cl_sum));
+	copy.at = cl_calloc(copy.rows * copy.resources, sizeof(cl_sum));
 	for (size_t i = 0; i < copy.rows * copy.resources; i++)
 		copy.at[i] = tree->usage->at[i];
 	for (size_t i = order.count; i-- > 0;) {

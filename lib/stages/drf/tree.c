@@ -1,17 +1,15 @@
 #include "stages/drf/tree.h"
 
-#include <string.h>
-
 #include "base/quantity.h"
 
 /*
- * A group's use is that of its blocked children, plus that of its hopeful ones scaled down to the
+ * A group's use is that of its blocked children, plus that of its startable ones scaled down to the
  * least share among them. Otherwise one child that is far ahead would starve its siblings.
  * The arrays are by resource, in shares of the cluster.
  */
 struct cl_drf_group {
 	struct cl_drf_member member;
-	struct cl_drf_line lines[2]; /* the children with jobs, by whether they are hopeful */
+	struct cl_drf_heap heaps[2]; /* the children with jobs, by whether they are startable */
 	size_t children;
 	double *blocked, *per_share, *use, *counted;
 	double numbers[];
@@ -89,35 +87,35 @@ goes_before(const struct cl_drf_tree *tree, const struct cl_drf_member *a,
 }
 
 static void
-sink(const struct cl_drf_tree *tree, struct cl_drf_line *line, struct cl_drf_member *member)
+sink(const struct cl_drf_tree *tree, struct cl_drf_heap *heap, struct cl_drf_member *member)
 {
 	size_t at = 0;
 
-	for (size_t child = 1; child < line->count; at = child, child = 2 * at + 1) {
-		child += child + 1 < line->count &&
-		         goes_before(tree, line->at[child + 1], line->at[child]);
-		if (!goes_before(tree, line->at[child], member))
+	for (size_t child = 1; child < heap->count; at = child, child = 2 * at + 1) {
+		child += child + 1 < heap->count &&
+		         goes_before(tree, heap->at[child + 1], heap->at[child]);
+		if (!goes_before(tree, heap->at[child], member))
 			break;
-		line->at[at] = line->at[child];
+		heap->at[at] = heap->at[child];
 	}
-	line->at[at] = member;
+	heap->at[at] = member;
 }
 
 static void
 join(const struct cl_drf_tree *tree, struct cl_drf_member *member)
 {
-	struct cl_drf_line *line = &member->parent->lines[member->was_hopeful];
-	size_t at = line->count++;
+	struct cl_drf_heap *heap = &member->parent->heaps[member->was_startable];
+	size_t at = heap->count++;
 
-	for (; at && goes_before(tree, member, line->at[(at - 1) / 2]); at = (at - 1) / 2)
-		line->at[at] = line->at[(at - 1) / 2];
-	line->at[at] = member;
+	for (; at && goes_before(tree, member, heap->at[(at - 1) / 2]); at = (at - 1) / 2)
+		heap->at[at] = heap->at[(at - 1) / 2];
+	heap->at[at] = member;
 }
 
 static struct cl_drf_member *
 first_child(const struct cl_drf_tree *tree, const struct cl_drf_group *group)
 {
-	const struct cl_drf_line *a = &group->lines[0], *b = &group->lines[1];
+	const struct cl_drf_heap *a = &group->heaps[0], *b = &group->heaps[1];
 
 	if (!a->count)
 		return b->count ? b->at[0] : NULL;
@@ -151,16 +149,16 @@ static void
 measure_group(const struct cl_drf_tree *tree, struct cl_drf_group *group)
 {
 	const struct cl_drf_member *first = first_child(tree, group);
-	size_t hopeful = group->lines[1].count;
-	double least = hopeful ? group->lines[1].at[0]->share : 0, share = 0;
+	size_t startable = group->heaps[1].count;
+	double least = startable ? group->heaps[1].at[0]->share : 0, share = 0;
 
 	for (size_t i = 0; i < tree->resources.count; i++) {
 		group->use[i] = group->blocked[i] + least * group->per_share[i];
-		if (!hopeful || !tree->resources.at[i].exhausted)
+		if (!startable || !tree->resources.at[i].exhausted)
 			share = CL_MAX(share, group->use[i]);
 	}
 	group->member.share = weigh(share, group->member.weight);
-	group->member.hopeful = (uint32_t)hopeful;
+	group->member.startable = (uint32_t)startable;
 	group->member.head = first ? first->head : CL_NONE;
 }
 
@@ -178,12 +176,12 @@ count_in_parent(const struct cl_drf_tree *tree, struct cl_drf_member *member, bo
 		const struct cl_drf_resource *resource = &tree->resources.at[i];
 
 		if (again)
-			(member->was_hopeful ? parent->per_share : parent->blocked)[i] -=
+			(member->was_startable ? parent->per_share : parent->blocked)[i] -=
 				counted[i];
 		counted[i] = group ? group->use[i] : real(used[resource->id]) * resource->scale;
-		if (member->hopeful)
+		if (member->startable)
 			counted[i] = member->share > 0 ? counted[i] / member->share : 0;
-		(member->hopeful ? parent->per_share : parent->blocked)[i] += counted[i];
+		(member->startable ? parent->per_share : parent->blocked)[i] += counted[i];
 	}
 }
 
@@ -198,7 +196,7 @@ enter(const struct cl_drf_tree *tree, struct cl_drf_member *member)
 {
 	if (!is_top(member->parent))
 		count_in_parent(tree, member, false);
-	member->was_hopeful = member->hopeful > 0;
+	member->was_startable = member->startable > 0;
 	if (member->head != CL_NONE)
 		join(tree, member);
 }
@@ -209,7 +207,7 @@ cl_drf_measure(struct cl_drf_tree *tree)
 	CL_EACH (each, tree->groups) {
 		struct cl_drf_group *group = *each;
 
-		group->lines[0].count = group->lines[1].count = 0;
+		group->heaps[0].count = group->heaps[1].count = 0;
 		memset(group->numbers, 0, 4 * tree->resources.count * sizeof(double));
 	}
 	for (size_t i = 0; i < tree->leaf_count; i++) {
@@ -239,8 +237,8 @@ bool
 cl_drf_leads(const struct cl_drf_tree *tree, const struct cl_drf_member *member)
 {
 	for (; member->parent; member = &member->parent->member) {
-		const struct cl_drf_line *own = &member->parent->lines[member->was_hopeful];
-		const struct cl_drf_line *other = &member->parent->lines[!member->was_hopeful];
+		const struct cl_drf_heap *own = &member->parent->heaps[member->was_startable];
+		const struct cl_drf_heap *other = &member->parent->heaps[!member->was_startable];
 
 		for (size_t i = 1; i < CL_MIN(own->count, 3); i++)
 			if (!compare_shares(tree, member, own->at[i]))
@@ -255,13 +253,13 @@ cl_drf_leads(const struct cl_drf_tree *tree, const struct cl_drf_member *member)
 static void
 requeue(const struct cl_drf_tree *tree, struct cl_drf_member *member)
 {
-	struct cl_drf_line *line = &member->parent->lines[member->was_hopeful];
-	bool stays = member->head != CL_NONE && member->was_hopeful == (member->hopeful > 0);
+	struct cl_drf_heap *heap = &member->parent->heaps[member->was_startable];
+	bool stays = member->head != CL_NONE && member->was_startable == (member->startable > 0);
 
-	if (!is_top(member->parent) && member->was_hopeful)
+	if (!is_top(member->parent) && member->was_startable)
 		count_in_parent(tree, member, true);
-	sink(tree, line, stays ? member : line->at[--line->count]);
-	member->was_hopeful = member->hopeful > 0;
+	sink(tree, heap, stays ? member : heap->at[--heap->count]);
+	member->was_startable = member->startable > 0;
 	if (!stays && member->head != CL_NONE)
 		join(tree, member);
 }
@@ -269,7 +267,7 @@ requeue(const struct cl_drf_tree *tree, struct cl_drf_member *member)
 void
 cl_drf_served(struct cl_drf_tree *tree, struct cl_drf_member *member)
 {
-	if (member->head != CL_NONE && member->was_hopeful)
+	if (member->head != CL_NONE && member->was_startable)
 		measure_leaf(tree, member);
 	for (; !is_top(member->parent); member = &member->parent->member) {
 		requeue(tree, member);
@@ -282,7 +280,7 @@ static struct cl_drf_group *
 add_group(struct cl_drf_tree *tree, cl_id tenant, struct cl_drf_group *parent)
 {
 	size_t count = tree->resources.count;
-	struct cl_drf_group *group = cl_alloc(1, sizeof(*group) + 4 * count * sizeof(double));
+	struct cl_drf_group *group = cl_calloc(1, sizeof(*group) + 4 * count * sizeof(double));
 
 	group->member =
 		(struct cl_drf_member){ .tenant = tenant, .parent = parent, .is_group = true };
@@ -308,12 +306,11 @@ add_group(struct cl_drf_tree *tree, cl_id tenant, struct cl_drf_group *parent)
 static void
 add_ancestors(struct cl_drf_tree *tree, cl_id tenant, cl_id_vec *path)
 {
-	struct cl_drf_group *group;
-
 	for (; tenant != CL_NONE && !cl_drf_leaf(tree, tenant)->parent;
 	     tenant = cl_tenant_at(tree->ledger, tenant)->parent)
 		CL_PUSH(*path, tenant);
-	group = tenant == CL_NONE ? tree->groups.at[0] : cl_drf_leaf(tree, tenant)->parent;
+	struct cl_drf_group *group =
+		tenant == CL_NONE ? tree->groups.at[0] : cl_drf_leaf(tree, tenant)->parent;
 	while (path->count)
 		group = add_group(tree, path->at[--path->count], group);
 }
@@ -359,12 +356,12 @@ cl_drf_tree_open(struct cl_drf_tree *tree, cl_ledger *ledger, cl_drf_resources r
 		};
 	link_leaves(tree, flat);
 	if (tree->groups.count > 1)
-		tree->counted = cl_alloc(tree->leaf_count * resources.count, sizeof(double));
+		tree->counted = cl_calloc(tree->leaf_count * resources.count, sizeof(double));
 	slots = tree->slots = cl_resize(NULL, 2 * (tree->leaf_count + tree->groups.count),
 	                                sizeof(struct cl_drf_member *));
 	CL_EACH (group, tree->groups)
 		for (size_t i = 0; i < 2; i++, slots += (*group)->children)
-			(*group)->lines[i].at = slots;
+			(*group)->heaps[i].at = slots;
 }
 
 void
@@ -372,9 +369,5 @@ cl_drf_tree_close(struct cl_drf_tree *tree)
 {
 	CL_EACH (group, tree->groups)
 		free(*group);
-	free(tree->groups.at);
-	free(tree->resources.at);
-	free(tree->leaves);
-	free(tree->slots);
-	free(tree->counted);
+	CL_FREE_ALL(tree->groups.at, tree->resources.at, tree->leaves, tree->slots, tree->counted);
 }

@@ -1,9 +1,7 @@
 /* clfrag: measures stranded capacity, and plans the moves that free it. */
 #include "base/json.h"
-#include "ledger/queue.h"
-#include "place/repack/moves.h"
+#include "repack/moves.h"
 #include "stages/frag/parts.h"
-#include "stages/stage.h"
 
 enum goal { START, EMPTY };
 
@@ -16,17 +14,11 @@ struct config {
 };
 
 static const struct cl_option options[] = {
-	{ .name = "plan",
-	  .type = CL_OPTION_FLAG,
-	  .offset = offsetof(struct config, plan),
-	  .help = "plan the cheapest moves that start waiting jobs or empty nodes" },
-	{ .name = "goal",
-	  .type = CL_OPTION_CHOICE,
-	  .offset = offsetof(struct config, goal),
-	  .argument = "GOAL",
-	  .choices = goals,
-	  .help = "what the moves are for (start if any job waits, else empty)" },
-	CL_SEARCH_OPTIONS(struct config, limits),
+	CL_OPT_FLAG("plan", config, plan,
+	            "plan the cheapest moves that start waiting jobs or empty nodes"),
+	CL_OPT(CHOICE, "goal", config, goal, "GOAL",
+	       "what the moves are for (start if any job waits, else empty)", .choices = goals),
+	CL_SEARCH_OPTIONS(config),
 	{ 0 },
 };
 
@@ -35,10 +27,8 @@ any_job_waits(const struct cl_run *run)
 {
 	cl_ids queue = cl_queue(run->ledger);
 
-	CL_EACH (job, queue)
-		if (cl_is_waiting(cl_job_at(run->ledger, *job)) && cl_is_asked(run, *job))
-			return true;
-	return false;
+	return CL_ANY(job, queue,
+	              cl_is_waiting(cl_job_at(run->ledger, *job)) && cl_is_asked(run, *job));
 }
 
 static int
@@ -52,15 +42,19 @@ run_frag(const struct cl_run *run, const void *given, struct cl_error *err)
 		cl_note_stranded(run);
 		cl_note_gpus(run);
 	}
+	if (!config->plan)
+		cl_conclude_because(run->notes, CL_MAYBE,
+		                    "without --plan there is no question to answer");
 	if (!config->plan || (run->last && !run->notes))
 		return 0;
-	struct cl_effort effort = cl_effort_of(&config->limits, 10 * cl_count_running(run->ledger));
+	struct cl_search_budget search_budget =
+		cl_search_budget_of(&config->limits, 10 * cl_count_running(run->ledger));
 	int goal = config->goal >= 0 ? config->goal : any_job_waits(run) ? START : EMPTY;
 
 	if (run->notes)
 		cl_json_string(&run->notes->totals, "goal", goals[goal]);
 	cl_drop_moves(run->ledger);
-	(goal == START ? cl_plan_starts : cl_plan_emptying)(run, &effort);
+	(goal == START ? cl_plan_starts : cl_plan_emptying)(run, &search_budget);
 	return 0;
 }
 

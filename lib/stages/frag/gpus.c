@@ -1,6 +1,5 @@
 /* Four answers to "how much GPU is free", which differ once devices are shared or cut up. */
 #include "base/json.h"
-#include "ledger/devices.h"
 #include "stages/frag/parts.h"
 
 /* Past this many tries for one device, the best so far stands. */
@@ -11,7 +10,7 @@ struct usable {
 	int64_t count;
 };
 
-struct stock {
+struct free_gpus {
 	int64_t count, idle;
 	cl_sum share, memory; /* free */
 	cl_qty largest_memory;
@@ -47,14 +46,14 @@ most_slices(const struct cl_mig_state *state, const struct cl_mig_model *model, 
 }
 
 static void
-add_usable(struct stock *stock, struct usable usable)
+add_usable(struct free_gpus *free_gpus, struct usable usable)
 {
-	CL_EACH (known, stock->profiles)
+	CL_EACH (known, free_gpus->profiles)
 		if (known->profile == usable.profile) {
 			known->count += usable.count;
 			return;
 		}
-	CL_PUSH(stock->profiles, usable);
+	CL_PUSH(free_gpus->profiles, usable);
 }
 
 static bool
@@ -64,17 +63,18 @@ is_larger(const struct cl_mig_profile *a, const struct cl_mig_profile *b)
 }
 
 static void
-count_mig(struct stock *stock, const struct cl_mig_state *state, const struct cl_mig_model *model)
+count_mig(struct free_gpus *free_gpus, const struct cl_mig_state *state,
+          const struct cl_mig_model *model)
 {
-	stock->has_mig = true;
-	stock->free_slices += CL_MAX(model->compute - state->compute, 0);
-	stock->useful_slices += most_slices(state, model, 0, &(int){ 0 });
+	free_gpus->has_mig = true;
+	free_gpus->free_slices += CL_MAX(model->compute - state->compute, 0);
+	free_gpus->useful_slices += most_slices(state, model, 0, &(int){ 0 });
 	CL_EACH (profile, model->profiles) {
-		int room = cl_mig_room(state, model, profile->name);
+		int instances = cl_mig_max_tasks(state, model, profile->name);
 
-		add_usable(stock, (struct usable){ profile->name, room });
-		if (room && is_larger(profile, stock->largest_profile))
-			stock->largest_profile = profile;
+		add_usable(free_gpus, (struct usable){ profile->name, instances });
+		if (instances && is_larger(profile, free_gpus->largest_profile))
+			free_gpus->largest_profile = profile;
 	}
 }
 
@@ -114,25 +114,25 @@ cl_free_share(const struct cl_device_state *state, const struct cl_device *devic
 }
 
 static void
-count_device(struct stock *stock, const struct cl_device_state *state,
+count_device(struct free_gpus *free_gpus, const struct cl_device_state *state,
              const struct cl_device *device)
 {
 	if (state->busy)
-		stock->share += free_compute(state, device);
+		free_gpus->share += free_compute(state, device);
 	if (device && device->memory != CL_UNSET) {
 		cl_qty memory = free_memory(state, device);
 
-		stock->has_memory = true;
-		stock->memory += memory;
-		stock->largest_memory =
-			CL_MAX(stock->largest_memory, state->mig.slots ? 0 : memory);
+		free_gpus->has_memory = true;
+		free_gpus->memory += memory;
+		free_gpus->largest_memory =
+			CL_MAX(free_gpus->largest_memory, state->mig.slots ? 0 : memory);
 	}
 	if (device && device->mig && !state->share && !state->memory)
-		count_mig(stock, &state->mig, device->mig);
+		count_mig(free_gpus, &state->mig, device->mig);
 }
 
 static void
-count_node(struct stock *stock, const cl_ledger *ledger, cl_id id)
+count_node(struct free_gpus *free_gpus, const cl_ledger *ledger, cl_id id)
 {
 	const struct cl_node *node = cl_node_at(ledger, id);
 	struct cl_node_devices view;
@@ -142,35 +142,35 @@ count_node(struct stock *stock, const cl_ledger *ledger, cl_id id)
 			continue;
 		cl_node_devices(ledger, id, (cl_id)amount->resource, &(struct cl_window){ 0 },
 		                &view);
-		stock->count += amount->value / CL_UNIT;
-		stock->idle += CL_MAX(view.idle, 0);
-		stock->share += (cl_sum)CL_MAX(view.idle, 0) * CL_UNIT;
+		free_gpus->count += amount->value / CL_UNIT;
+		free_gpus->idle += CL_MAX(view.idle, 0);
+		free_gpus->share += (cl_sum)CL_MAX(view.idle, 0) * CL_UNIT;
 		for (size_t i = 0; i < view.count; i++)
 			if (view.at[i].resource == amount->resource)
-				count_device(stock, &view.at[i],
+				count_device(free_gpus, &view.at[i],
 				             view.described ? &node->devices.at[i] : NULL);
 	}
 }
 
 static void
-note_stock(struct cl_text *out, const struct stock *stock)
+note_free_gpus(struct cl_text *out, const struct free_gpus *free_gpus)
 {
 	cl_json_object(out, "devices");
-	cl_json_integer(out, "count", stock->count);
-	cl_json_integer(out, "idle", stock->idle);
-	cl_json_thousandths(out, "free_compute", stock->share);
-	if (stock->has_memory) {
-		cl_json_thousandths(out, "free_memory", stock->memory);
-		cl_json_thousandths(out, "largest_memory", stock->largest_memory);
+	cl_json_integer(out, "count", free_gpus->count);
+	cl_json_integer(out, "idle", free_gpus->idle);
+	cl_json_thousandths(out, "free_compute", free_gpus->share);
+	if (free_gpus->has_memory) {
+		cl_json_thousandths(out, "free_memory", free_gpus->memory);
+		cl_json_thousandths(out, "largest_memory", free_gpus->largest_memory);
 	}
-	if (stock->has_mig) {
-		cl_json_integer(out, "free_slices", stock->free_slices);
-		cl_json_integer(out, "useful_slices", stock->useful_slices);
-		if (stock->largest_profile)
+	if (free_gpus->has_mig) {
+		cl_json_integer(out, "free_slices", free_gpus->free_slices);
+		cl_json_integer(out, "useful_slices", free_gpus->useful_slices);
+		if (free_gpus->largest_profile)
 			cl_json_string(out, "largest_profile",
-			               cl_name(stock->largest_profile->name));
+			               cl_name(free_gpus->largest_profile->name));
 		cl_json_object(out, "profiles");
-		CL_EACH (usable, stock->profiles)
+		CL_EACH (usable, free_gpus->profiles)
 			cl_json_integer(out, cl_name(usable->profile), usable->count);
 		cl_json_object_end(out);
 	}
@@ -180,20 +180,20 @@ note_stock(struct cl_text *out, const struct stock *stock)
 void
 cl_note_gpus(const struct cl_run *run)
 {
-	struct stock all = { 0 };
+	struct free_gpus all = { 0 };
 
 	for (cl_id node = 0; node < run->ledger->node_count; node++) {
-		struct stock own = { 0 };
+		struct free_gpus own = { 0 };
 
 		if (!cl_is_in_service(run->ledger, node))
 			continue;
 		count_node(&own, run->ledger, node);
 		count_node(&all, run->ledger, node);
 		if (own.count)
-			note_stock(cl_note(run->notes, CL_NOTED_NODE, node), &own);
+			note_free_gpus(cl_note(run->notes, CL_NOTED_NODE, node), &own);
 		free(own.profiles.at);
 	}
 	if (all.count)
-		note_stock(&run->notes->totals, &all);
+		note_free_gpus(&run->notes->totals, &all);
 	free(all.profiles.at);
 }

@@ -1,9 +1,8 @@
 /* clfrag's measures of free capacity, and its plan of moves. */
-#ifndef CL_STAGES_FRAG_PARTS_H
-#define CL_STAGES_FRAG_PARTS_H
+#pragma once
 
 #include "ledger/devices.h"
-#include "place/repack/effort.h"
+#include "repack/search_budget.h"
 #include "stages/stage.h"
 
 /* stranded.c: free, useful and stranded amounts, and the largest tasks that fit. */
@@ -13,8 +12,8 @@ void cl_note_gpus(const struct cl_run *);
 /* Thousandths of it, by compute or memory, whichever is less. A counted device is NULL. */
 cl_qty cl_free_share(const struct cl_device_state *, const struct cl_device *);
 /* plan.c */
-void cl_plan_starts(const struct cl_run *, struct cl_effort *);
-void cl_plan_emptying(const struct cl_run *, struct cl_effort *);
+void cl_plan_starts(const struct cl_run *, struct cl_search_budget *);
+void cl_plan_emptying(const struct cl_run *, struct cl_search_budget *);
 
 /* Whether a job that starts now could be on it. */
 static inline bool
@@ -24,5 +23,3 @@ cl_is_in_service(const cl_ledger *ledger, cl_id id)
 
 	return cl_node_is_up(node) && !node->unschedulable && node->ready <= ledger->now;
 }
-
-#endif

@@ -1,90 +1,93 @@
-/* The whole search for one bid: room on nodes, then whatever else stands in the way. */
+/* The whole search for one preemptor: room on nodes, then whatever else stands in the way. */
 #include "stages/preempt/search.h"
 
 #include "ledger/life.h"
-#include "rules/allowance.h"
+#include "rules/quota_or_limit.h"
+#include "stages/preempt/policy.h"
 
 enum {
-	FEW_HOLDS = 128,    /* up to which any set of victims in the cluster may be tried */
-	SOME_HOLDS = 1024,  /* up to which that is the last resort */
+	FEW_ALLOCS = 128,   /* up to which any set of victims in the cluster may be tried */
+	SOME_ALLOCS = 1024, /* up to which that is the last resort */
 	MOST_TO_SPARE = 512 /* more victims than this are not gone through again together */
 };
 
 bool
-cl_is_single(const struct cl_bid *bid)
+cl_is_single(const struct cl_preemptor *preemptor)
 {
-	const struct cl_job *job = cl_job_at(bid->ledger, bid->job);
+	const struct cl_job *job = cl_job_at(preemptor->ledger, preemptor->job);
 
-	return job->gang == CL_NONE && cl_job_least(bid->ledger->model, job) <= 1;
+	return job->gang == CL_NONE && cl_job_least(preemptor->ledger->model, job) <= 1;
 }
 
-/* Whether a job rule that no eviction can satisfy refuses a task that the bid must have. */
+/* Whether a job rule that no eviction can satisfy refuses a task that the preemptor must have. */
 static bool
-is_futile(struct cl_bid *bid, cl_rule_set *rules)
+is_futile(struct cl_preemptor *preemptor, cl_rule_set *rules)
 {
 	cl_causes causes = { 0 };
 	bool futile = false;
 
-	CL_EACH (job, bid->members) {
-		int32_t least = cl_job_least(bid->ledger->model, cl_job_at(bid->ledger, *job));
-		struct cl_ask ask;
+	CL_EACH (job, preemptor->members) {
+		int32_t least =
+			cl_job_least(preemptor->ledger->model, cl_job_at(preemptor->ledger, *job));
+		struct cl_query query;
 
 		causes.count = 0;
-		cl_ask_as_bidder(&ask, bid, *job, 0);
-		*rules |= ask.rules;
-		cl_job_room(&ask, CL_MAX(least, bid->members.count == 1), &causes);
+		cl_query_as_preemptor(&query, preemptor, *job, 0);
+		*rules |= query.rules;
+		cl_job_max_tasks(&query, CL_MAX(least, preemptor->members.count == 1), &causes);
 		CL_EACH (cause, causes)
-			futile |= !(CL_RULE_BIT(cause->rule) & CL_ALLOWANCE_RULES) ||
-			          cl_cause_is_lasting(&ask, cause);
+			futile |= !(CL_RULE_BIT(cause->rule) & CL_QUOTA_OR_LIMIT_RULES) ||
+			          cl_cause_is_lasting(&query, cause);
 	}
 	CL_VEC_FREE(causes);
 	return futile;
 }
 
 static bool
-are_enough(struct cl_bid *bid, const struct cl_goal *goal, const cl_victims *victims)
+are_enough(struct cl_preemptor *preemptor, const struct cl_goal *goal, const cl_victims *victims)
 {
-	struct cl_attempt attempt = cl_attempt(bid);
+	struct cl_victim_trial attempt = cl_try_victims(preemptor);
 
 	CL_EACH (victim, *victims)
-		cl_strike(bid, victim);
-	bool met = cl_goal_is_met(bid, goal);
+		cl_remove_victim(preemptor, victim);
+	bool met = cl_goal_is_met(preemptor, goal);
 
-	cl_give_up(bid, attempt);
+	cl_give_up(preemptor, attempt);
 	return met;
 }
 
 static void
-accept(struct cl_verdict *verdict, uint64_t *nodes)
+accept(struct cl_preemption_choice *chosen, uint64_t *nodes)
 {
-	free(verdict->nodes);
-	verdict->nodes = nodes;
+	free(chosen->nodes);
+	chosen->nodes = nodes;
 }
 
 /* Returns whether the answer is as good as a search of the whole cluster would give. */
 static bool
-search_from_nodes(struct cl_bid *bid, cl_rule_set waived, struct cl_verdict *verdict)
+search_from_nodes(struct cl_preemptor *preemptor, cl_rule_set waived,
+                  struct cl_preemption_choice *chosen)
 {
-	uint64_t *nodes = cl_alloc(bid->ledger->words + 1, sizeof(*nodes));
-	struct cl_goal goal = { .job = bid->job, .node = CL_NONE, .nodes = nodes };
+	uint64_t *nodes = cl_calloc(preemptor->ledger->words + 1, sizeof(*nodes));
+	struct cl_goal goal = { .job = preemptor->job, .node = CL_NONE, .nodes = nodes };
 	struct cl_victim_choice choice = { 0 };
 
-	cl_choose_by_nodes(bid, waived, &choice, nodes);
-	verdict->choice.overlooked = goal.waived = choice.overlooked;
-	bool enough = choice.found && are_enough(bid, &goal, &choice.victims);
-	bool settled = cl_is_single(bid) && (enough || !choice.found);
+	cl_choose_by_nodes(preemptor, waived, &choice, nodes);
+	chosen->choice.overlooked = goal.waived = choice.overlooked;
+	bool enough = choice.found && are_enough(preemptor, &goal, &choice.victims);
+	bool settled = cl_is_single(preemptor) && (enough || !choice.found);
 
 	if (choice.found && !enough) {
 		free(nodes);
 		goal.nodes = nodes = NULL;
-		enough = cl_widen(bid, &choice.victims);
+		enough = cl_add_remote_victims(preemptor, &choice.victims);
 	}
 	if (enough && !settled && (choice.victims.count <= MOST_TO_SPARE || !nodes)) {
-		cl_order_victims(bid, &goal, &choice.victims);
-		cl_reprieve(bid, &goal, &choice.victims);
+		cl_order_victims(preemptor, &goal, &choice.victims);
+		cl_reprieve(preemptor, &goal, &choice.victims);
 	}
-	if (enough && cl_prefer_victims(bid, &choice.victims, &verdict->choice))
-		accept(verdict, nodes);
+	if (enough && cl_prefer_victims(preemptor, &choice.victims, &chosen->choice))
+		accept(chosen, nodes);
 	else
 		free(nodes);
 	CL_VEC_FREE(choice.victims);
@@ -93,61 +96,62 @@ search_from_nodes(struct cl_bid *bid, cl_rule_set waived, struct cl_verdict *ver
 
 /* What the members need beyond all that is free. */
 static void
-measure_total_deficit(struct cl_bid *bid, struct cl_goal *goal)
+measure_total_deficit(struct cl_preemptor *preemptor, struct cl_goal *goal)
 {
 	cl_sum total[CL_TRACKED] = { 0 };
 	cl_qty needs[CL_TRACKED];
 
-	CL_EACH (job, bid->members) {
-		cl_tracked_needs(&bid->stocks, *job,
-		                 cl_job_least(bid->ledger->model, cl_job_at(bid->ledger, *job)),
-		                 false, needs);
+	CL_EACH (job, preemptor->members) {
+		cl_tracked_needs(
+			&preemptor->index, *job,
+			cl_job_least(preemptor->ledger->model, cl_job_at(preemptor->ledger, *job)),
+			false, needs);
 		for (size_t r = 0; r < CL_TRACKED; r++)
 			total[r] += needs[r];
 	}
-	for (size_t r = 0; r < bid->stocks.width; r++) {
-		total[r] -= bid->ledger->columns.at[bid->stocks.resources[r]].total_free;
+	for (size_t r = 0; r < preemptor->index.width; r++) {
+		total[r] -= preemptor->ledger->columns.at[preemptor->index.resources[r]].total_free;
 		goal->deficit[r] = (cl_qty)CL_MAX(0, CL_MIN(total[r], INT64_MAX >> 24));
 	}
 }
 
 static void
-search_everywhere(struct cl_bid *bid, struct cl_verdict *verdict)
+search_everywhere(struct cl_preemptor *preemptor, struct cl_preemption_choice *chosen)
 {
-	struct cl_goal goal = { .job = bid->job, .node = CL_NONE };
+	struct cl_goal goal = { .job = preemptor->job, .node = CL_NONE };
 	struct cl_victim_choice choice = { 0 };
 	cl_victims victims = { 0 };
 
-	measure_total_deficit(bid, &goal);
-	cl_all_victims(bid, &victims);
-	cl_choose_cheapest(bid, &goal, &victims, bid->all_steps, &choice);
-	if (choice.found && cl_reprieve(bid, &goal, &choice.victims) &&
-	    cl_prefer_victims(bid, &choice.victims, &verdict->choice))
-		accept(verdict, NULL);
+	measure_total_deficit(preemptor, &goal);
+	cl_all_victims(preemptor, &victims);
+	cl_choose_cheapest(preemptor, &goal, &victims, preemptor->all_steps, &choice);
+	if (choice.found && cl_reprieve(preemptor, &goal, &choice.victims) &&
+	    cl_prefer_victims(preemptor, &choice.victims, &chosen->choice))
+		accept(chosen, NULL);
 	CL_VEC_FREE(victims);
 	CL_VEC_FREE(choice.victims);
 }
 
 static void
-search_in_flavor(struct cl_bid *bid, struct cl_verdict *verdict)
+search_in_flavor(struct cl_preemptor *preemptor, struct cl_preemption_choice *chosen)
 {
 	cl_rule_set rules = 0;
 
-	if (is_futile(bid, &rules))
+	if (is_futile(preemptor, &rules))
 		return;
-	cl_rights_open(bid);
-	bool settled = search_from_nodes(bid, CL_ALLOWANCE_RULES, verdict);
+	cl_permissions_open(preemptor);
+	bool settled = search_from_nodes(preemptor, CL_QUOTA_OR_LIMIT_RULES, chosen);
 
-	if (bid->ledger->like == CL_LIKE_KUBE && cl_is_single(bid))
+	if (preemptor->index.policy->one_node && cl_is_single(preemptor))
 		return;
-	if (rules & CL_NEIGHBOUR_RULES && !verdict->choice.found)
-		search_from_nodes(bid, CL_ALLOWANCE_RULES | CL_NEIGHBOUR_RULES, verdict);
+	if (rules & CL_NEIGHBOUR_RULES && !chosen->choice.found)
+		search_from_nodes(preemptor, CL_QUOTA_OR_LIMIT_RULES | CL_NEIGHBOUR_RULES, chosen);
 	if (settled && !(rules & CL_NEIGHBOUR_RULES))
 		return;
-	if (bid->holds <= (verdict->choice.found ? FEW_HOLDS : SOME_HOLDS))
-		search_everywhere(bid, verdict);
+	if (preemptor->allocs <= (chosen->choice.found ? FEW_ALLOCS : SOME_ALLOCS))
+		search_everywhere(preemptor, chosen);
 	else
-		bid->gave_up |= bid->members.count > 1;
+		preemptor->gave_up |= preemptor->members.count > 1;
 }
 
 static cl_sym
@@ -157,25 +161,25 @@ admitted_flavor(const cl_ledger *ledger, cl_id job)
 }
 
 void
-cl_search_victims(struct cl_bid *bid, struct cl_verdict *verdict)
+cl_search_victims(struct cl_preemptor *preemptor, struct cl_preemption_choice *chosen)
 {
-	cl_ledger *ledger = bid->ledger;
-	cl_sym named = admitted_flavor(ledger, bid->job);
-	cl_flavors flavors = named ? (cl_flavors){ 0 } : cl_flavors_of(ledger, bid->job);
+	cl_ledger *ledger = preemptor->ledger;
+	cl_sym named = admitted_flavor(ledger, preemptor->job);
+	cl_flavors flavors = named ? (cl_flavors){ 0 } : cl_flavors_of(ledger, preemptor->job);
 
 	for (size_t i = 0; i < CL_MAX(flavors.count, 1); i++) {
-		struct cl_attempt attempt = cl_attempt(bid);
+		struct cl_victim_trial attempt = cl_try_victims(preemptor);
 
-		bid->flavor = flavors.count ? flavors.at[i].name : named;
-		bid->steps = bid->all_steps;
-		CL_EACH (job, bid->members) {
+		preemptor->flavor = flavors.count ? flavors.at[i].name : named;
+		preemptor->steps = preemptor->all_steps;
+		CL_EACH (job, preemptor->members) {
 			cl_sym own = admitted_flavor(ledger, *job);
 
 			cl_release_job(ledger, *job, true);
 			cl_release_admission(ledger, *job);
-			cl_edit_job(ledger, *job)->flavor = own ? own : bid->flavor;
+			cl_edit_job(ledger, *job)->flavor = own ? own : preemptor->flavor;
 		}
-		search_in_flavor(bid, verdict);
-		cl_give_up(bid, attempt);
+		search_in_flavor(preemptor, chosen);
+		cl_give_up(preemptor, attempt);
 	}
 }

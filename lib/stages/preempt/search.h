@@ -1,11 +1,10 @@
 /* The searches for victims, from one list of candidates up to the whole cluster. */
-#ifndef CL_STAGES_PREEMPT_SEARCH_H
-#define CL_STAGES_PREEMPT_SEARCH_H
+#pragma once
 
-#include "stages/preempt/bid.h"
+#include "stages/preempt/preemptor.h"
 
 /* The rules that count jobs anywhere in the cluster, and those that count them in a domain. */
-#define CL_ALLOWANCE_RULES                                                                         \
+#define CL_QUOTA_OR_LIMIT_RULES                                                                    \
 	(CL_RULE_BIT(CL_RULE_LIMIT) | CL_RULE_BIT(CL_RULE_QUOTA) | CL_RULE_BIT(CL_RULE_NODE_LIMIT))
 #define CL_NEIGHBOUR_RULES                                                                         \
 	(CL_RULE_BIT(CL_RULE_SPREAD) | CL_RULE_BIT(CL_RULE_APART) |                                \
@@ -24,103 +23,98 @@ cl_safe_bound(double bound)
  * Improves on the choice with candidates that meet the goal: greedily, then by branch and bound
  * for that many steps. It reorders the candidates.
  */
-void cl_choose_cheapest(struct cl_bid *, const struct cl_goal *, cl_victims *candidates,
+void cl_choose_cheapest(struct cl_preemptor *, const struct cl_goal *, cl_victims *potential,
                         int64_t steps, struct cl_victim_choice *);
 /* Puts victims in the order to take them: the cheapest for what they free come first. */
-void cl_order_victims(struct cl_bid *, const struct cl_goal *, cl_victims *);
+void cl_order_victims(struct cl_preemptor *, const struct cl_goal *, cl_victims *);
 /* Removes each victim that the goal can do without, from the last. False if all are too few. */
-bool cl_reprieve(struct cl_bid *, const struct cl_goal *, cl_victims *);
+bool cl_reprieve(struct cl_preemptor *, const struct cl_goal *, cl_victims *);
 /* Offers the victims, which meet the goal, to the choice. */
-bool cl_prefer_victims(struct cl_bid *, const cl_victims *, struct cl_victim_choice *);
+bool cl_prefer_victims(struct cl_preemptor *, const cl_victims *, struct cl_victim_choice *);
 
-/* kube.c */
+/* candidates.c: the nodes, in order of what a task of one job would cost there. */
 
-/* The victims that kube-scheduler would take on the goal's node, priced in its order. */
-void cl_choose_like_kube(struct cl_bid *, const struct cl_goal *, cl_victims *candidates,
-                         struct cl_victim_choice *);
-
-/* market.c: the nodes, in order of what a task of one job would cost there. */
-
-struct cl_quote {
-	struct cl_price price; /* no more than the real one */
+struct cl_node_cost {
+	struct cl_cost cost; /* no more than the real one */
 	cl_id node;
 };
 
-typedef CL_VEC(struct cl_quote) cl_quotes;
+typedef CL_VEC(struct cl_node_cost) cl_node_costs;
 
-struct cl_market {
-	struct cl_bid *bid;
+struct cl_candidates {
+	struct cl_preemptor *preemptor;
 	cl_id job;
 	cl_rule_set waived;
 	const struct cl_node_set *allowed;
 	const uint64_t *nodes; /* those listed, unless NULL */
-	struct cl_memo *memo;
+	cl_ids listed;         /* the same, as a list */
+	struct cl_cost_cache *cache;
 	bool local; /* what a node costs depends on that node alone */
 	bool has_neighbours;
-	uint64_t rights; /* 0 if the bid may take just every lower priority */
-	int64_t lowest_standing;
+	uint64_t permissions; /* 0 if the preemptor may take just every lower priority */
+	int64_t lowest_tenant_rank;
 	cl_qty needs[CL_TRACKED];
-	cl_quotes heap, aside;
-	cl_victims candidates;
+	cl_node_costs heap, aside;
+	cl_victims potential;
 	struct cl_victim_choice trying;
 };
 
-/* Only one market is open at a time. */
-void cl_market_open(struct cl_market *, struct cl_bid *, cl_id job, cl_rule_set waived);
-void cl_market_close(struct cl_market *);
-void cl_memos_close(struct cl_memos *);
+/* Only one list of candidates is open at a time. */
+void cl_candidates_open(struct cl_candidates *, struct cl_preemptor *, cl_id job,
+                        cl_rule_set waived);
+void cl_candidates_close(struct cl_candidates *);
+void cl_cost_caches_close(struct cl_cost_caches *);
 /* False if the node cannot have room. */
-bool cl_quote(struct cl_market *, cl_id node, struct cl_quote *);
+bool cl_bound_node(struct cl_candidates *, cl_id node, struct cl_node_cost *);
 /* No fewer than the tasks that the node could take if all its victims went. */
-int32_t cl_reach(struct cl_market *, cl_id node);
+int32_t cl_most_tasks_without_victims(struct cl_candidates *, cl_id node);
 /* Lists the nodes of a domain, as both a list and a set; or with no set, all. */
-void cl_market_list(struct cl_market *, cl_ids nodes, const uint64_t *set);
+void cl_candidates_list(struct cl_candidates *, cl_ids nodes, const uint64_t *set);
 /* The cheapest listed node for one more task, and its victims; or CL_NONE. */
-cl_id cl_market_pick(struct cl_market *, struct cl_victim_choice *);
-int cl_quote_compare(const void *, const void *);
+cl_id cl_candidates_pick(struct cl_candidates *, struct cl_victim_choice *);
+int cl_node_cost_compare(const void *, const void *);
 
-/* room.c */
+/* by_nodes.c */
 
 /* Victims that make room on nodes for all the members. The nodes go in the bitset. */
-void cl_choose_by_nodes(struct cl_bid *, cl_rule_set waived, struct cl_victim_choice *,
+void cl_choose_by_nodes(struct cl_preemptor *, cl_rule_set waived, struct cl_victim_choice *,
                         uint64_t *nodes);
 
-/* widen.c */
+/* remote_victims.c */
 
 /* Adds victims from anywhere, for quotas, limits and domains, until the members can be placed. */
-bool cl_widen(struct cl_bid *, cl_victims *);
-/* Appends every victim that the bid may take. */
-void cl_all_victims(struct cl_bid *, cl_victims *);
-void cl_holders_close(struct cl_holders *);
+bool cl_add_remote_victims(struct cl_preemptor *, cl_victims *);
+/* Appends every victim that the preemptor may take. */
+void cl_all_victims(struct cl_preemptor *, cl_victims *);
+void cl_jobs_by_cost_close(struct cl_jobs_by_cost *);
 
 /* search.c */
 
-struct cl_verdict {
+struct cl_preemption_choice {
 	struct cl_victim_choice choice;
 	uint64_t *nodes; /* where the members fit then, or NULL for anywhere */
 };
 
-/* The cheapest victims that it can find for the bid's members, in any flavor. Changes nothing. */
-void cl_search_victims(struct cl_bid *, struct cl_verdict *);
-/* Whether the bid is for one task of one job. */
-bool cl_is_single(const struct cl_bid *);
+/* The cheapest victims that it can find for the preemptor's members, in any flavor. Changes
+ * nothing. */
+void cl_search_victims(struct cl_preemptor *, struct cl_preemption_choice *);
+/* Whether the preemptor is for one task of one job. */
+bool cl_is_single(const struct cl_preemptor *);
 
-/* enact.c */
+/* apply.c */
 
 /* What all the preemptions of a run add up to. */
 struct cl_preempt_totals {
 	int64_t evicted, shrunk, revoked, broken;
 	cl_sum lost;
 	struct cl_map times_revoked; /* by job */
-	bool reopened;               /* a job whose turn is over has lost its place */
+	bool reopened;               /* a job that was already tried has lost its place */
 };
 
-/* Evicts the victims, and plans or assigns the members. False, with nothing changed, if it cannot.
- */
-bool cl_enact(struct cl_bid *, const struct cl_verdict *, struct cl_preempt_totals *);
+/* Evicts the victims, and plans or assigns the members. If it cannot: false, and no change. */
+bool cl_apply_preemption(struct cl_preemptor *, const struct cl_preemption_choice *,
+                         struct cl_preempt_totals *);
 /* Revokes the assignments and plans that needed a victim as a neighbour. */
-void cl_revoke_orphans(struct cl_bid *, cl_ids queue, struct cl_preempt_totals *);
+void cl_revoke_orphans(struct cl_preemptor *, cl_ids queue, struct cl_preempt_totals *);
 /* Takes the members' plans again, if they wait for victims and still hold. */
-bool cl_keep_plans(struct cl_bid *);
-
-#endif
+bool cl_keep_plans(struct cl_preemptor *);

@@ -1,7 +1,7 @@
 /* The cheapest of a list of victims that meet a goal. Sums rule sets out; the rules let them in. */
 #include <math.h>
-#include <string.h>
 
+#include "place/evict.h"
 #include "stages/preempt/search.h"
 
 /* Branch and bound looks at this many candidates at most, which bounds its depth. */
@@ -12,22 +12,23 @@ struct shortage {
 };
 
 /* What the candidates from one onward have to offer. */
-struct prospect {
-	struct cl_price price; /* of that one */
+struct remainder {
+	struct cl_cost cost; /* of that one */
 	cl_sum frees[CL_TRACKED];
 	double lost[CL_TRACKED], tasks[CL_TRACKED]; /* the least for each unit freed */
 };
 
 struct subset {
-	struct cl_bid *bid;
+	struct cl_preemptor *preemptor;
 	const struct cl_goal *goal;
 	const struct cl_victim *victims;
 	size_t count;
 	bool *chosen;
-	bool by_sums; /* take the sums' word that a set is enough */
-	struct prospect *prospects;
+	struct shortage shortage; /* with the chosen gone, until the branch and bound */
+	struct cl_victim_trial start;
+	struct remainder *remainders;
 	int64_t floor; /* no set has a lower priority */
-	int64_t stop;  /* the bid's steps at which to stop */
+	int64_t stop;  /* the preemptor's steps at which to stop */
 	struct cl_victim_choice *choice;
 };
 
@@ -59,7 +60,7 @@ is_covered(const struct shortage *shortage)
 
 struct ranked {
 	bool anchor;
-	struct cl_price price;
+	struct cl_cost cost;
 	double value; /* what it loses for each part of the deficit that it frees */
 	struct cl_victim victim;
 };
@@ -70,21 +71,19 @@ compare_ranked(const void *first, const void *second, void *context)
 	const struct ranked *a = *(struct ranked *const *)first,
 			    *b = *(struct ranked *const *)second;
 
-	(void)context;
-	if (a->anchor != b->anchor)
-		return CL_COMPARE(a->anchor, b->anchor);
-	if (a->price.broken != b->price.broken || a->price.standing != b->price.standing ||
-	    a->price.priority != b->price.priority || a->value == b->value || !a->price.tasks)
-		return cl_price_compare(&a->price, &b->price);
+	CL_ORDER_BY(a->anchor, b->anchor);
+	if (a->cost.broken != b->cost.broken || a->cost.tenant_rank != b->cost.tenant_rank ||
+	    a->cost.priority != b->cost.priority || a->value == b->value || !a->cost.tasks)
+		return cl_cost_compare(&a->cost, &b->cost);
 	return CL_COMPARE(a->value, b->value);
 }
 
-/* A job that the bidder must be near is the last one to take. */
+/* A job that the preemptor must be near is the last one to take. */
 static bool
-is_anchor(const struct cl_bid *bid, cl_id job, cl_id other)
+is_anchor(const struct cl_preemptor *preemptor, cl_id job, cl_id other)
 {
-	CL_EACH (term, cl_job_at(bid->ledger, job)->terms->near) {
-		struct cl_subject subject = cl_job_subject(cl_job_at(bid->ledger, other));
+	CL_EACH (term, cl_job_at(preemptor->ledger, job)->constraints->near) {
+		struct cl_subject subject = cl_job_subject(cl_job_at(preemptor->ledger, other));
 
 		if (!term->weight && cl_selects(term->match, &subject))
 			return true;
@@ -105,7 +104,7 @@ value_of(const struct cl_goal *goal, const struct cl_victim *victim)
 }
 
 void
-cl_order_victims(struct cl_bid *bid, const struct cl_goal *goal, cl_victims *victims)
+cl_order_victims(struct cl_preemptor *preemptor, const struct cl_goal *goal, cl_victims *victims)
 {
 	struct ranked *ranked = cl_resize(NULL, victims->count + 1, sizeof(*ranked));
 	struct ranked **order = cl_resize(NULL, victims->count + 1, sizeof(struct ranked *));
@@ -113,118 +112,112 @@ cl_order_victims(struct cl_bid *bid, const struct cl_goal *goal, cl_victims *vic
 	for (size_t i = 0; i < victims->count; i++) {
 		const struct cl_victim *victim = &victims->at[i];
 
-		ranked[i] = (struct ranked){ is_anchor(bid, goal->job, victim->job),
-			                     cl_price_of(bid, victim), value_of(goal, victim),
+		ranked[i] = (struct ranked){ is_anchor(preemptor, goal->job, victim->job),
+			                     cl_cost_of(preemptor, victim), value_of(goal, victim),
 			                     *victim };
 		order[i] = &ranked[i];
 	}
 	cl_sort(order, victims->count, sizeof(struct ranked *), compare_ranked, NULL);
 	for (size_t i = 0; i < victims->count; i++)
 		victims->at[i] = order[i]->victim;
-	bid->steps -= 4 * (int64_t)victims->count;
-	free(order);
-	free(ranked);
+	preemptor->steps -= 4 * (int64_t)victims->count;
+	CL_FREE_ALL(order, ranked);
 }
 
-/* Whether the chosen victims meet the goal. If so they are offered to the choice, unless NULL. */
 static bool
-try_chosen(struct subset *subset, struct cl_victim_choice *choice)
+release(void *context, size_t victim)
 {
-	struct cl_attempt attempt = cl_attempt(subset->bid);
+	struct subset *subset = context;
+
+	return cl_remove_victim(subset->preemptor, &subset->victims[victim]);
+}
+
+static bool
+meets_goal(void *context)
+{
+	struct subset *subset = context;
+
+	return cl_goal_is_met(subset->preemptor, subset->goal);
+}
+
+static void
+undo(void *context)
+{
+	struct subset *subset = context;
+
+	cl_forget_removals(subset->preemptor, subset->start);
+}
+
+static void
+count_in(void *context, size_t victim, int sign)
+{
+	struct subset *subset = context;
+
+	relieve(&subset->shortage, &subset->victims[victim], sign);
+}
+
+static bool
+sums_suffice(void *context)
+{
+	return is_covered(&((struct subset *)context)->shortage);
+}
+
+/* by_sums takes the sums' word that a set is enough. */
+static struct cl_evict
+evict_among(struct subset *subset, bool by_sums)
+{
+	return (struct cl_evict){ .ledger = subset->preemptor->ledger,
+		                  .count = subset->count,
+		                  .chosen = subset->chosen,
+		                  .context = subset,
+		                  .release = release,
+		                  .fits = by_sums ? NULL : meets_goal,
+		                  .undo = undo,
+		                  .count_in = count_in,
+		                  .may_fit = sums_suffice };
+}
+
+/* Whether the chosen victims meet the goal. If so they are offered to the choice. */
+static bool
+try_chosen(struct subset *subset)
+{
+	struct cl_victim_trial attempt = cl_try_victims(subset->preemptor);
 	bool met = true;
 
 	for (size_t i = 0; met && i < subset->count; i++)
-		met = !subset->chosen[i] || cl_strike(subset->bid, &subset->victims[i]);
-	met = met && cl_goal_is_met(subset->bid, subset->goal);
-	if (met && choice)
-		cl_prefer_struck(subset->bid, attempt, choice);
-	cl_give_up(subset->bid, attempt);
-	return met;
-}
-
-/* Spares a run of the chosen at once if it can, and otherwise each half, the dearer first. */
-static void
-spare(struct subset *subset, const size_t *run, size_t count, struct shortage *shortage)
-{
-	for (size_t i = 0; i < count; i++) {
-		subset->chosen[run[i]] = false;
-		relieve(shortage, &subset->victims[run[i]], -1);
-	}
-	if (is_covered(shortage) && (subset->by_sums || try_chosen(subset, NULL)))
-		return;
-	for (size_t i = 0; i < count; i++) {
-		subset->chosen[run[i]] = true;
-		relieve(shortage, &subset->victims[run[i]], 1);
-	}
-	if (count > 1) {
-		spare(subset, run + count / 2, count - count / 2, shortage);
-		spare(subset, run, count / 2, shortage);
-	}
-}
-
-static void
-spare_chosen(struct subset *subset)
-{
-	struct shortage shortage = shortage_of(subset->goal);
-	CL_VEC(size_t) run = { 0 };
-
-	for (size_t i = 0; i < subset->count; i++) {
-		if (subset->chosen[i]) {
-			CL_PUSH(run, i);
-			relieve(&shortage, &subset->victims[i], 1);
-		}
-	}
-	if (run.count)
-		spare(subset, run.at, run.count, &shortage);
-	CL_VEC_FREE(run);
-}
-
-/* Chooses victims in order until they are enough. */
-static bool
-sweep(struct subset *subset)
-{
-	struct cl_bid *bid = subset->bid;
-	struct shortage shortage = shortage_of(subset->goal);
-	struct cl_attempt attempt = cl_attempt(bid);
-	bool met = is_covered(&shortage) && (subset->by_sums || cl_goal_is_met(bid, subset->goal));
-
-	memset(subset->chosen, 0, subset->count * sizeof(*subset->chosen));
-	for (size_t i = 0; !met && i < subset->count; i++) {
-		if (!subset->by_sums && !cl_strike(bid, &subset->victims[i]))
-			continue;
-		subset->chosen[i] = true;
-		relieve(&shortage, &subset->victims[i], 1);
-		met = is_covered(&shortage) &&
-		      (subset->by_sums || cl_goal_is_met(bid, subset->goal));
-	}
-	cl_give_up(bid, attempt);
+		met = !subset->chosen[i] || release(subset, i);
+	met = met && meets_goal(subset);
+	if (met)
+		cl_prefer_removed(subset->preemptor, attempt, subset->choice);
+	cl_give_up(subset->preemptor, attempt);
 	return met;
 }
 
 static bool
 choose_greedily(struct subset *subset, bool by_sums)
 {
-	subset->by_sums = by_sums;
-	if (!sweep(subset))
+	struct cl_evict evict = evict_among(subset, by_sums);
+
+	if (!cl_choose_until_fit(&evict))
 		return false;
-	spare_chosen(subset);
-	return try_chosen(subset, subset->choice);
+	cl_reprieve_chosen(&evict);
+	return try_chosen(subset);
 }
 
 static void
-survey(struct subset *subset)
+sum_remainders(struct subset *subset)
 {
-	struct prospect *prospects = cl_alloc(subset->count + 1, sizeof(*prospects));
+	struct remainder *remainders = cl_calloc(subset->count + 1, sizeof(*remainders));
 	struct shortage shortage = shortage_of(subset->goal);
 
 	for (size_t r = 0; r < CL_TRACKED; r++)
-		prospects[subset->count].lost[r] = prospects[subset->count].tasks[r] = HUGE_VAL;
+		remainders[subset->count].lost[r] = remainders[subset->count].tasks[r] = HUGE_VAL;
 	for (size_t i = subset->count; i--;) {
 		const struct cl_victim *victim = &subset->victims[i];
-		struct prospect *here = &prospects[i];
+		struct remainder *here = &remainders[i];
 
-		*here = prospects[i + 1];
-		here->price = cl_price_of(subset->bid, victim);
+		*here = remainders[i + 1];
+		here->cost = cl_cost_of(subset->preemptor, victim);
 		for (size_t r = 0; r < CL_TRACKED; r++) {
 			if (victim->frees[r] <= 0)
 				continue;
@@ -235,111 +228,115 @@ survey(struct subset *subset)
 				fmin(here->tasks[r], victim->tasks / (double)victim->frees[r]);
 		}
 	}
-	subset->prospects = prospects;
+	subset->remainders = remainders;
 	subset->floor = INT64_MIN;
 	for (size_t i = 0; i < subset->count; i++) {
-		if (i && prospects[i].price.priority < prospects[i - 1].price.priority) {
+		if (i && remainders[i].cost.priority < remainders[i - 1].cost.priority) {
 			subset->floor = INT64_MIN;
 			break;
 		}
 		if (!is_covered(&shortage))
-			subset->floor = prospects[i].price.priority;
+			subset->floor = remainders[i].cost.priority;
 		relieve(&shortage, &subset->victims[i], 1);
 	}
 }
 
 /* Whether the candidates from this one onward could complete a set that beats the choice. */
 static bool
-is_promising(const struct subset *subset, size_t from, struct cl_price price,
+is_promising(const struct subset *subset, size_t from, struct cl_cost cost,
              const struct shortage *shortage)
 {
-	const struct prospect *prospect = &subset->prospects[from];
+	const struct remainder *remainder = &subset->remainders[from];
 	double lost = 0, tasks = 0;
 
 	for (size_t r = 0; r < CL_TRACKED; r++) {
 		if (shortage->of[r] <= 0)
 			continue;
-		if (shortage->of[r] > prospect->frees[r])
+		if (shortage->of[r] > remainder->frees[r])
 			return false;
-		lost = CL_MAX(lost, prospect->lost[r] * (double)(int64_t)shortage->of[r]);
-		tasks = CL_MAX(tasks, prospect->tasks[r] * (double)(int64_t)shortage->of[r]);
+		lost = CL_MAX(lost, remainder->lost[r] * (double)(int64_t)shortage->of[r]);
+		tasks = CL_MAX(tasks, remainder->tasks[r] * (double)(int64_t)shortage->of[r]);
 	}
 	if (!subset->choice->found)
 		return true;
-	price.lost += cl_safe_bound(lost);
-	price.tasks += cl_safe_bound(tasks);
-	price.priority = CL_MAX(price.priority, subset->floor);
-	if (price.tasks && !subset->bid->by_shares)
-		price.standing = 0;
-	return cl_price_compare(&price, &subset->choice->price) < 0;
+	cost.lost += cl_safe_bound(lost);
+	cost.tasks += cl_safe_bound(tasks);
+	cost.priority = CL_MAX(cost.priority, subset->floor);
+	if (cost.tasks && !subset->preemptor->by_shares)
+		cost.tenant_rank = 0;
+	return cl_cost_compare(&cost, &subset->choice->cost) < 0;
 }
 
 static void
-branch(struct subset *subset, size_t from, const struct cl_price *price,
+branch(struct subset *subset, size_t from, const struct cl_cost *cost,
        const struct shortage *shortage)
 {
-	for (size_t i = from; i < subset->count && is_promising(subset, i, *price, shortage); i++) {
-		struct cl_price more = *price;
+	for (size_t i = from; i < subset->count && is_promising(subset, i, *cost, shortage); i++) {
+		struct cl_cost more = *cost;
 		struct shortage less = *shortage;
 
-		if (--subset->bid->steps < subset->stop)
+		if (--subset->preemptor->steps < subset->stop)
 			return;
-		cl_price_add(&more, &subset->prospects[i].price);
+		cl_cost_add(&more, &subset->remainders[i].cost);
 		relieve(&less, &subset->victims[i], 1);
 		if (!is_promising(subset, i + 1, more, &less))
 			continue;
 		subset->chosen[i] = true;
-		if (!is_covered(&less) || !try_chosen(subset, subset->choice))
+		if (!is_covered(&less) || !try_chosen(subset))
 			branch(subset, i + 1, &more, &less);
 		subset->chosen[i] = false;
 	}
 }
 
 static struct subset
-open_subset(struct cl_bid *bid, const struct cl_goal *goal, const cl_victims *victims)
+open_subset(struct cl_preemptor *preemptor, const struct cl_goal *goal, const cl_victims *victims)
 {
-	return (struct subset){ .bid = bid,
+	return (struct subset){ .preemptor = preemptor,
 		                .goal = goal,
 		                .victims = victims->at,
 		                .count = victims->count,
-		                .chosen = cl_alloc(victims->count + 1, sizeof(bool)) };
+		                .shortage = shortage_of(goal),
+		                .start = { 0, preemptor->removed.count,
+		                           preemptor->evictions.count },
+		                .chosen = cl_calloc(victims->count + 1, sizeof(bool)) };
 }
 
 void
-cl_choose_cheapest(struct cl_bid *bid, const struct cl_goal *goal, cl_victims *candidates,
-                   int64_t steps, struct cl_victim_choice *choice)
+cl_choose_cheapest(struct cl_preemptor *preemptor, const struct cl_goal *goal,
+                   cl_victims *potential, int64_t steps, struct cl_victim_choice *choice)
 {
-	cl_order_victims(bid, goal, candidates);
-	struct subset subset = open_subset(bid, goal, candidates);
+	cl_order_victims(preemptor, goal, potential);
+	struct subset subset = open_subset(preemptor, goal, potential);
 	struct shortage shortage = shortage_of(goal);
 
 	subset.choice = choice;
-	/* A sweep can spend what a job or a tenant has to spare on the wrong victims. */
-	if (choose_greedily(&subset, true) || choose_greedily(&subset, false) || bid->by_shares ||
-	    cl_job_at(bid->ledger, goal->job)->terms->near.count) {
+	/* The greedy choice can spend what a job or a tenant has to spare on the wrong victims. */
+	if (choose_greedily(&subset, true) || choose_greedily(&subset, false) ||
+	    preemptor->by_shares ||
+	    cl_job_at(preemptor->ledger, goal->job)->constraints->near.count) {
 		memset(subset.chosen, 0, subset.count * sizeof(*subset.chosen));
 		subset.count = CL_MIN(subset.count, MOST_BRANCHES);
-		subset.stop = bid->steps - steps;
-		survey(&subset);
-		branch(&subset, 0, &CL_NO_PRICE, &shortage);
+		subset.stop = preemptor->steps - steps;
+		sum_remainders(&subset);
+		branch(&subset, 0, &CL_NO_COST, &shortage);
 	}
-	free(subset.prospects);
-	free(subset.chosen);
+	CL_FREE_ALL(subset.remainders, subset.chosen);
 }
 
 bool
-cl_reprieve(struct cl_bid *bid, const struct cl_goal *goal, cl_victims *victims)
+cl_reprieve(struct cl_preemptor *preemptor, const struct cl_goal *goal, cl_victims *victims)
 {
-	struct subset subset = open_subset(bid, goal, victims);
-	struct cl_attempt attempt = cl_attempt(bid);
+	struct subset subset = open_subset(preemptor, goal, victims);
+	struct cl_evict evict = evict_among(&subset, false);
+	struct cl_victim_trial attempt = cl_try_victims(preemptor);
 
 	for (size_t i = 0; i < victims->count; i++)
-		subset.chosen[i] = cl_strike(bid, &victims->at[i]);
-	bool met = cl_goal_is_met(bid, goal);
+		cl_choose_candidate(&evict, i, release(&subset, i));
+	bool met = cl_goal_is_met(preemptor, goal);
 
-	cl_give_up(bid, attempt);
+	cl_give_up(preemptor, attempt);
 	if (met) {
-		spare_chosen(&subset);
+		cl_reprieve_chosen(&evict);
 		victims->count = 0;
 		for (size_t i = 0; i < subset.count; i++)
 			if (subset.chosen[i])
@@ -350,14 +347,15 @@ cl_reprieve(struct cl_bid *bid, const struct cl_goal *goal, cl_victims *victims)
 }
 
 bool
-cl_prefer_victims(struct cl_bid *bid, const cl_victims *victims, struct cl_victim_choice *choice)
+cl_prefer_victims(struct cl_preemptor *preemptor, const cl_victims *victims,
+                  struct cl_victim_choice *choice)
 {
-	struct cl_attempt attempt = cl_attempt(bid);
+	struct cl_victim_trial attempt = cl_try_victims(preemptor);
 
 	CL_EACH (victim, *victims)
-		cl_strike(bid, victim);
-	bool better = cl_prefer_struck(bid, attempt, choice);
+		cl_remove_victim(preemptor, victim);
+	bool better = cl_prefer_removed(preemptor, attempt, choice);
 
-	cl_give_up(bid, attempt);
+	cl_give_up(preemptor, attempt);
 	return better;
 }

@@ -1,21 +1,26 @@
 #include "stages/preempt/victims.h"
 
-#include <string.h>
-
-#include "ledger/accounts.h"
 #include "ledger/life.h"
 #include "ledger/outage.h"
+#include "stages/preempt/policy.h"
 
 /* A gang as it was at one version of the ledger. */
 struct cl_gang_facts {
-	uint64_t version; /* plus 1 */
+	uint64_t version;
 	int64_t surplus;
 	bool may_fall;
 	struct cl_victim whole;
 };
 
+/* The nodes whose victims were listed while a gang or a budget was in one state. */
+struct cl_dependents {
+	uint64_t state;
+	int64_t most_tasks; /* that one of the nodes could draw on the budget */
+	cl_id_vec nodes;
+};
+
 void
-cl_supply_add(struct cl_supply *supply, const struct cl_victim *victim)
+cl_freeable_add(struct cl_freeable *freeable, const struct cl_victim *victim)
 {
 	double per_lost = 1 / ((double)victim->lost + 1e-30),
 	       per_task = 1 / (victim->tasks + 1e-30);
@@ -23,135 +28,137 @@ cl_supply_add(struct cl_supply *supply, const struct cl_victim *victim)
 	for (size_t r = 0; r < CL_TRACKED; r++) {
 		double frees = (double)victim->frees[r];
 
-		supply->frees[r] += frees;
-		supply->by_lost[r] = CL_MAX(supply->by_lost[r], frees * per_lost);
-		supply->by_tasks[r] = CL_MAX(supply->by_tasks[r], frees * per_task);
+		freeable->frees[r] += frees;
+		freeable->by_lost[r] = CL_MAX(freeable->by_lost[r], frees * per_lost);
+		freeable->by_tasks[r] = CL_MAX(freeable->by_tasks[r], frees * per_task);
 	}
 	if (victim->loss >= CL_SHRINK) {
-		supply->priority = victim->priority;
-		supply->least_lost = CL_MIN(supply->least_lost, victim->lost);
+		freeable->priority = victim->priority;
+		freeable->least_lost = CL_MIN(freeable->least_lost, victim->lost);
 	}
 }
 
 static void
-track(struct cl_stocks *stocks, size_t resource)
+track(struct cl_victim_index *index, size_t resource)
 {
-	for (size_t i = 0; i < stocks->width; i++)
-		if (stocks->resources[i] == resource)
+	for (size_t i = 0; i < index->width; i++)
+		if (index->resources[i] == resource)
 			return;
-	if (stocks->width < CL_TRACKED && resource < stocks->ledger->columns.count &&
-	    stocks->ledger->columns.at[resource].free)
-		stocks->resources[stocks->width++] = resource;
+	if (index->width < CL_TRACKED && resource < index->ledger->columns.count &&
+	    index->ledger->columns.at[resource].free)
+		index->resources[index->width++] = resource;
 }
 
 void
-cl_stocks_open(struct cl_stocks *stocks, cl_ids queue)
+cl_victim_index_open(struct cl_victim_index *index, cl_ids queue)
 {
-	cl_ledger *ledger = stocks->ledger;
+	cl_ledger *ledger = index->ledger;
 
-	stocks->budgets = cl_budgets_open(ledger);
-	stocks->nodes = cl_alloc(ledger->node_count + 1, sizeof(*stocks->nodes));
-	stocks->stamps = cl_alloc(ledger->node_count + 1, sizeof(*stocks->stamps));
-	stocks->last_stamps = cl_alloc(ledger->node_count + 1, sizeof(*stocks->last_stamps));
-	CL_EXTEND(stocks->gangs, ledger->model->gangs.count);
+	index->budgets = cl_budgets_open(ledger);
+	index->nodes = cl_calloc(ledger->node_count + 1, sizeof(*index->nodes));
+	index->stamps = cl_calloc(ledger->node_count + 1, sizeof(*index->stamps));
+	index->last_stamps = cl_calloc(ledger->node_count + 1, sizeof(*index->last_stamps));
+	CL_EXTEND(index->gangs, ledger->model->gangs.count);
+	CL_EXTEND(index->dependents, ledger->model->gangs.count + ledger->model->budgets.count);
 	CL_EACH (job, queue) {
-		cl_needs needs = cl_needs_of(ledger, cl_job_at(ledger, *job)->size);
+		cl_needs needs = cl_needs_of(ledger, cl_job_at(ledger, *job)->request);
 
 		CL_EACH (need, needs)
 			if (need->resource != CL_PODS)
-				track(stocks, need->resource);
+				track(index, need->resource);
 	}
-	track(stocks, CL_PODS);
+	track(index, CL_PODS);
 }
 
 void
-cl_stocks_close(struct cl_stocks *stocks)
+cl_victim_index_close(struct cl_victim_index *index)
 {
-	for (size_t node = 0; stocks->nodes && node < stocks->ledger->node_count; node++) {
-		CL_VEC_FREE(stocks->nodes[node].victims);
-		CL_VEC_FREE(stocks->nodes[node].levels);
-		CL_VEC_FREE(stocks->nodes[node].exposures);
+	for (size_t node = 0; index->nodes && node < index->ledger->node_count; node++) {
+		CL_VEC_FREE(index->nodes[node].victims);
+		CL_VEC_FREE(index->nodes[node].levels);
+		CL_VEC_FREE(index->nodes[node].keys);
 	}
-	cl_budgets_close(stocks->budgets);
-	free(stocks->nodes);
-	free(stocks->stamps);
-	free(stocks->last_stamps);
-	CL_VEC_FREE(stocks->gangs);
-	CL_VEC_FREE(stocks->scratch);
+	cl_budgets_close(index->budgets);
+	CL_FREE_ALL(index->nodes, index->stamps, index->last_stamps);
+	CL_EACH (dependents, index->dependents)
+		free(dependents->nodes.at);
+	CL_VEC_FREE(index->dependents);
+	CL_VEC_FREE(index->touched);
+	CL_VEC_FREE(index->gangs);
+	CL_VEC_FREE(index->scratch);
 }
 
 void
-cl_stocks_follow(struct cl_stocks *stocks, cl_id_vec *changed)
+cl_victim_index_touch_plan(struct cl_victim_index *index, cl_id job)
 {
-	cl_ids nodes;
-
-	if (!cl_changed_nodes(stocks->ledger, &stocks->seen, &nodes)) {
-		memset(stocks->stamps, 0, stocks->ledger->node_count * sizeof(*stocks->stamps));
-		return;
-	}
-	CL_EACH (node, nodes) {
-		if (changed && stocks->stamps[*node])
-			CL_PUSH(*changed, *node);
-		stocks->stamps[*node] = 0;
-	}
-}
-
-void
-cl_stocks_touch_plan(struct cl_stocks *stocks, cl_id job)
-{
-	CL_EACH_JOB_HOLD (hold, stocks->ledger, job)
-		if (hold->planned && stocks->stamps)
-			stocks->stamps[hold->node] = 0;
+	CL_EACH_JOB_ALLOC (alloc, index->ledger, job)
+		if (alloc->planned && index->stamps)
+			index->stamps[alloc->node] = 0;
 }
 
 static void
-add_needs(const struct cl_stocks *stocks, cl_id job, int64_t tasks, bool per_node, cl_qty *sums)
+add_needs(const struct cl_victim_index *index, cl_id job, int64_t tasks, bool per_node,
+          cl_qty *sums)
 {
-	cl_needs needs = cl_needs_of(stocks->ledger, cl_job_at(stocks->ledger, job)->size);
+	cl_needs needs = cl_needs_of(index->ledger, cl_job_at(index->ledger, job)->request);
 
 	CL_EACH (need, needs)
-		for (size_t i = 0; i < stocks->width; i++)
-			if (stocks->resources[i] == need->resource)
+		for (size_t i = 0; i < index->width; i++)
+			if (index->resources[i] == need->resource)
 				sums[i] = cl_capped((cl_sum)need->per_task * tasks + sums[i] +
 				                    (per_node ? need->per_node : 0));
 }
 
 void
-cl_tracked_needs(const struct cl_stocks *stocks, cl_id job, int64_t tasks, bool per_node,
+cl_tracked_needs(const struct cl_victim_index *index, cl_id job, int64_t tasks, bool per_node,
                  cl_qty needs[CL_TRACKED])
 {
 	memset(needs, 0, CL_TRACKED * sizeof(*needs));
-	add_needs(stocks, job, tasks, per_node, needs);
+	add_needs(index, job, tasks, per_node, needs);
 }
 
 bool
-cl_is_cooling(const struct cl_stocks *stocks, cl_id job)
+cl_is_cooling(const struct cl_victim_index *index, cl_id job)
 {
-	const struct cl_rare *rare = cl_job_at(stocks->ledger, job)->rare;
+	const struct cl_extra *extra = cl_job_at(index->ledger, job)->extra;
 
-	return stocks->cooldown && rare->evictions.count &&
-	       cl_after(rare->evictions.at[rare->evictions.count - 1].time, stocks->cooldown) >
-	               stocks->ledger->now;
+	return index->cooldown && extra->evictions.count &&
+	       cl_after(extra->evictions.at[extra->evictions.count - 1].time, index->cooldown) >
+	               index->ledger->now;
 }
 
-/* kube-scheduler knows neither daemons nor pods that must not be stopped. */
-static bool
-is_immune(const struct cl_stocks *stocks, cl_id id)
+bool
+cl_is_uninterruptible(const struct cl_job *job)
 {
-	const struct cl_job *job = cl_job_at(stocks->ledger, id);
-	bool pod = stocks->ledger->like == CL_LIKE_KUBE && job->terms->kube;
+	return job->constraints->daemon || job->lifecycle->interrupt == CL_NEVER;
+}
 
-	if (!pod && (job->terms->daemon || job->traits->interrupt == CL_NEVER))
-		return true;
-	return cl_is_cooling(stocks, id) ||
-	       (stocks->min_runtime && job->start != CL_UNSET &&
-	        cl_after(job->start, stocks->min_runtime) > stocks->ledger->now);
+void
+cl_cost_victim(const struct cl_victim_index *index, struct cl_victim *victim)
+{
+	cl_sum each = (cl_sum)cl_work_at_risk(index->ledger, victim->job) +
+	              cl_job_at(index->ledger, victim->job)->lifecycle->restart_cost;
+
+	victim->lost = cl_capped(each * victim->tasks);
+	victim->guarded =
+		cl_budget_in_the_way(index->budgets, victim->job, victim->tasks) != CL_NONE;
+}
+
+static bool
+is_immune(const struct cl_victim_index *index, cl_id id)
+{
+	const struct cl_job *job = cl_job_at(index->ledger, id);
+
+	return index->policy->is_immune(job) || cl_is_cooling(index, id) ||
+	       (index->min_runtime && job->start != CL_UNSET &&
+	        cl_after(job->start, index->min_runtime) > index->ledger->now);
 }
 
 static struct cl_victim
-victim_of(const struct cl_stocks *stocks, cl_id id, cl_id node, enum cl_loss loss, int64_t tasks)
+victim_of(const struct cl_victim_index *index, cl_id id, cl_id node, enum cl_loss loss,
+          int64_t tasks)
 {
-	const cl_ledger *ledger = stocks->ledger;
+	const cl_ledger *ledger = index->ledger;
 	const struct cl_job *job = cl_job_at(ledger, id);
 	struct cl_victim victim = { .job = id,
 		                    .node = node,
@@ -163,23 +170,20 @@ victim_of(const struct cl_stocks *stocks, cl_id id, cl_id node, enum cl_loss los
 		return victim;
 	victim.tasks = (int32_t)tasks;
 	victim.jobs = loss != CL_SHRINK;
-	victim.wait = job->traits->grace;
-	if (ledger->like == CL_LIKE_KUBE)
-		return victim;
-	victim.lost = cl_capped(((cl_sum)cl_work_at_risk(ledger, id) + job->traits->restart_cost) *
-	                        tasks);
-	victim.guarded = cl_budget_in_the_way(stocks->budgets, id, tasks) != CL_NONE;
+	victim.wait = job->lifecycle->grace;
+	if (index->policy->cost)
+		index->policy->cost(index, &victim);
 	return victim;
 }
 
 static void
-add_member(const struct cl_stocks *stocks, struct cl_gang_facts *facts, cl_id member)
+add_member(const struct cl_victim_index *index, struct cl_gang_facts *facts, cl_id member)
 {
-	struct cl_victim more = victim_of(stocks, member, CL_NONE, CL_STOP_GANG,
-	                                  cl_held_tasks(stocks->ledger, member, false));
+	struct cl_victim more = victim_of(index, member, CL_NONE, CL_STOP_GANG,
+	                                  cl_held_tasks(index->ledger, member, false));
 	struct cl_victim *whole = &facts->whole;
 
-	facts->may_fall &= !is_immune(stocks, member);
+	facts->may_fall &= !is_immune(index, member);
 	if (!whole->jobs) {
 		*whole = more;
 		return;
@@ -193,82 +197,82 @@ add_member(const struct cl_stocks *stocks, struct cl_gang_facts *facts, cl_id me
 }
 
 static const struct cl_gang_facts *
-facts_of(struct cl_stocks *stocks, cl_id gang)
+facts_of(struct cl_victim_index *index, cl_id gang)
 {
-	const cl_ledger *ledger = stocks->ledger;
-	struct cl_gang_facts *facts = &stocks->gangs.at[gang];
+	const cl_ledger *ledger = index->ledger;
+	struct cl_gang_facts *facts = &index->gangs.at[gang];
 
-	if (facts->version == ledger->version + 1)
+	if (cl_is_current(ledger, facts->version))
 		return facts;
-	*facts = (struct cl_gang_facts){ .version = ledger->version + 1,
+	*facts = (struct cl_gang_facts){ .version = ledger->version,
 		                         .surplus = cl_gang_surplus(ledger, gang),
 		                         .may_fall = true };
 	CL_EACH (member, ledger->model->gangs.at[gang].members)
 		if (cl_job_at(ledger, *member)->state == CL_RUNNING &&
 		    cl_is_entered(ledger, *member))
-			add_member(stocks, facts, *member);
+			add_member(index, facts, *member);
 	return facts;
 }
 
-/* What a loss frees: the job's holds of that kind, or its whole gang's. */
+/* What a loss frees: the job's allocations of that kind, or its whole gang's. */
 static void
-count_frees(const struct cl_stocks *stocks, struct cl_victim *victim)
+count_frees(const struct cl_victim_index *index, struct cl_victim *victim)
 {
-	const cl_ledger *ledger = stocks->ledger;
+	const cl_ledger *ledger = index->ledger;
 	cl_id gang = victim->loss == CL_STOP || victim->loss == CL_AWAIT
 	                     ? CL_NONE
 	                     : cl_job_at(ledger, victim->job)->gang;
 	bool planned = victim->loss == CL_DROP_PLAN, leaving = victim->loss == CL_AWAIT;
 
 	if (gang == CL_NONE) {
-		CL_EACH_JOB_HOLD (hold, ledger, victim->job) {
-			if (hold->planned != planned || hold->leaving != leaving)
+		CL_EACH_JOB_ALLOC (alloc, ledger, victim->job) {
+			if (alloc->planned != planned || alloc->leaving != leaving)
 				continue;
 			if (leaving)
-				victim->wait = CL_MAX(victim->wait, hold->when.end - ledger->now);
-			if (victim->node == CL_NONE || hold->node == victim->node)
-				add_needs(stocks, hold->job, hold->tasks, true, victim->frees);
+				victim->wait = CL_MAX(victim->wait, alloc->when.end - ledger->now);
+			if (victim->node == CL_NONE || alloc->node == victim->node)
+				add_needs(index, alloc->job, alloc->tasks, true, victim->frees);
 		}
 	} else if (victim->node != CL_NONE) {
-		CL_EACH_NODE_HOLD (hold, ledger, victim->node)
-			if (cl_job_at(ledger, hold->job)->gang == gang &&
-			    hold->planned == planned && !hold->leaving)
-				add_needs(stocks, hold->job, hold->tasks, true, victim->frees);
+		CL_EACH_NODE_ALLOC (alloc, ledger, victim->node)
+			if (cl_job_at(ledger, alloc->job)->gang == gang &&
+			    alloc->planned == planned && !alloc->leaving)
+				add_needs(index, alloc->job, alloc->tasks, true, victim->frees);
 	} else {
-		for (size_t i = 0; i < stocks->width; i++)
+		for (size_t i = 0; i < index->width; i++)
 			victim->frees[i] = CL_MOST_SUM >> 20;
 	}
 }
 
 /* Members of a gang offer the same loss, and one offer is enough. */
 static void
-offer(const struct cl_stocks *stocks, struct cl_victim victim, cl_victims *victims)
+offer(const struct cl_victim_index *index, struct cl_victim victim, cl_victims *victims)
 {
-	cl_id gang = cl_job_at(stocks->ledger, victim.job)->gang;
+	cl_id gang = cl_job_at(index->ledger, victim.job)->gang;
 
 	if (gang != CL_NONE && victim.loss != CL_STOP && victim.loss != CL_AWAIT)
 		CL_EACH (other, *victims)
 			if (other->loss == victim.loss &&
-			    cl_job_at(stocks->ledger, other->job)->gang == gang)
+			    cl_job_at(index->ledger, other->job)->gang == gang)
 				return;
-	count_frees(stocks, &victim);
+	count_frees(index, &victim);
 	CL_PUSH(*victims, victim);
 }
 
 /* In lots of 1, 2, 4 and so on, of which some add up to any number of tasks. */
 static void
-offer_tasks(const struct cl_stocks *stocks, const struct cl_hold *hold, int64_t spare,
+offer_tasks(const struct cl_victim_index *index, const struct cl_alloc *alloc, int64_t spare,
             cl_victims *victims)
 {
-	int64_t left = CL_MIN(spare, hold->tasks);
+	int64_t left = CL_MIN(spare, alloc->tasks);
 
 	for (int64_t lot = 1; left > 0; left -= lot, lot *= 2) {
 		struct cl_victim victim =
-			victim_of(stocks, hold->job, hold->node, CL_SHRINK, CL_MIN(lot, left));
+			victim_of(index, alloc->job, alloc->node, CL_SHRINK, CL_MIN(lot, left));
 
-		victim.devices = hold->devices;
-		victim.slot = hold->slot;
-		add_needs(stocks, hold->job, victim.tasks, true, victim.frees);
+		victim.devices = alloc->devices;
+		victim.slot = alloc->slot;
+		add_needs(index, alloc->job, victim.tasks, true, victim.frees);
 		CL_PUSH(*victims, victim);
 	}
 }
@@ -278,59 +282,58 @@ by_place(const void *first, const void *second, void *unused)
 {
 	const struct cl_victim *a = first, *b = second;
 
-	if (a->node != b->node)
-		return CL_COMPARE(a->node, b->node);
-	return a->devices != b->devices ? CL_COMPARE(a->devices, b->devices)
-	                                : CL_COMPARE(a->slot, b->slot);
+	CL_ORDER_BY(a->node, b->node);
+	CL_ORDER_BY(a->devices, b->devices);
+	return CL_COMPARE(a->slot, b->slot);
 }
 
 static void
-offer_running(struct cl_stocks *stocks, cl_id id, cl_id node, cl_victims *victims)
+offer_running(struct cl_victim_index *index, cl_id id, cl_id node, cl_victims *victims)
 {
-	const cl_ledger *ledger = stocks->ledger;
+	const cl_ledger *ledger = index->ledger;
 	cl_id gang = cl_job_at(ledger, id)->gang;
-	const struct cl_gang_facts *facts = gang == CL_NONE ? NULL : facts_of(stocks, gang);
+	const struct cl_gang_facts *facts = gang == CL_NONE ? NULL : facts_of(index, gang);
 	int64_t held = cl_held_tasks(ledger, id, false);
 	int64_t spare = cl_spare_tasks(ledger, id, facts ? facts->surplus : CL_UNLIMITED);
 	size_t first = victims->count;
 
-	if (!held || is_immune(stocks, id))
+	if (!held || is_immune(index, id))
 		return;
-	CL_EACH_JOB_HOLD (hold, ledger, id)
-		if (spare && !hold->planned && !hold->leaving &&
-		    (node == CL_NONE || hold->node == node))
-			offer_tasks(stocks, hold, CL_MIN(spare, held - 1), victims);
-	/* The order of holds tells how they were taken, which a stream does not record. */
+	CL_EACH_JOB_ALLOC (alloc, ledger, id)
+		if (spare && !alloc->planned && !alloc->leaving &&
+		    (node == CL_NONE || alloc->node == node))
+			offer_tasks(index, alloc, CL_MIN(spare, held - 1), victims);
+	/* The order of allocations tells how they were taken, which a stream does not record. */
 	if (victims->count > first)
 		cl_sort(victims->at + first, victims->count - first, sizeof(*victims->at), by_place,
 		        NULL);
 	if (!facts || spare == held)
-		offer(stocks, victim_of(stocks, id, node, CL_STOP, held), victims);
+		offer(index, victim_of(index, id, node, CL_STOP, held), victims);
 	if (facts && facts->may_fall) {
 		struct cl_victim whole = facts->whole;
 
 		whole.node = node;
-		offer(stocks, whole, victims);
+		offer(index, whole, victims);
 	}
 }
 
 void
-cl_victims_of_job(struct cl_stocks *stocks, cl_id id, cl_id node, cl_victims *victims)
+cl_victims_of_job(struct cl_victim_index *index, cl_id id, cl_id node, cl_victims *victims)
 {
 	bool planned = false, leaving = false, staying = false;
-	enum cl_state state = cl_job_at(stocks->ledger, id)->state;
+	enum cl_state state = cl_job_at(index->ledger, id)->state;
 
-	CL_EACH_JOB_HOLD (hold, stocks->ledger, id)
-		if (node == CL_NONE || hold->node == node)
-			*(hold->planned ? &planned : hold->leaving ? &leaving : &staying) = true;
+	CL_EACH_JOB_ALLOC (alloc, index->ledger, id)
+		if (node == CL_NONE || alloc->node == node)
+			*(alloc->planned ? &planned : alloc->leaving ? &leaving : &staying) = true;
 	if (leaving)
-		offer(stocks, victim_of(stocks, id, node, CL_AWAIT, 0), victims);
+		offer(index, victim_of(index, id, node, CL_AWAIT, 0), victims);
 	if (planned)
-		offer(stocks, victim_of(stocks, id, node, CL_DROP_PLAN, 0), victims);
+		offer(index, victim_of(index, id, node, CL_DROP_PLAN, 0), victims);
 	if (staying && state == CL_RUNNING)
-		offer_running(stocks, id, node, victims);
+		offer_running(index, id, node, victims);
 	else if (staying && (state == CL_ASSIGNED || state == CL_ADMITTED))
-		offer(stocks, victim_of(stocks, id, node, CL_REVOKE, 0), victims);
+		offer(index, victim_of(index, id, node, CL_REVOKE, 0), victims);
 }
 
 /* Trials change a node and change it back. This tells that from a real change. */
@@ -339,10 +342,10 @@ fingerprint(const cl_ledger *ledger, cl_id node)
 {
 	uint64_t sum = 1;
 
-	CL_EACH_NODE_HOLD (hold, ledger, node) {
-		uint64_t facts[] = { cl_pair(hold->job, (uint32_t)hold->tasks), hold->devices,
-			             hold->planned + 2U * hold->leaving,
-			             (uint64_t)hold->when.start };
+	CL_EACH_NODE_ALLOC (alloc, ledger, node) {
+		uint64_t facts[] = { cl_pair(alloc->job, (uint32_t)alloc->tasks), alloc->devices,
+			             alloc->planned + 2U * alloc->leaving,
+			             (uint64_t)alloc->when.start };
 
 		sum += cl_hash(facts, sizeof(facts));
 	}
@@ -356,79 +359,198 @@ compare_victims(const void *first, const void *second)
 
 	if ((a->loss < CL_SHRINK) != (b->loss < CL_SHRINK))
 		return CL_COMPARE(a->loss, b->loss);
-	if (a->priority != b->priority)
-		return CL_COMPARE(a->priority, b->priority);
-	if (a->job != b->job)
-		return CL_COMPARE(a->job, b->job);
-	if (a->loss != b->loss)
-		return CL_COMPARE(a->loss, b->loss);
-	if (a->devices != b->devices)
-		return CL_COMPARE(a->devices, b->devices);
+	CL_ORDER_BY(a->priority, b->priority);
+	CL_ORDER_BY(a->job, b->job);
+	CL_ORDER_BY(a->loss, b->loss);
+	CL_ORDER_BY(a->devices, b->devices);
 	return a->slot != b->slot ? CL_COMPARE(a->slot, b->slot) : CL_COMPARE(a->tasks, b->tasks);
 }
 
 static void
-sum_levels(struct cl_stock *stock)
+sum_levels(struct cl_node_victims *node_victims)
 {
-	struct cl_supply supply = CL_NO_SUPPLY;
+	struct cl_freeable freeable = CL_NOTHING_FREEABLE;
 
-	stock->levels.count = stock->exposures.count = 0;
-	stock->has_tentative = false;
-	CL_EACH (victim, stock->victims) {
-		CL_PUSH(stock->exposures, (struct cl_exposure){ victim->priority, victim->tenant });
-		stock->has_tentative |= victim->loss == CL_DROP_PLAN || victim->loss == CL_REVOKE;
+	node_victims->levels.count = node_victims->keys.count = 0;
+	node_victims->has_tentative = false;
+	CL_EACH (victim, node_victims->victims) {
+		CL_PUSH(node_victims->keys,
+		        (struct cl_victim_key){ victim->priority, victim->tenant });
+		node_victims->has_tentative |=
+			victim->loss == CL_DROP_PLAN || victim->loss == CL_REVOKE;
 		if (victim->loss < CL_SHRINK || victim->guarded)
 			continue;
-		cl_supply_add(&supply, victim);
-		if (stock->levels.count &&
-		    stock->levels.at[stock->levels.count - 1].priority == supply.priority)
-			stock->levels.count--;
-		CL_PUSH(stock->levels, supply);
+		cl_freeable_add(&freeable, victim);
+		if (node_victims->levels.count &&
+		    node_victims->levels.at[node_victims->levels.count - 1].priority ==
+		            freeable.priority)
+			node_victims->levels.count--;
+		CL_PUSH(node_victims->levels, freeable);
+	}
+}
+
+static struct cl_dependents *
+budget_dependents(const struct cl_victim_index *index, cl_id budget)
+{
+	return &index->dependents.at[index->gangs.count + budget];
+}
+
+static uint64_t
+gang_state(struct cl_victim_index *index, cl_id gang)
+{
+	const struct cl_gang_facts *facts = facts_of(index, gang);
+	const int64_t parts[] = { facts->surplus, facts->whole.jobs, facts->whole.tasks,
+		                  facts->whole.lost };
+
+	return cl_hash(parts, sizeof(parts));
+}
+
+/* A budget that no one node can use up is as good as full. */
+static uint64_t
+budget_state(const struct cl_victim_index *index, cl_id budget)
+{
+	int64_t left = cl_budget_left(index->budgets, budget);
+
+	return left >= budget_dependents(index, budget)->most_tasks ? UINT64_MAX
+	                                                            : (uint64_t)CL_MAX(left, 0);
+}
+
+static void
+add_dependent(struct cl_dependents *dependents, uint64_t state, cl_id node)
+{
+	dependents->state = state;
+	if (!dependents->nodes.count || dependents->nodes.at[dependents->nodes.count - 1] != node)
+		CL_PUSH(dependents->nodes, node);
+}
+
+/* What the victims on a node cost depends on their gangs and budgets, which reach other nodes. */
+static void
+note_dependencies(struct cl_victim_index *index, const cl_victims *victims, cl_id node)
+{
+	int64_t tasks = 0;
+
+	CL_EACH (victim, *victims)
+		tasks += CL_MAX(victim->tasks, 1);
+	CL_EACH (victim, *victims) {
+		cl_id gang = cl_job_at(index->ledger, victim->job)->gang;
+		cl_ids members = cl_group_of(index->ledger, &victim->job);
+
+		if (gang != CL_NONE)
+			add_dependent(&index->dependents.at[gang], gang_state(index, gang), node);
+		for (size_t i = 0; index->ledger->model->budgets.count && i < members.count; i++) {
+			cl_ids budgets = cl_budgets_of(index->budgets, members.at[i]);
+
+			CL_EACH (budget, budgets) {
+				struct cl_dependents *dependents =
+					budget_dependents(index, *budget);
+
+				dependents->most_tasks = CL_MAX(dependents->most_tasks, tasks);
+				add_dependent(dependents, budget_state(index, *budget), node);
+			}
+		}
 	}
 }
 
 static void
-restock(struct cl_stocks *stocks, struct cl_stock *stock, cl_id node)
+mark_stale(struct cl_victim_index *index, cl_id node, cl_id_vec *changed)
 {
-	const cl_ledger *ledger = stocks->ledger;
-	cl_qty coming[CL_TRACKED] = { 0 }, going[CL_TRACKED] = { 0 };
-	cl_id_vec *jobs = &stocks->scratch;
-
-	stock->victims.count = jobs->count = 0;
-	CL_EACH_NODE_HOLD (hold, ledger, node) {
-		const struct cl_plan *plan =
-			hold->planned ? cl_job_at(ledger, hold->job)->rare->plan : NULL;
-
-		CL_PUSH(*jobs, hold->job);
-		if (hold->leaving)
-			add_needs(stocks, hold->job, hold->tasks, true, going);
-		else if (plan && plan->victims.count)
-			add_needs(stocks, hold->job, hold->tasks, false, coming);
-	}
-	for (size_t i = 0; i < stocks->width; i++)
-		stock->free[i] = cl_capped(ledger->columns.at[stocks->resources[i]].free[node]) +
-		                 going[i] - coming[i];
-	cl_sort_ids(jobs);
-	CL_EACH (job, *jobs)
-		cl_victims_of_job(stocks, *job, node, &stock->victims);
-	CL_SORT(stock->victims, compare_victims);
-	sum_levels(stock);
+	if (changed)
+		CL_PUSH(*changed, node);
+	index->stamps[node] = 0;
 }
 
-const struct cl_stock *
-cl_stock_of(struct cl_stocks *stocks, cl_id node)
+static void
+check_dependents(struct cl_victim_index *index, struct cl_dependents *dependents, uint64_t state,
+                 cl_id_vec *changed)
 {
-	struct cl_stock *stock = &stocks->nodes[node];
-
-	if (stocks->stamps[node])
-		return stock;
-	uint64_t now = fingerprint(stocks->ledger, node);
-
-	if (now != stock->fingerprint || !stocks->last_stamps[node]) {
-		restock(stocks, stock, node);
-		stock->fingerprint = now;
-		stocks->last_stamps[node]++;
+	if (state == dependents->state)
+		return;
+	CL_EACH (node, dependents->nodes) {
+		mark_stale(index, *node, changed);
+		index->nodes[*node].fingerprint = 0;
 	}
-	stocks->stamps[node] = stocks->last_stamps[node];
-	return stock;
+	dependents->nodes.count = 0;
+}
+
+bool
+cl_victim_index_follow(struct cl_victim_index *index, cl_id_vec *changed)
+{
+	cl_ids nodes;
+
+	CL_EACH (job, index->touched) {
+		cl_id gang = cl_job_at(index->ledger, *job)->gang;
+		cl_ids budgets = cl_budgets_of(index->budgets, *job);
+
+		if (gang != CL_NONE)
+			check_dependents(index, &index->dependents.at[gang],
+			                 gang_state(index, gang), changed);
+		CL_EACH (budget, budgets)
+			check_dependents(index, budget_dependents(index, *budget),
+			                 budget_state(index, *budget), changed);
+	}
+	index->touched.count = 0;
+	if (!cl_changed_nodes(index->ledger, &index->seen, &nodes)) {
+		memset(index->stamps, 0, index->ledger->node_count * sizeof(*index->stamps));
+		return false;
+	}
+	CL_EACH (node, nodes)
+		mark_stale(index, *node, changed);
+	return true;
+}
+
+int64_t
+cl_victim_index_spend(struct cl_victim_index *index, cl_id job, int64_t tasks)
+{
+	if (index->dependents.count)
+		CL_PUSH(index->touched, job);
+	return cl_budgets_spend(index->budgets, job, tasks);
+}
+
+static void
+list_victims(struct cl_victim_index *index, struct cl_node_victims *node_victims, cl_id node)
+{
+	const cl_ledger *ledger = index->ledger;
+	cl_qty coming[CL_TRACKED] = { 0 }, going[CL_TRACKED] = { 0 };
+	cl_id_vec *jobs = &index->scratch;
+
+	node_victims->victims.count = jobs->count = 0;
+	CL_EACH_NODE_ALLOC (alloc, ledger, node) {
+		const struct cl_plan *plan =
+			alloc->planned ? cl_job_at(ledger, alloc->job)->extra->plan : NULL;
+
+		CL_PUSH(*jobs, alloc->job);
+		if (alloc->leaving)
+			add_needs(index, alloc->job, alloc->tasks, true, going);
+		else if (plan && plan->victims.count)
+			add_needs(index, alloc->job, alloc->tasks, false, coming);
+	}
+	for (size_t i = 0; i < index->width; i++)
+		node_victims->free[i] =
+			cl_capped(ledger->columns.at[index->resources[i]].free[node]) + going[i] -
+			coming[i];
+	cl_sort_ids(jobs);
+	CL_EACH (job, *jobs)
+		cl_victims_of_job(index, *job, node, &node_victims->victims);
+	CL_SORT(node_victims->victims, compare_victims);
+	sum_levels(node_victims);
+	if (index->dependents.count)
+		note_dependencies(index, &node_victims->victims, node);
+}
+
+const struct cl_node_victims *
+cl_node_victims_of(struct cl_victim_index *index, cl_id node)
+{
+	struct cl_node_victims *node_victims = &index->nodes[node];
+
+	if (index->stamps[node])
+		return node_victims;
+	uint64_t now = fingerprint(index->ledger, node);
+
+	if (!CL_CACHING || now != node_victims->fingerprint || !index->last_stamps[node]) {
+		list_victims(index, node_victims, node);
+		node_victims->fingerprint = now;
+		index->last_stamps[node]++;
+	}
+	index->stamps[node] = index->last_stamps[node];
+	return node_victims;
 }

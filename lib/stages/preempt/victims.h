@@ -1,10 +1,41 @@
-/* What a preemptor could take, at what price, and the stock of it on each node. */
-#ifndef CL_STAGES_PREEMPT_VICTIMS_H
-#define CL_STAGES_PREEMPT_VICTIMS_H
+/* What a preemptor could take, at what cost, and an index of that by node. */
+#pragma once
 
 #include "base/map.h"
 #include "ledger/budgets.h"
-#include "stages/preempt/price.h"
+
+/* Compared field by field. Each only grows as victims are added. */
+struct cl_cost {
+	int64_t broken;      /* tasks beyond what budgets allow */
+	int64_t tenant_rank; /* the highest: tenants that borrow most rank lowest */
+	int64_t priority;    /* the highest */
+	cl_time lost;
+	int64_t tasks, jobs;
+	int64_t priorities; /* the sum, counted from 2^31 below zero */
+	cl_time wait;       /* the longest */
+	int64_t revoked;
+};
+
+#define CL_NO_COST ((struct cl_cost){ .tenant_rank = INT64_MIN, .priority = INT64_MIN })
+
+/* A priority as a positive number, so that more victims always weigh more. */
+static inline int64_t
+cl_priority_weight(int64_t priority)
+{
+	return CL_MAX(INT32_MIN, CL_MIN(priority, INT32_MAX)) - INT32_MIN;
+}
+
+int cl_cost_compare(const struct cl_cost *, const struct cl_cost *);
+void cl_cost_add(struct cl_cost *, const struct cl_cost *);
+
+/* Sums stay far enough below the largest integer that a few can be added unchecked. */
+#define CL_MOST_SUM (INT64_MAX / 4)
+
+static inline int64_t
+cl_capped(cl_sum sum)
+{
+	return (int64_t)CL_MIN(sum, CL_MOST_SUM);
+}
 
 /* The bounds count this many resources. Any others are left to the rules. */
 enum { CL_TRACKED = 4 };
@@ -20,7 +51,7 @@ struct cl_victim {
 	cl_qty frees[CL_TRACKED]; /* at most */
 	uint8_t loss;             /* enum cl_loss */
 	bool guarded;             /* a budget cannot spare it */
-	int8_t slot;              /* with node and devices, the hold that CL_SHRINK takes from */
+	int8_t slot; /* with node and devices, the allocation that CL_SHRINK takes from */
 	cl_id job, node;
 	int32_t jobs; /* stopped whole */
 	uint64_t devices;
@@ -30,60 +61,64 @@ struct cl_victim {
 typedef CL_VEC(struct cl_victim) cl_victims;
 
 /* What some victims free together, and the best rate at which any of them frees it. */
-struct cl_supply {
+struct cl_freeable {
 	int64_t priority;   /* the highest of those that run, or INT64_MIN */
 	cl_time least_lost; /* by one of those, or CL_FOREVER */
 	double frees[CL_TRACKED], by_lost[CL_TRACKED], by_tasks[CL_TRACKED];
 };
 
-#define CL_NO_SUPPLY ((struct cl_supply){ .priority = INT64_MIN, .least_lost = CL_FOREVER })
+#define CL_NOTHING_FREEABLE                                                                        \
+	((struct cl_freeable){ .priority = INT64_MIN, .least_lost = CL_FOREVER })
 
-void cl_supply_add(struct cl_supply *, const struct cl_victim *);
+void cl_freeable_add(struct cl_freeable *, const struct cl_victim *);
 
-/* All that says whether a bid may take a victim. Packed, so that passing over many is cheap. */
-struct cl_exposure {
+/* All that says whether a preemptor may take a victim. Packed, so passing over many is cheap. */
+struct cl_victim_key {
 	int64_t priority;
 	cl_id tenant;
 };
 
 /* A node's victims, lowest priority first. */
-struct cl_stock {
+struct cl_node_victims {
 	cl_victims victims;
-	CL_VEC(struct cl_exposure) exposures; /* by victim */
-	CL_VEC(struct cl_supply) levels;      /* of the unguarded, up to each priority */
-	bool has_tentative;                   /* assignments or plans, which the levels leave out */
+	CL_VEC(struct cl_victim_key) keys; /* by victim */
+	CL_VEC(struct cl_freeable) levels; /* of the unguarded, up to each priority */
+	bool has_tentative;                /* assignments or plans, which the levels leave out */
 	cl_qty free[CL_TRACKED]; /* once what is leaving has gone, and preemptors have come */
 	uint64_t fingerprint;
 };
 
-struct cl_stocks {
+struct cl_victim_index {
 	cl_ledger *ledger;
+	const struct cl_preemption *policy;
 	cl_budgets *budgets;
 	cl_time min_runtime, cooldown;
 	size_t resources[CL_TRACKED], width;
-	struct cl_stock *nodes;
-	uint32_t *stamps; /* by node: grows when its stock changes; 0 while it may be stale */
+	struct cl_node_victims *nodes;
+	uint32_t *stamps; /* by node: grows when its victims change; 0 while it may be stale */
 	uint32_t *last_stamps;
 	uint64_t seen;
 	CL_VEC(struct cl_gang_facts) gangs;
+	CL_VEC(struct cl_dependents) dependents; /* by gang, and then by budget */
+	cl_id_vec touched;                       /* jobs whose gangs and budgets may have changed */
 	cl_id_vec scratch;
 };
 
-/* The ledger, min_runtime and cooldown are set already. The queue decides what is tracked. */
-void cl_stocks_open(struct cl_stocks *, cl_ids queue);
-void cl_stocks_close(struct cl_stocks *);
-/* Takes note of changed nodes. They are appended to changed unless that is NULL. */
-void cl_stocks_follow(struct cl_stocks *, cl_id_vec *changed);
+/* The ledger, policy, min_runtime and cooldown are set already. The queue says what is tracked. */
+void cl_victim_index_open(struct cl_victim_index *, cl_ids queue);
+void cl_victim_index_close(struct cl_victim_index *);
+/* Takes note of changed nodes. They are appended to changed, unless NULL. False if any may have. */
+bool cl_victim_index_follow(struct cl_victim_index *, cl_id_vec *changed);
+/* As cl_budgets_spend, for each job that loses tasks or gets them back. */
+int64_t cl_victim_index_spend(struct cl_victim_index *, cl_id job, int64_t tasks);
 /* The ledger does not report plans, so the nodes of one that comes or goes are named here. */
-void cl_stocks_touch_plan(struct cl_stocks *, cl_id job);
-/* It lasts until the node's holds change. */
-const struct cl_stock *cl_stock_of(struct cl_stocks *, cl_id node);
+void cl_victim_index_touch_plan(struct cl_victim_index *, cl_id job);
+/* It lasts until the node's allocations change. */
+const struct cl_node_victims *cl_node_victims_of(struct cl_victim_index *, cl_id node);
 /* Appends the ways to take from a job, with what each frees on the node, or on all for CL_NONE. */
-void cl_victims_of_job(struct cl_stocks *, cl_id job, cl_id node, cl_victims *);
+void cl_victims_of_job(struct cl_victim_index *, cl_id job, cl_id node, cl_victims *);
 /* What that many tasks of a job need of each tracked resource. */
-void cl_tracked_needs(const struct cl_stocks *, cl_id job, int64_t tasks, bool per_node,
+void cl_tracked_needs(const struct cl_victim_index *, cl_id job, int64_t tasks, bool per_node,
                       cl_qty needs[CL_TRACKED]);
 /* Whether the job was evicted less than the cooldown ago. */
-bool cl_is_cooling(const struct cl_stocks *, cl_id job);
-
-#endif
+bool cl_is_cooling(const struct cl_victim_index *, cl_id job);

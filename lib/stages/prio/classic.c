@@ -1,9 +1,8 @@
-#include "stages/prio/classic.h"
-
+/* Slurm's classic fair share: 2 to the power of minus effective usage over share. */
 #include <math.h>
-#include <stdlib.h>
 
-#include "base/alloc.h"
+#include "base/memory.h"
+#include "stages/prio/share_tree.h"
 
 /* All are fractions of the whole cluster. */
 struct standing {
@@ -30,7 +29,7 @@ cl_classic_share_tuned(const struct cl_share_node *nodes, size_t count, double d
                        bool depth_oblivious, double *factor)
 {
 	struct cl_share_level *levels = cl_share_levels(nodes, count);
-	struct standing *all = cl_alloc(count + 1, sizeof(*all));
+	struct standing *all = cl_calloc(count + 1, sizeof(*all));
 	long double total = levels[count].usage;
 
 	all[count] = (struct standing){ .share = 1, .effective = total > 0 };
@@ -54,8 +53,7 @@ cl_classic_share_tuned(const struct cl_share_node *nodes, size_t count, double d
 				own->used + (above->effective - own->used) * levels[i].fraction;
 		factor[i] = own->share > 0 ? pow(2, -own->effective / own->share / dampening) : 0;
 	}
-	free(all);
-	free(levels);
+	CL_FREE_ALL(all, levels);
 }
 
 void

@@ -1,8 +1,8 @@
-#include "stages/prio/fair_tree.h"
-
+/* Slurm's Fair Tree: all users of a less served account rank above those of its siblings. */
 #include <math.h>
 
 #include "base/vec.h"
+#include "stages/prio/share_tree.h"
 
 struct contender {
 	long double value;
@@ -44,7 +44,6 @@ best_first(const void *first, const void *second, void *context)
 {
 	const struct contender *a = first, *b = second;
 
-	(void)context;
 	return a->value != b->value ? CL_COMPARE(b->value, a->value) : b->is_user - a->is_user;
 }
 
@@ -124,8 +123,8 @@ cl_fair_tree(const struct cl_share_node *nodes, size_t count, double *factor)
 	struct tree tree = {
 		.nodes = nodes,
 		.levels = cl_share_levels(nodes, count),
-		.first_child = cl_alloc(count + 1, sizeof(cl_id)),
-		.next_sibling = cl_alloc(count + 1, sizeof(cl_id)),
+		.first_child = cl_calloc(count + 1, sizeof(cl_id)),
+		.next_sibling = cl_calloc(count + 1, sizeof(cl_id)),
 	};
 	size_t users = link_children(&tree, count);
 
@@ -134,9 +133,6 @@ cl_fair_tree(const struct cl_share_node *nodes, size_t count, double *factor)
 	add_children(&tree, (cl_id)count);
 	enter_level(&tree, 0, false);
 	rank_users(&tree, users, factor);
-	CL_VEC_FREE(tree.contenders);
-	CL_VEC_FREE(tree.visits);
-	free(tree.next_sibling);
-	free(tree.first_child);
-	free(tree.levels);
+	CL_FREE_ALL(tree.contenders.at, tree.visits.at, tree.next_sibling, tree.first_child,
+	            tree.levels);
 }

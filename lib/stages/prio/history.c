@@ -1,13 +1,11 @@
 #include "stages/prio/history.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "base/json.h"
 #include "base/quantity.h"
 #include "ledger/usage.h"
-#include "stages/prio/classic.h"
-#include "stages/prio/fair_tree.h"
+#include "stages/prio/share_tree.h"
 
 /* Decay comes in whole steps, so that how often it is asked for hardly matters. */
 enum { STEPS_A_HALF_LIFE = 256 };
@@ -65,7 +63,6 @@ parse_price(const struct cl_model *model, char *text, prices *list, struct cl_er
 {
 	char *weight = strchr(text, '='), *per = weight ? strchr(weight, '/') : NULL;
 	cl_qty amount, unit = CL_UNIT;
-	cl_id resource;
 
 	if (!weight)
 		return cl_error_set(err, "expected RESOURCE=WEIGHT, not \"%s\"", text);
@@ -77,7 +74,7 @@ parse_price(const struct cl_model *model, char *text, prices *list, struct cl_er
 		return cl_error_prefix(err, "%s", text);
 	if (!unit)
 		return cl_error_set(err, "%s: the amount after \"/\" must be above 0", text);
-	resource = cl_resource_find(cl_name(cl_model_alias(model, cl_intern(text))));
+	cl_id resource = cl_resource_find(cl_name(cl_model_alias(model, cl_intern(text))));
 	if (resource == CL_NONE)
 		return cl_error_set(err, "no record has the resource \"%s\"", text);
 	CL_PUSH(*list, (struct price){ resource, (double)amount / (double)unit });
@@ -106,10 +103,7 @@ parse_prices(const struct cl_model *model, const char *text, prices *list, struc
 static bool
 has_history_of(const struct cl_model *model, cl_id resource)
 {
-	CL_EACH (tenant, model->tenants)
-		if (cl_amount_or(tenant->history, resource, 0))
-			return true;
-	return false;
+	return CL_ANY(tenant, model->tenants, cl_amount_or(tenant->history, resource, 0));
 }
 
 /* What a scheduler has billed already; else all the CPUs count as much as all the GPUs. */
@@ -195,9 +189,9 @@ grow_tree(const struct cl_run *run, const prices *list, cl_ids jobs, struct shar
 	cl_ids tenants = cl_tenants_downward(run->ledger);
 	double unowned = billed_use(run, list, CL_NONE);
 
-	tree->account = cl_alloc(2 * rows, sizeof(cl_id));
+	tree->account = cl_calloc(2 * rows, sizeof(cl_id));
 	tree->user = tree->account + rows;
-	tree->is_parent = cl_alloc(2 * rows, sizeof(bool));
+	tree->is_parent = cl_calloc(2 * rows, sizeof(bool));
 	tree->has_jobs = tree->is_parent + rows;
 	CL_EACH (job, jobs)
 		tree->has_jobs[(cl_id)(cl_tenant_of(run->ledger, *job) + 1)] = true;
@@ -214,10 +208,8 @@ static void
 note_tenants(const struct cl_run *run, const struct share_tree *tree, const double *factors)
 {
 	struct cl_text *totals = &run->notes->totals;
-	double all = 0;
 
-	CL_EACH (node, tree->nodes)
-		all += node->usage;
+	double all = CL_SUM(double, node, tree->nodes, node->usage);
 	cl_json_object(totals, "tenants");
 	for (cl_id id = 0; id < run->ledger->model->tenants.count; id++) {
 		cl_id user = tree->user[id + 1];
@@ -236,31 +228,25 @@ static double *
 factors_at(const struct cl_run *run, const prices *list, cl_ids jobs, int method)
 {
 	size_t rows = run->ledger->model->tenants.count + 1;
-	double *by_node, *factors = cl_alloc(rows, sizeof(*factors));
+	double *by_node, *factors = cl_calloc(rows, sizeof(*factors));
 	struct share_tree tree = { 0 };
 
 	grow_tree(run, list, jobs, &tree);
-	by_node = cl_alloc(tree.nodes.count, sizeof(*by_node));
+	by_node = cl_calloc(tree.nodes.count, sizeof(*by_node));
 	(method == CL_FAIR_TREE ? cl_fair_tree : cl_classic_share)(tree.nodes.at, tree.nodes.count,
 	                                                           by_node);
 	for (size_t row = 0; row < rows; row++)
 		factors[row] = by_node[tree.user[row]];
 	if (run->notes)
 		note_tenants(run, &tree, factors);
-	free(by_node);
-	free(tree.nodes.at);
-	free(tree.account);
-	free(tree.is_parent);
+	CL_FREE_ALL(by_node, tree.nodes.at, tree.account, tree.is_parent);
 	return factors;
 }
 
 static bool
 have_one_tenant(const cl_ledger *ledger, cl_ids jobs)
 {
-	CL_EACH (job, jobs)
-		if (cl_tenant_of(ledger, *job) != cl_tenant_of(ledger, jobs.at[0]))
-			return false;
-	return true;
+	return CL_ALL(job, jobs, cl_tenant_of(ledger, *job) == cl_tenant_of(ledger, jobs.at[0]));
 }
 
 int
@@ -273,9 +259,10 @@ cl_fair_factors(const struct cl_run *run, const struct cl_fairness *fairness, cl
 	if (!fairness->billing)
 		default_prices(run->ledger, &list);
 	if (status == 0)
-		*factors = !run->notes && have_one_tenant(run->ledger, jobs)
-		                   ? cl_alloc(run->ledger->model->tenants.count + 1, sizeof(double))
-		                   : factors_at(run, &list, jobs, fairness->method);
+		*factors =
+			!run->notes && have_one_tenant(run->ledger, jobs)
+				? cl_calloc(run->ledger->model->tenants.count + 1, sizeof(double))
+				: factors_at(run, &list, jobs, fairness->method);
 	free(list.at);
 	return status;
 }

@@ -1,6 +1,5 @@
 /* Fair share from what tenants have used: their history, which decays, and their running jobs. */
-#ifndef CL_STAGES_PRIO_HISTORY_H
-#define CL_STAGES_PRIO_HISTORY_H
+#pragma once
 
 #include "stages/stage.h"
 
@@ -20,5 +19,3 @@ void cl_decay_history(cl_ledger *, cl_time half_life);
  */
 int cl_fair_factors(const struct cl_run *, const struct cl_fairness *, cl_ids jobs,
                     double **factors, struct cl_error *);
-
-#endif

@@ -5,8 +5,6 @@
 #include "ledger/accounts.h"
 #include "stages/ordering.h"
 #include "stages/prio/history.h"
-#include "stages/prio/slurm.h"
-#include "stages/stage.h"
 
 enum factor { PRIORITY, AGE, LARGE, SMALL, SHORT, DEADLINE, FAIR_SHARE, FACTORS };
 
@@ -41,7 +39,7 @@ struct scored {
 static cl_sum
 size_of(const cl_ledger *ledger, const struct cl_job *job)
 {
-	const cl_amounts lists[] = { job->size->requests, job->size->node_requests };
+	const cl_amounts lists[] = { job->request->requests, job->request->node_requests };
 	cl_sum most = 0;
 
 	for (size_t i = 0; i < CL_COUNT(lists); i++)
@@ -85,9 +83,9 @@ factor_of(const struct scoring *scoring, cl_id id, enum factor factor)
 	case SHORT:
 		return job->time_limit == CL_FOREVER ? 0 : nearness(limit);
 	case DEADLINE:
-		if (job->rare->deadline == CL_UNSET)
+		if (job->extra->deadline == CL_UNSET)
 			return 0;
-		return nearness((cl_sum)job->rare->deadline - ledger->now - limit);
+		return nearness((cl_sum)job->extra->deadline - ledger->now - limit);
 	default:
 		return llround(scoring->fair_factors[(cl_id)(cl_tenant_of(ledger, id) + 1)] * ONE);
 	}
@@ -135,30 +133,23 @@ score_jobs(const struct cl_run *run, const struct config *config, cl_ids jobs,
 	return 0;
 }
 
-static int
-score_like_slurm(const struct cl_run *run, cl_ids jobs, struct scored *scored, struct cl_error *err)
+static void
+score_as_scheduler(const struct cl_run *run, cl_ids jobs, struct scored *scored)
 {
-	int64_t *priorities = cl_alloc(jobs.count, sizeof(*priorities));
-	int status = cl_slurm_priority(run, jobs, priorities, err);
+	int64_t *priorities = cl_calloc(jobs.count, sizeof(*priorities));
 
-	for (size_t i = 0; status == 0 && i < jobs.count; i++) {
+	cl_scheduler_of(run->placer)
+		->prioritize(cl_scheduler_config(run->placer), run, jobs, priorities);
+	for (size_t i = 0; i < jobs.count; i++) {
 		scored[i].score = (cl_sum)priorities[i] * POINT;
 		if (run->notes)
 			cl_json_integer(cl_note(run->notes, CL_NOTED_JOB, jobs.at[i]), "priority",
 			                priorities[i]);
 	}
 	free(priorities);
-	return status;
 }
 
-static int
-compare_scores(const void *first, const void *second, void *context)
-{
-	const struct scored *a = first, *b = second;
-
-	(void)context;
-	return CL_COMPARE(b->score, a->score);
-}
+CL_DESCENDING(compare_scores, struct scored, score)
 
 static void
 rank_by_score(struct cl_ordering *ordering, struct scored *scored)
@@ -196,27 +187,17 @@ static const struct cl_option options[] = {
 	WEIGHT("short", SHORT, "up to N points for a short time limit"),
 	WEIGHT("deadline", DEADLINE, "up to N points for little slack before the deadline"),
 	WEIGHT("fair-share", FAIR_SHARE, "up to N points for a tenant that has used little"),
-	{ .name = "max-age",
-	  .type = CL_OPTION_DURATION,
-	  .offset = offsetof(struct config, max_age),
-	  .argument = "DURATION",
-	  .help = "count no more waiting than this" },
+	CL_OPT(DURATION, "max-age", config, max_age, "DURATION", "count no more waiting than this"),
 	{ .name = "fair-method",
 	  .type = CL_OPTION_CHOICE,
 	  .offset = offsetof(struct config, fairness.method),
 	  .argument = "METHOD",
 	  .help = "how use becomes a fair-share factor (tree)",
 	  .choices = (const char *const[]){ "tree", "classic", NULL } },
-	{ .name = "half-life",
-	  .type = CL_OPTION_DURATION,
-	  .offset = offsetof(struct config, half_life),
-	  .argument = "DURATION",
-	  .help = "halve past use in this time (7d); 0 forgets nothing" },
-	{ .name = "billing",
-	  .type = CL_OPTION_TEXT,
-	  .offset = offsetof(struct config, fairness.billing),
-	  .argument = "RESOURCE=WEIGHT,...",
-	  .help = "what the use of each resource counts for" },
+	CL_OPT(DURATION, "half-life", config, half_life, "DURATION",
+	       "halve past use in this time (7d); 0 forgets nothing"),
+	CL_OPT(TEXT, "billing", config, fairness.billing, "RESOURCE=WEIGHT,...",
+	       "what the use of each resource counts for"),
 	{ 0 },
 };
 
@@ -227,17 +208,18 @@ static const struct config defaults = {
 };
 
 static int
-check_options(const struct config *config, enum cl_like like, struct cl_error *err)
+check_options(const struct config *config, const struct cl_scheduler *scheduler,
+              struct cl_error *err)
 {
 	for (enum factor factor = 0; factor < FACTORS; factor++) {
 		if (config->weights[factor] > MOST_WEIGHT)
 			return cl_error_set(err, "--%s: the most is 1000000000",
 			                    options[factor].name);
-		if (like == CL_LIKE_SLURM && config->weights[factor] != defaults.weights[factor])
+		if (scheduler->prioritize && config->weights[factor] != defaults.weights[factor])
 			return cl_error_set(
 				err,
-				"--%s: --like slurm takes its weights from the cluster's settings",
-				options[factor].name);
+				"--%s: --like %s takes its weights from the cluster's settings",
+				options[factor].name, scheduler->name);
 	}
 	if (!config->weights[AGE] && config->max_age != defaults.max_age)
 		return cl_error_set(err, "--max-age needs --age");
@@ -253,17 +235,19 @@ run_prio(const struct cl_run *run, const void *config, struct cl_error *err)
 {
 	struct cl_ordering ordering;
 	struct scored *scored;
-	int status;
+	const struct cl_scheduler *scheduler = cl_scheduler_of(run->placer);
+	int status = 0;
 
-	if (check_options(config, run->ledger->like, err) < 0)
+	if (check_options(config, scheduler, err) < 0)
 		return -1;
 	cl_ordering_open(&ordering, run);
 	scored = cl_resize(NULL, ordering.jobs.count, sizeof(*scored));
 	for (size_t i = 0; i < ordering.jobs.count; i++)
 		scored[i] = (struct scored){ .job = ordering.jobs.at[i] };
-	status = run->ledger->like == CL_LIKE_SLURM
-	                 ? score_like_slurm(run, ordering.jobs, scored, err)
-	                 : score_jobs(run, config, ordering.jobs, scored, err);
+	if (scheduler->prioritize)
+		score_as_scheduler(run, ordering.jobs, scored);
+	else
+		status = score_jobs(run, config, ordering.jobs, scored, err);
 	rank_by_score(&ordering, scored);
 	free(scored);
 	return status;

@@ -1,8 +1,6 @@
 #include "stages/prio/share_tree.h"
 
-#include <stdlib.h>
-
-#include "base/alloc.h"
+#include "base/memory.h"
 
 static cl_id
 lone_top(const struct cl_share_node *nodes, size_t count)
@@ -16,8 +14,8 @@ lone_top(const struct cl_share_node *nodes, size_t count)
 struct cl_share_level *
 cl_share_levels(const struct cl_share_node *nodes, size_t count)
 {
-	struct cl_share_level *levels = cl_alloc(count + 1, sizeof(*levels));
-	double *shares_below = cl_alloc(count + 1, sizeof(*shares_below));
+	struct cl_share_level *levels = cl_calloc(count + 1, sizeof(*levels));
+	double *shares_below = cl_calloc(count + 1, sizeof(*shares_below));
 	cl_id root = (cl_id)count, top = lone_top(nodes, count);
 
 	for (size_t i = 0; i < count; i++) {

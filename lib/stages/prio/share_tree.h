@@ -1,6 +1,5 @@
 /* The tree of shares and usage that the fair-share methods read. */
-#ifndef CL_STAGES_PRIO_SHARE_TREE_H
-#define CL_STAGES_PRIO_SHARE_TREE_H
+#pragma once
 
 #include "base/base.h"
 
@@ -24,4 +23,11 @@ struct cl_share_level {
 /* count + 1 entries, to be freed. */
 struct cl_share_level *cl_share_levels(const struct cl_share_node *, size_t count);
 
-#endif
+/* Each node's factor, from 0 to 1. It is a half where usage matches the share. */
+void cl_classic_share(const struct cl_share_node *, size_t count, double *factor);
+/* The same with FairShareDampeningFactor, and with the DEPTH_OBLIVIOUS variant. */
+void cl_classic_share_tuned(const struct cl_share_node *, size_t count, double dampening,
+                            bool depth_oblivious, double *factor);
+
+/* Each user's rank over the number of users, from above 0 to 1. An account's factor is 0. */
+void cl_fair_tree(const struct cl_share_node *, size_t count, double *factor);

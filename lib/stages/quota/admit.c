@@ -2,14 +2,12 @@
 
 #include "base/json.h"
 #include "ledger/life.h"
-#include "place/explain.h"
-#include "place/slurm_reason.h"
 
 bool
 cl_awaits_admission(const struct cl_run *run, cl_id id)
 {
 	const struct cl_job *job = cl_job_at(run->ledger, id);
-	const struct cl_plan *plan = job->rare->plan;
+	const struct cl_plan *plan = job->extra->plan;
 
 	/* Such a plan already keeps its share of every quota and limit. */
 	if (plan && (plan->promised || plan->victims.count))
@@ -30,7 +28,7 @@ gather_members(struct cl_admitter *admitter, cl_id job)
 	cl_ledger *ledger = admitter->run->ledger;
 	const struct cl_gang *gang = gang_of(ledger, job);
 
-	admitter->members.count = admitter->rulings.count = 0;
+	admitter->members.count = admitter->decisions.count = 0;
 	if (!gang) {
 		CL_PUSH(admitter->members, job);
 		return;
@@ -50,75 +48,73 @@ judge(struct cl_admitter *admitter, cl_id job)
 	return admitter->judgement.causes.count == 0;
 }
 
-static struct cl_ruling
-rule_on(const struct cl_admitter *admitter, bool rejected)
+static struct cl_decision
+decide(const struct cl_admitter *admitter, bool rejected)
 {
+	const struct cl_scheduler *scheduler = cl_scheduler_of(admitter->run->placer);
 	const struct cl_judgement *judgement = &admitter->judgement;
-	struct cl_ruling ruling = { .job = judgement->ask.id, .borrows = judgement->borrows };
+	struct cl_decision decision = { .job = judgement->query.id, .borrows = judgement->borrows };
 
 	if (!judgement->causes.count || !(admitter->run->explain || rejected))
-		return ruling;
-	ruling.reason = cl_judged_reason(judgement, &ruling.blockers);
+		return decision;
+	decision.reason = cl_judged_reason(judgement, &decision.blockers);
 	if (rejected)
-		ruling.reason = CL_LIMIT;
-	if (admitter->run->notes && admitter->run->ledger->like == CL_LIKE_SLURM)
-		ruling.slurm_reason = cl_slurm_verdict(&judgement->ask, &judgement->causes).reason;
-	return ruling;
+		decision.reason = CL_LIMIT;
+	if (admitter->run->notes && scheduler->explain_job)
+		decision.words = scheduler->explain_job(cl_scheduler_config(admitter->run->placer),
+		                                        &judgement->query, &judgement->causes);
+	return decision;
 }
 
 static void
-announce(const struct cl_run *run, const struct cl_ruling *ruling)
+announce(const struct cl_run *run, const struct cl_decision *decision)
 {
-	const struct cl_gang *gang = gang_of(run->ledger, ruling->job);
+	const struct cl_gang *gang = gang_of(run->ledger, decision->job);
 
-	if (cl_job_at(run->ledger, ruling->job)->state == CL_ADMITTED) {
+	if (cl_job_at(run->ledger, decision->job)->state == CL_ADMITTED) {
 		if (run->notes)
-			cl_json_bool(cl_note(run->notes, CL_NOTED_JOB, ruling->job), "borrows",
-			             ruling->borrows);
-	} else if (ruling->reason) {
-		cl_set_reason(run->ledger, ruling->job, ruling->reason, ruling->blockers);
+			cl_json_bool(cl_note(run->notes, CL_NOTED_JOB, decision->job), "borrows",
+			             decision->borrows);
+	} else if (decision->reason) {
+		cl_set_reason(run->ledger, decision->job, decision->reason, decision->blockers);
 	} else if (gang) {
-		cl_block(run->ledger, ruling->job, CL_GANG, "gang",
+		cl_block(run->ledger, decision->job, CL_GANG, "gang",
 		         "fits, but too little of gang %s can be admitted", cl_name(gang->name));
 	}
-	if (ruling->slurm_reason && run->notes)
-		cl_json_string(cl_note(run->notes, CL_NOTED_JOB, ruling->job), "slurm_reason",
-		               ruling->slurm_reason);
+	if (run->notes)
+		cl_note_scheduler_reason(run, decision->job, decision->words);
 }
 
-/* sbatch refuses what no node could ever hold. A job from before now has already got past it. */
+/* Some schedulers refuse what no nodes could hold. A job from before now has got past that. */
 static bool
-is_impossible_in_slurm(const struct cl_run *run, cl_id id, struct cl_ruling *ruling)
+is_impossible(const struct cl_run *run, cl_id id, struct cl_decision *decision)
 {
 	cl_time submit = cl_job_at(run->ledger, id)->submit;
-	const struct cl_diagnosis *diagnosis;
+	const char *refusal = cl_scheduler_of(run->placer)->impossible;
 
-	if (run->ledger->like != CL_LIKE_SLURM || !run->ledger->node_count ||
+	if (!refusal || !run->ledger->node_count ||
 	    (submit != CL_UNSET && submit != run->ledger->now))
 		return false;
-	diagnosis = cl_diagnose(run->placer, id);
-	*ruling = (struct cl_ruling){ id, CL_HARDWARE, diagnosis->blockers,
-		                      "Requested node configuration is not available", false };
-	CL_EACH (blocker, diagnosis->blockers)
-		if (blocker->code == CL_HARDWARE)
-			return true;
-	return false;
+	const struct cl_diagnosis *diagnosis = cl_diagnose(run->placer, id);
+	*decision = (struct cl_decision){ id, CL_HARDWARE, diagnosis->blockers, refusal, false };
+	return CL_ANY(blocker, diagnosis->blockers, blocker->code == CL_HARDWARE);
 }
 
 void
-cl_screen(struct cl_admitter *admitter, cl_id job, enum cl_rejection_ground ground)
+cl_screen(struct cl_admitter *admitter, cl_id job, enum cl_rejection kind)
 {
 	const struct cl_run *run = admitter->run;
 	cl_mark trial = cl_trial(run->ledger);
-	bool rejected = !judge(admitter, job) && cl_is_rejected(&admitter->judgement, ground);
-	struct cl_ruling ruling;
+	bool rejected = !judge(admitter, job) &&
+	                cl_is_rejected(admitter->run->placer, &admitter->judgement, kind);
+	struct cl_decision decision;
 
 	if (rejected)
-		ruling = rule_on(admitter, true);
+		decision = decide(admitter, true);
 	cl_rollback(run->ledger, trial);
-	if (rejected || (ground == CL_FOR_ITSELF && is_impossible_in_slurm(run, job, &ruling))) {
-		announce(run, &ruling);
-		CL_PUSH(admitter->doomed, job);
+	if (rejected || (kind == CL_FOR_ITSELF && is_impossible(run, job, &decision))) {
+		announce(run, &decision);
+		CL_PUSH(admitter->to_reject, job);
 	}
 }
 
@@ -156,8 +152,9 @@ admit_members(struct cl_admitter *admitter, bool may_borrow)
 			if ((cl_job_least(ledger->model, cl_job_at(ledger, *job)) > 0) != needed)
 				continue;
 			fits = judge(admitter, *job);
-			refused = !fits && cl_is_rejected(&admitter->judgement, CL_FOR_EXCESS);
-			CL_PUSH(admitter->rulings, rule_on(admitter, refused));
+			refused = !fits && cl_is_rejected(admitter->run->placer,
+			                                  &admitter->judgement, CL_FOR_EXCESS);
+			CL_PUSH(admitter->decisions, decide(admitter, refused));
 			if (fits)
 				cl_admit(ledger, *job, admitter->judgement.flavor);
 			any |= fits;
@@ -165,29 +162,27 @@ admit_members(struct cl_admitter *admitter, bool may_borrow)
 			borrows |= admitter->judgement.borrows;
 		}
 	if (!any || (gang && !is_enough(ledger, gang)))
-		return rejected ? CL_TURNED_OUT : CL_KEPT_WAITING;
-	return borrows && !may_borrow ? CL_MUST_BORROW : CL_LET_IN;
+		return rejected ? CL_WAS_REJECTED : CL_KEPT_WAITING;
+	return borrows && !may_borrow ? CL_MUST_BORROW : CL_WAS_ADMITTED;
 }
 
 enum cl_admission_outcome
 cl_try_admission(struct cl_admitter *admitter, cl_id job, bool may_borrow)
 {
 	const struct cl_run *run = admitter->run;
-	enum cl_admission_outcome outcome;
-	cl_mark trial;
 
 	gather_members(admitter, job);
-	trial = cl_trial(run->ledger);
-	outcome = admit_members(admitter, may_borrow);
-	(outcome == CL_LET_IN ? cl_keep : cl_rollback)(run->ledger, trial);
+	cl_mark trial = cl_trial(run->ledger);
+	enum cl_admission_outcome outcome = admit_members(admitter, may_borrow);
+	(outcome == CL_WAS_ADMITTED ? cl_keep : cl_rollback)(run->ledger, trial);
 	if (outcome == CL_MUST_BORROW)
 		return outcome;
-	CL_EACH (ruling, admitter->rulings) {
-		if (run->explain || outcome == CL_TURNED_OUT)
-			announce(run, ruling);
-		if (outcome == CL_TURNED_OUT)
-			CL_PUSH(admitter->doomed, ruling->job);
-		admitter->admitted += cl_job_at(run->ledger, ruling->job)->state == CL_ADMITTED;
+	CL_EACH (decision, admitter->decisions) {
+		if (run->explain || outcome == CL_WAS_REJECTED)
+			announce(run, decision);
+		if (outcome == CL_WAS_REJECTED)
+			CL_PUSH(admitter->to_reject, decision->job);
+		admitter->admitted += cl_job_at(run->ledger, decision->job)->state == CL_ADMITTED;
 	}
 	return outcome;
 }
@@ -203,33 +198,35 @@ cl_hold_behind(struct cl_admitter *admitter, cl_id job, cl_id first)
 	CL_EACH (member, admitter->members) {
 		cl_mark trial = cl_trial(run->ledger);
 		bool fits = judge(admitter, *member);
-		struct cl_ruling ruling = rule_on(admitter, false);
+		struct cl_decision decision = decide(admitter, false);
 
 		cl_rollback(run->ledger, trial);
 		if (fits)
 			cl_block(run->ledger, *member, CL_BLOCKED, "fifo",
 			         "is behind %s in the strict queue of tenant %s",
-			         cl_name(cl_job_at(run->ledger, first)->name),
+			         cl_job_name(run->ledger, first),
 			         cl_name(cl_job_at(run->ledger, first)->owner->tenant));
 		else
-			announce(run, &ruling);
+			announce(run, &decision);
 	}
 }
 
 void
-cl_reject_doomed(struct cl_admitter *admitter)
+cl_reject_marked(struct cl_admitter *admitter)
 {
-	CL_EACH (job, admitter->doomed)
-		cl_finish(admitter->run->ledger, *job, CL_REJECTED, false);
-	admitter->rejected += (int64_t)admitter->doomed.count;
-	admitter->doomed.count = 0;
+	CL_EACH (id, admitter->to_reject) {
+		const struct cl_job *job = cl_job_at(admitter->run->ledger, *id);
+
+		cl_finish(admitter->run->ledger, *id, CL_REJECTED, false);
+		cl_conclude_waiting(admitter->run->notes, job, job->reason, job->extra->blockers);
+	}
+	admitter->rejected += (int64_t)admitter->to_reject.count;
+	admitter->to_reject.count = 0;
 }
 
 void
 cl_admitter_close(struct cl_admitter *admitter)
 {
-	free(admitter->judgement.causes.at);
-	free(admitter->rulings.at);
-	free(admitter->members.at);
-	free(admitter->doomed.at);
+	CL_FREE_ALL(admitter->judgement.causes.at, admitter->decisions.at, admitter->members.at,
+	            admitter->to_reject.at);
 }

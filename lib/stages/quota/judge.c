@@ -1,13 +1,13 @@
-#include "stages/quota/judge.h"
-
-#include "model/slurm.h"
-#include "rules/allowance.h"
+/* What the rules that need no node say of one queued job. */
+#include "rules/quota_or_limit.h"
+#include "stages/quota/admit.h"
 
 /* An admission has no end, so it must leave room for every plan. */
 static void
-open_ask(struct cl_ask *ask, cl_ledger *ledger, cl_id job)
+open_query(struct cl_query *query, cl_ledger *ledger, cl_id job)
 {
-	cl_ask_open(ask, ledger, job, (struct cl_window){ .span = { ledger->now, CL_FOREVER } }, 0);
+	cl_query_open(query, ledger, job, (struct cl_window){ .span = { ledger->now, CL_FOREVER } },
+	              0);
 }
 
 static bool
@@ -25,9 +25,9 @@ static bool
 fits(struct cl_judgement *judgement)
 {
 	cl_causes *causes = &judgement->causes;
-	int32_t tasks = cl_admitted_tasks(judgement->ask.job);
+	int32_t tasks = cl_admitted_tasks(judgement->query.job);
 	size_t before = causes->count, kept = before;
-	bool has_room = cl_job_room(&judgement->ask, tasks, causes) >= tasks;
+	bool has_room = cl_job_max_tasks(&judgement->query, tasks, causes) >= tasks;
 
 	for (size_t i = before; i < causes->count; i++)
 		if (!is_known(causes, before, &causes->at[i]))
@@ -37,34 +37,34 @@ fits(struct cl_judgement *judgement)
 }
 
 static bool
-borrows(const struct cl_ask *ask, cl_sym flavor)
+borrows(const struct cl_query *query, cl_sym flavor)
 {
-	return cl_would_borrow(ask->ledger, ask->id, flavor, cl_admitted_tasks(ask->job),
+	return cl_would_borrow(query->ledger, query->id, flavor, cl_admitted_tasks(query->job),
 	                       CL_AS_HELD);
 }
 
 static void
 judge_flavors(struct cl_judgement *judgement, cl_flavors flavors, bool borrow_last)
 {
-	struct cl_ask *ask = &judgement->ask;
+	struct cl_query *query = &judgement->query;
 	/* With no node at all for the job, as before a cluster grows, no flavor is ruled out. */
-	bool has_nodes = ask->allowed->count > 0;
-	cl_mark trial = cl_trial(ask->ledger);
+	bool has_nodes = query->allowed->count > 0;
+	cl_mark trial = cl_trial(query->ledger);
 
 	CL_EACH (flavor, flavors) {
-		cl_edit_job(ask->ledger, ask->id)->flavor = flavor->name;
-		open_ask(ask, ask->ledger, ask->id);
-		if ((has_nodes && !ask->allowed->count) || !fits(judgement))
+		cl_edit_job(query->ledger, query->id)->flavor = flavor->name;
+		open_query(query, query->ledger, query->id);
+		if ((has_nodes && !query->allowed->count) || !fits(judgement))
 			continue;
-		if (!judgement->flavor || !borrows(ask, flavor->name)) {
+		if (!judgement->flavor || !borrows(query, flavor->name)) {
 			judgement->flavor = flavor->name;
-			judgement->borrows = borrows(ask, flavor->name);
+			judgement->borrows = borrows(query, flavor->name);
 		}
 		if (!borrow_last || !judgement->borrows)
 			break;
 	}
-	cl_rollback(ask->ledger, trial);
-	open_ask(ask, ask->ledger, ask->id);
+	cl_rollback(query->ledger, trial);
+	open_query(query, query->ledger, query->id);
 	if (judgement->flavor)
 		judgement->causes.count = 0;
 }
@@ -74,51 +74,43 @@ cl_judge(struct cl_judgement *judgement, cl_ledger *ledger, cl_id job, bool borr
 {
 	cl_flavors flavors = cl_flavors_of(ledger, job);
 
-	open_ask(&judgement->ask, ledger, job);
+	open_query(&judgement->query, ledger, job);
 	judgement->causes.count = 0;
 	judgement->flavor = cl_job_at(ledger, job)->flavor;
 	judgement->borrows = false;
 	if (flavors.count && !judgement->flavor)
 		judge_flavors(judgement, flavors, borrow_last);
 	else if (fits(judgement))
-		judgement->borrows = borrows(&judgement->ask, judgement->flavor);
-}
-
-/* A QoS with DenyOnLimit makes its job's association limits refuse too. */
-static bool
-limit_rejects(const struct cl_ask *ask, const struct cl_limit *limit)
-{
-	return limit->rejects ||
-	       (ask->ledger->like == CL_LIKE_SLURM &&
-	        cl_slurm_job_label(ask->job, "deny_on_limit") &&
-	        (cl_slurm_text(limit->slurm, "height") || cl_slurm_text(limit->slurm, "qos")));
+		judgement->borrows = borrows(&judgement->query, judgement->flavor);
 }
 
 static bool
-is_ground(const struct cl_ask *ask, const struct cl_cause *cause, enum cl_rejection_ground ground)
+is_of_kind(cl_placer *placer, const struct cl_query *query, const struct cl_cause *cause,
+           enum cl_rejection kind)
 {
+	const struct cl_scheduler *scheduler = cl_scheduler_of(placer);
+
 	if (cause->kind == CL_OVER_MAX_SUBMITTED || cause->kind == CL_OVER_MAX_REQUESTED)
-		return ground != CL_FOR_ITSELF;
-	if (!limit_rejects(ask,
-	                   cl_limit_at(ask->ledger, cl_shortfall_of(ask->ledger, cause).limit)))
+		return kind != CL_FOR_ITSELF;
+	if (scheduler->rejects)
+		return scheduler->rejects(cl_scheduler_config(placer), query, cause);
+	if (!cl_limit_at(query->ledger, cl_shortfall_of(query->ledger, cause).limit)->rejects)
 		return false;
-	/* Slurm judges a submission alone, and a job that has run once was accepted long ago. */
-	if (ground == CL_FOR_EXCESS && ask->ledger->like != CL_LIKE_SLURM && !ask->job->attempt)
-		return true;
-	return cl_cause_is_lasting(ask, cause);
+	/* A job that has run once was accepted long ago. */
+	return (kind == CL_FOR_EXCESS && !query->job->attempt) || cl_cause_is_lasting(query, cause);
 }
 
 bool
-cl_is_rejected(const struct cl_judgement *judgement, enum cl_rejection_ground ground)
+cl_is_rejected(cl_placer *placer, const struct cl_judgement *judgement, enum cl_rejection kind)
 {
 	bool rejected = false;
 
 	CL_EACH (cause, judgement->causes) {
 		if (cause->rule == CL_RULE_SUBMIT ||
-		    (ground == CL_FOR_EXCESS && cause->rule < CL_RULE_LIMIT))
+		    (kind == CL_FOR_EXCESS && cause->rule < CL_RULE_LIMIT))
 			return false;
-		rejected |=
-			cause->rule == CL_RULE_LIMIT && is_ground(&judgement->ask, cause, ground);
+		rejected |= cause->rule == CL_RULE_LIMIT &&
+		            is_of_kind(placer, &judgement->query, cause, kind);
 	}
 	return rejected;
 }
@@ -128,7 +120,7 @@ cl_judged_reason(const struct cl_judgement *judgement, cl_blockers *blockers)
 {
 	size_t count = judgement->causes.count;
 	struct cl_blocker *at =
-		cl_arena_alloc(&judgement->ask.ledger->model->arena, count * sizeof(*at));
+		cl_arena_alloc(&judgement->query.ledger->model->arena, count * sizeof(*at));
 	enum cl_reason reason = CL_REASONS;
 	struct cl_text words = { 0 };
 
@@ -136,7 +128,7 @@ cl_judged_reason(const struct cl_judgement *judgement, cl_blockers *blockers)
 		const struct cl_rule *rule = cl_rules[judgement->causes.at[i].rule];
 
 		cl_text_clear(&words);
-		rule->describe(&judgement->ask, &judgement->causes.at[i], &words);
+		cl_describe_cause(&judgement->query, &judgement->causes.at[i], &words);
 		at[i] = (struct cl_blocker){ rule->code, rule->name,
 			                     cl_name(cl_intern(cl_text_string(&words))) };
 		reason = CL_MIN(reason, rule->code);

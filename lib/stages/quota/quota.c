@@ -1,19 +1,15 @@
 /* The order of admission: work within its quota, and then work that must borrow. */
-#include "base/heap.h"
 #include "base/json.h"
-#include "base/map.h"
 #include "ledger/limits.h"
-#include "ledger/queue.h"
 #include "ledger/quotas.h"
+#include "place/pass.h"
 #include "stages/quota/admit.h"
-#include "stages/quota/standing.h"
-#include "stages/stage.h"
 
 struct config {
 	bool borrow_last;
 };
 
-/* A job or gang that has been left for the borrowers' turn. */
+/* A job or gang that has been left until the borrowers are tried. */
 struct borrower {
 	cl_id job, tenant;
 	cl_id next; /* its tenant's next borrower, or CL_NONE */
@@ -22,44 +18,37 @@ struct borrower {
 struct admission {
 	struct cl_admitter admitter;
 	CL_VEC(struct borrower) borrowers;
-	cl_heap turns;       /* each tenant's next borrower */
-	struct cl_map last;  /* from a tenant to its last borrower */
-	struct cl_map stuck; /* from a fifo tenant to the job that holds up the rest */
-	struct cl_map gangs; /* those that have had their turn */
+	cl_heap next_borrowers; /* each tenant's next borrower */
+	struct cl_map last;     /* from a tenant to its last borrower */
+	struct cl_map stuck;    /* from a fifo tenant to the job that holds up the rest */
+	struct cl_map gangs;    /* those that have been tried */
 };
 
 static void
-screen_queue(struct cl_admitter *admitter, enum cl_rejection_ground ground)
+screen_queue(struct cl_admitter *admitter, enum cl_rejection kind)
 {
 	const struct cl_run *run = admitter->run;
 	cl_ids queue = cl_queue(run->ledger);
 
 	CL_EACH (job, queue)
 		if (cl_awaits_admission(run, *job) &&
-		    (ground == CL_FOR_ITSELF || cl_turned_away(run->ledger, *job)))
-			cl_screen(admitter, *job, ground);
-	cl_reject_doomed(admitter);
-}
-
-static bool
-is_fifo(const cl_ledger *ledger, cl_id tenant)
-{
-	return tenant != CL_NONE && cl_tenant_at(ledger, tenant)->fifo;
+		    (kind == CL_FOR_ITSELF || cl_submit_refusal(run->ledger, *job)))
+			cl_screen(admitter, *job, kind);
+	cl_reject_marked(admitter);
 }
 
 static enum cl_admission_outcome
-take_turn(struct admission *admission, cl_id job, cl_id tenant, bool may_borrow)
+try_job(struct admission *admission, cl_id job, cl_id tenant, bool may_borrow)
 {
-	cl_ledger *ledger = admission->admitter.run->ledger;
 	const uint64_t *first = cl_map_get(&admission->stuck, tenant);
-	enum cl_admission_outcome outcome;
 
 	if (first) {
 		cl_hold_behind(&admission->admitter, job, (cl_id)*first);
 		return CL_KEPT_WAITING;
 	}
-	outcome = cl_try_admission(&admission->admitter, job, may_borrow);
-	if (outcome == CL_KEPT_WAITING && is_fifo(ledger, tenant) && cl_is_eligible(ledger, job))
+	enum cl_admission_outcome outcome = cl_try_admission(&admission->admitter, job, may_borrow);
+	if (outcome == CL_KEPT_WAITING &&
+	    cl_blocks_its_tenant(admission->admitter.run->placer, job))
 		*cl_map_put(&admission->stuck, tenant) = job;
 	return outcome;
 }
@@ -74,7 +63,8 @@ defer(struct admission *admission, cl_id job, cl_id tenant)
 	if (last)
 		admission->borrowers.at[*last].next = id;
 	else
-		cl_heap_push(&admission->turns, (struct cl_heap_item){ .key = -1, .id = id });
+		cl_heap_push(&admission->next_borrowers,
+		             (struct cl_heap_item){ .key = -1, .id = id });
 	*cl_map_put(&admission->last, tenant) = id;
 }
 
@@ -87,27 +77,25 @@ admit_within_quota(struct admission *admission)
 	CL_EACH (id, queue) {
 		const struct cl_job *job = cl_job_at(run->ledger, *id);
 		cl_id tenant = cl_tenant_of(run->ledger, *id);
-		bool fifo = is_fifo(run->ledger, tenant);
+		bool fifo = cl_fifo_tenant(run->ledger, *id) != CL_NONE;
 
 		if (!cl_awaits_admission(run, *id))
 			continue;
 		if (job->gang != CL_NONE && (*cl_map_put(&admission->gangs, job->gang))++)
 			continue;
 		if ((fifo && cl_map_get(&admission->last, tenant)) ||
-		    take_turn(admission, *id, tenant, false) == CL_MUST_BORROW)
+		    try_job(admission, *id, tenant, false) == CL_MUST_BORROW)
 			defer(admission, *id, tenant);
 	}
 }
 
 /* Under fair sharing the least share borrows first. Otherwise all are equal, in queue order. */
 static int64_t
-turn_key(cl_ledger *ledger, cl_id tenant)
+borrowing_order(cl_ledger *ledger, cl_id tenant)
 {
-	struct cl_share_value value;
-
 	if (tenant == CL_NONE || !cl_tenant_at(ledger, tenant)->fair)
 		return 0;
-	value = cl_share_value(ledger, tenant, CL_AS_HELD);
+	struct cl_share_value value = cl_share_value(ledger, tenant, CL_AS_HELD);
 	value.borrowed = CL_MIN(value.borrowed, CL_UNLIMITED) * 1000000000;
 	return cl_share_value_shown(value);
 }
@@ -115,21 +103,18 @@ turn_key(cl_ledger *ledger, cl_id tenant)
 static void
 admit_borrowers(struct admission *admission)
 {
-	cl_ledger *ledger = admission->admitter.run->ledger;
+	while (admission->next_borrowers.count) {
+		struct cl_heap_item item = cl_heap_pop(&admission->next_borrowers);
+		struct borrower borrower = admission->borrowers.at[item.id];
 
-	while (admission->turns.count) {
-		struct cl_heap_item turn = cl_heap_pop(&admission->turns);
-		struct borrower borrower = admission->borrowers.at[turn.id];
-
-		/* A key of -1 only asks for the real one, which was not known while others came in.
-		 */
-		if (turn.key >= 0) {
-			take_turn(admission, borrower.job, borrower.tenant, true);
-			turn.id = borrower.next;
+		/* A key of -1 only asks for the real one, unknown while others came in. */
+		if (item.key >= 0) {
+			try_job(admission, borrower.job, borrower.tenant, true);
+			item.id = borrower.next;
 		}
-		turn.key = turn_key(ledger, borrower.tenant);
-		if (turn.id != CL_NONE)
-			cl_heap_push(&admission->turns, turn);
+		item.key = borrowing_order(admission->admitter.run->ledger, borrower.tenant);
+		if (item.id != CL_NONE)
+			cl_heap_push(&admission->next_borrowers, item);
 	}
 }
 
@@ -148,14 +133,15 @@ conclude(const struct cl_admitter *admitter)
 			continue;
 		waiting += job->state == CL_QUEUED;
 		reasons[job->reason] += job->state == CL_QUEUED;
-		if (cl_note_unmodelled(run, *id))
-			cl_conclude(run->notes, CL_MAYBE);
+		cl_note_unmodelled(run, *id, (cl_ids){ 0 });
+		if (job->state == CL_QUEUED)
+			cl_conclude_waiting(run->notes, job, job->reason, job->extra->blockers);
 	}
 	cl_json_integer(&run->notes->totals, "admitted", admitter->admitted);
 	cl_json_integer(&run->notes->totals, "waiting", waiting);
 	cl_json_integer(&run->notes->totals, "rejected", admitter->rejected);
 	cl_note_reasons(run, reasons);
-	cl_conclude(run->notes, waiting || admitter->rejected ? CL_NO : CL_YES);
+
 	cl_note_standings(run->ledger, run->notes);
 }
 
@@ -166,31 +152,27 @@ run_quota(const struct cl_run *run, const void *options, struct cl_error *err)
 	struct admission admission = { .admitter = { .run = run,
 		                                     .borrow_last = config->borrow_last } };
 
-	(void)err;
 	/* What is rejected for itself takes no place from a later submission. */
-	if (run->ledger->model->limits.count || run->ledger->like == CL_LIKE_SLURM) {
+	if (run->ledger->model->limits.count || cl_scheduler_of(run->placer)->impossible) {
 		screen_queue(&admission.admitter, CL_FOR_ITSELF);
 		screen_queue(&admission.admitter, CL_FOR_QUEUEING);
 	}
 	admit_within_quota(&admission);
 	admit_borrowers(&admission);
-	cl_reject_doomed(&admission.admitter);
+	cl_reject_marked(&admission.admitter);
 	if (run->notes)
 		conclude(&admission.admitter);
 	cl_admitter_close(&admission.admitter);
 	cl_map_free(&admission.last);
 	cl_map_free(&admission.stuck);
 	cl_map_free(&admission.gangs);
-	free(admission.borrowers.at);
-	free(admission.turns.at);
+	CL_FREE_ALL(admission.borrowers.at, admission.next_borrowers.at);
 	return 0;
 }
 
 static const struct cl_option options[] = {
-	{ .name = "borrow-last",
-	  .type = CL_OPTION_FLAG,
-	  .offset = offsetof(struct config, borrow_last),
-	  .help = "use a later flavor's own quota before borrowing in an earlier one" },
+	CL_OPT_FLAG("borrow-last", config, borrow_last,
+	            "use a later flavor's own quota before borrowing in an earlier one"),
 	{ 0 },
 };
 

@@ -1,7 +1,7 @@
-#include "stages/quota/standing.h"
-
+/* What clquota shows of each tenant: what is its own, borrowed, lent and revocable. */
 #include "base/json.h"
 #include "ledger/quotas.h"
+#include "stages/quota/admit.h"
 
 enum figure { QUOTA, USED, OWN, BORROWED, LENT, REVOCABLE, AVAILABLE, FIGURES };
 
@@ -9,10 +9,10 @@ static const char *const figure_names[FIGURES] = {
 	"quota", "used", "own", "borrowed", "lent", "revocable", "available",
 };
 
-/* Of one pool, over the tenant's whole subtree. */
+/* Of one quota node, over the tenant's whole subtree. */
 struct standing {
 	cl_sum figures[FIGURES];
-	cl_sum passed_up;    /* the part of the pool's use that is its children's */
+	cl_sum passed_up;    /* the part of the quota node's use that is its children's */
 	cl_sum idle;         /* what its children could lend, of those not yet given their part */
 	cl_sum wanted;       /* what they do lend, likewise */
 	cl_sum recalled;     /* of that, what its lenders may take back */
@@ -20,9 +20,10 @@ struct standing {
 };
 
 static cl_sum
-idle_in(const struct cl_pool *pool)
+idle_in(const struct cl_quota_node *quota_node)
 {
-	return CL_MIN(CL_MAX(0, pool->total - CL_MAX(pool->used[CL_AS_HELD], pool->kept)),
+	return CL_MIN(CL_MAX(0, quota_node->total -
+	                                CL_MAX(quota_node->used[CL_AS_HELD], quota_node->kept)),
 	              CL_UNLIMITED);
 }
 
@@ -30,27 +31,27 @@ idle_in(const struct cl_pool *pool)
 static void
 add_upward(const cl_ledger *ledger, struct standing *all, cl_id id)
 {
-	const struct cl_pool *pool = cl_pool_at(ledger, id);
+	const struct cl_quota_node *quota_node = cl_quota_node_at(ledger, id);
 	struct standing *own = &all[id],
-			*parent = pool->parent == CL_NONE ? NULL : &all[pool->parent];
-	cl_sum used = pool->used[CL_AS_HELD], *figures = own->figures;
+			*parent = quota_node->parent == CL_NONE ? NULL : &all[quota_node->parent];
+	cl_sum used = quota_node->used[CL_AS_HELD], *figures = own->figures;
 	cl_id binding;
 
-	figures[QUOTA] = CL_MIN(figures[QUOTA] + pool->own, CL_PLENTY);
+	figures[QUOTA] = CL_MIN(figures[QUOTA] + quota_node->own, CL_PLENTY);
 	figures[USED] += used - own->passed_up;
-	figures[BORROWED] = parent ? CL_MAX(0, used - pool->total) : 0;
+	figures[BORROWED] = parent ? CL_MAX(0, used - quota_node->total) : 0;
 	figures[OWN] = figures[USED] - figures[BORROWED];
-	figures[AVAILABLE] = cl_pool_available(ledger, id, CL_AS_HELD, &binding);
-	own->wanted += used - own->passed_up - figures[BORROWED] - pool->own;
-	own->reclaims |= cl_tenant_at(ledger, pool->tenant)->reclaim != CL_PREEMPT_NEVER;
-	own->fair |= cl_tenant_at(ledger, pool->tenant)->fair;
+	figures[AVAILABLE] = cl_quota_node_available(ledger, id, CL_AS_HELD, &binding);
+	own->wanted += used - own->passed_up - figures[BORROWED] - quota_node->own;
+	own->reclaims |= cl_tenant_at(ledger, quota_node->tenant)->reclaim != CL_PREEMPT_NEVER;
+	own->fair |= cl_tenant_at(ledger, quota_node->tenant)->fair;
 	if (!parent)
 		return;
 	parent->figures[QUOTA] += figures[QUOTA];
 	parent->figures[USED] += figures[USED];
-	parent->passed_up += CL_MAX(0, used - pool->kept);
+	parent->passed_up += CL_MAX(0, used - quota_node->kept);
 	parent->wanted += figures[BORROWED];
-	parent->idle += idle_in(pool);
+	parent->idle += idle_in(quota_node);
 	parent->reclaims |= own->reclaims;
 	parent->fair |= own->fair;
 }
@@ -59,9 +60,9 @@ add_upward(const cl_ledger *ledger, struct standing *all, cl_id id)
 static void
 share_out_loans(const cl_ledger *ledger, struct standing *all, cl_id id)
 {
-	const struct cl_pool *pool = cl_pool_at(ledger, id);
-	struct standing *own = &all[id], *parent = &all[pool->parent];
-	cl_sum wanted = CL_MIN(CL_MAX(0, parent->wanted), CL_UNLIMITED), idle = idle_in(pool);
+	const struct cl_quota_node *quota_node = cl_quota_node_at(ledger, id);
+	struct standing *own = &all[id], *parent = &all[quota_node->parent];
+	cl_sum wanted = CL_MIN(CL_MAX(0, parent->wanted), CL_UNLIMITED), idle = idle_in(quota_node);
 	cl_sum lent = idle ? CL_MIN(idle, wanted * idle / parent->idle) : 0;
 
 	own->figures[LENT] = lent;
@@ -74,16 +75,16 @@ share_out_loans(const cl_ledger *ledger, struct standing *all, cl_id id)
 static struct standing *
 find_standings(cl_ledger *ledger)
 {
-	cl_id count = (cl_id)cl_pool_count(ledger);
-	struct standing *all = cl_alloc(count, sizeof(*all));
+	cl_id count = (cl_id)cl_quota_node_count(ledger);
+	struct standing *all = cl_calloc(count, sizeof(*all));
 
 	for (cl_id id = count; id-- > 0;)
 		add_upward(ledger, all, id);
 	for (cl_id id = 0; id < count; id++)
-		if (cl_pool_at(ledger, id)->parent != CL_NONE)
+		if (cl_quota_node_at(ledger, id)->parent != CL_NONE)
 			share_out_loans(ledger, all, id);
 	for (cl_id id = 0; id < count; id++) {
-		cl_id parent = cl_pool_at(ledger, id)->parent;
+		cl_id parent = cl_quota_node_at(ledger, id)->parent;
 		cl_sum *figures = all[id].figures;
 
 		if (parent != CL_NONE)
@@ -99,15 +100,15 @@ find_standings(cl_ledger *ledger)
 /* What is unlimited is left out, as in a quota. */
 static void
 write_figures(struct cl_text *text, const cl_ledger *ledger, const struct standing *all,
-              cl_ids pools, cl_sym flavor)
+              cl_ids quota_nodes, cl_sym flavor)
 {
 	for (enum figure figure = 0; figure < FIGURES; figure++) {
 		cl_json_object(text, figure_names[figure]);
-		CL_EACH (id, pools) {
-			const struct cl_pool *pool = cl_pool_at(ledger, *id);
+		CL_EACH (id, quota_nodes) {
+			const struct cl_quota_node *quota_node = cl_quota_node_at(ledger, *id);
 
-			if (pool->flavor == flavor && all[*id].figures[figure] < CL_PLENTY)
-				cl_json_thousandths(text, cl_resource_name(pool->resource),
+			if (quota_node->flavor == flavor && all[*id].figures[figure] < CL_PLENTY)
+				cl_json_thousandths(text, cl_resource_name(quota_node->resource),
 				                    all[*id].figures[figure]);
 		}
 		cl_json_object_end(text);
@@ -115,10 +116,11 @@ write_figures(struct cl_text *text, const cl_ledger *ledger, const struct standi
 }
 
 static bool
-is_first_of_flavor(const cl_ledger *ledger, cl_ids pools, const cl_id *id)
+is_first_of_flavor(const cl_ledger *ledger, cl_ids quota_nodes, const cl_id *id)
 {
-	for (const cl_id *other = id; other-- != pools.at;)
-		if (cl_pool_at(ledger, *other)->flavor == cl_pool_at(ledger, *id)->flavor)
+	for (const cl_id *other = id; other-- != quota_nodes.at;)
+		if (cl_quota_node_at(ledger, *other)->flavor ==
+		    cl_quota_node_at(ledger, *id)->flavor)
 			return false;
 	return true;
 }
@@ -126,22 +128,22 @@ is_first_of_flavor(const cl_ledger *ledger, cl_ids pools, const cl_id *id)
 static void
 write_tenant(struct cl_text *text, cl_ledger *ledger, const struct standing *all, cl_id tenant)
 {
-	cl_ids pools = cl_pools_of(ledger, tenant);
+	cl_ids quota_nodes = cl_quota_nodes_of(ledger, tenant);
 	bool plain = false, flavored = false;
 
-	CL_EACH (id, pools)
-		*(cl_pool_at(ledger, *id)->flavor ? &flavored : &plain) = true;
+	CL_EACH (id, quota_nodes)
+		*(cl_quota_node_at(ledger, *id)->flavor ? &flavored : &plain) = true;
 	if (plain)
-		write_figures(text, ledger, all, pools, 0);
+		write_figures(text, ledger, all, quota_nodes, 0);
 	if (flavored) {
 		cl_json_object(text, "flavors");
-		CL_EACH (id, pools) {
-			cl_sym flavor = cl_pool_at(ledger, *id)->flavor;
+		CL_EACH (id, quota_nodes) {
+			cl_sym flavor = cl_quota_node_at(ledger, *id)->flavor;
 
-			if (!flavor || !is_first_of_flavor(ledger, pools, id))
+			if (!flavor || !is_first_of_flavor(ledger, quota_nodes, id))
 				continue;
 			cl_json_object(text, cl_name(flavor));
-			write_figures(text, ledger, all, pools, flavor);
+			write_figures(text, ledger, all, quota_nodes, flavor);
 			cl_json_object_end(text);
 		}
 		cl_json_object_end(text);
@@ -151,15 +153,13 @@ write_tenant(struct cl_text *text, cl_ledger *ledger, const struct standing *all
 }
 
 static bool
-has_pool(cl_ledger *ledger, cl_id tenant, cl_sym flavor, size_t resource)
+has_quota_node(cl_ledger *ledger, cl_id tenant, cl_sym flavor, size_t resource)
 {
-	cl_ids pools = cl_pools_of(ledger, tenant);
+	cl_ids quota_nodes = cl_quota_nodes_of(ledger, tenant);
 
-	CL_EACH (id, pools)
-		if (cl_pool_at(ledger, *id)->resource == resource &&
-		    (!flavor || cl_pool_at(ledger, *id)->flavor == flavor))
-			return true;
-	return false;
+	return CL_ANY(id, quota_nodes,
+	              cl_quota_node_at(ledger, *id)->resource == resource &&
+	                      (!flavor || cl_quota_node_at(ledger, *id)->flavor == flavor));
 }
 
 static void
@@ -167,7 +167,7 @@ warn_of_unlimited(cl_ledger *ledger, struct cl_notes *notes, cl_id tenant, cl_sy
                   cl_amounts amounts, const char *key)
 {
 	CL_EACH (amount, amounts)
-		if (!has_pool(ledger, tenant, flavor, amount->resource))
+		if (!has_quota_node(ledger, tenant, flavor, amount->resource))
 			cl_warn(notes,
 			        "tenant %s lists no quota of %s, so %s does not bound it; write a "
 			        "quota of 0",
@@ -200,7 +200,7 @@ cl_note_standings(cl_ledger *ledger, struct cl_notes *notes)
 		const struct cl_tenant *tenant = cl_tenant_at(ledger, id);
 
 		warn_of_idle_keys(ledger, notes, id);
-		if (!cl_pools_of(ledger, id).count)
+		if (!cl_quota_nodes_of(ledger, id).count)
 			continue;
 		cl_json_object(&notes->totals, cl_name(tenant->name));
 		write_tenant(&notes->totals, ledger, all, id);

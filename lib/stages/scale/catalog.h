@@ -1,24 +1,31 @@
-/* The node types that can be added, as they are once their daemons have taken their part. */
-#ifndef CL_STAGES_SCALE_CATALOG_H
-#define CL_STAGES_SCALE_CATALOG_H
+/* The node types that can be added. */
+#pragma once
 
-#include "place/repack/repack.h"
+#include "place/offers.h"
+#include "repack/repack.h"
 #include "stages/stage.h"
 
 struct cl_node_type {
 	struct cl_node node; /* its name is the offer's */
+	cl_id like;          /* the node that it is derived from, or CL_NONE */
+	cl_amounts room;     /* a stand-in's capacity: less the daemons that it goes without */
+	cl_id_vec daemons;   /* those that a stand-in has, since a rule may look at them */
 	cl_time boot;
-	int64_t left;        /* how many more its own cap and its pool allow */
-	cl_id pool;          /* or CL_NONE */
+	int64_t weight;   /* its pool's */
+	int64_t left;     /* how many more its own cap and its pools allow */
+	cl_amounts draws; /* as for a bin */
+	bool in_failed_zone;
 	cl_id_vec stand_ins; /* nodes of this type that exist only inside a trial */
-	int64_t added, next_number;
+	cl_id_vec bought;
 };
 
 struct cl_catalog {
 	cl_ledger *ledger;
 	CL_VEC(struct cl_node_type) types;
-	CL_VEC(int64_t) pools; /* how many more nodes each allows */
-	cl_sym_vec own_keys;   /* labels whose value is the node's own name */
+	CL_VEC(int64_t) pools; /* what is left of each cap */
+	struct cl_outfit outfit;
+	struct cl_map watched; /* the daemons that some job's affinity selects */
+	struct cl_map numbers; /* by offer: for its next node's name */
 	size_t stand_ins;
 	cl_qty dearest; /* price of any offer, or CL_UNSET */
 };
@@ -31,10 +38,10 @@ void cl_stand_in(struct cl_catalog *, struct cl_node_type *, size_t count);
 /* After the trial has been rolled back. */
 void cl_forget_stand_ins(struct cl_catalog *);
 /*
- * After the rollback: adds a real node for each stand-in that the layout uses, and moves the layout
- * onto them. Returns, to be freed, the real node for each id up to the last stand-in's.
+ * After the rollback: adds a real node for each stand-in that the packing uses, and moves the
+ * packing onto them. Returns, to be freed, the real node for each id up to the last stand-in's.
  */
-cl_id *cl_buy_stand_ins(struct cl_catalog *, struct cl_layout *);
+cl_id *cl_buy_stand_ins(struct cl_catalog *, struct cl_packing *);
 /* Fills in the stand-ins' entries, where one with no price costs unpriced. */
 void cl_price_stand_ins(const struct cl_catalog *, struct cl_bin *nodes, int64_t unpriced);
 /* The total "added". Returns what those nodes cost an hour. */
@@ -49,15 +56,16 @@ struct cl_derived {
 typedef CL_VEC(struct cl_derived) cl_derived_vec;
 void cl_derive_offers(const struct cl_catalog *, cl_derived_vec *);
 
-/* daemons.c: one job for each daemon that runs, or waits to run, on any number of nodes. */
-cl_id_vec cl_distinct_daemons(cl_ledger *);
-/* What those of them that would land on the node take. It copies like, unless that is CL_NONE. */
-cl_amounts cl_daemon_overhead(const cl_ledger *, const cl_id_vec *daemons, const struct cl_node *,
-                              cl_id like);
+/* caps.c: fills in the pools and each type's draws, and counts the nodes that there are. */
+void cl_apply_caps(struct cl_catalog *);
+void cl_spend_caps(struct cl_catalog *, cl_amounts draws, int64_t nodes);
+/* The type's left, or less if the pools have run lower since. */
+int64_t cl_nodes_left(const struct cl_catalog *, const struct cl_node_type *);
+
+/* reserve.c: marks as unmodelled each new node that may be too full for what Karpenter reserves. */
+void cl_doubt_full_nodes(const struct cl_run *);
 
 /* up.c and down.c */
-void cl_scale_up(const struct cl_run *, struct cl_catalog *, struct cl_effort *);
-void cl_scale_down(const struct cl_run *, struct cl_catalog *, struct cl_effort *,
+void cl_scale_up(const struct cl_run *, struct cl_catalog *, struct cl_search_budget *);
+void cl_scale_down(const struct cl_run *, struct cl_catalog *, struct cl_search_budget *,
                    const struct cl_selector *nodes, bool only_empty);
-
-#endif

@@ -1,5 +1,4 @@
 /* Offers for a cluster that lists none: another of each sort of node that it has. */
-#include "model/autoscalers.h"
 #include "stages/scale/catalog.h"
 
 /* Kubernetes and its autoscalers mark a node's passing state with these. */
@@ -32,7 +31,7 @@ pattern_of(const struct cl_catalog *catalog, const struct cl_node *node)
 	pattern.price = node->price;
 	pattern.interruptions = node->interruptions;
 	pattern.unmodelled = node->unmodelled;
-	CL_EACH (key, catalog->own_keys)
+	CL_EACH (key, catalog->outfit.own_keys)
 		pattern.labels = cl_labels_with(pattern.labels, *key, 0);
 	pattern.labels = cl_labels_with(pattern.labels, cl_intern(CL_SCALE_DOWN_DISABLED), 0);
 	pattern.labels = cl_labels_with(pattern.labels, cl_intern(CL_DO_NOT_DISRUPT), 0);
@@ -44,16 +43,12 @@ pattern_of(const struct cl_catalog *catalog, const struct cl_node *node)
 static cl_sym
 name_for(const struct cl_model *model, const struct cl_node *node, struct cl_map *taken)
 {
-	cl_sym name = cl_label_value(node->labels, cl_intern("node.kubernetes.io/instance-type"));
-	struct cl_text text = { 0 };
+	cl_sym name = cl_label_value(node->labels, cl_intern(CL_TYPE_LABEL));
 
 	if (name && cl_model_find(model, CL_KIND_OFFER, name) == CL_NONE &&
 	    !(*cl_map_put(taken, name))++)
 		return name;
-	cl_text_printf(&text, "like-%s", cl_name(node->name));
-	name = cl_intern(text.at);
-	cl_text_free(&text);
-	return name;
+	return cl_internf("like-%s", cl_name(node->name));
 }
 
 void
@@ -65,7 +60,7 @@ cl_derive_offers(const struct cl_catalog *catalog, cl_derived_vec *offers)
 	for (cl_id id = 0; id < catalog->ledger->node_count; id++) {
 		const struct cl_node *node = &model->nodes.at[id];
 
-		/* A node that came from an offer has lost its daemons' part already. */
+		/* A node that came from an offer has that offer for its pattern. */
 		if (node->removed || node->offer)
 			continue;
 		struct cl_derived derived = { cl_blank_offer, id };

@@ -1,10 +1,8 @@
 /* Retiring nodes. One that is empty goes at once; the jobs on any other get plans to move. */
 #include "base/json.h"
 #include "ledger/outage.h"
-#include "ledger/queue.h"
-#include "place/repack/clearing.h"
-#include "place/repack/retire.h"
-#include "place/walk.h"
+#include "place/pass.h"
+#include "repack/retire.h"
 #include "stages/scale/catalog.h"
 
 enum { SHARED_STAND_INS = 3072 };
@@ -17,7 +15,7 @@ struct shrinking {
 	struct cl_bin *nodes;
 	uint64_t *candidates, *present;
 	size_t words;
-	struct cl_hindrance *kept; /* by node: why it is no candidate */
+	struct cl_move_blocker *kept; /* by node: why it is no candidate */
 	CL_VEC(cl_id_vec) spares;
 	cl_qty dearest; /* price of any node, or CL_UNSET */
 	int64_t before, bound;
@@ -27,11 +25,9 @@ struct shrinking {
 static bool
 is_promised(const cl_ledger *ledger, const struct cl_subject *node)
 {
-	CL_EACH (reservation, ledger->model->reservations)
-		if (reservation->users && reservation->when.end > ledger->now &&
-		    cl_selects(reservation->nodes, node))
-			return true;
-	return false;
+	return CL_ANY(reservation, ledger->model->reservations,
+	              reservation->users && reservation->when.end > ledger->now &&
+	                      cl_selects(reservation->nodes, node));
 }
 
 static enum cl_obstacle
@@ -70,7 +66,7 @@ add_spares(struct shrinking *shrinking, size_t present)
 }
 
 static void
-take_stock(struct shrinking *shrinking, const struct cl_selector *nodes, bool only_empty)
+list_candidates(struct shrinking *shrinking, const struct cl_selector *nodes, bool only_empty)
 {
 	cl_ledger *ledger = shrinking->run->ledger;
 	const struct cl_node_set *present = cl_nodes_matching(ledger, NULL);
@@ -85,11 +81,11 @@ take_stock(struct shrinking *shrinking, const struct cl_selector *nodes, bool on
 	shrinking->words = ledger->words;
 	shrinking->present = cl_no_nodes(ledger);
 	shrinking->candidates = cl_no_nodes(ledger);
-	shrinking->kept = cl_alloc(ledger->node_count + 1, sizeof(*shrinking->kept));
-	shrinking->nodes = cl_alloc(ledger->node_count + 1, sizeof(*shrinking->nodes));
+	shrinking->kept = cl_calloc(ledger->node_count + 1, sizeof(*shrinking->kept));
+	shrinking->nodes = cl_calloc(ledger->node_count + 1, sizeof(*shrinking->nodes));
 	cl_bits_or(shrinking->present, before, words);
 	for (cl_id node = 0; node < ledger->node_count; node++)
-		shrinking->nodes[node] = (struct cl_bin){ CL_UNSET, 0, CL_NONE };
+		shrinking->nodes[node] = (struct cl_bin){ .cost = CL_UNSET };
 	CL_EACH_BIT (node, before, words) {
 		cl_qty price = cl_node_at(ledger, node)->price;
 
@@ -98,8 +94,8 @@ take_stock(struct shrinking *shrinking, const struct cl_selector *nodes, bool on
 		                                                             : price;
 		shrinking->before += shrinking->nodes[node].cost;
 		shrinking->kept[node] =
-			(struct cl_hindrance){ obstacle_of(ledger, node, nodes, only_empty),
-			                       CL_NONE, CL_NONE };
+			(struct cl_move_blocker){ obstacle_of(ledger, node, nodes, only_empty),
+			                          CL_NONE, CL_NONE };
 		if (!shrinking->kept[node].obstacle)
 			cl_bit_set(shrinking->candidates, node);
 	}
@@ -110,10 +106,10 @@ take_stock(struct shrinking *shrinking, const struct cl_selector *nodes, bool on
 
 /* The nodes that are no candidates are paid for whatever moves. */
 static int64_t
-least_cost(struct shrinking *shrinking, struct cl_mover *mover)
+least_cost(struct shrinking *shrinking, struct cl_move_planner *planner)
 {
-	size_t count = mover->ledger->node_count;
-	struct cl_bin *nodes = cl_alloc(count + 1, sizeof(*nodes));
+	size_t count = planner->ledger->node_count;
+	struct cl_bin *nodes = cl_calloc(count + 1, sizeof(*nodes));
 	struct cl_repack costs = shrinking->costs;
 	int64_t bound = 0;
 
@@ -125,7 +121,7 @@ least_cost(struct shrinking *shrinking, struct cl_mover *mover)
 		}
 	}
 	costs.nodes = nodes;
-	bound += cl_least_cost_after_moves(mover, &costs);
+	bound += cl_least_cost_after_moves(planner, &costs);
 	free(nodes);
 	return bound;
 }
@@ -134,48 +130,49 @@ static void
 keep_for(struct shrinking *shrinking, cl_id node, cl_id job)
 {
 	if (node != CL_NONE && !shrinking->kept[node].obstacle)
-		shrinking->kept[node] = (struct cl_hindrance){ CL_WANTED, job, CL_NONE };
+		shrinking->kept[node] = (struct cl_move_blocker){ CL_WANTED, job, CL_NONE };
 }
 
 /* The job has just been placed by the moves from this one on. */
 static void
-keep_nodes_of(struct shrinking *shrinking, const struct cl_mover *mover, cl_id job, size_t first)
+keep_nodes_of(struct shrinking *shrinking, const struct cl_move_planner *planner, cl_id job,
+              size_t first)
 {
-	cl_ids unit = cl_unit_of(mover->ledger, &job);
+	cl_ids group = cl_group_of(planner->ledger, &job);
 
-	CL_EACH (member, unit)
-		CL_EACH_JOB_HOLD (hold, mover->ledger, *member)
-			keep_for(shrinking, hold->node, job);
-	for (size_t i = first; i < mover->moves.berths.count; i++)
-		CL_EACH_SPOT (spot, &mover->moves, &mover->moves.berths.at[i])
-			keep_for(shrinking, spot->node, job);
+	CL_EACH (member, group)
+		CL_EACH_JOB_ALLOC (alloc, planner->ledger, *member)
+			keep_for(shrinking, alloc->node, job);
+	for (size_t i = first; i < planner->moves.assignments.count; i++)
+		CL_EACH_ENTRY (entry, &planner->moves, &planner->moves.assignments.at[i])
+			keep_for(shrinking, entry->node, job);
 }
 
 /* Free room is not spare while moves could start a waiting job in it: those nodes are let be. */
 static void
-keep_wanted_nodes(struct shrinking *shrinking, struct cl_mover *mover)
+keep_wanted_nodes(struct shrinking *shrinking, struct cl_move_planner *planner)
 {
-	cl_ledger *ledger = mover->ledger;
-	int64_t until = cl_effort_part(mover->effort, 3, INT64_MAX);
-	struct cl_moment moment = cl_mover_try(mover);
+	cl_ledger *ledger = planner->ledger;
+	int64_t until = cl_search_budget_part(planner->search_budget, 3, INT64_MAX);
+	struct cl_move_trial trial = cl_begin_moves(planner);
 	cl_ids queue = cl_queue(ledger);
 	cl_id_vec waiting = { 0 };
 
-	CL_EACH (job, queue)
-		CL_PUSH(waiting, *job);
+	CL_APPEND(waiting, queue);
 	CL_EACH (job, waiting) {
-		size_t first = mover->moves.berths.count;
+		size_t first = planner->moves.assignments.count;
 
-		if (mover->effort->spent < until && cl_is_waiting(cl_job_at(ledger, *job)) &&
-		    cl_holds_its_place(mover->placer, *job) && cl_is_enough_free(ledger, *job) &&
-		    cl_clear_for(mover, *job))
-			keep_nodes_of(shrinking, mover, *job, first);
+		if (planner->search_budget->spent < until &&
+		    cl_is_waiting(cl_job_at(ledger, *job)) &&
+		    cl_holds_its_place(planner->placer, *job) && cl_is_enough_free(ledger, *job) &&
+		    cl_clear_for(planner, *job))
+			keep_nodes_of(shrinking, planner, *job, first);
 	}
-	cl_mover_end(mover, moment, false);
+	cl_end_moves(planner, trial, false);
 	CL_EACH_BIT (node, shrinking->present, shrinking->words)
 		if (shrinking->kept[node].obstacle == CL_WANTED) {
 			cl_bit_clear(shrinking->candidates, node);
-			cl_bit_clear(mover->targets, node);
+			cl_bit_clear(planner->targets, node);
 		}
 	free(waiting.at);
 }
@@ -184,38 +181,38 @@ static void
 search(struct shrinking *shrinking, bool only_empty)
 {
 	const struct cl_run *run = shrinking->run;
-	struct cl_mover mover;
+	struct cl_move_planner planner;
 
-	cl_mover_open(&mover, run->placer, run->jobs, shrinking->costs.effort);
-	cl_bits_and(mover.targets, shrinking->present, shrinking->words);
+	cl_move_planner_open(&planner, run->placer, run->jobs, shrinking->costs.search_budget);
+	cl_bits_and(planner.targets, shrinking->present, shrinking->words);
 	if (!only_empty)
-		keep_wanted_nodes(shrinking, &mover);
+		keep_wanted_nodes(shrinking, &planner);
 	CL_EACH (type, shrinking->catalog->types)
 		if (type->stand_ins.count)
-			mover.delay = CL_MAX(mover.delay, type->boot);
-	shrinking->retirement = (struct cl_retirement){ .mover = &mover,
+			planner.delay = CL_MAX(planner.delay, type->boot);
+	shrinking->retirement = (struct cl_retirement){ .planner = &planner,
 		                                        .costs = &shrinking->costs,
 		                                        .candidates = shrinking->candidates,
 		                                        .spares = { shrinking->spares.at,
 		                                                    shrinking->spares.count } };
 	cl_retire(&shrinking->retirement);
 	if (run->notes)
-		shrinking->bound = least_cost(shrinking, &mover);
-	shrinking->retirement.mover = NULL;
-	cl_mover_close(&mover);
+		shrinking->bound = least_cost(shrinking, &planner);
+	shrinking->retirement.planner = NULL;
+	cl_move_planner_close(&planner);
 }
 
-static struct cl_hindrance
-hindrance_of(const struct shrinking *shrinking, cl_id node)
+static struct cl_move_blocker
+blocker_of(const struct shrinking *shrinking, cl_id node)
 {
 	const cl_ledger *ledger = shrinking->run->ledger;
-	struct cl_hindrance hindrance = shrinking->kept[node];
+	struct cl_move_blocker blocker = shrinking->kept[node];
 
-	if (hindrance.obstacle == CL_NOT_EMPTY)
-		CL_EACH_NODE_HOLD (hold, ledger, node)
-			if (!hold->planned && !cl_job_at(ledger, hold->job)->terms->daemon)
-				hindrance.job = CL_MIN(hindrance.job, hold->job);
-	return hindrance.obstacle ? hindrance : shrinking->retirement.stays[node];
+	if (blocker.obstacle == CL_NOT_EMPTY)
+		CL_EACH_NODE_ALLOC (alloc, ledger, node)
+			if (!alloc->planned && !cl_job_at(ledger, alloc->job)->constraints->daemon)
+				blocker.job = CL_MIN(blocker.job, alloc->job);
+	return blocker.obstacle ? blocker : shrinking->retirement.stays[node];
 }
 
 static void
@@ -232,11 +229,13 @@ note_nodes(const struct shrinking *shrinking, const cl_id *real)
 		bool goes = cl_bit(retirement->emptied, node);
 
 		cl_json_bool(detail, "retire", goes);
-		stays[hindrance_of(shrinking, node).obstacle]++;
+		if (goes && run->emptied)
+			CL_PUSH(*run->emptied, node);
+		stays[blocker_of(shrinking, node).obstacle]++;
 		if (goes)
-			cl_json_string(totals, NULL, cl_name(cl_node_at(run->ledger, node)->name));
+			cl_json_string(totals, NULL, cl_node_name(run->ledger, node));
 		else
-			cl_note_hindrance(detail, run->ledger, hindrance_of(shrinking, node));
+			cl_note_move_blocker(detail, run->ledger, blocker_of(shrinking, node));
 		if (goes && retirement->successor[node] != CL_NONE)
 			cl_json_string(
 				detail, "replaced_by",
@@ -250,9 +249,9 @@ note_nodes(const struct shrinking *shrinking, const cl_id *real)
 		if (stays[obstacle])
 			cl_json_integer(totals, cl_obstacle_name(obstacle), stays[obstacle]);
 	cl_json_object_end(totals);
-	cl_conclude(run->notes, stays[CL_NO_OBSTACLE] ? CL_YES
-	                        : stays[CL_GAVE_UP]   ? CL_MAYBE
-	                                              : CL_NO);
+	if (!stays[CL_NO_OBSTACLE])
+		cl_conclude_because(run->notes, stays[CL_GAVE_UP] ? CL_MAYBE : CL_NO,
+		                    "no node was found that can go");
 }
 
 static void
@@ -280,8 +279,8 @@ start_of_moves(const struct shrinking *shrinking)
 	const cl_ledger *ledger = shrinking->run->ledger;
 	cl_time start = ledger->now;
 
-	CL_EACH (spot, shrinking->retirement.moves.spots)
-		start = CL_MAX(start, cl_node_at(ledger, spot->node)->ready);
+	CL_EACH (entry, shrinking->retirement.moves.entries)
+		start = CL_MAX(start, cl_node_at(ledger, entry->node)->ready);
 	return start;
 }
 
@@ -303,8 +302,8 @@ remove_empty_nodes(const struct shrinking *shrinking)
 static bool
 holds_only_daemons(const cl_ledger *ledger, cl_id node)
 {
-	CL_EACH_NODE_HOLD (hold, ledger, node)
-		if (!cl_job_at(ledger, hold->job)->terms->daemon)
+	CL_EACH_NODE_ALLOC (alloc, ledger, node)
+		if (!cl_job_at(ledger, alloc->job)->constraints->daemon)
 			return false;
 	return true;
 }
@@ -327,13 +326,14 @@ retire_without_search(cl_ledger *ledger, const struct cl_selector *nodes)
 }
 
 void
-cl_scale_down(const struct cl_run *run, struct cl_catalog *catalog, struct cl_effort *effort,
-              const struct cl_selector *nodes, bool only_empty)
+cl_scale_down(const struct cl_run *run, struct cl_catalog *catalog,
+              struct cl_search_budget *search_budget, const struct cl_selector *nodes,
+              bool only_empty)
 {
 	struct shrinking shrinking = { .run = run,
 		                       .catalog = catalog,
 		                       .costs = { .placer = run->placer,
-		                                  .effort = effort,
+		                                  .search_budget = search_budget,
 		                                  .pools = { catalog->pools.at,
 		                                             catalog->pools.count } },
 		                       .dearest = CL_UNSET };
@@ -346,7 +346,7 @@ cl_scale_down(const struct cl_run *run, struct cl_catalog *catalog, struct cl_ef
 	}
 	cl_mark mark = cl_trial(run->ledger);
 
-	take_stock(&shrinking, nodes, only_empty);
+	list_candidates(&shrinking, nodes, only_empty);
 	search(&shrinking, only_empty);
 	cl_rollback(run->ledger, mark);
 	cl_id *real = cl_buy_stand_ins(catalog, &shrinking.retirement.moves);
@@ -357,12 +357,9 @@ cl_scale_down(const struct cl_run *run, struct cl_catalog *catalog, struct cl_ef
 	}
 	cl_plan_moves(run->ledger, &shrinking.retirement.moves, start_of_moves(&shrinking),
 	              run->notes);
+	cl_doubt_full_nodes(run);
 	remove_empty_nodes(&shrinking);
 	cl_retirement_free(&shrinking.retirement);
-	free(shrinking.nodes);
-	free(shrinking.candidates);
-	free(shrinking.present);
-	free(shrinking.kept);
-	free(shrinking.spares.at);
-	free(real);
+	CL_FREE_ALL(shrinking.nodes, shrinking.candidates, shrinking.present, shrinking.kept,
+	            shrinking.spares.at, real);
 }

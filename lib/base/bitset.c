@@ -1,0 +1,41 @@
+#include "base/bitset.h"
+
+CL_VECTORISED void
+cl_bits_and(uint64_t *set, const uint64_t *other, size_t words)
+{
+	for (size_t i = 0; i < words; i++)
+		set[i] &= other[i];
+}
+
+CL_VECTORISED void
+cl_bits_or(uint64_t *set, const uint64_t *other, size_t words)
+{
+	for (size_t i = 0; i < words; i++)
+		set[i] |= other[i];
+}
+
+CL_VECTORISED void
+cl_bits_remove(uint64_t *set, const uint64_t *other, size_t words)
+{
+	for (size_t i = 0; i < words; i++)
+		set[i] &= ~other[i];
+}
+
+bool
+cl_bits_meet(const uint64_t *a, const uint64_t *b, size_t words)
+{
+	for (size_t i = 0; i < words; i++)
+		if (a[i] & b[i])
+			return true;
+	return false;
+}
+
+CL_VECTORISED size_t
+cl_bits_common(const uint64_t *a, const uint64_t *b, size_t words)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < words; i++)
+		count += (size_t)__builtin_popcountll(a[i] & b[i]);
+	return count;
+}

@@ -1,0 +1,47 @@
+/*
+ * Reads what records keep under "slurm". The cluster's holds slurm.conf settings by their own
+ * names, and those of partitions and QoS as "partition/NAME/Setting" and "qos/NAME/Setting".
+ */
+#pragma once
+
+#include "model/model.h"
+
+/* Each text is NULL if absent. */
+const char *cl_slurm_text(cl_labels, const char *key);
+/* scope is "partition" or "qos". */
+const char *cl_slurm_setting(const struct cl_model *, const char *scope, cl_sym name,
+                             const char *key);
+/* The number that text starts with. */
+double cl_slurm_number(const char *text, double absent);
+/* In a list with commas, and in any case: what follows "word=", or "" for the bare word. */
+const char *cl_slurm_item(const char *list, const char *word);
+/* A label of the job, or 0. */
+cl_sym cl_slurm_job_label(const struct cl_job *, const char *key);
+/* "scope/NAME", the label of a node in a partition or reservation, or of a job in a QoS. */
+cl_sym cl_slurm_label(const char *scope, const char *name);
+/* The resource that a TRES such as "mem" or "gres/gpu:a100" is held as. */
+cl_sym cl_slurm_resource(const char *tres, size_t size);
+/* The names as Slurm folds them: "gpu[01-03,07],login". */
+void cl_text_host_list(struct cl_text *, cl_syms names);
+
+/* The fewest nodes that the job can run on. */
+int64_t cl_slurm_job_nodes(const struct cl_job *);
+/* What all its tasks take of a resource on those nodes, with its charges. */
+cl_sum cl_slurm_job_total(const struct cl_job *, size_t resource);
+
+/* For each whole unit of the resource, or each MiB of memory. */
+struct cl_slurm_weight {
+	cl_id resource;
+	double weight;
+};
+
+/*
+ * Takes the next weight from a list such as "CPU=1,Mem=0.25G,GRES/gpu=16", passing over resources
+ * that no record has. False at the end.
+ */
+bool cl_slurm_next_weight(const char **list, struct cl_slurm_weight *);
+/* An amount in the units that weights apply to. */
+double cl_slurm_units(size_t resource, cl_sum amount);
+/* What these amounts are billed as in a partition: TRESBillingWeights, else the CPUs. */
+double cl_slurm_billing(const struct cl_model *, cl_sym partition,
+                        cl_sum (*amount)(const void *of, size_t resource), const void *of);

@@ -1,0 +1,127 @@
+/* The ledger's private state, and the steps that its files share. */
+#pragma once
+
+#include "ledger/ledger.h"
+
+enum cl_job_flag {
+	CL_ENTERED = 1,
+	CL_IN_QUEUE = 2,
+	CL_NEW_PLACEMENT = 4, /* its allocations differ from its record */
+	CL_NEW_PLAN = 8,
+	CL_TOUCHED = 16, /* these three say that it is in the list of that name */
+	CL_PLANNING = 32,
+	CL_LEAVING = 64,
+	CL_WAS_IN_QUEUE = 128,
+};
+
+enum cl_undo_kind {
+	CL_UNDO_TAKE,
+	CL_UNDO_RELEASE,
+	CL_UNDO_JOB,
+	CL_UNDO_EXTRA,
+	CL_UNDO_NODE,
+	CL_UNDO_TENANT,
+	CL_UNDO_LIMIT,
+};
+
+struct cl_undo {
+	cl_id id;
+	uint8_t kind;
+	uint8_t flags; /* of an allocation's job, before the change */
+};
+
+struct cl_queue_state {
+	cl_id_vec jobs;     /* in queue order, but for the ranks that cl_rank gave */
+	cl_id_vec arrivals; /* not merged into jobs yet */
+	cl_id_vec ranked;   /* the queue while cl_rank's ranks stand */
+	cl_id_vec spare;
+	bool unsorted, has_leavers;
+	bool sorted_by_rank; /* ranks from elsewhere have a part in the order of jobs */
+};
+
+struct cl_node_weights {
+	cl_task_weight *of;
+	CL_VEC(cl_qty) sums; /* by node */
+};
+
+struct cl_ledger_private {
+	uint64_t trial_takes; /* in the open trials; see settled_takes */
+	CL_VEC(struct cl_undo) undo;
+	CL_VEC(char) saved; /* a stack of the values that undo puts back */
+	cl_id_vec free_allocs;
+	CL_VEC(uint8_t) flags; /* by job */
+	/* Each list has every job of its kind, and some that have ceased to be. */
+	cl_id_vec touched, planning, leaving;
+	struct cl_queue_state queue;
+	CL_VEC(struct cl_plan *) plans; /* by job: reused, since a replay plans a job many times */
+	cl_id_vec journal;              /* the nodes of recent changes */
+	uint64_t journal_start;
+	CL_VEC(struct cl_alloc_change)
+	changes; /* see cl_settled_changes; a rollback removes its own */
+	uint64_t changes_start;
+	size_t settled_changes; /* how many there were when the outermost trial began */
+	size_t column_length;   /* the length of the columns */
+	CL_VEC(struct cl_node_weights) weights;
+	CL_VEC(struct cl_placement_entry) entries;
+	struct cl_arena arena;
+};
+
+static inline void
+cl_list_job(struct cl_ledger_private *priv, cl_id_vec *list, enum cl_job_flag flag, cl_id job)
+{
+	if (priv->flags.at[job] & flag)
+		return;
+	priv->flags.at[job] |= flag;
+	CL_PUSH(*list, job);
+}
+
+static inline void
+cl_wipe_skip_hint(cl_ledger *ledger, cl_id job)
+{
+	if (job < ledger->skip_hints.count)
+		ledger->skip_hints.at[job].cached_free = NULL;
+}
+
+/* Leaves every reader of cl_settled_changes too far behind. */
+static inline void
+cl_forget_changes(struct cl_ledger_private *priv)
+{
+	priv->changes_start += priv->changes.count + 1;
+	priv->changes.count = priv->settled_changes = 0;
+}
+
+/* ledger.c: makes room for jobs that the model has gained. */
+void cl_count_jobs(cl_ledger *);
+
+/* allocs.c: a change to the allocations with no undo entry. */
+cl_id cl_link_alloc(cl_ledger *, const struct cl_alloc *);
+void cl_unlink_alloc(cl_ledger *, cl_id alloc);
+
+/* undo.c: outside a trial, nothing is logged. */
+void cl_log(cl_ledger *, struct cl_undo, const void *value, size_t size);
+
+/* columns.c */
+void cl_columns_build(cl_ledger *);
+void cl_columns_free(cl_ledger *);
+void cl_columns_apply(cl_ledger *, const struct cl_alloc *, int sign);
+/* Apart from the columns, which are filled afresh when a node changes. */
+void cl_weights_apply(cl_ledger *, const struct cl_alloc *, int sign);
+/* Each follows a change to a record, and starts an epoch. */
+void cl_node_changed(cl_ledger *, cl_id node);
+void cl_policy_changed(cl_ledger *);
+
+/* timeline.c */
+void cl_timeline_apply(cl_ledger *, const struct cl_alloc *, int sign);
+void cl_timeline_drop(cl_ledger *, cl_id node);
+
+/* nodes.c */
+void cl_node_sets_reset(cl_ledger *);
+void cl_node_sets_close(cl_ledger *);
+
+/* queue.c */
+void cl_unrank(cl_ledger *);
+void cl_queue_free(struct cl_queue_state *);
+
+/* enter.c */
+void cl_enter_allocs(cl_ledger *, cl_id job);
+void cl_take_admission(cl_ledger *, cl_id job);

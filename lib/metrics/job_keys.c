@@ -1,0 +1,151 @@
+/* The keys that --by can group jobs by, and how each is read from a job. */
+#include <inttypes.h>
+
+#include "base/quantity.h"
+#include "metrics/groups.h"
+
+enum key {
+	NAME,
+	JOB,
+	TENANT,
+	USER,
+	NAMESPACE,
+	FLAVOR,
+	GANG,
+	STATE,
+	REASON,
+	PRIORITY,
+	TASKS,
+	ATTEMPT,
+	TIME_LIMIT,
+	INTERRUPT,
+	SIZE,
+	QOS_CLASS,
+	REQUEST,
+	SLURM
+};
+
+const char *const cl_job_key_names[] = { "name",       "job",       "tenant", "user",
+	                                 "namespace",  "flavor",    "gang",   "state",
+	                                 "reason",     "priority",  "tasks",  "attempt",
+	                                 "time_limit", "interrupt", "size",   "qos_class",
+	                                 "requests.",  "slurm.",    NULL };
+
+int
+cl_job_key_find(const char *name)
+{
+	name += *name == '@';
+	for (int i = 0; cl_job_key_names[i]; i++) {
+		const char *key = cl_job_key_names[i];
+		size_t length = strlen(key);
+
+		if (cl_starts_with(name, key) && (name[length] != '\0') == (key[length - 1] == '.'))
+			return i;
+	}
+	return -1;
+}
+
+static double
+add_word(struct cl_text *text, const char *word, double order)
+{
+	cl_text_puts(text, word);
+	return order;
+}
+
+static double
+add_number(struct cl_text *text, cl_sum thousandths)
+{
+	cl_text_thousandths(text, thousandths);
+	return (double)thousandths;
+}
+
+/* Classes of 1, 2-4, 5-16 and so on, of devices if the job takes any, else of cores or tasks. */
+static double
+add_size_class(struct cl_text *text, const struct cl_view *view, const struct cl_job *job)
+{
+	cl_id device = job->request->device_resource;
+	cl_sum size = device == CL_NONE ? 0 : cl_job_use(view, job, NULL, device);
+	const char *unit = "gpu";
+	int64_t top = 1;
+	double order = 100;
+
+	if (!size) {
+		size = cl_job_use(view, job, NULL, CL_CPU);
+		unit = size ? "cpu" : "tasks";
+		order = size ? 50 : 0;
+		size = size ? size : job->tasks * CL_UNIT;
+	}
+	for (; (cl_sum)top * CL_UNIT < size && top < INT64_MAX / 4; top *= 4)
+		order++;
+	if (top == 1)
+		cl_text_printf(text, "up to 1 %s", strcmp(unit, "tasks") ? unit : "task");
+	else
+		cl_text_printf(text, "%" PRId64 "-%" PRId64 " %s", top / 4 + 1, top, unit);
+	return order;
+}
+
+/* Kubernetes' class: as imported, else from the job's requests and limits. */
+static const char *
+qos_class(const struct cl_job *job)
+{
+	bool any = false, equal = true;
+
+	if (job->lifecycle->qos_class)
+		return cl_name(job->lifecycle->qos_class);
+	for (size_t resource = CL_CPU; resource <= CL_MEMORY; resource++) {
+		cl_qty request = cl_amount_or(job->request->requests, resource, 0);
+		cl_qty limit = cl_amount_or(job->lifecycle->limits, resource, 0);
+
+		any |= request || limit;
+		equal &= limit && request == limit;
+	}
+	return equal ? "Guaranteed" : any ? "Burstable" : "BestEffort";
+}
+
+double
+cl_job_key_read(const struct cl_view *view, const struct cl_grouper *by, const struct cl_job *job,
+                struct cl_text *text)
+{
+	const struct cl_gang *gang = cl_gang_of(view->model, job);
+	enum cl_state state = cl_job_times_of(view, job).state;
+
+	switch ((enum key)by->key) {
+	case NAME:
+	case JOB:
+		return add_word(text, cl_name(job->name), 0);
+	case TENANT:
+		return add_word(text, cl_name(job->owner->tenant), 0);
+	case USER:
+		return add_word(text, cl_name(job->owner->user), 0);
+	case NAMESPACE:
+		return add_word(text, cl_name(job->owner->namespace), 0);
+	case FLAVOR:
+		return add_word(text, cl_name(job->flavor), 0);
+	case GANG:
+		return add_word(text, gang ? cl_name(gang->name) : "", 0);
+	case STATE:
+		return add_word(text, cl_state_names[state], state);
+	case REASON:
+		return add_word(text, cl_reason_names[job->reason], job->reason);
+	case PRIORITY:
+		return add_number(text, (cl_sum)job->priority * CL_UNIT);
+	case TASKS:
+		return add_number(text, job->tasks * CL_UNIT);
+	case ATTEMPT:
+		return add_number(text, job->attempt * CL_UNIT);
+	case TIME_LIMIT:
+		return job->time_limit == CL_FOREVER ? 0 : add_number(text, job->time_limit);
+	case INTERRUPT:
+		return add_word(text, cl_interrupt_names[job->lifecycle->interrupt], 0);
+	case SIZE:
+		return add_size_class(text, view, job);
+	case QOS_CLASS:
+		return add_word(text, qos_class(job), 0);
+	case REQUEST:
+		return add_number(text, cl_amount_or(job->request->requests,
+		                                     cl_resource_find(cl_name(by->label)), 0));
+	case SLURM:
+		return add_word(text, cl_name(cl_label_value(job->extra->slurm, by->label)), 0);
+	}
+	return 0;
+}

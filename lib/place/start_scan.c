@@ -1,0 +1,178 @@
+/*
+ * A sweep forward in time over the nodes' room for one job. A node joins only when the earliest fit
+ * says that it could matter, so a near start costs a few nodes and not the cluster.
+ */
+#include "place/placer.h"
+#include "rules/resources.h"
+
+/* The tag of a heap item that stands for a word of nodes that have not joined. */
+#define WORD_TAG UINT32_MAX
+
+struct cl_start_scan {
+	const struct cl_query *query;
+	const struct cl_earliest_fit *earliest_fit;
+	int32_t most_on_a_node;
+	cl_time before;
+	uint64_t *outside;  /* the nodes that have not joined */
+	int32_t *max_tasks; /* by node that has, when it was last looked at */
+	int32_t tasks;
+	const struct cl_domains *domains; /* one of which must hold the tasks, unless NULL */
+	CL_VEC(int64_t) totals;           /* of tasks that fit, by domain or else in all */
+	size_t enough;                    /* how many of the totals are */
+	cl_heap rises;                    /* when each node's count next grows past the tag */
+	cl_id_vec shrinkable; /* counted nodes that have plans, and so can lose room again */
+};
+
+void
+cl_start_scan_free(struct cl_start_scan *scan)
+{
+	if (!scan)
+		return;
+	CL_FREE_ALL(scan->outside, scan->max_tasks, scan->totals.at, scan->rises.at,
+	            scan->shrinkable.at, scan);
+}
+
+static void
+await_rise(struct cl_start_scan *scan, cl_id node, cl_time from)
+{
+	const struct cl_query *query = scan->query;
+	int32_t max_tasks = scan->max_tasks[node];
+
+	if (max_tasks >= scan->most_on_a_node)
+		return;
+	cl_time rise = cl_first_fit_time(query->ledger, node, query->needs, max_tasks + 1,
+	                                 CL_MAX(query->job->time_limit, 1), from, scan->before);
+
+	if (rise != CL_FOREVER)
+		cl_heap_push(&scan->rises,
+		             (struct cl_heap_item){ rise, node, (uint32_t)max_tasks });
+}
+
+/* Lets in the word's nodes that could have room by then, and awaits the next of the others. */
+static void
+admit_nodes(struct cl_start_scan *scan, cl_id word, cl_time when)
+{
+	cl_time next = CL_FOREVER;
+
+	for (uint64_t left = scan->outside[word]; left; left &= left - 1) {
+		cl_id node = 64 * word + (cl_id)__builtin_ctzll(left);
+		cl_time first = scan->earliest_fit->first[node];
+
+		if (first > when) {
+			next = CL_MIN(next, first);
+			continue;
+		}
+		cl_bit_clear(scan->outside, node);
+		scan->max_tasks[node] = 0;
+		await_rise(scan, node, when);
+	}
+	if (next < scan->before)
+		cl_heap_push(&scan->rises, (struct cl_heap_item){ next, word, WORD_TAG });
+}
+
+static void
+add_max_tasks(struct cl_start_scan *scan, cl_id node, int32_t max_tasks)
+{
+	int64_t *total = &scan->totals.at[scan->domains ? scan->domains->of[node] : 0];
+
+	scan->enough -= *total >= scan->tasks;
+	*total += max_tasks;
+	scan->enough += *total >= scan->tasks;
+}
+
+static void
+look_at(struct cl_start_scan *scan, cl_id node, cl_time when)
+{
+	const struct cl_query *query = scan->query;
+	int32_t max_tasks = cl_window_max_tasks(query->ledger, query->needs, node,
+	                                        cl_window_at(query->ledger, query->id, when));
+
+	max_tasks = CL_MIN(max_tasks, scan->most_on_a_node);
+	if (max_tasks == scan->max_tasks[node])
+		return;
+	if (!scan->max_tasks[node] && query->ledger->nodes.at[node].planned)
+		CL_PUSH(scan->shrinkable, node);
+	add_max_tasks(scan, node, max_tasks - scan->max_tasks[node]);
+	scan->max_tasks[node] = max_tasks;
+	await_rise(scan, node, when);
+}
+
+static void
+recount_shrinkable(struct cl_start_scan *scan, cl_time when)
+{
+	size_t kept = 0, count = scan->shrinkable.count;
+
+	for (size_t i = 0; i < count; i++) {
+		cl_id node = scan->shrinkable.at[i];
+
+		look_at(scan, node, when);
+		if (scan->max_tasks[node])
+			scan->shrinkable.at[kept++] = node;
+	}
+	scan->shrinkable.count = kept;
+}
+
+static void
+open_totals(struct cl_start_scan *scan, int32_t tasks)
+{
+	const struct cl_query *query = scan->query;
+	cl_sym within =
+		tasks > 1 && query->job->gang == CL_NONE ? query->job->constraints->within : 0;
+
+	scan->tasks = tasks;
+	scan->domains = within ? cl_domains_of(query->ledger, within) : NULL;
+	scan->enough = scan->totals.count = 0;
+	CL_EXTEND(scan->totals, within ? scan->domains->count : 1);
+	if (within)
+		cl_bits_and(scan->outside, scan->domains->labelled->bits, query->ledger->words);
+}
+
+static struct cl_start_scan *
+begin(cl_placer *placer, const struct cl_query *query, int32_t tasks, cl_time from, cl_time before)
+{
+	const cl_ledger *ledger = query->ledger;
+	int32_t cap = query->job->constraints->max_per_node;
+
+	if (!placer->scan) {
+		placer->scan = cl_calloc(1, sizeof(*placer->scan));
+		placer->scan->outside = cl_no_nodes(ledger);
+		placer->scan->max_tasks = cl_calloc(ledger->node_count + 1, sizeof(int32_t));
+	}
+	struct cl_start_scan *scan = placer->scan;
+
+	scan->query = query;
+	scan->earliest_fit = cl_earliest_fit_of(placer, query);
+	scan->most_on_a_node = cap ? CL_MIN(cap, tasks) : tasks;
+	scan->before = before;
+	scan->rises.count = scan->shrinkable.count = 0;
+	memcpy(scan->outside, query->allowed->bits, ledger->words * sizeof(uint64_t));
+	open_totals(scan, tasks);
+	for (cl_id word = 0; word < ledger->words; word++) {
+		cl_time first = CL_MAX(scan->earliest_fit->tops[word], from);
+
+		if (scan->outside[word] && first < before)
+			cl_heap_push(&scan->rises, (struct cl_heap_item){ first, word, WORD_TAG });
+	}
+	return scan;
+}
+
+cl_time
+cl_scan_for_start(cl_placer *placer, const struct cl_query *query, int32_t tasks, cl_time from,
+                  cl_time before)
+{
+	struct cl_start_scan *scan = begin(placer, query, tasks, from, before);
+
+	while (scan->rises.count) {
+		struct cl_heap_item rise = cl_heap_pop(&scan->rises);
+
+		if (rise.tag == WORD_TAG)
+			admit_nodes(scan, rise.id, rise.key);
+		else if (rise.tag == (uint32_t)scan->max_tasks[rise.id])
+			look_at(scan, rise.id, rise.key);
+		if (scan->enough)
+			recount_shrinkable(scan, rise.key);
+		if (scan->enough)
+			return rise.key;
+	}
+	return CL_FOREVER;
+}

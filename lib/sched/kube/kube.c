@@ -1,0 +1,23 @@
+/* kube-scheduler with its default profile. */
+#include "sched/kube/kube.h"
+
+static bool
+recognises(const struct cl_model *model)
+{
+	return CL_ANY(job, model->jobs, job->constraints->kube);
+}
+
+const struct cl_scheduler cl_kube_scheduler = {
+	.name = "kube",
+	.title = "kube-scheduler",
+	.stage = "clpreempt",
+	.cycle = "clpreempt",
+	.emulated = (const char *const[]){ "clfeas", "clpack", "clpreempt", "clroll", NULL },
+	.missing = (const char *const[]){ NULL },
+	.runs_controllers = true,
+	.recognises = recognises,
+	.explain_nodes = cl_kube_message,
+	.words_key = "message",
+	.scorer = cl_kube_scorer,
+	.preemption = &cl_kube_preemption,
+};

@@ -1,0 +1,336 @@
+#include "sched/slurm/config.h"
+
+#include <math.h>
+
+static const struct cl_slurm_scope default_scope = { .tier = 1 };
+
+static double
+number(cl_labels keys, const char *key, double absent)
+{
+	return cl_slurm_number(cl_slurm_text(keys, key), absent);
+}
+
+static cl_sym
+name(cl_labels keys, const char *key)
+{
+	const char *text = cl_slurm_text(keys, key);
+
+	return text ? cl_intern(text) : 0;
+}
+
+static bool
+has_item(cl_labels keys, const char *key, const char *word)
+{
+	return cl_slurm_item(cl_slurm_text(keys, key), word);
+}
+
+static int64_t
+parameter(const char *list, const char *word, double usual)
+{
+	double value = cl_slurm_number(cl_slurm_item(list, word), usual);
+
+	return (int64_t)(value >= 0 ? value : usual);
+}
+
+static cl_sym_vec
+ignored_parameters(const char *list)
+{
+	static const char *const words[] = {
+		"bf_busy_nodes",        "bf_hetjob_immediate",
+		"bf_hetjob_prio",       "bf_job_part_count_reserve",
+		"bf_licenses",          "bf_max_job_assoc",
+		"bf_max_job_user_part", "bf_node_space_size",
+		"bf_one_resv_per_job",  "bf_running_job_reserve",
+		"bf_topopt_enable",     "pack_serial_at_end",
+		"partition_job_depth",  "sched_max_job_start",
+	};
+	cl_sym_vec ignored = { 0 };
+
+	for (size_t i = 0; i < CL_COUNT(words); i++)
+		if (cl_slurm_item(list, words[i]))
+			CL_PUSH(ignored, cl_internf("SchedulerParameters=%s", words[i]));
+	return ignored;
+}
+
+static struct cl_slurm_tuning
+read_tuning(const struct cl_model *model)
+{
+	cl_labels keys = model->cluster.slurm;
+	const char *list = cl_slurm_text(keys, "SchedulerParameters");
+	const char *topology = cl_slurm_text(keys, "TopologyPlugin");
+
+	return (struct cl_slurm_tuning){
+		.window = CL_MAX(parameter(list, "bf_window", 1440), 1) * 60 * CL_SECOND,
+		.resolution = CL_MAX(parameter(list, "bf_resolution", 60), 1) * CL_SECOND,
+		.window_step = parameter(list, "bf_window_linear", 0) * CL_SECOND,
+		.least_age = parameter(list, "bf_min_age_reserve", 0) * CL_SECOND,
+		.most_tests = parameter(list, "bf_max_job_test", 500),
+		.most_starts = parameter(list, "bf_max_job_start", 0),
+		.most_for_user = parameter(list, "bf_max_job_user", 0),
+		.most_for_partition = parameter(list, "bf_max_job_part", 0),
+		.most_for_array = parameter(list, "bf_max_job_array_resv", 20),
+		.least_priority = parameter(list, "bf_min_prio_reserve", 0),
+		.is_known = list || name(keys, "SchedulerType"),
+		.backfills = !has_item(keys, "SchedulerType", "sched/builtin") &&
+		             cl_slurm_number(cl_slurm_item(list, "bf_interval"), 0) >= 0,
+		.stops_at_limits = cl_slurm_item(list, "assoc_limit_stop"),
+		.preempts =
+			name(keys, "PreemptType") && !has_item(keys, "PreemptType", "preempt/none"),
+		.least_loaded = has_item(keys, "SelectTypeParameters", "CR_LLN"),
+		.uses_topology =
+			model->cluster.topology.count > 0 &&
+			(!topology || strstr(topology, "tree") || strstr(topology, "block")),
+		.ignored = ignored_parameters(list),
+	};
+}
+
+static struct cl_slurm_multifactor
+read_multifactor(cl_labels keys)
+{
+	static const struct {
+		const char *weight, *unscaled;
+	} factors[CL_SLURM_FACTORS] = {
+		[CL_SLURM_AGE] = { "PriorityWeightAge", "NO_NORMAL_ALL" },
+		[CL_SLURM_ASSOCIATION] = { "PriorityWeightAssoc", "NO_NORMAL_ASSOC" },
+		[CL_SLURM_FAIR_SHARE] = { "PriorityWeightFairShare", "NO_NORMAL_ALL" },
+		[CL_SLURM_JOB_SIZE] = { "PriorityWeightJobSize", "NO_NORMAL_ALL" },
+		[CL_SLURM_PARTITION_FACTOR] = { "PriorityWeightPartition", "NO_NORMAL_PART" },
+		[CL_SLURM_QOS] = { "PriorityWeightQOS", "NO_NORMAL_QOS" },
+		[CL_SLURM_TRES_FACTOR] = { "PriorityWeightTRES", "NO_NORMAL_TRES" },
+	};
+	const char *flags = cl_slurm_text(keys, "PriorityFlags");
+	const char *tres = cl_slurm_text(keys, factors[CL_SLURM_TRES_FACTOR].weight);
+	struct cl_slurm_multifactor plugin = {
+		.max_age = number(keys, "PriorityMaxAge", 7 * 86400),
+		.dampening = CL_MAX(number(keys, "FairShareDampeningFactor", 1), 1),
+		.favours_small = has_item(keys, "PriorityFavorSmall", "yes"),
+		.relative_to_time = cl_slurm_item(flags, "SMALL_RELATIVE_TO_TIME"),
+		.accrues_always = cl_slurm_item(flags, "ACCRUE_ALWAYS"),
+		.depth_oblivious = cl_slurm_item(flags, "DEPTH_OBLIVIOUS"),
+		.default_partition = name(keys, "DefaultPartition"),
+	};
+
+	plugin.fair_tree = !plugin.depth_oblivious && !cl_slurm_item(flags, "NO_FAIR_TREE");
+	for (size_t i = 0; i < CL_SLURM_FACTORS; i++) {
+		plugin.weight[i] = number(keys, factors[i].weight, 0);
+		plugin.enabled |= name(keys, factors[i].weight) != 0;
+		plugin.normalised[i] = !cl_slurm_item(flags, "NO_NORMAL_ALL") &&
+		                       !cl_slurm_item(flags, factors[i].unscaled);
+	}
+	plugin.enabled &= !has_item(keys, "PriorityType", "priority/basic");
+	plugin.weight[CL_SLURM_TRES_FACTOR] = 1;
+	for (struct cl_slurm_weight one; cl_slurm_next_weight(&tres, &one);)
+		CL_PUSH(plugin.tres_weights, one);
+	return plugin;
+}
+
+/* path is "NAME/Setting", and a name may have slashes of its own. */
+static void
+read_scope_setting(struct cl_slurm_scopes *scopes, const char *path, const char *value)
+{
+	const char *key = strrchr(path, '/');
+
+	if (!key++)
+		return;
+	uint64_t *index =
+		cl_map_put(&scopes->by_name, cl_intern_bytes(path, (size_t)(key - 1 - path)));
+
+	if (!*index) {
+		CL_PUSH(scopes->all, default_scope);
+		*index = scopes->all.count;
+	}
+	struct cl_slurm_scope *scope = &scopes->all.at[*index - 1];
+
+	if (!strcmp(key, "PriorityJobFactor") || !strcmp(key, "Priority")) {
+		scope->priority = cl_slurm_number(value, 0);
+		scopes->highest_priority = CL_MAX(scopes->highest_priority, scope->priority);
+	} else if (!strcmp(key, "PriorityTier")) {
+		scope->tier = (int64_t)cl_slurm_number(value, 1);
+	} else if (!strcmp(key, "LLN")) {
+		scope->least_loaded = cl_slurm_item(value, "YES");
+	} else if (!strcmp(key, "Flags")) {
+		scope->no_reserve = cl_slurm_item(value, "NoReserve");
+		scope->over_partition = cl_slurm_item(value, "OverPartQOS");
+	}
+}
+
+/* path is a setting of the cluster, a partition or a QoS. */
+static void
+note_ignored(struct cl_slurm_config *config, const char *path, const char *value)
+{
+	const char *key = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+	bool is_off = strstr(value, "/none") ||
+	              cl_slurm_item("0,0 min,none,default,topology/default,topology/flat", value);
+	bool is_topology = cl_slurm_item("Topology,TopologyPlugin", key);
+
+	if (is_off)
+		return;
+	if (cl_slurm_item("MCSPlugin,NodeFeaturesPlugins,PrioritySiteFactorPlugin", key) ||
+	    (!strcmp(key, "PreemptMode") && cl_slurm_item(value, "GANG")) ||
+	    (is_topology && !config->tuning.uses_topology))
+		CL_PUSH(config->tuning.ignored, cl_internf("%s=%s", path, value));
+	else if (!strcmp(key, "OverTimeLimit"))
+		CL_PUSH(config->tuning.ignored_in_plans, cl_internf("%s=%s", path, value));
+}
+
+void *
+cl_slurm_config_open(const struct cl_model *model)
+{
+	struct cl_slurm_config *config = cl_calloc(1, sizeof(*config));
+	cl_labels keys = model->cluster.slurm;
+	bool has_type = name(keys, "PreemptType"), has_mode = false, has_victims = false;
+
+	config->model = model;
+	config->tuning = read_tuning(model);
+	config->multifactor = read_multifactor(keys);
+	CL_EACH (setting, keys) {
+		const char *path = cl_name(setting->key), *value = cl_name(setting->value);
+
+		if (cl_starts_with(path, "partition/"))
+			read_scope_setting(&config->partitions, strchr(path, '/') + 1, value);
+		else if (cl_starts_with(path, "qos/"))
+			read_scope_setting(&config->qos, strchr(path, '/') + 1, value);
+		/* Without the configuration, the partitions show whether it preempts. */
+		bool of_qos = cl_starts_with(path, "qos/"),
+		     is_mode = !of_qos && strstr(path, "PreemptMode");
+
+		config->tuning.preempts |= !has_type && is_mode && !cl_slurm_item(value, "OFF");
+		has_mode |= is_mode;
+		has_victims |= of_qos && strstr(path, "/Preempt");
+		note_ignored(config, path, value);
+	}
+	config->tuning.preempts |= !has_type && !has_mode && has_victims;
+	if (config->tuning.uses_topology)
+		CL_PUSH(config->tuning.ignored_in_plans,
+		        cl_intern("Slurm's choice among switches or blocks"));
+	return config;
+}
+
+void
+cl_slurm_config_close(void *opened)
+{
+	struct cl_slurm_config *config = opened;
+
+	cl_map_free(&config->partitions.by_name);
+	cl_map_free(&config->qos.by_name);
+	CL_FREE_ALL(config->partitions.all.at, config->qos.all.at, config->tuning.ignored.at,
+	            config->tuning.ignored_in_plans.at, config->multifactor.tres_weights.at,
+	            config->jobs.at, config);
+}
+
+const struct cl_slurm_scope *
+cl_slurm_scope(const struct cl_slurm_scopes *scopes, cl_sym scope)
+{
+	const uint64_t *index = scope ? cl_map_get(&scopes->by_name, scope) : NULL;
+
+	return index ? &scopes->all.at[*index - 1] : &default_scope;
+}
+
+static struct cl_slurm_job_desc
+read_job(const struct cl_job *job)
+{
+	cl_labels keys = job->extra->slurm, labels = job->owner->labels;
+	cl_sym several = name(keys, "partitions"), partition = name(labels, "partition");
+
+	return (struct cl_slurm_job_desc){
+		.keys = keys.at,
+		.labels = labels.at,
+		.is_read = true,
+		.partition = partition,
+		.partitions = several ? several : partition,
+		.qos = name(labels, "qos"),
+		.account = name(labels, "account"),
+		.reservation = name(labels, "reservation"),
+		.deny_on_limit = name(labels, "deny_on_limit"),
+		.held = name(keys, "held"),
+		.awaits_reservation = name(keys, "awaits_reservation"),
+		.has_tasks_per_node = name(keys, "tasks_per_node"),
+		.nice = number(keys, "nice", 0),
+		.accrue = name(keys, "accrue") ? number(keys, "accrue", INFINITY) : NAN,
+		.memory_per_cpu = number(keys, "memory_per_cpu", 0),
+		.cpus_per_task = (int64_t)CL_MAX(number(keys, "cpus_per_task", 1), 1),
+		.asked = cl_slurm_text(keys, "asked"),
+	};
+}
+
+const struct cl_slurm_job_desc *
+cl_slurm_job_desc(struct cl_slurm_config *config, cl_id id)
+{
+	const struct cl_job *job = &config->model->jobs.at[id];
+
+	CL_EXTEND(config->jobs, config->model->jobs.count);
+	struct cl_slurm_job_desc *desc = &config->jobs.at[id];
+
+	/* An edit replaces a list, and never changes one. */
+	if (!desc->is_read || desc->keys != job->extra->slurm.at ||
+	    desc->labels != job->owner->labels.at)
+		*desc = read_job(job);
+	return desc;
+}
+
+struct cl_slurm_limit
+cl_slurm_limit_of(const struct cl_limit *limit)
+{
+	return (struct cl_slurm_limit){ .name = cl_slurm_text(limit->slurm, "limit"),
+		                        .list = cl_slurm_text(limit->slurm, "list"),
+		                        .qos = name(limit->slurm, "qos"),
+		                        .of_association = name(limit->slurm, "height"),
+		                        .height = (int64_t)number(limit->slurm, "height", 0) };
+}
+
+struct cl_slurm_association
+cl_slurm_association_of(const struct cl_tenant *tenant)
+{
+	return (struct cl_slurm_association){
+		.shares = number(tenant->slurm, "shares", (double)tenant->weight / CL_UNIT),
+		.priority = number(tenant->slurm, "priority", 0),
+		.from_parent = has_item(tenant->slurm, "shares", "parent"),
+		.has_no_users = name(tenant->slurm, "no_users"),
+	};
+}
+
+int64_t
+cl_slurm_node_weight(const struct cl_node *node)
+{
+	return (int64_t)number(node->slurm, "weight", 1);
+}
+
+bool
+cl_slurm_is_maintenance(const struct cl_reservation *reservation)
+{
+	cl_labels keys = reservation->slurm;
+
+	return !reservation->users || has_item(keys, "Flags", "MAINT") ||
+	       has_item(keys, "Flags", "ALL_NODES") || has_item(keys, "Flags", "PART_NODES");
+}
+
+/* A setting of the job's "partition" or "qos". */
+static const char *
+setting_for(const struct cl_model *model, const struct cl_job *job, const char *scope,
+            const char *key)
+{
+	return cl_slurm_setting(model, scope, cl_slurm_job_label(job, scope), key);
+}
+
+bool
+cl_slurm_may_preempt(const struct cl_model *model, const struct cl_job *job,
+                     const struct cl_job *victim)
+{
+	const char *type = cl_slurm_text(model->cluster.slurm, "PreemptType");
+	const char *list = setting_for(model, job, "qos", "Preempt");
+	bool by_qos = type ? cl_slurm_item(type, "preempt/qos") != NULL : list != NULL;
+	const char *mode = setting_for(model, victim, by_qos ? "qos" : "partition", "PreemptMode");
+
+	if (!mode)
+		mode = cl_slurm_text(model->cluster.slurm, "PreemptMode");
+	if (cl_slurm_item(mode, "OFF") || cl_slurm_item(type, "preempt/none"))
+		return false;
+	if (by_qos && cl_slurm_job_label(job, "qos") == cl_slurm_job_label(victim, "qos"))
+		return cl_slurm_item(mode, "WITHIN") && victim->priority < job->priority;
+	if (by_qos)
+		return cl_slurm_item(list, cl_name(cl_slurm_job_label(victim, "qos")));
+	if (!type && !mode)
+		return victim->priority < job->priority;
+	return cl_slurm_number(setting_for(model, victim, "partition", "PriorityTier"), 1) <
+	       cl_slurm_number(setting_for(model, job, "partition", "PriorityTier"), 1);
+}

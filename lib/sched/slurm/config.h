@@ -1,0 +1,109 @@
+/* What records keep under "slurm", typed. Only config.c knows the keys. */
+#pragma once
+
+#include "base/map.h"
+#include "import/slurm/keys.h"
+
+/* SchedulerParameters and the like. A count of 0 means no limit. */
+struct cl_slurm_tuning {
+	cl_time window, resolution, window_step, least_age;
+	int64_t most_tests, most_starts, most_for_user, most_for_partition, most_for_array;
+	int64_t least_priority;
+	bool is_known; /* the input has the configuration */
+	bool backfills, stops_at_limits, preempts, least_loaded, uses_topology;
+	/* The settings that are not emulated. Those of the second list only move later starts. */
+	cl_sym_vec ignored, ignored_in_plans;
+};
+
+enum cl_slurm_factor {
+	CL_SLURM_AGE,
+	CL_SLURM_ASSOCIATION,
+	CL_SLURM_FAIR_SHARE,
+	CL_SLURM_JOB_SIZE,
+	CL_SLURM_PARTITION_FACTOR,
+	CL_SLURM_QOS,
+	CL_SLURM_TRES_FACTOR,
+	CL_SLURM_FACTORS,
+};
+
+typedef CL_VEC(struct cl_slurm_weight) cl_slurm_weights;
+
+/* The Priority settings. */
+struct cl_slurm_multifactor {
+	bool enabled; /* it is the plugin, and some factor has a weight */
+	double weight[CL_SLURM_FACTORS];
+	bool normalised[CL_SLURM_FACTORS];
+	cl_slurm_weights tres_weights;
+	double max_age, dampening;
+	bool favours_small, relative_to_time, accrues_always, fair_tree, depth_oblivious;
+	cl_sym default_partition;
+};
+
+/* A partition or a QoS. */
+struct cl_slurm_scope {
+	double priority;                 /* PriorityJobFactor, or the QoS's Priority */
+	int64_t tier;                    /* of a partition */
+	bool least_loaded;               /* of a partition */
+	bool no_reserve, over_partition; /* flags of a QoS */
+};
+
+struct cl_slurm_scopes {
+	struct cl_map by_name; /* index + 1 */
+	CL_VEC(struct cl_slurm_scope) all;
+	double highest_priority;
+};
+
+/* What a job was submitted with. Each name is 0 if absent. */
+struct cl_slurm_job_desc {
+	const void *keys, *labels; /* the job's lists that it was read from */
+	bool is_read;
+	cl_sym partition, qos, account, reservation;
+	cl_sym partitions; /* all that it may run in, with commas */
+	cl_sym held;       /* the Reason for its hold */
+	bool deny_on_limit, awaits_reservation, has_tasks_per_node;
+	double nice;
+	double accrue; /* since when it has gained age, in seconds; NAN for since its submit */
+	double memory_per_cpu; /* in MiB, or 0 */
+	int64_t cpus_per_task;
+	const char *asked; /* its TRES before rounding, for cl_slurm_next_weight */
+};
+
+struct cl_slurm_config {
+	const struct cl_model *model;
+	struct cl_slurm_tuning tuning;
+	struct cl_slurm_multifactor multifactor;
+	struct cl_slurm_scopes partitions, qos;
+	CL_VEC(struct cl_slurm_job_desc) jobs; /* by job */
+};
+
+/* Where a limit comes from. */
+struct cl_slurm_limit {
+	const char *name; /* such as "GrpTRES", or NULL */
+	const char *list; /* what a partition's Allow or Deny setting names, or NULL */
+	cl_sym qos;
+	bool of_association;
+	int64_t height; /* of that association above its users */
+};
+
+struct cl_slurm_association {
+	double shares, priority;
+	bool from_parent; /* its shares are "parent" */
+	bool has_no_users;
+};
+
+void *cl_slurm_config_open(const struct cl_model *);
+void cl_slurm_config_close(void *config);
+
+/* One with Slurm's defaults if the input does not describe it. */
+const struct cl_slurm_scope *cl_slurm_scope(const struct cl_slurm_scopes *, cl_sym name);
+/* It lasts until a job is added. */
+const struct cl_slurm_job_desc *cl_slurm_job_desc(struct cl_slurm_config *, cl_id job);
+struct cl_slurm_limit cl_slurm_limit_of(const struct cl_limit *);
+struct cl_slurm_association cl_slurm_association_of(const struct cl_tenant *);
+int64_t cl_slurm_node_weight(const struct cl_node *);
+/* Whether it stops all other work on its nodes, so that jobs say they wait for maintenance. */
+bool cl_slurm_is_maintenance(const struct cl_reservation *);
+
+/* By PreemptType and PreemptMode; by priority if the input has neither. */
+bool cl_slurm_may_preempt(const struct cl_model *, const struct cl_job *,
+                          const struct cl_job *victim);

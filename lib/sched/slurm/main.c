@@ -1,0 +1,290 @@
+/* Slurm's main scheduler: jobs start in order, until one in their partition finds no room. */
+#include "place/pass.h"
+#include "sched/slurm/state.h"
+
+#define MAINTENANCE "ReqNodeNotAvail, Reserved for maintenance"
+#define TOO_FEW_NODES                                                                              \
+	"Nodes required for job are DOWN, DRAINED or reserved for jobs in higher priority "        \
+	"partitions"
+
+struct sched {
+	struct cl_slurm *slurm;
+	uint64_t *open; /* without the nodes that a job ahead waits for */
+	uint64_t *usable, *chosen;
+	struct cl_map failed_partitions, failed_reservations;
+	cl_id refused; /* the last job to have been tried, if it did not start */
+	size_t started;
+};
+
+static size_t
+count_both(const struct sched *sched, const uint64_t *first, const uint64_t *second)
+{
+	return cl_bits_common(first, second, sched->slurm->ledger->words);
+}
+
+static void
+close_nodes(struct sched *sched, const uint64_t *nodes)
+{
+	for (size_t i = 0; i < sched->slurm->ledger->words; i++)
+		sched->open[i] &= ~nodes[i];
+}
+
+/* The nodes of a job that names all of them with --nodelist, or NULL. */
+static const struct cl_node_set *
+named_nodes(const struct sched *sched, const struct cl_job *job)
+{
+	if (job->constraints->require.count == 0)
+		return NULL;
+	CL_EACH (requirement, job->constraints->require.at[0]->all)
+		if (requirement->op == CL_IN && requirement->key == cl_sym_find("@name"))
+			return cl_nodes_matching(sched->slurm->ledger,
+			                         job->constraints->require.at[0]);
+	return NULL;
+}
+
+/* Keeps the jobs behind this one from taking what it waits for. */
+static void
+block_others(struct sched *sched, cl_id id, const struct cl_slurm_partition *partition)
+{
+	const struct cl_reservation *reservation = cl_slurm_reservation_of(sched->slurm, id);
+	const struct cl_node_set *named = named_nodes(sched, cl_job_at(sched->slurm->ledger, id));
+
+	if (named)
+		close_nodes(sched, named->bits);
+	else if (reservation)
+		cl_map_put(&sched->failed_reservations, reservation->name);
+	else if (!cl_slurm_may_not_reserve(sched->slurm, id)) {
+		cl_map_put(&sched->failed_partitions, partition->name);
+		close_nodes(sched, partition->nodes);
+	}
+}
+
+/* Whether the job could run on these nodes if they were empty. */
+static bool
+could_ever_run(const struct sched *sched, const struct cl_query *query, const uint64_t *nodes)
+{
+	const cl_ledger *ledger = query->ledger;
+	int64_t most = query->job->constraints->max_per_node ? query->job->constraints->max_per_node
+	                                                     : query->job->tasks,
+		tasks = 0;
+
+	CL_EACH_BIT (node, nodes, ledger->words) {
+		int64_t max_tasks = cl_bit(query->allowed->bits, node) ? most : 0;
+
+		CL_EACH (need, query->needs) {
+			const cl_qty *column = ledger->columns.at[need->resource].capacity;
+			cl_qty spare = (column ? column[node] : 0) - need->per_node;
+
+			max_tasks = spare < 0        ? 0
+			            : need->per_task ? CL_MIN(max_tasks, spare / need->per_task)
+			                             : max_tasks;
+		}
+		tasks += max_tasks;
+	}
+	return tasks >= CL_MAX(cl_job_least(sched->slurm->ledger->model, query->job), 1);
+}
+
+/* Slurm counts a node as busy only if its jobs would keep this one off it altogether. */
+static bool
+any_is_busy(const struct sched *sched, const struct cl_query *query)
+{
+	const cl_ledger *ledger = query->ledger;
+
+	CL_EACH_BIT (node, sched->usable, ledger->words)
+		CL_EACH_NODE_ALLOC (alloc, ledger, node)
+			if (!alloc->planned && cl_bit(query->allowed->bits, node) &&
+			    (query->job->constraints->exclusive ||
+			     cl_job_at(ledger, alloc->job)->constraints->exclusive))
+				return !sched->slurm->config->tuning.preempts;
+	return false;
+}
+
+static const char *
+unavailable_reason(struct sched *sched, const uint64_t *wanted)
+{
+	const cl_ledger *ledger = sched->slurm->ledger;
+	struct cl_text text = { 0 };
+	cl_sym_vec names = { 0 };
+
+	CL_EACH_BIT (node, wanted, ledger->words)
+		if (!cl_bit(sched->open, node))
+			CL_PUSH(names, cl_node_at(ledger, node)->name);
+	cl_text_puts(&text, names.count ? "ReqNodeNotAvail, UnavailableNodes:"
+	                                : "ReqNodeNotAvail, May be reserved for other job");
+	cl_text_host_list(&text, (cl_syms){ names.at, names.count });
+
+	const char *reason = cl_name(cl_intern(text.at));
+
+	CL_VEC_FREE(names);
+	cl_text_free(&text);
+	return reason;
+}
+
+/* The job found no nodes. Only one that must merely wait for others to end blocks those behind. */
+static void
+give_up(struct sched *sched, cl_id id, const struct cl_slurm_partition *partition,
+        enum cl_slurm_access access)
+{
+	struct cl_slurm *slurm = sched->slurm;
+	const struct cl_node_set *named = named_nodes(sched, cl_job_at(slurm->ledger, id));
+	struct cl_query query;
+
+	cl_query_open(&query, slurm->ledger, id, cl_window_now(slurm->ledger, id),
+	              CL_RULE_BIT(CL_RULE_DOWN) | CL_RULE_BIT(CL_RULE_CORDON));
+	if (!could_ever_run(sched, &query, partition->nodes))
+		cl_slurm_say(slurm, id,
+		             access == CL_SLURM_SOME_RESERVED ? "Reservation" : "BadConstraints",
+		             true);
+	else if (access == CL_SLURM_MAINTENANCE)
+		cl_slurm_say(slurm, id, MAINTENANCE, true);
+	else if (!could_ever_run(sched, &query, sched->usable) &&
+	         (named || !any_is_busy(sched, &query))) {
+		cl_slurm_say(slurm, id,
+		             unavailable_reason(sched, named ? named->bits : partition->nodes),
+		             true);
+		if (named)
+			block_others(sched, id, partition);
+	} else {
+		cl_slurm_say(slurm, id, "Resources", false);
+		block_others(sched, id, partition);
+	}
+}
+
+static bool
+select_nodes(struct sched *sched, cl_id id, const struct cl_slurm_partition *partition)
+{
+	struct cl_slurm *slurm = sched->slurm;
+	struct cl_slurm_search search = { id, partition, sched->usable, sched->chosen };
+	bool alone = cl_job_at(slurm->ledger, id)->gang == CL_NONE;
+	cl_time start = slurm->ledger->now;
+
+	for (size_t i = 0; i < slurm->ledger->words; i++)
+		sched->usable[i] = sched->open[i] & (alone ? partition->nodes[i] : ~UINT64_C(0));
+
+	enum cl_slurm_access access =
+		cl_slurm_avoid_reservations(slurm, id, partition, false, &start, sched->usable);
+	enum cl_slurm_outcome outcome =
+		access < CL_SLURM_MAINTENANCE ? cl_slurm_start(slurm, &search) : CL_SLURM_BUSY;
+
+	if (access == CL_SLURM_CLOSED)
+		cl_slurm_say(slurm, id, "Reservation", true);
+	else if (outcome == CL_SLURM_BUSY)
+		give_up(sched, id, partition, access);
+	return outcome == CL_SLURM_STARTED;
+}
+
+/* A job that is not reached keeps the Reason that it got when it was submitted, if it got one. */
+static void
+wait_behind(struct sched *sched, cl_id id, const struct cl_slurm_partition *partition)
+{
+	struct cl_slurm *slurm = sched->slurm;
+	cl_time submit = cl_job_at(slurm->ledger, id)->submit;
+
+	if (cl_slurm_job(slurm, id)->is_firm)
+		return;
+	if (submit != CL_UNSET &&
+	    cl_slurm_avoid_reservations(slurm, id, partition, false, &submit, sched->usable) ==
+	            CL_SLURM_MAINTENANCE)
+		cl_slurm_say(slurm, id, MAINTENANCE, true);
+	else
+		cl_slurm_say(slurm, id, "Priority", false);
+}
+
+static bool
+try_partition(struct sched *sched, cl_id id, const struct cl_slurm_partition *partition,
+              struct cl_slurm_refusal refusal)
+{
+	struct cl_slurm *slurm = sched->slurm;
+	const struct cl_job *job = cl_job_at(slurm->ledger, id);
+	const struct cl_reservation *reservation = cl_slurm_reservation_of(slurm, id);
+	int64_t nodes = cl_slurm_job_nodes(job);
+
+	if (reservation ? cl_map_get(&sched->failed_reservations, reservation->name)
+	                : cl_map_get(&sched->failed_partitions, partition->name)) {
+		wait_behind(sched, id, partition);
+	} else if (refusal.check == CL_SLURM_JOB_COUNT &&
+	           (cl_slurm_job(slurm, id)->is_firm ||
+	            (size_t)nodes <= count_both(sched, sched->open, partition->nodes)))
+		cl_slurm_say(slurm, id, refusal.reason, true);
+	else if ((size_t)nodes > count_both(sched, partition->nodes, partition->nodes))
+		cl_slurm_say(slurm, id, "PartitionNodeLimit", true);
+	else if ((size_t)nodes > count_both(sched, sched->open, partition->nodes)) {
+		cl_slurm_say(slurm, id, TOO_FEW_NODES, false);
+		cl_map_put(&sched->failed_partitions, partition->name);
+		close_nodes(sched, partition->nodes);
+	} else if (refusal.reason) {
+		cl_slurm_say(slurm, id, refusal.reason, true);
+		if (slurm->config->tuning.stops_at_limits && refusal.check != CL_SLURM_LICENSES)
+			block_others(sched, id, partition);
+	} else if (job->gang != CL_NONE && slurm->config->tuning.backfills) {
+		/* Only backfill starts a heterogeneous job. */
+		cl_slurm_say(slurm, id, "Resources", false);
+		block_others(sched, id, partition);
+	} else
+		return select_nodes(sched, id, partition);
+	return false;
+}
+
+static bool
+try_job(struct cl_pass *pass, cl_id id)
+{
+	struct sched *sched = pass->context;
+	struct cl_slurm *slurm = sched->slurm;
+
+	/* A plan that is left is another stage's: a preemptor's, or a promise. */
+	if (cl_job_at(slurm->ledger, id)->extra->plan) {
+		sched->started += cl_place(pass->placer, id, &(struct cl_how){ 0 }) == CL_YES;
+		slurm->starts++;
+		cl_slurm_say(slurm, id, "Resources", false);
+		return true;
+	}
+	cl_slurm_partitions partitions = cl_slurm_partitions_of(slurm, id);
+
+	if (!slurm->run->explain && partitions.count == 1 &&
+	    cl_map_get(&sched->failed_partitions, partitions.at[0].name) &&
+	    !cl_slurm_reservation_of(slurm, id))
+		return true;
+
+	struct cl_slurm_refusal refusal = cl_slurm_judge(slurm, id);
+
+	if (refusal.check <= CL_SLURM_PARTITION) {
+		cl_slurm_say(slurm, id, refusal.reason, true);
+		return true;
+	}
+	if (cl_slurm_same_array(slurm, id, sched->refused)) {
+		struct cl_slurm_job first = *cl_slurm_job(slurm, sched->refused);
+
+		cl_slurm_say(slurm, id, first.reason, first.is_firm);
+		return true;
+	}
+	sched->refused = id;
+	CL_EACH (partition, partitions)
+		if (try_partition(sched, id, partition, refusal)) {
+			sched->started++;
+			sched->refused = CL_NONE;
+			break;
+		}
+	return slurm->run->explain || count_both(sched, sched->open, sched->open) > 0;
+}
+
+size_t
+cl_slurm_main_pass(struct cl_slurm *slurm)
+{
+	struct sched sched = {
+		.slurm = slurm,
+		.open = cl_slurm_nodes(slurm, slurm->open),
+		.usable = cl_slurm_nodes(slurm, NULL),
+		.chosen = cl_slurm_nodes(slurm, NULL),
+		.refused = CL_NONE,
+	};
+
+	cl_run_pass(&(struct cl_pass){ .placer = slurm->run->placer,
+	                               .jobs = slurm->run->jobs,
+	                               .keep_plans = true,
+	                               .try_job = try_job,
+	                               .context = &sched });
+	cl_map_free(&sched.failed_partitions);
+	cl_map_free(&sched.failed_reservations);
+	CL_FREE_ALL(sched.open, sched.usable, sched.chosen);
+	return sched.started;
+}

@@ -1,0 +1,180 @@
+/* One run of both of Slurm's schedulers, and what it leaves on the jobs. */
+#include "base/json.h"
+#include "ledger/life.h"
+#include "place/pass.h"
+#include "sched/slurm/state.h"
+
+/* Jobs in a reservation go first, and then those of higher partition tiers. */
+static int
+compare_jobs(const void *first, const void *second, void *context)
+{
+	cl_id a = *(const cl_id *)first, b = *(const cl_id *)second;
+	int reserved = !cl_slurm_reservation_of(context, a) - !cl_slurm_reservation_of(context, b);
+
+	if (reserved != 0)
+		return reserved;
+
+	int64_t tier = cl_slurm_partitions_of(context, a).at[0].tier;
+	int64_t other = cl_slurm_partitions_of(context, b).at[0].tier;
+
+	return CL_COMPARE(other, tier);
+}
+
+void
+cl_slurm_order(void *config, const struct cl_run *run)
+{
+	cl_ids queue = cl_queue(run->ledger);
+	struct cl_slurm slurm = { .ledger = run->ledger, .config = config };
+	cl_id_vec order = { 0 };
+	size_t sorted = 1;
+
+	while (sorted < queue.count &&
+	       compare_jobs(&queue.at[sorted - 1], &queue.at[sorted], &slurm) <= 0)
+		sorted++;
+	if (sorted < queue.count) {
+		CL_APPEND(order, queue);
+		cl_sort(order.at, order.count, sizeof(cl_id), compare_jobs, &slurm);
+		cl_rank(run->ledger, CL_IDS(order));
+	}
+	CL_VEC_FREE(order);
+	cl_slurm_close(&slurm);
+}
+
+/* The jobs to decide. Their plans are dropped, since the passes will make them again. */
+static cl_id_vec
+reopen_queue(const struct cl_run *run)
+{
+	cl_id_vec waiting = { 0 };
+	cl_ids queue = cl_queue(run->ledger);
+
+	CL_EACH (job, queue) {
+		const struct cl_plan *plan = cl_job_at(run->ledger, *job)->extra->plan;
+
+		if (plan && !plan->promised && plan->victims.count == 0 && cl_is_asked(run, *job))
+			cl_drop_plan(run->ledger, *job);
+		if (run->explain && !cl_job_at(run->ledger, *job)->extra->plan &&
+		    cl_is_waiting(cl_job_at(run->ledger, *job)) && cl_is_asked(run, *job))
+			CL_PUSH(waiting, *job);
+	}
+	return waiting;
+}
+
+/*
+ * Slurm's table is rounded to bf_resolution, so a plan may have to start up to that much later to
+ * keep the rules. An estimate that breaks them otherwise has no placement, and so binds no job.
+ */
+static void
+record_plan(struct cl_slurm *slurm, cl_id job, struct cl_slurm_job record)
+{
+	cl_ledger *ledger = slurm->ledger;
+	uint64_t *nodes = cl_slurm_nodes(slurm, NULL);
+	struct cl_how how = { .planned = true, .nodes = nodes };
+
+	CL_EACH (node, record.nodes)
+		cl_bit_set(nodes, *node);
+	if (record.nodes.count > 0 &&
+	    cl_place_earliest(slurm->run->placer, job, &how, record.start,
+	                      record.start + slurm->config->tuning.resolution + 1) != CL_FOREVER)
+		cl_plan(ledger, job, (cl_ids){ 0 }, false);
+	else {
+		struct cl_plan estimate = {
+			.when = { record.start,
+			          cl_after(record.start, cl_job_at(ledger, job)->time_limit) }
+		};
+
+		cl_plan(ledger, job, (cl_ids){ 0 }, false);
+		cl_edit_extra(ledger, job)->plan =
+			cl_arena_copy(&ledger->model->arena, &estimate, sizeof(estimate));
+	}
+	free(nodes);
+}
+
+static bool
+plan_job(struct cl_pass *pass, cl_id job)
+{
+	struct cl_slurm *slurm = pass->context;
+	struct cl_slurm_job record = *cl_slurm_job(slurm, job);
+
+	if (cl_job_at(slurm->ledger, job)->extra->plan)
+		return true;
+
+	if (record.reason && strcmp(record.reason, "BeginTime") == 0)
+		record.start = cl_slurm_job(slurm, job)->start =
+			cl_first_start(cl_job_at(slurm->ledger, job));
+	if (record.start != CL_FOREVER)
+		record_plan(slurm, job, record);
+	return true;
+}
+
+static void
+note_job(struct cl_slurm *slurm, cl_id id)
+{
+	const cl_ledger *ledger = slurm->ledger;
+	const struct cl_slurm_job *record = cl_slurm_job(slurm, id);
+	const struct cl_plan *plan = cl_job_at(ledger, id)->extra->plan;
+	struct cl_text hosts = { 0 };
+	cl_sym_vec names = { 0 };
+
+	cl_note_scheduler_reason(slurm->run, id, record->reason ? record->reason : "Priority");
+	if (record->start == CL_FOREVER || !plan)
+		return;
+	struct cl_text *note = cl_note(slurm->run->notes, CL_NOTED_JOB, id);
+
+	cl_json_thousandths(note, "wait", plan->when.start - ledger->now);
+	CL_EACH (node, record->nodes)
+		CL_PUSH(names, cl_node_at(ledger, *node)->name);
+	cl_text_host_list(&hosts, (cl_syms){ names.at, names.count });
+	if (names.count > 0)
+		cl_json_string(note, "slurm_nodes", hosts.at);
+	cl_text_free(&hosts);
+	CL_VEC_FREE(names);
+}
+
+static void
+write_notes(struct cl_slurm *slurm)
+{
+	cl_ids queue = cl_queue(slurm->ledger);
+	int64_t planned = 0;
+
+	CL_EACH (id, queue) {
+		const struct cl_job *job = cl_job_at(slurm->ledger, *id);
+
+		if (!cl_is_waiting(job) || !cl_is_asked(slurm->run, *id))
+			continue;
+		planned += job->extra->plan != NULL;
+		note_job(slurm, *id);
+	}
+	cl_json_integer(&slurm->run->notes->totals, "planned", planned);
+}
+
+void
+cl_slurm_schedule(void *config, const struct cl_run *run)
+{
+	cl_id_vec waiting = reopen_queue(run);
+	struct cl_slurm slurm;
+
+	cl_slurm_open(&slurm, config, run);
+	cl_slurm_main_pass(&slurm);
+	/* Each pass sees what the last one started, and may start more or expect other times. */
+	for (size_t started = 1; started > 0 && slurm.config->tuning.backfills;) {
+		started = cl_slurm_backfill_pass(&slurm);
+		if (started > 0 || run->explain)
+			started += cl_slurm_main_pass(&slurm);
+	}
+	/* Without the configuration the window is only Slurm's default, which most sites raise. */
+	if ((run->explain || !run->last) && slurm.config->tuning.backfills &&
+	    !slurm.config->tuning.is_known)
+		cl_slurm_look_further(&slurm);
+	if (run->explain || !run->last)
+		cl_run_pass(&(struct cl_pass){ .placer = run->placer,
+		                               .jobs = run->jobs,
+		                               .keep_plans = true,
+		                               .try_job = plan_job,
+		                               .context = &slurm });
+	if (run->explain)
+		cl_slurm_explain(run, CL_IDS(waiting));
+	if (run->notes)
+		write_notes(&slurm);
+	free(waiting.at);
+	cl_slurm_close(&slurm);
+}

@@ -1,0 +1,237 @@
+#include "sched/slurm/state.h"
+
+#include "ledger/life.h"
+
+void
+cl_slurm_open(struct cl_slurm *slurm, struct cl_slurm_config *config, const struct cl_run *run)
+{
+	cl_ledger *ledger = run->ledger;
+
+	*slurm = (struct cl_slurm){ .run = run, .ledger = ledger, .config = config };
+	slurm->weights = cl_arena_alloc(&slurm->arena, (ledger->node_count + 1) * sizeof(int64_t));
+
+	uint64_t *open = cl_arena_alloc(&slurm->arena, (ledger->words + 1) * sizeof(*open));
+
+	for (cl_id id = 0; id < ledger->node_count; id++) {
+		const struct cl_node *node = cl_node_at(ledger, id);
+
+		if (cl_node_is_up(node) && !node->unschedulable)
+			cl_bit_set(open, id);
+		slurm->weights[id] = cl_slurm_node_weight(node);
+	}
+	slurm->open = open;
+}
+
+void
+cl_slurm_close(struct cl_slurm *slurm)
+{
+	cl_map_free(&slurm->job_index);
+	cl_map_free(&slurm->partition_index);
+	CL_VEC_FREE(slurm->jobs);
+	CL_VEC_FREE(slurm->partition_lists);
+	CL_VEC_FREE(slurm->ends);
+	cl_map_free(&slurm->ready_index);
+	CL_VEC_FREE(slurm->ready_times);
+	CL_VEC_FREE(slurm->causes);
+	cl_arena_free(&slurm->arena);
+}
+
+struct cl_slurm_job *
+cl_slurm_job(struct cl_slurm *slurm, cl_id job)
+{
+	uint64_t *index = cl_map_put(&slurm->job_index, job);
+
+	if (!*index) {
+		CL_PUSH(slurm->jobs, (struct cl_slurm_job){ .start = CL_FOREVER });
+		*index = slurm->jobs.count;
+	}
+	return &slurm->jobs.at[*index - 1];
+}
+
+void
+cl_slurm_say(struct cl_slurm *slurm, cl_id job, const char *reason, bool is_firm)
+{
+	cl_ids group = cl_group_of(slurm->ledger, &job);
+
+	CL_EACH (member, group) {
+		struct cl_slurm_job *record = cl_slurm_job(slurm, *member);
+
+		record->reason = reason;
+		record->is_firm = is_firm;
+	}
+}
+
+static struct cl_slurm_partition
+partition_named(struct cl_slurm *slurm, cl_sym name)
+{
+	const struct cl_slurm_scope *settings = cl_slurm_scope(&slurm->config->partitions, name);
+	struct cl_requirement member = { .key = cl_slurm_label("partition", cl_name(name)),
+		                         .op = CL_EXISTS };
+	const struct cl_node_set *nodes =
+		cl_nodes_matching(slurm->ledger, cl_selector_share(&member, 1));
+
+	return (struct cl_slurm_partition){
+		.name = name,
+		.nodes = (nodes->count > 0 ? nodes : cl_nodes_matching(slurm->ledger, NULL))->bits,
+		.tier = settings->tier,
+		.least_loaded = slurm->config->tuning.least_loaded || settings->least_loaded,
+	};
+}
+
+CL_DESCENDING(higher_tier_first, struct cl_slurm_partition, tier)
+
+cl_slurm_partitions
+cl_slurm_partitions_of(struct cl_slurm *slurm, cl_id id)
+{
+	cl_sym key = cl_slurm_job_desc(slurm->config, id)->partitions;
+	uint64_t *known = cl_map_put(&slurm->partition_index, key);
+	CL_VEC(struct cl_slurm_partition) all = { 0 };
+
+	if (*known)
+		return slurm->partition_lists.at[*known - 1];
+	for (const char *rest = cl_name(key); *rest || all.count == 0; rest += *rest == ',') {
+		CL_PUSH(all, partition_named(slurm, cl_intern_bytes(rest, strcspn(rest, ","))));
+		rest += strcspn(rest, ",");
+	}
+	cl_sort(all.at, all.count, sizeof(*all.at), higher_tier_first, NULL);
+
+	cl_slurm_partitions list = {
+		cl_arena_copy(&slurm->arena, all.at, all.count * sizeof(*all.at)), all.count
+	};
+
+	CL_VEC_FREE(all);
+	CL_PUSH(slurm->partition_lists, list);
+	*known = slurm->partition_lists.count;
+	return list;
+}
+
+const struct cl_reservation *
+cl_slurm_reservation_of(const struct cl_slurm *slurm, cl_id job)
+{
+	const struct cl_model *model = slurm->ledger->model;
+	cl_sym name = cl_slurm_job_desc(slurm->config, job)->reservation;
+	cl_id id = name ? cl_model_find(model, CL_KIND_RESERVATION, name) : CL_NONE;
+
+	return id == CL_NONE ? NULL : &model->reservations.at[id];
+}
+
+struct cl_slurm_refusal
+cl_slurm_judge(struct cl_slurm *slurm, cl_id id)
+{
+	cl_ledger *ledger = slurm->ledger;
+	cl_mark trial = cl_trial(ledger);
+	struct cl_query query;
+
+	if (cl_job_at(ledger, id)->state == CL_ADMITTED)
+		cl_release_admission(ledger, id);
+	slurm->causes.count = 0;
+	cl_query_open(&query, ledger, id, cl_window_now(ledger, id), 0);
+	cl_job_max_tasks(&query, CL_MAX(cl_job_least(ledger->model, query.job), 1), &slurm->causes);
+
+	struct cl_slurm_refusal refusal =
+		cl_slurm_first_refusal(slurm->config, &query, &slurm->causes);
+
+	cl_rollback(ledger, trial);
+	return refusal;
+}
+
+bool
+cl_slurm_may_not_reserve(const struct cl_slurm *slurm, cl_id id)
+{
+	const struct cl_job *job = cl_job_at(slurm->ledger, id);
+
+	return (slurm->config->tuning.least_priority > 0 &&
+	        job->priority < slurm->config->tuning.least_priority) ||
+	       (slurm->config->tuning.least_age > 0 &&
+	        cl_first_start(job) > slurm->ledger->now - slurm->config->tuning.least_age);
+}
+
+bool
+cl_slurm_same_array(const struct cl_slurm *slurm, cl_id job, cl_id other)
+{
+	if (job == CL_NONE || other == CL_NONE)
+		return false;
+
+	const struct cl_job *a = cl_job_at(slurm->ledger, job),
+			    *b = cl_job_at(slurm->ledger, other);
+	const char *name = cl_name(a->name), *mark = strrchr(name, '_');
+
+	return mark && a->request == b->request && a->constraints == b->constraints &&
+	       a->owner == b->owner && a->tasks == b->tasks && a->time_limit == b->time_limit &&
+	       strncmp(name, cl_name(b->name), (size_t)(mark + 1 - name)) == 0;
+}
+
+uint64_t *
+cl_slurm_nodes(const struct cl_slurm *slurm, const uint64_t *from)
+{
+	uint64_t *nodes = cl_calloc(slurm->ledger->words + 1, sizeof(*nodes));
+
+	if (from)
+		memcpy(nodes, from, slurm->ledger->words * sizeof(*nodes));
+	return nodes;
+}
+
+static bool
+keeps_out(const struct cl_reservation *reservation, const struct cl_job *job, cl_time start)
+{
+	return cl_overlap(reservation->when,
+	                  (struct cl_span){ start, cl_after(start, job->time_limit) }) &&
+	       !(reservation->users && cl_selects_running(reservation->users, job));
+}
+
+/* The first reservation that stops all work in the partition, or NULL. */
+static const struct cl_reservation *
+find_maintenance(struct cl_slurm *slurm, const struct cl_job *job,
+                 const struct cl_slurm_partition *partition, cl_time start)
+{
+	CL_EACH (reservation, slurm->ledger->model->reservations) {
+		if (keeps_out(reservation, job, start) && cl_slurm_is_maintenance(reservation) &&
+		    cl_slurm_within(slurm, partition->nodes,
+		                    cl_nodes_matching(slurm->ledger, reservation->nodes)->bits))
+			return reservation;
+	}
+	return NULL;
+}
+
+bool
+cl_slurm_within(const struct cl_slurm *slurm, const uint64_t *some, const uint64_t *all)
+{
+	for (size_t i = 0; i < slurm->ledger->words; i++)
+		if (some[i] & ~all[i])
+			return false;
+	return true;
+}
+
+enum cl_slurm_access
+cl_slurm_avoid_reservations(struct cl_slurm *slurm, cl_id id,
+                            const struct cl_slurm_partition *partition, bool may_wait,
+                            cl_time *start, uint64_t *nodes)
+{
+	enum { MOST_MOVES = 10 };
+	const struct cl_job *job = cl_job_at(slurm->ledger, id);
+	const struct cl_reservation *own = cl_slurm_reservation_of(slurm, id), *maintenance;
+	enum cl_slurm_access access = CL_SLURM_CLEAR;
+
+	if (own && (*start < own->when.start || *start > own->when.end))
+		return CL_SLURM_CLOSED;
+	for (int moves = 0; !own && (maintenance = find_maintenance(slurm, job, partition, *start));
+	     moves++) {
+		if (!may_wait || moves == MOST_MOVES || maintenance->when.end == CL_FOREVER)
+			return CL_SLURM_MAINTENANCE;
+		*start = maintenance->when.end;
+	}
+	CL_EACH (reservation, slurm->ledger->model->reservations) {
+		if (!keeps_out(reservation, job, *start))
+			continue;
+
+		const uint64_t *reserved =
+			cl_nodes_matching(slurm->ledger, reservation->nodes)->bits;
+
+		for (size_t i = 0; i < slurm->ledger->words; i++) {
+			access =
+				reserved[i] & partition->nodes[i] ? CL_SLURM_SOME_RESERVED : access;
+			nodes[i] &= ~reserved[i];
+		}
+	}
+	return access;
+}

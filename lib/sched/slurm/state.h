@@ -1,0 +1,145 @@
+/* What Slurm's two schedulers share.  */
+#pragma once
+
+#include "sched/slurm/config.h"
+#include "stages/stage.h"
+
+/* When Slurm looks at a cause, in the order in which it does. */
+enum cl_slurm_check {
+	CL_SLURM_ELIGIBLE,  /* holds, begin times, dependencies and array throttles */
+	CL_SLURM_PARTITION, /* the partition's own limits */
+	CL_SLURM_JOB_COUNT, /* job counts and wall time, before it looks for nodes */
+	CL_SLURM_LICENSES,
+	CL_SLURM_TRES, /* amounts, once it has chosen nodes */
+	CL_SLURM_PASSES,
+};
+
+struct cl_slurm_refusal {
+	enum cl_slurm_check check;
+	const char *reason; /* such as "QOSGrpGRES"; NULL if there is no cause */
+};
+
+/* Of the causes that cl_job_max_tasks gave, the one that Slurm would name. */
+struct cl_slurm_refusal cl_slurm_first_refusal(struct cl_slurm_config *, const struct cl_query *,
+                                               const cl_causes *);
+
+/* What Slurm's own record of a waiting job would say. */
+struct cl_slurm_job {
+	const char *reason; /* or NULL */
+	bool is_firm;       /* "Priority" does not take the reason's place */
+	cl_time start;      /* expected, or CL_FOREVER */
+	cl_ids nodes;       /* kept for it from then; none if the estimate binds nothing */
+};
+
+struct cl_slurm_partition {
+	cl_sym name;
+	const uint64_t *nodes;
+	int64_t tier;
+	bool least_loaded;
+};
+
+typedef CL_LIST(struct cl_slurm_partition) cl_slurm_partitions;
+
+/* A running job's allocation on a node. */
+struct cl_slurm_end {
+	cl_time time;
+	cl_id job, node;
+};
+
+/* When each node first has the resources for one task of a request; CL_UNSET until asked. */
+struct cl_slurm_ready {
+	uint64_t starts; /* it is void after any more */
+	cl_time *ready;
+};
+
+struct cl_slurm {
+	const struct cl_run *run;
+	cl_ledger *ledger;
+	struct cl_slurm_config *config;
+	const uint64_t *open;                     /* the nodes that are neither down nor drained */
+	int64_t *weights;                         /* by node */
+	struct cl_map job_index, partition_index; /* index + 1, in the next two */
+	CL_VEC(struct cl_slurm_job) jobs;
+	CL_VEC(cl_slurm_partitions) partition_lists;
+	CL_VEC(struct cl_slurm_end) ends; /* by time */
+	uint64_t starts,
+		ends_starts;       /* how many there have been, and had been when ends was listed */
+	struct cl_map ready_index; /* index + 1, by the id of a request */
+	CL_VEC(struct cl_slurm_ready) ready_times;
+	cl_causes causes;
+	struct cl_arena arena; /* for the whole run */
+};
+
+void cl_slurm_open(struct cl_slurm *, struct cl_slurm_config *, const struct cl_run *);
+void cl_slurm_close(struct cl_slurm *);
+/* The pointer lasts until the next call for a new job. */
+struct cl_slurm_job *cl_slurm_job(struct cl_slurm *, cl_id job);
+/* Sets it on the job's whole gang. */
+void cl_slurm_say(struct cl_slurm *, cl_id job, const char *reason, bool is_firm);
+/* The job's partitions, highest tier first. A job that names none has one with every node. */
+cl_slurm_partitions cl_slurm_partitions_of(struct cl_slurm *, cl_id job);
+/* The one that the job names, or NULL. */
+const struct cl_reservation *cl_slurm_reservation_of(const struct cl_slurm *, cl_id job);
+/* What the job rules say of starting it now. */
+struct cl_slurm_refusal cl_slurm_judge(struct cl_slurm *, cl_id job);
+/* Whether the job is tested but given no nodes, for its low priority or short wait. */
+bool cl_slurm_may_not_reserve(const struct cl_slurm *, cl_id job);
+/* Whether the two are tasks of one array. Either may be CL_NONE. */
+bool cl_slurm_same_array(const struct cl_slurm *, cl_id job, cl_id other);
+/* A set of nodes to be freed: a copy, or empty for NULL. */
+uint64_t *cl_slurm_nodes(const struct cl_slurm *, const uint64_t *from);
+bool cl_slurm_within(const struct cl_slurm *, const uint64_t *some, const uint64_t *all);
+
+enum cl_slurm_access {
+	CL_SLURM_CLEAR,
+	CL_SLURM_SOME_RESERVED,
+	CL_SLURM_MAINTENANCE,
+	CL_SLURM_CLOSED
+};
+
+/*
+ * Takes out of nodes what reservations keep from a job that starts at *start. If maintenance has
+ * all the partition, that is the answer, unless may_wait lets it move *start past the maintenance.
+ */
+enum cl_slurm_access cl_slurm_avoid_reservations(struct cl_slurm *, cl_id job,
+                                                 const struct cl_slurm_partition *, bool may_wait,
+                                                 cl_time *start, uint64_t *nodes);
+
+/* A job to find nodes for. */
+struct cl_slurm_search {
+	cl_id job;
+	const struct cl_slurm_partition *partition;
+	const uint64_t *usable;
+	uint64_t *chosen; /* set on success */
+};
+
+/* Chooses nodes as select/cons_tres does, once the jobs that end by that instant have gone. */
+bool cl_slurm_choose(struct cl_slurm *, const struct cl_slurm_search *, cl_time);
+/* Cheap, and false only if that must fail at every instant up to this one. */
+bool cl_slurm_might_fit(struct cl_slurm *, const struct cl_slurm_search *, cl_time);
+/* When Slurm expects it to succeed, not always the first instant; CL_FOREVER if after latest. */
+cl_time cl_slurm_foresee(struct cl_slurm *, const struct cl_slurm_search *, cl_time latest);
+
+enum cl_slurm_outcome { CL_SLURM_STARTED, CL_SLURM_BUSY, CL_SLURM_LIMITED };
+
+/* Starts the job now if it can. A limit that stops it becomes its reason. */
+enum cl_slurm_outcome cl_slurm_start(struct cl_slurm *, const struct cl_slurm_search *);
+
+/* One pass of each scheduler. Both return how many jobs they started. */
+size_t cl_slurm_main_pass(struct cl_slurm *);
+size_t cl_slurm_backfill_pass(struct cl_slurm *);
+/* Gives the jobs beyond the window the estimates of Slurm's longest one. They bind nothing. */
+void cl_slurm_look_further(struct cl_slurm *);
+
+/* The hooks of the emulation of Slurm. Each config is a struct cl_slurm_config. */
+
+/* priority.c: the multifactor plugin. Without weights, each job keeps its own priority. */
+void cl_slurm_prioritize(void *config, const struct cl_run *, cl_ids jobs, int64_t *priorities);
+
+/* schedule.c */
+void cl_slurm_order(void *config, const struct cl_run *);
+/* Starts what Slurm would. The other jobs get a Reason, and a plan at Slurm's expected start. */
+void cl_slurm_schedule(void *config, const struct cl_run *);
+
+/* explain.c: sets a reason on each of these jobs, in queue order, that has not started. */
+void cl_slurm_explain(const struct cl_run *, cl_ids waited);

@@ -1,0 +1,535 @@
+/*
+ * The cheapest node for one task. Each node has a bound on its cost, from one pass over its
+ * victims. Nodes are tried in the order of their bounds until none can win or the steps run out.
+ * Bounds, and the costs found, are remembered for jobs of the same shape until the node changes.
+ */
+#include "stages/preempt/policy.h"
+
+enum {
+	CACHES = 32,
+	LOOKAHEAD = 4,
+	NODES_TO_TRY = 16, /* the share of a preemptor's steps that one node may take */
+};
+
+struct entry {
+	uint32_t stamp;
+	int32_t max_tasks; /* or -1 */
+	bool hopeless;
+	int8_t bears; /* whether a victim there bears on the job, or -1 */
+	struct cl_cost cost;
+};
+
+/* All that an entry depends on, besides its node. It has no padding. */
+struct shape {
+	const void *request, *constraints, *owner;
+	int64_t priority, time_limit;
+	uint64_t permissions, flags;
+	uint32_t flavor, waived;
+};
+
+struct cl_cost_cache {
+	struct shape shape;
+	uint64_t used;
+	struct entry *entries;
+};
+
+struct cl_cost_caches {
+	uint64_t clock;
+	struct cl_cost_cache at[CACHES];
+};
+
+void
+cl_cost_caches_close(struct cl_cost_caches *caches)
+{
+	for (size_t i = 0; caches && i < CACHES; i++)
+		free(caches->at[i].entries);
+	free(caches);
+}
+
+static struct cl_cost_cache *
+cache_of(struct cl_preemptor *preemptor, const struct shape *shape)
+{
+	if (!preemptor->caches)
+		preemptor->caches = cl_calloc(1, sizeof(*preemptor->caches));
+	struct cl_cost_cache *cache = preemptor->caches->at;
+
+	for (struct cl_cost_cache *each = cache; each < preemptor->caches->at + CACHES; each++) {
+		if (CL_CACHING && each->entries && !memcmp(&each->shape, shape, sizeof(*shape))) {
+			each->used = ++preemptor->caches->clock;
+			return each;
+		}
+		if (each->used < cache->used)
+			cache = each;
+	}
+	if (!cache->entries)
+		cache->entries =
+			cl_calloc(preemptor->ledger->node_count + 1, sizeof(*cache->entries));
+	for (size_t node = 0; node < preemptor->ledger->node_count; node++)
+		cache->entries[node].stamp = 0;
+	cache->shape = *shape;
+	cache->used = ++preemptor->caches->clock;
+	return cache;
+}
+
+/* All the preemptor's permissions as one number, which is 0 if it may take just every lower
+ * priority. */
+static uint64_t
+digest_permissions(struct cl_preemptor *preemptor, int64_t *lowest_tenant_rank)
+{
+	uint64_t digest = 0;
+
+	for (size_t row = 0; row <= preemptor->ledger->model->tenants.count; row++) {
+		const struct cl_permission *permission =
+			cl_permission_over(preemptor, (cl_id)(row - 1));
+		const uint64_t parts[] = { digest, row, permission->granted,
+			                   (uint64_t)permission->up_to,
+			                   (uint64_t)permission->tenant_rank };
+
+		if (!permission->granted || permission->up_to != preemptor->priority - 1 ||
+		    permission->tenant_rank)
+			digest = cl_hash(parts, sizeof(parts)) | 1;
+		if (permission->granted)
+			*lowest_tenant_rank = CL_MIN(*lowest_tenant_rank, permission->tenant_rank);
+	}
+	return digest;
+}
+
+void
+cl_candidates_open(struct cl_candidates *candidates, struct cl_preemptor *preemptor, cl_id id,
+                   cl_rule_set waived)
+{
+	const struct cl_job *job = cl_job_at(preemptor->ledger, id);
+	struct cl_query query;
+
+	cl_query_as_preemptor(&query, preemptor, id, waived);
+	*candidates = (struct cl_candidates){
+		.preemptor = preemptor, .job = id, .waived = waived, .allowed = query.allowed
+	};
+	candidates->has_neighbours = query.rules & CL_NEIGHBOUR_RULES;
+	candidates->local =
+		cl_is_single(preemptor) && !preemptor->by_shares && !candidates->has_neighbours &&
+		!(query.rules & (CL_RULE_BIT(CL_RULE_NEAR) | CL_RULE_BIT(CL_RULE_WITHIN) |
+	                         CL_RULE_BIT(CL_RULE_RESERVATION)));
+	cl_tracked_needs(&preemptor->index, id, 1, cl_is_single(preemptor), candidates->needs);
+	candidates->permissions = digest_permissions(preemptor, &candidates->lowest_tenant_rank);
+	struct shape shape = {
+		.request = job->request,
+		.constraints = job->constraints,
+		.owner = candidates->has_neighbours || preemptor->index.policy->permits ? job->owner
+		                                                                        : NULL,
+		.priority = preemptor->priority,
+		.time_limit = preemptor->has_schedule ? job->time_limit : 0,
+		.permissions = candidates->permissions,
+		.flavor = preemptor->flavor,
+		.waived = waived,
+		.flags = candidates->local + 2U * cl_is_single(preemptor),
+	};
+
+	candidates->cache = cache_of(preemptor, &shape);
+	cl_victim_index_follow(&preemptor->index, NULL);
+}
+
+void
+cl_candidates_close(struct cl_candidates *candidates)
+{
+	CL_VEC_FREE(candidates->heap);
+	CL_VEC_FREE(candidates->aside);
+	CL_VEC_FREE(candidates->potential);
+	CL_VEC_FREE(candidates->trying.victims);
+}
+
+static bool
+covers(const struct cl_freeable *freeable, const double *deficit)
+{
+	bool covered = true;
+
+	for (size_t r = 0; r < CL_TRACKED; r++)
+		covered &= freeable->frees[r] >= deficit[r];
+	return covered;
+}
+
+/* Takes whole levels of priority, lowest first, until they could cover the deficit. */
+static bool
+find_freeable(struct cl_candidates *candidates, const struct cl_node_victims *node_victims,
+              const double *deficit, bool guarded, struct cl_freeable *freeable)
+{
+	struct cl_preemptor *preemptor = candidates->preemptor;
+	bool covered = false;
+
+	if (!guarded && !candidates->permissions && !node_victims->has_tentative) {
+		CL_EACH (level, node_victims->levels) {
+			if (covers(level, deficit)) {
+				*freeable = *level;
+				return level->priority < preemptor->priority;
+			}
+		}
+		return false;
+	}
+	*freeable = CL_NOTHING_FREEABLE;
+	for (size_t i = 0; i < node_victims->victims.count; i++) {
+		const struct cl_victim *victim = &node_victims->victims.at[i];
+
+		if (!cl_outranks(preemptor, node_victims->keys.at[i].tenant,
+		                 node_victims->keys.at[i].priority))
+			continue;
+		if (victim->loss >= CL_SHRINK && covered && victim->priority > freeable->priority)
+			break;
+		if (victim->loss == CL_AWAIT || (victim->guarded && !guarded))
+			continue;
+		cl_freeable_add(freeable, victim);
+		covered = covers(freeable, deficit);
+	}
+	return covered;
+}
+
+static bool
+bound_cost(struct cl_candidates *candidates, const struct cl_node_victims *node_victims,
+           const double *deficit, bool guarded, struct cl_cost *cost)
+{
+	struct cl_freeable freeable;
+
+	*cost = CL_NO_COST;
+	cost->broken = guarded;
+	if (!find_freeable(candidates, node_victims, deficit, guarded, &freeable))
+		return false;
+	if (freeable.least_lost == CL_FOREVER)
+		return true;
+	cost->tenant_rank = candidates->lowest_tenant_rank;
+	cost->priority = freeable.priority;
+	cost->lost = freeable.least_lost;
+	for (size_t r = 0; r < CL_TRACKED; r++) {
+		if (deficit[r] <= 0 || freeable.by_tasks[r] > 1e25)
+			continue;
+		cost->tasks = CL_MAX(cost->tasks, cl_safe_bound(deficit[r] / freeable.by_tasks[r]));
+		if (freeable.by_lost[r] < 1e25)
+			cost->lost =
+				CL_MAX(cost->lost, cl_safe_bound(deficit[r] / freeable.by_lost[r]));
+	}
+	if (candidates->preemptor->index.policy->bound)
+		candidates->preemptor->index.policy->bound(node_victims, cost);
+	return true;
+}
+
+/* Nodes are mostly bounded in order, and the time goes on waiting for their victims to load. */
+static void
+prefetch(const struct cl_candidates *candidates, const struct cl_node_victims *node_victims)
+{
+	size_t count = CL_MIN(node_victims->keys.count, 32);
+
+	if (!candidates->permissions) {
+		__builtin_prefetch(node_victims->levels.at);
+		return;
+	}
+	for (size_t i = 0; i < count; i += 64 / sizeof(struct cl_victim_key))
+		__builtin_prefetch(&node_victims->keys.at[i]);
+	for (size_t i = 0; i < count / 4; i++)
+		__builtin_prefetch(&node_victims->victims.at[i]);
+}
+
+static struct entry *
+entry_of(struct cl_candidates *candidates, cl_id node)
+{
+	struct cl_victim_index *index = &candidates->preemptor->index;
+	struct entry *entry = &candidates->cache->entries[node];
+
+	if (entry->stamp && entry->stamp == index->stamps[node])
+		return entry;
+	const struct cl_node_victims *node_victims = cl_node_victims_of(index, node);
+	double deficit[CL_TRACKED];
+	bool lacking = false;
+
+	if (entry->stamp == index->stamps[node])
+		return entry;
+	if (node + LOOKAHEAD < index->ledger->node_count)
+		prefetch(candidates, &index->nodes[node + LOOKAHEAD]);
+	*entry = (struct entry){ index->stamps[node], -1, false, -1, CL_NO_COST };
+	for (size_t r = 0; r < CL_TRACKED; r++) {
+		deficit[r] = candidates->needs[r]
+		                     ? (double)(candidates->needs[r] - node_victims->free[r]) *
+		                               (1 - 1e-12)
+		                     : 0;
+		lacking |= deficit[r] > 0;
+	}
+	entry->hopeless = lacking &&
+	                  !bound_cost(candidates, node_victims, deficit, false, &entry->cost) &&
+	                  !(candidates->preemptor->ledger->model->budgets.count &&
+	                    bound_cost(candidates, node_victims, deficit, true, &entry->cost));
+	return entry;
+}
+
+bool
+cl_bound_node(struct cl_candidates *candidates, cl_id node, struct cl_node_cost *candidate)
+{
+	if (!cl_bit(candidates->allowed->bits, node))
+		return false;
+	const struct entry *entry = entry_of(candidates, node);
+
+	*candidate = (struct cl_node_cost){ entry->cost, node };
+	return !entry->hopeless;
+}
+
+int32_t
+cl_most_tasks_without_victims(struct cl_candidates *candidates, cl_id node)
+{
+	struct cl_node_cost candidate;
+
+	if (!cl_bound_node(candidates, node, &candidate))
+		return 0;
+	struct entry *entry = &candidates->cache->entries[node];
+	const struct cl_node_victims *node_victims =
+		cl_node_victims_of(&candidates->preemptor->index, node);
+	int32_t most = cl_job_at(candidates->preemptor->ledger, candidates->job)
+	                       ->constraints->max_per_node;
+	cl_sum freed[CL_TRACKED] = { 0 };
+
+	if (entry->max_tasks >= 0)
+		return entry->max_tasks;
+	CL_EACH (victim, node_victims->victims)
+		if (victim->loss != CL_AWAIT &&
+		    cl_outranks(candidates->preemptor, victim->tenant, victim->priority))
+			for (size_t r = 0; r < CL_TRACKED; r++)
+				freed[r] += victim->frees[r];
+	entry->max_tasks = most ? most : CL_ANY_TASKS;
+	for (size_t r = 0; r < CL_TRACKED; r++)
+		if (candidates->needs[r])
+			entry->max_tasks = (int32_t)CL_MIN(
+				entry->max_tasks,
+				CL_MAX(0, freed[r] + node_victims->free[r]) / candidates->needs[r]);
+	return entry->max_tasks;
+}
+
+int
+cl_node_cost_compare(const void *first, const void *second)
+{
+	const struct cl_node_cost *a = first, *b = second;
+	int order = cl_cost_compare(&a->cost, &b->cost);
+
+	return order ? order : CL_COMPARE(a->node, b->node);
+}
+
+/* A cost is too wide a key for a cl_heap. */
+static void
+sift_down(cl_node_costs *heap, size_t at)
+{
+	struct cl_node_cost candidate = heap->at[at];
+
+	for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
+		child += child + 1 < heap->count &&
+		         cl_node_cost_compare(&heap->at[child + 1], &heap->at[child]) < 0;
+		if (cl_node_cost_compare(&candidate, &heap->at[child]) <= 0)
+			break;
+		heap->at[at] = heap->at[child];
+	}
+	heap->at[at] = candidate;
+}
+
+static void
+push(cl_node_costs *heap, struct cl_node_cost candidate)
+{
+	size_t at = heap->count;
+
+	CL_PUSH(*heap, candidate);
+	for (; at && cl_node_cost_compare(&candidate, &heap->at[(at - 1) / 2]) < 0;
+	     at = (at - 1) / 2)
+		heap->at[at] = heap->at[(at - 1) / 2];
+	heap->at[at] = candidate;
+}
+
+static struct cl_node_cost
+pop(cl_node_costs *heap)
+{
+	struct cl_node_cost top = heap->at[0];
+
+	heap->at[0] = heap->at[--heap->count];
+	sift_down(heap, 0);
+	return top;
+}
+
+void
+cl_candidates_list(struct cl_candidates *candidates, cl_ids nodes, const uint64_t *set)
+{
+	size_t count = set ? nodes.count : candidates->preemptor->ledger->node_count;
+	cl_node_costs *heap = &candidates->heap;
+
+	candidates->nodes = set;
+	candidates->listed = nodes;
+	heap->count = candidates->aside.count = 0;
+	CL_RESERVE(*heap, count + 1);
+	for (cl_id i = 0; i < count; i++)
+		heap->count +=
+			cl_bound_node(candidates, set ? nodes.at[i] : i, &heap->at[heap->count]);
+	for (size_t i = heap->count / 2; i--;)
+		sift_down(heap, i);
+}
+
+/* Whether the job's neighbours keep it off the node, and none of them is a victim there. */
+static bool
+is_barred(struct cl_candidates *candidates, cl_id node)
+{
+	struct entry *entry = entry_of(candidates, node);
+
+	if (entry->bears < 0) {
+		const struct cl_node_victims *node_victims =
+			cl_node_victims_of(&candidates->preemptor->index, node);
+
+		entry->bears = 0;
+		CL_EACH (victim, node_victims->victims)
+			if (victim->loss == CL_STOP_GANG ||
+			    (cl_may_remove(candidates->preemptor, victim) &&
+			     cl_bears_on(candidates->preemptor->ledger, candidates->job,
+			                 victim->job)))
+				entry->bears = 1;
+	}
+	return !entry->bears && !cl_max_tasks_for_preemptor(candidates->preemptor, candidates->job,
+	                                                    node, ~CL_NEIGHBOUR_RULES);
+}
+
+void
+cl_measure_deficit(struct cl_candidates *candidates, struct cl_goal *goal)
+{
+	struct cl_preemptor *preemptor = candidates->preemptor;
+	struct cl_window window = cl_window_now(preemptor->ledger, candidates->job);
+
+	for (size_t r = 0; r < preemptor->index.width; r++) {
+		cl_qty free = cl_least_free(preemptor->ledger, goal->node,
+		                            preemptor->index.resources[r], window);
+
+		goal->deficit[r] =
+			candidates->needs[r] > CL_MAX(free, 0) ? candidates->needs[r] - free : 0;
+	}
+}
+
+/* What is leaving counts as gone. Of that, the job then waits only for what it needs. */
+void
+cl_choose_on_node(struct cl_candidates *candidates, struct cl_goal *goal,
+                  struct cl_victim_choice *choice)
+{
+	struct cl_preemptor *preemptor = candidates->preemptor;
+	struct cl_victim_trial attempt = cl_try_victims(preemptor);
+	cl_victims *potential = &candidates->potential, awaited = { 0 };
+	size_t kept = 0;
+
+	CL_EACH (victim, *potential) {
+		if (victim->loss != CL_AWAIT)
+			potential->at[kept++] = *victim;
+		else if (cl_remove_victim(preemptor, victim))
+			CL_PUSH(awaited, *victim);
+	}
+	potential->count = kept;
+	cl_measure_deficit(candidates, goal);
+	cl_choose_cheapest(preemptor, goal, potential,
+	                   preemptor->steps > 0 ? preemptor->all_steps / NODES_TO_TRY : 0, choice);
+	cl_give_up(preemptor, attempt);
+	if (choice->found && awaited.count) {
+		memset(goal->deficit, 0, sizeof(goal->deficit));
+		cl_order_victims(preemptor, goal, &awaited);
+		CL_APPEND(awaited, choice->victims);
+		choice->found = false;
+		if (cl_reprieve(preemptor, goal, &awaited))
+			cl_prefer_victims(preemptor, &awaited, choice);
+	}
+	CL_VEC_FREE(awaited);
+}
+
+const struct cl_preemption cl_native_preemption = {
+	.is_immune = cl_is_uninterruptible,
+	.cost = cl_cost_victim,
+	.select_victims = cl_choose_on_node,
+	.awaits_any = true,
+};
+
+static bool
+try_node(struct cl_candidates *candidates, cl_id node)
+{
+	struct cl_preemptor *preemptor = candidates->preemptor;
+	struct cl_goal goal = { .job = candidates->job,
+		                .node = node,
+		                .waived = candidates->waived };
+	struct cl_victim_choice *choice = &candidates->trying;
+
+	cl_victim_index_follow(&preemptor->index, NULL);
+	if (candidates->has_neighbours && is_barred(candidates, node))
+		return false;
+	struct entry *entry = entry_of(candidates, node);
+	const struct cl_node_victims *node_victims = cl_node_victims_of(&preemptor->index, node);
+
+	choice->found = false;
+	candidates->potential.count = 0;
+	CL_EACH (victim, node_victims->victims)
+		if (cl_may_remove(preemptor, victim))
+			CL_PUSH(candidates->potential, *victim);
+	preemptor->index.policy->select_victims(candidates, &goal, choice);
+	if (candidates->local) {
+		entry->hopeless = !choice->found;
+		entry->cost = choice->cost;
+	}
+	return choice->found;
+}
+
+/* Sparing a budget is worth many more steps than saving some work is. */
+static bool
+may_go_on(const struct cl_candidates *candidates, const struct cl_node_cost *best, size_t found)
+{
+	const struct cl_preemptor *preemptor = candidates->preemptor;
+	const struct cl_node_cost *next = &candidates->heap.at[0];
+
+	if (cl_node_cost_compare(next, best) >= 0)
+		return false;
+	if (preemptor->index.policy->max_candidates)
+		return found < preemptor->index.policy->max_candidates;
+	return preemptor->steps >
+	       (next->cost.broken < best->cost.broken ? -16 * preemptor->all_steps : 0);
+}
+
+/* Nodes that were tried, or that victims have left, come back with fresh bounds. */
+static void
+relist(struct cl_candidates *candidates)
+{
+	cl_id_vec changed = { 0 };
+	struct cl_node_cost candidate;
+
+	if (!cl_victim_index_follow(&candidates->preemptor->index, &changed)) {
+		cl_candidates_list(candidates, candidates->listed, candidates->nodes);
+		CL_VEC_FREE(changed);
+		return;
+	}
+	cl_sort_ids(&changed);
+	CL_EACH (each, candidates->aside)
+		push(&candidates->heap, *each);
+	candidates->aside.count = 0;
+	CL_EACH (node, changed)
+		if ((!candidates->nodes || cl_bit(candidates->nodes, *node)) &&
+		    cl_bound_node(candidates, *node, &candidate))
+			push(&candidates->heap, candidate);
+	CL_VEC_FREE(changed);
+}
+
+cl_id
+cl_candidates_pick(struct cl_candidates *candidates, struct cl_victim_choice *choice)
+{
+	struct cl_node_cost best = { .node = CL_NONE };
+	size_t found = 0;
+
+	relist(candidates);
+	while (candidates->heap.count && (!found || may_go_on(candidates, &best, found))) {
+		struct cl_node_cost candidate = pop(&candidates->heap);
+
+		if (!try_node(candidates, candidate.node)) {
+			if (candidates->has_neighbours)
+				CL_PUSH(candidates->aside, candidate);
+			continue;
+		}
+		candidate.cost = candidates->trying.cost;
+		CL_PUSH(candidates->aside, candidate);
+		if (!found++ || cl_node_cost_compare(&candidate, &best) < 0) {
+			struct cl_victim_choice worse = *choice;
+
+			*choice = candidates->trying;
+			candidates->trying = worse;
+			best = candidate;
+		}
+	}
+	/* So that the next pick hears of just the nodes that the caller changes. */
+	cl_victim_index_follow(&candidates->preemptor->index, NULL);
+	return best.node;
+}

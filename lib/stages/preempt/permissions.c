@@ -1,0 +1,308 @@
+/* Who may take from whom: by priority, to reclaim lent quota, or to even out shares. */
+#include "base/quantity.h"
+#include "ledger/commit.h"
+#include "ledger/life.h"
+#include "ledger/usage.h"
+#include "stages/preempt/policy.h"
+
+bool
+cl_has_policy(const cl_ledger *ledger, cl_id job)
+{
+	cl_id id = cl_tenant_of(ledger, job);
+	const struct cl_tenant *tenant = id == CL_NONE ? NULL : cl_tenant_at(ledger, id);
+
+	return tenant && (tenant->fair || tenant->reclaim != CL_PREEMPT_NEVER ||
+	                  tenant->within == CL_PREEMPT_ANY);
+}
+
+static cl_id
+parent_of(const struct cl_preemptor *preemptor, cl_id tenant)
+{
+	return cl_tenant_at(preemptor->ledger, tenant)->parent;
+}
+
+static bool
+has_quota(const struct cl_preemptor *preemptor, cl_id tenant)
+{
+	return cl_quota_nodes_of(preemptor->ledger, tenant).count;
+}
+
+static void
+charge(struct cl_preemptor *preemptor, cl_id job, int64_t tasks)
+{
+	size_t resources = cl_resource_count();
+
+	for (cl_id at = cl_tenant_of(preemptor->ledger, job); at != CL_NONE;
+	     at = parent_of(preemptor, at))
+		CL_EACH (request, cl_job_at(preemptor->ledger, job)->request->requests)
+			preemptor->held.at[at * resources + request->resource] +=
+				(cl_sum)request->value * tasks;
+}
+
+/* What each subtree will hold once victims are gone and preemptors, this one too, have started. */
+static void
+count_held(struct cl_preemptor *preemptor)
+{
+	cl_ledger *ledger = preemptor->ledger;
+	const struct cl_usage *usage = cl_tenant_usage(ledger);
+	size_t resources = cl_resource_count();
+	cl_ids leaving = cl_leaving_jobs(ledger);
+
+	preemptor->held.count = 0;
+	CL_EXTEND(preemptor->held, ledger->model->tenants.count * resources);
+	for (cl_id tenant = 0; tenant < ledger->model->tenants.count; tenant++)
+		for (cl_id at = tenant; at != CL_NONE; at = parent_of(preemptor, at))
+			for (size_t i = 0; i < CL_MIN(resources, usage->resources); i++)
+				preemptor->held.at[at * resources + i] +=
+					cl_usage_row(usage, tenant)[i];
+	CL_EACH (job, leaving)
+		CL_EACH_JOB_ALLOC (alloc, ledger, *job)
+			if (alloc->leaving)
+				charge(preemptor, *job, -alloc->tasks);
+	CL_EACH (job, preemptor->planners)
+		charge(preemptor, *job, cl_held_tasks(ledger, *job, true));
+	CL_EACH (job, preemptor->members)
+		charge(preemptor, *job, cl_admitted_tasks(cl_job_at(ledger, *job)));
+}
+
+static bool
+is_under(const struct cl_preemptor *preemptor, cl_id tenant, cl_id top)
+{
+	while (tenant != CL_NONE && tenant != top)
+		tenant = parent_of(preemptor, tenant);
+	return tenant == top;
+}
+
+/* Where there is no quota, a share is the largest fraction held of a resource of the cluster. */
+static struct cl_share_value
+dominant_share(struct cl_preemptor *preemptor, cl_id tenant)
+{
+	const cl_ledger *ledger = preemptor->ledger;
+	size_t resources = cl_resource_count();
+	struct cl_share_value share = { 0, 1, cl_tenant_at(ledger, tenant)->weight, CL_NONE };
+
+	for (cl_id i = 0; i < CL_MIN(resources, ledger->columns.count); i++) {
+		struct cl_share_value part = { preemptor->held.at[tenant * resources + i],
+			                       ledger->columns.at[i].total, share.weight, i };
+
+		if (i == CL_PODS || !part.lendable)
+			continue;
+		CL_EACH (lost, preemptor->evictions)
+			if (is_under(preemptor, cl_tenant_of(ledger, lost->job), tenant))
+				part.borrowed -=
+					(cl_sum)lost->tasks *
+					cl_amount_or(
+						cl_job_at(ledger, lost->job)->request->requests, i,
+						0);
+		if (part.borrowed > 0 && cl_ratio_compare(part.borrowed, part.lendable,
+		                                          share.borrowed, share.lendable) > 0)
+			share = part;
+	}
+	return share;
+}
+
+static struct cl_share_value
+share_of(struct cl_preemptor *preemptor, cl_id tenant)
+{
+	if (has_quota(preemptor, tenant))
+		return cl_share_value(preemptor->ledger, tenant, CL_AS_SETTLED);
+	if (!preemptor->held.count)
+		count_held(preemptor);
+	return dominant_share(preemptor, tenant);
+}
+
+static bool
+stays_within_quota(struct cl_preemptor *preemptor, cl_id tenant)
+{
+	CL_EACH (job, preemptor->members)
+		if (cl_tenant_borrows_for(preemptor->ledger, tenant, *job, preemptor->flavor,
+		                          CL_AS_SETTLED))
+			return false;
+	return has_quota(preemptor, tenant);
+}
+
+void
+cl_permissions_open(struct cl_preemptor *preemptor)
+{
+	cl_ledger *ledger = preemptor->ledger;
+	const struct cl_tenant *own =
+		preemptor->tenant == CL_NONE ? NULL : cl_tenant_at(ledger, preemptor->tenant);
+	bool within_quota = false;
+
+	preemptor->round++;
+	preemptor->lineage.count = preemptor->held.count = 0;
+	preemptor->by_shares = own && (own->fair || own->reclaim != CL_PREEMPT_NEVER);
+	CL_EXTEND(preemptor->permissions, ledger->model->tenants.count + 1);
+	if (own && own->fair && !has_quota(preemptor, preemptor->tenant))
+		count_held(preemptor);
+	cl_mark mark = cl_trial(ledger);
+
+	CL_EACH (job, preemptor->members)
+		if (preemptor->by_shares)
+			cl_admit(ledger, *job, preemptor->flavor);
+	for (cl_id at = preemptor->tenant; at != CL_NONE; at = parent_of(preemptor, at)) {
+		struct cl_ancestor ancestor = { .tenant = at };
+
+		within_quota |= preemptor->by_shares && stays_within_quota(preemptor, at);
+		ancestor.within_quota = within_quota;
+		if (own && own->fair)
+			ancestor.share = share_of(preemptor, at);
+		CL_PUSH(preemptor->lineage, ancestor);
+	}
+	cl_rollback(ledger, mark);
+}
+
+static void
+grant(const struct cl_preemptor *preemptor, struct cl_permission *permission,
+      enum cl_preempt_policy policy)
+{
+	permission->granted = policy == CL_PREEMPT_ANY ||
+	                      (policy == CL_PREEMPT_LOWER && preemptor->priority > INT64_MIN);
+	if (permission->granted)
+		permission->up_to = policy == CL_PREEMPT_ANY ? INT64_MAX : preemptor->priority - 1;
+}
+
+/* Sets side and level. Returns whether the two tenants have an ancestor in common. */
+static bool
+find_sides(const struct cl_preemptor *preemptor, cl_id tenant, struct cl_permission *permission)
+{
+	permission->side = CL_NONE;
+	for (cl_id at = tenant; at != CL_NONE; at = parent_of(preemptor, at)) {
+		for (size_t i = 0; i < preemptor->lineage.count; i++) {
+			if (preemptor->lineage.at[i].tenant != at)
+				continue;
+			if (!i)
+				permission->side = CL_NONE;
+			permission->level = i ? i - 1 : 0;
+			return true;
+		}
+		permission->side = at;
+	}
+	permission->level = preemptor->lineage.count - 1;
+	return false;
+}
+
+static bool
+has_guarantee(const struct cl_preemptor *preemptor, cl_id tenant, cl_id side)
+{
+	for (cl_id at = tenant; at != parent_of(preemptor, side); at = parent_of(preemptor, at))
+		if (has_quota(preemptor, at))
+			return true;
+	return false;
+}
+
+/* Whether the tenant, and each ancestor up to side, is over its quota of something we need. */
+static bool
+is_borrower(struct cl_preemptor *preemptor, cl_id tenant, cl_id side)
+{
+	for (cl_id at = tenant; at != parent_of(preemptor, side); at = parent_of(preemptor, at)) {
+		bool borrows = !has_quota(preemptor, at);
+
+		for (size_t i = 0; !borrows && i < preemptor->members.count; i++)
+			borrows = cl_tenant_borrows_for(preemptor->ledger, at,
+			                                preemptor->members.at[i], preemptor->flavor,
+			                                CL_AS_SETTLED);
+		if (!borrows)
+			return false;
+	}
+	return true;
+}
+
+static bool
+has_larger_share(struct cl_preemptor *preemptor, const struct cl_permission *permission)
+{
+	return cl_share_value_compare(share_of(preemptor, permission->side),
+	                              preemptor->lineage.at[permission->level].share) > 0;
+}
+
+/* Between tenants that share quota, or that want fairness, priority alone gives no
+ * permission. */
+static void
+grant_between_peers(struct cl_preemptor *preemptor, cl_id tenant, struct cl_permission *permission)
+{
+	const struct cl_tenant *own = cl_tenant_at(preemptor->ledger, preemptor->tenant);
+	bool guaranteed = has_guarantee(preemptor, tenant, permission->side);
+
+	if (!preemptor->by_shares || !is_borrower(preemptor, tenant, permission->side))
+		return;
+	permission->tenant_rank = -1;
+	if (own->fair)
+		permission->tenant_rank =
+			-1 - CL_MIN(cl_share_value_shown(share_of(preemptor, permission->side)),
+		                    INT32_MAX);
+	if (guaranteed && own->reclaim != CL_PREEMPT_NEVER &&
+	    preemptor->lineage.at[permission->level].within_quota) {
+		permission->reason = CL_BY_RECLAIM;
+		grant(preemptor, permission, own->reclaim);
+	} else if (own->fair && has_larger_share(preemptor, permission)) {
+		permission->reason = CL_BY_FAIRNESS;
+		grant(preemptor, permission,
+		      own->reclaim == CL_PREEMPT_LOWER ? CL_PREEMPT_LOWER : CL_PREEMPT_ANY);
+	}
+}
+
+static bool
+are_peers(struct cl_preemptor *preemptor, cl_id tenant, struct cl_permission *permission)
+{
+	if (tenant == CL_NONE || preemptor->tenant == CL_NONE)
+		return false;
+	bool related = find_sides(preemptor, tenant, permission);
+
+	if (permission->side == CL_NONE)
+		return false;
+	if (has_guarantee(preemptor, tenant, permission->side))
+		return related;
+	return (cl_tenant_at(preemptor->ledger, preemptor->tenant)->fair ||
+	        cl_tenant_at(preemptor->ledger, tenant)->fair) &&
+	       !has_quota(preemptor, preemptor->lineage.at[permission->level].tenant);
+}
+
+const struct cl_permission *
+cl_find_permission(struct cl_preemptor *preemptor, cl_id tenant)
+{
+	struct cl_permission *permission = &preemptor->permissions.at[(cl_id)(tenant + 1)];
+	enum cl_preempt_policy within =
+		preemptor->tenant == CL_NONE
+			? CL_PREEMPT_LOWER
+			: cl_tenant_at(preemptor->ledger, preemptor->tenant)->within;
+
+	*permission = (struct cl_permission){ .round = preemptor->round };
+	if (preemptor->index.policy->permits) {
+		grant(preemptor, permission, CL_PREEMPT_ANY); /* it is asked about each victim */
+		return permission;
+	}
+	if (are_peers(preemptor, tenant, permission)) {
+		grant_between_peers(preemptor, tenant, permission);
+		return permission;
+	}
+	/* A victim does not evict in return, or two jobs under "any" would evict each other for
+	 * ever.
+	 */
+	if (within == CL_PREEMPT_ANY && (tenant != preemptor->tenant || preemptor->was_evicted))
+		within = CL_PREEMPT_LOWER;
+	grant(preemptor, permission, within);
+	return permission;
+}
+
+bool
+cl_has_excess(struct cl_preemptor *preemptor, cl_id job)
+{
+	cl_id tenant = cl_tenant_of(preemptor->ledger, job);
+	const struct cl_permission *permission = cl_permission_over(preemptor, tenant);
+
+	if (permission->reason == CL_BY_PRIORITY)
+		return true;
+	return is_borrower(preemptor, tenant, permission->side) &&
+	       (permission->reason == CL_BY_RECLAIM || has_larger_share(preemptor, permission));
+}
+
+bool
+cl_is_left_enough(struct cl_preemptor *preemptor, cl_id job)
+{
+	const struct cl_permission *permission =
+		cl_permission_over(preemptor, cl_tenant_of(preemptor->ledger, job));
+
+	return permission->reason != CL_BY_FAIRNESS ||
+	       cl_share_value_compare(preemptor->lineage.at[permission->level].share,
+	                              share_of(preemptor, permission->side)) <= 0;
+}

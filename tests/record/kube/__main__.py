@@ -1,0 +1,42 @@
+"""A real Kubernetes control plane as ground truth. See README.md."""
+
+import argparse
+import signal
+import sys
+from pathlib import Path
+
+from changes import record_changes
+from record import record
+from sample import sample
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="kube", description=__doc__)
+    verbs = parser.add_subparsers(dest="verb", required=True)
+
+    for name, what in (("record", "the scheduler's answers to random cases"),
+                       ("changes", "how random rollouts, drains and upgrades end")):
+        verb = verbs.add_parser(name, help=f"record {what}")
+        verb.add_argument("--seed", type=int, required=True)
+        verb.add_argument("--count", type=int, required=True)
+        verb.add_argument("--out", type=Path, required=True, metavar="F.jsonl.zst")
+
+    verb = verbs.add_parser("sample", help="save a realistic cluster as kubectl prints it")
+    verb.add_argument("--out", type=Path, required=True, metavar="DIR")
+    return parser.parse_args()
+
+
+def main() -> None:
+    args = parse()
+    for signum in (signal.SIGTERM, signal.SIGHUP):  # unwind, so that the daemons are stopped
+        signal.signal(signum, lambda number, _: sys.exit(128 + number))
+    if args.verb == "record":
+        record(args.seed, args.count, args.out)
+    elif args.verb == "changes":
+        record_changes(args.seed, args.count, args.out)
+    else:
+        sample(args.out)
+
+
+if __name__ == "__main__":
+    main()
