@@ -3,7 +3,8 @@
  * time slots that knows nothing of running jobs, and starts the jobs that need none of those.
  */
 #include "place/pass.h"
-#include "sched/slurm/state.h"
+#include "sched/slurm/reservation.h"
+#include "sched/slurm/start.h"
 
 struct slot {
 	struct cl_span when;

@@ -52,6 +52,15 @@ ignored_parameters(const char *list)
 	return ignored;
 }
 
+/* A dump that does not say is taken to be of the newest that has been compared. */
+static int
+read_version(cl_labels keys)
+{
+	const char *text = cl_slurm_text(keys, "SLURM_VERSION");
+
+	return text ? (int)lround(100 * strtod(text, NULL)) : 2605;
+}
+
 static struct cl_slurm_tuning
 read_tuning(const struct cl_model *model)
 {
@@ -70,6 +79,7 @@ read_tuning(const struct cl_model *model)
 		.most_for_partition = parameter(list, "bf_max_job_part", 0),
 		.most_for_array = parameter(list, "bf_max_job_array_resv", 20),
 		.least_priority = parameter(list, "bf_min_prio_reserve", 0),
+		.version = read_version(keys),
 		.is_known = list || name(keys, "SchedulerType"),
 		.backfills = !has_item(keys, "SchedulerType", "sched/builtin") &&
 		             cl_slurm_number(cl_slurm_item(list, "bf_interval"), 0) >= 0,

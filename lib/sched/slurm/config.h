@@ -9,6 +9,7 @@ struct cl_slurm_tuning {
 	cl_time window, resolution, window_step, least_age;
 	int64_t most_tests, most_starts, most_for_user, most_for_partition, most_for_array;
 	int64_t least_priority;
+	int version;   /* 2411 for 24.11 */
 	bool is_known; /* the input has the configuration */
 	bool backfills, stops_at_limits, preempts, least_loaded, uses_topology;
 	/* The settings that are not emulated. Those of the second list only move later starts. */

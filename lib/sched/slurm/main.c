@@ -1,6 +1,7 @@
 /* Slurm's main scheduler: jobs start in order, until one in their partition finds no room. */
 #include "place/pass.h"
-#include "sched/slurm/state.h"
+#include "sched/slurm/reservation.h"
+#include "sched/slurm/start.h"
 
 #define MAINTENANCE "ReqNodeNotAvail, Reserved for maintenance"
 #define TOO_FEW_NODES                                                                              \

@@ -2,7 +2,7 @@
 #include "base/json.h"
 #include "ledger/life.h"
 #include "place/pass.h"
-#include "sched/slurm/state.h"
+#include "sched/slurm/reservation.h"
 
 /* Jobs in a reservation go first, and then those of higher partition tiers. */
 static int

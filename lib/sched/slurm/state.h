@@ -78,8 +78,6 @@ struct cl_slurm_job *cl_slurm_job(struct cl_slurm *, cl_id job);
 void cl_slurm_say(struct cl_slurm *, cl_id job, const char *reason, bool is_firm);
 /* The job's partitions, highest tier first. A job that names none has one with every node. */
 cl_slurm_partitions cl_slurm_partitions_of(struct cl_slurm *, cl_id job);
-/* The one that the job names, or NULL. */
-const struct cl_reservation *cl_slurm_reservation_of(const struct cl_slurm *, cl_id job);
 /* What the job rules say of starting it now. */
 struct cl_slurm_refusal cl_slurm_judge(struct cl_slurm *, cl_id job);
 /* Whether the job is tested but given no nodes, for its low priority or short wait. */
@@ -89,41 +87,6 @@ bool cl_slurm_same_array(const struct cl_slurm *, cl_id job, cl_id other);
 /* A set of nodes to be freed: a copy, or empty for NULL. */
 uint64_t *cl_slurm_nodes(const struct cl_slurm *, const uint64_t *from);
 bool cl_slurm_within(const struct cl_slurm *, const uint64_t *some, const uint64_t *all);
-
-enum cl_slurm_access {
-	CL_SLURM_CLEAR,
-	CL_SLURM_SOME_RESERVED,
-	CL_SLURM_MAINTENANCE,
-	CL_SLURM_CLOSED
-};
-
-/*
- * Takes out of nodes what reservations keep from a job that starts at *start. If maintenance has
- * all the partition, that is the answer, unless may_wait lets it move *start past the maintenance.
- */
-enum cl_slurm_access cl_slurm_avoid_reservations(struct cl_slurm *, cl_id job,
-                                                 const struct cl_slurm_partition *, bool may_wait,
-                                                 cl_time *start, uint64_t *nodes);
-
-/* A job to find nodes for. */
-struct cl_slurm_search {
-	cl_id job;
-	const struct cl_slurm_partition *partition;
-	const uint64_t *usable;
-	uint64_t *chosen; /* set on success */
-};
-
-/* Chooses nodes as select/cons_tres does, once the jobs that end by that instant have gone. */
-bool cl_slurm_choose(struct cl_slurm *, const struct cl_slurm_search *, cl_time);
-/* Cheap, and false only if that must fail at every instant up to this one. */
-bool cl_slurm_might_fit(struct cl_slurm *, const struct cl_slurm_search *, cl_time);
-/* When Slurm expects it to succeed, not always the first instant; CL_FOREVER if after latest. */
-cl_time cl_slurm_foresee(struct cl_slurm *, const struct cl_slurm_search *, cl_time latest);
-
-enum cl_slurm_outcome { CL_SLURM_STARTED, CL_SLURM_BUSY, CL_SLURM_LIMITED };
-
-/* Starts the job now if it can. A limit that stops it becomes its reason. */
-enum cl_slurm_outcome cl_slurm_start(struct cl_slurm *, const struct cl_slurm_search *);
 
 /* One pass of each scheduler. Both return how many jobs they started. */
 size_t cl_slurm_main_pass(struct cl_slurm *);
