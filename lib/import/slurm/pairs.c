@@ -68,6 +68,9 @@ slurm_is_setting(const char *line, bool *is_read)
 	size_t size = word_size(line);
 
 	*is_read = slurm_field(SLURM_CONFIG, line, size) >= 0;
+	/* scontrol numbers the settings that may repeat, as in "Prolog[0]". */
+	if (size > 0 && line[size] == '[')
+		size += strspn(line + size, "[]0123456789");
 	return size > 0 && line[size + strspn(line + size, SPACE)] == '=';
 }
 
