@@ -31,12 +31,23 @@ add_placement(cl_unmodelled_vec *all, const struct cl_model *model,
 		add_node(all, model, placement->at[i].node);
 }
 
+static bool
+is_emulated(const struct cl_model *model, cl_sym rule)
+{
+	for (const char *const *start = model->emulated; start && *start; start++)
+		if (cl_starts_with(cl_name(rule), *start))
+			return true;
+	return false;
+}
+
 static void
 add_job(cl_unmodelled_vec *all, const struct cl_model *model, const struct cl_job *job)
 {
 	const struct cl_plan *plan = job->extra->plan;
 
-	add(all, "job", job->name, job->lifecycle->unmodelled, false);
+	CL_EACH (rule, job->lifecycle->unmodelled)
+		if (!is_emulated(model, *rule))
+			add(all, "job", job->name, (cl_syms){ rule, 1 }, false);
 	for (cl_id id = cl_model_find(model, CL_KIND_TENANT, job->owner->tenant); id != CL_NONE;
 	     id = model->tenants.at[id].parent)
 		add(all, "tenant", model->tenants.at[id].name, model->tenants.at[id].unmodelled,

@@ -2,7 +2,6 @@
 
 const struct cl_cluster cl_blank_cluster = { .now = CL_UNSET };
 const struct cl_gang cl_blank_gang = { .min = CL_UNSET };
-const struct cl_reservation cl_blank_reservation = { .when = { CL_UNSET, CL_FOREVER } };
 const struct cl_controller cl_blank_controller = { .replicas = 1,
 	                                           .max_surge.value = CL_UNSET,
 	                                           .max_unavailable.value = CL_UNSET,

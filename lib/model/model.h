@@ -3,6 +3,7 @@
 
 #include "model/controller.h"
 #include "model/job.h"
+#include "model/reservation.h"
 #include "model/tenant.h"
 
 enum cl_kind {
@@ -40,14 +41,6 @@ struct cl_gang {
 	cl_id_vec members;
 };
 
-struct cl_reservation {
-	cl_sym name;
-	const struct cl_selector *nodes;
-	const struct cl_selector *users; /* "for"; NULL is maintenance */
-	struct cl_span when;             /* from CL_UNSET to CL_FOREVER by default */
-	cl_labels slurm;                 /* the members of "slurm", each as text */
-};
-
 struct cl_budget {
 	cl_sym name;
 	const struct cl_selector *match;
@@ -83,7 +76,7 @@ struct cl_model {
 	CL_VEC(struct cl_gang) gangs;
 	CL_VEC(struct cl_tenant) tenants;
 	CL_VEC(struct cl_limit) limits;
-	CL_VEC(struct cl_reservation) reservations;
+	cl_reservations reservations;
 	CL_VEC(struct cl_budget) budgets;
 	CL_VEC(struct cl_controller) controllers;
 	CL_VEC(struct cl_offer) offers;
@@ -94,12 +87,13 @@ struct cl_model {
 	CL_VEC(struct cl_summary) summaries;
 	cl_id_vec by_name[CL_KINDS]; /* id + 1, indexed by cl_sym */
 	bool cycle_ended;            /* a commit or an edit has voided every stage's detail */
+	/* How the words start, up to a NULL, of unmodelled rules that an emulation has followed. */
+	const char *const *emulated;
 	struct cl_arena arena;
 };
 
 extern const struct cl_cluster cl_blank_cluster;
 extern const struct cl_gang cl_blank_gang;
-extern const struct cl_reservation cl_blank_reservation;
 extern const struct cl_budget cl_blank_budget;
 
 void cl_model_open(struct cl_model *);

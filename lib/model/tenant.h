@@ -68,3 +68,10 @@ extern const struct cl_limit cl_blank_limit;
 
 /* A tenant with every key at its default. */
 struct cl_tenant cl_tenant_default(cl_sym name);
+
+/* Whether it counts all jobs together, wherever they run, as it does a licence. */
+static inline bool
+cl_limit_is_general(const struct cl_limit *limit)
+{
+	return !limit->match && !limit->binds && !limit->nodes && !limit->per.count;
+}

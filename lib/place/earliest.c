@@ -35,8 +35,11 @@ list_changes(const cl_ledger *ledger, const struct cl_job *job, cl_time from, cl
 		    (job->constraints->near.count || job->constraints->spread.count))
 			add_change(changes, alloc->when.start, from);
 	}
-	CL_EACH (reservation, ledger->model->reservations)
+	CL_EACH (reservation, ledger->model->reservations) {
 		add_change(changes, reservation->when.end, from);
+		if (reservation->binds || reservation->open_to)
+			add_change(changes, reservation->when.start, from);
+	}
 	if (ledger->node_summary.last_ready > from)
 		CL_EACH (node, ledger->model->nodes)
 			add_change(changes, node->ready, from);
@@ -55,6 +58,9 @@ fits_in_the_end(cl_placer *placer, cl_id job, struct cl_how how, const cl_heap *
 		return false;
 	if (constraints->near.count || constraints->spread.count)
 		return true; /* these can allow for a while what they later refuse */
+	if (CL_ANY(reservation, placer->ledger->model->reservations,
+	           reservation->every || reservation->binds || reservation->open_to))
+		return true; /* and so can these */
 	CL_EACH (change, *changes)
 		how.start = CL_MAX(how.start, change->key);
 	return cl_would_place(placer, job, &how) != CL_NO;
@@ -122,9 +128,15 @@ try_changes(cl_placer *placer, struct cl_query *query, struct cl_how how, cl_tim
 	                          ? gang_bound(placer, query, how.start, before)
 	                          : how.start;
 
-	while (changes.count && soonest < before && found == CL_FOREVER && how.start < before) {
-		cl_time next = cl_heap_pop(&changes).key;
+	for (cl_time since = how.start;
+	     soonest < before && found == CL_FOREVER && how.start < before;) {
+		cl_time next = cl_next_recurrence(&query->ledger->model->reservations,
+		                                  CL_MAX(how.start, soonest - 1), since);
 
+		if (changes.count && changes.at[0].key <= next)
+			next = since = cl_heap_pop(&changes).key;
+		if (next == CL_FOREVER)
+			break;
 		if (next <= how.start || next < soonest)
 			continue;
 		how.start = resource_bound(placer, query, next, before);

@@ -25,7 +25,9 @@ struct cl_node_answers {
 	struct node_fit at[];
 };
 
-#define TIME_RULES (CL_RULE_BIT(CL_RULE_RESERVATION) | CL_RULE_BIT(CL_RULE_BOOT))
+#define TIME_RULES                                                                                 \
+	(CL_RULE_BIT(CL_RULE_RESERVATION) | CL_RULE_BIT(CL_RULE_RESERVED_PART) |                   \
+	 CL_RULE_BIT(CL_RULE_BOOT))
 
 static int32_t
 wanted(const struct cl_query *query)

@@ -319,6 +319,23 @@ draw_heights(struct layout *layout)
 	cl_text_free(&label);
 }
 
+static void
+draw_reservation(struct cl_scene *scene, const struct cl_reservation *reservation,
+                 struct cl_box box, size_t *drawn)
+{
+	struct cl_span when = reservation->every ? cl_occurrence(reservation, scene->when.start)
+	                                         : reservation->when;
+
+	while (cl_overlap(when, scene->when) && (*drawn)++ < MOST_BOXES) {
+		box.left = cl_share_of_time(scene, CL_MAX(when.start, scene->when.start));
+		box.right = cl_share_of_time(scene, CL_MIN(when.end, scene->when.end));
+		cl_draw_closed(&scene->canvas, box, cl_name(reservation->name));
+		if (!reservation->every)
+			return;
+		when = cl_occurrence(reservation, when.end);
+	}
+}
+
 /* Closed nodes and reservations, which would otherwise look like room that nobody wants. */
 static bool
 draw_closures(struct layout *layout)
@@ -339,16 +356,10 @@ draw_closures(struct layout *layout)
 			drawn++;
 			continue;
 		}
-		CL_EACH (reservation, model->reservations) {
-			if (!cl_overlap(reservation->when, scene->when) ||
-			    !cl_selects(reservation->nodes, &node) || drawn++ >= MOST_BOXES)
-				continue;
-			box.left = cl_share_of_time(
-				scene, CL_MAX(reservation->when.start, scene->when.start));
-			box.right = cl_share_of_time(
-				scene, CL_MIN(reservation->when.end, scene->when.end));
-			cl_draw_closed(&scene->canvas, box, cl_name(reservation->name));
-		}
+		CL_EACH (reservation, model->reservations)
+			if (cl_selects(reservation->nodes, &node) &&
+			    !cl_part_of(reservation, &model->nodes.at[band->node]))
+				draw_reservation(scene, reservation, box, &drawn);
 	}
 	return drawn;
 }

@@ -303,20 +303,37 @@ cl_fill_node_types(const struct cl_report *report, struct cl_table *table)
 	table->note = "--table nodes lists each node, and --by LABEL groups them.";
 }
 
+static double
+hours_reserved(const struct cl_reservation *reservation, struct cl_span span)
+{
+	struct cl_span when =
+		reservation->every ? cl_occurrence(reservation, span.start) : reservation->when;
+	double hours = 0;
+
+	for (; cl_overlap(when, span); when = cl_occurrence(reservation, when.end)) {
+		hours += cl_hours((struct cl_span){ CL_MAX(when.start, span.start),
+		                                    CL_MIN(when.end, span.end) });
+		if (!reservation->every)
+			break;
+		span.start = when.end;
+	}
+	return hours;
+}
+
 /* Adds, by resource, the thousandths times hours that a run used inside a reservation. */
 static void
 add_overlap(const struct cl_view *view, const struct cl_job *job, const struct cl_job_run *run,
-            struct cl_span when, const bool *inside, double *hours)
+            const struct cl_reservation *reservation, const bool *inside, double *hours)
 {
-	struct cl_span both = { CL_MAX(when.start, run->when.start),
-		                CL_MIN(when.end, run->when.end) };
+	struct cl_span both = { CL_MAX(view->span.start, run->when.start),
+		                CL_MIN(view->span.end, run->when.end) };
+	double length = both.start < both.end ? hours_reserved(reservation, both) : 0;
 
-	for (size_t s = 0; both.start < both.end && run->placement && s < run->placement->count;
-	     s++)
+	for (size_t s = 0; length > 0 && run->placement && s < run->placement->count; s++)
 		for (size_t i = 0; inside[run->placement->at[s].node] && i < view->used.count; i++)
 			hours[i] += (double)cl_entry_use(view, job, run->placement, s,
 			                                 view->used.at[i]) *
-			            cl_hours(both);
+			            length;
 }
 
 /* The share of the reservation that jobs used, by the resource of which they used most. */
@@ -325,22 +342,23 @@ reservation_use(const struct cl_report *report, const struct cl_reservation *res
                 const bool *inside, cl_ids nodes)
 {
 	const struct cl_view *view = report->view;
-	struct cl_span when = { CL_MAX(reservation->when.start, view->span.start),
-		                CL_MIN(reservation->when.end, view->span.end) };
+	struct cl_span next = cl_occurrence(reservation, view->now);
 	double *hours = cl_calloc(view->used.count + 1, sizeof(*hours)), share = NAN;
-	bool active = reservation->when.start <= view->now && view->now < reservation->when.end;
+	double length = view->over_time ? hours_reserved(reservation, view->span) : 0;
+	bool active = next.start <= view->now && view->now < next.end;
 	cl_job_runs runs = { 0 };
 
 	for (size_t id = 0; view->over_time && id < view->model->jobs.count; id++) {
 		cl_job_runs_of(view, &view->model->jobs.at[id], &runs);
 		CL_EACH (run, runs)
-			add_overlap(view, &view->model->jobs.at[id], run, when, inside, hours);
+			add_overlap(view, &view->model->jobs.at[id], run, reservation, inside,
+			            hours);
 	}
 	for (size_t i = 0; i < view->used.count; i++) {
 		struct amounts amounts = amounts_on(report, nodes, i);
 
-		if (view->over_time && amounts.capacity && when.start < when.end)
-			share = fmax(share, hours[i] / cl_hours(when) / (double)amounts.capacity);
+		if (amounts.capacity && length > 0)
+			share = fmax(share, hours[i] / length / (double)amounts.capacity);
 		else if (!view->over_time && active)
 			share = fmax(share, cl_ratio(amounts.allocated, amounts.capacity));
 	}
@@ -368,11 +386,11 @@ put_reservation(const struct cl_report *report, struct cl_table *table,
 	cl_put_count(table, "nodes", CL_FOR_ALL, (int64_t)nodes.count);
 	cl_put_time(table, "start", CL_FOR_ALL, CL_AS_INSTANT, reservation->when.start);
 	cl_put_time(table, "end", CL_FOR_ALL, CL_AS_INSTANT, reservation->when.end);
-	if (reservation->users) {
+	if (reservation->users)
 		cl_text_selector(&users, reservation->users);
+	if (reservation->users && !reservation->parts.count)
 		cl_put_real(table, "idle", CL_FOR_ALL, CL_AS_SHARE,
 		            1 - reservation_use(report, reservation, inside, CL_IDS(nodes)));
-	}
 	cl_put_text(table, "for", CL_FOR_ALL, reservation->users ? users.at : "maintenance");
 	free(inside);
 	cl_text_free(&users);

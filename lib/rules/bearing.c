@@ -96,6 +96,12 @@ is_personal(const struct cl_selector *selector)
 }
 
 static bool
+picks_out(const struct cl_selector *selector, const struct cl_job *job)
+{
+	return is_personal(selector) && cl_selects_running(selector, job);
+}
+
+static bool
 has_personal_limit(const struct cl_query *query)
 {
 	cl_ids usages = cl_limit_usages_of(query->ledger, query->id);
@@ -129,7 +135,8 @@ cl_is_singled_out(const struct cl_query *query)
 	CL_EACH (term, constraints->spread)
 		personal |= is_personal(term->match);
 	CL_EACH (reservation, query->ledger->model->reservations)
-		personal |= is_personal(reservation->users) &&
-		            cl_selects_running(reservation->users, query->job);
+		personal |= picks_out(reservation->users, query->job) ||
+		            picks_out(reservation->open_to, query->job) ||
+		            picks_out(reservation->binds, query->job);
 	return personal;
 }

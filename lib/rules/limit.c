@@ -1,6 +1,7 @@
 /* Limit records, as far as they can be judged without knowing the node. */
 #include "ledger/peaks.h"
 #include "rules/quota_or_limit.h"
+#include "rules/reservation.h"
 
 static void
 check_per_job(struct cl_quota_check *check, cl_id id, const struct cl_limit *limit)
@@ -114,6 +115,20 @@ check_totals(struct cl_quota_check *check, cl_id id, const struct cl_limit *limi
 	}
 }
 
+static void
+check_reserved(struct cl_quota_check *check, cl_id id, const struct cl_limit *limit)
+{
+	CL_EACH (charge, check->query->job->request->charges) {
+		cl_qty most = cl_amount_or(limit->max, charge->resource, CL_UNLIMITED);
+
+		if (most != CL_UNLIMITED)
+			cl_cap_by_amount(
+				check, (struct cl_demand){ .once = charge->value },
+				cl_unreserved(check->query, CL_NONE, charge->resource, most).amount,
+				CL_OVER_MAX, cl_pair(id, (cl_id)charge->resource));
+	}
+}
+
 /* Rounded up, and CL_PLENTY for a job that never ends. */
 static cl_sum
 in_hours(cl_sum amount, cl_time length)
@@ -169,6 +184,8 @@ cl_limit_max_tasks(const struct cl_query *query, cl_id id, cl_id node, int32_t w
 		check_totals(&check, id, limit);
 		check_hours(&check, limit_usage, peaks.instant);
 	}
+	if (query->ledger->model->reservations.count && cl_limit_is_general(limit))
+		check_reserved(&check, limit_usage->limit, limit);
 	return check.max_tasks;
 }
 

@@ -1,12 +1,62 @@
-/* A job may not run into a reservation that is not for it. */
+/* A job may not run into a reservation that is not for it, nor start outside one that binds it. */
+#include "rules/reservation.h"
+
 #include "base/clock.h"
-#include "rules/rules.h"
+
+enum { RUNS_INTO, STARTS_OUTSIDE };
+
+bool
+cl_reservation_admits(const struct cl_reservation *reservation, const struct cl_job *job,
+                      cl_time start)
+{
+	return (reservation->users && cl_selects_running(reservation->users, job)) ||
+	       (reservation->open_to && cl_is_during(reservation, start) &&
+	        cl_selects_running(reservation->open_to, job));
+}
+
+bool
+cl_reservation_binds(const struct cl_reservation *reservation, const struct cl_job *job)
+{
+	return reservation->binds && cl_selects_running(reservation->binds, job);
+}
+
+static bool
+leaves_room(const cl_ledger *ledger, const struct cl_reservation *reservation,
+            const struct cl_job *job, cl_id node)
+{
+	return reservation->parts.count && !job->constraints->exclusive &&
+	       cl_part_of(reservation, cl_node_at(ledger, node));
+}
+
+void
+cl_remove_reserved(cl_ledger *ledger, const struct cl_reservation *reservation,
+                   const struct cl_job *job, uint64_t *nodes)
+{
+	const uint64_t *reserved = cl_nodes_matching(ledger, reservation->nodes)->bits;
+
+	if (!reservation->parts.count) {
+		cl_bits_remove(nodes, reserved, ledger->words);
+		return;
+	}
+	CL_EACH_BIT (node, reserved, ledger->words)
+		if (!leaves_room(ledger, reservation, job, node))
+			cl_bit_clear(nodes, node);
+}
 
 static bool
 excludes(const struct cl_query *query, const struct cl_reservation *reservation)
 {
-	return cl_overlap(reservation->when, query->window.span) &&
-	       !(reservation->users && cl_selects_running(reservation->users, query->job));
+	struct cl_span span = query->window.span;
+
+	return cl_overlap(cl_occurrence(reservation, span.start), span) &&
+	       !cl_reservation_admits(reservation, query->job, span.start);
+}
+
+static bool
+is_closed(const struct cl_query *query, const struct cl_reservation *reservation)
+{
+	return cl_reservation_binds(reservation, query->job) &&
+	       !cl_is_during(reservation, query->window.span.start);
 }
 
 static bool
@@ -15,11 +65,13 @@ in_play(const struct cl_query *query)
 	return query->ledger->model->reservations.count;
 }
 
+/* Wherever the rule for parts applies, so does this one, which tells the searches to mind time. */
 static bool
 applies(const struct cl_query *query)
 {
 	return CL_ANY(reservation, query->ledger->model->reservations,
-	              excludes(query, reservation));
+	              excludes(query, reservation) || is_closed(query, reservation) ||
+	                      reservation->parts.count);
 }
 
 static int32_t
@@ -28,11 +80,16 @@ max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why
 	const struct cl_model *model = query->ledger->model;
 	int32_t tasks = CL_ANY_TASKS;
 
-	CL_EACH (reservation, model->reservations)
-		if (excludes(query, reservation) &&
-		    cl_bit(cl_nodes_matching(query->ledger, reservation->nodes)->bits, node))
-			tasks = cl_refused(why, 0,
-			                   (uint64_t)(reservation - model->reservations.at));
+	CL_EACH (reservation, model->reservations) {
+		uint64_t id = (uint64_t)(reservation - model->reservations.at);
+
+		if (is_closed(query, reservation))
+			tasks = cl_refused(why, STARTS_OUTSIDE, id);
+		else if (excludes(query, reservation) &&
+		         cl_bit(cl_nodes_matching(query->ledger, reservation->nodes)->bits, node) &&
+		         !leaves_room(query->ledger, reservation, query->job, node))
+			tasks = cl_refused(why, RUNS_INTO, id);
+	}
 	return tasks;
 }
 
@@ -40,10 +97,10 @@ static void
 narrow(const struct cl_query *query, uint64_t *nodes)
 {
 	CL_EACH (reservation, query->ledger->model->reservations)
-		if (excludes(query, reservation))
-			cl_bits_remove(nodes,
-			               cl_nodes_matching(query->ledger, reservation->nodes)->bits,
-			               query->ledger->words);
+		if (is_closed(query, reservation))
+			memset(nodes, 0, query->ledger->words * sizeof(*nodes));
+		else if (excludes(query, reservation))
+			cl_remove_reserved(query->ledger, reservation, query->job, nodes);
 }
 
 static void
@@ -51,15 +108,24 @@ describe(const struct cl_query *query, const struct cl_cause *cause, struct cl_t
 {
 	const struct cl_reservation *reservation =
 		&query->ledger->model->reservations.at[cause->subject];
+	struct cl_span when = cl_occurrence(reservation, query->window.span.start);
 
-	cl_text_printf(text, "it would run into the reservation %s", cl_name(reservation->name));
-	if (reservation->when.start > query->window.span.start) {
-		cl_text_puts(text, " from ");
-		cl_text_time(text, reservation->when.start);
+	cl_text_printf(text, "it %s the reservation %s",
+	               cause->kind == RUNS_INTO ? "would run into" : "must start during",
+	               cl_name(reservation->name));
+	if (reservation->ahead != CL_UNSET) {
+		cl_text_puts(text, ", which is always ");
+		cl_text_duration(text, reservation->ahead);
+		cl_text_puts(text, " ahead");
+		return;
 	}
-	if (reservation->when.end != CL_FOREVER) {
+	if (when.start > query->window.span.start) {
+		cl_text_puts(text, " from ");
+		cl_text_time(text, when.start);
+	}
+	if (when.end != CL_FOREVER) {
 		cl_text_puts(text, " until ");
-		cl_text_time(text, reservation->when.end);
+		cl_text_time(text, when.end);
 	}
 }
 

@@ -1,6 +1,7 @@
 /* What the causes of the limit and quota rules mean. */
 #include "base/clock.h"
 #include "rules/quota_or_limit.h"
+#include "rules/reservation.h"
 
 struct cl_shortfall
 cl_shortfall_of(const cl_ledger *ledger, const struct cl_cause *cause)
@@ -142,6 +143,14 @@ describe_amount(const struct cl_query *query, const struct cl_cause *cause,
 	cl_text_puts(text, " of ");
 	write_amount(text, about.resource, ceiling_of(limit, cause), suffix);
 	cl_text_puts(text, " left");
+	if (cause->kind != CL_OVER_MAX || !cl_limit_is_general(limit))
+		return;
+
+	cl_id keeper = cl_unreserved(query, CL_NONE, about.resource, 0).reservation;
+
+	if (keeper != CL_NONE)
+		cl_text_printf(text, " beside the reservation %s",
+		               cl_name(query->ledger->model->reservations.at[keeper].name));
 }
 
 static void

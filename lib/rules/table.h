@@ -31,5 +31,6 @@
 	ROW(OTHERS_APART, others_apart) \
 	ROW(NODE_LIMIT, node_limit) \
 	ROW(BOOT, boot) \
-	ROW(RESERVATION, reservation)
+	ROW(RESERVATION, reservation) \
+	ROW(RESERVED_PART, reserved_part)
 /* clang-format on */

@@ -208,6 +208,20 @@ alias_limit(struct resolver *resolver, struct cl_limit *limit)
 }
 
 static void
+alias_reservation(struct resolver *resolver, struct cl_reservation *reservation)
+{
+	struct cl_reserved_part *parts = COPY(resolver, reservation->parts);
+
+	alias_selector(resolver, &reservation->nodes);
+	alias_amounts(resolver, &reservation->charges);
+	for (size_t i = 0; i < reservation->parts.count; i++) {
+		alias_selector(resolver, &parts[i].nodes);
+		alias_amounts(resolver, &parts[i].resources);
+	}
+	SHARE(reservation->parts, parts);
+}
+
+static void
 alias_topology(struct resolver *resolver, cl_syms *topology)
 {
 	cl_sym *copy = COPY(resolver, *topology);
@@ -238,7 +252,7 @@ alias_record(struct resolver *resolver, enum cl_kind kind, void *record)
 		alias_name(resolver, &((struct cl_gang *)record)->within);
 		alias_name(resolver, &((struct cl_gang *)record)->prefer_within);
 	} else if (kind == CL_KIND_RESERVATION) {
-		alias_selector(resolver, &((struct cl_reservation *)record)->nodes);
+		alias_reservation(resolver, record);
 	} else if (kind == CL_KIND_EVENT) {
 		alias_selector(resolver, &((struct cl_event *)record)->nodes);
 	} else if (kind == CL_KIND_CLUSTER) {

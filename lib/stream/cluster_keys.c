@@ -16,6 +16,18 @@ static const struct cl_key cluster_keys[] = {
 };
 const struct cl_key_table cl_cluster_table = { CL_KEYS(cluster_keys), CL_BLANK(cl_blank_cluster) };
 
+static const struct cl_reserved_part blank_part;
+static const struct cl_key part_keys[] = {
+	{ "resources", &cl_amounts_type, CL_FIELD(cl_reserved_part, resources),
+	  .flags = CL_REQUIRED },
+	{ "nodes", &cl_selector_type, CL_FIELD(cl_reserved_part, nodes) },
+};
+static const struct cl_key_table part_table = { CL_KEYS(part_keys), CL_BLANK(blank_part) };
+static const struct cl_key part_item = { CL_OBJECT(cl_reserved_part, part_table) };
+static const struct cl_key day_item = { .type = &cl_word_type,
+	                                .size = sizeof(uint8_t),
+	                                .words = cl_day_names };
+
 static const struct cl_key reservation_keys[] = {
 	CL_NAME_KEY(cl_reservation),
 	CL_KIND_KEY,
@@ -23,6 +35,13 @@ static const struct cl_key reservation_keys[] = {
 	{ "start", &cl_time_type, CL_FIELD(cl_reservation, when.start) },
 	{ "end", &cl_time_type, CL_FIELD(cl_reservation, when.end), .flags = CL_CEILING },
 	{ "for", &cl_selector_type, CL_FIELD(cl_reservation, users) },
+	{ "open_to", &cl_selector_type, CL_FIELD(cl_reservation, open_to) },
+	{ "binds", &cl_selector_type, CL_FIELD(cl_reservation, binds) },
+	{ "every", &cl_duration_type, CL_FIELD(cl_reservation, every), .flags = CL_POSITIVE },
+	{ "days", &cl_list_type, CL_FIELD(cl_reservation, days), .item = &day_item },
+	{ "ahead", &cl_duration_type, CL_FIELD(cl_reservation, ahead) },
+	{ "parts", &cl_list_type, CL_FIELD(cl_reservation, parts), .item = &part_item },
+	{ "charges", &cl_amounts_type, CL_FIELD(cl_reservation, charges) },
 	{ "slurm", &cl_scalars_type, CL_FIELD(cl_reservation, slurm) },
 };
 const struct cl_key_table cl_reservation_table = { CL_KEYS(reservation_keys),
@@ -33,6 +52,18 @@ cl_check_reservation(struct cl_decoder *decoder, const struct cl_reservation *re
 {
 	if (reservation->when.end < reservation->when.start)
 		return cl_decode_fail(decoder, "end: before the reservation's start");
+	if (reservation->every &&
+	    (reservation->when.start == CL_UNSET || reservation->when.end == CL_FOREVER))
+		return cl_decode_fail(decoder, "every: the reservation needs a start and an end");
+	if (reservation->every && reservation->every < 60 * CL_SECOND)
+		return cl_decode_fail(decoder, "every: less than a minute");
+	if (reservation->days.count && reservation->every != 24 * CL_HOUR)
+		return cl_decode_fail(decoder, "days: \"every\" must be one day");
+	if (reservation->ahead != CL_UNSET && reservation->every)
+		return cl_decode_fail(decoder, "ahead: the reservation cannot also recur");
+	if (reservation->ahead != CL_UNSET && reservation->when.start == CL_UNSET &&
+	    reservation->when.end != CL_FOREVER)
+		return cl_decode_fail(decoder, "ahead: an end needs a start, to give the length");
 	return 0;
 }
 

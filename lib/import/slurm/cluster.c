@@ -1,4 +1,4 @@
-/* The cluster record, with Slurm's settings, and the reservations. */
+/* The cluster record, with Slurm's settings. */
 #include "base/json.h"
 #include "import/slurm/keys.h"
 #include "import/slurm/settings.h"
@@ -183,33 +183,6 @@ write_all_settings(struct slurm_dump *dump, struct cl_text *json)
 		write_qos(dump, json, *row);
 }
 
-/* A reservation's record has no place for what it leaves out, so the cluster's says it. */
-static void
-write_reservations_unmodelled(const struct slurm_dump *dump, struct cl_text *json)
-{
-	static const char *const flags[] = { "HOURLY",    "DAILY",  "WEEKDAY",  "WEEKEND",
-		                             "WEEKLY",    "FLEX",   "MAGNETIC", "TIME_FLOAT",
-		                             "ANY_NODES", "OVERLAP" };
-
-	CL_EACH (row, dump->rows[SLURM_RESERVATION]) {
-		const char *name = cl_name((*row)->key), *own = slurm_get(*row, RESERVATION_FLAGS);
-
-		for (size_t i = 0; i < CL_COUNT(flags); i++)
-			if (cl_slurm_item(own, flags[i]))
-				cl_json_printf(json, NULL, "reservation %s: Flags=%s", name,
-				               flags[i]);
-		if (slurm_get(*row, RESERVATION_LICENSES))
-			cl_json_printf(json, NULL, "reservation %s: its licenses", name);
-		if (slurm_get(*row, RESERVATION_DELAY))
-			cl_json_printf(json, NULL, "reservation %s: MaxStartDelay", name);
-		if (slurm_get(*row, RESERVATION_CORES))
-			cl_json_printf(json, NULL,
-			               "reservation %s: it has only some cores, and is given their "
-			               "whole nodes",
-			               name);
-	}
-}
-
 static void
 write_block_sizes(const struct slurm_machine *machine, struct cl_text *json)
 {
@@ -235,29 +208,6 @@ write_unless_empty(struct cl_text *json, const char *key, struct cl_text *inside
 	cl_text_free(inside);
 }
 
-/* SLURM_TIME_FORMAT=relative prints a far date with no time of day, as in "6 Jun 2027". */
-static bool
-read_time(const struct slurm_dump *dump, const struct slurm_row *row, int field, cl_time *time)
-{
-	const char *text = cl_name(row->field[field]);
-	struct cl_error unused;
-
-	return (strchr(text, ':') || !strchr(text, ' ')) &&
-	       cl_time_parse(text, dump->import->options.zone, time, &unused) == 0;
-}
-
-cl_time
-slurm_last_active_start(const struct slurm_dump *dump)
-{
-	cl_time last = CL_UNSET, start;
-
-	CL_EACH (row, dump->rows[SLURM_RESERVATION])
-		if (cl_slurm_item(slurm_get(*row, RESERVATION_STATE), "ACTIVE") &&
-		    read_time(dump, *row, RESERVATION_START, &start))
-			last = CL_MAX(last, start);
-	return last;
-}
-
 int
 slurm_emit_cluster(struct slurm_dump *dump, const struct slurm_machine *machine, cl_time now,
                    struct cl_origin origin, struct cl_error *err)
@@ -272,8 +222,6 @@ slurm_emit_cluster(struct slurm_dump *dump, const struct slurm_machine *machine,
 	if (machine->listed == 0 && machine->nodes.count > 0)
 		cl_json_bool(&json, "inferred", true);
 	cl_write_syms(&json, "topology", CL_SYMS(machine->levels));
-	write_reservations_unmodelled(dump, &inside);
-	write_unless_empty(&json, "unmodelled", &inside, "[]");
 	write_all_settings(dump, &inside);
 	write_block_sizes(machine, &inside);
 	if (machine->is_pooled)
@@ -282,64 +230,5 @@ slurm_emit_cluster(struct slurm_dump *dump, const struct slurm_machine *machine,
 	if (json.count > bare)
 		return slurm_emit(dump, &json, origin, err);
 	cl_text_free(&json);
-	return 0;
-}
-
-static bool
-is_named_by_a_job(const struct slurm_dump *dump, cl_sym reservation)
-{
-	return CL_ANY(row, dump->rows[SLURM_JOB],
-	              cl_slurm_item(slurm_get(*row, JOB_RESERVATION), cl_name(reservation)));
-}
-
-static int
-emit_reservation(struct slurm_dump *dump, const struct slurm_row *row, struct cl_span when,
-                 struct cl_error *err)
-{
-	struct cl_text json = { 0 }, selector = { 0 };
-	cl_labels slurm = { 0 };
-
-	cl_write_start(&json, "reservation", row->key);
-	slurm_select_one(&selector, cl_name(cl_slurm_label("reservation", cl_name(row->key))), 0);
-	cl_json_string(&json, "nodes", selector.at);
-	cl_write_time(&json, "start", when.start);
-	if (when.end != CL_FOREVER)
-		cl_json_thousandths(&json, "end", when.end);
-	cl_text_clear(&selector);
-	slurm_select_one(&selector, "reservation", row->key);
-	if (!cl_slurm_item(slurm_get(row, RESERVATION_FLAGS), "MAINT") ||
-	    is_named_by_a_job(dump, row->key))
-		cl_json_string(&json, "for", selector.at);
-	for (int field = RESERVATION_FLAGS; field <= RESERVATION_GROUPS; field++)
-		if (slurm_get(row, field))
-			slurm_label(&slurm, slurm_field_name(SLURM_RESERVATION, field), "%s",
-			            slurm_get(row, field));
-	cl_json_labels(&json, "slurm", slurm);
-	cl_text_free(&selector);
-	return slurm_emit(dump, &json, row->origin, err);
-}
-
-/* To leave one out would open its nodes, so a time that cannot be read is taken as the worst. */
-int
-slurm_emit_reservations(struct slurm_dump *dump, struct cl_error *err)
-{
-	CL_EACH (each, dump->rows[SLURM_RESERVATION]) {
-		struct slurm_row *row = *each;
-		struct cl_span when;
-		bool has_start = read_time(dump, row, RESERVATION_START, &when.start);
-
-		if (!has_start)
-			when.start = CL_UNSET;
-		if (!read_time(dump, row, RESERVATION_END, &when.end) || when.end <= when.start)
-			when.end = CL_FOREVER;
-		if (!has_start || when.end == CL_FOREVER)
-			slurm_flag(dump, row,
-			           slurm_unreadable(row, has_start ? RESERVATION_END
-			                                           : RESERVATION_START));
-		if (!row->field[RESERVATION_NODES])
-			slurm_drop(dump, row, slurm_unreadable(row, RESERVATION_NODES));
-		else if (emit_reservation(dump, row, when, err) < 0)
-			return -1;
-	}
 	return 0;
 }

@@ -1,5 +1,5 @@
 #include "import/slurm/keys.h"
-#include "import/slurm/request.h"
+#include "import/slurm/reservations.h"
 
 enum { MAX_CHOICES = 256, MAX_NESTING = 16 };
 
@@ -228,7 +228,8 @@ common_selector(struct slurm_request_builder *builder, struct slurm_request *req
 	bool good = select_hosts(request, &text);
 
 	select_unconsumed(builder, request, &text);
-	if (request->reservation) {
+	if (request->reservation &&
+	    slurm_reservation_confines(builder->model, request->reservation)) {
 		cl_sym label = cl_slurm_label("reservation", cl_name(request->reservation));
 
 		if (cl_map_get(&builder->node_labels, label))

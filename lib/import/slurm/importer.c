@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "import/slurm/jobs.h"
+#include "import/slurm/reservations.h"
 #include "import/slurm/settings.h"
 #include "import/slurm/table.h"
 
@@ -257,8 +258,10 @@ emit_all(struct slurm_dump *dump, struct slurm_jobs *jobs, struct cl_error *err)
 		        machine->listed > 0 ? "some nodes take no more jobs, since they are"
 		                            : "the machine is");
 	if (slurm_emit_cluster(dump, machine, has_now ? CL_UNSET : jobs->now, origin, err) < 0 ||
-	    slurm_emit_nodes(dump, machine, err) < 0 || slurm_emit_reservations(dump, err) < 0 ||
-	    slurm_emit_policies(dump, err) < 0 || slurm_emit_licenses(dump, err) < 0)
+	    slurm_emit_nodes(dump, machine, err) < 0 || slurm_emit_policies(dump, err) < 0 ||
+	    slurm_emit_licenses(dump, err) < 0 ||
+	    slurm_emit_reservations(dump, machine, jobs->is_trace,
+	                            has_now ? dump->import->options.now : jobs->now, err) < 0)
 		return -1;
 	if (slurm_emit_jobs(jobs, err) < 0)
 		return -1;

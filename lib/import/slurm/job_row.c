@@ -487,6 +487,9 @@ read_terms(struct reading *reading, struct slurm_request *request)
 	read_sharing(reading, request);
 	if (request->is_allocated)
 		return;
+	if (text_in(reading, JOB_RESERVATION) && strchr(text_in(reading, JOB_RESERVATION), ','))
+		slurm_unmodelled(request, "Reservation=%s: only the first is tried",
+		                 text_in(reading, JOB_RESERVATION));
 	request->segment = count_in(reading, JOB_SEGMENT, "");
 	note_unmodelled(reading, request);
 }

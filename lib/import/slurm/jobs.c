@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "import/slurm/keys.h"
+#include "import/slurm/reservations.h"
 
 /* The names that a row stands for: its own, or those of an array's waiting tasks. */
 static bool
@@ -211,9 +212,7 @@ set_waits(struct slurm_jobs *jobs, struct cl_job *built, struct slurm_request *r
 		   *reason = job->reason ? job->reason : "";
 	enum slurm_wait wait =
 		strncmp(reason, "Dependency", 10) == 0 ? SLURM_WAITS_FOR_UNKNOWN : SLURM_LINKED;
-	cl_id reservation = cl_model_find(model, CL_KIND_RESERVATION, request->reservation);
-	cl_time opens =
-		reservation == CL_NONE ? CL_UNSET : model->reservations.at[reservation].when.start;
+	cl_time opens = slurm_reservation_opens(model, request->reservation);
 
 	if (list)
 		wait = slurm_depend(model, &jobs->ids, list, job->row->field[JOB_TITLE], request,

@@ -15,6 +15,13 @@ const char *cl_slurm_setting(const struct cl_model *, const char *scope, cl_sym 
 double cl_slurm_number(const char *text, double absent);
 /* In a list with commas, and in any case: what follows "word=", or "" for the bare word. */
 const char *cl_slurm_item(const char *list, const char *word);
+
+static inline bool
+cl_slurm_flagged(const struct cl_reservation *reservation, const char *flag)
+{
+	return cl_slurm_item(cl_slurm_text(reservation->slurm, "Flags"), flag);
+}
+
 /* A label of the job, or 0. */
 cl_sym cl_slurm_job_label(const struct cl_job *, const char *key);
 /* "scope/NAME", the label of a node in a partition or reservation, or of a job in a QoS. */

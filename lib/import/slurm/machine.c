@@ -209,8 +209,8 @@ slurm_read_nodes(struct slurm_dump *dump, struct slurm_machine *machine)
 	machine->listed = machine->nodes.count;
 }
 
-static void
-write_amounts(struct cl_text *json, const char *key, cl_amounts amounts)
+void
+slurm_write_amounts(struct cl_text *json, const char *key, cl_amounts amounts)
 {
 	cl_json_object(json, key);
 	CL_EACH (amount, amounts)
@@ -226,7 +226,7 @@ slurm_emit_nodes(struct slurm_dump *dump, const struct slurm_machine *machine, s
 		struct cl_text json = { 0 };
 
 		cl_write_start(&json, "node", node->name);
-		write_amounts(&json, "capacity", node->capacity);
+		slurm_write_amounts(&json, "capacity", node->capacity);
 		cl_json_labels(&json, "labels", node->labels);
 		if (node->is_closed || node->is_reserved || (!row && machine->listed > 0))
 			cl_json_bool(&json, "unschedulable", true);

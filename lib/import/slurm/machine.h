@@ -87,6 +87,7 @@ void slurm_label_gpu_type(struct slurm_node *);
 void slurm_group_nodes(struct slurm_dump *, struct slurm_machine *);
 /* Gives a partition that has no nodes those on which the log shows its jobs. */
 void slurm_infer_partitions(struct slurm_dump *, struct slurm_machine *);
+void slurm_write_amounts(struct cl_text *json, const char *key, cl_amounts);
 int slurm_emit_nodes(struct slurm_dump *, const struct slurm_machine *, struct cl_error *);
 void slurm_machine_free(struct slurm_machine *);
 

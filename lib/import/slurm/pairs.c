@@ -147,6 +147,19 @@ read_detail(struct slurm_pairs *pairs, const char *key, const char *value)
 	return pairs->in_detail;
 }
 
+/* A reservation of cores has "NodeName=n1 CoreIDs=0-3" for each of its nodes. */
+static bool
+read_cores(struct slurm_pairs *pairs, const char *key, const char *value)
+{
+	bool is_host = starts(key, "NodeName=");
+
+	if (!is_host && !starts(key, "CoreIDs="))
+		return false;
+	cl_text_printf(&pairs->detail, "%c%.*s", is_host ? ';' : ' ', (int)strcspn(value, SPACE),
+	               value);
+	return true;
+}
+
 /* What looks like a key straight after free text may be a part of that. */
 static void
 check_key(struct slurm_pairs *pairs, int field, const char *key, const char *value, const char *end)
@@ -184,7 +197,9 @@ read_pairs(struct slurm_pairs *pairs, const char *line, bool opens)
 
 		if (opens && key == first && field < 0)
 			field = SLURM_NAME;
-		if (raw->kind != SLURM_JOB || !read_detail(pairs, key, value)) {
+		if (raw->kind == SLURM_RESERVATION
+		            ? !read_cores(pairs, key, value)
+		            : raw->kind != SLURM_JOB || !read_detail(pairs, key, value)) {
 			set_value(raw, field, value, end);
 			check_key(pairs, field, key, value, end);
 		}
@@ -308,7 +323,8 @@ slurm_pairs_end(struct slurm_pairs *pairs)
 	const struct slurm_progress *before = pairs->has_before ? &pairs->before : NULL;
 
 	if (pairs->detail.count > 0)
-		raw->field[JOB_DETAIL] = cl_intern(pairs->detail.at + 1);
+		raw->field[raw->kind == SLURM_JOB ? JOB_DETAIL : RESERVATION_CORES] =
+			cl_intern(pairs->detail.at + 1);
 	if (pairs->is_open && (raw->is_cut || slurm_record_is_cut(raw, &pairs->progress, before)))
 		report_cut(pairs);
 	else if (pairs->is_open)

@@ -6,6 +6,7 @@
 #include "import/slurm/arguments.h"
 #include "import/slurm/jobs.h"
 #include "import/slurm/keys.h"
+#include "import/slurm/reservations.h"
 
 /* One component on its way to being a job. */
 struct submission {
@@ -138,46 +139,15 @@ choose_qos(struct submission *submission, const struct cl_tenant *association)
 		slurm_label(&submission->request.labels, "deny_on_limit", "true");
 }
 
-/* A list of users or accounts admits those that it names, or all but those with a minus. */
-static bool
-admits(const char *list, cl_sym name)
-{
-	struct cl_text barred = { 0 };
-
-	cl_text_printf(&barred, "-%s", cl_name(name));
-
-	bool admitted = list && (*list == '-' ? !cl_slurm_item(list, barred.at)
-	                                      : cl_slurm_item(list, cl_name(name)) != NULL);
-
-	cl_text_free(&barred);
-	return admitted;
-}
-
 static void
 join_reservation(struct submission *submission, struct cl_job *job)
 {
-	const struct slurm_request *request = &submission->request;
-	cl_id id = cl_model_find(submission->model, CL_KIND_RESERVATION, request->reservation);
+	const char *refusal = slurm_reservation_refusal(submission->model, &submission->request);
+	cl_time opens = slurm_reservation_opens(submission->model, submission->request.reservation);
 
-	refuse_unless(submission, id != CL_NONE, "Requested reservation is invalid");
-	if (id == CL_NONE)
-		return;
-
-	const struct cl_reservation *reservation = &submission->model->reservations.at[id];
-	const char *users = cl_slurm_text(reservation->slurm, "Users"),
-		   *accounts = cl_slurm_text(reservation->slurm, "Accounts");
-
-	if (cl_slurm_text(reservation->slurm, "Groups"))
-		slurm_unmodelled(&submission->request, "reservation %s is only for Groups=%s",
-		                 cl_name(reservation->name),
-		                 cl_slurm_text(reservation->slurm, "Groups"));
-	refuse_unless(submission,
-	              !request->user || ((!users || admits(users, request->user)) &&
-	                                 (!accounts || !request->account ||
-	                                  admits(accounts, request->account))),
-	              "Access denied to requested reservation");
-	if (reservation->when.start > CL_MAX(submission->now, job->extra->not_before)) {
-		cl_job_extra(submission->model, job)->not_before = reservation->when.start;
+	refuse_unless(submission, !refusal, refusal);
+	if (opens > CL_MAX(submission->now, job->extra->not_before)) {
+		cl_job_extra(submission->model, job)->not_before = opens;
 		slurm_label(&submission->request.slurm, "awaits_reservation", "true");
 	}
 }

@@ -1,4 +1,4 @@
-/* The cluster's record, and the rules that partitions, reservations and licences set. */
+/* The cluster's record, and the rules that partitions and licences set. */
 #pragma once
 
 #include "import/slurm/machine.h"
@@ -25,9 +25,6 @@ int slurm_emit_tenants(struct slurm_dump *, const slurm_associations *, struct c
 /* now may be CL_UNSET. */
 int slurm_emit_cluster(struct slurm_dump *, const struct slurm_machine *, cl_time now,
                        struct cl_origin, struct cl_error *);
-/* Now is no earlier than this, which may be CL_UNSET. */
-cl_time slurm_last_active_start(const struct slurm_dump *);
-int slurm_emit_reservations(struct slurm_dump *, struct cl_error *);
 int slurm_emit_partition_limits(struct slurm_dump *, const slurm_associations *, struct cl_error *);
 int slurm_emit_licenses(struct slurm_dump *, struct cl_error *);
 /* Accounts and users as tenants, and their limits and those of each QoS and partition. */

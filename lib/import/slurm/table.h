@@ -82,7 +82,7 @@ struct slurm_pairs {
 	bool continues;        /* its last line ended with a backslash */
 	bool in_free_text;     /* its last value may hold anything */
 	bool in_detail;        /* inside a job's "Nodes=... CPU_IDs=..." */
-	struct cl_text detail; /* for JOB_DETAIL */
+	struct cl_text detail; /* for JOB_DETAIL or RESERVATION_CORES */
 };
 
 /* Whether the line starts a record, and whether it is a setting, which may be of no interest. */

@@ -25,8 +25,7 @@ static const char *const inert_keys[SLURM_KINDS] = {
 	[SLURM_PARTITION] =
 		"Alternate,CpuBind,DisableRootJobs,GraceTime,Hidden,NodeSets,PowerDownOnIdle,"
 		"ResumeTimeout,SuspendTime,SuspendTimeout,TotalCPUs,TotalNodes,TRES",
-	[SLURM_RESERVATION] =
-		"Comment,CoreCnt,Duration,Features,NodeCnt,NodeName,PartitionName,TRES,Watts",
+	[SLURM_RESERVATION] = "Comment,CoreCnt,Duration,Features,NodeCnt,PartitionName,Watts",
 };
 
 bool

@@ -26,7 +26,8 @@ static bool
 is_promised(const cl_ledger *ledger, const struct cl_subject *node)
 {
 	return CL_ANY(reservation, ledger->model->reservations,
-	              reservation->users && reservation->when.end > ledger->now &&
+	              reservation->users &&
+	                      cl_occurrence(reservation, ledger->now).end > ledger->now &&
 	                      cl_selects(reservation->nodes, node));
 }
 
