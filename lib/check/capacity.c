@@ -55,7 +55,7 @@ count_capacity(struct cl_sweep *sweep, void *state, const struct cl_endpoint *en
 		return;
 	on_node.toggles_job = false; /* a job's charges take nothing from a node */
 	cl_each_charge(&on_node, charge_node, in_use);
-	if (endpoint->toggles_node && !constraints->daemon) {
+	if (endpoint->toggles_node && !constraints->daemon && !cl_is_suspended(endpoint->job)) {
 		in_use->occupants[in_use->node].jobs += endpoint->sign;
 		in_use->occupants[in_use->node].exclusive +=
 			constraints->exclusive ? endpoint->sign : 0;

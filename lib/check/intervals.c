@@ -79,7 +79,7 @@ add_past(struct cl_sweep *sweep, cl_id id, const struct cl_job *job)
 {
 	struct cl_interval interval = { .job = id,
 		                        .phase = CL_PAST,
-		                        .when = { job->start, CL_FOREVER } };
+		                        .when = { cl_held_since(job), CL_FOREVER } };
 
 	if (job->start == CL_UNSET || job->state < CL_RUNNING)
 		return;
@@ -103,7 +103,8 @@ add_earlier_runs(struct cl_sweep *sweep, cl_id id, const struct cl_job *job)
 			                        .leaving = true };
 
 		if (eviction->start != CL_UNSET && eviction->start < eviction->time &&
-		    (job->start == CL_UNSET ? !cl_is_placed(job) : eviction->time <= job->start))
+		    (job->start == CL_UNSET ? !cl_is_placed(job)
+		                            : eviction->time <= cl_held_since(job)))
 			add_placement(sweep, interval, eviction->placement);
 	}
 }

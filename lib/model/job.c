@@ -12,6 +12,7 @@ const char *const cl_reason_names[] = {
 };
 
 const char *const cl_interrupt_names[] = { "restart", "never", "checkpoint", "cancel", NULL };
+const char *const cl_eviction_modes[] = { "", "requeue", "cancel", "suspend", NULL };
 
 _Static_assert(CL_COUNT(cl_state_names) == CL_STATES + 1, "a name for each state");
 _Static_assert(CL_COUNT(cl_reason_names) == CL_REASONS + 1, "a name for each reason");
@@ -73,6 +74,18 @@ cl_job_copy_request(struct cl_job *to, const struct cl_job *from)
 	to->duration = from->duration;
 	to->time_limit = from->time_limit;
 	to->hold = from->hold;
+}
+
+void
+cl_job_set_cpu(struct cl_job *job, cl_qty cpu, bool exclusive)
+{
+	struct cl_request request = *job->request;
+	struct cl_constraints constraints = *job->constraints;
+
+	request.requests = cl_amounts_with(request.requests, CL_CPU, cpu ? cpu : CL_UNSET);
+	constraints.exclusive = exclusive;
+	job->request = cl_request_share(request);
+	job->constraints = cl_constraints_share(constraints);
 }
 
 struct cl_subject

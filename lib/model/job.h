@@ -77,12 +77,28 @@ struct cl_blocker {
 
 typedef CL_LIST(struct cl_blocker) cl_blockers;
 
+/* What becomes of a victim. With no mode, its interrupt says. */
+enum cl_eviction_mode { CL_NO_MODE, CL_MODE_REQUEUE, CL_MODE_CANCEL, CL_MODE_SUSPEND };
+
+extern const char *const cl_eviction_modes[];
+
 struct cl_eviction {
 	cl_time time; /* when it was decided */
 	cl_sym by;    /* the job, event or edit that caused it */
 	const struct cl_placement *placement;
 	cl_time lost;  /* work to do again */
 	cl_time start; /* of the run that it ended, or CL_UNSET */
+	cl_time delay; /* from its requeue until it may start again */
+	enum cl_eviction_mode mode;
+};
+
+/* A suspended job keeps its nodes, but its request lacks the CPUs and it is not exclusive. */
+struct cl_suspension {
+	cl_time since;   /* or CL_UNSET, if it has been resumed */
+	cl_time resumed; /* or CL_UNSET */
+	cl_time total;   /* of this run's past suspensions, by which its time_limit has grown */
+	cl_qty cpu;      /* what each task gets back */
+	bool exclusive;
 };
 
 struct cl_dependency {
@@ -116,6 +132,7 @@ struct cl_extra {
 	CL_LIST(struct cl_dependency) after;
 	const struct cl_observed *observed;
 	const struct cl_plan *plan;
+	const struct cl_suspension *suspension; /* NULL unless this run has had one */
 	enum cl_release_role release;
 	int64_t ordinal;       /* in its StatefulSet, or CL_UNSET */
 	int64_t deletion_cost; /* its controller removes the cheapest first */
@@ -159,6 +176,8 @@ struct cl_job cl_job_default(cl_sym name);
 /* Copies what a user writes, and nothing of what has been decided or has happened. */
 void cl_job_copy_request(struct cl_job *to, const struct cl_job *from);
 struct cl_subject cl_job_subject(const struct cl_job *);
+/* Replaces what a suspension takes from it. */
+void cl_job_set_cpu(struct cl_job *, cl_qty cpu, bool exclusive);
 /* 0 for NULL. */
 int64_t cl_placement_tasks(const struct cl_placement *);
 
@@ -179,4 +198,20 @@ static inline bool
 cl_is_finished(const struct cl_job *job)
 {
 	return job->state >= CL_COMPLETED;
+}
+
+static inline bool
+cl_is_suspended(const struct cl_job *job)
+{
+	return job->extra->suspension && job->extra->suspension->since != CL_UNSET;
+}
+
+/* Since when it has held what it holds. Its evictions have the parts of its run before that. */
+static inline cl_time
+cl_held_since(const struct cl_job *job)
+{
+	const struct cl_suspension *suspension = job->extra->suspension;
+
+	return suspension ? CL_MAX(job->start, CL_MAX(suspension->since, suspension->resumed))
+	                  : job->start;
 }

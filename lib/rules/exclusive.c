@@ -1,4 +1,4 @@
-/* An exclusive job shares its nodes with nothing but daemons. */
+/* An exclusive job shares its nodes with nothing but daemons and suspended jobs. */
 #include "rules/rules.h"
 
 static bool
@@ -19,11 +19,10 @@ max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why
 	if (!exclusive && !query->ledger->exclusive)
 		return CL_ANY_TASKS;
 	CL_EACH_NODE_ALLOC (alloc, query->ledger, node) {
-		const struct cl_constraints *other =
-			cl_job_at(query->ledger, alloc->job)->constraints;
+		const struct cl_job *other = cl_job_at(query->ledger, alloc->job);
 
-		if (alloc->job != query->id && cl_shuts_out(other, exclusive) &&
-		    cl_alloc_meets(alloc, query->window))
+		if (alloc->job != query->id && cl_shuts_out(other->constraints, exclusive) &&
+		    !cl_is_suspended(other) && cl_alloc_meets(alloc, query->window))
 			return cl_refused(why, 0, 0);
 	}
 	return CL_ANY_TASKS;

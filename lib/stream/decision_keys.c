@@ -103,10 +103,23 @@ static const struct cl_key eviction_keys[] = {
 	{ "start", &cl_time_type, CL_FIELD(cl_eviction, start) },
 	{ "placement", &cl_past_placement_type, CL_FIELD(cl_eviction, placement) },
 	{ "lost", &cl_duration_type, CL_FIELD(cl_eviction, lost), .flags = CL_ALWAYS },
+	{ "mode", &cl_word_type, CL_FIELD(cl_eviction, mode), .words = cl_eviction_modes },
+	{ "delay", &cl_duration_type, CL_FIELD(cl_eviction, delay) },
 };
 static const struct cl_key_table eviction_table = { CL_KEYS(eviction_keys),
 	                                            CL_BLANK(blank_eviction) };
 const struct cl_key cl_eviction_item = { CL_OBJECT(cl_eviction, eviction_table) };
+
+static const struct cl_suspension blank_suspension = { .since = CL_UNSET, .resumed = CL_UNSET };
+static const struct cl_key suspension_keys[] = {
+	{ "since", &cl_time_type, CL_FIELD(cl_suspension, since) },
+	{ "cpu", &cl_quantity_type, CL_FIELD(cl_suspension, cpu) },
+	{ "exclusive", &cl_flag_type, CL_FIELD(cl_suspension, exclusive) },
+	{ "resumed", &cl_time_type, CL_FIELD(cl_suspension, resumed) },
+	{ "total", &cl_duration_type, CL_FIELD(cl_suspension, total) },
+};
+const struct cl_key_table cl_suspension_table = { CL_KEYS(suspension_keys),
+	                                          CL_BLANK(blank_suspension) };
 
 static int
 decode_victim(struct cl_decoder *decoder, const struct cl_key *key, const json_t *value,

@@ -177,6 +177,7 @@ static const struct cl_key job_keys[] = {
 	{ "plan", &cl_pointer_type, EXTRA(plan), .flags = CL_LATE, .table = &cl_plan_table },
 	{ "evictions", &cl_list_type, EXTRA(evictions), .flags = CL_LATE | CL_UNSHARED,
 	  .item = &cl_eviction_item },
+	{ "suspension", &cl_pointer_type, EXTRA(suspension), .table = &cl_suspension_table },
 	{ "release", &cl_word_type, EXTRA(release), .words = release_roles },
 	{ "ordinal", &cl_integer_type, EXTRA(ordinal), .max = INT32_MAX },
 	{ "deletion_cost", &cl_integer_type, EXTRA(deletion_cost), .min = INT32_MIN,

@@ -62,4 +62,4 @@ extern const struct cl_key_table cl_device_request_table, cl_pod_table, cl_recur
 /* decision_keys.c: what happened to it. The field of the three types is the whole job. */
 extern const struct cl_type cl_state_type, cl_job_placement_type, cl_job_node_type;
 extern const struct cl_key cl_blocker_item, cl_eviction_item;
-extern const struct cl_key_table cl_plan_table, cl_observed_table;
+extern const struct cl_key_table cl_plan_table, cl_suspension_table, cl_observed_table;

@@ -19,6 +19,7 @@ static const struct setting of_cluster[] = {
 	{ CONFIG_MEMORY_PER_NODE, AS_MEBIBYTES },
 	{ CONFIG_MEMORY_PER_GPU, AS_MEBIBYTES },
 	{ CONFIG_MAX_MEMORY_PER_CPU, AS_MEBIBYTES },
+	{ CONFIG_EXEMPT_TIME, AS_SECONDS },
 	{ CONFIG_VERSION, AS_TEXT },
 };
 
@@ -131,6 +132,23 @@ write_settings(struct slurm_dump *dump, struct cl_text *json, struct slurm_row *
 		write_setting(dump, json, row, (struct setting){ field, AS_TEXT });
 }
 
+/* scontrol prints the cluster's mode for a partition that has none, which must follow a change. */
+static void
+write_partition_preemption(struct slurm_dump *dump, struct cl_text *json, struct slurm_row *row)
+{
+	const char *mode = slurm_get(row, PARTITION_PREEMPT_MODE),
+		   *grace = slurm_get(row, PARTITION_GRACE);
+	int field = slurm_field(SLURM_CONFIG, "PreemptMode", strlen("PreemptMode"));
+
+	if (mode && !cl_slurm_item(mode, "CLUSTER_GLOBAL") &&
+	    !CL_ANY(config, dump->rows[SLURM_CONFIG],
+	            (*config)->field[field] == row->field[PARTITION_PREEMPT_MODE]))
+		write_text(dump, json, key_of(row, "PreemptMode"),
+		           cl_slurm_item(mode, "DISABLED") ? "OFF" : mode);
+	if (grace && strcmp(grace, "0") != 0)
+		write_setting(dump, json, row, (struct setting){ PARTITION_GRACE, AS_COUNT });
+}
+
 /* Every partition has these two, so that they also show that it exists. */
 static void
 write_partition(struct slurm_dump *dump, struct cl_text *json, struct slurm_row *row)
@@ -142,12 +160,14 @@ write_partition(struct slurm_dump *dump, struct cl_text *json, struct slurm_row 
 	write_number(dump, json, key_of(row, "PriorityTier"),
 	             cl_slurm_number(slurm_get(row, PARTITION_TIER), both));
 	write_settings(dump, json, row, of_partition, CL_COUNT(of_partition), PARTITION_OTHERS);
+	write_partition_preemption(dump, json, row);
 }
 
 static void
-write_qos(const struct slurm_dump *dump, struct cl_text *json, const struct slurm_row *row)
+write_qos(struct slurm_dump *dump, struct cl_text *json, struct slurm_row *row)
 {
 	struct cl_text flags = { 0 };
+	const char *grace = slurm_get(row, POLICY_GRACE);
 
 	write_number(dump, json, key_of(row, "Priority"),
 	             cl_slurm_number(slurm_get(row, POLICY_PRIORITY), 0));
@@ -162,6 +182,9 @@ write_qos(const struct slurm_dump *dump, struct cl_text *json, const struct slur
 	    !cl_slurm_item("cluster,disabled", slurm_get(row, POLICY_PREEMPT_MODE)))
 		write_text(dump, json, key_of(row, "PreemptMode"),
 		           slurm_get(row, POLICY_PREEMPT_MODE));
+	if (grace && grace[strspn(grace, "0:")])
+		write_setting(dump, json, row, (struct setting){ POLICY_GRACE, AS_SECONDS });
+	write_setting(dump, json, row, (struct setting){ POLICY_EXEMPT_TIME, AS_SECONDS });
 	cl_text_free(&flags);
 }
 

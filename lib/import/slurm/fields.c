@@ -10,6 +10,7 @@
 /* clang-format off */
 static const char *const config[] = {
 	SLURM_CONFIG_FIELDS(SPELLINGS)
+	"AuthInfo",
 	"EnforcePartLimits",
 	"FairShareDampeningFactor",
 	"JobSubmitPlugins",
@@ -19,6 +20,7 @@ static const char *const config[] = {
 	"NodeFeaturesPlugins",
 	"OverTimeLimit",
 	"PreemptMode",
+	"PreemptParameters",
 	"PreemptType",
 	"PriorityFavorSmall",
 	"PriorityFlags",
@@ -44,7 +46,6 @@ static const char *const group[] = { "SwitchName|NodeSet|BlockName|AggregatedBlo
 static const char *const partition[] = {
 	"PartitionName",
 	SLURM_PARTITION_FIELDS(SPELLINGS)
-	"PreemptMode",
 	"OverTimeLimit",
 	"Topology",
 	"LLN",

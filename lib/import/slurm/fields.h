@@ -39,6 +39,7 @@ enum { SLURM_NAME };
 	ROW(CONFIG_MAX_MEMORY_PER_CPU, "MaxMemPerCPU") \
 	ROW(CONFIG_MAX_MEMORY_PER_NODE, "MaxMemPerNode") \
 	ROW(CONFIG_BLOCK_SIZES, "BlockSizes") \
+	ROW(CONFIG_EXEMPT_TIME, "PreemptExemptTime") \
 	ROW(CONFIG_VERSION, "SLURM_VERSION") \
 	ROW(CONFIG_OTHERS, "DefCpuPerGPU")
 
@@ -98,6 +99,8 @@ enum { SLURM_NAME };
 	ROW(PARTITION_DENY_QOS, "DenyQos") \
 	ROW(PARTITION_NEEDS_RESERVATION, "ReqResv") \
 	ROW(PARTITION_SHARING, "OverSubscribe|Shared") \
+	ROW(PARTITION_PREEMPT_MODE, "PreemptMode") \
+	ROW(PARTITION_GRACE, "GraceTime") \
 	ROW(PARTITION_EXCLUSIVE, "Exclusive") \
 	ROW(PARTITION_EXCLUSIVE_USER, "ExclusiveUser") \
 	ROW(PARTITION_MAX_CPUS, "MaxCPUsPerNode") \
@@ -150,6 +153,8 @@ enum { SLURM_NAME };
 	ROW(POLICY_FLAGS, "Flags") \
 	ROW(POLICY_PREEMPT, "Preempt") \
 	ROW(POLICY_PREEMPT_MODE, "PreemptMode") \
+	ROW(POLICY_GRACE, "GraceTime") \
+	ROW(POLICY_EXEMPT_TIME, "PreemptExemptTime") \
 	ROW(POLICY_GROUP_JOBS, "GrpJobs") \
 	ROW(POLICY_GROUP_SUBMIT, "GrpSubmit|GrpSubmitJobs") \
 	ROW(POLICY_GROUP_TRES, "GrpTRES") \
@@ -255,6 +260,9 @@ enum { SLURM_NAME };
 	ROW(JOB_HELD_LICENSES, "LicensesAlloc") \
 	ROW(JOB_RESERVATION, "Reservation") \
 	ROW(JOB_REQUEUE, "Requeue") \
+	ROW(JOB_BATCH, "BatchFlag") \
+	ROW(JOB_PREEMPT_TIME, "PreemptTime") \
+	ROW(JOB_SUSPEND_TIME, "SuspendTime") \
 	ROW(JOB_RESTARTS, "Restarts") \
 	ROW(JOB_ARRAY, "ArrayJobId|ARRAY_JOB_ID") \
 	ROW(JOB_ARRAY_TASK, "ArrayTaskId|ARRAY_TASK_ID") \

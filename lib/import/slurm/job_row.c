@@ -179,6 +179,8 @@ read_times(struct reading *reading, struct slurm_job *job)
 	job->end = time_in(reading, JOB_END);
 	job->deadline = time_in(reading, JOB_DEADLINE);
 	job->evaluated = time_in(reading, JOB_EVALUATED);
+	job->preempt_time = time_in(reading, JOB_PREEMPT_TIME);
+	job->suspend_time = time_in(reading, JOB_SUSPEND_TIME);
 	job->suspended = duration_in(reading, JOB_SUSPENDED);
 	job->elapsed = text_in(reading, JOB_ELAPSED_SECONDS)
 	                       ? count_in(reading, JOB_ELAPSED_SECONDS, "") * CL_SECOND

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "import/slurm/keys.h"
+#include "import/slurm/preempt_mode.h"
 #include "import/slurm/reservations.h"
 
 /* The names that a row stands for: its own, or those of an array's waiting tasks. */
@@ -312,12 +313,9 @@ describe(struct slurm_jobs *jobs, struct slurm_request *request)
 		               "partition is not in the input; add: scontrol show partitions");
 	if (row->kind == SLURM_RUN)
 		forget_given_types(row, request);
-	if (job->phase == SLURM_SUSPENDED && row->kind == SLURM_JOB) {
-		request->total = cl_amounts_with(request->total, CL_CPU, 0);
-		request->exclusive = false;
+	if (job->phase == SLURM_SUSPENDED && row->kind == SLURM_JOB && job->priority == 0)
 		slurm_unmodelled(request,
 		                 "it is suspended, and holds no CPUs until Slurm resumes it");
-	}
 }
 
 static void
@@ -353,6 +351,12 @@ set_progress(struct slurm_jobs *jobs, struct cl_job *built)
 		built->time_limit = job->end - job->start;
 }
 
+static bool
+says_no(const struct slurm_row *row, int field)
+{
+	return slurm_get(row, field) && !slurm_is_yes(slurm_get(row, field));
+}
+
 static void
 set_places(struct slurm_jobs *jobs, struct cl_job *built, struct slurm_request *request)
 {
@@ -370,7 +374,7 @@ set_places(struct slurm_jobs *jobs, struct cl_job *built, struct slurm_request *
 		slurm_unmodelled(
 			request,
 			"how it is split among its nodes is a guess; run: scontrol -d show jobs");
-	if (slurm_get(job->row, JOB_REQUEUE) && !slurm_is_yes(slurm_get(job->row, JOB_REQUEUE)))
+	if (says_no(job->row, JOB_REQUEUE) || says_no(job->row, JOB_BATCH))
 		lifecycle.interrupt = CL_CANCEL;
 	lifecycle.unmodelled = request->unmodelled;
 	built->lifecycle = cl_lifecycle_share(lifecycle);
@@ -380,6 +384,60 @@ set_places(struct slurm_jobs *jobs, struct cl_job *built, struct slurm_request *
 	if (!slurm_holds_nodes(job) || observed.earlier.count > 0)
 		cl_job_extra(model, built)->observed =
 			cl_arena_copy(&model->arena, &observed, sizeof(observed));
+}
+
+/* A job that an operator has suspended has no priority, and Slurm does not resume it. */
+static void
+set_suspension(struct slurm_jobs *jobs, struct cl_job *built)
+{
+	const struct slurm_job *job = &jobs->job;
+	struct cl_model *model = jobs->builder.model;
+	struct cl_suspension suspension = { .since = CL_UNSET, .resumed = CL_UNSET };
+
+	if (job->phase != SLURM_SUSPENDED && job->suspend_time == CL_UNSET)
+		return;
+	suspension.total = CL_MAX(built->time_limit - job->request.time_limit, 0);
+	if (job->phase == SLURM_SUSPENDED) {
+		suspension.since =
+			job->suspend_time != CL_UNSET ? job->suspend_time : CL_MAX(jobs->now, 0);
+		suspension.cpu = cl_amount_or(built->request->requests, CL_CPU, 0);
+		suspension.exclusive = built->constraints->exclusive;
+		built->hold = job->priority == 0;
+		cl_job_set_cpu(built, 0, false);
+	}
+	cl_job_extra(model, built)->suspension =
+		cl_arena_copy(&model->arena, &suspension, sizeof(suspension));
+}
+
+/* A job that has been preempted and still runs is in its GraceTime. */
+static void
+set_grace(struct slurm_jobs *jobs, struct cl_job *built)
+{
+	const struct slurm_job *job = &jobs->job;
+	struct cl_model *model = jobs->builder.model;
+
+	if (job->preempt_time == CL_UNSET || job->end < job->preempt_time ||
+	    job->phase == SLURM_COMPLETING)
+		return;
+
+	enum cl_eviction_mode mode = cl_slurm_eviction_mode(cl_slurm_preempt_mode(
+		model, cl_slurm_job_label(built, "partition"), cl_slurm_job_label(built, "qos")));
+	struct cl_eviction eviction = {
+		.time = job->preempt_time,
+		.by = cl_intern("preemption"),
+		.placement = built->placement,
+		.start = built->start,
+		.lost = built->start == CL_UNSET ? 0 : CL_MAX(job->preempt_time - built->start, 0),
+	};
+
+	if (mode == CL_MODE_SUSPEND)
+		return;
+	cl_slurm_set_mode(model, built, mode, &eviction);
+	built->state = CL_EVICTING;
+	built->end = job->end;
+	cl_job_extra(model, built)->evictions.at =
+		cl_arena_copy(&model->arena, &eviction, sizeof(eviction));
+	cl_job_extra(model, built)->evictions.count = 1;
 }
 
 /* NULL, or why the row cannot be used. */
@@ -399,6 +457,10 @@ make_job(struct slurm_jobs *jobs, cl_sym name, struct cl_job *built)
 		       "be read";
 	set_progress(jobs, built);
 	set_places(jobs, built, &request);
+	if (job->row->kind == SLURM_JOB && slurm_holds_nodes(job)) {
+		set_suspension(jobs, built);
+		set_grace(jobs, built);
+	}
 	if (het)
 		built->gang = cl_model_gang(jobs->builder.model, het);
 	if (!jobs->is_trace && job->phase != SLURM_ENDED)

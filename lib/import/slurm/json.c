@@ -6,6 +6,7 @@ enum form {
 	PLAIN,    /* a list is joined with commas */
 	POSITIVE, /* 0 means none */
 	LIMIT,    /* null means no limit */
+	SECONDS,  /* which text would take for minutes */
 	TRES,     /* [{type, name, count}] */
 };
 
@@ -72,6 +73,9 @@ static const struct member job[] = {
 	{ "licenses", JOB_LICENSES, PLAIN },
 	{ "resv_name", JOB_RESERVATION, PLAIN },
 	{ "requeue", JOB_REQUEUE, PLAIN },
+	{ "batch_flag", JOB_BATCH, PLAIN },
+	{ "preempt_time", JOB_PREEMPT_TIME, POSITIVE },
+	{ "suspend_time", JOB_SUSPEND_TIME, POSITIVE },
 	{ "restart_cnt", JOB_RESTARTS, PLAIN },
 	{ "array_job_id", JOB_ARRAY, POSITIVE },
 	{ "array_task_string", JOB_ARRAY_TASK, PLAIN },
@@ -181,6 +185,8 @@ static const struct member partition[] = {
 	{ "accounts/deny", PARTITION_DENY_ACCOUNTS, PLAIN },
 	{ "priority/job_factor", PARTITION_JOB_FACTOR, PLAIN },
 	{ "priority/tier", PARTITION_TIER, PLAIN },
+	{ "preempt_mode", PARTITION_PREEMPT_MODE, PLAIN },
+	{ "grace_time", PARTITION_GRACE, PLAIN },
 	{ "tres/billing_weights", PARTITION_OTHERS, PLAIN },
 	{ 0 },
 };
@@ -211,6 +217,8 @@ static const struct member qos[] = {
 	{ "flags", POLICY_FLAGS, PLAIN },
 	{ "preempt/list", POLICY_PREEMPT, PLAIN },
 	{ "preempt/mode", POLICY_PREEMPT_MODE, PLAIN },
+	{ "preempt/exempt_time", POLICY_EXEMPT_TIME, SECONDS },
+	{ "limits/grace_time", POLICY_GRACE, SECONDS },
 	{ "limits/max/active_jobs/count", POLICY_GROUP_JOBS, PLAIN },
 	{ "limits/max/jobs/count", POLICY_GROUP_SUBMIT, PLAIN },
 	{ "limits/max/tres/total", POLICY_GROUP_TRES, TRES },
@@ -354,6 +362,12 @@ write_value(struct cl_text *text, const json_t *value, enum form form)
 	}
 	if (form == POSITIVE && strcmp(cl_text_string(text), "0") == 0)
 		cl_text_clear(text);
+	if (form == SECONDS && text->count > 0 && !slurm_is_unlimited(text->at)) {
+		long long seconds = strtoll(text->at, NULL, 10);
+
+		cl_text_clear(text);
+		cl_text_printf(text, "%lld:%02lld", seconds / 60, seconds % 60);
+	}
 	if (form == LIMIT && text->count == 0)
 		cl_text_puts(text, "UNLIMITED");
 }

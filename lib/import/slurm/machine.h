@@ -15,6 +15,7 @@ struct slurm_job {
 	enum slurm_phase phase;
 	enum cl_state outcome; /* once it has ended */
 	cl_time submit, eligible, accrue, start, end, deadline, evaluated, elapsed, suspended;
+	cl_time preempt_time, suspend_time;
 	int64_t priority;          /* or CL_UNSET */
 	bool has_partitions_limit; /* its time limit is that of a partition not in the input */
 	bool gpus_unknown;

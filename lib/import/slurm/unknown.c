@@ -5,15 +5,15 @@
 /* The keys of scontrol and slurm.conf that decide nothing, or repeat a key that is read. */
 static const char *const inert_keys[SLURM_KINDS] = {
 	[SLURM_JOB] =
-		"AdminComment,AllocNode:Sid,BatchFlag,BatchHost,BurstBufferState,Command,Comment,"
+		"AdminComment,AllocNode:Sid,BatchHost,BurstBufferState,Command,Comment,"
 		"Container,ContainerID,ContainerType,CPU_IDs,CPU_gov,CPU_max_freq,CPU_min_freq,"
 		"CronJob,"
 		"CrontabSpec,DelayBoot,DerivedExitCode,ExitCode,ExpeditedRequeue,Extra,FailedNode,"
 		"FedActiveSiblings,FedOrigin,FedViableSiblings,GroupId,HetJobIdSet,PackJobIdSet,"
 		"KillOnInvalidDependent,MailType,MailUser,MCS_label,Network,"
-		"OOMKillStep,Power,PreemptEligibleTime,PreemptTime,ResizeTime,SchedNodeList,"
+		"OOMKillStep,Power,PreemptEligibleTime,ResizeTime,SchedNodeList,"
 		"Scheduler,SecsPreSuspend,SELinuxContext,SICP,SLUID,StdErr,StdIn,StdOut,"
-		"StepMgrEnabled,SubmitLine,SuspendTime,SystemComment,TresBind,TresFreq,WCKey,"
+		"StepMgrEnabled,SubmitLine,SystemComment,TresBind,TresFreq,WCKey,"
 		"WorkDir",
 	[SLURM_NODE] =
 		"Arch,AveWatts,BcastAddr,BootTime,CapWatts,Comment,ConsumedJoules,"
@@ -22,9 +22,8 @@ static const char *const inert_keys[SLURM_KINDS] = {
 		"NodeAddr,NodeHostName,OS,Parameters,Port,ReservationName,ResumeAfterTime,"
 		"SlurmdStartTime,SuspendTime,TLSCertLastRenewal,TLSCertTokenSet,TmpDisk,Topology,"
 		"Version",
-	[SLURM_PARTITION] =
-		"Alternate,CpuBind,DisableRootJobs,GraceTime,Hidden,NodeSets,PowerDownOnIdle,"
-		"ResumeTimeout,SuspendTime,SuspendTimeout,TotalCPUs,TotalNodes,TRES",
+	[SLURM_PARTITION] = "Alternate,CpuBind,DisableRootJobs,Hidden,NodeSets,PowerDownOnIdle,"
+			    "ResumeTimeout,SuspendTime,SuspendTimeout,TotalCPUs,TotalNodes,TRES",
 	[SLURM_RESERVATION] = "Comment,CoreCnt,Duration,Features,NodeCnt,PartitionName,Watts",
 };
 
