@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
-"""Compares our decisions with those recorded from Slurm 22.05.8, and prints how many agree.
+"""Compares our decisions with those recorded from Slurm, and prints how many agree.
 
-Usage: slurm_recorded.py backfill|mixed|limits|rules|priority CASES.jsonl.zst
+Usage: slurm_recorded.py [--json] FAMILY[,FAMILY]... CASES.jsonl.zst...
 
 A case has the output of Slurm's commands at one instant, and what Slurm did next. Its schedulers
-ran up to half a minute after that instant, so times may differ by SLACK.
+ran up to half a minute after that instant, so times may differ by SLACK. --json reads the JSON
+forms of the commands that have one.
 """
 
 import json
@@ -12,21 +13,40 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
 
 SLACK = 120
 agreed: Counter[str] = Counter()
 compared: Counter[str] = Counter()
 
 
+def outputs(case):
+    """Each command's output, without Slurm's own answers."""
+    texts = dict(case["inputs"])
+    for command, text in case["json"].items() if "--json" in sys.argv else ():
+        texts[command.removesuffix(" --json")] = text
+    for text in texts.values():
+        text = re.sub(r"(JobState=PENDING Reason=).*?( Dependency=)", r"\1None\2", text)
+        if case["family"] == "priority":
+            text = re.sub(r"\bPriority=\d+ Nice=", "Priority=1 Nice=", text)
+        yield text
+
+
 def decide(case, pipeline):
-    """The jobs after the pipeline, which sees none of Slurm's own answers."""
-    text = "".join(case["inputs"].values())
-    text = re.sub(r"(JobState=PENDING Reason=).*?( Dependency=)", r"\1None\2", text)
-    if case["family"] == "priority":
-        text = re.sub(r"\bPriority=\d+ Nice=", "Priority=1 Nice=", text)
-    done = subprocess.run(f"{pipeline} --now {case['now']}", shell=True, input=text, text=True,
-                          capture_output=True, check=True)
+    """The jobs after the pipeline."""
+    first, bar, rest = pipeline.partition("|")
+    now = f"--now {case['now']}" if "now" in case else ""
+    with tempfile.TemporaryDirectory() as folder:
+        for number, text in enumerate(outputs(case)):
+            with Path(folder, f"{number:02}" if text.startswith("{") else "text").open("a") as file:
+                file.write(text)
+        done = subprocess.run(f"{first} {now} * {bar} {rest}", shell=True, cwd=folder, text=True,
+                              capture_output=True, check=False)
+    if done.returncode:
+        sys.exit(f"{case['case']}: {done.stderr}")
     records = map(json.loads, done.stdout.splitlines())
     return {record["name"]: record for record in records if record["kind"] == "job"}
 
@@ -55,6 +75,10 @@ def schedule(case):
                for name, job in jobs.items() if job.get("state") == "assigned"}
     compare("started jobs and their nodes", case["case"], started,
             {name: hosts(run["nodes"]) for name, run in expect["started"].items()})
+    for name, run in expect["started"].items() if case["family"] == "lists" else ():
+        compare("partitions and QoS", f"{case['case']} job {name}",
+                [jobs[name]["labels"][key] for key in ("partition", "qos")],
+                [run["partition"], run["qos"]])
     for name, wanted in expect["pending"].items():
         where, detail = f"{case['case']} job {name}", jobs[name].get("clbackfill", {})
         start = near(jobs[name].get("plan", {}).get("start"), wanted["start"], SLACK)
@@ -70,7 +94,7 @@ def limits(case):
     schedule(case)
     for tried in case["expect"]["submissions"]:
         words = f"{tried['command'].removesuffix(' job.sh')} --uid={tried['user']} -J probe"
-        submit = f"cledit --now {case['now']} --sbatch={shlex.quote(words)}"
+        submit = f"cledit --sbatch={shlex.quote(words)}"
         job = decide(case, f"{submit} | clquota --like slurm")["probe"]
         refusal = re.match(r"sbatch: error: (?:Batch job .* failed: )?(.*)", tried["stderr"])
         compare("submissions and refusals", f"{case['case']} {words}",
@@ -86,15 +110,32 @@ def priority(case):
         compare("priorities", f"{case['case']} job {row['job']}", near(got, wanted, 1), wanted)
 
 
-def main(family, path):
-    lines = subprocess.run(["zstd", "-dcq", path], capture_output=True, check=True).stdout
-    for case in map(json.loads, lines.splitlines()):
-        if case["family"] == family:
-            {"backfill": schedule, "mixed": schedule, "limits": limits, "rules": limits,
-             "priority": priority}[family](case)
+def workload(case):
+    header, *rows = (line.split("|") for line in case["inputs"]["sacct"].splitlines())
+    jobs = decide(case, "clreplay --like slurm")
+    for row in (dict(zip(header, row, strict=True)) for row in rows):
+        wanted = int(datetime.fromisoformat(row["Start"]).replace(tzinfo=UTC).timestamp())
+        compare("starts in whole workloads", f"{case['case']} job {row['JobID']}",
+                near(jobs[row["JobID"]].get("start"), wanted, SLACK), wanted)
+
+
+def cases(*paths):
+    lines = subprocess.run(["zstd", "-dcq", *paths], capture_output=True, check=True).stdout
+    return map(json.loads, lines.splitlines())
+
+
+def report():
     for what, count in compared.items():
         print(f"{what}: {agreed[what]} of {count} agree")
 
 
+def main(families, *paths):
+    for case in cases(*paths):
+        if case["family"] in families.split(","):
+            {"limits": limits, "rules": limits, "priority": priority,
+             "workload": workload}.get(case["family"], schedule)(case)
+    report()
+
+
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*(word for word in sys.argv[1:] if word != "--json"))

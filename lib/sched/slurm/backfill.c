@@ -2,139 +2,40 @@
  * Slurm's backfill scheduler. It keeps whole named nodes for each job that must wait, in a table of
  * time slots that knows nothing of running jobs, and starts the jobs that need none of those.
  */
-#include "place/pass.h"
+#include "ledger/limits.h"
+#include "sched/slurm/foresee.h"
+#include "sched/slurm/hetjob.h"
+#include "sched/slurm/queue.h"
 #include "sched/slurm/reservation.h"
 #include "sched/slurm/start.h"
-
-struct slot {
-	struct cl_span when;
-	uint64_t *nodes; /* not kept for any job */
-};
+#include "sched/slurm/table.h"
 
 struct backfill {
 	struct cl_slurm *slurm;
+	const struct cl_slurm_tuning *tuning;
 	cl_time window;
 	bool only_looks; /* it starts no job, and only estimates for those that have no estimate */
-	CL_VEC(struct slot) slots; /* in order, up to the end of the window */
+	struct cl_slurm_table table;
 	uint64_t *suitable, *offered, *usable, *chosen;
-	struct cl_map of_user, of_partition; /* jobs tested */
+	struct cl_map tested[CL_SLURM_BF_GROUPS], plans; /* plans is by partition */
+	cl_slurm_components components;
 	int64_t tests, of_array;
-	cl_id previous, last; /* the job tried before, and the last that matters */
-	bool array_is_refused;
+	struct cl_slurm_entry previous;
+	cl_id last; /* the last job that matters, or CL_NONE */
+	bool array_is_refused, is_full;
 	size_t started;
 };
 
-/* One job in one partition. */
+/* One entry of the queue. */
 struct attempt {
 	struct cl_slurm_search search;
+	const struct cl_slurm_entry *entry;
 	struct cl_slurm_refusal refusal;
 	cl_time length;
 	cl_time from, later; /* the instant being tried, and the next worth trying or CL_FOREVER */
 };
 
-static cl_time
-round_down(const struct backfill *backfill, cl_time time)
-{
-	cl_time step = backfill->slurm->config->tuning.resolution;
-
-	return time == CL_FOREVER ? time : time - (time % step + step) % step;
-}
-
-/* The index of the slot that starts at that time, made if need be; past the window, the count. */
-static size_t
-split_at(struct backfill *backfill, cl_time time)
-{
-	size_t i = 0;
-
-	while (i < backfill->slots.count && backfill->slots.at[i].when.end <= time)
-		i++;
-	if (i == backfill->slots.count || backfill->slots.at[i].when.start >= time)
-		return i;
-
-	struct slot slot = backfill->slots.at[i];
-
-	CL_PUSH(backfill->slots, slot);
-	memmove(&backfill->slots.at[i + 1], &backfill->slots.at[i],
-	        (backfill->slots.count - 1 - i) * sizeof(slot));
-	backfill->slots.at[i].when.end = backfill->slots.at[i + 1].when.start = time;
-	backfill->slots.at[i + 1].nodes = cl_slurm_nodes(backfill->slurm, slot.nodes);
-	return i + 1;
-}
-
-/* Slurm joins only the first two neighbours that have become alike, and later tries see that. */
-static void
-join_first_pair(struct backfill *backfill, size_t from, size_t end)
-{
-	struct slot *slots = backfill->slots.at;
-
-	for (size_t i = from; i < end && i + 1 < backfill->slots.count; i++) {
-		if (memcmp(slots[i].nodes, slots[i + 1].nodes,
-		           backfill->slurm->ledger->words * sizeof(uint64_t)) != 0)
-			continue;
-		slots[i].when.end = slots[i + 1].when.end;
-		free(slots[i + 1].nodes);
-		memmove(&slots[i + 1], &slots[i + 2],
-		        (--backfill->slots.count - 1 - i) * sizeof(*slots));
-		return;
-	}
-}
-
-static void
-keep_nodes(struct backfill *backfill, struct cl_span when)
-{
-	size_t first = split_at(backfill, when.start);
-	size_t end =
-		split_at(backfill,
-	                 CL_MAX(when.end, when.start + backfill->slurm->config->tuning.resolution));
-
-	for (size_t i = first; i < end; i++)
-		for (size_t word = 0; word < backfill->slurm->ledger->words; word++)
-			backfill->slots.at[i].nodes[word] &= ~backfill->chosen[word];
-	join_first_pair(backfill, first - CL_MIN(first, 2), end);
-}
-
-static bool
-are_kept(const struct backfill *backfill, struct cl_span when)
-{
-	return CL_ANY(slot, backfill->slots,
-	              cl_overlap(slot->when, when) &&
-	                      !cl_slurm_within(backfill->slurm, backfill->chosen, slot->nodes));
-}
-
-/* Whether the slot after this one has a node that the job cannot use so far. */
-static bool
-gains_a_node(const struct backfill *backfill, const struct slot *slot)
-{
-	for (size_t i = 0; i < backfill->slurm->ledger->words; i++)
-		if (backfill->offered[i] & slot[1].nodes[i] &
-		    ~(backfill->usable[i] & slot->nodes[i]))
-			return true;
-	return false;
-}
-
-/* Slurm also counts a slot that starts at the very instant when the job would end. */
-static void
-avoid_kept_nodes(struct backfill *backfill, struct attempt *attempt)
-{
-	size_t words = backfill->slurm->ledger->words;
-	cl_time end = cl_after(attempt->from, attempt->length);
-
-	memcpy(backfill->usable, backfill->offered, words * sizeof(uint64_t));
-	for (size_t i = 0; i < backfill->slots.count; i++) {
-		const struct slot *slot = &backfill->slots.at[i];
-
-		if (slot->when.end <= attempt->from)
-			continue;
-		if (attempt->later == CL_FOREVER && i + 1 < backfill->slots.count &&
-		    gains_a_node(backfill, slot))
-			attempt->later = slot->when.end;
-		if (slot->when.start > end || (attempt->later != CL_FOREVER &&
-		                               cl_bit_next(backfill->usable, words, 0) == CL_NONE))
-			return;
-		for (size_t word = 0; word < words; word++)
-			backfill->usable[word] &= slot->nodes[word];
-	}
-}
+enum result { STARTED, PLANNED, REFUSED };
 
 /* The jobs on nodes that this one could never use have no part in its estimate. */
 static void
@@ -154,45 +55,32 @@ find_suitable(struct backfill *backfill, cl_id job)
 	}
 }
 
-/* A second past the next end of any reservation, rounded up; CL_FOREVER if beyond the window. */
-static cl_time
-after_next_reservation(const struct backfill *backfill, cl_time from)
-{
-	cl_time end = CL_FOREVER;
-
-	CL_EACH (reservation, backfill->slurm->ledger->model->reservations)
-		if (reservation->when.end >= from)
-			end = CL_MIN(end, reservation->when.end);
-	end = cl_after(
-		round_down(backfill, cl_after(end, backfill->slurm->config->tuning.resolution - 1)),
-		CL_SECOND);
-	return end < backfill->slots.at[backfill->slots.count - 1].when.end ? end : CL_FOREVER;
-}
-
 /* Sets the usable nodes for a start from attempt->from. False if reservations rule that out. */
 static bool
 find_usable(struct backfill *backfill, struct attempt *attempt)
 {
 	struct cl_slurm *slurm = backfill->slurm;
 	const struct cl_slurm_partition *partition = attempt->search.partition;
-	bool alone = cl_job_at(slurm->ledger, attempt->search.job)->gang == CL_NONE;
 
 	for (size_t i = 0; i < slurm->ledger->words; i++)
-		backfill->offered[i] =
-			slurm->open[i] & (alone ? partition->nodes[i] : ~UINT64_C(0));
+		backfill->offered[i] = slurm->open[i] & partition->nodes[i];
 
 	enum cl_slurm_access access = cl_slurm_avoid_reservations(
 		slurm, attempt->search.job, partition, true, &attempt->from, backfill->offered);
 
-	attempt->later = CL_FOREVER;
-	if (access >= CL_SLURM_MAINTENANCE)
+	if (access >= CL_SLURM_MAINTENANCE ||
+	    (backfill->tuning->version >= 2411 &&
+	     attempt->from > slurm->ledger->now + backfill->window))
 		return false;
-	avoid_kept_nodes(backfill, attempt);
-	for (size_t i = 0; alone && i < slurm->ledger->words; i++)
+	attempt->later = cl_slurm_avoid_kept(
+		&backfill->table, backfill->offered,
+		(struct cl_span){ attempt->from, cl_after(attempt->from, attempt->length) },
+		backfill->usable);
+	for (size_t i = 0; i < slurm->ledger->words; i++)
 		backfill->usable[i] &= backfill->suitable[i];
 	if (access == CL_SLURM_SOME_RESERVED)
-		attempt->later =
-			CL_MIN(attempt->later, after_next_reservation(backfill, attempt->from));
+		attempt->later = CL_MIN(attempt->later, cl_slurm_after_reservation(&backfill->table,
+		                                                                   attempt->from));
 	return true;
 }
 
@@ -201,19 +89,11 @@ expected_start(struct backfill *backfill, const struct attempt *attempt, bool on
 {
 	struct cl_slurm *slurm = backfill->slurm;
 	const struct cl_job *job = cl_job_at(slurm->ledger, attempt->search.job);
-	cl_time now = slurm->ledger->now;
 
-	/* A start after the next try would be given up for that try. */
-	if (cl_bit_count(backfill->usable, slurm->ledger->words) <
-	            (size_t)cl_slurm_job_nodes(job) ||
-	    !cl_slurm_might_fit(slurm, &attempt->search, attempt->later))
+	if (cl_bit_count(backfill->usable, slurm->ledger->words) < (size_t)cl_slurm_job_nodes(job))
 		return CL_FOREVER;
-	if (only_now)
-		return cl_slurm_choose(slurm, &attempt->search, now) ? attempt->from : CL_FOREVER;
-
-	cl_time start = cl_slurm_foresee(slurm, &attempt->search, attempt->later);
-
-	return CL_MAX(start, attempt->from);
+	return cl_slurm_will_run(slurm, &attempt->search, attempt->from,
+	                         only_now ? slurm->ledger->now : attempt->later);
 }
 
 static void
@@ -223,7 +103,7 @@ note_estimate(struct backfill *backfill, cl_id job, cl_time start, bool keeps_no
 	struct cl_slurm_job *record = cl_slurm_job(slurm, job);
 	size_t count = 0;
 
-	if (start >= record->start)
+	if (start >= record->start || (backfill->only_looks && record->start != CL_FOREVER))
 		return;
 
 	cl_id *nodes = cl_arena_alloc(&slurm->arena,
@@ -233,17 +113,16 @@ note_estimate(struct backfill *backfill, cl_id job, cl_time start, bool keeps_no
 	CL_EACH_BIT (node, backfill->chosen, slurm->ledger->words)
 		nodes[count++] = node;
 	record->start = start;
-	record->nodes = (cl_ids){ nodes, keeps_nodes ? count : 0 };
+	record->nodes = (cl_ids){ nodes, keeps_nodes && !backfill->only_looks ? count : 0 };
 }
-
-enum result { STARTED, PLANNED, REFUSED };
 
 /* Gives the job its nodes from that start, unless a limit is what holds it. */
 static enum result
-plan(struct backfill *backfill, const struct attempt *attempt, cl_time start, struct cl_span when)
+plan(struct backfill *backfill, const struct attempt *attempt, cl_time start)
 {
 	struct cl_slurm *slurm = backfill->slurm;
 	cl_id job = attempt->search.job;
+	bool is_component = cl_job_at(slurm->ledger, job)->gang != CL_NONE;
 	cl_sym qos = cl_slurm_job_desc(slurm->config, job)->qos;
 	bool keeps = !cl_slurm_scope(&slurm->config->qos, qos)->no_reserve;
 
@@ -251,133 +130,187 @@ plan(struct backfill *backfill, const struct attempt *attempt, cl_time start, st
 		cl_slurm_say(slurm, job, attempt->refusal.reason, true);
 	if (attempt->refusal.reason)
 		return REFUSED;
-	if (start > slurm->ledger->now &&
-	    !(backfill->only_looks && cl_slurm_job(slurm, job)->start != CL_FOREVER))
-		note_estimate(backfill, job, start, keeps && !backfill->only_looks);
-	if (keeps)
-		keep_nodes(backfill, when);
-	return keeps ? PLANNED : REFUSED;
+	if (is_component)
+		cl_slurm_note_component(&backfill->components, attempt->entry, start);
+	if (start > slurm->ledger->now || is_component)
+		note_estimate(backfill, job, start, keeps);
+	backfill->is_full = keeps && backfill->table.records >= backfill->tuning->most_slots;
+	if (!keeps || backfill->is_full)
+		return REFUSED;
+	cl_slurm_keep(&backfill->table, backfill->chosen,
+	              cl_slurm_slot_time(slurm, start, attempt->length));
+	++*cl_map_put(&backfill->plans, attempt->search.partition->name);
+	return PLANNED;
+}
+
+/* The table also gets the whole nodes that a running job has. */
+static void
+keep_running(struct backfill *backfill, cl_id job)
+{
+	struct cl_slurm *slurm = backfill->slurm;
+	cl_time now = slurm->ledger->now, end = now;
+
+	if (!cl_job_at(slurm->ledger, job)->constraints->exclusive)
+		return;
+
+	uint64_t *nodes = cl_slurm_nodes(slurm, NULL);
+
+	CL_EACH_JOB_ALLOC (alloc, slurm->ledger, job)
+		if (alloc->node != CL_NONE && !alloc->planned) {
+			cl_bit_set(nodes, alloc->node);
+			end = CL_MAX(end, alloc->when.end);
+		}
+	if (end > now)
+		cl_slurm_keep(&backfill->table, nodes,
+		              cl_slurm_slot_time(slurm, now, end == CL_FOREVER ? end : end - now));
+	free(nodes);
+}
+
+static bool
+is_tested_only_now(struct backfill *backfill, const struct cl_slurm_entry *entry)
+{
+	int64_t most = backfill->tuning->most_plans;
+
+	return cl_slurm_may_not_reserve(backfill->slurm, entry->job) ||
+	       (most > 0 &&
+	        *cl_map_put(&backfill->plans, entry->partition->name) >= (uint64_t)most) ||
+	       (backfill->tuning->plans_once &&
+	        cl_slurm_job(backfill->slurm, entry->job)->start != CL_FOREVER);
 }
 
 static enum result
-try_partition(struct backfill *backfill, struct attempt *attempt)
+try_starts(struct backfill *backfill, struct attempt *attempt)
 {
 	struct cl_slurm *slurm = backfill->slurm;
 	cl_id job = attempt->search.job;
 	cl_time now = slurm->ledger->now;
-	bool only_now = cl_slurm_may_not_reserve(slurm, job);
+	bool only_now = is_tested_only_now(backfill, attempt->entry);
+	bool may_start = !attempt->refusal.reason && !backfill->only_looks &&
+	                 cl_job_at(slurm->ledger, job)->gang == CL_NONE;
 
-	for (attempt->from = now; attempt->from != CL_FOREVER && find_usable(backfill, attempt);
+	for (; attempt->from != CL_FOREVER && find_usable(backfill, attempt);
 	     attempt->from = attempt->later) {
-		if (cl_job_at(slurm->ledger, job)->gang != CL_NONE)
-			return attempt->from == now && !backfill->only_looks &&
-			                       cl_slurm_start(slurm, &attempt->search) ==
-			                               CL_SLURM_STARTED
-			               ? STARTED
-			               : REFUSED;
-
 		cl_time start = expected_start(backfill, attempt, only_now);
-		enum cl_slurm_outcome outcome =
-			start == now && !attempt->refusal.reason && !backfill->only_looks
-				? cl_slurm_start(slurm, &attempt->search)
-				: CL_SLURM_BUSY;
+		enum cl_slurm_outcome outcome = start == now && may_start
+		                                        ? cl_slurm_start(slurm, &attempt->search)
+		                                        : CL_SLURM_BUSY;
 
-		/* For the rest of the pass, the table also has the whole nodes that it gave out. */
-		if (outcome == CL_SLURM_STARTED &&
-		    cl_job_at(slurm->ledger, job)->constraints->exclusive)
-			keep_nodes(backfill,
-			           (struct cl_span){
-					   round_down(backfill, now),
-					   round_down(backfill, cl_after(now, attempt->length)) });
+		if (outcome == CL_SLURM_STARTED)
+			keep_running(backfill, job);
 		if (outcome != CL_SLURM_BUSY || (only_now && start != now))
 			return outcome == CL_SLURM_STARTED ? STARTED : REFUSED;
-		if (start == CL_FOREVER || start > attempt->later)
+		if (start == CL_FOREVER)
 			continue;
 
-		struct cl_span when = { round_down(backfill, start),
-			                round_down(backfill, cl_after(start, attempt->length)) };
+		bool is_far = start > now + backfill->window;
 
-		if (start > now + backfill->window) {
-			note_estimate(backfill, job, start, false);
-			break;
+		if (start != attempt->from &&
+		    cl_slurm_any_kept(&backfill->table, backfill->chosen,
+		                      cl_slurm_slot_time(slurm, start, attempt->length))) {
+			attempt->later = start;
+			continue;
 		}
-		if (start == attempt->from || !are_kept(backfill, when))
-			return plan(backfill, attempt, start, when);
-		attempt->later = start;
+		if (!is_far)
+			return plan(backfill, attempt, start);
+		note_estimate(backfill, job, start, false);
+		break;
 	}
 	return REFUSED;
 }
 
+/* Counts the entry in each group that bf_max_job_* limits, unless one is full. */
 static bool
-is_over(struct cl_map *counts, cl_sym key, int64_t most)
+is_over_limit(struct backfill *backfill, const struct cl_slurm_entry *entry)
 {
-	return most > 0 && ++*cl_map_put(counts, key) > (uint64_t)most;
+	const uint64_t keys[CL_SLURM_BF_GROUPS] = {
+		[CL_SLURM_BF_USER] = entry->owner->user,
+		[CL_SLURM_BF_PARTITION] = entry->partition->name,
+		[CL_SLURM_BF_ASSOCIATION] = cl_pair(entry->owner->tenant, entry->owner->user),
+		[CL_SLURM_BF_USER_PARTITION] = cl_pair(entry->owner->user, entry->partition->name),
+	};
+	const int64_t *most = backfill->tuning->most_in_group;
+
+	for (size_t i = 0; i < CL_SLURM_BF_GROUPS; i++)
+		if (most[i] > 0 && *cl_map_put(&backfill->tested[i], keys[i]) >= (uint64_t)most[i])
+			return true;
+	for (size_t i = 0; i < CL_SLURM_BF_GROUPS; i++)
+		if (most[i] > 0)
+			++*cl_map_put(&backfill->tested[i], keys[i]);
+	return false;
 }
 
-static enum result
-try_partitions(struct backfill *backfill, cl_id id, struct cl_slurm_refusal refusal)
+/* How many tasks of the job's array may have plans. From 23.11 on, its throttle counts too. */
+static int64_t
+most_array_plans(const struct backfill *backfill, cl_id job)
 {
-	const struct cl_slurm_tuning *tuning = &backfill->slurm->config->tuning;
-	cl_slurm_partitions partitions = cl_slurm_partitions_of(backfill->slurm, id);
-	enum result best = REFUSED;
+	cl_ledger *ledger = backfill->slurm->ledger;
+	cl_ids usages = cl_limit_usages_of(ledger, job);
+	int64_t most = backfill->tuning->most_for_array;
 
-	find_suitable(backfill, id);
-	CL_EACH (partition, partitions) {
-		const struct cl_job *job = cl_job_at(backfill->slurm->ledger, id);
-		struct attempt attempt = { { id, partition, backfill->usable, backfill->chosen },
-			                   refusal,
-			                   job->time_limit,
-			                   0,
-			                   0 };
+	CL_EACH (id, usages) {
+		const struct cl_limit_usage *usage = cl_limit_usage_at(ledger, *id);
+		const struct cl_limit *limit = cl_limit_at(ledger, usage->limit);
 
-		if (best == STARTED ||
-		    is_over(&backfill->of_partition, partition->name, tuning->most_for_partition) ||
-		    is_over(&backfill->of_user, job->owner->user, tuning->most_for_user))
-			continue;
-		backfill->tests++;
-
-		enum result result = try_partition(backfill, &attempt);
-
-		best = CL_MIN(best, result);
+		if (backfill->tuning->version >= 2311 &&
+		    cl_slurm_item(cl_slurm_limit_of(limit).name, "ArrayTaskThrottle"))
+			most = CL_MIN(most, limit->max_running - usage->running);
 	}
-	return best;
+	return most;
 }
 
 static void
-visit_job(struct backfill *backfill, cl_id id)
+visit(struct backfill *backfill, const struct cl_slurm_entry *entry)
 {
 	struct cl_slurm *slurm = backfill->slurm;
-	bool same_array = cl_slurm_same_array(slurm, id, backfill->previous);
-	struct cl_slurm_refusal refusal = cl_slurm_judge(slurm, id);
+	cl_id id = entry->job;
+	bool same_array = cl_slurm_same_array(slurm, entry, &backfill->previous);
+	struct attempt attempt = {
+		.search = { id, entry->partition, backfill->usable, backfill->chosen },
+		.entry = entry,
+		.refusal = cl_slurm_judge(slurm, id),
+		.length = cl_job_at(slurm->ledger, id)->time_limit,
+		.from = slurm->ledger->now,
+	};
 
-	if (refusal.check <= CL_SLURM_PARTITION || refusal.check == CL_SLURM_LICENSES)
+	if (attempt.refusal.check <= CL_SLURM_PARTITION)
 		return;
-	if (refusal.check == CL_SLURM_JOB_COUNT) {
-		cl_slurm_say(slurm, id, refusal.reason, true);
+	if (cl_job_at(slurm->ledger, id)->gang != CL_NONE) {
+		cl_slurm_note_component(&backfill->components, entry, CL_FOREVER);
+		attempt.from = cl_slurm_others_start(slurm, &backfill->components, id);
+		if (!cl_slurm_job(slurm, id)->reason)
+			cl_slurm_job(slurm, id)->reason = "Resources";
+	}
+	if (attempt.refusal.check == CL_SLURM_JOB_COUNT) {
+		cl_slurm_say(slurm, id, attempt.refusal.reason, true);
 		return;
 	}
 	backfill->of_array = same_array ? backfill->of_array : 0;
-	if (same_array && (backfill->array_is_refused ||
-	                   backfill->of_array >= slurm->config->tuning.most_for_array))
+	if ((same_array && (backfill->array_is_refused ||
+	                    backfill->of_array >= most_array_plans(backfill, id))) ||
+	    is_over_limit(backfill, entry) || attempt.refusal.check == CL_SLURM_LICENSES)
 		return;
+	find_suitable(backfill, id);
 
-	enum result result = try_partitions(backfill, id, refusal);
+	enum result result = try_starts(backfill, &attempt);
 
-	backfill->previous = id;
+	backfill->tests++;
+	backfill->previous = *entry;
 	backfill->array_is_refused = result == REFUSED;
 	backfill->of_array += result == PLANNED;
 	backfill->started += result == STARTED;
 }
 
 static bool
-try_job(struct cl_pass *pass, cl_id id)
+try_entry(void *context, const struct cl_slurm_entry *entry)
 {
-	struct backfill *backfill = pass->context;
-	const struct cl_slurm_tuning *tuning = &backfill->slurm->config->tuning;
+	struct backfill *backfill = context;
+	const struct cl_slurm_tuning *tuning = backfill->tuning;
 
-	if (!cl_job_at(backfill->slurm->ledger, id)->extra->plan)
-		visit_job(backfill, id);
-	return id != backfill->last &&
+	if (!cl_job_at(backfill->slurm->ledger, entry->job)->extra->plan)
+		visit(backfill, entry);
+	if (tuning->starts_hetjobs_at_once && !backfill->only_looks)
+		backfill->started += cl_slurm_start_hetjobs(backfill->slurm, &backfill->components);
+	return entry->job != backfill->last && !backfill->is_full &&
 	       (tuning->most_tests == 0 || backfill->tests < tuning->most_tests) &&
 	       (tuning->most_starts == 0 || backfill->started < (size_t)tuning->most_starts);
 }
@@ -425,18 +358,23 @@ find_last(struct backfill *backfill)
 		if (may_start(backfill->slurm, queue.at[i], &full))
 			backfill->last = queue.at[i];
 	cl_map_free(&full);
-	return backfill->last != CL_NONE;
+	if (backfill->last == CL_NONE)
+		return false;
+	/* A job with several entries has no one place in the queue. */
+	if (backfill->slurm->entries.count > 0)
+		backfill->last = CL_NONE;
+	return true;
 }
 
 static size_t
 run_backfill(struct cl_slurm *slurm, cl_time window, bool only_looks)
 {
 	struct backfill backfill = { .slurm = slurm,
+		                     .tuning = &slurm->config->tuning,
 		                     .window = window,
 		                     .only_looks = only_looks,
-		                     .previous = CL_NONE,
+		                     .previous.job = CL_NONE,
 		                     .last = CL_NONE };
-	cl_time now = slurm->ledger->now;
 
 	if (!find_last(&backfill))
 		return 0;
@@ -444,20 +382,20 @@ run_backfill(struct cl_slurm *slurm, cl_time window, bool only_looks)
 	backfill.offered = cl_slurm_nodes(slurm, NULL);
 	backfill.usable = cl_slurm_nodes(slurm, NULL);
 	backfill.chosen = cl_slurm_nodes(slurm, NULL);
-	CL_PUSH(backfill.slots,
-	        (struct slot){ { round_down(&backfill, now), round_down(&backfill, now + window) },
-	                       cl_slurm_nodes(slurm, slurm->open) });
-	cl_run_pass(&(struct cl_pass){ .placer = slurm->run->placer,
-	                               .jobs = slurm->run->jobs,
-	                               .keep_plans = true,
-	                               .try_job = try_job,
-	                               .context = &backfill });
-	CL_EACH (slot, backfill.slots)
-		free(slot->nodes);
-	CL_VEC_FREE(backfill.slots);
-	cl_map_free(&backfill.of_user);
-	cl_map_free(&backfill.of_partition);
-	CL_FREE_ALL(backfill.suitable, backfill.offered, backfill.usable, backfill.chosen);
+	backfill.table = cl_slurm_table_open(slurm, window);
+	CL_EACH (alloc, slurm->ledger->allocs)
+		if (backfill.tuning->keeps_running && alloc->job != CL_NONE &&
+		    alloc->next_of_job == CL_NONE)
+			keep_running(&backfill, alloc->job);
+	cl_slurm_walk(slurm, try_entry, &backfill);
+	if (!only_looks)
+		backfill.started += cl_slurm_start_hetjobs(slurm, &backfill.components);
+	cl_slurm_table_close(&backfill.table);
+	for (size_t i = 0; i < CL_SLURM_BF_GROUPS; i++)
+		cl_map_free(&backfill.tested[i]);
+	cl_map_free(&backfill.plans);
+	CL_FREE_ALL(backfill.suitable, backfill.offered, backfill.usable, backfill.chosen,
+	            backfill.components.at);
 	return backfill.started;
 }
 

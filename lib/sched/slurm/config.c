@@ -36,13 +36,8 @@ static cl_sym_vec
 ignored_parameters(const char *list)
 {
 	static const char *const words[] = {
-		"bf_busy_nodes",        "bf_hetjob_immediate",
-		"bf_hetjob_prio",       "bf_job_part_count_reserve",
-		"bf_licenses",          "bf_max_job_assoc",
-		"bf_max_job_user_part", "bf_node_space_size",
-		"bf_one_resv_per_job",  "bf_running_job_reserve",
-		"bf_topopt_enable",     "pack_serial_at_end",
-		"partition_job_depth",  "sched_max_job_start",
+		"bf_busy_nodes",    "bf_hetjob_prio",     "bf_licenses",
+		"bf_topopt_enable", "pack_serial_at_end", "time_min_as_soft_limit",
 	};
 	cl_sym_vec ignored = { 0 };
 
@@ -67,16 +62,27 @@ read_tuning(const struct cl_model *model)
 	cl_labels keys = model->cluster.slurm;
 	const char *list = cl_slurm_text(keys, "SchedulerParameters");
 	const char *topology = cl_slurm_text(keys, "TopologyPlugin");
+	int64_t tests = parameter(list, "bf_max_job_test", 500);
 
 	return (struct cl_slurm_tuning){
 		.window = CL_MAX(parameter(list, "bf_window", 1440), 1) * 60 * CL_SECOND,
 		.resolution = CL_MAX(parameter(list, "bf_resolution", 60), 1) * CL_SECOND,
 		.window_step = parameter(list, "bf_window_linear", 0) * CL_SECOND,
 		.least_age = parameter(list, "bf_min_age_reserve", 0) * CL_SECOND,
-		.most_tests = parameter(list, "bf_max_job_test", 500),
+		.most_tests = tests,
 		.most_starts = parameter(list, "bf_max_job_start", 0),
-		.most_for_user = parameter(list, "bf_max_job_user", 0),
-		.most_for_partition = parameter(list, "bf_max_job_part", 0),
+		.most_in_group = {
+			[CL_SLURM_BF_USER] = parameter(list, "bf_max_job_user", 0),
+			[CL_SLURM_BF_PARTITION] = parameter(list, "bf_max_job_part", 0),
+			[CL_SLURM_BF_ASSOCIATION] = parameter(list, "bf_max_job_assoc", 0),
+			[CL_SLURM_BF_USER_PARTITION] = parameter(list, "bf_max_job_user_part", 0),
+		},
+		.most_plans = parameter(list, "bf_job_part_count_reserve", 0),
+		.depth = parameter(list, "partition_job_depth", 0),
+		.most_slots = parameter(list, "bf_node_space_size", (double)CL_MAX(tests, 2)),
+		.plans_once = cl_slurm_item(list, "bf_one_resv_per_job"),
+		.keeps_running = cl_slurm_item(list, "bf_running_job_reserve"),
+		.starts_hetjobs_at_once = cl_slurm_item(list, "bf_hetjob_immediate"),
 		.most_for_array = parameter(list, "bf_max_job_array_resv", 20),
 		.least_priority = parameter(list, "bf_min_prio_reserve", 0),
 		.version = read_version(keys),
@@ -249,6 +255,7 @@ read_job(const struct cl_job *job)
 		.partition = partition,
 		.partitions = several ? several : partition,
 		.qos = name(labels, "qos"),
+		.qos_list = name(keys, "qos_list"),
 		.account = name(labels, "account"),
 		.reservation = name(labels, "reservation"),
 		.deny_on_limit = name(labels, "deny_on_limit"),

@@ -4,13 +4,25 @@
 #include "base/map.h"
 #include "import/slurm/keys.h"
 
+/* Those whose jobs bf_max_job_* count together. */
+enum {
+	CL_SLURM_BF_USER,
+	CL_SLURM_BF_PARTITION,
+	CL_SLURM_BF_ASSOCIATION,
+	CL_SLURM_BF_USER_PARTITION,
+	CL_SLURM_BF_GROUPS
+};
+
 /* SchedulerParameters and the like. A count of 0 means no limit. */
 struct cl_slurm_tuning {
 	cl_time window, resolution, window_step, least_age;
-	int64_t most_tests, most_starts, most_for_user, most_for_partition, most_for_array;
+	int64_t most_tests, most_starts, most_in_group[CL_SLURM_BF_GROUPS], most_for_array;
+	int64_t most_plans, depth; /* in a partition: backfill's plans, and the main pass's tries */
+	int64_t most_slots;
 	int64_t least_priority;
 	int version;   /* 2411 for 24.11 */
 	bool is_known; /* the input has the configuration */
+	bool plans_once, keeps_running, starts_hetjobs_at_once;
 	bool backfills, stops_at_limits, preempts, least_loaded, uses_topology;
 	/* The settings that are not emulated. Those of the second list only move later starts. */
 	cl_sym_vec ignored, ignored_in_plans;
@@ -60,6 +72,7 @@ struct cl_slurm_job_desc {
 	bool is_read;
 	cl_sym partition, qos, account, reservation;
 	cl_sym partitions; /* all that it may run in, with commas */
+	cl_sym qos_list;   /* likewise, if it names several */
 	cl_sym held;       /* the Reason for its hold */
 	bool deny_on_limit, awaits_reservation, has_tasks_per_node;
 	double nice;

@@ -1,5 +1,5 @@
 /* Slurm's main scheduler: jobs start in order, until one in their partition finds no room. */
-#include "place/pass.h"
+#include "sched/slurm/queue.h"
 #include "sched/slurm/reservation.h"
 #include "sched/slurm/start.h"
 
@@ -12,8 +12,8 @@ struct sched {
 	struct cl_slurm *slurm;
 	uint64_t *open; /* without the nodes that a job ahead waits for */
 	uint64_t *usable, *chosen;
-	struct cl_map failed_partitions, failed_reservations;
-	cl_id refused; /* the last job to have been tried, if it did not start */
+	struct cl_map failed_partitions, failed_reservations, tries; /* tries is by partition */
+	struct cl_slurm_entry refused; /* the last to have been tried, if it did not start */
 	size_t started;
 };
 
@@ -28,6 +28,13 @@ close_nodes(struct sched *sched, const uint64_t *nodes)
 {
 	for (size_t i = 0; i < sched->slurm->ledger->words; i++)
 		sched->open[i] &= ~nodes[i];
+}
+
+static void
+hold_partition(struct sched *sched, const struct cl_slurm_partition *partition)
+{
+	cl_map_put(&sched->failed_partitions, partition->name);
+	close_nodes(sched, partition->nodes);
 }
 
 /* The nodes of a job that names all of them with --nodelist, or NULL. */
@@ -54,10 +61,8 @@ block_others(struct sched *sched, cl_id id, const struct cl_slurm_partition *par
 		close_nodes(sched, named->bits);
 	else if (reservation)
 		cl_map_put(&sched->failed_reservations, reservation->name);
-	else if (!cl_slurm_may_not_reserve(sched->slurm, id)) {
-		cl_map_put(&sched->failed_partitions, partition->name);
-		close_nodes(sched, partition->nodes);
-	}
+	else if (!cl_slurm_may_not_reserve(sched->slurm, id))
+		hold_partition(sched, partition);
 }
 
 /* Whether the job could run on these nodes if they were empty. */
@@ -211,38 +216,47 @@ try_partition(struct sched *sched, cl_id id, const struct cl_slurm_partition *pa
 		cl_slurm_say(slurm, id, "PartitionNodeLimit", true);
 	else if ((size_t)nodes > count_both(sched, sched->open, partition->nodes)) {
 		cl_slurm_say(slurm, id, TOO_FEW_NODES, false);
-		cl_map_put(&sched->failed_partitions, partition->name);
-		close_nodes(sched, partition->nodes);
+		hold_partition(sched, partition);
 	} else if (refusal.reason) {
 		cl_slurm_say(slurm, id, refusal.reason, true);
 		if (slurm->config->tuning.stops_at_limits && refusal.check != CL_SLURM_LICENSES)
 			block_others(sched, id, partition);
-	} else if (job->gang != CL_NONE && slurm->config->tuning.backfills) {
-		/* Only backfill starts a heterogeneous job. */
-		cl_slurm_say(slurm, id, "Resources", false);
-		block_others(sched, id, partition);
 	} else
 		return select_nodes(sched, id, partition);
 	return false;
 }
 
+/*
+ * Only backfill starts a heterogeneous job, which meanwhile holds its partition. From 24.11 on, the
+ * pass ends if another job held it already.
+ */
 static bool
-try_job(struct cl_pass *pass, cl_id id)
+pass_component(struct sched *sched, const struct cl_slurm_partition *partition)
 {
-	struct sched *sched = pass->context;
+	bool was_held = cl_map_get(&sched->failed_partitions, partition->name);
+
+	hold_partition(sched, partition);
+	return !was_held || sched->slurm->config->tuning.version < 2411;
+}
+
+static bool
+try_entry(void *context, const struct cl_slurm_entry *entry)
+{
+	struct sched *sched = context;
 	struct cl_slurm *slurm = sched->slurm;
+	const struct cl_slurm_tuning *tuning = &slurm->config->tuning;
+	cl_id id = entry->job;
+	bool is_component = cl_job_at(slurm->ledger, id)->gang != CL_NONE && tuning->backfills;
 
 	/* A plan that is left is another stage's: a preemptor's, or a promise. */
 	if (cl_job_at(slurm->ledger, id)->extra->plan) {
-		sched->started += cl_place(pass->placer, id, &(struct cl_how){ 0 }) == CL_YES;
+		sched->started += cl_place(slurm->run->placer, id, &(struct cl_how){ 0 }) == CL_YES;
 		slurm->starts++;
 		cl_slurm_say(slurm, id, "Resources", false);
 		return true;
 	}
-	cl_slurm_partitions partitions = cl_slurm_partitions_of(slurm, id);
-
-	if (!slurm->run->explain && partitions.count == 1 &&
-	    cl_map_get(&sched->failed_partitions, partitions.at[0].name) &&
+	if (!slurm->run->explain && !is_component &&
+	    cl_map_get(&sched->failed_partitions, entry->partition->name) &&
 	    !cl_slurm_reservation_of(slurm, id))
 		return true;
 
@@ -252,19 +266,22 @@ try_job(struct cl_pass *pass, cl_id id)
 		cl_slurm_say(slurm, id, refusal.reason, true);
 		return true;
 	}
-	if (cl_slurm_same_array(slurm, id, sched->refused)) {
-		struct cl_slurm_job first = *cl_slurm_job(slurm, sched->refused);
+	if (is_component)
+		return pass_component(sched, entry->partition);
+	if (cl_slurm_same_array(slurm, entry, &sched->refused)) {
+		struct cl_slurm_job first = *cl_slurm_job(slurm, sched->refused.job);
 
 		cl_slurm_say(slurm, id, first.reason, first.is_firm);
 		return true;
 	}
-	sched->refused = id;
-	CL_EACH (partition, partitions)
-		if (try_partition(sched, id, partition, refusal)) {
-			sched->started++;
-			sched->refused = CL_NONE;
-			break;
-		}
+	sched->refused = *entry;
+	if (tuning->depth > 0 &&
+	    ++*cl_map_put(&sched->tries, entry->partition->name) > (uint64_t)tuning->depth)
+		return true;
+	if (try_partition(sched, id, entry->partition, refusal)) {
+		sched->started++;
+		sched->refused.job = CL_NONE;
+	}
 	return slurm->run->explain || count_both(sched, sched->open, sched->open) > 0;
 }
 
@@ -276,14 +293,11 @@ cl_slurm_main_pass(struct cl_slurm *slurm)
 		.open = cl_slurm_nodes(slurm, slurm->open),
 		.usable = cl_slurm_nodes(slurm, NULL),
 		.chosen = cl_slurm_nodes(slurm, NULL),
-		.refused = CL_NONE,
+		.refused.job = CL_NONE,
 	};
 
-	cl_run_pass(&(struct cl_pass){ .placer = slurm->run->placer,
-	                               .jobs = slurm->run->jobs,
-	                               .keep_plans = true,
-	                               .try_job = try_job,
-	                               .context = &sched });
+	cl_slurm_walk(slurm, try_entry, &sched);
+	cl_map_free(&sched.tries);
 	cl_map_free(&sched.failed_partitions);
 	cl_map_free(&sched.failed_reservations);
 	CL_FREE_ALL(sched.open, sched.usable, sched.chosen);

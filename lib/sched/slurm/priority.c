@@ -218,12 +218,13 @@ weigh_job(struct multifactor *plugin, const struct cl_job *job,
 }
 
 static int64_t
-job_priority(struct multifactor *plugin, struct cl_notes *notes, cl_id id)
+job_priority(struct multifactor *plugin, struct cl_notes *notes, cl_id id, const struct cl_job *job,
+             const struct cl_slurm_job_desc *desc)
 {
-	const struct cl_job *job = cl_job_at(plugin->ledger, id);
-	const struct cl_slurm_job_desc *desc = cl_slurm_job_desc(plugin->config, id);
 	double points[CL_SLURM_FACTORS], total = 0;
 
+	if (!plugin->settings->enabled)
+		return job->priority;
 	weigh_job(plugin, job, desc, points);
 	for (int i = 0; i < CL_SLURM_FACTORS; i++)
 		total += points[i];
@@ -240,26 +241,59 @@ job_priority(struct multifactor *plugin, struct cl_notes *notes, cl_id id)
 	return job->hold ? 0 : (int64_t)CL_MIN(CL_MAX(total, 1), (double)UINT32_MAX);
 }
 
-void
-cl_slurm_prioritize(void *opened, const struct cl_run *run, cl_ids jobs, int64_t *priority)
+static struct multifactor
+open_plugin(struct cl_slurm_config *config, cl_ledger *ledger)
 {
-	struct cl_slurm_config *config = opened;
-	struct multifactor plugin = { .ledger = run->ledger,
-		                      .model = run->ledger->model,
-		                      .config = config,
-		                      .settings = &config->multifactor };
-	bool weighted = config->multifactor.enabled;
+	struct multifactor plugin = {
+		.ledger = ledger,
+		.model = ledger->model,
+		.config = config,
+		.settings = &config->multifactor,
+		.fair_share = cl_calloc(ledger->model->tenants.count, sizeof(double)),
+	};
 
 	measure_cluster(&plugin);
-	if (!weighted)
-		cl_warn(run->notes, "the input has no multifactor weights, so jobs keep their "
-		                    "priorities; add the output of: scontrol show config");
-	plugin.fair_share = cl_calloc(plugin.model->tenants.count, sizeof(double));
 	if (plugin.settings->weight[CL_SLURM_FAIR_SHARE] > 0)
 		find_fair_shares(&plugin);
+	return plugin;
+}
+
+static void
+close_plugin(struct multifactor *plugin)
+{
+	cl_map_free(&plugin->totals);
+	free(plugin->fair_share);
+}
+
+void
+cl_slurm_prioritize(void *config, const struct cl_run *run, cl_ids jobs, int64_t *priority)
+{
+	struct multifactor plugin = open_plugin(config, run->ledger);
+
+	if (!plugin.settings->enabled)
+		cl_warn(run->notes, "the input has no multifactor weights, so jobs keep their "
+		                    "priorities; add the output of: scontrol show config");
 	for (size_t i = 0; i < jobs.count; i++)
-		priority[i] = weighted ? job_priority(&plugin, run->notes, jobs.at[i])
-		                       : cl_job_at(run->ledger, jobs.at[i])->priority;
-	cl_map_free(&plugin.totals);
-	free(plugin.fair_share);
+		priority[i] = job_priority(&plugin, run->notes, jobs.at[i],
+		                           cl_job_at(run->ledger, jobs.at[i]),
+		                           cl_slurm_job_desc(config, jobs.at[i]));
+	close_plugin(&plugin);
+}
+
+void
+cl_slurm_weigh(struct cl_slurm_config *config, cl_ledger *ledger, struct cl_slurm_entry *entries,
+               size_t count)
+{
+	struct multifactor plugin = open_plugin(config, ledger);
+
+	for (struct cl_slurm_entry *entry = entries; entry < entries + count; entry++) {
+		struct cl_job job = *cl_job_at(ledger, entry->job);
+		struct cl_slurm_job_desc desc = *cl_slurm_job_desc(config, entry->job);
+
+		job.owner = entry->owner;
+		desc.partition = entry->partition->name;
+		desc.qos = cl_slurm_job_label(&job, "qos");
+		entry->priority = job_priority(&plugin, NULL, entry->job, &job, &desc);
+	}
+	close_plugin(&plugin);
 }

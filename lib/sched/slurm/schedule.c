@@ -1,44 +1,7 @@
 /* One run of both of Slurm's schedulers, and what it leaves on the jobs. */
 #include "base/json.h"
 #include "ledger/life.h"
-#include "place/pass.h"
-#include "sched/slurm/reservation.h"
-
-/* Jobs in a reservation go first, and then those of higher partition tiers. */
-static int
-compare_jobs(const void *first, const void *second, void *context)
-{
-	cl_id a = *(const cl_id *)first, b = *(const cl_id *)second;
-	int reserved = !cl_slurm_reservation_of(context, a) - !cl_slurm_reservation_of(context, b);
-
-	if (reserved != 0)
-		return reserved;
-
-	int64_t tier = cl_slurm_partitions_of(context, a).at[0].tier;
-	int64_t other = cl_slurm_partitions_of(context, b).at[0].tier;
-
-	return CL_COMPARE(other, tier);
-}
-
-void
-cl_slurm_order(void *config, const struct cl_run *run)
-{
-	cl_ids queue = cl_queue(run->ledger);
-	struct cl_slurm slurm = { .ledger = run->ledger, .config = config };
-	cl_id_vec order = { 0 };
-	size_t sorted = 1;
-
-	while (sorted < queue.count &&
-	       compare_jobs(&queue.at[sorted - 1], &queue.at[sorted], &slurm) <= 0)
-		sorted++;
-	if (sorted < queue.count) {
-		CL_APPEND(order, queue);
-		cl_sort(order.at, order.count, sizeof(cl_id), compare_jobs, &slurm);
-		cl_rank(run->ledger, CL_IDS(order));
-	}
-	CL_VEC_FREE(order);
-	cl_slurm_close(&slurm);
-}
+#include "sched/slurm/queue.h"
 
 /* The jobs to decide. Their plans are dropped, since the passes will make them again. */
 static cl_id_vec
@@ -69,10 +32,12 @@ record_plan(struct cl_slurm *slurm, cl_id job, struct cl_slurm_job record)
 	cl_ledger *ledger = slurm->ledger;
 	uint64_t *nodes = cl_slurm_nodes(slurm, NULL);
 	struct cl_how how = { .planned = true, .nodes = nodes };
+	/* The components of a heterogeneous job show different starts, which no gang can keep. */
+	bool binds = record.nodes.count > 0 && cl_job_at(ledger, job)->gang == CL_NONE;
 
 	CL_EACH (node, record.nodes)
 		cl_bit_set(nodes, *node);
-	if (record.nodes.count > 0 &&
+	if (binds &&
 	    cl_place_earliest(slurm->run->placer, job, &how, record.start,
 	                      record.start + slurm->config->tuning.resolution + 1) != CL_FOREVER)
 		cl_plan(ledger, job, (cl_ids){ 0 }, false);
@@ -89,21 +54,26 @@ record_plan(struct cl_slurm *slurm, cl_id job, struct cl_slurm_job record)
 	free(nodes);
 }
 
-static bool
-plan_job(struct cl_pass *pass, cl_id job)
+static void
+plan_job(struct cl_slurm *slurm, cl_id job)
 {
-	struct cl_slurm *slurm = pass->context;
-	struct cl_slurm_job record = *cl_slurm_job(slurm, job);
+	struct cl_slurm_job *record = cl_slurm_job(slurm, job);
 
-	if (cl_job_at(slurm->ledger, job)->extra->plan)
-		return true;
+	if (record->reason && strcmp(record->reason, "BeginTime") == 0)
+		record->start = cl_first_start(cl_job_at(slurm->ledger, job));
+	if (record->start != CL_FOREVER)
+		record_plan(slurm, job, *record);
+}
 
-	if (record.reason && strcmp(record.reason, "BeginTime") == 0)
-		record.start = cl_slurm_job(slurm, job)->start =
-			cl_first_start(cl_job_at(slurm->ledger, job));
-	if (record.start != CL_FOREVER)
-		record_plan(slurm, job, record);
-	return true;
+static void
+plan_jobs(struct cl_slurm *slurm)
+{
+	cl_ids queue = cl_queue(slurm->ledger);
+
+	CL_EACH (job, queue)
+		if (cl_is_waiting(cl_job_at(slurm->ledger, *job)) &&
+		    !cl_job_at(slurm->ledger, *job)->extra->plan)
+			plan_job(slurm, *job);
 }
 
 static void
@@ -150,10 +120,13 @@ write_notes(struct cl_slurm *slurm)
 void
 cl_slurm_schedule(void *config, const struct cl_run *run)
 {
+	static const char *const emulated[] = { "Partition=", "QOS=", NULL };
 	cl_id_vec waiting = reopen_queue(run);
 	struct cl_slurm slurm;
 
+	run->ledger->model->emulated = emulated;
 	cl_slurm_open(&slurm, config, run);
+	cl_slurm_list_entries(&slurm);
 	cl_slurm_main_pass(&slurm);
 	/* Each pass sees what the last one started, and may start more or expect other times. */
 	for (size_t started = 1; started > 0 && slurm.config->tuning.backfills;) {
@@ -166,11 +139,7 @@ cl_slurm_schedule(void *config, const struct cl_run *run)
 	    !slurm.config->tuning.is_known)
 		cl_slurm_look_further(&slurm);
 	if (run->explain || !run->last)
-		cl_run_pass(&(struct cl_pass){ .placer = run->placer,
-		                               .jobs = run->jobs,
-		                               .keep_plans = true,
-		                               .try_job = plan_job,
-		                               .context = &slurm });
+		plan_jobs(&slurm);
 	if (run->explain)
 		cl_slurm_explain(run, CL_IDS(waiting));
 	if (run->notes)

@@ -29,6 +29,7 @@ cl_slurm_close(struct cl_slurm *slurm)
 	cl_map_free(&slurm->partition_index);
 	CL_VEC_FREE(slurm->jobs);
 	CL_VEC_FREE(slurm->partition_lists);
+	CL_VEC_FREE(slurm->entries);
 	CL_VEC_FREE(slurm->ends);
 	cl_map_free(&slurm->ready_index);
 	CL_VEC_FREE(slurm->ready_times);
@@ -51,14 +52,10 @@ cl_slurm_job(struct cl_slurm *slurm, cl_id job)
 void
 cl_slurm_say(struct cl_slurm *slurm, cl_id job, const char *reason, bool is_firm)
 {
-	cl_ids group = cl_group_of(slurm->ledger, &job);
+	struct cl_slurm_job *record = cl_slurm_job(slurm, job);
 
-	CL_EACH (member, group) {
-		struct cl_slurm_job *record = cl_slurm_job(slurm, *member);
-
-		record->reason = reason;
-		record->is_firm = is_firm;
-	}
+	record->reason = reason;
+	record->is_firm = is_firm;
 }
 
 static struct cl_slurm_partition
@@ -134,21 +131,6 @@ cl_slurm_may_not_reserve(const struct cl_slurm *slurm, cl_id id)
 	        job->priority < slurm->config->tuning.least_priority) ||
 	       (slurm->config->tuning.least_age > 0 &&
 	        cl_first_start(job) > slurm->ledger->now - slurm->config->tuning.least_age);
-}
-
-bool
-cl_slurm_same_array(const struct cl_slurm *slurm, cl_id job, cl_id other)
-{
-	if (job == CL_NONE || other == CL_NONE)
-		return false;
-
-	const struct cl_job *a = cl_job_at(slurm->ledger, job),
-			    *b = cl_job_at(slurm->ledger, other);
-	const char *name = cl_name(a->name), *mark = strrchr(name, '_');
-
-	return mark && a->request == b->request && a->constraints == b->constraints &&
-	       a->owner == b->owner && a->tasks == b->tasks && a->time_limit == b->time_limit &&
-	       strncmp(name, cl_name(b->name), (size_t)(mark + 1 - name)) == 0;
 }
 
 uint64_t *

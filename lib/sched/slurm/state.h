@@ -29,6 +29,7 @@ struct cl_slurm_job {
 	bool is_firm;       /* "Priority" does not take the reason's place */
 	cl_time start;      /* expected, or CL_FOREVER */
 	cl_ids nodes;       /* kept for it from then; none if the estimate binds nothing */
+	int64_t priority;   /* set if any entries are listed */
 };
 
 struct cl_slurm_partition {
@@ -39,6 +40,15 @@ struct cl_slurm_partition {
 };
 
 typedef CL_LIST(struct cl_slurm_partition) cl_slurm_partitions;
+
+/* A job in one of its partitions and QoS. */
+struct cl_slurm_entry {
+	cl_id job, leader; /* leader is the first task of its array, or the job */
+	const struct cl_slurm_partition *partition;
+	const struct cl_owner *owner;
+	int64_t priority;
+	int choice; /* its number among the job's entries */
+};
 
 /* A running job's allocation on a node. */
 struct cl_slurm_end {
@@ -61,7 +71,8 @@ struct cl_slurm {
 	struct cl_map job_index, partition_index; /* index + 1, in the next two */
 	CL_VEC(struct cl_slurm_job) jobs;
 	CL_VEC(cl_slurm_partitions) partition_lists;
-	CL_VEC(struct cl_slurm_end) ends; /* by time */
+	CL_VEC(struct cl_slurm_entry) entries; /* in order: see queue.h */
+	CL_VEC(struct cl_slurm_end) ends;      /* by time */
 	uint64_t starts,
 		ends_starts;       /* how many there have been, and had been when ends was listed */
 	struct cl_map ready_index; /* index + 1, by the id of a request */
@@ -74,7 +85,6 @@ void cl_slurm_open(struct cl_slurm *, struct cl_slurm_config *, const struct cl_
 void cl_slurm_close(struct cl_slurm *);
 /* The pointer lasts until the next call for a new job. */
 struct cl_slurm_job *cl_slurm_job(struct cl_slurm *, cl_id job);
-/* Sets it on the job's whole gang. */
 void cl_slurm_say(struct cl_slurm *, cl_id job, const char *reason, bool is_firm);
 /* The job's partitions, highest tier first. A job that names none has one with every node. */
 cl_slurm_partitions cl_slurm_partitions_of(struct cl_slurm *, cl_id job);
@@ -82,8 +92,6 @@ cl_slurm_partitions cl_slurm_partitions_of(struct cl_slurm *, cl_id job);
 struct cl_slurm_refusal cl_slurm_judge(struct cl_slurm *, cl_id job);
 /* Whether the job is tested but given no nodes, for its low priority or short wait. */
 bool cl_slurm_may_not_reserve(const struct cl_slurm *, cl_id job);
-/* Whether the two are tasks of one array. Either may be CL_NONE. */
-bool cl_slurm_same_array(const struct cl_slurm *, cl_id job, cl_id other);
 /* A set of nodes to be freed: a copy, or empty for NULL. */
 uint64_t *cl_slurm_nodes(const struct cl_slurm *, const uint64_t *from);
 bool cl_slurm_within(const struct cl_slurm *, const uint64_t *some, const uint64_t *all);
@@ -98,9 +106,13 @@ void cl_slurm_look_further(struct cl_slurm *);
 
 /* priority.c: the multifactor plugin. Without weights, each job keeps its own priority. */
 void cl_slurm_prioritize(void *config, const struct cl_run *, cl_ids jobs, int64_t *priorities);
+/* The same for entries, whose priorities it replaces. */
+void cl_slurm_weigh(struct cl_slurm_config *, cl_ledger *, struct cl_slurm_entry *, size_t count);
+
+/* queue.c */
+void cl_slurm_order(void *config, const struct cl_run *);
 
 /* schedule.c */
-void cl_slurm_order(void *config, const struct cl_run *);
 /* Starts what Slurm would. The other jobs get a Reason, and a plan at Slurm's expected start. */
 void cl_slurm_schedule(void *config, const struct cl_run *);
 

@@ -1,0 +1,158 @@
+#include "sched/slurm/table.h"
+
+static cl_time
+round_down(const struct cl_slurm *slurm, cl_time time)
+{
+	cl_time step = slurm->config->tuning.resolution;
+
+	return time == CL_FOREVER ? time : time - (time % step + step) % step;
+}
+
+static cl_time
+round_up(const struct cl_slurm *slurm, cl_time time)
+{
+	return round_down(slurm, cl_after(time, slurm->config->tuning.resolution - 1));
+}
+
+struct cl_slurm_table
+cl_slurm_table_open(struct cl_slurm *slurm, cl_time window)
+{
+	struct cl_slurm_table table = { .slurm = slurm, .records = 1 };
+	cl_time now = slurm->ledger->now;
+
+	CL_PUSH(table.slots,
+	        (struct cl_slurm_slot){ { round_down(slurm, now), round_down(slurm, now + window) },
+	                                cl_slurm_nodes(slurm, slurm->open) });
+	return table;
+}
+
+void
+cl_slurm_table_close(struct cl_slurm_table *table)
+{
+	CL_EACH (slot, table->slots)
+		free(slot->nodes);
+	CL_VEC_FREE(table->slots);
+}
+
+struct cl_span
+cl_slurm_slot_time(const struct cl_slurm *slurm, cl_time start, cl_time length)
+{
+	cl_time end = cl_after(start, length);
+
+	return (struct cl_span){ round_down(slurm, start), slurm->config->tuning.version >= 2411
+		                                                   ? round_up(slurm, end)
+		                                                   : round_down(slurm, end) };
+}
+
+/* The index of the slot that starts at that time, made if need be; past the window, the count. */
+static size_t
+split_at(struct cl_slurm_table *table, cl_time time)
+{
+	size_t i = 0;
+
+	while (i < table->slots.count && table->slots.at[i].when.end <= time)
+		i++;
+	if (i == table->slots.count || table->slots.at[i].when.start >= time)
+		return i;
+
+	struct cl_slurm_slot slot = table->slots.at[i];
+
+	CL_PUSH(table->slots, slot);
+	memmove(&table->slots.at[i + 1], &table->slots.at[i],
+	        (table->slots.count - 1 - i) * sizeof(slot));
+	table->slots.at[i].when.end = table->slots.at[i + 1].when.start = time;
+	table->slots.at[i + 1].nodes = cl_slurm_nodes(table->slurm, slot.nodes);
+	table->records++;
+	return i + 1;
+}
+
+/* Slurm joins only the first two neighbours that have become alike, and later tries see that. */
+static void
+join_first_pair(struct cl_slurm_table *table, size_t from, size_t end)
+{
+	struct cl_slurm_slot *slots = table->slots.at;
+
+	for (size_t i = from; i < end && i + 1 < table->slots.count; i++) {
+		if (memcmp(slots[i].nodes, slots[i + 1].nodes,
+		           table->slurm->ledger->words * sizeof(uint64_t)) != 0)
+			continue;
+		slots[i].when.end = slots[i + 1].when.end;
+		free(slots[i + 1].nodes);
+		memmove(&slots[i + 1], &slots[i + 2],
+		        (--table->slots.count - 1 - i) * sizeof(*slots));
+		return;
+	}
+}
+
+void
+cl_slurm_keep(struct cl_slurm_table *table, const uint64_t *nodes, struct cl_span when)
+{
+	size_t first = split_at(table, when.start);
+	size_t end = split_at(
+		table, CL_MAX(when.end, when.start + table->slurm->config->tuning.resolution));
+
+	for (size_t i = first; i < end; i++)
+		for (size_t word = 0; word < table->slurm->ledger->words; word++)
+			table->slots.at[i].nodes[word] &= ~nodes[word];
+	join_first_pair(table, first - CL_MIN(first, 2), end);
+}
+
+bool
+cl_slurm_any_kept(const struct cl_slurm_table *table, const uint64_t *nodes, struct cl_span when)
+{
+	return CL_ANY(slot, table->slots,
+	              cl_overlap(slot->when, when) &&
+	                      !cl_slurm_within(table->slurm, nodes, slot->nodes));
+}
+
+/* Whether the slot after this one has a node that the job cannot use so far. */
+static bool
+gains_a_node(const struct cl_slurm_slot *slot, const uint64_t *offered, const uint64_t *usable,
+             size_t words)
+{
+	for (size_t i = 0; i < words; i++)
+		if (offered[i] & slot[1].nodes[i] & ~(usable[i] & slot->nodes[i]))
+			return true;
+	return false;
+}
+
+/* Slurm also counts a slot that starts at the very instant when the job would end. */
+cl_time
+cl_slurm_avoid_kept(const struct cl_slurm_table *table, const uint64_t *offered,
+                    struct cl_span when, uint64_t *usable)
+{
+	size_t words = table->slurm->ledger->words, count = table->slots.count;
+	cl_time later = CL_FOREVER;
+
+	memcpy(usable, offered, words * sizeof(uint64_t));
+	for (size_t i = 0; i < count; i++) {
+		const struct cl_slurm_slot *slot = &table->slots.at[i];
+
+		if (slot->when.end <= when.start)
+			continue;
+		if (later == CL_FOREVER && i + 1 < count &&
+		    gains_a_node(slot, offered, usable, words))
+			later = slot->when.end;
+		if (slot->when.start > when.end && later == CL_FOREVER && i + 2 < count &&
+		    table->slurm->config->tuning.version >= 2411)
+			return slot[1].when.end;
+		if (slot->when.start > when.end ||
+		    (later != CL_FOREVER && cl_bit_next(usable, words, 0) == CL_NONE))
+			break;
+		for (size_t word = 0; word < words; word++)
+			usable[word] &= slot->nodes[word];
+	}
+	return later;
+}
+
+cl_time
+cl_slurm_after_reservation(const struct cl_slurm_table *table, cl_time from)
+{
+	cl_time end = CL_FOREVER;
+
+	CL_EACH (reservation, table->slurm->ledger->model->reservations)
+		if (reservation->when.end >= from)
+			end = CL_MIN(end, reservation->when.end);
+	end = cl_after(round_up(table->slurm, end), CL_SECOND);
+	return end < table->slots.at[table->slots.count - 1].when.end ? end : CL_FOREVER;
+}

@@ -1,0 +1,30 @@
+/* Backfill's table: the whole nodes that are kept for waiting jobs, in slots of time. */
+#pragma once
+
+#include "sched/slurm/state.h"
+
+struct cl_slurm_slot {
+	struct cl_span when;
+	uint64_t *nodes; /* not kept for any job */
+};
+
+struct cl_slurm_table {
+	struct cl_slurm *slurm;
+	CL_VEC(struct cl_slurm_slot) slots; /* in order, up to the end of the window */
+	int64_t records;                    /* ever made, which bf_node_space_size limits */
+};
+
+struct cl_slurm_table cl_slurm_table_open(struct cl_slurm *, cl_time window);
+void cl_slurm_table_close(struct cl_slurm_table *);
+/* The span that the table gives a job, in steps of bf_resolution. */
+struct cl_span cl_slurm_slot_time(const struct cl_slurm *, cl_time start, cl_time length);
+void cl_slurm_keep(struct cl_slurm_table *, const uint64_t *nodes, struct cl_span);
+bool cl_slurm_any_kept(const struct cl_slurm_table *, const uint64_t *nodes, struct cl_span);
+/*
+ * Leaves in usable those of the offered nodes that are not kept during the span. Returns the next
+ * start that is worth trying, or CL_FOREVER.
+ */
+cl_time cl_slurm_avoid_kept(const struct cl_slurm_table *, const uint64_t *offered, struct cl_span,
+                            uint64_t *usable);
+/* A second past the next end of any reservation, rounded up; CL_FOREVER if beyond the window. */
+cl_time cl_slurm_after_reservation(const struct cl_slurm_table *, cl_time from);
