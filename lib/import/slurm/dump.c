@@ -201,6 +201,21 @@ store_run(struct slurm_dump *dump, const struct slurm_raw_row *raw, cl_sym key)
 	return *link;
 }
 
+void
+slurm_infer_version(struct slurm_dump *dump)
+{
+	struct slurm_raw_row raw = { .kind = SLURM_CONFIG, .origin = { "slurm", 1 } };
+	cl_sym version = dump->release;
+
+	CL_EACH (node, dump->rows[SLURM_NODE])
+		if (cl_slurm_number(slurm_get(*node, NODE_VERSION), 0) >
+		    cl_slurm_number(cl_name(version), 0))
+			version = (*node)->field[NODE_VERSION];
+	raw.field[CONFIG_VERSION] = version;
+	if (version && !slurm_config(dump, CONFIG_VERSION))
+		store(dump, &raw, 0);
+}
+
 bool
 slurm_is_other_cluster(struct slurm_dump *dump, cl_sym cluster)
 {

@@ -40,6 +40,9 @@ struct slurm_dump {
 	cl_sym defaults[2][SLURM_MAX_FIELDS]; /* slurm.conf's, for nodes and for partitions */
 	cl_sym cluster;                       /* the first that a row named */
 	bool lost_jobs;                       /* a job that may be running was dropped */
+	bool hides_exclusive; /* its JSON does not say which waiting jobs are */
+	cl_time printed;      /* when an output says that it was, or 0 */
+	cl_sym release;       /* of the command that printed JSON, or 0 */
 	cl_labels settings;           /* those of cluster records that came before the last row */
 	size_t records;               /* emitted */
 	struct cl_error first_report; /* the error, if nothing can be used */
@@ -48,6 +51,8 @@ struct slurm_dump {
 /* "(null)", "N/A" and the like become "". */
 void slurm_set(struct slurm_raw_row *, int field, const char *value, size_t size);
 void slurm_add_row(struct slurm_dump *, struct slurm_raw_row *);
+/* Without the configuration, the version is that of the JSON, or else of the newest node. */
+void slurm_infer_version(struct slurm_dump *);
 /* The dump is of the cluster in the configuration, or else of the first that is asked about. */
 bool slurm_is_other_cluster(struct slurm_dump *, cl_sym cluster);
 /* Each counts a line that gave no row: the first as cl_import_skip does, the second as a loss. */
@@ -79,7 +84,7 @@ void slurm_check_rows(struct slurm_dump *);
 void slurm_count_used(struct slurm_dump *);
 void slurm_dump_free(void *dump);
 
-/* The --json forms of Slurm's commands, from schema v0.0.38 to v0.0.43. */
+/* The --json forms of Slurm's commands, from schema v0.0.38 to v0.0.45. */
 
 /* False if the object is not Slurm's. list is as for an importer's object function. */
 bool slurm_read_json(struct slurm_dump *, const json_t *object, const char *list, struct cl_origin);

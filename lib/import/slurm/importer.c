@@ -6,6 +6,8 @@
 #include "import/slurm/settings.h"
 #include "import/slurm/table.h"
 
+#define AS_OF "Configuration data as of "
+
 /* Lines that say nothing of the cluster. */
 static const char *const remarks[] = {
 	"No jobs in the system",
@@ -159,6 +161,9 @@ read_line(struct reader *reader, char *line, struct cl_origin origin, bool is_op
 		slurm_note_blank(&reader->pairs.progress, is_open);
 	if (cl_starts_with(line, "CLUSTER: "))
 		reader->cluster = reader->next_cluster = cl_intern(line + strlen("CLUSTER: "));
+	if (cl_starts_with(line, AS_OF) && !reader->dump->printed)
+		cl_time_parse(line + strlen(AS_OF), reader->dump->import->options.zone,
+		              &reader->dump->printed, &(struct cl_error){ 0 });
 	if (!*text || *text == '#' || is_remark(line) || is_date(line))
 		return;
 	if (slurm_table_header(table, line)) {
@@ -234,6 +239,7 @@ emit_all(struct slurm_dump *dump, struct slurm_jobs *jobs, struct cl_error *err)
 	struct cl_origin origin = first_origin(dump);
 	bool has_now = dump->import->options.now != CL_UNSET;
 
+	slurm_infer_version(dump);
 	slurm_read_nodes(dump, machine);
 	slurm_check_rows(dump);
 	slurm_part_reused_ids(dump);

@@ -470,6 +470,9 @@ read_sharing(const struct reading *reading, struct slurm_request *request)
 		if (is_split && !request->is_allocated && cl_slurm_item("no", sharing))
 			slurm_unmodelled(request, "whether it is exclusive is not given");
 	}
+	if (!sharing && !request->is_allocated && !request->is_logged &&
+	    reading->dump->hides_exclusive)
+		slurm_unmodelled(request, "whether it is exclusive is not given; use --json=v0.0.44");
 	if (sharing && !request->is_allocated && cl_slurm_item("user,mcs,topo", sharing))
 		slurm_unmodelled(request, "--exclusive=%s", sharing);
 }

@@ -45,8 +45,10 @@ note_queue(struct slurm_jobs *jobs, const struct slurm_job *job)
 {
 	cl_time seen = CL_MAX(CL_MAX(job->submit, job->evaluated), job->start);
 
-	if (job->start != CL_UNSET && job->elapsed != CL_UNSET)
+	if (job->start != CL_UNSET && job->elapsed != CL_UNSET) {
 		seen = CL_MAX(seen, job->start + job->elapsed);
+		jobs->has_clock |= job->phase == SLURM_RUNNING;
+	}
 	jobs->now = CL_MAX(jobs->now, seen);
 	if (slurm_holds_nodes(job))
 		slurm_claim_even(jobs->machine, job, 1);
@@ -142,6 +144,8 @@ slurm_scan_jobs(struct slurm_jobs *jobs)
 				has_queue |= !fault && kind == SLURM_JOB;
 			}
 	}
+	if (!jobs->is_trace && !jobs->has_clock && jobs->dump->printed > 0)
+		jobs->now = CL_MAX(jobs->now, jobs->dump->printed);
 	find_uneven_jobs(jobs);
 	CL_VEC_FREE(names);
 }

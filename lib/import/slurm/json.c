@@ -1,4 +1,5 @@
 #include "import/slurm/dump.h"
+#include "import/slurm/keys.h"
 #include "stream/parse.h"
 
 /* How a value becomes the text that the other commands print. */
@@ -59,6 +60,9 @@ static const struct member job[] = {
 	{ "minimum_tmp_disk_per_node", JOB_DISK, POSITIVE },
 	{ "sockets_per_node", JOB_SOCKETS, POSITIVE },
 	{ "burst_buffer", JOB_BUFFER, PLAIN },
+	{ "core_spec", JOB_CORE_SPEC, POSITIVE },
+	{ "cores_per_socket", JOB_LAYOUT, POSITIVE },
+	{ "threads_per_core", JOB_LAYOUT, POSITIVE },
 	{ "reboot", JOB_REBOOT, PLAIN },
 	{ "nodes", JOB_HOSTS, PLAIN },
 	{ "required_nodes", JOB_REQUIRED, PLAIN },
@@ -132,6 +136,8 @@ static const struct member node[] = {
 	{ "specialized_memory", NODE_SPECIAL_MEMORY, PLAIN },
 	{ "gres", NODE_GRES, PLAIN },
 	{ "features", NODE_FEATURES, PLAIN },
+	{ "active_features", NODE_ACTIVE_FEATURES, PLAIN },
+	{ "version", NODE_VERSION, PLAIN },
 	{ "state", NODE_STATE, PLAIN },
 	{ "reason", NODE_REASON, PLAIN },
 	{ "weight", NODE_WEIGHT, PLAIN },
@@ -202,6 +208,7 @@ static const struct member reservation[] = {
 	{ "groups", RESERVATION_GROUPS, PLAIN },
 	{ "max_start_delay", RESERVATION_DELAY, POSITIVE },
 	{ "licenses", RESERVATION_LICENSES, PLAIN },
+	{ "tres", RESERVATION_TRES, PLAIN },
 	{ 0 },
 };
 
@@ -421,15 +428,109 @@ read_flagged_memory(struct slurm_raw_row *raw, const json_t *value, int per_cpu,
 		raw->field[field] = cl_internf("%lld", (long long)(number & INT64_MAX));
 }
 
+static bool
+has_word(const json_t *object, const char *path, const char *word)
+{
+	struct cl_text words = { 0 };
+
+	write_value(&words, value_at(object, path), PLAIN);
+
+	bool found = cl_slurm_item(words.at, word);
+
+	cl_text_free(&words);
+	return found;
+}
+
+/* For the settings that have no name among the fields. */
+static void
+set_spelled(struct slurm_raw_row *raw, const char *spelling, const json_t *value, enum form form)
+{
+	int field = slurm_field(raw->kind, spelling, strlen(spelling));
+	struct cl_text text = { 0 };
+
+	write_value(&text, value, form);
+	if (field >= 0 && value)
+		slurm_set(raw, field, cl_text_string(&text), text.count);
+	cl_text_free(&text);
+}
+
+/* From v0.0.45 on, only a job's nodes or its command line can show that it is exclusive. */
+static void
+read_exclusive(struct slurm_raw_row *raw, const json_t *object)
+{
+	const json_t *whole = value_at(object, "job_resources/nodes/whole");
+	const char *line = json_string_value(json_object_get(object, "submit_line"));
+	const char *option = line ? strstr(line, " --exclusive") : NULL;
+
+	if (*cl_name(raw->field[JOB_SHARING]) || *cl_name(raw->field[JOB_EXCLUSIVE]))
+		return;
+	if (json_is_true(whole)) {
+		raw->field[JOB_EXCLUSIVE] = cl_intern("NODE");
+	} else if (option && !whole && !strstr(line, " : ")) {
+		option += strlen(" --exclusive");
+		raw->field[JOB_EXCLUSIVE] =
+			*option == '=' ? cl_intern_bytes(option + 1, strcspn(option + 1, " "))
+				       : cl_intern("NODE");
+	}
+}
+
+static void
+read_partition(struct slurm_raw_row *raw, const json_t *object)
+{
+	static const char *const flags[][2] = { { "DEFAULT", "Default" },
+		                                { "ROOT_ONLY", "RootOnly" },
+		                                { "REQ_RESV", "ReqResv" },
+		                                { "LLN", "LLN" } };
+	const json_t *shares = value_at(object, "maximums/shares");
+	long long jobs = json_integer_value(shares) & INT16_MAX;
+
+	read_flagged_memory(raw, value_at(object, "defaults/memory_per_cpu"),
+	                    PARTITION_MEMORY_PER_CPU, PARTITION_MEMORY_PER_NODE);
+	read_flagged_memory(raw, value_at(object, "maximums/memory_per_cpu"),
+	                    PARTITION_MAX_MEMORY_PER_CPU, PARTITION_MAX_MEMORY_PER_NODE);
+	set_spelled(raw, "JobDefaults", value_at(object, "defaults/job"), PLAIN);
+	set_spelled(raw, "OverTimeLimit", value_at(object, "maximums/over_time_limit"), PLAIN);
+	set_spelled(raw, "Topology", value_at(object, "topology"), PLAIN);
+	for (size_t i = 0; i < CL_COUNT(flags) && json_object_get(object, "flags"); i++)
+		raw->field[slurm_field(raw->kind, flags[i][1], strlen(flags[i][1]))] =
+			cl_intern(has_word(object, "flags", flags[i][0]) ? "YES" : "NO");
+	/* Before v0.0.45, OverSubscribe is a count, whose top bit is FORCE. */
+	if (shares && !raw->field[PARTITION_SHARING])
+		raw->field[PARTITION_SHARING] =
+			json_integer_value(shares) > INT16_MAX ? cl_internf("FORCE:%lld", jobs)
+			: jobs > 1                             ? cl_internf("YES:%lld", jobs)
+							       : cl_intern(jobs ? "NO" : "EXCLUSIVE");
+}
+
+/* Joins two members of each item of a list, as the format says. */
+static cl_sym
+join_pairs(const json_t *list, const char *first, char inside, const char *second, char between)
+{
+	struct cl_text text = { 0 };
+
+	for (size_t i = 0; i < json_array_size(list); i++) {
+		write_scalar(&text, json_object_get(json_array_get(list, i), first));
+		cl_text_putc(&text, inside);
+		write_scalar(&text, json_object_get(json_array_get(list, i), second));
+		cl_text_putc(&text, between);
+	}
+
+	cl_sym joined = text.count ? cl_intern_bytes(text.at, text.count - 1) : 0;
+
+	cl_text_free(&text);
+	return joined;
+}
+
 /* What takes more than one member to say. */
 static void
 read_rest(const struct schema *schema, const json_t *object, struct slurm_raw_row *raw)
 {
-	struct cl_text type = { 0 };
-
 	if (schema->members == job) {
 		append_value(raw, JOB_NODES, "-", json_object_get(object, "max_nodes"));
 		read_allocation(raw, object);
+		read_exclusive(raw, object);
+		if (has_word(object, "flags", "SPREAD_JOB"))
+			raw->field[JOB_SPREAD] = cl_intern("yes");
 	} else if (schema->members == node)
 		append_value(raw, NODE_STATE, "+", json_object_get(object, "state_flags"));
 	else if (schema->members == node_group) {
@@ -440,19 +541,15 @@ read_rest(const struct schema *schema, const json_t *object, struct slurm_raw_ro
 			                   json_number_value(value_at(object, "cpus/allocated")),
 			                   json_number_value(value_at(object, "cpus/total")));
 	} else if (schema->members == partition) {
-		read_flagged_memory(raw, value_at(object, "defaults/memory_per_cpu"),
-		                    PARTITION_MEMORY_PER_CPU, PARTITION_MEMORY_PER_NODE);
-		read_flagged_memory(raw, value_at(object, "maximums/memory_per_cpu"),
-		                    PARTITION_MAX_MEMORY_PER_CPU, PARTITION_MAX_MEMORY_PER_NODE);
-	} else if (schema->members == share) {
-		write_value(&type, json_object_get(object, "type"), PLAIN);
-		if (strcmp(cl_text_string(&type), "USER") == 0) {
-			raw->field[POLICY_USER] = raw->field[SLURM_NAME];
-			raw->field[SLURM_NAME] = raw->field[POLICY_PARENT];
-			raw->field[POLICY_PARENT] = 0;
-		}
+		read_partition(raw, object);
+	} else if (schema->members == reservation) {
+		raw->field[RESERVATION_CORES] =
+			join_pairs(json_object_get(object, "core_specializations"), "node", ' ', "core", ';');
+	} else if (schema->members == share && has_word(object, "type", "USER")) {
+		raw->field[POLICY_USER] = raw->field[SLURM_NAME];
+		raw->field[SLURM_NAME] = raw->field[POLICY_PARENT];
+		raw->field[POLICY_PARENT] = 0;
 	}
-	cl_text_free(&type);
 }
 
 static bool
@@ -505,6 +602,22 @@ read_listed(struct slurm_dump *dump, const json_t *object, const char *list,
 	return true;
 }
 
+/* What stands beside the lists. */
+static void
+read_envelope(struct slurm_dump *dump, const json_t *object)
+{
+	const char *parser = json_string_value(value_at(object, "meta/plugin/data_parser"));
+	const char *release = json_string_value(value_at(object, "meta/slurm/release"));
+	cl_time printed = json_integer_value(value_at(object, "last_update/number")) % INT32_MAX;
+	bool has_jobs = json_object_get(object, "last_backfill");
+
+	if (printed > 0 && (has_jobs || !dump->printed))
+		dump->printed = printed * CL_SECOND;
+	if (release)
+		dump->release = cl_intern(release);
+	dump->hides_exclusive |= has_jobs && parser && strcmp(parser, "data_parser/v0.0.45") >= 0;
+}
+
 bool
 slurm_read_json(struct slurm_dump *dump, const json_t *object, const char *list,
                 struct cl_origin origin)
@@ -528,6 +641,8 @@ slurm_read_json(struct slurm_dump *dump, const json_t *object, const char *list,
 				slurm_report(dump, origin,
 				             "an item of \"%s\" is in no known schema", name);
 	}
+	if (is_slurms)
+		read_envelope(dump, object);
 	if (is_slurms && json_array_size(json_object_get(object, "errors")))
 		cl_import_lose(dump->import, origin,
 		               "Slurm reported errors, so its output may be incomplete");
