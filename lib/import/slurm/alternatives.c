@@ -70,6 +70,7 @@ slurm_choose_qos(const struct slurm_dump *dump, const char *list, struct slurm_r
 			best = rank;
 		}
 	}
+	slurm_label(&request->slurm, "qos_list", "%s", list);
 	slurm_unmodelled(request, "QOS=%s: only %s is tried", list, cl_name(chosen));
 	return chosen;
 }

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "import/slurm/keys.h"
+#include "import/slurm/owner.h"
 
 void
 slurm_unmodelled(struct slurm_request *request, const char *format, ...)
@@ -392,45 +393,15 @@ set_size(struct slurm_request_builder *builder, struct slurm_request *request, s
 	constraints->exclusive = request->exclusive && !pooled;
 }
 
-static cl_sym
-tenant_of(const struct cl_model *model, const struct slurm_request *request, cl_sym partition)
-{
-	if (!request->account || !request->user)
-		return request->account;
-
-	cl_sym user = cl_slurm_label(cl_name(request->account), cl_name(request->user));
-	cl_sym there = cl_slurm_label(cl_name(user), cl_name(partition));
-
-	if (cl_model_find(model, CL_KIND_TENANT, there) != CL_NONE)
-		return there;
-	return cl_model_find(model, CL_KIND_TENANT, user) != CL_NONE ? user : request->account;
-}
-
 static void
 set_owner(const struct cl_model *model, const struct slurm_request *request, cl_sym partition,
           struct cl_job *job)
 {
-	const char *its_qos = cl_slurm_setting(model, "partition", partition, "QoS");
-	const struct cl_label own[] = {
-		{ cl_intern("account"), request->account },
-		{ cl_intern("partition"), partition },
-		{ cl_intern("qos"), request->qos },
-		{ cl_intern("reservation"), request->reservation },
-	};
-	const cl_sym charged[] = { request->qos, its_qos ? cl_intern(its_qos) : 0 };
-	struct cl_owner owner = { .tenant = tenant_of(model, request, partition),
-		                  .user = request->user,
-		                  .labels = request->labels };
+	struct cl_owner owner = { .user = request->user, .labels = request->labels };
 
-	for (size_t i = 0; i < CL_COUNT(own); i++)
-		if (own[i].value)
-			owner.labels = cl_labels_with(owner.labels, own[i].key, own[i].value);
-	for (size_t i = 0; i < CL_COUNT(charged); i++)
-		if (cl_slurm_setting(model, "qos", charged[i], "Priority"))
-			owner.labels = cl_labels_with(owner.labels,
-			                              cl_slurm_label("qos", cl_name(charged[i])),
-			                              cl_intern("true"));
-	job->owner = cl_owner_share(owner);
+	owner.labels = cl_labels_with(owner.labels, cl_intern("account"), request->account);
+	owner.labels = cl_labels_with(owner.labels, cl_intern("reservation"), request->reservation);
+	job->owner = cl_slurm_owner_in(model, owner, partition, request->qos);
 }
 
 /* A range of nodes with a fixed number of tasks does not make the job larger. */
