@@ -75,6 +75,7 @@ prepare(struct cl_command *command, void *untyped, struct cl_error *err)
 		config->cycle_text = cl_schedulers[command->common.like]->cycle;
 	if (cl_cycle_parse(&config->cycle, config->cycle_text, command->common.like, err) < 0)
 		return cl_error_prefix(err, "--cycle");
+	command->common.import.wants_past = true;
 	command->common.import.lean = config->summary && !config->cycle.has_outside;
 	return 0;
 }

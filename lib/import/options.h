@@ -19,6 +19,7 @@ struct cl_import_options {
 	const struct cl_zone *zone;
 	cl_time now;       /* --now, or CL_UNSET; the loader records it in the cluster */
 	bool lean;         /* no record will be written or graded, so "observed" may be left out */
+	bool wants_past;   /* given a log and a queue, and no --now, read the log as a trace */
 	bool may_be_empty; /* input with no records is not an error */
 	int64_t max_records; /* --max-records; 0 for the default */
 	int64_t max_bytes;   /* --max-input, after decompression; 0 for the default */

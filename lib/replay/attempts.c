@@ -6,7 +6,10 @@
 enum { THRASHING = 4 };
 
 static const char *const causes[] = {
-	[CL_COMPLETES] = NULL, [CL_OUT_OF_TIME] = "time_limit", [CL_OUT_OF_MEMORY] = "memory_limit"
+	[CL_COMPLETES] = NULL,
+	[CL_OUT_OF_TIME] = "time_limit",
+	[CL_OUT_OF_MEMORY] = "memory_limit",
+	[CL_REQUEUED_AS_LOGGED] = "requeue",
 };
 
 static struct cl_job_attempt *
@@ -48,6 +51,8 @@ work_left(const struct cl_simulation *sim, cl_id id)
 	const struct cl_job *job = cl_job_at(sim->ledger, id);
 	const uint64_t *saved = job->attempt ? cl_map_get(&sim->attempts.saved, id) : NULL;
 
+	if (cl_earlier_work(job) != CL_UNSET)
+		return cl_earlier_work(job);
 	if (job->duration == CL_UNSET)
 		return CL_FOREVER;
 	return saved ? CL_MAX(0, job->duration - (cl_time)*saved) : job->duration;
@@ -105,7 +110,7 @@ cl_attempt_begin(struct cl_simulation *sim, cl_id id)
 		cl_measure_attempt(sim, id, attempt);
 	attempt->end =
 		cl_after(attempt->working, cl_wall_time(attempt->stretch, work_left(sim, id)));
-	attempt->outcome = CL_COMPLETES;
+	attempt->outcome = cl_earlier_work(job) == CL_UNSET ? CL_COMPLETES : CL_REQUEUED_AS_LOGGED;
 	/* A service that is killed for its memory restarts in place, and so never frees its node.
 	 */
 	if (outgrows_memory(job->lifecycle) &&
@@ -302,6 +307,7 @@ cl_attempt_interrupted(struct cl_simulation *sim, cl_id id, bool failure)
 		return;
 	}
 	close_attempt(sim, id);
+	cl_submit_next_run(sim, id);
 	cl_log_job(sim, "requeue", id, cause);
 }
 
@@ -320,12 +326,13 @@ end_attempt(struct cl_simulation *sim, cl_id id)
 	enum cl_outcome outcome = attempt_of(&sim->attempts, id)->outcome;
 	const char *why = causes[outcome];
 	bool evicting = cl_job_at(sim->ledger, id)->state == CL_EVICTING;
+	bool is_failure = why && outcome != CL_REQUEUED_AS_LOGGED;
 
-	if (why && may_retry(sim, id, outcome == CL_OUT_OF_TIME)) {
+	if (is_failure ? may_retry(sim, id, outcome == CL_OUT_OF_TIME) : why != NULL) {
 		if (!evicting)
 			cl_evict(sim->ledger, id, cl_intern(why), sim->ledger->now);
 		cl_requeue(sim->ledger, id);
-		cl_attempt_interrupted(sim, id, true);
+		cl_attempt_interrupted(sim, id, is_failure);
 		return;
 	}
 	if (evicting && !why)

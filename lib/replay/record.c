@@ -1,6 +1,7 @@
 /* What a replay writes besides its records: the event log, the time series and the totals. */
 #include "base/json.h"
 #include "base/quantity.h"
+#include "ledger/verdict.h"
 #include "metrics/metrics.h"
 #include "replay/simulation.h"
 
@@ -138,7 +139,6 @@ struct sums {
 	int64_t started, ended;
 	cl_sum waits, slowdowns;
 	cl_time longest_wait, last_end;
-	bool unmodelled;
 };
 
 static void
@@ -149,7 +149,6 @@ add_job(struct sums *sums, const struct cl_job *job)
 	double slowdown = cl_bounded_slowdown(&times);
 
 	sums->jobs++;
-	sums->unmodelled |= job->lifecycle->unmodelled.count > 0;
 	sums->states[job->state]++;
 	if (cl_is_waiting(job))
 		sums->reasons[job->reason]++;
@@ -187,6 +186,18 @@ tell_waiting(const struct cl_simulation *sim, const struct sums *sums, int64_t w
 	cl_text_free(&words);
 }
 
+static bool
+rests_on_unmodelled(const struct cl_simulation *sim, const struct cl_job *job)
+{
+	cl_unmodelled_vec all = { 0 };
+
+	if (job->lifecycle->unmodelled.count && !job->removed && !cl_is_left_out(sim, job))
+		cl_list_unmodelled(sim->model, NULL, (cl_id)(job - sim->model->jobs.at),
+		                   (cl_ids){ 0 }, &all);
+	free(all.at);
+	return all.count > 0;
+}
+
 void
 cl_replay_totals(const struct cl_simulation *sim)
 {
@@ -196,7 +207,7 @@ cl_replay_totals(const struct cl_simulation *sim)
 	CL_EACH (job, sim->model->jobs)
 		if (!job->removed && !cl_is_left_out(sim, job))
 			add_job(&sums, job);
-	if (sums.unmodelled)
+	if (CL_ANY(job, sim->model->jobs, rests_on_unmodelled(sim, job)))
 		cl_conclude(sim->notes, CL_MAYBE);
 	int64_t waiting = sums.states[CL_QUEUED] + sums.states[CL_ADMITTED];
 	cl_json_integer(totals, "jobs", sums.jobs);

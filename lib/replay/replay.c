@@ -352,6 +352,8 @@ int
 cl_replay(struct cl_model *model, const struct cl_replay_config *config, struct cl_notes *notes,
           struct cl_error *err)
 {
+	cl_submit_first_runs(model);
+
 	cl_time start = cl_replay_start(model);
 	struct cl_simulation sim = {
 		.config = config,

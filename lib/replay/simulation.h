@@ -15,7 +15,7 @@ struct cl_stretch {
 	int64_t wall, work;
 };
 
-enum cl_outcome { CL_COMPLETES, CL_OUT_OF_TIME, CL_OUT_OF_MEMORY };
+enum cl_outcome { CL_COMPLETES, CL_OUT_OF_TIME, CL_OUT_OF_MEMORY, CL_REQUEUED_AS_LOGGED };
 
 /* One attempt of a job, from its start until it leaves its nodes. */
 struct cl_job_attempt {
@@ -134,6 +134,14 @@ void cl_end_due(struct cl_simulation *);
 void cl_attempt_interrupted(struct cl_simulation *, cl_id job, bool failure);
 /* The ledger has finished the job, which need not have been running. */
 void cl_attempt_finished(struct cl_simulation *, cl_id job, const char *why);
+
+/* earlier.c */
+/* Submits each job when its first run became eligible. */
+void cl_submit_first_runs(struct cl_model *);
+/* The length of the earlier run that this attempt stands for, or CL_UNSET. */
+cl_time cl_earlier_work(const struct cl_job *);
+/* If the job was requeued from such a run, submits it anew, as the log did. */
+void cl_submit_next_run(struct cl_simulation *, cl_id job);
 
 /* events.c */
 void cl_events_open(struct cl_simulation *);

@@ -118,6 +118,8 @@ read_multifactor(cl_labels keys)
 	const char *tres = cl_slurm_text(keys, factors[CL_SLURM_TRES_FACTOR].weight);
 	struct cl_slurm_multifactor plugin = {
 		.max_age = number(keys, "PriorityMaxAge", 7 * 86400),
+		.half_life = (cl_time)number(keys, "PriorityDecayHalfLife", 7 * 86400) * CL_SECOND,
+		.adds_running = name(keys, "past"),
 		.dampening = CL_MAX(number(keys, "FairShareDampeningFactor", 1), 1),
 		.favours_small = has_item(keys, "PriorityFavorSmall", "yes"),
 		.relative_to_time = cl_slurm_item(flags, "SMALL_RELATIVE_TO_TIME"),

@@ -48,6 +48,9 @@ struct cl_slurm_multifactor {
 	bool normalised[CL_SLURM_FACTORS];
 	cl_slurm_weights tres_weights;
 	double max_age, dampening;
+	cl_time half_life;
+	bool adds_running; /* the history is a replay's, and not sshare's, which has their use too
+	                    */
 	bool favours_small, relative_to_time, accrues_always, fair_tree, depth_oblivious;
 	cl_sym default_partition;
 };

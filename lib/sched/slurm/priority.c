@@ -2,7 +2,9 @@
 #include <math.h>
 
 #include "base/json.h"
+#include "ledger/accounts.h"
 #include "sched/slurm/state.h"
+#include "stages/prio/history.h"
 #include "stages/prio/share_tree.h"
 
 static const char *const factor_names[CL_SLURM_FACTORS] = {
@@ -26,16 +28,48 @@ past_use(const void *tenant, size_t resource)
 	return cl_amount_or(((const struct cl_tenant *)tenant)->history, resource, 0);
 }
 
-/* Billed use if the tenant has any; else its use of resources at the default partition's rates. */
+static cl_sum
+held_amount(const void *job, size_t resource)
+{
+	return cl_slurm_job_total(job, resource);
+}
+
+/* What is billed already if there is any; else the resources at the partition's rates. */
 static double
-raw_usage(const struct multifactor *plugin, const struct cl_tenant *tenant)
+billed(const struct cl_model *model, cl_sym partition, cl_sum (*amount)(const void *, size_t),
+       const void *of)
 {
 	cl_id billing = cl_resource_find("billing");
 
-	if (billing != CL_NONE && past_use(tenant, billing) > 0)
-		return cl_slurm_units(billing, past_use(tenant, billing));
-	return cl_slurm_billing(plugin->model, plugin->settings->default_partition, past_use,
-	                        tenant);
+	if (billing != CL_NONE && amount(of, billing) > 0)
+		return cl_slurm_units(billing, amount(of, billing));
+	return cl_slurm_billing(model, partition, amount, of);
+}
+
+/* place has each tenant's index in nodes. */
+static void
+add_running_jobs(const struct multifactor *plugin, const cl_id *place, struct cl_share_node *nodes)
+{
+	const cl_ledger *ledger = plugin->ledger;
+	cl_id_vec running = { 0 };
+
+	CL_EACH (alloc, ledger->allocs)
+		if (alloc->job != CL_NONE && alloc->next_of_job == CL_NONE &&
+		    cl_job_at(ledger, alloc->job)->state >= CL_RUNNING &&
+		    cl_tenant_of(ledger, alloc->job) != CL_NONE)
+			CL_PUSH(running, alloc->job);
+	/* The sums round, so their order must not depend on the ledger's past. */
+	CL_SORT(running, cl_id_compare);
+	CL_EACH (id, running) {
+		const struct cl_job *job = cl_job_at(ledger, *id);
+		cl_sym partition = cl_slurm_job_desc(plugin->config, *id)->partition;
+
+		if (job->start != CL_UNSET)
+			nodes[place[cl_tenant_of(ledger, *id)]].usage +=
+				billed(plugin->model, partition, held_amount, job) *
+				(double)(ledger->now - job->start) / CL_SECOND;
+	}
+	free(running.at);
 }
 
 /* The tenants with parents first. place gets each one's index. */
@@ -74,13 +108,16 @@ find_fair_shares(struct multifactor *plugin)
 		nodes[i] = (struct cl_share_node){
 			.parent = tenant->parent == CL_NONE ? CL_NONE : place[tenant->parent],
 			.shares = association.shares,
-			.usage = raw_usage(plugin, tenant),
+			.usage = billed(plugin->model, plugin->settings->default_partition,
+			                past_use, tenant),
 			.is_user = !association.has_no_users,
 			.from_parent = association.from_parent,
 		};
 		if (nodes[i].parent != CL_NONE)
 			nodes[nodes[i].parent].is_user = false;
 	}
+	if (plugin->settings->adds_running)
+		add_running_jobs(plugin, place, nodes);
 	if (plugin->settings->fair_tree)
 		cl_fair_tree(nodes, count, factor);
 	else
@@ -122,7 +159,9 @@ age_factor(const struct multifactor *plugin, const struct cl_job *job, double ac
 {
 	double now = (double)plugin->ledger->now / CL_SECOND, most = plugin->settings->max_age;
 	double submit = job->submit == CL_UNSET ? now : (double)job->submit / CL_SECOND;
-	double age = now - (isnan(accrue) ? submit : accrue);
+	double begin =
+		plugin->settings->accrues_always ? 0 : (double)job->extra->not_before / CL_SECOND;
+	double age = now - (isnan(accrue) ? CL_MAX(submit, begin) : accrue);
 
 	if (job->hold && !plugin->settings->accrues_always)
 		return 0;
@@ -268,6 +307,12 @@ close_plugin(struct multifactor *plugin)
 void
 cl_slurm_prioritize(void *config, const struct cl_run *run, cl_ids jobs, int64_t *priority)
 {
+	const struct cl_slurm_multifactor *settings =
+		&((struct cl_slurm_config *)config)->multifactor;
+
+	if (settings->weight[CL_SLURM_FAIR_SHARE] > 0)
+		cl_decay_history(run->ledger, settings->half_life);
+
 	struct multifactor plugin = open_plugin(config, run->ledger);
 
 	if (!plugin.settings->enabled)
