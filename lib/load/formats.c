@@ -169,7 +169,8 @@ recognise(const struct cl_load *load, struct cl_slice text)
 
 	if (!is_named(given, "yaml") && cl_json_recognises(text))
 		return "json";
-	if ((!given || is_named(given, "kube")) && cl_yaml_recognises(text.at, text.size))
+	if ((!given || is_named(given, "kube") || is_named(given, "slurm")) &&
+	    cl_yaml_recognises(text.at, text.size))
 		return "yaml";
 	for (size_t i = 0; i < CL_COUNT(importers) && !given; i++)
 		if (importers[i]->recognises(&load->import, text.at, text.size))

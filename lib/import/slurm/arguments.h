@@ -40,6 +40,10 @@
 	ROW(SBATCH_QOS, "qos=q") \
 	ROW(SBATCH_RESERVATION, "reservation=") \
 	ROW(SBATCH_SEGMENT, "segment=") \
+	ROW(SBATCH_SPREAD_SEGMENTS, "spread-segments") \
+	ROW(SBATCH_CONSOLIDATE_SEGMENTS, "consolidate-segments") \
+	ROW(SBATCH_CONTIGUOUS, "contiguous") \
+	ROW(SBATCH_SWITCHES, "switches=") \
 	ROW(SBATCH_TIME, "time=t") \
 	ROW(SBATCH_UID, "uid=")
 

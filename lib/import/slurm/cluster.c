@@ -21,6 +21,7 @@ static const struct setting of_cluster[] = {
 	{ CONFIG_MAX_MEMORY_PER_CPU, AS_MEBIBYTES },
 	{ CONFIG_EXEMPT_TIME, AS_SECONDS },
 	{ CONFIG_VERSION, AS_TEXT },
+	{ CONFIG_TOPOLOGY, AS_TEXT },
 };
 
 static const struct setting of_partition[] = {
@@ -37,6 +38,8 @@ static const struct setting of_partition[] = {
 	{ PARTITION_QOS, AS_TEXT },
 	{ PARTITION_SHARING, AS_TEXT },
 	{ PARTITION_STATE, AS_TEXT },
+	{ PARTITION_TOPOLOGY, AS_TEXT },
+	{ PARTITION_EXCLUSIVE_TOPOLOGY, AS_TEXT },
 };
 
 static const struct {
@@ -206,18 +209,6 @@ write_all_settings(struct slurm_dump *dump, struct cl_text *json)
 		write_qos(dump, json, *row);
 }
 
-static void
-write_block_sizes(const struct slurm_machine *machine, struct cl_text *json)
-{
-	struct cl_text list = { 0 };
-
-	CL_EACH (size, machine->block_sizes)
-		cl_text_printf(&list, "%s%lld", list.count ? "," : "", (long long)*size);
-	if (list.count > 0)
-		cl_json_string(json, "BlockSizes", list.at);
-	cl_text_free(&list);
-}
-
 /* Adds the members or items, between those two brackets, unless there are none. Frees them. */
 static void
 write_unless_empty(struct cl_text *json, const char *key, struct cl_text *inside,
@@ -246,7 +237,8 @@ slurm_emit_cluster(struct slurm_dump *dump, const struct slurm_machine *machine,
 		cl_json_bool(&json, "inferred", true);
 	cl_write_syms(&json, "topology", CL_SYMS(machine->levels));
 	write_all_settings(dump, &inside);
-	write_block_sizes(machine, &inside);
+	CL_EACH (setting, machine->topologies)
+		write_text(dump, &inside, cl_name(setting->key), cl_name(setting->value));
 	if (machine->is_pooled)
 		cl_json_bool(&inside, "pooled", true);
 	write_unless_empty(&json, "slurm", &inside, "{}");

@@ -40,9 +40,9 @@ struct slurm_dump {
 	cl_sym defaults[2][SLURM_MAX_FIELDS]; /* slurm.conf's, for nodes and for partitions */
 	cl_sym cluster;                       /* the first that a row named */
 	bool lost_jobs;                       /* a job that may be running was dropped */
-	bool hides_exclusive; /* its JSON does not say which waiting jobs are */
-	cl_time printed;      /* when an output says that it was, or 0 */
-	cl_sym release;       /* of the command that printed JSON, or 0 */
+	bool hides_exclusive;                 /* its JSON does not say which waiting jobs are */
+	cl_time printed;                      /* when an output says that it was, or 0 */
+	cl_sym release;                       /* of the command that printed JSON, or 0 */
 	cl_labels settings;           /* those of cluster records that came before the last row */
 	size_t records;               /* emitted */
 	struct cl_error first_report; /* the error, if nothing can be used */
@@ -88,3 +88,5 @@ void slurm_dump_free(void *dump);
 
 /* False if the object is not Slurm's. list is as for an importer's object function. */
 bool slurm_read_json(struct slurm_dump *, const json_t *object, const char *list, struct cl_origin);
+/* units.c: an item of topology.yaml. False if the object is none. */
+bool slurm_read_topology(struct slurm_dump *, const json_t *object, struct cl_origin);

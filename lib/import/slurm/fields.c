@@ -38,7 +38,6 @@ static const char *const config[] = {
 	"SelectType",
 	"SelectTypeParameters",
 	"TopologyParam",
-	"TopologyPlugin",
 };
 
 static const char *const node[] = { "NodeName|NODELIST|HOSTNAMES", SLURM_NODE_FIELDS(SPELLINGS) };
@@ -47,7 +46,6 @@ static const char *const partition[] = {
 	"PartitionName",
 	SLURM_PARTITION_FIELDS(SPELLINGS)
 	"OverTimeLimit",
-	"Topology",
 	"LLN",
 	"JobDefaults",
 	"DefCpuPerGPU",
@@ -64,6 +62,7 @@ static const CL_LIST(const char *) spellings[SLURM_KINDS] = {
 	[SLURM_CONFIG] = { config, CL_COUNT(config) },
 	[SLURM_NODE] = { node, CL_COUNT(node) },
 	[SLURM_NODE_SET] = { group, CL_COUNT(group) },
+	[SLURM_TOPOLOGY] = { group, CL_COUNT(group) },
 	[SLURM_SWITCH] = { group, CL_COUNT(group) },
 	[SLURM_BLOCK] = { group, CL_COUNT(group) },
 	[SLURM_BLOCK_GROUP] = { group, CL_COUNT(group) },

@@ -7,6 +7,7 @@ enum slurm_kind {
 	SLURM_CONFIG,
 	SLURM_NODE,
 	SLURM_NODE_SET,
+	SLURM_TOPOLOGY, /* of topology.yaml */
 	SLURM_SWITCH,
 	SLURM_BLOCK,
 	SLURM_BLOCK_GROUP,
@@ -40,6 +41,7 @@ enum { SLURM_NAME };
 	ROW(CONFIG_MAX_MEMORY_PER_NODE, "MaxMemPerNode") \
 	ROW(CONFIG_BLOCK_SIZES, "BlockSizes") \
 	ROW(CONFIG_EXEMPT_TIME, "PreemptExemptTime") \
+	ROW(CONFIG_TOPOLOGY, "TopologyPlugin") \
 	ROW(CONFIG_VERSION, "SLURM_VERSION") \
 	ROW(CONFIG_OTHERS, "DefCpuPerGPU")
 
@@ -62,6 +64,7 @@ enum { SLURM_NAME };
 	ROW(NODE_REASON, "Reason") \
 	ROW(NODE_VERSION, "Version") \
 	ROW(NODE_WEIGHT, "Weight") \
+	ROW(NODE_TOPOLOGY, "Topology") \
 	ROW(NODE_PARTITIONS, "Partitions|PARTITION") \
 	ROW(NODE_USED_CPUS, "CPUAlloc") \
 	ROW(NODE_CPU_STATES, "CPUS(A/I/O/T)") \
@@ -73,10 +76,13 @@ enum { SLURM_NAME };
 	ROW(NODE_TIME_LIMIT, "TIMELIMIT") \
 	ROW(NODE_AVAILABLE, "AVAIL")
 
-/* Node sets, switches and blocks. */
+/* Node sets, topologies, switches and blocks. */
 #define SLURM_GROUP_FIELDS(ROW) \
 	ROW(GROUP_NODES, "Nodes") \
 	ROW(GROUP_SWITCHES, "Switches") \
+	ROW(GROUP_INDEX, "BlockIndex|Level") \
+	ROW(GROUP_PLUGIN, "its plugin") \
+	ROW(GROUP_IS_DEFAULT, "cluster_default") \
 	ROW(GROUP_FEATURE, "Feature") \
 	ROW(GROUP_SIZE, "BlockSize")
 
@@ -112,6 +118,7 @@ enum { SLURM_NAME };
 	ROW(PARTITION_EXCLUSIVE_TOPOLOGY, "ExclusiveTopo") \
 	ROW(PARTITION_ALLOW_GROUPS, "AllowGroups") \
 	ROW(PARTITION_SUBMIT_HOSTS, "AllocNodes") \
+	ROW(PARTITION_TOPOLOGY, "Topology") \
 	ROW(PARTITION_ROOT_ONLY, "RootOnly") \
 	ROW(PARTITION_OTHERS, "TRESBillingWeights")
 
@@ -249,6 +256,8 @@ enum { SLURM_NAME };
 	ROW(JOB_CONTIGUOUS, "Contiguous") \
 	ROW(JOB_SWITCHES, "Switches") \
 	ROW(JOB_SEGMENT, "SegmentSize") \
+	ROW(JOB_SPREAD_SEGMENTS, "SpreadSegments") \
+	ROW(JOB_CONSOLIDATE_SEGMENTS, "ConsolidateSegments") \
 	ROW(JOB_DISK, "MinTmpDiskNode|MIN_TMP_DISK") \
 	ROW(JOB_CORE_SPEC, "CoreSpec|CORE_SPEC") \
 	ROW(JOB_THREAD_SPEC, "ThreadSpec") \

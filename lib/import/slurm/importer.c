@@ -220,7 +220,8 @@ read_object(struct cl_import *import, void *state, const json_t *object, const c
 	struct slurm_dump *dump = state;
 
 	dump->import = import;
-	return slurm_read_json(dump, object, list, origin);
+	return (!list && slurm_read_topology(dump, object, origin)) ||
+	       slurm_read_json(dump, object, list, origin);
 }
 
 static struct cl_origin
@@ -303,6 +304,8 @@ static const struct cl_opener openers[] = {
 	{ "PartitionName=", "" },
 	{ "ReservationName=", "" },
 	{ "Configuration data as of", "" },
+	{ "SwitchName=", "" },
+	{ "BlockName=", "" },
 	{ "JobID|", "|AllocTRES" },
 	{ "JOBID|", "|NODELIST" },
 	{ "NODELIST|", "|PARTITION" },

@@ -121,7 +121,8 @@ count_nodes(struct job_desc *desc, int64_t cpus_per_task)
 	/* sbatch gives up the nodes that it has no task for. */
 	request->nodes = CL_MIN(request->nodes, request->tasks);
 	if (desc->options->value[SBATCH_NTASKS])
-		request->max_nodes = CL_MIN(request->max_nodes, request->tasks);
+		request->max_nodes =
+			request->tasks == 1 ? 1 : CL_MIN(request->max_nodes, request->tasks);
 	CL_VEC_FREE(named);
 }
 
@@ -249,6 +250,29 @@ count_gpu_tasks(const struct job_desc *desc, cl_id gpu, int64_t per_gpu)
 	return (int64_t)CL_MIN(nodes * gpus * (double)per_gpu, SLURM_MAX_LIST);
 }
 
+static void
+add_wishes(struct job_desc *desc)
+{
+	const char *const *value = desc->options->value, *switches = value[SBATCH_SWITCHES];
+	const char *wait = switches ? strchr(switches, '@') : NULL;
+	const char *parameters = cl_slurm_text(desc->model->cluster.slurm, "SchedulerParameters");
+	int64_t most = (int64_t)cl_slurm_number(cl_slurm_item(parameters, "max_switch_wait"), 300);
+	cl_time time = CL_FOREVER;
+
+	count_in(desc, SBATCH_SEGMENT);
+	for (int option = SBATCH_SEGMENT; option <= SBATCH_CONTIGUOUS; option++)
+		if (value[option])
+			slurm_wish(desc->request, slurm_option_name((enum slurm_option)option),
+			           *value[option] ? value[option] : NULL);
+	if (!switches)
+		return;
+	switches = cl_name(cl_intern_bytes(switches, strcspn(switches, "@")));
+	count_of(desc, SBATCH_SWITCHES, switches);
+	check(desc, SBATCH_SWITCHES, !wait || slurm_duration(wait + 1, &time));
+	slurm_wish(desc->request, "switches",
+	           time / CL_SECOND < most ? value[SBATCH_SWITCHES] : switches);
+}
+
 int
 slurm_resolve_job_desc(const struct cl_model *model, const struct slurm_component *options,
                        struct slurm_request *request, struct cl_error *err)
@@ -265,7 +289,7 @@ slurm_resolve_job_desc(const struct cl_model *model, const struct slurm_componen
 	add_gpus(&desc, SBATCH_GPUS_PER_TASK, &desc.for_task);
 	request->tasks = count_in(&desc, SBATCH_NTASKS);
 	request->cpus_per_task = cpus_per_task;
-	request->segment = count_in(&desc, SBATCH_SEGMENT);
+	add_wishes(&desc);
 
 	cl_id gpu = per_gpu ? slurm_resource("gpu") : cl_resource_find("gpu");
 	int64_t gpus = CL_MIN(cl_amount_or(desc.for_job, gpu, 0) / CL_UNIT, SLURM_MAX_LIST);

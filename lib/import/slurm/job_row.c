@@ -361,6 +361,25 @@ read_node_count(struct reading *reading, struct slurm_job *job)
 	      request->nodes <= SLURM_MAX_LIST && request->max_nodes <= SLURM_MAX_LIST);
 }
 
+/*
+ * A waiting job's NumNodes starts with Slurm's estimate, and only its TRES have the
+ * fewest that it asked for. If it asked for none, the range ends at its number of tasks.
+ */
+static void
+correct_range(struct reading *reading, struct slurm_request *request)
+{
+	int64_t asked = cl_amount_or(amounts_in(reading, JOB_ASKED_TRES, slurm_tres), CL_NODES, 0) /
+	                CL_UNIT;
+
+	if (request->is_allocated || asked < 1 || request->max_nodes <= asked)
+		return;
+	if (asked == 1 && request->max_nodes == request->tasks && request->tasks_per_node == 0)
+		request->max_nodes = 0;
+	else if (request->tasks <= asked * CL_MAX(request->tasks_per_node, 1) &&
+	         !text_in(reading, JOB_GRES_PER_JOB))
+		request->nodes = CL_MIN(request->nodes, asked);
+}
+
 static void
 read_size(struct reading *reading, struct slurm_job *job)
 {
@@ -378,6 +397,7 @@ read_size(struct reading *reading, struct slurm_job *job)
 	request->tasks = count_in(reading, JOB_TASKS, "");
 	request->tasks_per_node = per_node;
 	request->cpus_per_task = count_in(reading, JOB_CPUS_PER_TASK, "");
+	correct_range(reading, request);
 	if (per_node > 0 && request->max_nodes == 0)
 		request->max_nodes = request->nodes;
 	if (tres != JOB_HELD_TRES || cl_amount_or(request->total, CL_CPU, 0) == 0)
@@ -437,8 +457,7 @@ read_split(const struct slurm_row *row)
 static void
 note_unmodelled(struct reading *reading, struct slurm_request *request)
 {
-	static const int fields[] = { JOB_CONTIGUOUS, JOB_LEAST_TIME,      JOB_SWITCHES,
-		                      JOB_SEGMENT,    JOB_GRES_PER_SOCKET, JOB_DISK,
+	static const int fields[] = { JOB_LEAST_TIME, JOB_GRES_PER_SOCKET, JOB_DISK,
 		                      JOB_CORE_SPEC,  JOB_THREAD_SPEC,     JOB_SOCKETS,
 		                      JOB_LAYOUT,     JOB_BUFFER,          JOB_SPREAD,
 		                      JOB_REBOOT };
@@ -472,9 +491,27 @@ read_sharing(const struct reading *reading, struct slurm_request *request)
 	}
 	if (!sharing && !request->is_allocated && !request->is_logged &&
 	    reading->dump->hides_exclusive)
-		slurm_unmodelled(request, "whether it is exclusive is not given; use --json=v0.0.44");
-	if (sharing && !request->is_allocated && cl_slurm_item("user,mcs,topo", sharing))
+		slurm_unmodelled(request,
+		                 "whether it is exclusive is not given; use --json=v0.0.44");
+	if (sharing && cl_slurm_item("topo", sharing))
+		slurm_wish(request, "exclusive", "topo");
+	if (sharing && !request->is_allocated && cl_slurm_item("user,mcs", sharing))
 		slurm_unmodelled(request, "--exclusive=%s", sharing);
+}
+
+static void
+read_wishes(const struct reading *reading, struct slurm_request *request)
+{
+	if (cl_slurm_number(text_in(reading, JOB_SWITCHES), 0) > 0)
+		slurm_wish(request, "switches", text_in(reading, JOB_SWITCHES));
+	if (cl_slurm_number(text_in(reading, JOB_SEGMENT), 0) > 0)
+		slurm_wish(request, "segment", text_in(reading, JOB_SEGMENT));
+	if (slurm_is_yes(text_in(reading, JOB_SPREAD_SEGMENTS)))
+		slurm_wish(request, "spread-segments", NULL);
+	if (slurm_is_yes(text_in(reading, JOB_CONSOLIDATE_SEGMENTS)))
+		slurm_wish(request, "consolidate-segments", NULL);
+	if (slurm_is_yes(text_in(reading, JOB_CONTIGUOUS)))
+		slurm_wish(request, "contiguous", NULL);
 }
 
 static void
@@ -495,7 +532,7 @@ read_terms(struct reading *reading, struct slurm_request *request)
 	if (text_in(reading, JOB_RESERVATION) && strchr(text_in(reading, JOB_RESERVATION), ','))
 		slurm_unmodelled(request, "Reservation=%s: only the first is tried",
 		                 text_in(reading, JOB_RESERVATION));
-	request->segment = count_in(reading, JOB_SEGMENT, "");
+	read_wishes(reading, request);
 	note_unmodelled(reading, request);
 }
 

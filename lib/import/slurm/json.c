@@ -441,6 +441,19 @@ has_word(const json_t *object, const char *path, const char *word)
 	return found;
 }
 
+static void
+read_wishes(struct slurm_raw_row *raw, const json_t *object)
+{
+	if (*cl_name(raw->field[JOB_SWITCHES]))
+		raw->field[JOB_SWITCHES] = cl_internf(
+			"%s@0:%.0f", cl_name(raw->field[JOB_SWITCHES]),
+			json_number_value(json_object_get(object, "maximum_switch_wait_time")));
+	if (has_word(object, "flags", "SPREAD_SEGMENTS"))
+		raw->field[JOB_SPREAD_SEGMENTS] = cl_intern("Yes");
+	if (has_word(object, "flags", "CONSOLIDATE_SEGMENTS"))
+		raw->field[JOB_CONSOLIDATE_SEGMENTS] = cl_intern("Yes");
+}
+
 /* For the settings that have no name among the fields. */
 static void
 set_spelled(struct slurm_raw_row *raw, const char *spelling, const json_t *value, enum form form)
@@ -496,10 +509,10 @@ read_partition(struct slurm_raw_row *raw, const json_t *object)
 			cl_intern(has_word(object, "flags", flags[i][0]) ? "YES" : "NO");
 	/* Before v0.0.45, OverSubscribe is a count, whose top bit is FORCE. */
 	if (shares && !raw->field[PARTITION_SHARING])
-		raw->field[PARTITION_SHARING] =
-			json_integer_value(shares) > INT16_MAX ? cl_internf("FORCE:%lld", jobs)
-			: jobs > 1                             ? cl_internf("YES:%lld", jobs)
-							       : cl_intern(jobs ? "NO" : "EXCLUSIVE");
+		raw->field[PARTITION_SHARING] = json_integer_value(shares) > INT16_MAX
+		                                        ? cl_internf("FORCE:%lld", jobs)
+		                                : jobs > 1 ? cl_internf("YES:%lld", jobs)
+		                                           : cl_intern(jobs ? "NO" : "EXCLUSIVE");
 }
 
 /* Joins two members of each item of a list, as the format says. */
@@ -527,6 +540,7 @@ read_rest(const struct schema *schema, const json_t *object, struct slurm_raw_ro
 {
 	if (schema->members == job) {
 		append_value(raw, JOB_NODES, "-", json_object_get(object, "max_nodes"));
+		read_wishes(raw, object);
 		read_allocation(raw, object);
 		read_exclusive(raw, object);
 		if (has_word(object, "flags", "SPREAD_JOB"))
@@ -543,8 +557,8 @@ read_rest(const struct schema *schema, const json_t *object, struct slurm_raw_ro
 	} else if (schema->members == partition) {
 		read_partition(raw, object);
 	} else if (schema->members == reservation) {
-		raw->field[RESERVATION_CORES] =
-			join_pairs(json_object_get(object, "core_specializations"), "node", ' ', "core", ';');
+		raw->field[RESERVATION_CORES] = join_pairs(
+			json_object_get(object, "core_specializations"), "node", ' ', "core", ';');
 	} else if (schema->members == share && has_word(object, "type", "USER")) {
 		raw->field[POLICY_USER] = raw->field[SLURM_NAME];
 		raw->field[SLURM_NAME] = raw->field[POLICY_PARENT];

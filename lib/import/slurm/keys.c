@@ -146,6 +146,43 @@ cl_text_host_list(struct cl_text *text, cl_syms names)
 	}
 }
 
+cl_sym
+cl_slurm_topology_name(const struct cl_model *model, cl_sym partition)
+{
+	const char *all = cl_slurm_text(model->cluster.slurm, "Topologies");
+	const char *own = all ? cl_slurm_setting(model, "partition", partition, "Topology") : NULL;
+
+	if (own && strcmp(own, "default") != 0)
+		return cl_slurm_item(all, own) ? cl_intern(own) : 0;
+	return all ? cl_intern_bytes(all, strcspn(all, ",")) : 0;
+}
+
+/* topology.yaml overrides TopologyPlugin, and topology.conf does not. */
+const char *
+cl_slurm_plugin(const struct cl_model *model, cl_sym topology)
+{
+	const char *own = cl_slurm_setting(model, "topology", topology, "Plugin");
+	const char *loaded = cl_slurm_text(model->cluster.slurm, "TopologyPlugin");
+
+	return own && loaded && topology == cl_intern("default") && !strstr(loaded, own) ? NULL
+	                                                                                 : own;
+}
+
+cl_sym
+cl_slurm_level_label(cl_sym topology, const char *stem, int level)
+{
+	cl_sym label = level > 0 ? cl_internf("%s%d", stem, level) : cl_intern(stem);
+
+	return topology ? cl_slurm_label(cl_name(topology), cl_name(label)) : label;
+}
+
+cl_sym
+cl_slurm_unit_label(const struct cl_model *model, cl_sym topology, const char *stem, int level)
+{
+	return cl_slurm_level_label(topology == cl_slurm_topology_name(model, 0) ? 0 : topology,
+	                            stem, level);
+}
+
 int64_t
 cl_slurm_job_nodes(const struct cl_job *job)
 {

@@ -31,6 +31,15 @@ cl_sym cl_slurm_resource(const char *tres, size_t size);
 /* The names as Slurm folds them: "gpu[01-03,07],login". */
 void cl_text_host_list(struct cl_text *, cl_syms names);
 
+/* The partition's topology, else the cluster's default; 0 if that is not in the input. */
+cl_sym cl_slurm_topology_name(const struct cl_model *, cl_sym partition);
+/* "tree", "block" or another; NULL if the topology is not in use. */
+const char *cl_slurm_plugin(const struct cl_model *, cl_sym topology);
+/* "switch", "switch1" and so on up, after "TOPOLOGY/" unless that is 0. */
+cl_sym cl_slurm_level_label(cl_sym topology, const char *stem, int level);
+/* The same, but the default topology's labels are the plain ones. */
+cl_sym cl_slurm_unit_label(const struct cl_model *, cl_sym topology, const char *stem, int level);
+
 /* The fewest nodes that the job can run on. */
 int64_t cl_slurm_job_nodes(const struct cl_job *);
 /* What all its tasks take of a resource on those nodes, with its charges. */

@@ -256,6 +256,5 @@ slurm_machine_free(struct slurm_machine *machine)
 	CL_VEC_FREE(machine->nodes);
 	CL_VEC_FREE(machine->changes);
 	CL_VEC_FREE(machine->levels);
-	CL_VEC_FREE(machine->block_sizes);
 	cl_map_free(&machine->by_name);
 }

@@ -73,8 +73,8 @@ struct slurm_machine {
 	bool is_pooled;        /* some job's nodes are unknown, so one node stands for all */
 	cl_amounts largest;    /* of any one job */
 	CL_VEC(struct slurm_usage_change) changes;
-	slurm_names levels;        /* of the topology, widest first */
-	slurm_numbers block_sizes; /* in nodes, for each level of blocks from the lowest */
+	slurm_names levels;   /* of the topology, widest first */
+	cl_labels topologies; /* their settings, for the cluster's record */
 };
 
 /* The nodes that have rows. */
@@ -86,6 +86,7 @@ struct slurm_node *slurm_add_node(struct slurm_machine *, cl_sym name, struct cl
 void slurm_label_gpu_type(struct slurm_node *);
 /* Labels the nodes with their partitions, reservations and switches. */
 void slurm_group_nodes(struct slurm_dump *, struct slurm_machine *);
+void slurm_label_topologies(struct slurm_dump *, struct slurm_machine *);
 /* Gives a partition that has no nodes those on which the log shows its jobs. */
 void slurm_infer_partitions(struct slurm_dump *, struct slurm_machine *);
 void slurm_write_amounts(struct cl_text *json, const char *key, cl_amounts);

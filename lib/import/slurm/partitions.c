@@ -205,8 +205,6 @@ write_unmodelled_rules(struct limit_writer *writer)
 		write_unmodelled_rule(writer, PARTITION_SHARING, "");
 	if (slurm_is_yes(slurm_get(row, PARTITION_EXCLUSIVE_USER)))
 		write_unmodelled_rule(writer, PARTITION_EXCLUSIVE_USER, "");
-	if (slurm_is_yes(slurm_get(row, PARTITION_EXCLUSIVE_TOPOLOGY)))
-		write_unmodelled_rule(writer, PARTITION_EXCLUSIVE_TOPOLOGY, "");
 	if (cl_slurm_number(slurm_get(row, PARTITION_MAX_SOCKET_CPUS), 0) > 0)
 		write_unmodelled_rule(writer, PARTITION_MAX_SOCKET_CPUS, "");
 	/* The jobs that Slurm lists have passed these. */

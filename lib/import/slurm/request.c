@@ -45,12 +45,12 @@ slurm_builder_open(struct slurm_request_builder *builder, struct cl_model *model
 			cl_map_put(&builder->node_labels, label->key);
 	}
 	builder->has_memory |= counts_memory && model->nodes.count == 0;
-	builder->islands = slurm_island_level(model);
 }
 
 void
 slurm_builder_close(struct slurm_request_builder *builder)
 {
+	cl_map_free(&builder->levels);
 	cl_map_free(&builder->node_labels);
 	cl_map_free(&builder->smallest_of);
 	CL_VEC_FREE(builder->smallest);
@@ -422,6 +422,8 @@ note_preferences(const struct cl_model *model, struct slurm_request *request)
 {
 	cl_qty cpus = cl_amount_or(request->total, CL_CPU, 0) / CL_UNIT;
 
+	if (request->max_nodes == 0 && request->nodes == 1 && request->tasks <= 1)
+		slurm_label(&request->slurm, "no_max_nodes", "true");
 	if (request->tasks_per_node > 0)
 		slurm_label(&request->slurm, "tasks_per_node", "%lld",
 		            (long long)request->tasks_per_node);
@@ -458,11 +460,14 @@ slurm_build_job(struct slurm_request_builder *builder, struct slurm_request *req
 		cl_slurm_item(cl_slurm_setting(model, "partition", partition, "OverSubscribe"),
 	                      "EXCLUSIVE") ||
 		cl_slurm_item(cl_slurm_text(model->cluster.slurm, "SelectType"), "select/linear");
+	if (slurm_is_yes(cl_slurm_setting(model, "partition", partition, "ExclusiveTopo")) &&
+	    !cl_slurm_item(cl_slurm_text(request->slurm, "topology"), "exclusive"))
+		slurm_wish(request, "exclusive", "topo");
 	open_range(request);
 	set_size(builder, request, job, &constraints);
 	if (!request->is_allocated) {
 		note_preferences(model, request);
-		constraints.within = slurm_confining_level(builder, request);
+		constraints.within = slurm_confining_level(builder, request, partition);
 	}
 	set_owner(model, request, partition, job);
 	lifecycle.unmodelled = request->unmodelled;

@@ -12,11 +12,11 @@ enum slurm_split { SLURM_ALIKE, SLURM_CPUS_DIFFER, SLURM_GPUS_DIFFER };
 struct slurm_request {
 	cl_sym user, account, qos, reservation;
 	const char *partitions, *features, *prefer, *required, *excluded;
-	int64_t nodes;                                  /* at least 1 */
-	int64_t max_nodes;                              /* 0 for as many as its tasks need */
-	int64_t tasks;                                  /* or 0 */
-	int64_t tasks_per_node, cpus_per_task, segment; /* each 0 if it is not given */
-	cl_amounts total;                               /* on that many nodes */
+	int64_t nodes;                         /* at least 1 */
+	int64_t max_nodes;                     /* 0 for as many as its tasks need */
+	int64_t tasks;                         /* or 0 */
+	int64_t tasks_per_node, cpus_per_task; /* each 0 if it is not given */
+	cl_amounts total;                      /* on that many nodes */
 	cl_amounts per_node; /* the resources that go with nodes and not with tasks */
 	cl_amounts charges;
 	cl_time time_limit;
@@ -33,7 +33,7 @@ struct slurm_request {
 struct slurm_request_builder {
 	struct cl_model *model;
 	bool has_memory, has_threads;
-	cl_sym islands;            /* the level of switches that no job may span, or 0 */
+	struct cl_map levels;      /* by partition: the lowest that a job may have to stay within */
 	struct cl_map node_labels; /* every key that a node has */
 	struct cl_map smallest_of; /* index + 1 in surveys */
 	CL_VEC(struct slurm_smallest_node) smallest;
@@ -59,14 +59,13 @@ bool slurm_is_even(const struct slurm_request *);
 void slurm_unmodelled(struct slurm_request *, const char *format, ...) CL_PRINTF(2, 3);
 void slurm_label(cl_labels *, const char *key, const char *format, ...) CL_PRINTF(3, 4);
 
-/* The levels of a topology that a job must stay within. */
+/* What a job asks of the topology. */
 
-/* A level's label: the stem for the lowest, then "switch1" and so on up. */
-cl_sym slurm_level_label(const char *stem, int level);
-/* The top level of a tree, if it has several switches that nothing joins; else 0. */
-cl_sym slurm_island_level(const struct cl_model *);
-/* The label of the smallest blocks that can hold the job, or of the islands; else 0. */
-cl_sym slurm_confining_level(const struct slurm_request_builder *, const struct slurm_request *);
+/* Notes one of sbatch's options, such as "switches" with "2@30", or "contiguous" with NULL. */
+void slurm_wish(struct slurm_request *, const char *option, const char *value);
+/* The label of the smallest blocks that can hold the job, or of disjoint trees; else 0. */
+cl_sym slurm_confining_level(struct slurm_request_builder *, const struct slurm_request *,
+                             cl_sym partition);
 
 /* A job whose totals Slurm may split unevenly, on nodes that are not alike. */
 

@@ -118,8 +118,10 @@ choose_qos(struct submission *submission, const struct cl_tenant *association)
 		name = allowed && !strchr(allowed, ',') ? allowed : "normal";
 	submission->request.qos =
 		name_or_none(name ? cl_name(cl_intern_bytes(name, strcspn(name, ","))) : NULL);
-	if (name && strchr(name, ','))
-		slurm_unmodelled(&submission->request, "--qos=%s: only the first is tried", name);
+	if (name && strchr(name, ',')) {
+		slurm_label(&submission->request.slurm, "qos_list", "%s", name);
+		slurm_unmodelled(&submission->request, "QOS=%s: only the first is tried", name);
+	}
 	SLURM_EACH_ITEM (each, name)
 		refuse_unless(submission,
 		              (!allowed || cl_slurm_item(allowed, each)) &&
@@ -248,7 +250,9 @@ read_request(struct submission *submission, struct cl_error *err)
 		.exclusive = exclusive && !*exclusive,
 		.unmodelled = submission->options->unmodelled,
 	};
-	if (exclusive && *exclusive)
+	if (cl_slurm_item(exclusive, "topo"))
+		slurm_wish(request, "exclusive", "topo");
+	else if (exclusive && *exclusive)
 		slurm_unmodelled(request, "--exclusive=%s", exclusive);
 	if (value[SBATCH_TIME] && !slurm_duration(value[SBATCH_TIME], &request->time_limit))
 		return slurm_bad_option(submission->options, SBATCH_TIME, err);
@@ -323,17 +327,15 @@ static void
 check_request(struct submission *submission)
 {
 	struct slurm_request *request = &submission->request;
+	int64_t segment = (int64_t)cl_slurm_number(submission->options->value[SBATCH_SEGMENT], 0);
 	const char *plugins = cl_slurm_text(submission->model->cluster.slurm, "JobSubmitPlugins");
 	const char *licenses = submission->options->value[SBATCH_LICENSES];
 
 	check_licenses(submission);
 	if (licenses && strchr(licenses, '|'))
 		slurm_unmodelled(request, "--licenses=%s: only the first is tried", licenses);
-	if (request->segment > 0) {
-		refuse_unless(submission, request->nodes % request->segment == 0,
-		              "Requested topology configuration is not available");
-		slurm_unmodelled(request, "--segment=%lld", (long long)request->segment);
-	}
+	refuse_unless(submission, segment < 1 || request->nodes % segment == 0,
+	              "Requested topology configuration is not available");
 	if (submission->options->value[SBATCH_DEADLINE])
 		slurm_unmodelled(request, "--deadline");
 	if (plugins)

@@ -20,7 +20,7 @@ static const char *const inert_keys[SLURM_KINDS] = {
 		"CpuBind,CPUErr,CPULoad,CPUSpecList,CurrentWatts,ExtSensorsJoules,ExtSensorsTemp,"
 		"ExtSensorsWatts,Extra,FreeMem,InstanceId,InstanceType,LastBusyTime,LowestJoules,"
 		"NodeAddr,NodeHostName,OS,Parameters,Port,ReservationName,ResumeAfterTime,"
-		"SlurmdStartTime,SuspendTime,TLSCertLastRenewal,TLSCertTokenSet,TmpDisk,Topology",
+		"SlurmdStartTime,SuspendTime,TLSCertLastRenewal,TLSCertTokenSet,TmpDisk",
 	[SLURM_PARTITION] = "Alternate,CpuBind,DisableRootJobs,Hidden,NodeSets,PowerDownOnIdle,"
 			    "ResumeTimeout,SuspendTime,SuspendTimeout,TotalCPUs,TotalNodes,TRES",
 	[SLURM_RESERVATION] = "Comment,CoreCnt,Duration,Features,NodeCnt,PartitionName,Watts",

@@ -2,10 +2,7 @@
 #include "import/yaml/yaml.h"
 
 const struct cl_opener cl_yaml_openers[] = {
-	{ "apiVersion: ", "" },
-	{ "---\n", "" },
-	{ "---\r", "" },
-	{ 0 },
+	{ "apiVersion: ", "" }, { "- topology: ", "" }, { "---\n", "" }, { "---\r", "" }, { 0 },
 };
 
 static bool
@@ -54,7 +51,8 @@ cl_yaml_recognises(const char *head, size_t size)
 			return false;
 		begun = true;
 		at = skip(at, end, "\"'");
-		if (starts_with(at, end, "apiVersion") || starts_with(at, end, "kind:"))
+		if (starts_with(at, end, "apiVersion") || starts_with(at, end, "kind:") ||
+		    starts_with(at, end, "topology:"))
 			return true;
 	}
 	return false;
