@@ -99,6 +99,19 @@ nodes_within_reach(const struct search *search, cl_id first)
 	return nodes;
 }
 
+/* For a range of nodes, Slurm takes the range's width off the minimum, and may then fall short. */
+static bool
+seems_enough(const struct search *search, cl_id first, struct tally own)
+{
+	const struct cl_slurm_choice *choice = search->choice;
+	int64_t slack = (choice->asked.nodes - choice->asked.least_nodes) * choice->left.nodes /
+	                choice->asked.least_nodes;
+
+	return own.nodes > 0 &&
+	       cl_slurm_is_enough(choice, nodes_within_reach(search, first) + slack,
+	                          own.tasks + slack);
+}
+
 /* The first base block of the lightest that is enough, then the fullest, then the last. */
 static cl_id
 choose_block(const struct search *search)
@@ -109,8 +122,7 @@ choose_block(const struct search *search)
 	for (uint64_t i = 0; i < search->count; i += UINT64_C(1) << search->level) {
 		struct tally own = sum_around(search, (cl_id)i, search->level);
 
-		if (cl_slurm_is_enough(search->choice, nodes_within_reach(search, (cl_id)i),
-		                       own.tasks) &&
+		if (seems_enough(search, (cl_id)i, own) &&
 		    (chosen == CL_NONE || own.lightest < best.lightest ||
 		     (own.lightest == best.lightest && own.nodes <= best.nodes))) {
 			best = own;
