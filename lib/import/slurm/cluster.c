@@ -239,6 +239,8 @@ slurm_emit_cluster(struct slurm_dump *dump, const struct slurm_machine *machine,
 	write_all_settings(dump, &inside);
 	CL_EACH (setting, machine->topologies)
 		write_text(dump, &inside, cl_name(setting->key), cl_name(setting->value));
+	if (machine->is_past && dump->rows[SLURM_CONFIG].count > 0)
+		cl_json_bool(&inside, "past", true);
 	if (machine->is_pooled)
 		cl_json_bool(&inside, "pooled", true);
 	write_unless_empty(&json, "slurm", &inside, "{}");

@@ -243,6 +243,7 @@ emit_all(struct slurm_dump *dump, struct slurm_jobs *jobs, struct cl_error *err)
 	slurm_infer_version(dump);
 	slurm_read_nodes(dump, machine);
 	slurm_check_rows(dump);
+	slurm_forget_queue(dump);
 	slurm_part_reused_ids(dump);
 	slurm_scan_jobs(jobs);
 	if (jobs->is_trace && !has_now)
@@ -253,7 +254,7 @@ emit_all(struct slurm_dump *dump, struct slurm_jobs *jobs, struct cl_error *err)
 	    jobs->is_trace) {
 		/* Records of another format give the machine. */
 		slurm_machine_free(machine);
-		*machine = (struct slurm_machine){ 0 };
+		*machine = (struct slurm_machine){ .is_past = !has_now };
 	}
 	slurm_infer_nodes(machine, origin);
 	slurm_group_nodes(dump, machine);

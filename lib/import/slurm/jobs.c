@@ -382,7 +382,7 @@ set_places(struct slurm_jobs *jobs, struct cl_job *built, struct slurm_request *
 		lifecycle.interrupt = CL_CANCEL;
 	lifecycle.unmodelled = request->unmodelled;
 	built->lifecycle = cl_lifecycle_share(lifecycle);
-	if (jobs->dump->import->options.lean)
+	if (jobs->dump->import->options.lean && !job->row->earlier)
 		return;
 	observe_earlier(jobs, &observed);
 	if (!slurm_holds_nodes(job) || observed.earlier.count > 0)

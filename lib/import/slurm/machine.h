@@ -71,6 +71,7 @@ struct slurm_machine {
 	struct cl_map by_name; /* index + 1 */
 	size_t listed;         /* the first nodes, which are not inferred */
 	bool is_pooled;        /* some job's nodes are unknown, so one node stands for all */
+	bool is_past;          /* today's state has been taken out */
 	cl_amounts largest;    /* of any one job */
 	CL_VEC(struct slurm_usage_change) changes;
 	slurm_names levels;   /* of the topology, widest first */
@@ -101,6 +102,8 @@ void slurm_infer_nodes(struct slurm_machine *, struct cl_origin);
 
 /* Makes separate jobs of runs that share only their id. The latest keeps the plain name. */
 void slurm_part_reused_ids(struct slurm_dump *);
+/* Before the jobs are scanned: takes out today's, if a replay asks for the past. */
+void slurm_forget_queue(struct slurm_dump *);
 /* Takes out what the other outputs show of today's state. */
 void slurm_forget_present(struct slurm_dump *, struct slurm_machine *);
 /* After the jobs: the outages of sacctmgr show event, from the first submission on. */

@@ -67,6 +67,20 @@ slurm_part_reused_ids(struct slurm_dump *dump)
 	}
 }
 
+void
+slurm_forget_queue(struct slurm_dump *dump)
+{
+	const struct cl_import_options *options = &dump->import->options;
+
+	if (!options->wants_past || options->now != CL_UNSET || dump->rows[SLURM_RUN].count == 0)
+		return;
+	CL_EACH (row, dump->rows[SLURM_JOB]) {
+		slurm_skip_row(dump, *row, "the log is replayed, and not today's queue; see --now");
+		*cl_map_put(&dump->by_key, cl_pair(SLURM_JOB, (*row)->key)) = 0;
+	}
+	dump->rows[SLURM_JOB].count = 0;
+}
+
 /* Returns whether any row had the field. */
 static bool
 clear_field(struct slurm_dump *dump, enum slurm_kind kind, int field)
@@ -85,6 +99,7 @@ slurm_forget_present(struct slurm_dump *dump, struct slurm_machine *machine)
 {
 	bool had = clear_field(dump, SLURM_ASSOCIATION, POLICY_USAGE);
 
+	machine->is_past = true;
 	had |= clear_field(dump, SLURM_ASSOCIATION, POLICY_USED_MINUTES);
 	had |= clear_field(dump, SLURM_LICENSE, LICENSE_DEFICIT);
 	clear_field(dump, SLURM_NODE, NODE_USE_IS_GUESS);
