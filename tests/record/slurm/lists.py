@@ -13,9 +13,10 @@ LIMITS = ["MaxJobsPerUser=1", "GrpTRES=gres/gpu=8", "MaxTRESPerUser=cpu=64", "Gr
 def record(cluster: Cluster, rng: Random, index: int) -> Json:
     durations = Durations(rng)
     mixed.start(cluster, rng, [
-        f"add qos high Priority=100 {rng.choice(LIMITS)}", "add qos mid Priority=50",
+        "add qos high Priority=100", "add qos mid Priority=50",
         "add account vision,nlp", "add user u1,u2 account=vision qos=normal,mid,high",
         "add user u3,u4 account=nlp qos=normal,mid,high"])
+    cluster.run(f"sacctmgr -i modify qos high set {rng.choice(LIMITS)}")
     mixed.fill(cluster, rng, durations)
     for _ in range(rng.randint(7, 11)):
         request = rng.choice([
