@@ -76,6 +76,7 @@ find_usable(struct backfill *backfill, struct attempt *attempt)
 		&backfill->table, backfill->offered,
 		(struct cl_span){ attempt->from, cl_after(attempt->from, attempt->length) },
 		backfill->usable);
+	cl_slurm_avoid_kept_topos(slurm, &attempt->search, backfill->offered, backfill->usable);
 	for (size_t i = 0; i < slurm->ledger->words; i++)
 		backfill->usable[i] &= backfill->suitable[i];
 	if (access == CL_SLURM_SOME_RESERVED)
@@ -130,6 +131,7 @@ plan(struct backfill *backfill, const struct attempt *attempt, cl_time start)
 		cl_slurm_say(slurm, job, attempt->refusal.reason, true);
 	if (attempt->refusal.reason)
 		return REFUSED;
+	cl_slurm_whole_topo(slurm, &attempt->search, backfill->chosen);
 	if (is_component)
 		cl_slurm_note_component(&backfill->components, attempt->entry, start);
 	if (start > slurm->ledger->now || is_component)

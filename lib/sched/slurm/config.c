@@ -36,8 +36,8 @@ static cl_sym_vec
 ignored_parameters(const char *list)
 {
 	static const char *const words[] = {
-		"bf_busy_nodes",    "bf_hetjob_prio",     "bf_licenses",
-		"bf_topopt_enable", "pack_serial_at_end", "time_min_as_soft_limit",
+		"bf_busy_nodes",    "bf_hetjob_prio",         "bf_licenses",
+		"bf_topopt_enable", "time_min_as_soft_limit",
 	};
 	cl_sym_vec ignored = { 0 };
 
@@ -61,7 +61,6 @@ read_tuning(const struct cl_model *model)
 {
 	cl_labels keys = model->cluster.slurm;
 	const char *list = cl_slurm_text(keys, "SchedulerParameters");
-	const char *topology = cl_slurm_text(keys, "TopologyPlugin");
 	int64_t tests = parameter(list, "bf_max_job_test", 500);
 
 	return (struct cl_slurm_tuning){
@@ -93,9 +92,6 @@ read_tuning(const struct cl_model *model)
 		.preempts =
 			name(keys, "PreemptType") && !has_item(keys, "PreemptType", "preempt/none"),
 		.least_loaded = has_item(keys, "SelectTypeParameters", "CR_LLN"),
-		.uses_topology =
-			model->cluster.topology.count > 0 &&
-			(!topology || strstr(topology, "tree") || strstr(topology, "block")),
 		.ignored = ignored_parameters(list),
 	};
 }
@@ -177,15 +173,12 @@ static void
 note_ignored(struct cl_slurm_config *config, const char *path, const char *value)
 {
 	const char *key = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-	bool is_off = strstr(value, "/none") ||
-	              cl_slurm_item("0,0 min,none,default,topology/default,topology/flat", value);
-	bool is_topology = cl_slurm_item("Topology,TopologyPlugin", key);
+	bool is_off = strstr(value, "/none") || cl_slurm_item("0,0 min,none,default", value);
 
 	if (is_off)
 		return;
 	if (cl_slurm_item("MCSPlugin,NodeFeaturesPlugins,PrioritySiteFactorPlugin", key) ||
-	    (!strcmp(key, "PreemptMode") && cl_slurm_item(value, "GANG")) ||
-	    (is_topology && !config->tuning.uses_topology))
+	    (!strcmp(key, "PreemptMode") && cl_slurm_item(value, "GANG")))
 		CL_PUSH(config->tuning.ignored, cl_internf("%s=%s", path, value));
 	else if (!strcmp(key, "OverTimeLimit"))
 		CL_PUSH(config->tuning.ignored_in_plans, cl_internf("%s=%s", path, value));
@@ -218,9 +211,7 @@ cl_slurm_config_open(const struct cl_model *model)
 		note_ignored(config, path, value);
 	}
 	config->tuning.preempts |= !has_type && !has_mode && has_victims;
-	if (config->tuning.uses_topology)
-		CL_PUSH(config->tuning.ignored_in_plans,
-		        cl_intern("Slurm's choice among switches or blocks"));
+	cl_slurm_topologies_read(&config->topologies, model, &config->tuning.ignored);
 	return config;
 }
 
@@ -229,6 +220,7 @@ cl_slurm_config_close(void *opened)
 {
 	struct cl_slurm_config *config = opened;
 
+	cl_slurm_topologies_free(&config->topologies);
 	cl_map_free(&config->partitions.by_name);
 	cl_map_free(&config->qos.by_name);
 	CL_FREE_ALL(config->partitions.all.at, config->qos.all.at, config->tuning.ignored.at,

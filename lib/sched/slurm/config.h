@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "import/slurm/keys.h"
+#include "sched/slurm/topology.h"
 
 /* Those whose jobs bf_max_job_* count together. */
 enum {
@@ -23,7 +24,7 @@ struct cl_slurm_tuning {
 	int version;   /* 2411 for 24.11 */
 	bool is_known; /* the input has the configuration */
 	bool plans_once, keeps_running, starts_hetjobs_at_once;
-	bool backfills, stops_at_limits, preempts, least_loaded, uses_topology;
+	bool backfills, stops_at_limits, preempts, least_loaded;
 	/* The settings that are not emulated. Those of the second list only move later starts. */
 	cl_sym_vec ignored, ignored_in_plans;
 };
@@ -90,6 +91,7 @@ struct cl_slurm_config {
 	struct cl_slurm_tuning tuning;
 	struct cl_slurm_multifactor multifactor;
 	struct cl_slurm_scopes partitions, qos;
+	struct cl_slurm_topologies topologies;
 	CL_VEC(struct cl_slurm_job_desc) jobs; /* by job */
 };
 

@@ -99,8 +99,8 @@ last_end_on(const struct cl_slurm *slurm, const uint64_t *chosen, cl_time until)
  * enough. From 24.11 on, no batch reaches past `latest`.
  */
 static cl_time
-end_in_batches(struct cl_slurm *slurm, const struct cl_slurm_search *search, cl_time gone,
-               cl_time latest)
+end_in_batches(struct cl_slurm *slurm, const struct cl_slurm_search *search, const uint64_t *nodes,
+               cl_time gone, cl_time latest)
 {
 	cl_time base = CL_UNSET, span = 30 * CL_SECOND, step = slurm->config->tuning.window_step;
 	bool stops = slurm->config->tuning.version >= 2411;
@@ -115,7 +115,7 @@ end_in_batches(struct cl_slurm *slurm, const struct cl_slurm_search *search, cl_
 		while (next < slurm->ends.count && !(stops && slurm->ends.at[next].time > latest)) {
 			cl_time time = slurm->ends.at[next].time;
 
-			if (!pass_job(slurm, search->usable, &next))
+			if (!pass_job(slurm, nodes, &next))
 				continue;
 			last = time;
 			if (base == CL_UNSET && time != CL_FOREVER)
@@ -153,9 +153,17 @@ cl_slurm_will_run(struct cl_slurm *slurm, const struct cl_slurm_search *search, 
 	if (fits_at(slurm, search, gone))
 		return from;
 
-	cl_time start = end_in_batches(slurm, search, gone, later);
+	uint64_t *nodes = cl_slurm_nodes(slurm, search->usable);
 
-	if (start != CL_FOREVER && version >= 2511)
-		start = last_end_on(slurm, search->chosen, start);
+	cl_slurm_whole_topo(slurm, search, nodes);
+
+	cl_time start = end_in_batches(slurm, search, nodes, gone, later);
+
+	if (start != CL_FOREVER && version >= 2511) {
+		cl_bits_and(nodes, search->chosen, slurm->ledger->words);
+		cl_slurm_whole_topo(slurm, search, nodes);
+		start = last_end_on(slurm, nodes, start);
+	}
+	free(nodes);
 	return CL_MAX(start, from);
 }

@@ -151,7 +151,9 @@ give_up(struct sched *sched, cl_id id, const struct cl_slurm_partition *partitio
 		if (named)
 			block_others(sched, id, partition);
 	} else {
-		cl_slurm_say(slurm, id, "Resources", false);
+		struct cl_slurm_search search = { id, partition, sched->usable, sched->chosen };
+
+		cl_slurm_say(slurm, id, cl_slurm_busy_reason(slurm, &search), false);
 		block_others(sched, id, partition);
 	}
 }

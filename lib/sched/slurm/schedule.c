@@ -120,7 +120,15 @@ write_notes(struct cl_slurm *slurm)
 void
 cl_slurm_schedule(void *config, const struct cl_run *run)
 {
-	static const char *const emulated[] = { "Partition=", "QOS=", NULL };
+	static const char *const emulated[] = { "Partition=",
+		                                "QOS=",
+		                                "--switches",
+		                                "--segment",
+		                                "--spread-segments",
+		                                "--consolidate-segments",
+		                                "--contiguous",
+		                                "--exclusive=topo",
+		                                NULL };
 	cl_id_vec waiting = reopen_queue(run);
 	struct cl_slurm slurm;
 

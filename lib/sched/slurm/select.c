@@ -1,227 +1,412 @@
 /* Which nodes select/cons_tres gives a job. */
 #include "sched/slurm/select.h"
 
+#include <math.h>
+
+#include "ledger/life.h"
+#include "rules/verify.h"
+#include "sched/slurm/choice.h"
+
 /* Reservations are the schedulers' own concern, and Slurm checks limits after it has chosen. */
 #define WAIVED (CL_RULE_BIT(CL_RULE_RESERVATION) | CL_RULE_BIT(CL_RULE_NODE_LIMIT))
 
-struct candidate {
-	cl_id node;
-	int32_t max_tasks;
-	int64_t weight;
-	cl_qty cpus; /* that it offers the job */
-};
-
-/* Neighbouring candidates of one weight. */
-struct row {
-	size_t first, count;
-	int64_t max_tasks;
-	cl_sum cpus;
-};
-
-struct choice {
+struct selection {
 	struct cl_slurm *slurm;
 	const struct cl_slurm_search *search;
-	struct cl_query query;
-	CL_VEC(struct candidate) candidates;
-	CL_VEC(struct row) rows;
-	int64_t max_tasks, wanted;
 	const struct cl_slurm_job_desc *desc;
+	struct cl_query query;
+	struct cl_slurm_choice *choice;
 };
 
 /* A node's free CPUs, as far as it has memory for them in whole tasks. */
 static cl_qty
-cpus_offered(const struct choice *choice, cl_id node)
+cpus_offered(const struct selection *selection, cl_id node, cl_qty cpus)
 {
-	cl_ledger *ledger = choice->slurm->ledger;
-	cl_qty cpus = cl_least_free(ledger, node, CL_CPU, choice->query.window);
+	const struct cl_slurm_job_desc *desc = selection->desc;
 
-	if (choice->desc->memory_per_cpu < 1)
+	if (desc->memory_per_cpu < 1)
 		return cpus;
 
-	double memory = cl_slurm_units(
-		CL_MEMORY, cl_least_free(ledger, node, CL_MEMORY, choice->query.window));
-	int64_t whole = CL_MIN(cpus / CL_UNIT, (int64_t)(memory / choice->desc->memory_per_cpu));
+	double memory =
+		cl_slurm_units(CL_MEMORY, cl_least_free(selection->slurm->ledger, node, CL_MEMORY,
+	                                                selection->query.window));
+	int64_t whole = CL_MIN(cpus / CL_UNIT, (int64_t)(memory / desc->memory_per_cpu));
 
-	return (whole - whole % choice->desc->cpus_per_task) * CL_UNIT;
+	return (whole - whole % desc->cpus_per_task) * CL_UNIT;
+}
+
+static cl_id
+leaf_of(const cl_ledger *ledger, const struct cl_slurm_topology *topology, cl_id node)
+{
+	const uint64_t *index =
+		topology->plugin == CL_SLURM_FLAT
+			? NULL
+			: cl_map_get(&topology->by_name,
+	                             cl_label_value(cl_node_at(ledger, node)->labels,
+	                                            topology->label));
+
+	return index && topology->units.at[*index - 1].level == 0 ? (cl_id)(*index - 1) : CL_NONE;
 }
 
 /* Among nodes of one weight, a job likes the one that gives it more GPUs. */
-static struct candidate
-describe(const struct choice *choice, cl_id node, int32_t max_tasks)
+static struct cl_slurm_candidate
+describe(const struct selection *selection, cl_id node, int32_t tasks)
 {
-	const struct cl_job *job = choice->query.job;
-	cl_ledger *ledger = choice->slurm->ledger;
+	const struct cl_job *job = selection->query.job;
+	cl_ledger *ledger = selection->slurm->ledger;
+	cl_amounts capacity = cl_node_at(ledger, node)->capacity;
 	cl_id gpu = job->request->device_resource;
-	struct candidate candidate = { node, max_tasks, choice->slurm->weights[node] * 256,
-		                       max_tasks };
-	cl_sum gpus = (cl_sum)max_tasks * cl_amount_or(job->request->requests, gpu, 0);
+	cl_sum gpus = (cl_sum)tasks * cl_amount_or(job->request->requests, gpu, 0);
+	struct cl_slurm_candidate candidate = {
+		.node = node,
+		.leaf = leaf_of(ledger, selection->choice->topology, node),
+		.weight = selection->slurm->weights[node] * 256 + 255,
+		.tasks = tasks,
+		.cpus = tasks,
+	};
 
-	/* With GPUs and --ntasks-per-node, it is offered only the CPUs that it needs. */
-	if ((gpu == CL_NONE || !choice->desc->has_tasks_per_node) &&
-	    cl_amount_or(cl_node_at(ledger, node)->capacity, CL_CPU, 0) > 0)
-		candidate.cpus = cpus_offered(choice, node);
+	if (cl_amount_or(capacity, CL_CPU, 0) > 0) {
+		cl_qty cpus = cl_least_free(ledger, node, CL_CPU, selection->query.window);
+
+		candidate.free_share = (double)cpus / (double)cl_amount_or(capacity, CL_CPU, 0);
+		/* With GPUs and --ntasks-per-node, it is offered only the CPUs that it needs. */
+		if (gpu == CL_NONE || !selection->desc->has_tasks_per_node)
+			candidate.cpus = cpus_offered(selection, node, cpus);
+	}
 	if (gpu != CL_NONE && job->constraints->exclusive)
-		gpus = cl_amount_or(cl_node_at(ledger, node)->capacity, gpu, 0);
+		gpus = cl_amount_or(capacity, gpu, 0);
 	candidate.weight -= (int64_t)CL_MIN(gpus / CL_UNIT, 255);
 	return candidate;
 }
 
+/* Adds the other nodes of their leaf switches or base blocks. */
 static void
-find_candidates(struct choice *choice)
+widen(const cl_ledger *ledger, const struct cl_slurm_topology *topology, uint64_t *nodes)
 {
-	const cl_ledger *ledger = choice->slurm->ledger;
-	int32_t tasks = choice->query.job->tasks;
-	uint64_t *nodes = cl_slurm_nodes(choice->slurm, choice->search->usable);
+	bool *is_met = cl_calloc(topology->units.count + 1, sizeof(*is_met));
+	cl_id leaf;
 
-	for (size_t i = 0; i < ledger->words; i++)
-		nodes[i] &= choice->query.allowed->bits[i];
-	if (!choice->query.window.planned)
-		cl_narrow(&choice->query, choice->query.rules & CL_NODE_RULES, nodes);
-	CL_EACH_BIT (node, nodes, ledger->words) {
-		int32_t max_tasks = cl_node_max_tasks(&choice->query, node, tasks, NULL);
+	CL_EACH_BIT (node, nodes, ledger->words)
+		if ((leaf = leaf_of(ledger, topology, node)) != CL_NONE)
+			is_met[leaf] = true;
+	for (cl_id node = 0; node < ledger->node_count; node++)
+		if ((leaf = leaf_of(ledger, topology, node)) != CL_NONE && is_met[leaf])
+			cl_bit_set(nodes, node);
+	free(is_met);
+}
 
-		if (max_tasks <= 0)
+void
+cl_slurm_whole_topo(const struct cl_slurm *slurm, const struct cl_slurm_search *search,
+                    uint64_t *nodes)
+{
+	if (cl_slurm_is_whole_topo(cl_job_at(slurm->ledger, search->job)))
+		widen(slurm->ledger,
+		      cl_slurm_topology_of(&slurm->config->topologies, search->partition->name),
+		      nodes);
+}
+
+void
+cl_slurm_avoid_kept_topos(const struct cl_slurm *slurm, const struct cl_slurm_search *search,
+                          const uint64_t *offered, uint64_t *usable)
+{
+	if (slurm->config->tuning.version < 2505 ||
+	    !cl_slurm_is_whole_topo(cl_job_at(slurm->ledger, search->job)))
+		return;
+
+	uint64_t *kept = cl_slurm_nodes(slurm, offered);
+
+	cl_bits_remove(kept, usable, slurm->ledger->words);
+	cl_slurm_whole_topo(slurm, search, kept);
+	cl_bits_remove(usable, kept, slurm->ledger->words);
+	free(kept);
+}
+
+/* A job with --exclusive=topo keeps others out of its blocks, and enters none that has any. */
+static void
+avoid_whole_topos(const struct selection *selection, uint64_t *nodes)
+{
+	const struct cl_slurm *slurm = selection->slurm;
+	const struct cl_slurm_topologies *topologies = &slurm->config->topologies;
+	const cl_ledger *ledger = slurm->ledger;
+	uint64_t *busy = cl_slurm_nodes(slurm, NULL);
+	uint64_t *whole = cl_calloc(topologies->all.count * ledger->words + 1, sizeof(*whole));
+
+	CL_EACH (alloc, ledger->allocs) {
+		if (alloc->job == CL_NONE || alloc->node == CL_NONE || alloc->planned ||
+		    !cl_alloc_meets(alloc, selection->query.window))
 			continue;
-		CL_PUSH(choice->candidates, describe(choice, node, CL_MIN(max_tasks, tasks)));
-		choice->max_tasks += CL_MIN(max_tasks, tasks);
+		cl_bit_set(busy, alloc->node);
+		if (!cl_slurm_is_whole_topo(cl_job_at(ledger, alloc->job)))
+			continue;
+
+		cl_sym partition = cl_slurm_job_desc(slurm->config, alloc->job)->partition;
+		size_t own =
+			(size_t)(cl_slurm_topology_of(topologies, partition) - topologies->all.at);
+
+		cl_bit_set(whole + own * ledger->words, alloc->node);
+	}
+	if (!cl_slurm_is_whole_topo(selection->query.job) ||
+	    selection->choice->topology->plugin != CL_SLURM_BLOCK)
+		memset(busy, 0, ledger->words * sizeof(*busy));
+	for (size_t i = 0; i < topologies->all.count; i++) {
+		if (cl_bit_next(whole + i * ledger->words, ledger->words, 0) != CL_NONE)
+			widen(ledger, &topologies->all.at[i], whole + i * ledger->words);
+		cl_bits_or(busy, whole + i * ledger->words, ledger->words);
+	}
+	cl_slurm_whole_topo(slurm, selection->search, busy);
+	cl_bits_remove(nodes, busy, ledger->words);
+	CL_FREE_ALL(busy, whole);
+}
+
+/* Returns how many tasks they could take in all. */
+static int64_t
+find_candidates(struct selection *selection)
+{
+	const cl_ledger *ledger = selection->slurm->ledger;
+	struct cl_query *query = &selection->query;
+	uint64_t *nodes = cl_slurm_nodes(selection->slurm, selection->search->usable);
+	int64_t total = 0;
+
+	cl_bits_and(nodes, query->allowed->bits, ledger->words);
+	if (!query->window.planned)
+		cl_narrow(query, query->rules & CL_NODE_RULES, nodes);
+	if (selection->slurm->config->topologies.has_blocks)
+		avoid_whole_topos(selection, nodes);
+	CL_EACH_BIT (node, nodes, ledger->words) {
+		int32_t tasks = cl_node_max_tasks(query, node, query->job->tasks, NULL);
+
+		tasks = CL_MIN(tasks, query->job->tasks);
+		if (tasks > 0)
+			CL_PUSH(selection->choice->candidates, describe(selection, node, tasks));
+		total += CL_MAX(tasks, 0);
 	}
 	free(nodes);
+	return total;
 }
 
-/* Keeps the candidates of the fullest switch at this level that has room enough, if one has. */
+/* For a "within" that no topology of Slurm's explains: its fullest domain that is enough. */
 static bool
-keep_one_switch(struct choice *choice, cl_sym level)
+keep_one_domain(struct selection *selection, cl_sym level)
 {
-	const struct cl_domains *switches = cl_domains_of(choice->slurm->ledger, level);
-	int64_t *max_tasks = cl_calloc(switches->count + 1, sizeof(*max_tasks));
+	const struct cl_domains *domains = cl_domains_of(selection->slurm->ledger, level);
+	struct cl_slurm_choice *choice = selection->choice;
+	int64_t *tasks = cl_calloc(domains->count + 1, sizeof(*tasks));
 	cl_id best = CL_NONE;
 
-	CL_EACH (candidate, choice->candidates)
-		if (switches->of[candidate->node] != CL_NONE)
-			max_tasks[switches->of[candidate->node]] += candidate->max_tasks;
-	for (cl_id i = 0; i < switches->count; i++)
-		if (max_tasks[i] >= choice->wanted &&
-		    (best == CL_NONE || max_tasks[i] < max_tasks[best]))
+	CL_EACH (each, choice->candidates)
+		if (domains->of[each->node] != CL_NONE)
+			tasks[domains->of[each->node]] += each->tasks;
+	for (cl_id i = 0; i < domains->count; i++)
+		if (tasks[i] >= choice->asked.tasks && (best == CL_NONE || tasks[i] < tasks[best]))
 			best = i;
-	free(max_tasks);
-	if (best == CL_NONE)
-		return false;
-	CL_KEEP_IF(candidate, choice->candidates, switches->of[candidate->node] == best);
-	return true;
+	free(tasks);
+	CL_KEEP_IF(each, choice->candidates, domains->of[each->node] == best);
+	return best != CL_NONE;
 }
 
-static void
-keep_lowest_switch(struct choice *choice)
+/* From 26.05 on, a job with -N1 or -n1 takes the first of the lightest, whatever the topology. */
+static enum cl_slurm_found
+search_first(struct cl_slurm_choice *choice)
 {
-	cl_syms levels = choice->slurm->ledger->model->cluster.topology;
-	int64_t lightest = INT64_MAX, max_tasks = 0;
+	cl_id lightest = 0;
 
-	/* Weight comes before topology, so heavier nodes are used only if they must be. */
-	CL_EACH (candidate, choice->candidates)
-		lightest = CL_MIN(lightest, candidate->weight);
-	CL_EACH (candidate, choice->candidates)
-		max_tasks += candidate->weight == lightest ? candidate->max_tasks : 0;
-	CL_KEEP_IF(candidate, choice->candidates,
-	           max_tasks < choice->wanted || candidate->weight == lightest);
-	for (size_t i = levels.count; i-- > 0;)
-		if (keep_one_switch(choice, levels.at[i]))
-			return;
+	for (cl_id i = 0; i < choice->candidates.count; i++)
+		if (choice->candidates.at[i].weight / 256 <
+		    choice->candidates.at[lightest].weight / 256)
+			lightest = i;
+	cl_slurm_take(choice, &choice->candidates.at[lightest]);
+	return CL_SLURM_FOUND;
 }
 
-static void
-form_rows(struct choice *choice)
+static enum cl_slurm_found
+search_once(struct selection *selection)
 {
-	for (size_t i = 0; i < choice->candidates.count; i++) {
-		const struct candidate *own = &choice->candidates.at[i];
+	struct cl_slurm_choice *choice = selection->choice;
+	const struct cl_slurm_topologies *topologies = &selection->slurm->config->topologies;
+	const struct cl_job *job = selection->query.job;
+	bool is_least_loaded = selection->search->partition->least_loaded;
+	bool is_serial = topologies->packs_serial_at_end && job->tasks == 1 &&
+	                 cl_slurm_job_total(job, CL_CPU) <= CL_UNIT;
 
-		if (i == 0 || own[-1].node + 1 != own->node || own[-1].weight != own->weight ||
-		    choice->search->partition->least_loaded)
-			CL_PUSH(choice->rows, (struct row){ .first = i });
-
-		struct row *row = &choice->rows.at[choice->rows.count - 1];
-
-		row->count++;
-		row->max_tasks += own->max_tasks;
-		row->cpus += own->cpus;
+	choice->left = choice->asked;
+	choice->reason = NULL;
+	CL_EACH (each, choice->candidates) {
+		each->is_open = true;
+		each->is_taken = false;
 	}
+	if ((int64_t)choice->candidates.count < choice->asked.least_nodes)
+		return CL_SLURM_NO_FIT;
+	if (choice->version >= 2605 && job->tasks == 1 && !choice->wishes.has_no_max_nodes &&
+	    !is_least_loaded && !is_serial)
+		return search_first(choice);
+	if (choice->topology->plugin == CL_SLURM_BLOCK &&
+	    CL_ANY(each, choice->candidates, each->leaf != CL_NONE))
+		return cl_slurm_search_blocks(choice);
+	if (is_least_loaded)
+		return cl_slurm_search_least_loaded(choice);
+	if (is_serial)
+		return cl_slurm_search_from_end(choice);
+	if (choice->topology->plugin == CL_SLURM_TREE && !choice->wishes.is_contiguous &&
+	    (!topologies->is_optional || choice->wishes.switches > 0))
+		return cl_slurm_search_tree(choice);
+	return cl_slurm_search_rows(choice);
 }
 
-/* The lightest; then the smallest that is enough, or else the largest. */
+/* Its free CPUs and GPUs: their sum before 26.05, and since then their product. */
+static double
+size_of(const struct selection *selection, cl_id node)
+{
+	cl_ledger *ledger = selection->slurm->ledger;
+	struct cl_window window = selection->query.window;
+	cl_id gpu = selection->query.job->request->device_resource;
+	double cpus = cl_slurm_units(
+		CL_CPU, cpus_offered(selection, node, cl_least_free(ledger, node, CL_CPU, window)));
+	double gpus =
+		gpu == CL_NONE ? 1 : cl_slurm_units(gpu, cl_least_free(ledger, node, gpu, window));
+
+	return selection->choice->version >= 2605 ? cpus * gpus : cpus + gpus;
+}
+
+/* The smallest, or CL_NONE. Before 26.05 that is never one of the largest. */
+static cl_id
+node_to_leave_out(const struct selection *selection, enum cl_slurm_found found)
+{
+	const struct cl_slurm_choice *choice = selection->choice;
+	bool is_recent = choice->version >= 2605;
+	bool of_taken = is_recent && found == CL_SLURM_RETRY_TAKEN &&
+	                CL_ANY(each, choice->candidates, each->is_taken);
+	double least = INFINITY, most = 0;
+	cl_id smallest = CL_NONE;
+
+	CL_EACH (each, choice->candidates) {
+		double size = size_of(selection, each->node);
+
+		most = CL_MAX(most, size);
+		if ((each->is_taken || !of_taken) && size < least) {
+			smallest = each->node;
+			least = size;
+		}
+	}
+	return is_recent || least < most ? smallest : CL_NONE;
+}
+
+/* Slurm tries again and again, each time with one node less. It keeps its first reason. */
 static bool
-is_better(const struct choice *choice, const struct row *row, const struct row *best)
+search_again(struct selection *selection)
 {
-	int64_t weight = choice->candidates.at[row->first].weight -
-	                 choice->candidates.at[best->first].weight;
+	struct cl_slurm_choice *choice = selection->choice;
+	enum cl_slurm_found found = search_once(selection);
+	const char *reason = choice->reason;
 
-	if (weight != 0)
-		return weight < 0;
-	if (choice->search->partition->least_loaded)
-		return row->cpus > best->cpus;
-	if (row->max_tasks >= choice->wanted)
-		return best->max_tasks < choice->wanted || row->cpus < best->cpus;
-	return best->max_tasks < choice->wanted && row->cpus > best->cpus;
+	for (cl_id node;
+	     found >= CL_SLURM_RETRY && (node = node_to_leave_out(selection, found)) != CL_NONE;) {
+		CL_KEEP_IF(each, choice->candidates, each->node != node);
+		found = search_once(selection);
+	}
+	choice->reason = reason;
+	return found == CL_SLURM_FOUND;
 }
 
-/* The tightest node that can finish the job, or else the row from its start. */
-static void
-take_from(struct choice *choice, const struct row *row)
+/* Where tasks are whole shares of nodes, Slurm counts nodes; otherwise it fills as few as it can.
+ */
+static struct cl_slurm_demand
+demand_of(const struct cl_job *job, int64_t least, int64_t room)
 {
-	const struct candidate *all = choice->candidates.at + row->first, *tightest = NULL;
-
-	for (size_t i = 0; i < row->count; i++)
-		if (all[i].max_tasks >= choice->wanted &&
-		    (!tightest || all[i].cpus < tightest->cpus))
-			tightest = &all[i];
-	for (size_t i = 0; i < row->count && choice->wanted > 0; i++) {
-		if (tightest && tightest != &all[i])
-			continue;
-		cl_bit_set(choice->search->chosen, all[i].node);
-		choice->wanted -= all[i].max_tasks;
-	}
+	if (job->constraints->max_per_node == 1)
+		return (struct cl_slurm_demand){ job->tasks, least, least };
+	return (struct cl_slurm_demand){ 1, 1, CL_MIN(room, job->tasks) };
 }
 
-static void
-take_rows(struct choice *choice)
+/* The caller frees the choice's candidates. */
+static bool
+choose(struct cl_slurm *slurm, const struct cl_slurm_search *search, cl_time when,
+       struct cl_slurm_choice *choice)
 {
-	memset(choice->search->chosen, 0, choice->slurm->ledger->words * sizeof(uint64_t));
-	while (choice->wanted > 0) {
-		struct row *best = NULL;
+	cl_ledger *ledger = slurm->ledger;
+	const struct cl_slurm_topologies *topologies = &slurm->config->topologies;
+	const struct cl_job *job = cl_job_at(ledger, search->job);
+	struct selection selection = { .slurm = slurm,
+		                       .search = search,
+		                       .choice = choice,
+		                       .desc = cl_slurm_job_desc(slurm->config, search->job) };
+	int64_t least = CL_MAX(cl_job_least(ledger->model, job), 1);
+	cl_sym within = job->constraints->within;
 
-		CL_EACH (row, choice->rows)
-			if (row->count > 0 && (!best || is_better(choice, row, best)))
-				best = row;
-		if (!best)
-			return;
-		take_from(choice, best);
-		best->count = 0;
-	}
+	*choice = (struct cl_slurm_choice){
+		.topology = cl_slurm_topology_of(topologies, search->partition->name),
+		.wishes = cl_slurm_wishes_of(topologies, job, ledger->now),
+		.version = slurm->config->tuning.version,
+	};
+	cl_query_open(&selection.query, ledger, search->job,
+	              when > ledger->now ? cl_window_at(ledger, search->job, when)
+	                                 : cl_window_now(ledger, search->job),
+	              WAIVED);
+
+	int64_t room = find_candidates(&selection);
+
+	choice->asked = demand_of(job, least, room);
+	return room >= least &&
+	       (!within || cl_slurm_is_level(choice->topology, within) ||
+	        keep_one_domain(&selection, within)) &&
+	       search_again(&selection);
 }
 
 bool
 cl_slurm_choose(struct cl_slurm *slurm, const struct cl_slurm_search *search, cl_time when)
 {
-	cl_ledger *ledger = slurm->ledger;
-	struct choice choice = { .slurm = slurm, .search = search };
+	struct cl_slurm_choice choice;
+	bool fits = choose(slurm, search, when, &choice);
 
-	cl_query_open(&choice.query, ledger, search->job,
-	              when > ledger->now ? cl_window_at(ledger, search->job, when)
-	                                 : cl_window_now(ledger, search->job),
-	              WAIVED);
-	choice.desc = cl_slurm_job_desc(slurm->config, search->job);
-	find_candidates(&choice);
-
-	bool fits = choice.max_tasks >= CL_MAX(cl_job_least(ledger->model, choice.query.job), 1);
-
-	choice.wanted = CL_MIN(choice.max_tasks, choice.query.job->tasks);
-	if (fits && choice.query.job->constraints->within)
-		fits = keep_one_switch(&choice, choice.query.job->constraints->within);
-	if (fits && slurm->config->tuning.uses_topology && !search->partition->least_loaded)
-		keep_lowest_switch(&choice);
-	if (fits) {
-		form_rows(&choice);
-		take_rows(&choice);
-	}
+	if (fits)
+		memset(search->chosen, 0, slurm->ledger->words * sizeof(uint64_t));
+	CL_EACH (each, choice.candidates)
+		if (fits && each->is_taken)
+			cl_bit_set(search->chosen, each->node);
 	CL_VEC_FREE(choice.candidates);
-	CL_VEC_FREE(choice.rows);
 	return fits;
+}
+
+/* Slurm fills each node as it takes it, so the last one has the fewest tasks. */
+static bool
+assign_as_taken(struct cl_slurm *slurm, const struct cl_slurm_search *search)
+{
+	cl_ledger *ledger = slurm->ledger;
+	struct cl_slurm_choice choice;
+	bool fits = choose(slurm, search, ledger->now, &choice);
+	struct cl_placement *placement =
+		cl_calloc(1, sizeof(*placement) + choice.candidates.count * sizeof(*placement->at));
+
+	CL_EACH (each, choice.candidates)
+		if (each->is_taken)
+			placement->at[placement->count++] =
+				(struct cl_placement_entry){ each->node, (int32_t)each->given,
+				                             .end = CL_UNSET, .slot = -1 };
+	fits = fits && cl_take_checked(ledger, search->job, placement,
+	                               cl_window_now(ledger, search->job), NULL);
+	if (fits)
+		cl_assign(ledger, search->job);
+	CL_FREE_ALL(placement, choice.candidates.at);
+	return fits;
+}
+
+bool
+cl_slurm_assign(struct cl_slurm *slurm, const struct cl_slurm_search *search)
+{
+	size_t nodes = cl_bit_count(search->chosen, slurm->ledger->words);
+
+	return (nodes > 1 && nodes < (size_t)cl_job_at(slurm->ledger, search->job)->tasks &&
+	        assign_as_taken(slurm, search)) ||
+	       cl_place(slurm->run->placer, search->job,
+	                &(struct cl_how){ .nodes = search->chosen }) == CL_YES;
+}
+
+const char *
+cl_slurm_busy_reason(struct cl_slurm *slurm, const struct cl_slurm_search *search)
+{
+	struct cl_slurm_choice choice = { 0 };
+	bool is_named = slurm->run->explain && slurm->config->tuning.version >= 2605 &&
+	                !choose(slurm, search, slurm->ledger->now, &choice) && choice.reason;
+
+	CL_VEC_FREE(choice.candidates);
+	return is_named ? choice.reason : "Resources";
 }
