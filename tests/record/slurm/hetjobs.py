@@ -18,5 +18,7 @@ def record(cluster: Cluster, rng: Random, index: int) -> Json:
             parts = [f"-p cpu {mixed.on_cpus(rng)}", f"-p gpu {mixed.on_gpus(rng)}"]
             parts += ["-p gpu -N1 --exclusive --gres=gpu:8"] * (rng.random() < 0.3)
             rng.shuffle(parts)
-        cluster.submit(mixed.user(rng), " : ".join(f"{part} {timing}" for part in parts))
+        options = " : ".join(f"{part} {timing}" for part in parts)
+        # sbatch takes only one way of asking for GPUs, in all the components.
+        cluster.submit(mixed.user(rng), options.replace("--gpus-per-node=", "--gres=gpu:"))
     return mixed.decide(cluster, rng)
