@@ -17,12 +17,19 @@ count_requeue(void *context, cl_id job)
 	((struct cl_bound *)context)->requeued++;
 }
 
+static void
+count_pause(void *context, cl_id job)
+{
+	((struct cl_bound *)context)->paused++;
+}
+
 struct cl_bound
 cl_bind(cl_ledger *ledger)
 {
 	struct cl_bound bound = { 0 };
 
-	cl_commit(ledger, &(struct cl_commit){ cl_start_plan, count_start, count_requeue, &bound });
+	cl_commit(ledger, &(struct cl_commit){ cl_start_plan, count_start, count_requeue, &bound,
+	                                       count_pause });
 	cl_commit_change(ledger);
 	return bound;
 }
@@ -177,6 +184,6 @@ cl_bind_shared(cl_ledger *shared, cl_ledger *deciding, struct cl_bound *bound,
 	cl_bind(deciding);
 	report_conflicts(deciding, &race, notes);
 	CL_VEC_FREE(race.conflicts);
-	return race.changes || bound->started || bound->requeued ||
+	return race.changes || bound->started || bound->requeued || bound->paused ||
 	       plans != count_plans(shared->model) || leaving != cl_leaving_jobs(shared).count;
 }

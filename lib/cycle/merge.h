@@ -31,7 +31,7 @@ int cl_merge_all(cl_ledger *, const struct cl_model *proposal, struct cl_error *
 
 /* Committing a cycle's decisions: to their own ledger, or to one that others also commit to. */
 struct cl_bound {
-	int64_t started, requeued;
+	int64_t started, requeued, paused;
 };
 
 /* Takes back the assignments of the jobs that the selector, unless NULL, leaves out. */

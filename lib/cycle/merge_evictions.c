@@ -132,6 +132,10 @@ evict(struct cl_merge *merge, cl_id remote_job, size_t *evicted)
 	if (!may_evict(merge, remote_job, id, &end))
 		return false;
 	cl_evict(merge->ledger, id, cause_of(theirs), end);
+	if (cl_leaving_mode(theirs))
+		cl_set_eviction_mode(
+			merge->ledger, id,
+			&theirs->extra->evictions.at[theirs->extra->evictions.count - 1]);
 	++*evicted;
 	return true;
 }

@@ -3,6 +3,7 @@
 #include "ledger/life.h"
 #include "ledger/outage.h"
 #include "ledger/private.h"
+#include "ledger/suspend.h"
 
 /* When the last of the job's leaving allocations goes, or CL_UNSET if it has none. */
 static cl_time
@@ -109,9 +110,12 @@ remove_victims(cl_ledger *ledger, const struct cl_commit *commit)
 			while (release_one_due(ledger, job))
 				continue;
 		} else if (leaves_at(ledger, job) <= ledger->now) {
-			cl_requeue(ledger, job);
-			if (commit->requeued)
-				commit->requeued(commit->context, job);
+			bool stays = cl_leaving_mode(cl_job_at(ledger, job)) == CL_MODE_SUSPEND;
+			void (*tell)(void *, cl_id) = stays ? commit->paused : commit->requeued;
+
+			cl_leave(ledger, job);
+			if (tell)
+				tell(commit->context, job);
 		}
 	}
 	prune(ledger, &ledger->priv->leaving, CL_LEAVING, is_leaving);
@@ -165,6 +169,16 @@ start_due_plans(cl_ledger *ledger, const struct cl_commit *commit)
 	start_assigned(ledger, commit);
 }
 
+static void
+resume_jobs(cl_ledger *ledger, const struct cl_commit *commit)
+{
+	cl_ids jobs = cl_suspended_jobs(ledger);
+
+	CL_EACH (job, jobs)
+		if (cl_try_to_resume(ledger, *job) && commit->paused)
+			commit->paused(commit->context, *job);
+}
+
 void
 cl_clear_cycle(cl_ledger *ledger)
 {
@@ -199,13 +213,28 @@ cl_commit(cl_ledger *ledger, const struct cl_commit *commit)
 		remove_victims(ledger, commit);
 	if (ledger->priv->planning.count)
 		start_due_plans(ledger, commit);
+	if (ledger->priv->suspended.count)
+		resume_jobs(ledger, commit);
 	cl_clear_cycle(ledger);
+}
+
+static cl_time
+next_retry(const cl_ledger *ledger)
+{
+	return ledger->priv->retry > ledger->now ? ledger->priv->retry : CL_FOREVER;
+}
+
+void
+cl_retry_at(cl_ledger *ledger, cl_time time)
+{
+	if (time > ledger->now)
+		ledger->priv->retry = CL_MIN(next_retry(ledger), time);
 }
 
 cl_time
 cl_next_commit(cl_ledger *ledger)
 {
-	cl_time next = CL_FOREVER;
+	cl_time next = next_retry(ledger);
 
 	CL_EACH (job, ledger->priv->leaving)
 		CL_EACH_JOB_ALLOC (alloc, ledger, *job)

@@ -10,18 +10,21 @@ struct cl_commit {
 	void (*started)(void *context, cl_id job);
 	void (*requeued)(void *context, cl_id job); /* or cancelled, by its interrupt */
 	void *context;
+	void (*paused)(void *context, cl_id job); /* suspended or resumed */
 };
 
 /*
  * Turns assigned into running, requeues victims whose time has come, starts the plans that waited
- * for them, and calls cl_clear_cycle. Not inside a trial.
+ * for them, resumes the suspended jobs that it can, and calls cl_clear_cycle. Not inside a trial.
  */
 void cl_commit(cl_ledger *, const struct cl_commit *);
 /* Clears ranks, reasons, stage detail, and plans that are not promised and wait for no victim. */
 void cl_clear_cycle(cl_ledger *);
 /* Takes a release as made, and a drain as over where its node is empty. Not inside a trial. */
 void cl_commit_change(cl_ledger *);
-/* The first instant after now when a victim goes or a kept plan starts, or CL_FOREVER. */
+/* A policy asks for a cycle at that instant, since it may then decide otherwise. Not undone. */
+void cl_retry_at(cl_ledger *, cl_time);
+/* The first such instant after now, or when a victim goes or a kept plan starts; or CL_FOREVER. */
 cl_time cl_next_commit(cl_ledger *);
 /* The jobs that have a leaving allocation, in no order. It lasts until the next change. */
 cl_ids cl_leaving_jobs(cl_ledger *);

@@ -96,6 +96,8 @@ cl_enter(cl_ledger *ledger, cl_id id)
 	cl_accounts_job(ledger, id);
 	if (job->state != CL_QUEUED || job->extra->plan)
 		cl_enter_allocs(ledger, id);
+	if (cl_is_suspended(job))
+		CL_PUSH(priv->suspended, id);
 	if (job->state == CL_ASSIGNED || job->rank || job->flavor || job->reason ||
 	    job->extra->blockers.count || job->extra->scheduler_reason.count)
 		cl_list_job(priv, &priv->touched, CL_TOUCHED, id);

@@ -28,8 +28,8 @@ free_private(struct cl_ledger_private *priv)
 {
 	cl_queue_free(&priv->queue);
 	CL_FREE_ALL(priv->undo.at, priv->saved.at, priv->free_allocs.at, priv->flags.at,
-	            priv->touched.at, priv->planning.at, priv->leaving.at, priv->plans.at,
-	            priv->journal.at, priv->changes.at, priv->entries.at);
+	            priv->touched.at, priv->planning.at, priv->leaving.at, priv->suspended.at,
+	            priv->plans.at, priv->journal.at, priv->changes.at, priv->entries.at);
 	cl_arena_free(&priv->arena);
 	free(priv);
 }

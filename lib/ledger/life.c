@@ -3,6 +3,7 @@
 #include "ledger/accounts.h"
 #include "ledger/devices.h"
 #include "ledger/private.h"
+#include "ledger/suspend.h"
 
 void
 cl_set_reason(cl_ledger *ledger, cl_id id, enum cl_reason reason, cl_blockers blockers)
@@ -149,7 +150,7 @@ cl_work_at_risk(const cl_ledger *ledger, cl_id id)
 	if (job->start == CL_UNSET)
 		return 0;
 	cl_time since = job->extra->ready >= job->start ? job->extra->ready : job->start;
-	cl_time run = ledger->now - since;
+	cl_time run = ledger->now - since - cl_time_suspended(job, ledger->now);
 
 	if (lifecycle->interrupt != CL_CHECKPOINT)
 		return CL_MAX(run, 0);
@@ -161,6 +162,8 @@ cl_work_at_risk(const cl_ledger *ledger, cl_id id)
 static void
 record_eviction(cl_ledger *ledger, cl_id id, cl_sym by, const struct cl_placement *placement)
 {
+	const struct cl_job *job = cl_job_at(ledger, id);
+	cl_time start = cl_is_suspended(job) ? ledger->now : cl_held_since(job);
 	struct cl_extra *extra = cl_edit_extra(ledger, id);
 	size_t count = extra->evictions.count;
 	struct cl_eviction *all = cl_arena_alloc(&ledger->model->arena, (count + 1) * sizeof(*all));
@@ -171,7 +174,7 @@ record_eviction(cl_ledger *ledger, cl_id id, cl_sym by, const struct cl_placemen
 		                           .by = by,
 		                           .placement = placement,
 		                           .lost = cl_work_at_risk(ledger, id),
-		                           .start = cl_job_at(ledger, id)->start };
+		                           .start = start };
 	extra->evictions.at = all;
 	extra->evictions.count = count + 1;
 }
@@ -233,6 +236,47 @@ cl_evict_tasks(cl_ledger *ledger, cl_id id, int32_t tasks, cl_sym by, cl_time en
 	record_eviction(ledger, going.job, by, cl_placement_new(ledger->model, &entry, 1));
 }
 
+void
+cl_set_eviction_mode(cl_ledger *ledger, cl_id id, const struct cl_eviction *like)
+{
+	struct cl_extra *extra = cl_edit_extra(ledger, id);
+	size_t count = extra->evictions.count;
+	struct cl_eviction *all =
+		cl_arena_copy(&ledger->model->arena, extra->evictions.at, count * sizeof(*all));
+
+	all[count - 1].mode = like->mode;
+	all[count - 1].delay = like->delay;
+	if (like->mode == CL_MODE_SUSPEND)
+		all[count - 1].lost = 0;
+	extra->evictions.at = all;
+}
+
+static const struct cl_eviction *
+eviction_under_way(const struct cl_job *job)
+{
+	static const struct cl_eviction none;
+	size_t count = job->extra->evictions.count;
+
+	return job->state == CL_EVICTING && count ? &job->extra->evictions.at[count - 1] : &none;
+}
+
+enum cl_eviction_mode
+cl_leaving_mode(const struct cl_job *job)
+{
+	return eviction_under_way(job)->mode;
+}
+
+void
+cl_leave(cl_ledger *ledger, cl_id id)
+{
+	if (cl_leaving_mode(cl_job_at(ledger, id)) != CL_MODE_SUSPEND) {
+		cl_requeue(ledger, id);
+		return;
+	}
+	cl_suspend(ledger, id);
+	CL_PUSH(ledger->priv->suspended, id);
+}
+
 /* Whether the cause lies in the pod's template, so that its successor will not be ready either. */
 static bool
 recurs(cl_sym unready)
@@ -264,13 +308,22 @@ void
 cl_requeue(cl_ledger *ledger, cl_id id)
 {
 	const struct cl_lifecycle *lifecycle = cl_job_at(ledger, id)->lifecycle;
+	const struct cl_eviction *eviction = eviction_under_way(cl_job_at(ledger, id));
 
 	/* Only a controller makes a pod again. */
-	if (lifecycle->interrupt == CL_CANCEL || (lifecycle->qos_class && !lifecycle->kube_owner)) {
+	if (lifecycle->interrupt == CL_CANCEL || eviction->mode == CL_MODE_CANCEL ||
+	    (lifecycle->qos_class && !lifecycle->kube_owner)) {
 		cl_finish(ledger, id, CL_CANCELLED, true);
 		return;
 	}
+	if (eviction->delay)
+		cl_edit_extra(ledger, id)->not_before =
+			CL_MIN(cl_after(CL_MAX(eviction->time,
+		                               CL_MIN(cl_job_at(ledger, id)->end, ledger->now)),
+		                        eviction->delay),
+		               CL_FOREVER - 1);
 	cl_unassign(ledger, id);
+	cl_forget_suspension(ledger, id);
 	struct cl_job *job = cl_edit_job(ledger, id);
 
 	job->attempt++;
@@ -289,6 +342,7 @@ cl_revive(cl_ledger *ledger, cl_id id)
 	job->placement = NULL;
 	job->start = CL_UNSET;
 	job->submit = ledger->now;
+	cl_forget_suspension(ledger, id);
 	forget_readiness(ledger, id);
 	cl_resume(ledger, id);
 }
@@ -331,6 +385,8 @@ cl_finish(cl_ledger *ledger, cl_id id, enum cl_state state, bool keep_placement)
 	else
 		job->placement = NULL;
 	cl_release_job(ledger, id, false);
+	if (cl_is_suspended(job))
+		cl_end_suspension(ledger, id);
 	job->state = (uint8_t)state;
 	job->rank = 0;
 	if (state != CL_REJECTED)

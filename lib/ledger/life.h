@@ -20,6 +20,12 @@ cl_time cl_work_at_risk(const cl_ledger *, cl_id job);
 void cl_evict(cl_ledger *, cl_id job, cl_sym by, cl_time end);
 /* Likewise for some tasks of one allocation; the job keeps running. */
 void cl_evict_tasks(cl_ledger *, cl_id alloc, int32_t tasks, cl_sym by, cl_time end);
+/* Gives the eviction that was just recorded the mode and delay of that one. */
+void cl_set_eviction_mode(cl_ledger *, cl_id job, const struct cl_eviction *like);
+/* The mode of the eviction under way. */
+enum cl_eviction_mode cl_leaving_mode(const struct cl_job *);
+/* Ends the grace of an evicting job: it is suspended, or else as cl_requeue says. */
+void cl_leave(cl_ledger *, cl_id job);
 /* Running or evicting to queued, as a new attempt; or to cancelled if nothing starts it again. */
 void cl_requeue(cl_ledger *, cl_id job);
 /* Cancelled to queued, as a job that is submitted now. */

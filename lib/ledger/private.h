@@ -52,6 +52,8 @@ struct cl_ledger_private {
 	CL_VEC(uint8_t) flags; /* by job */
 	/* Each list has every job of its kind, and some that have ceased to be. */
 	cl_id_vec touched, planning, leaving;
+	cl_id_vec suspended; /* likewise, and a job may repeat */
+	cl_time retry;       /* see cl_retry_at */
 	struct cl_queue_state queue;
 	CL_VEC(struct cl_plan *) plans; /* by job: reused, since a replay plans a job many times */
 	cl_id_vec journal;              /* the nodes of recent changes */

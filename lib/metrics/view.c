@@ -265,7 +265,7 @@ add_run(cl_job_runs *runs, cl_time start, cl_time end, const struct cl_placement
 static bool
 is_in_placement(const struct cl_job *job, const struct cl_eviction *eviction)
 {
-	if (!job->placement || (job->start != CL_UNSET && eviction->time <= job->start) ||
+	if (!job->placement || (job->start != CL_UNSET && eviction->time <= cl_held_since(job)) ||
 	    job->state == CL_ASSIGNED)
 		return false;
 	if (CL_ANY(entry, *job->placement, entry->end != CL_UNSET))
@@ -293,7 +293,7 @@ cl_job_runs_of(const struct cl_view *view, const struct cl_job *job, cl_job_runs
 			                ? eviction->start
 			                : eviction->time - CL_MAX(eviction->lost, 0),
 			        eviction->time, eviction->placement, true);
-	add_run(runs, times.start,
+	add_run(runs, view->observed || times.start == CL_UNSET ? times.start : cl_held_since(job),
 	        times.state < CL_COMPLETED ? view->now : times.end - times.suspended,
 	        times.placement, false);
 }

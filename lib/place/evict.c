@@ -1,5 +1,11 @@
 #include "place/evict.h"
 
+#include "base/clock.h"
+#include "ledger/life.h"
+
+/* A reason names this many victims. */
+enum { NAMED = 3 };
+
 void
 cl_choose_candidate(struct cl_evict *evict, size_t candidate, bool chosen)
 {
@@ -89,4 +95,21 @@ cl_reprieve_chosen(struct cl_evict *evict)
 	if (run.count)
 		spare(evict, run.at, run.count);
 	free(run.at);
+}
+
+void
+cl_block_on_victims(cl_ledger *ledger, cl_id job)
+{
+	const struct cl_plan *plan = cl_job_at(ledger, job)->extra->plan;
+	struct cl_text text = { 0 };
+
+	for (size_t i = 0; i < CL_MIN(plan->victims.count, NAMED); i++)
+		cl_text_printf(&text, "%s%s", i ? ", " : "",
+		               cl_job_name(ledger, plan->victims.at[i]));
+	if (plan->victims.count > NAMED)
+		cl_text_printf(&text, " and %zu more", plan->victims.count - NAMED);
+	cl_text_puts(&text, " to leave at ");
+	cl_text_time(&text, plan->when.start);
+	cl_block(ledger, job, CL_PREEMPTING, "preemption", "waits for %s", text.at);
+	cl_text_free(&text);
 }

@@ -30,3 +30,6 @@ bool cl_fits_without_chosen(struct cl_evict *);
 bool cl_choose_until_fit(struct cl_evict *);
 /* The chosen are enough. Spares each that is not needed, the dearest first. */
 void cl_reprieve_chosen(struct cl_evict *);
+
+/* Gives a job whose plan has victims the reason "preempting", and names them. */
+void cl_block_on_victims(cl_ledger *, cl_id job);

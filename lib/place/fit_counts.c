@@ -39,7 +39,7 @@ is_shut(const cl_ledger *ledger, const struct cl_eligible_nodes *eligible_nodes,
 		return true;
 	if (!eligible_nodes->daemon && (eligible_nodes->exclusive || ledger->exclusive))
 		CL_EACH_NODE_ALLOC (alloc, ledger, node)
-			if (!alloc->planned &&
+			if (!alloc->planned && !cl_is_suspended(cl_job_at(ledger, alloc->job)) &&
 			    cl_shuts_out(cl_job_at(ledger, alloc->job)->constraints,
 			                 eligible_nodes->exclusive))
 				return true;

@@ -48,6 +48,28 @@ cl_announce_stage(const char *stage, const struct cl_scheduler *scheduler, struc
 		        scheduler->title, stage);
 }
 
+static bool
+any_waits_for_room(cl_ledger *ledger)
+{
+	cl_ids queue = cl_queue(ledger);
+
+	return CL_ANY(job, queue,
+	              cl_job_at(ledger, *job)->reason >= CL_CONSTRAINT ||
+	                      cl_job_at(ledger, *job)->reason == CL_PREEMPTING);
+}
+
+void
+cl_run_scheduler(const struct cl_run *run)
+{
+	const struct cl_scheduler *scheduler = cl_scheduler_of(run->placer);
+
+	scheduler->order(cl_scheduler_config(run->placer), run);
+	scheduler->schedule(cl_scheduler_config(run->placer), run);
+	if (run->notes)
+		scheduler->audit(cl_scheduler_config(run->placer), any_waits_for_room(run->ledger),
+		                 run->notes);
+}
+
 void
 cl_note_scheduler_reason(const struct cl_run *run, cl_id job, const char *words)
 {

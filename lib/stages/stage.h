@@ -39,6 +39,8 @@ bool cl_is_asked(const struct cl_run *, cl_id job);
 bool cl_was_asked(const struct cl_selector *, const struct cl_job *);
 /* Says so if the scheduler has no such stage, or if its own is not emulated. */
 void cl_announce_stage(const char *stage, const struct cl_scheduler *, struct cl_notes *);
+/* The whole pass of a scheduler that has one, with what it does not emulate. */
+void cl_run_scheduler(const struct cl_run *);
 /* Records the emulated scheduler's words for why the job waits, unless they are NULL. */
 void cl_note_scheduler_reason(const struct cl_run *, cl_id job, const char *words);
 

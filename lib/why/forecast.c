@@ -97,6 +97,14 @@ read_decision(struct forecaster *forecaster, cl_id id, struct cl_start_estimate 
 		estimate->start = CL_MAX(plan->when.start, ledger->now);
 		CL_APPEND(victims, plan->victims);
 		estimate->victims = keep_ids(forecaster->forecast, &victims);
+
+		enum cl_eviction_mode *modes =
+			cl_arena_alloc(&forecaster->forecast->arena,
+		                       (estimate->victims.count + 1) * sizeof(*modes));
+
+		for (size_t i = 0; i < estimate->victims.count; i++)
+			modes[i] = cl_leaving_mode(cl_job_at(ledger, estimate->victims.at[i]));
+		estimate->modes = modes;
 	}
 	read_allocs(forecaster, id);
 	estimate->placement = cl_held_placement(ledger, id, cl_is_waiting(job), NULL);

@@ -12,6 +12,7 @@ struct cl_start_estimate {
 	cl_ids nodes;  /* where it would start */
 	cl_ids waits_for; /* the jobs there that end just then */
 	cl_ids victims;
+	const enum cl_eviction_mode *modes;   /* by victim */
 	const struct cl_placement *placement; /* NULL unless it takes or keeps room */
 	cl_sym flavor;
 	enum cl_reason reason; /* none if it starts now */

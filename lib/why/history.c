@@ -5,13 +5,17 @@
 enum { EVICTIONS_SHOWN = 3 };
 
 static void
-say_evictor(struct cl_page *page, const struct cl_job *job, cl_sym by)
+say_evictor(struct cl_page *page, const struct cl_job *job, const struct cl_eviction *eviction)
 {
+	cl_sym by = eviction->by;
 	cl_id id = cl_model_find(page->ledger->model, CL_KIND_JOB, by);
 	const struct cl_job *other = id == CL_NONE ? NULL : cl_job_at(page->ledger, id);
 
 	cl_say(page, other ? " to make room for %s" : *cl_name(by) ? " by %s" : "%s", cl_name(by));
-	if (!other)
+	/* A mode comes from a scheduler's settings, in which priority may have no part. */
+	if (eviction->mode)
+		cl_say(page, " (%s)", cl_eviction_modes[eviction->mode]);
+	if (!other || eviction->mode)
 		return;
 	if (other->priority > job->priority)
 		cl_say(page, ", whose priority is %lld against its %lld",
@@ -31,6 +35,8 @@ say_protection(struct cl_page *page, const struct cl_job *job)
 	cl_id id = cl_model_find(page->ledger->model, CL_KIND_JOB, last->by);
 	int64_t highest = INT64_MIN;
 
+	if (last->mode)
+		return;
 	CL_EACH (eviction, job->extra->evictions) {
 		cl_id by = cl_model_find(page->ledger->model, CL_KIND_JOB, eviction->by);
 
@@ -89,7 +95,7 @@ say_evictions(struct cl_page *page, const struct cl_job *job)
 			cl_say_instant(page, eviction->time);
 		cl_say_placement(page, " from ", eviction->placement);
 		cl_say(page, ",");
-		say_evictor(page, job, eviction->by);
+		say_evictor(page, job, eviction);
 		cl_end_line(page, 2);
 	}
 	say_protection(page, job);

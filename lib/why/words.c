@@ -57,7 +57,9 @@ say_heading(struct cl_page *page, const struct cl_case *found, cl_ids alike)
 		       : job->state >= CL_CANCELLED ? " was %s"
 		       : cl_is_finished(job)        ? " %s"
 		                                    : " is %s",
-		       cl_state_names[job->state]);
+		       job->state == CL_RUNNING && cl_is_suspended(job)
+		               ? "suspended"
+		               : cl_state_names[job->state]);
 		cl_say_placement(page,
 		                 job->state == CL_EVICTING   ? " from "
 		                 : job->state == CL_ASSIGNED ? " to "
@@ -154,6 +156,29 @@ say_queue(struct cl_page *page, const struct cl_forecast *forecast,
 }
 
 static void
+say_victims(struct cl_page *page, const struct cl_start_estimate *estimate)
+{
+	const char *before = "It would ";
+
+	for (enum cl_eviction_mode mode = CL_NO_MODE; cl_eviction_modes[mode]; mode++) {
+		cl_id_vec victims = { 0 };
+
+		for (size_t i = 0; i < estimate->victims.count; i++)
+			if (estimate->modes[i] == mode)
+				CL_PUSH(victims, estimate->victims.at[i]);
+		if (!victims.count)
+			continue;
+		cl_say(page, "%s%s ", before, mode ? cl_eviction_modes[mode] : "evict");
+		cl_say_names(&page->line, page->ledger, CL_KIND_JOB, CL_IDS(victims),
+		             cl_most_names(page));
+		before = ", and ";
+		CL_VEC_FREE(victims);
+	}
+	cl_say(page, ".");
+	cl_end_line(page, 2);
+}
+
+static void
 say_start_estimate(struct cl_page *page, const struct cl_forecast *forecast,
                    const struct cl_case *found, bool several)
 {
@@ -182,13 +207,8 @@ say_start_estimate(struct cl_page *page, const struct cl_forecast *forecast,
 		say_no_start(page, forecast, found);
 	}
 	cl_end_line(page, 2);
-	if (estimate->victims.count && !estimate->planned) {
-		cl_say(page, "It would evict ");
-		cl_say_names(&page->line, page->ledger, CL_KIND_JOB, estimate->victims,
-		             cl_most_names(page));
-		cl_say(page, ".");
-		cl_end_line(page, 2);
-	}
+	if (estimate->victims.count && !estimate->planned)
+		say_victims(page, estimate);
 	if (forecast->has_history)
 		cl_text_puts(page->out, "  The jobs of a log hold no nodes, so this is the answer "
 		                        "for an idle cluster.\n");

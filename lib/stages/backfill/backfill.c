@@ -230,14 +230,6 @@ backfill(const struct cl_run *run, const struct config *config)
 	            planned.at);
 }
 
-static bool
-any_waits_for_room(cl_ledger *ledger)
-{
-	cl_ids queue = cl_queue(ledger);
-
-	return CL_ANY(job, queue, cl_job_at(ledger, *job)->reason >= CL_CONSTRAINT);
-}
-
 static int
 run_backfill(const struct cl_run *run, const void *given, struct cl_error *err)
 {
@@ -254,11 +246,7 @@ run_backfill(const struct cl_run *run, const void *given, struct cl_error *err)
 		                    "--like %s is tuned by the cluster's settings, and takes no "
 		                    "--depth, --promise, --fill or --window",
 		                    scheduler->name);
-	scheduler->order(cl_scheduler_config(run->placer), run);
-	scheduler->schedule(cl_scheduler_config(run->placer), run);
-	if (run->notes)
-		scheduler->audit(cl_scheduler_config(run->placer), any_waits_for_room(run->ledger),
-		                 run->notes);
+	cl_run_scheduler(run);
 	cl_conclude_placing(run);
 	return 0;
 }
