@@ -13,6 +13,43 @@ is_free(const struct slurm_dump *dump, const char *license)
 	       CL_ALL(amount, asked, (double)amount->value <= cl_slurm_number(left, 0) * CL_UNIT);
 }
 
+void
+slurm_note_alternatives(struct slurm_request *request, const char *list)
+{
+	if (!list || !strchr(list, '|'))
+		return;
+	slurm_label(&request->slurm, "licenses", "%s", list);
+	slurm_unmodelled(request, "Licenses=%s: only one of them is tried", list);
+}
+
+static bool
+exists(const struct cl_model *model, const struct cl_amount *wish)
+{
+	cl_id id = cl_model_find(model, CL_KIND_LIMIT, cl_intern(cl_resource_name(wish->resource)));
+
+	return id != CL_NONE &&
+	       wish->value <= cl_slurm_license_total(&model->limits.at[id], wish->resource);
+}
+
+bool
+slurm_licenses_exist(const struct cl_model *model, const char *list)
+{
+	double version = cl_slurm_number(cl_slurm_text(model->cluster.slurm, "SLURM_VERSION"), 26);
+	bool are_known = CL_ANY(limit, model->limits,
+	                        cl_slurm_item(cl_slurm_text(limit->slurm, "limit"), "Licenses"));
+
+	if (list && strchr(list, '|') && version < 25)
+		return false;
+	for (cl_sym choice; are_known && (choice = slurm_next_item(&list, "|"));) {
+		cl_amounts wishes = { 0 };
+
+		if (!slurm_licenses(cl_name(choice), &wishes) ||
+		    !CL_ALL(wish, wishes, exists(model, wish)))
+			return false;
+	}
+	return true;
+}
+
 bool
 slurm_choose_licenses(const struct slurm_dump *dump, const struct slurm_row *row,
                       struct slurm_request *request)
@@ -27,7 +64,7 @@ slurm_choose_licenses(const struct slurm_dump *dump, const struct slurm_row *row
 		return slurm_licenses(held, &request->charges);
 	while ((chosen = slurm_next_item(&rest, "|")) && !is_free(dump, cl_name(chosen)))
 		continue;
-	slurm_unmodelled(request, "Licenses=%s: only one of them is tried", list);
+	slurm_note_alternatives(request, list);
 	return slurm_licenses(chosen ? cl_name(chosen) : list, &request->charges);
 }
 

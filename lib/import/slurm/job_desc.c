@@ -233,6 +233,7 @@ add_amounts(struct job_desc *desc, int64_t cpus_per_task)
 	add_cpus_for_memory(desc);
 	check(desc, SBATCH_LICENSES,
 	      slurm_licenses(desc->options->value[SBATCH_LICENSES], &request->charges));
+	slurm_note_alternatives(request, desc->options->value[SBATCH_LICENSES]);
 	if (billing != CL_NONE)
 		slurm_raise(
 			&request->charges, billing,

@@ -56,6 +56,16 @@ cl_slurm_item(const char *list, const char *word)
 	return NULL;
 }
 
+cl_qty
+cl_slurm_license_total(const struct cl_limit *limit, size_t resource)
+{
+	cl_qty outside =
+		(cl_qty)cl_slurm_number(cl_slurm_text(limit->slurm, "LastDeficit"), 0) * CL_UNIT;
+	cl_sum left = cl_amount_or(limit->max, resource, CL_UNLIMITED);
+
+	return (cl_qty)CL_MIN(left + outside, CL_UNLIMITED);
+}
+
 cl_sym
 cl_slurm_job_label(const struct cl_job *job, const char *key)
 {

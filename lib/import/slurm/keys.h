@@ -22,6 +22,8 @@ cl_slurm_flagged(const struct cl_reservation *reservation, const char *flag)
 	return cl_slurm_item(cl_slurm_text(reservation->slurm, "Flags"), flag);
 }
 
+/* All that a license has. Those in use outside the cluster may come back. */
+cl_qty cl_slurm_license_total(const struct cl_limit *, size_t resource);
 /* A label of the job, or 0. */
 cl_sym cl_slurm_job_label(const struct cl_job *, const char *key);
 /* "scope/NAME", the label of a node in a partition or reservation, or of a job in a QoS. */

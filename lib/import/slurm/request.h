@@ -54,6 +54,13 @@ bool slurm_could_hold(const struct cl_node *, cl_selectors require, cl_amounts n
 struct slurm_smallest_node slurm_smallest_node(struct slurm_request_builder *, cl_selectors require,
                                                cl_amounts need);
 
+/* alternatives.c. Each list may be NULL. */
+
+/* Keeps a list of licenses such as "a:2|b" for the scheduler. Does nothing with any other. */
+void slurm_note_alternatives(struct slurm_request *, const char *licenses);
+/* Whether the cluster has as many of each, and can read the list. True if it is not known. */
+bool slurm_licenses_exist(const struct cl_model *, const char *licenses);
+
 /* Whether each resource divides evenly among the nodes, so that a task is a node's share. */
 bool slurm_is_even(const struct slurm_request *);
 void slurm_unmodelled(struct slurm_request *, const char *format, ...) CL_PRINTF(2, 3);

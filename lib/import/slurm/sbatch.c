@@ -269,37 +269,13 @@ read_request(struct submission *submission, struct cl_error *err)
 	return slurm_resolve_job_desc(submission->model, submission->options, request, err);
 }
 
-/* Those in use outside the cluster may come back. */
-static cl_qty
-license_total(const struct cl_limit *limit, size_t resource)
-{
-	cl_qty outside =
-		(cl_qty)cl_slurm_number(cl_slurm_text(limit->slurm, "LastDeficit"), 0) * CL_UNIT;
-	cl_sum left = cl_amount_or(limit->max, resource, CL_UNLIMITED);
-
-	return (cl_qty)CL_MIN(left + outside, CL_UNLIMITED);
-}
-
 static void
 check_licenses(struct submission *submission)
 {
-	const struct cl_model *model = submission->model;
-	bool are_known = false;
-
-	CL_EACH (limit, model->limits)
-		are_known |=
-			cl_slurm_item(cl_slurm_text(limit->slurm, "limit"), "Licenses") != NULL;
-	CL_EACH (charge, submission->request.charges) {
-		const char *name = cl_resource_name(charge->resource);
-		cl_id id = cl_model_find(model, CL_KIND_LIMIT, cl_intern(name));
-
-		if (are_known && strncmp(name, "license/", 8) == 0)
-			refuse_unless(submission,
-			              id != CL_NONE &&
-			                      charge->value <= license_total(&model->limits.at[id],
-			                                                     charge->resource),
-			              "Invalid license specification");
-	}
+	refuse_unless(submission,
+	              slurm_licenses_exist(submission->model,
+	                                   submission->options->value[SBATCH_LICENSES]),
+	              "Invalid license specification");
 }
 
 /* Why no node can take the job: it names an unknown node or feature, or else its size. */

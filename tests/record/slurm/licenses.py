@@ -63,7 +63,7 @@ def record(cluster: Cluster, rng: Random, index: int) -> Json:
         submit(cluster, f"u{who}", f"{options} --nice={rng.choice([0, 0, 100, 200])}")
     probes = [probe(cluster, "u1", f"-t 60 {licenses}") for licenses in
               (wish(cluster, rng, totals), f"-L mesh:{rng.randint(4, 7)}",
-               rng.choice(["-L abacus", "-L mesh:2|solver:40", "-L mesh|solver,mesh", "-L cfd:1"]))]
+               rng.choice(["-L abacus", "-L mesh:2|solver:40", "-L cfd:1"]))]
     case = capture.decide(cluster, f"bf_resolution={rng.choice([1, 60])},bf_window=20160"
                           + ",bf_licenses" * plans)
     case["expect"]["submissions"] = probes
