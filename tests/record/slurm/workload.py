@@ -33,7 +33,7 @@ def record(cluster: Cluster, rng: Random, index: int) -> Json:
     kind, size, load = KINDS[index % len(KINDS)], rng.choice([12, 16]), rng.uniform(0.7, 1)
     accounts = [*ACCOUNTS, "add qos high Priority=100 MaxJobsPerUser=1",
                 "modify account vision,nlp set qos=normal,high"]
-    accounts += ["modify qos normal set MaxTRESPerUser=gres/gpu=" + str(8 * size)] * (
+    accounts += [f"modify qos normal set MaxTRESPerUser=cpu={64 * size}"] * (
         kind == "limits")
     cluster.speed = SPEED
     cluster.start([gpu_nodes(size), "PartitionName=gpu Nodes=ALL Default=YES MaxTime=1-0 State=UP"],
