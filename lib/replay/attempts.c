@@ -91,6 +91,14 @@ outgrows_memory(const struct cl_lifecycle *lifecycle)
 	return limit > 0 && cl_amount_or(lifecycle->usage, CL_MEMORY, 0) > limit;
 }
 
+static void
+set_end(struct cl_simulation *sim, cl_id id, cl_time end)
+{
+	attempt_of(&sim->attempts, id)->end = end;
+	if (end != CL_FOREVER)
+		cl_heap_push(&sim->attempts.ends, (struct cl_heap_item){ .key = end, .id = id });
+}
+
 void
 cl_attempt_begin(struct cl_simulation *sim, cl_id id)
 {
@@ -105,6 +113,8 @@ cl_attempt_begin(struct cl_simulation *sim, cl_id id)
 		cl_heap_push(&sim->ready_times, (struct cl_heap_item){ .key = ready });
 	attempt->start = job->start;
 	attempt->working = job->attempt ? cl_after(ready, job->lifecycle->restart_cost) : ready;
+	attempt->paused = job->extra->suspension ? job->extra->suspension->total : 0;
+	attempt->working = cl_after(attempt->working, attempt->paused);
 	attempt->stretch = cl_stretch_of(sim, id);
 	if (sim->keeps_history)
 		cl_measure_attempt(sim, id, attempt);
@@ -122,11 +132,29 @@ cl_attempt_begin(struct cl_simulation *sim, cl_id id)
 		attempt->end = killed;
 		attempt->outcome = CL_OUT_OF_TIME;
 	}
-	attempt->end = CL_MAX(attempt->end, ledger->now);
-	if (attempt->end != CL_FOREVER)
-		cl_heap_push(&sim->attempts.ends,
-		             (struct cl_heap_item){ .key = attempt->end, .id = id });
+	attempt->due = attempt->end;
+	set_end(sim, id, cl_is_suspended(job) ? CL_FOREVER : CL_MAX(attempt->end, ledger->now));
 	cl_log_job(sim, "start", id, NULL);
+}
+
+void
+cl_attempt_paused(struct cl_simulation *sim, cl_id id)
+{
+	const struct cl_job *job = cl_job_at(sim->ledger, id);
+	struct cl_job_attempt *attempt = attempt_of(&sim->attempts, id);
+	cl_time pause = job->extra->suspension->total - attempt->paused;
+
+	attempt->paused += pause;
+	attempt->working = cl_after(attempt->working, pause);
+	attempt->due = cl_after(attempt->due, pause);
+	if (cl_is_suspended(job)) {
+		set_end(sim, id, CL_FOREVER);
+		sim->evictions++;
+		cl_log_job(sim, "suspend", id, cl_name(cl_last_eviction(job)->by));
+	} else {
+		set_end(sim, id, CL_MAX(attempt->due, sim->ledger->now));
+		cl_log_job(sim, "resume", id, NULL);
+	}
 }
 
 cl_time
@@ -300,8 +328,8 @@ cl_attempt_interrupted(struct cl_simulation *sim, cl_id id, bool failure)
 			cl_edit_extra(sim->ledger, id)->not_before =
 				CL_MIN(cl_after(sim->ledger->now, job->lifecycle->backoff),
 			               CL_FOREVER - 1);
-		cl_wake_at(sim, job->extra->not_before);
 	}
+	cl_wake_at(sim, job->extra->not_before);
 	if (cl_is_finished(job)) {
 		cl_attempt_finished(sim, id, cause);
 		return;

@@ -43,7 +43,7 @@ cl_charge_history(struct cl_simulation *sim, cl_id id, const struct cl_job_attem
 {
 	const struct cl_job *job = cl_job_at(sim->ledger, id);
 	cl_id owner = cl_model_find(sim->model, CL_KIND_TENANT, job->owner->tenant);
-	cl_time length = sim->ledger->now - attempt->start;
+	cl_time length = sim->ledger->now - attempt->start - attempt->paused;
 
 	if (owner == CL_NONE || length <= 0)
 		return;

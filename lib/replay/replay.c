@@ -33,6 +33,12 @@ note_requeue(void *context, cl_id job)
 }
 
 static void
+note_pause(void *context, cl_id job)
+{
+	cl_attempt_paused(context, job);
+}
+
+static void
 watch_boots(struct cl_simulation *sim)
 {
 	sim->epoch = sim->ledger->epoch;
@@ -108,7 +114,8 @@ commit(struct cl_simulation *sim, struct cl_error *err)
 	int64_t evictions = sim->evictions;
 
 	sim->started.count = 0;
-	cl_commit(sim->ledger, &(struct cl_commit){ cl_start_plan, note_start, note_requeue, sim });
+	cl_commit(sim->ledger,
+	          &(struct cl_commit){ cl_start_plan, note_start, note_requeue, sim, note_pause });
 	if (sim->attempts.gang_cache.count)
 		cl_map_clear(&sim->attempts.gang_cache);
 	CL_EACH (job, sim->started)

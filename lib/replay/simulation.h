@@ -21,6 +21,8 @@ enum cl_outcome { CL_COMPLETES, CL_OUT_OF_TIME, CL_OUT_OF_MEMORY, CL_REQUEUED_AS
 struct cl_job_attempt {
 	cl_time start, end;
 	cl_time working; /* when it begins to make progress */
+	cl_time paused;  /* in the suspensions that are over, which put off working and due */
+	cl_time due;     /* its end, unless it is suspended */
 	struct cl_stretch stretch;
 	int32_t tasks, nodes;    /* known only if the replay keeps history */
 	enum cl_outcome outcome; /* at end, if nothing stops it first */
@@ -127,6 +129,8 @@ const struct cl_eviction *cl_last_eviction(const struct cl_job *);
 /* Works out from a job's evictions what its runs before the replay saved, and how many failed. */
 void cl_recall_attempts(struct cl_simulation *, cl_id job);
 void cl_attempt_begin(struct cl_simulation *, cl_id job);
+/* The ledger has suspended or resumed the job. */
+void cl_attempt_paused(struct cl_simulation *, cl_id job);
 /* When the next attempt ends by itself. */
 cl_time cl_next_end(struct cl_simulation *);
 void cl_end_due(struct cl_simulation *);

@@ -3,8 +3,8 @@
  * time slots that knows nothing of running jobs, and starts the jobs that need none of those.
  */
 #include "ledger/limits.h"
-#include "sched/slurm/foresee.h"
 #include "sched/slurm/hetjob.h"
+#include "sched/slurm/preempt.h"
 #include "sched/slurm/queue.h"
 #include "sched/slurm/reservation.h"
 #include "sched/slurm/start.h"
@@ -93,8 +93,8 @@ expected_start(struct backfill *backfill, const struct attempt *attempt, bool on
 
 	if (cl_bit_count(backfill->usable, slurm->ledger->words) < (size_t)cl_slurm_job_nodes(job))
 		return CL_FOREVER;
-	return cl_slurm_will_run(slurm, &attempt->search, attempt->from,
-	                         only_now ? slurm->ledger->now : attempt->later);
+	return cl_slurm_will_run_preempting(slurm, &attempt->search, attempt->from,
+	                                    only_now ? slurm->ledger->now : attempt->later);
 }
 
 static void
@@ -325,6 +325,8 @@ may_start(struct cl_slurm *slurm, cl_id id, struct cl_map *full)
 	uint64_t *least = cl_map_put(full, cl_pair(job->request->id, job->constraints->id));
 	uint64_t tasks = (uint64_t)CL_MAX(cl_job_least(slurm->ledger->model, job), 1);
 
+	if (cl_is_waiting(job) && cl_slurm_may_preempt(slurm, id))
+		return true;
 	if (!cl_is_waiting(job) || (*least && tasks >= *least) ||
 	    !cl_may_fit(slurm->run->placer, id))
 		return false;

@@ -89,8 +89,6 @@ read_tuning(const struct cl_model *model)
 		.backfills = !has_item(keys, "SchedulerType", "sched/builtin") &&
 		             cl_slurm_number(cl_slurm_item(list, "bf_interval"), 0) >= 0,
 		.stops_at_limits = cl_slurm_item(list, "assoc_limit_stop"),
-		.preempts =
-			name(keys, "PreemptType") && !has_item(keys, "PreemptType", "preempt/none"),
 		.least_loaded = has_item(keys, "SelectTypeParameters", "CR_LLN"),
 		.ignored = ignored_parameters(list),
 	};
@@ -177,8 +175,7 @@ note_ignored(struct cl_slurm_config *config, const char *path, const char *value
 
 	if (is_off)
 		return;
-	if (cl_slurm_item("MCSPlugin,NodeFeaturesPlugins,PrioritySiteFactorPlugin", key) ||
-	    (!strcmp(key, "PreemptMode") && cl_slurm_item(value, "GANG")))
+	if (cl_slurm_item("MCSPlugin,NodeFeaturesPlugins,PrioritySiteFactorPlugin", key))
 		CL_PUSH(config->tuning.ignored, cl_internf("%s=%s", path, value));
 	else if (!strcmp(key, "OverTimeLimit"))
 		CL_PUSH(config->tuning.ignored_in_plans, cl_internf("%s=%s", path, value));
@@ -189,11 +186,11 @@ cl_slurm_config_open(const struct cl_model *model)
 {
 	struct cl_slurm_config *config = cl_calloc(1, sizeof(*config));
 	cl_labels keys = model->cluster.slurm;
-	bool has_type = name(keys, "PreemptType"), has_mode = false, has_victims = false;
 
 	config->model = model;
 	config->tuning = read_tuning(model);
 	config->multifactor = read_multifactor(keys);
+	config->preemption = cl_slurm_read_preemption(model);
 	CL_EACH (setting, keys) {
 		const char *path = cl_name(setting->key), *value = cl_name(setting->value);
 
@@ -201,16 +198,8 @@ cl_slurm_config_open(const struct cl_model *model)
 			read_scope_setting(&config->partitions, strchr(path, '/') + 1, value);
 		else if (cl_starts_with(path, "qos/"))
 			read_scope_setting(&config->qos, strchr(path, '/') + 1, value);
-		/* Without the configuration, the partitions show whether it preempts. */
-		bool of_qos = cl_starts_with(path, "qos/"),
-		     is_mode = !of_qos && strstr(path, "PreemptMode");
-
-		config->tuning.preempts |= !has_type && is_mode && !cl_slurm_item(value, "OFF");
-		has_mode |= is_mode;
-		has_victims |= of_qos && strstr(path, "/Preempt");
 		note_ignored(config, path, value);
 	}
-	config->tuning.preempts |= !has_type && !has_mode && has_victims;
 	cl_slurm_topologies_read(&config->topologies, model, &config->tuning.ignored);
 	return config;
 }
@@ -313,35 +302,4 @@ cl_slurm_is_maintenance(const struct cl_reservation *reservation)
 
 	return !reservation->users || has_item(keys, "Flags", "MAINT") ||
 	       has_item(keys, "Flags", "ALL_NODES") || has_item(keys, "Flags", "PART_NODES");
-}
-
-/* A setting of the job's "partition" or "qos". */
-static const char *
-setting_for(const struct cl_model *model, const struct cl_job *job, const char *scope,
-            const char *key)
-{
-	return cl_slurm_setting(model, scope, cl_slurm_job_label(job, scope), key);
-}
-
-bool
-cl_slurm_may_preempt(const struct cl_model *model, const struct cl_job *job,
-                     const struct cl_job *victim)
-{
-	const char *type = cl_slurm_text(model->cluster.slurm, "PreemptType");
-	const char *list = setting_for(model, job, "qos", "Preempt");
-	bool by_qos = type ? cl_slurm_item(type, "preempt/qos") != NULL : list != NULL;
-	const char *mode = setting_for(model, victim, by_qos ? "qos" : "partition", "PreemptMode");
-
-	if (!mode)
-		mode = cl_slurm_text(model->cluster.slurm, "PreemptMode");
-	if (cl_slurm_item(mode, "OFF") || cl_slurm_item(type, "preempt/none"))
-		return false;
-	if (by_qos && cl_slurm_job_label(job, "qos") == cl_slurm_job_label(victim, "qos"))
-		return cl_slurm_item(mode, "WITHIN") && victim->priority < job->priority;
-	if (by_qos)
-		return cl_slurm_item(list, cl_name(cl_slurm_job_label(victim, "qos")));
-	if (!type && !mode)
-		return victim->priority < job->priority;
-	return cl_slurm_number(setting_for(model, victim, "partition", "PriorityTier"), 1) <
-	       cl_slurm_number(setting_for(model, job, "partition", "PriorityTier"), 1);
 }

@@ -24,9 +24,17 @@ struct cl_slurm_tuning {
 	int version;   /* 2411 for 24.11 */
 	bool is_known; /* the input has the configuration */
 	bool plans_once, keeps_running, starts_hetjobs_at_once;
-	bool backfills, stops_at_limits, preempts, least_loaded;
+	bool backfills, stops_at_limits, least_loaded;
 	/* The settings that are not emulated. Those of the second list only move later starts. */
 	cl_sym_vec ignored, ignored_in_plans;
+};
+
+/* The Preempt settings of the cluster. */
+struct cl_slurm_preemption {
+	bool is_on, by_qos, gang;
+	bool is_guess; /* the input lacks PreemptType or PreemptMode */
+	bool youngest_first, strict_order, reclaims_licenses;
+	double reorder_count, exempt_priority;
 };
 
 enum cl_slurm_factor {
@@ -90,6 +98,7 @@ struct cl_slurm_config {
 	const struct cl_model *model;
 	struct cl_slurm_tuning tuning;
 	struct cl_slurm_multifactor multifactor;
+	struct cl_slurm_preemption preemption;
 	struct cl_slurm_scopes partitions, qos;
 	struct cl_slurm_topologies topologies;
 	CL_VEC(struct cl_slurm_job_desc) jobs; /* by job */
@@ -123,6 +132,5 @@ int64_t cl_slurm_node_weight(const struct cl_node *);
 /* Whether it stops all other work on its nodes, so that jobs say they wait for maintenance. */
 bool cl_slurm_is_maintenance(const struct cl_reservation *);
 
-/* By PreemptType and PreemptMode; by priority if the input has neither. */
-bool cl_slurm_may_preempt(const struct cl_model *, const struct cl_job *,
-                          const struct cl_job *victim);
+/* preemptable.c */
+struct cl_slurm_preemption cl_slurm_read_preemption(const struct cl_model *);

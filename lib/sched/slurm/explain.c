@@ -1,4 +1,5 @@
 /* clsched's own reasons for the jobs that Slurm leaves waiting. */
+#include "ledger/commit.h"
 #include "ledger/life.h"
 #include "place/pass.h"
 #include "rules/verify.h"
@@ -59,10 +60,29 @@ start_again_or_explain(struct cl_pass *pass, cl_id job)
 	return true;
 }
 
+static cl_blockers
+with_preemption(struct cl_slurm *slurm, const struct outcome *outcome)
+{
+	const char *words = cl_slurm_job(slurm, outcome->job)->unpreempted;
+	size_t count = outcome->blockers.count;
+
+	if (!words || outcome->reason < CL_CONSTRAINT)
+		return outcome->blockers;
+
+	struct cl_blocker *all =
+		cl_arena_alloc(&slurm->ledger->model->arena, (count + 1) * sizeof(*all));
+
+	for (size_t i = 0; i < count; i++)
+		all[i] = outcome->blockers.at[i];
+	all[count] = (struct cl_blocker){ CL_BLOCKED, "preemption", words };
+	return (cl_blockers){ all, count + 1 };
+}
+
 /* Each job is explained by those ahead of it: one that was backfilled is not why it waits. */
 void
-cl_slurm_explain(const struct cl_run *run, cl_ids waited)
+cl_slurm_explain(struct cl_slurm *slurm, cl_ids waited)
 {
+	const struct cl_run *run = slurm->run;
 	cl_ledger *ledger = run->ledger;
 	struct outcomes outcomes = { 0 };
 	cl_mark mark = cl_dry_run(ledger);
@@ -70,6 +90,8 @@ cl_slurm_explain(const struct cl_run *run, cl_ids waited)
 	CL_EACH (job, waited) {
 		bool started = !cl_is_waiting(cl_job_at(ledger, *job));
 
+		if (cl_awaits_victims(ledger, *job))
+			continue;
 		*cl_map_put(&outcomes.places, *job) = outcomes.all.count;
 		CL_PUSH(outcomes.all,
 		        (struct outcome){
@@ -91,7 +113,8 @@ cl_slurm_explain(const struct cl_run *run, cl_ids waited)
 	cl_end_dry_run(ledger, mark);
 	CL_EACH (outcome, outcomes.all)
 		if (!outcome->placement)
-			cl_set_reason(ledger, outcome->job, outcome->reason, outcome->blockers);
+			cl_set_reason(ledger, outcome->job, outcome->reason,
+			              with_preemption(slurm, outcome));
 	free(outcomes.all.at);
 	cl_map_free(&outcomes.places);
 }

@@ -1,4 +1,5 @@
 /* Slurm's main scheduler: jobs start in order, until one in their partition finds no room. */
+#include "sched/slurm/preempt.h"
 #include "sched/slurm/queue.h"
 #include "sched/slurm/reservation.h"
 #include "sched/slurm/start.h"
@@ -101,7 +102,7 @@ any_is_busy(const struct sched *sched, const struct cl_query *query)
 			if (!alloc->planned && cl_bit(query->allowed->bits, node) &&
 			    (query->job->constraints->exclusive ||
 			     cl_job_at(ledger, alloc->job)->constraints->exclusive))
-				return !sched->slurm->config->tuning.preempts;
+				return !sched->slurm->config->preemption.is_on;
 	return false;
 }
 
@@ -219,7 +220,8 @@ try_partition(struct sched *sched, cl_id id, const struct cl_slurm_partition *pa
 	else if ((size_t)nodes > count_both(sched, sched->open, partition->nodes)) {
 		cl_slurm_say(slurm, id, TOO_FEW_NODES, false);
 		hold_partition(sched, partition);
-	} else if (refusal.reason) {
+	} else if (refusal.reason && !(refusal.check == CL_SLURM_LICENSES &&
+	                               cl_slurm_may_reclaim_licenses(slurm, id, partition))) {
 		cl_slurm_say(slurm, id, refusal.reason, true);
 		if (slurm->config->tuning.stops_at_limits && refusal.check != CL_SLURM_LICENSES)
 			block_others(sched, id, partition);

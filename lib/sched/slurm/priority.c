@@ -161,7 +161,8 @@ age_factor(const struct multifactor *plugin, const struct cl_job *job, double ac
 	double submit = job->submit == CL_UNSET ? now : (double)job->submit / CL_SECOND;
 	double begin =
 		plugin->settings->accrues_always ? 0 : (double)job->extra->not_before / CL_SECOND;
-	double age = now - (isnan(accrue) ? CL_MAX(submit, begin) : accrue);
+	bool is_requeued = job->extra->evictions.count > 0 && begin > submit;
+	double age = now - (isnan(accrue) || is_requeued ? CL_MAX(submit, begin) : accrue);
 
 	if (job->hold && !plugin->settings->accrues_always)
 		return 0;

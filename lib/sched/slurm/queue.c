@@ -2,6 +2,7 @@
 
 #include "import/slurm/owner.h"
 #include "place/pass.h"
+#include "sched/slurm/preemptable.h"
 #include "sched/slurm/reservation.h"
 
 static struct cl_slurm_entry
@@ -63,9 +64,13 @@ cl_slurm_order(void *config, const struct cl_run *run)
 	while (sorted < queue.count &&
 	       compare_jobs(&queue.at[sorted - 1], &queue.at[sorted], &slurm) <= 0)
 		sorted++;
-	if (sorted < queue.count) {
+	bool preempts = slurm.config->preemption.is_on && slurm.config->preemption.by_qos;
+
+	if (sorted < queue.count || preempts) {
 		CL_APPEND(order, queue);
 		cl_sort(order.at, order.count, sizeof(cl_id), compare_jobs, &slurm);
+		if (preempts)
+			cl_slurm_put_preemptors_first(&slurm, &order);
 		cl_rank(run->ledger, CL_IDS(order));
 	}
 	CL_VEC_FREE(order);

@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "ledger/life.h"
 #include "sched/slurm/queue.h"
+#include "sched/slurm/victims.h"
 
 /* The jobs to decide. Their plans are dropped, since the passes will make them again. */
 static cl_id_vec
@@ -15,7 +16,8 @@ reopen_queue(const struct cl_run *run)
 
 		if (plan && !plan->promised && plan->victims.count == 0 && cl_is_asked(run, *job))
 			cl_drop_plan(run->ledger, *job);
-		if (run->explain && !cl_job_at(run->ledger, *job)->extra->plan &&
+		if (run->explain &&
+		    (!cl_job_at(run->ledger, *job)->extra->plan || plan->victims.count > 0) &&
 		    cl_is_waiting(cl_job_at(run->ledger, *job)) && cl_is_asked(run, *job))
 			CL_PUSH(waiting, *job);
 	}
@@ -135,6 +137,7 @@ cl_slurm_schedule(void *config, const struct cl_run *run)
 	run->ledger->model->emulated = emulated;
 	cl_slurm_open(&slurm, config, run);
 	cl_slurm_list_entries(&slurm);
+	cl_slurm_open_victims(&slurm);
 	cl_slurm_main_pass(&slurm);
 	/* Each pass sees what the last one started, and may start more or expect other times. */
 	for (size_t started = 1; started > 0 && slurm.config->tuning.backfills;) {
@@ -146,10 +149,13 @@ cl_slurm_schedule(void *config, const struct cl_run *run)
 	if ((run->explain || !run->last) && slurm.config->tuning.backfills &&
 	    !slurm.config->tuning.is_known)
 		cl_slurm_look_further(&slurm);
+	if (run->explain)
+		cl_slurm_explain_shields(&slurm, CL_IDS(waiting));
+	cl_slurm_close_victims(&slurm);
 	if (run->explain || !run->last)
 		plan_jobs(&slurm);
 	if (run->explain)
-		cl_slurm_explain(run, CL_IDS(waiting));
+		cl_slurm_explain(&slurm, CL_IDS(waiting));
 	if (run->notes)
 		write_notes(&slurm);
 	free(waiting.at);

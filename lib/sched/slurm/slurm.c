@@ -1,7 +1,6 @@
 /* Slurm: sbatch's checks, the multifactor plugin, and the main and backfill schedulers. */
 #include "rules/quota_or_limit.h"
 #include "sched/slurm/state.h"
-#include "stages/preempt/policy.h"
 
 static bool
 recognises(const struct cl_model *model)
@@ -21,9 +20,10 @@ audit(void *config, bool contended, struct cl_notes *notes)
 	CL_EACH (word, tuning->ignored_in_plans)
 		if (contended)
 			cl_not_emulated(notes, cl_internf("%s is not emulated", cl_name(*word)));
-	if (tuning->preempts && contended)
-		cl_not_emulated(notes, cl_intern("Slurm's preemption is not emulated, so a job "
-		                                 "that may preempt can start sooner than shown"));
+	if (((struct cl_slurm_config *)config)->preemption.is_guess && contended)
+		cl_not_emulated(notes,
+		                cl_intern("who may preempt is a guess without PreemptType and "
+		                          "PreemptMode; add: scontrol show config"));
 }
 
 /*
@@ -48,22 +48,13 @@ explain_job(void *config, const struct cl_query *query, const cl_causes *causes)
 	return cl_slurm_first_refusal(config, query, causes).reason;
 }
 
-/* Slurm's settings say who may be a victim. The choice among those is the native one. */
-static const struct cl_preemption preemption = {
-	.is_immune = cl_is_uninterruptible,
-	.cost = cl_cost_victim,
-	.select_victims = cl_choose_on_node,
-	.permits = cl_slurm_may_preempt,
-	.awaits_any = true,
-};
-
 const struct cl_scheduler cl_slurm_scheduler = {
 	.name = "slurm",
 	.title = "Slurm",
 	.stage = "clbackfill",
 	.cycle = "clprio | clbackfill",
-	.emulated = (const char *const[]){ "clprio", "clquota", "clbackfill", NULL },
-	.missing = (const char *const[]){ "clpack", "clgang", "clpreempt", NULL },
+	.emulated = (const char *const[]){ "clprio", "clquota", "clbackfill", "clpreempt", NULL },
+	.missing = (const char *const[]){ "clpack", "clgang", NULL },
 	.recognises = recognises,
 	.open = cl_slurm_config_open,
 	.close = cl_slurm_config_close,
@@ -73,7 +64,6 @@ const struct cl_scheduler cl_slurm_scheduler = {
 	.explain_job = explain_job,
 	.words_key = "slurm_reason",
 	.prioritize = cl_slurm_prioritize,
-	.preemption = &preemption,
 	.order = cl_slurm_order,
 	.schedule = cl_slurm_schedule,
 };

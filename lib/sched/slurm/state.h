@@ -25,11 +25,12 @@ struct cl_slurm_refusal cl_slurm_first_refusal(struct cl_slurm_config *, const s
 
 /* What Slurm's own record of a waiting job would say. */
 struct cl_slurm_job {
-	const char *reason; /* or NULL */
-	bool is_firm;       /* "Priority" does not take the reason's place */
-	cl_time start;      /* expected, or CL_FOREVER */
-	cl_ids nodes;       /* kept for it from then; none if the estimate binds nothing */
-	int64_t priority;   /* set if any entries are listed */
+	const char *reason;      /* or NULL */
+	bool is_firm;            /* "Priority" does not take the reason's place */
+	const char *unpreempted; /* why it preempts nobody, or NULL */
+	cl_time start;           /* expected, or CL_FOREVER */
+	cl_ids nodes;            /* kept for it from then; none if the estimate binds nothing */
+	int64_t priority;        /* set if any entries are listed */
 };
 
 struct cl_slurm_partition {
@@ -77,6 +78,10 @@ struct cl_slurm {
 		ends_starts;       /* how many there have been, and had been when ends was listed */
 	struct cl_map ready_index; /* index + 1, by the id of a request */
 	CL_VEC(struct cl_slurm_ready) ready_times;
+	struct cl_map class_index; /* index + 1, by partition and QoS */
+	CL_VEC(const struct cl_slurm_class *) classes;
+	cl_id_vec suspended;              /* or were, earlier in the run */
+	struct cl_slurm_victims *victims; /* during the passes, if the cluster preempts */
 	cl_causes causes;
 	struct cl_arena arena; /* for the whole run */
 };
@@ -117,4 +122,4 @@ void cl_slurm_order(void *config, const struct cl_run *);
 void cl_slurm_schedule(void *config, const struct cl_run *);
 
 /* explain.c: sets a reason on each of these jobs, in queue order, that has not started. */
-void cl_slurm_explain(const struct cl_run *, cl_ids waited);
+void cl_slurm_explain(struct cl_slurm *, cl_ids waited);

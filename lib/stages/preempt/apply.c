@@ -2,26 +2,15 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "ledger/life.h"
+#include "place/evict.h"
 #include "rules/verify.h"
 #include "stages/preempt/policy.h"
 #include "stages/preempt/search.h"
 
-/* A reason names this many victims. */
-enum { NAMED = 3 };
-
 static void
 plan_members(struct cl_preemptor *preemptor, cl_ids victims, cl_time start)
 {
-	struct cl_text text = { 0 };
-
-	for (size_t i = 0; preemptor->run->explain && i < CL_MIN(victims.count, NAMED); i++)
-		cl_text_printf(&text, "%s%s", i ? ", " : "",
-		               cl_job_name(preemptor->ledger, victims.at[i]));
-	if (victims.count > NAMED)
-		cl_text_printf(&text, " and %zu more", victims.count - NAMED);
 	preemptor->last_plan = CL_MAX(preemptor->last_plan, start);
-	cl_text_puts(&text, " to leave at ");
-	cl_text_time(&text, start);
 	CL_EACH (job, preemptor->members) {
 		if (!cl_held_tasks(preemptor->ledger, *job, true)) {
 			if (preemptor->run->explain)
@@ -32,10 +21,8 @@ plan_members(struct cl_preemptor *preemptor, cl_ids victims, cl_time start)
 		cl_plan(preemptor->ledger, *job, victims, false);
 		CL_PUSH(preemptor->planners, *job);
 		if (preemptor->run->explain)
-			cl_block(preemptor->ledger, *job, CL_PREEMPTING, "preemption",
-			         "waits for %s", text.at);
+			cl_block_on_victims(preemptor->ledger, *job);
 	}
-	cl_text_free(&text);
 }
 
 static bool
@@ -86,9 +73,7 @@ say_reason(struct cl_text *text, struct cl_preemptor *preemptor, cl_id id)
 		cl_permission_over(preemptor, cl_tenant_of(preemptor->ledger, id));
 	const char *ours = cl_name(cl_job_at(preemptor->ledger, preemptor->job)->owner->tenant);
 
-	if (preemptor->index.policy->permits)
-		cl_text_puts(text, "the cluster's settings let it be preempted");
-	else if (permission->reason == CL_BY_RECLAIM)
+	if (permission->reason == CL_BY_RECLAIM)
 		cl_text_printf(text, "%s was borrowing quota that %s needs back",
 		               cl_name(job->owner->tenant), ours);
 	else if (permission->reason == CL_BY_FAIRNESS)

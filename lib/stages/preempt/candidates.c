@@ -115,8 +115,7 @@ cl_candidates_open(struct cl_candidates *candidates, struct cl_preemptor *preemp
 	struct shape shape = {
 		.request = job->request,
 		.constraints = job->constraints,
-		.owner = candidates->has_neighbours || preemptor->index.policy->permits ? job->owner
-		                                                                        : NULL,
+		.owner = candidates->has_neighbours ? job->owner : NULL,
 		.priority = preemptor->priority,
 		.time_limit = preemptor->has_schedule ? job->time_limit : 0,
 		.permissions = candidates->permissions,

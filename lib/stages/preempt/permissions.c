@@ -267,10 +267,6 @@ cl_find_permission(struct cl_preemptor *preemptor, cl_id tenant)
 			: cl_tenant_at(preemptor->ledger, preemptor->tenant)->within;
 
 	*permission = (struct cl_permission){ .round = preemptor->round };
-	if (preemptor->index.policy->permits) {
-		grant(preemptor, permission, CL_PREEMPT_ANY); /* it is asked about each victim */
-		return permission;
-	}
 	if (are_peers(preemptor, tenant, permission)) {
 		grant_between_peers(preemptor, tenant, permission);
 		return permission;

@@ -11,9 +11,6 @@ struct cl_preemption {
 	void (*bound)(const struct cl_node_victims *, struct cl_cost *);
 	/* Chooses among candidates->potential for a task on the goal's node. */
 	void (*select_victims)(struct cl_candidates *, struct cl_goal *, struct cl_victim_choice *);
-	/* Optional: who may evict whom, in place of priorities and tenants' policies. */
-	bool (*permits)(const struct cl_model *, const struct cl_job *,
-	                const struct cl_job *victim);
 	size_t max_candidates; /* nodes to compare; 0 leaves it to --steps */
 	bool one_node;         /* a single task's victims are all on its node */
 	bool awaits_any;       /* it may wait for a leaving job that it could not have evicted */

@@ -1,5 +1,7 @@
 /* clpreempt: the cheapest victims that really make room. */
 #include "base/json.h"
+#include "ledger/commit.h"
+#include "ledger/life.h"
 #include "place/pass.h"
 #include "stages/preempt/policy.h"
 
@@ -68,7 +70,7 @@ set_preemptor(struct cl_preemptor *preemptor, cl_id id)
 
 	preemptor->job = id;
 	preemptor->tenant = cl_tenant_of(ledger, id);
-	preemptor->has_policy = preemptor->index.policy->permits || cl_has_policy(ledger, id);
+	preemptor->has_policy = cl_has_policy(ledger, id);
 	preemptor->priority = INT64_MAX;
 	preemptor->was_evicted = preemptor->gave_up = false;
 	preemptor->members.count = 0;
@@ -196,14 +198,10 @@ close_preemptor(struct cl_preemptor *preemptor)
 }
 
 static void
-write_totals(const struct cl_run *run, const struct preemption *preemption)
+write_totals(const struct cl_run *run, const struct cl_preempt_totals *totals, int64_t preempting)
 {
 	struct cl_text *json = &run->notes->totals;
-	const struct cl_preempt_totals *totals = &preemption->totals;
-	int64_t preempting = 0;
 
-	CL_EACH (job, preemption->preemptor.planners)
-		preempting += cl_held_tasks(run->ledger, *job, true) > 0;
 	cl_conclude_placing(run);
 	cl_json_integer(json, "preempting", preempting);
 	cl_json_integer(json, "evicted", totals->evicted);
@@ -239,10 +237,58 @@ pass_once(struct preemption *preemption, struct cl_pass *pass)
 		cl_revoke_orphans(preemptor, CL_IDS(preemption->queue), &preemption->totals);
 }
 
+static void
+note_victim(const struct cl_run *run, cl_id id, struct cl_preempt_totals *totals)
+{
+	const struct cl_job *job = cl_job_at(run->ledger, id);
+	const struct cl_eviction *eviction =
+		&job->extra->evictions.at[job->extra->evictions.count - 1];
+	struct cl_text *note = cl_note(run->notes, CL_NOTED_JOB, id);
+	int64_t tasks = cl_placement_tasks(eviction->placement);
+
+	totals->evicted++;
+	totals->lost += (cl_sum)eviction->lost * tasks;
+	cl_json_string(note, "action", "evicted");
+	cl_json_string(note, "for", cl_name(eviction->by));
+	cl_json_integer(note, "tasks", tasks);
+	cl_json_thousandths(note, "lost", eviction->lost);
+	cl_json_printf(note, "why", "the cluster's settings let %s %s it", cl_name(eviction->by),
+	               cl_eviction_modes[eviction->mode]);
+}
+
+/* Such a scheduler preempts in the course of its own pass, and so all of that is run. */
+static int
+run_scheduler(const struct cl_run *run, const struct config *config, struct cl_error *err)
+{
+	cl_ledger *ledger = run->ledger;
+	struct cl_preempt_totals totals = { 0 };
+
+	if (config->min_runtime || config->cooldown || config->steps)
+		return cl_error_set(err,
+		                    "--like %s is tuned by the cluster's settings, and takes no "
+		                    "--min-runtime, --cooldown or --steps",
+		                    cl_scheduler_of(run->placer)->name);
+	cl_run_scheduler(run);
+	if (!run->notes)
+		return 0;
+
+	cl_ids queue = cl_queue(ledger), leaving = cl_leaving_jobs(ledger);
+
+	CL_EACH (job, leaving)
+		if (cl_leaving_mode(cl_job_at(ledger, *job)))
+			note_victim(run, *job, &totals);
+	write_totals(run, &totals, CL_SUM(int64_t, job, queue, cl_awaits_victims(ledger, *job)));
+	return 0;
+}
+
 static int
 run_preempt(const struct cl_run *run, const void *given, struct cl_error *err)
 {
 	const struct config *config = given;
+
+	if (cl_scheduler_of(run->placer)->schedule)
+		return run_scheduler(run, config, err);
+
 	struct preemption preemption = { .config = config, .lowest = INT64_MAX };
 	struct cl_preemptor *preemptor = &preemption.preemptor;
 	struct cl_pass pass = { .placer = run->placer,
@@ -268,7 +314,9 @@ run_preempt(const struct cl_run *run, const void *given, struct cl_error *err)
 	     passes++)
 		pass_once(&preemption, &pass);
 	if (run->notes)
-		write_totals(run, &preemption);
+		write_totals(run, &preemption.totals,
+		             CL_SUM(int64_t, job, preemptor->planners,
+		                    cl_held_tasks(run->ledger, *job, true) > 0));
 	close_preemptor(preemptor);
 	cl_map_free(&preemption.totals.times_revoked);
 	CL_VEC_FREE(preemption.queue);

@@ -58,24 +58,13 @@ is_spoken_for(const struct cl_preemptor *preemptor, cl_id id)
 	       cl_queue_compare(model, preemptor->job, by) < 0;
 }
 
-static bool
-is_permitted(struct cl_preemptor *preemptor, cl_id victim)
-{
-	const cl_ledger *ledger = preemptor->ledger;
-	const struct cl_preemption *policy = preemptor->index.policy;
-
-	return !policy->permits || policy->permits(ledger->model, cl_job_at(ledger, preemptor->job),
-	                                           cl_job_at(ledger, victim));
-}
-
 bool
 cl_may_remove(struct cl_preemptor *preemptor, const struct cl_victim *victim)
 {
 	if (victim->loss == CL_AWAIT && preemptor->index.policy->awaits_any &&
 	    !is_spoken_for(preemptor, victim->job))
 		return true;
-	if (!cl_outranks(preemptor, victim->tenant, victim->priority) ||
-	    !is_permitted(preemptor, victim->job))
+	if (!cl_outranks(preemptor, victim->tenant, victim->priority))
 		return false;
 	/* Whatever "any" allows, two waiting jobs of a tenant keep their order. */
 	return victim->loss == CL_AWAIT || victim->loss >= CL_SHRINK ||
@@ -173,8 +162,6 @@ take_jobs(struct cl_preemptor *preemptor, const struct cl_victim *victim, bool r
 			continue;
 		if (!real && !cl_outranks(preemptor, cl_tenant_of(ledger, *member),
 		                          cl_job_at(ledger, *member)->priority))
-			return false;
-		if (!real && !is_permitted(preemptor, *member))
 			return false;
 		take_job(preemptor, *member, (enum cl_loss)loss, real);
 	}

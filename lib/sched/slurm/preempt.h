@@ -1,0 +1,19 @@
+/* How select/cons_tres and the gang scheduler find room among jobs that may be preempted. */
+#pragma once
+
+#include "sched/slurm/preemptable.h"
+#include "sched/slurm/select.h"
+
+/* Chooses nodes now, and preempts whom that needs. False if the job cannot start at once. */
+bool cl_slurm_make_room(struct cl_slurm *, const struct cl_slurm_search *);
+/* cl_slurm_will_run, with every job gone that this one may preempt. */
+cl_time cl_slurm_will_run_preempting(struct cl_slurm *, const struct cl_slurm_search *,
+                                     cl_time from, cl_time later);
+/* Whether preemption would give the job the licenses that it lacks. */
+bool cl_slurm_may_reclaim_licenses(struct cl_slurm *, cl_id job, const struct cl_slurm_partition *);
+/*
+ * Whom the job would preempt now if it might take these candidates, which are reordered. False if
+ * they are not enough. It changes nothing else.
+ */
+bool cl_slurm_would_preempt(struct cl_slurm *, const struct cl_slurm_search *,
+                            cl_slurm_candidates *, cl_id_vec *victims);

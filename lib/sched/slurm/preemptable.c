@@ -1,0 +1,392 @@
+#include "sched/slurm/preemptable.h"
+
+#include "import/slurm/preempt_mode.h"
+#include "ledger/commit.h"
+
+/* Before 23.02 these were in SchedulerParameters, with a prefix. */
+static const char *
+parameter(cl_labels keys, const char *word)
+{
+	const char *value = cl_slurm_item(cl_slurm_text(keys, "PreemptParameters"), word);
+
+	return value ? value
+	             : cl_slurm_item(cl_slurm_text(keys, "SchedulerParameters"),
+	                             cl_name(cl_internf("preempt_%s", word)));
+}
+
+/* The cluster's mode. Without the configuration, the partitions show it. */
+static bool
+has_mode(cl_labels keys, bool (*test)(const char *mode))
+{
+	const char *mode = cl_slurm_text(keys, "PreemptMode");
+
+	if (mode)
+		return test(mode);
+	return CL_ANY(setting, keys,
+	              cl_starts_with(cl_name(setting->key), "partition/") &&
+	                      strstr(cl_name(setting->key), "/PreemptMode") &&
+	                      test(cl_name(setting->value)));
+}
+
+static bool
+is_off(const char *mode)
+{
+	return cl_slurm_item(mode, "OFF");
+}
+
+static bool
+is_on(const char *mode)
+{
+	return !is_off(mode);
+}
+
+static bool
+is_gang(const char *mode)
+{
+	return cl_slurm_item(mode, "GANG");
+}
+
+struct cl_slurm_preemption
+cl_slurm_read_preemption(const struct cl_model *model)
+{
+	cl_labels keys = model->cluster.slurm;
+	const char *type = cl_slurm_text(keys, "PreemptType");
+	bool by_qos = cl_slurm_preempts_by_qos(model),
+	     is_none = cl_slurm_item(type, "preempt/none");
+
+	return (struct cl_slurm_preemption){
+		.is_on = has_mode(keys, is_on) && (!is_none || has_mode(keys, is_gang)),
+		.is_guess = has_mode(keys, is_on)
+		                    ? !type
+		                    : !has_mode(keys, is_off) && !is_none && (type || by_qos),
+		.by_qos = by_qos,
+		.gang = has_mode(keys, is_gang),
+		.youngest_first = parameter(keys, "youngest_first"),
+		.strict_order = parameter(keys, "strict_order"),
+		.reclaims_licenses = parameter(keys, "reclaim_licenses"),
+		.reorder_count = cl_slurm_number(parameter(keys, "reorder_count"), 1),
+		.exempt_priority = cl_slurm_number(parameter(keys, "min_exempt_priority"), 1e18),
+	};
+}
+
+static cl_time
+seconds(const char *text, cl_time absent)
+{
+	double value = cl_slurm_number(text, -1);
+
+	return value < 0 ? absent : (cl_time)CL_MIN(value, INT32_MAX) * CL_SECOND;
+}
+
+/* As with limits, the partition's QoS comes before the job's unless that has OverPartQOS. */
+static cl_time
+exempt_time(const struct cl_slurm_config *config, cl_sym partition, cl_sym qos)
+{
+	const struct cl_model *model = config->model;
+	const char *name = cl_slurm_setting(model, "partition", partition, "QoS");
+	cl_sym order[] = { name ? cl_intern(name) : 0, qos };
+	bool swaps = cl_slurm_scope(&config->qos, qos)->over_partition;
+	cl_time time = seconds(cl_slurm_text(model->cluster.slurm, "PreemptExemptTime"), 0);
+
+	for (size_t i = CL_COUNT(order); i-- > 0;)
+		time = seconds(
+			cl_slurm_setting(model, "qos", order[i != swaps], "PreemptExemptTime"),
+			time);
+	return time;
+}
+
+static struct cl_slurm_class
+read_class(const struct cl_slurm_config *config, cl_sym partition, cl_sym qos)
+{
+	const struct cl_model *model = config->model;
+	bool by_qos = config->preemption.by_qos;
+	const char *mode = cl_slurm_preempt_mode(model, partition, qos),
+		   *cluster = cl_slurm_text(model->cluster.slurm, "PreemptMode"),
+		   *sharing = cl_slurm_setting(model, "partition", partition, "OverSubscribe");
+	int64_t tier = cl_slurm_scope(&config->partitions, partition)->tier;
+	struct cl_slurm_class class = {
+		.partition = partition,
+		.qos = qos,
+		.preempts = cl_slurm_setting(model, "qos", qos, "Preempt"),
+		.mode = cl_slurm_eviction_mode(mode),
+		.within = cl_slurm_item(mode, "WITHIN") || cl_slurm_item(cluster, "WITHIN"),
+		.by_priority =
+			cl_slurm_item(mode, "PRIORITY") || cl_slurm_item(cluster, "PRIORITY"),
+		.oversubscribes = sharing && (*sharing == 'F' || *sharing == 'f'),
+		.tier = tier,
+		.rank = by_qos ? (int64_t)CL_MIN(cl_slurm_scope(&config->qos, qos)->priority,
+		                                 0xffff)
+		               : tier,
+		.grace = seconds(cl_slurm_setting(model, by_qos ? "qos" : "partition",
+		                                  by_qos ? qos : partition, "GraceTime"),
+		                 0),
+		.exempt_time = exempt_time(config, partition, qos),
+	};
+
+	class.has_preemptees = (by_qos && (class.preempts || class.within)) ||
+	                       ((!by_qos || config->preemption.gang) &&
+	                        CL_ANY(other, config->partitions.all, other->tier < tier));
+	return class;
+}
+
+const struct cl_slurm_class *
+cl_slurm_class_of(struct cl_slurm *slurm, cl_id job)
+{
+	const struct cl_slurm_job_desc *desc = cl_slurm_job_desc(slurm->config, job);
+	uint64_t *index = cl_map_put(&slurm->class_index, cl_pair(desc->partition, desc->qos));
+
+	if (!*index) {
+		struct cl_slurm_class class = read_class(slurm->config, desc->partition, desc->qos);
+
+		CL_PUSH(slurm->classes, cl_arena_copy(&slurm->arena, &class, sizeof(class)));
+		*index = slurm->classes.count;
+	}
+	return slurm->classes.at[*index - 1];
+}
+
+bool
+cl_slurm_may_preempt(struct cl_slurm *slurm, cl_id job)
+{
+	return slurm->config->preemption.is_on && cl_slurm_class_of(slurm, job)->has_preemptees &&
+	       !cl_job_at(slurm->ledger, job)->lifecycle->never_preempts;
+}
+
+/* Whether the plugin puts the job above the other, whatever the other's mode. */
+static bool
+is_above(struct cl_slurm *slurm, cl_id job, cl_id other)
+{
+	const struct cl_slurm_class *own = cl_slurm_class_of(slurm, job),
+				    *its = cl_slurm_class_of(slurm, other);
+	int order = CL_COMPARE(cl_job_at(slurm->ledger, job)->priority,
+	                       cl_job_at(slurm->ledger, other)->priority);
+
+	if (!slurm->config->preemption.by_qos)
+		return its->partition && own->tier > its->tier && (!own->by_priority || order >= 0);
+	if (own->qos == its->qos)
+		return own->qos && own->within && order > 0;
+	return its->qos && cl_slurm_item(own->preempts, cl_name(its->qos)) &&
+	       (!own->by_priority || order > 0);
+}
+
+static cl_time
+start_of(const cl_ledger *ledger, cl_id id)
+{
+	const struct cl_job *job = cl_job_at(ledger, id);
+
+	return job->state == CL_ASSIGNED ? ledger->now : job->start;
+}
+
+cl_time
+cl_slurm_exempt_until(struct cl_slurm *slurm, cl_id job)
+{
+	cl_time start = start_of(slurm->ledger, job);
+
+	return start == CL_UNSET ? start
+	                         : cl_after(start, cl_slurm_class_of(slurm, job)->exempt_time);
+}
+
+static bool
+is_immune(const struct cl_job *job)
+{
+	return job->lifecycle->interrupt == CL_NEVER || job->constraints->daemon;
+}
+
+static enum cl_slurm_shield
+shield_of_component(struct cl_slurm *slurm, cl_id id, cl_id preemptor)
+{
+	const struct cl_slurm_preemption *preemption = &slurm->config->preemption;
+	const struct cl_job *job = cl_job_at(slurm->ledger, id);
+
+	if (is_immune(job) || !is_above(slurm, preemptor, id))
+		return CL_SLURM_NOT_BELOW;
+	if (!preemption->by_qos && cl_slurm_class_of(slurm, id)->mode == CL_NO_MODE)
+		return CL_SLURM_MODE_OFF;
+	if ((double)job->priority > preemption->exempt_priority)
+		return CL_SLURM_EXEMPT_PRIORITY;
+	return cl_slurm_exempt_until(slurm, id) > slurm->ledger->now ? CL_SLURM_EXEMPT_TIME
+	                                                             : CL_SLURM_EXPOSED;
+}
+
+enum cl_slurm_shield
+cl_slurm_shield_of(struct cl_slurm *slurm, cl_id job, cl_id preemptor)
+{
+	cl_ids group = cl_group_of(slurm->ledger, &job);
+	enum cl_slurm_shield most = CL_SLURM_EXPOSED;
+
+	CL_EACH (member, group) {
+		enum cl_slurm_shield shield = shield_of_component(slurm, *member, preemptor);
+
+		most = CL_MAX(most, shield);
+	}
+	return most;
+}
+
+bool
+cl_slurm_is_on(const struct cl_slurm *slurm, cl_id job, const uint64_t *nodes)
+{
+	cl_ids group = cl_group_of(slurm->ledger, &job);
+
+	CL_EACH (member, group)
+		CL_EACH_JOB_ALLOC (alloc, slurm->ledger, *member)
+			if (!alloc->planned && alloc->node != CL_NONE && cl_bit(nodes, alloc->node))
+				return true;
+	return false;
+}
+
+static bool
+share_a_license(const struct cl_job *job, const struct cl_job *other)
+{
+	return CL_ANY(charge, job->request->charges,
+	              cl_amount_or(other->request->charges, charge->resource, 0) > 0 &&
+	                      cl_starts_with(cl_resource_name(charge->resource), "license/"));
+}
+
+/* In the order of the input. Free it. */
+static cl_id_vec
+list_placed(const cl_ledger *ledger)
+{
+	cl_id_vec jobs = { 0 };
+
+	CL_EACH (alloc, ledger->allocs)
+		if (alloc->job != CL_NONE && alloc->node != CL_NONE && !alloc->planned)
+			CL_PUSH(jobs, cl_group_of(ledger, &alloc->job).at[0]);
+	cl_sort_ids(&jobs);
+	return jobs;
+}
+
+/* The youngest first if so configured, and otherwise the lowest class and then the smallest. */
+static int64_t
+order_of(struct cl_slurm *slurm, cl_id job)
+{
+	cl_id_vec nodes = { 0 };
+
+	if (slurm->config->preemption.youngest_first)
+		return ~start_of(slurm->ledger, job);
+	CL_EACH_JOB_ALLOC (alloc, slurm->ledger, job)
+		CL_PUSH(nodes, alloc->node);
+	cl_sort_ids(&nodes);
+	free(nodes.at);
+	return CL_MIN(cl_slurm_class_of(slurm, job)->rank, 0xffff) * 0x10000 +
+	       (int64_t)CL_MIN(nodes.count, 0xffff);
+}
+
+CL_ASCENDING(by_order, struct cl_slurm_candidate, order)
+
+cl_slurm_candidates
+cl_slurm_find_preemptable(struct cl_slurm *slurm, cl_id preemptor,
+                          const struct cl_slurm_partition *partition, enum cl_slurm_shield most)
+{
+	cl_ledger *ledger = slurm->ledger;
+	cl_slurm_candidates found = { 0 };
+
+	if (!cl_slurm_may_preempt(slurm, preemptor))
+		return found;
+
+	cl_id_vec placed = list_placed(ledger);
+
+	CL_EACH (job, placed) {
+		enum cl_slurm_shield shield = cl_slurm_shield_of(slurm, *job, preemptor);
+
+		if (shield > CL_MAX(most, CL_SLURM_EXEMPT_TIME) ||
+		    (!cl_slurm_is_on(slurm, *job, partition->nodes) &&
+		     !share_a_license(cl_job_at(ledger, preemptor), cl_job_at(ledger, *job))))
+			continue;
+		if (shield == CL_SLURM_EXEMPT_TIME)
+			cl_retry_at(ledger, cl_slurm_exempt_until(slurm, *job));
+		if (shield <= most)
+			CL_PUSH(found,
+			        (struct cl_slurm_candidate){ *job, cl_slurm_class_of(slurm, *job),
+			                                     order_of(slurm, *job) });
+	}
+	CL_VEC_FREE(placed);
+	cl_sort(found.at, found.count, sizeof(*found.at), by_order, NULL);
+	return found;
+}
+
+/* The gang scheduler goes by tiers alone. From 25.11 on it heeds a cluster's exempt time. */
+static bool
+yields_cores(struct cl_slurm *slurm, cl_id id, cl_id preemptor)
+{
+	const struct cl_job *job = cl_job_at(slurm->ledger, id);
+	const struct cl_slurm_class *class = cl_slurm_class_of(slurm, id);
+
+	if (!class->partition || class->tier >= cl_slurm_class_of(slurm, preemptor)->tier ||
+	    is_immune(job) || job->gang != CL_NONE ||
+	    (!slurm->config->preemption.by_qos && class->mode == CL_NO_MODE))
+		return false;
+	return slurm->config->tuning.version < 2511 || class->mode != CL_MODE_SUSPEND ||
+	       cl_is_suspended(job) || cl_slurm_exempt_until(slurm, id) <= slurm->ledger->now ||
+	       !seconds(cl_slurm_text(slurm->config->model->cluster.slurm, "PreemptExemptTime"), 0);
+}
+
+cl_slurm_candidates
+cl_slurm_find_lower_tiers(struct cl_slurm *slurm, cl_id preemptor, const uint64_t *nodes)
+{
+	cl_slurm_candidates found = { 0 };
+
+	if (!slurm->config->preemption.gang || !cl_slurm_may_preempt(slurm, preemptor))
+		return found;
+
+	cl_id_vec placed = list_placed(slurm->ledger);
+
+	CL_EACH (job, placed)
+		if (yields_cores(slurm, *job, preemptor) && cl_slurm_is_on(slurm, *job, nodes))
+			CL_PUSH(found,
+			        (struct cl_slurm_candidate){ *job, cl_slurm_class_of(slurm, *job),
+			                                     start_of(slurm->ledger, *job) });
+	CL_VEC_FREE(placed);
+	cl_sort(found.at, found.count, sizeof(*found.at), by_order, NULL);
+	return found;
+}
+
+/* A job's order is its place in the queue, were there no preemption. */
+static bool
+goes_first(struct cl_slurm *slurm, const struct cl_slurm_candidate *a,
+           const struct cl_slurm_candidate *b)
+{
+	return is_above(slurm, a->job, b->job) ||
+	       (!is_above(slurm, b->job, a->job) && a->order < b->order);
+}
+
+/* The comparison is not transitive, so the result depends on this being glibc's merge sort. */
+static void
+merge_sort(struct cl_slurm *slurm, struct cl_slurm_candidate *jobs, size_t count,
+           struct cl_slurm_candidate *spare)
+{
+	size_t half = count / 2, left = 0, right = half;
+
+	if (count < 2)
+		return;
+	merge_sort(slurm, jobs, half, spare);
+	merge_sort(slurm, jobs + half, count - half, spare);
+	memcpy(spare, jobs, half * sizeof(*jobs));
+	while (left < half)
+		if (right == count || goes_first(slurm, &spare[left], &jobs[right])) {
+			jobs[left + right - half] = spare[left];
+			left++;
+		} else {
+			jobs[left + right - half] = jobs[right];
+			right++;
+		}
+}
+
+CL_ASCENDING(by_job, struct cl_slurm_candidate, job)
+
+void
+cl_slurm_put_preemptors_first(struct cl_slurm *slurm, cl_id_vec *order)
+{
+	cl_slurm_candidates eligible = { 0 };
+
+	for (size_t i = 0; i < order->count; i++)
+		if (cl_is_eligible(slurm->ledger, order->at[i]))
+			CL_PUSH(eligible,
+			        (struct cl_slurm_candidate){ order->at[i], NULL, (int64_t)i });
+
+	struct cl_slurm_candidate *spare = cl_calloc(eligible.count + 1, sizeof(*spare));
+
+	cl_sort(eligible.at, eligible.count, sizeof(*eligible.at), by_job, NULL);
+	merge_sort(slurm, eligible.at, eligible.count, spare);
+	for (size_t i = 0, next = 0; next < eligible.count; i++)
+		if (cl_is_eligible(slurm->ledger, order->at[i]))
+			order->at[i] = eligible.at[next++].job;
+	CL_FREE_ALL(spare, eligible.at);
+}
