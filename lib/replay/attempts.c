@@ -51,8 +51,8 @@ work_left(const struct cl_simulation *sim, cl_id id)
 	const struct cl_job *job = cl_job_at(sim->ledger, id);
 	const uint64_t *saved = job->attempt ? cl_map_get(&sim->attempts.saved, id) : NULL;
 
-	if (cl_earlier_work(job) != CL_UNSET)
-		return cl_earlier_work(job);
+	if (cl_earlier_work(sim->model, job) != CL_UNSET)
+		return cl_earlier_work(sim->model, job);
 	if (job->duration == CL_UNSET)
 		return CL_FOREVER;
 	return saved ? CL_MAX(0, job->duration - (cl_time)*saved) : job->duration;
@@ -120,7 +120,8 @@ cl_attempt_begin(struct cl_simulation *sim, cl_id id)
 		cl_measure_attempt(sim, id, attempt);
 	attempt->end =
 		cl_after(attempt->working, cl_wall_time(attempt->stretch, work_left(sim, id)));
-	attempt->outcome = cl_earlier_work(job) == CL_UNSET ? CL_COMPLETES : CL_REQUEUED_AS_LOGGED;
+	attempt->outcome =
+		cl_earlier_work(sim->model, job) == CL_UNSET ? CL_COMPLETES : CL_REQUEUED_AS_LOGGED;
 	/* A service that is killed for its memory restarts in place, and so never frees its node.
 	 */
 	if (outgrows_memory(job->lifecycle) &&

@@ -143,8 +143,8 @@ void cl_attempt_finished(struct cl_simulation *, cl_id job, const char *why);
 /* Submits each job when its first run became eligible. */
 void cl_submit_first_runs(struct cl_model *);
 /* The length of the earlier run that this attempt stands for, or CL_UNSET. */
-cl_time cl_earlier_work(const struct cl_job *);
-/* If the job was requeued from such a run, submits it anew, as the log did. */
+cl_time cl_earlier_work(const struct cl_model *, const struct cl_job *);
+/* Submits a requeued job that has such runs anew, as the log does. */
 void cl_submit_next_run(struct cl_simulation *, cl_id job);
 
 /* events.c */

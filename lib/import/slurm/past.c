@@ -117,6 +117,7 @@ slurm_forget_present(struct slurm_dump *dump, struct slurm_machine *machine)
 		had |= node->is_closed || node->is_reserved;
 		node->is_closed = node->is_reserved = false;
 		node->slurm = cl_labels_with(node->slurm, cl_intern("reason"), 0);
+		node->slurm = cl_labels_with(node->slurm, cl_intern("down"), 0);
 	}
 	if (had)
 		cl_tell(dump->import->notes,
