@@ -76,9 +76,10 @@ def schedule(case):
     compare("started jobs and their nodes", case["case"], started,
             {name: hosts(run["nodes"]) for name, run in expect["started"].items()})
     for name, run in expect["started"].items() if case["family"] == "lists" else ():
+        # 24.11 goes on showing the first QoS, whichever the job has started in.
+        keys = ["partition"] + ["qos"] * ("= 24.11" not in case["inputs"]["scontrol show config"])
         compare("partitions and QoS", f"{case['case']} job {name}",
-                [jobs[name]["labels"][key] for key in ("partition", "qos")],
-                [run["partition"], run["qos"]])
+                [jobs[name]["labels"][key] for key in keys], [run[key] for key in keys])
     for name, wanted in expect["pending"].items():
         where, detail = f"{case['case']} job {name}", jobs[name].get("clbackfill", {})
         start = near(jobs[name].get("plan", {}).get("start"), wanted["start"], SLACK)
@@ -113,7 +114,7 @@ def priority(case):
 def workload(case):
     header, *rows = (line.split("|") for line in case["inputs"]["sacct"].splitlines())
     jobs = decide(case, "clreplay --like slurm")
-    for row in (dict(zip(header, row, strict=True)) for row in rows):
+    for row in {row[0]: dict(zip(header, row, strict=True)) for row in rows}.values():
         wanted = int(datetime.fromisoformat(row["Start"]).replace(tzinfo=UTC).timestamp())
         compare("starts in whole workloads", f"{case['case']} job {row['JobID']}",
                 near(jobs[row["JobID"]].get("start"), wanted, SLACK), wanted)

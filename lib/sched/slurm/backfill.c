@@ -37,7 +37,8 @@ struct attempt {
 
 enum result { STARTED, PLANNED, REFUSED };
 
-/* The jobs on nodes that this one could never use have no part in its estimate. */
+/* The jobs on nodes with too few CPUs or too little memory for this one have no part in its
+ * estimate. */
 static void
 find_suitable(struct backfill *backfill, cl_id job)
 {
@@ -50,7 +51,8 @@ find_suitable(struct backfill *backfill, cl_id job)
 		const cl_qty *capacity = ledger->columns.at[need->resource].capacity;
 
 		CL_EACH_BIT (node, query.allowed->bits, ledger->words)
-			if (capacity && capacity[node] - need->per_node < need->per_task)
+			if (capacity && need->resource <= CL_MEMORY &&
+			    capacity[node] - need->per_node < need->per_task)
 				cl_bit_clear(backfill->suitable, node);
 	}
 }
@@ -127,16 +129,20 @@ plan(struct backfill *backfill, const struct attempt *attempt, cl_time start)
 	cl_sym qos = cl_slurm_job_desc(slurm->config, job)->qos;
 	bool keeps = !cl_slurm_scope(&slurm->config->qos, qos)->no_reserve;
 
-	if (attempt->refusal.reason && !backfill->only_looks)
-		cl_slurm_say(slurm, job, attempt->refusal.reason, true);
-	if (attempt->refusal.reason)
+	if (attempt->refusal.reason) {
+		if (!backfill->only_looks)
+			cl_slurm_say(slurm, job, attempt->refusal.reason, true);
+		if (!backfill->only_looks && start > slurm->ledger->now)
+			note_estimate(backfill, job, start, false);
 		return REFUSED;
+	}
 	cl_slurm_whole_topo(slurm, &attempt->search, backfill->chosen);
 	if (is_component)
 		cl_slurm_note_component(&backfill->components, attempt->entry, start);
-	if (start > slurm->ledger->now || is_component)
-		note_estimate(backfill, job, start, keeps);
 	backfill->is_full = keeps && backfill->table.records >= backfill->tuning->most_slots;
+	if (start > slurm->ledger->now || is_component)
+		note_estimate(backfill, job, start,
+		              keeps && !(backfill->is_full && backfill->tuning->version >= 2505));
 	if (!keeps || backfill->is_full)
 		return REFUSED;
 	cl_slurm_keep(&backfill->table, backfill->chosen,
@@ -260,6 +266,16 @@ most_array_plans(const struct backfill *backfill, cl_id job)
 	return most;
 }
 
+/* An entry that is within its limits wipes out the Reason that an earlier one got from others. */
+static void
+note_clearing(struct backfill *backfill, const struct attempt *attempt)
+{
+	struct cl_slurm_job *record = cl_slurm_job(backfill->slurm, attempt->search.job);
+
+	record->is_cleared = !attempt->refusal.reason && record->was_limited;
+	record->was_limited |= attempt->refusal.reason != NULL;
+}
+
 static void
 visit(struct backfill *backfill, const struct cl_slurm_entry *entry)
 {
@@ -282,6 +298,8 @@ visit(struct backfill *backfill, const struct cl_slurm_entry *entry)
 		if (!cl_slurm_job(slurm, id)->reason)
 			cl_slurm_job(slurm, id)->reason = "Resources";
 	}
+	if (entry->choice > 0)
+		note_clearing(backfill, &attempt);
 	if (attempt.refusal.check == CL_SLURM_JOB_COUNT) {
 		cl_slurm_say(slurm, id, attempt.refusal.reason, true);
 		return;

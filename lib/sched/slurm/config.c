@@ -68,6 +68,7 @@ read_tuning(const struct cl_model *model)
 		.resolution = CL_MAX(parameter(list, "bf_resolution", 60), 1) * CL_SECOND,
 		.window_step = parameter(list, "bf_window_linear", 0) * CL_SECOND,
 		.least_age = parameter(list, "bf_min_age_reserve", 0) * CL_SECOND,
+		.boot = name(keys, "BOOT_TIME") ? (cl_time)number(keys, "BOOT_TIME", 0) * CL_SECOND : CL_UNSET,
 		.most_tests = tests,
 		.most_starts = parameter(list, "bf_max_job_start", 0),
 		.most_in_group = {
@@ -287,6 +288,12 @@ cl_slurm_association_of(const struct cl_tenant *tenant)
 		.from_parent = has_item(tenant->slurm, "shares", "parent"),
 		.has_no_users = name(tenant->slurm, "no_users"),
 	};
+}
+
+bool
+cl_slurm_is_down(const struct cl_node *node)
+{
+	return !cl_node_is_up(node) || (node->unschedulable && name(node->slurm, "down"));
 }
 
 int64_t

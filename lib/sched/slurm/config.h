@@ -17,6 +17,7 @@ enum {
 /* SchedulerParameters and the like. A count of 0 means no limit. */
 struct cl_slurm_tuning {
 	cl_time window, resolution, window_step, least_age;
+	cl_time boot; /* when slurmctld started, or CL_UNSET */
 	int64_t most_tests, most_starts, most_in_group[CL_SLURM_BF_GROUPS], most_for_array;
 	int64_t most_plans, depth; /* in a partition: backfill's plans, and the main pass's tries */
 	int64_t most_slots;
@@ -128,6 +129,8 @@ const struct cl_slurm_scope *cl_slurm_scope(const struct cl_slurm_scopes *, cl_s
 const struct cl_slurm_job_desc *cl_slurm_job_desc(struct cl_slurm_config *, cl_id job);
 struct cl_slurm_limit cl_slurm_limit_of(const struct cl_limit *);
 struct cl_slurm_association cl_slurm_association_of(const struct cl_tenant *);
+/* Not merely drained. */
+bool cl_slurm_is_down(const struct cl_node *);
 int64_t cl_slurm_node_weight(const struct cl_node *);
 /* Whether it stops all other work on its nodes, so that jobs say they wait for maintenance. */
 bool cl_slurm_is_maintenance(const struct cl_reservation *);

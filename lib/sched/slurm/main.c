@@ -16,6 +16,7 @@ struct sched {
 	struct cl_map failed_partitions, failed_reservations, tries; /* tries is by partition */
 	struct cl_slurm_entry refused; /* the last to have been tried, if it did not start */
 	size_t started;
+	bool has_ended; /* the rest of the queue is walked only for its Reasons */
 };
 
 static size_t
@@ -91,6 +92,14 @@ could_ever_run(const struct sched *sched, const struct cl_query *query, const ui
 	return tasks >= CL_MAX(cl_job_least(sched->slurm->ledger->model, query->job), 1);
 }
 
+/* From 26.05 on, a restart makes it forget that a job is exclusive. */
+static bool
+keeps_others_off(const struct cl_slurm_tuning *tuning, const struct cl_job *job)
+{
+	return job->constraints->exclusive &&
+	       (tuning->version < 2605 || job->state == CL_ASSIGNED || job->start >= tuning->boot);
+}
+
 /* Slurm counts a node as busy only if its jobs would keep this one off it altogether. */
 static bool
 any_is_busy(const struct sched *sched, const struct cl_query *query)
@@ -101,7 +110,8 @@ any_is_busy(const struct sched *sched, const struct cl_query *query)
 		CL_EACH_NODE_ALLOC (alloc, ledger, node)
 			if (!alloc->planned && cl_bit(query->allowed->bits, node) &&
 			    (query->job->constraints->exclusive ||
-			     cl_job_at(ledger, alloc->job)->constraints->exclusive))
+			     keeps_others_off(&sched->slurm->config->tuning,
+			                      cl_job_at(ledger, alloc->job))))
 				return !sched->slurm->config->preemption.is_on;
 	return false;
 }
@@ -114,7 +124,8 @@ unavailable_reason(struct sched *sched, const uint64_t *wanted)
 	cl_sym_vec names = { 0 };
 
 	CL_EACH_BIT (node, wanted, ledger->words)
-		if (!cl_bit(sched->open, node))
+		if (!cl_bit(sched->open, node) && (sched->slurm->config->tuning.version < 2411 ||
+		                                   cl_slurm_is_down(cl_node_at(ledger, node))))
 			CL_PUSH(names, cl_node_at(ledger, node)->name);
 	cl_text_puts(&text, names.count ? "ReqNodeNotAvail, UnavailableNodes:"
 	                                : "ReqNodeNotAvail, May be reserved for other job");
@@ -231,16 +242,40 @@ try_partition(struct sched *sched, cl_id id, const struct cl_slurm_partition *pa
 }
 
 /*
- * Only backfill starts a heterogeneous job, which meanwhile holds its partition. From 24.11 on, the
- * pass ends if another job held it already.
+ * Only backfill starts a heterogeneous job, which meanwhile holds its partition. From 24.11 until
+ * 26.05, the pass ends if another job held it already.
  */
-static bool
+static void
 pass_component(struct sched *sched, const struct cl_slurm_partition *partition)
 {
-	bool was_held = cl_map_get(&sched->failed_partitions, partition->name);
+	int version = sched->slurm->config->tuning.version;
 
+	sched->has_ended = version >= 2411 && version < 2605 &&
+	                   cl_map_get(&sched->failed_partitions, partition->name);
 	hold_partition(sched, partition);
-	return !was_held || sched->slurm->config->tuning.version < 2411;
+}
+
+/* A job that is not tried keeps its Reason, which at first is from a trial at its submission. */
+static void
+pass_over(struct sched *sched, const struct cl_slurm_entry *entry, const char *if_it_fitted)
+{
+	struct cl_slurm *slurm = sched->slurm;
+	struct cl_slurm_search search = { entry->job, entry->partition, entry->partition->nodes,
+		                          sched->chosen };
+
+	if (!slurm->run->explain || cl_slurm_job(slurm, entry->job)->reason)
+		return;
+
+	cl_mark trial = cl_trial(slurm->ledger);
+
+	CL_EACH (job, slurm->waited)
+		if (cl_job_at(slurm->ledger, *job)->state == CL_ASSIGNED)
+			cl_release_job(slurm->ledger, *job, false);
+	cl_slurm_say(slurm, entry->job,
+	             cl_slurm_choose(slurm, &search, slurm->ledger->now) ? if_it_fitted
+	                                                                 : "Resources",
+	             false);
+	cl_rollback(slurm->ledger, trial);
 }
 
 static bool
@@ -270,8 +305,14 @@ try_entry(void *context, const struct cl_slurm_entry *entry)
 		cl_slurm_say(slurm, id, refusal.reason, true);
 		return true;
 	}
-	if (is_component)
-		return pass_component(sched, entry->partition);
+	if (sched->has_ended) {
+		pass_over(sched, entry, is_component ? "Resources" : "None");
+		return true;
+	}
+	if (is_component) {
+		pass_component(sched, entry->partition);
+		return slurm->run->explain || !sched->has_ended;
+	}
 	if (cl_slurm_same_array(slurm, entry, &sched->refused)) {
 		struct cl_slurm_job first = *cl_slurm_job(slurm, sched->refused.job);
 
@@ -281,8 +322,8 @@ try_entry(void *context, const struct cl_slurm_entry *entry)
 	sched->refused = *entry;
 	if (tuning->depth > 0 &&
 	    ++*cl_map_put(&sched->tries, entry->partition->name) > (uint64_t)tuning->depth)
-		return true;
-	if (try_partition(sched, id, entry->partition, refusal)) {
+		pass_over(sched, entry, "Priority");
+	else if (try_partition(sched, id, entry->partition, refusal)) {
 		sched->started++;
 		sched->refused.job = CL_NONE;
 	}

@@ -338,7 +338,7 @@ cl_slurm_weigh(struct cl_slurm_config *config, cl_ledger *ledger, struct cl_slur
 
 		job.owner = entry->owner;
 		desc.partition = entry->partition->name;
-		desc.qos = cl_slurm_job_label(&job, "qos");
+		desc.qos = entry->qos ? entry->qos : desc.qos;
 		entry->priority = job_priority(&plugin, NULL, entry->job, &job, &desc);
 	}
 	close_plugin(&plugin);

@@ -28,13 +28,22 @@ compare_classes(const struct cl_slurm_entry *a, const struct cl_slurm_entry *b,
 	return reserved ? reserved : CL_COMPARE(b->partition->tier, a->partition->tier);
 }
 
+/* Slurm submits a requeued job anew. */
+static cl_time
+submit_of(const struct cl_job *job)
+{
+	size_t count = job->extra->evictions.count;
+
+	return count ? CL_MAX(job->submit, job->extra->evictions.at[count - 1].time) : job->submit;
+}
+
 static int
 compare_entries(const void *first, const void *second, void *context)
 {
 	const struct cl_slurm_entry *a = first, *b = second;
 	struct cl_slurm *slurm = context;
-	cl_time submit = cl_job_at(slurm->ledger, a->job)->submit,
-		other = cl_job_at(slurm->ledger, b->job)->submit;
+	cl_time submit = submit_of(cl_job_at(slurm->ledger, a->job)),
+		other = submit_of(cl_job_at(slurm->ledger, b->job));
 	int order = compare_classes(a, b, slurm);
 
 	return order                        ? order
@@ -102,11 +111,35 @@ has_lists(struct cl_slurm *slurm, cl_id job)
 	       cl_slurm_job_desc(slurm->config, job)->qos_list;
 }
 
-/* The usual pass takes a job once, and a gang as one. */
+/* The usual pass takes a job once, a gang as one, and a requeued job in its old place. */
 static bool
-is_listed(struct cl_slurm *slurm, cl_id job)
+is_listed(struct cl_slurm *slurm, cl_id id)
 {
-	return cl_job_at(slurm->ledger, job)->gang != CL_NONE || has_lists(slurm, job);
+	const struct cl_job *job = cl_job_at(slurm->ledger, id);
+
+	return job->gang != CL_NONE || submit_of(job) != job->submit || has_lists(slurm, id);
+}
+
+static int
+compare_qos(const void *first, const void *second, void *all)
+{
+	return CL_COMPARE(cl_slurm_scope(all, *(const cl_sym *)second)->priority,
+	                  cl_slurm_scope(all, *(const cl_sym *)first)->priority);
+}
+
+/*
+ * The QoS whose priority an entry has. In one partition all have the first's. So has a QoS of
+ * priority 0, until priorities are worked out again after five minutes.
+ */
+static cl_sym
+weighed_qos(struct cl_slurm *slurm, cl_id job, cl_sym first, cl_sym own)
+{
+	bool is_new = cl_job_at(slurm->ledger, job)->submit > slurm->ledger->now - 300 * CL_SECOND;
+
+	return cl_slurm_partitions_of(slurm, job).count == 1 ||
+	                       (is_new && cl_slurm_scope(&slurm->config->qos, own)->priority == 0)
+	               ? first
+	               : own;
 }
 
 static void
@@ -115,21 +148,25 @@ add_choices(struct cl_slurm *slurm, struct cl_slurm_entry entry)
 	const struct cl_slurm_job_desc *desc = cl_slurm_job_desc(slurm->config, entry.job);
 	cl_slurm_partitions partitions = cl_slurm_partitions_of(slurm, entry.job);
 	const struct cl_owner *own = entry.owner;
+	cl_sym_vec names = { 0 };
 
-	CL_EACH (partition, partitions) {
-		const char *rest = cl_name(desc->qos_list ? desc->qos_list : desc->qos);
-
-		do {
-			size_t length = strcspn(rest, ",");
-
+	for (const char *rest = cl_name(desc->qos_list); *rest; rest += *rest == ',') {
+		CL_PUSH(names, cl_intern_bytes(rest, strcspn(rest, ",")));
+		rest += strcspn(rest, ",");
+	}
+	if (names.count == 0)
+		CL_PUSH(names, desc->qos);
+	cl_sort(names.at, names.count, sizeof(*names.at), compare_qos, &slurm->config->qos);
+	CL_EACH (partition, partitions)
+		CL_EACH (qos, names) {
 			entry.partition = partition;
 			entry.owner = cl_slurm_owner_in(slurm->ledger->model, *own, partition->name,
-			                                length ? cl_intern_bytes(rest, length) : 0);
+			                                *qos);
+			entry.qos = weighed_qos(slurm, entry.job, names.at[0], *qos);
 			entry.choice++;
 			CL_PUSH(slurm->entries, entry);
-			rest += length;
-		} while (*rest++);
-	}
+		}
+	free(names.at);
 }
 
 /* Whether the order is by the priorities that the jobs show, and not by those of clprio. */
@@ -176,7 +213,8 @@ cl_slurm_list_entries(struct cl_slurm *slurm)
 	cl_ids queue = cl_queue(slurm->ledger);
 	cl_id leader = CL_NONE;
 
-	if (!CL_ANY(job, queue, is_listed(slurm, *job)))
+	if (slurm->config->tuning.least_priority == 0 &&
+	    !CL_ANY(job, queue, is_listed(slurm, *job)))
 		return;
 	CL_EACH (job, queue) {
 		struct cl_slurm_entry entry = entry_of(slurm, *job);
@@ -220,6 +258,7 @@ try_listed(struct walk *walk, const struct cl_slurm_entry *entry)
 
 	if (!cl_is_waiting(job))
 		return true;
+	cl_slurm_job(walk->slurm, entry->job)->priority = entry->priority;
 	if (job->extra->plan || own == entry->owner)
 		return walk->try_entry(walk->context, entry);
 	cl_edit_job(ledger, entry->job)->owner = entry->owner;

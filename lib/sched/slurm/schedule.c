@@ -87,7 +87,10 @@ note_job(struct cl_slurm *slurm, cl_id id)
 	struct cl_text hosts = { 0 };
 	cl_sym_vec names = { 0 };
 
-	cl_note_scheduler_reason(slurm->run, id, record->reason ? record->reason : "Priority");
+	cl_note_scheduler_reason(slurm->run, id,
+	                         record->is_cleared ? "None"
+	                         : record->reason   ? record->reason
+	                                            : "Priority");
 	if (record->start == CL_FOREVER || !plan)
 		return;
 	struct cl_text *note = cl_note(slurm->run->notes, CL_NOTED_JOB, id);
@@ -136,6 +139,7 @@ cl_slurm_schedule(void *config, const struct cl_run *run)
 
 	run->ledger->model->emulated = emulated;
 	cl_slurm_open(&slurm, config, run);
+	slurm.waited = waiting;
 	cl_slurm_list_entries(&slurm);
 	cl_slurm_open_victims(&slurm);
 	cl_slurm_main_pass(&slurm);
@@ -158,6 +162,5 @@ cl_slurm_schedule(void *config, const struct cl_run *run)
 		cl_slurm_explain(&slurm, CL_IDS(waiting));
 	if (run->notes)
 		write_notes(&slurm);
-	free(waiting.at);
 	cl_slurm_close(&slurm);
 }

@@ -29,6 +29,7 @@ cl_slurm_close(struct cl_slurm *slurm)
 	cl_map_free(&slurm->partition_index);
 	CL_VEC_FREE(slurm->jobs);
 	CL_VEC_FREE(slurm->partition_lists);
+	CL_VEC_FREE(slurm->waited);
 	CL_VEC_FREE(slurm->entries);
 	CL_VEC_FREE(slurm->ends);
 	cl_map_free(&slurm->ready_index);
@@ -124,12 +125,12 @@ cl_slurm_judge(struct cl_slurm *slurm, cl_id id)
 }
 
 bool
-cl_slurm_may_not_reserve(const struct cl_slurm *slurm, cl_id id)
+cl_slurm_may_not_reserve(struct cl_slurm *slurm, cl_id id)
 {
 	const struct cl_job *job = cl_job_at(slurm->ledger, id);
 
 	return (slurm->config->tuning.least_priority > 0 &&
-	        job->priority < slurm->config->tuning.least_priority) ||
+	        cl_slurm_job(slurm, id)->priority < slurm->config->tuning.least_priority) ||
 	       (slurm->config->tuning.least_age > 0 &&
 	        cl_first_start(job) > slurm->ledger->now - slurm->config->tuning.least_age);
 }

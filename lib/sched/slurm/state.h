@@ -28,9 +28,11 @@ struct cl_slurm_job {
 	const char *reason;      /* or NULL */
 	bool is_firm;            /* "Priority" does not take the reason's place */
 	const char *unpreempted; /* why it preempts nobody, or NULL */
-	cl_time start;           /* expected, or CL_FOREVER */
-	cl_ids nodes;            /* kept for it from then; none if the estimate binds nothing */
-	int64_t priority;        /* set if any entries are listed */
+	bool was_limited,
+		is_cleared; /* backfill found a limit in one entry; and none in the last */
+	cl_time start;      /* expected, or CL_FOREVER */
+	cl_ids nodes;       /* kept for it from then; none if the estimate binds nothing */
+	int64_t priority;   /* of the entry being tried, if the queue was weighed */
 };
 
 struct cl_slurm_partition {
@@ -48,6 +50,7 @@ struct cl_slurm_entry {
 	const struct cl_slurm_partition *partition;
 	const struct cl_owner *owner;
 	int64_t priority;
+	cl_sym qos; /* that it is weighed with, or 0 for the job's */
 	int choice; /* its number among the job's entries */
 };
 
@@ -72,6 +75,7 @@ struct cl_slurm {
 	struct cl_map job_index, partition_index; /* index + 1, in the next two */
 	CL_VEC(struct cl_slurm_job) jobs;
 	CL_VEC(cl_slurm_partitions) partition_lists;
+	cl_id_vec waited;                      /* the jobs to explain, if the run does */
 	CL_VEC(struct cl_slurm_entry) entries; /* in order: see queue.h */
 	CL_VEC(struct cl_slurm_end) ends;      /* by time */
 	uint64_t starts,
@@ -96,7 +100,7 @@ cl_slurm_partitions cl_slurm_partitions_of(struct cl_slurm *, cl_id job);
 /* What the job rules say of starting it now. */
 struct cl_slurm_refusal cl_slurm_judge(struct cl_slurm *, cl_id job);
 /* Whether the job is tested but given no nodes, for its low priority or short wait. */
-bool cl_slurm_may_not_reserve(const struct cl_slurm *, cl_id job);
+bool cl_slurm_may_not_reserve(struct cl_slurm *, cl_id job);
 /* A set of nodes to be freed: a copy, or empty for NULL. */
 uint64_t *cl_slurm_nodes(const struct cl_slurm *, const uint64_t *from);
 bool cl_slurm_within(const struct cl_slurm *, const uint64_t *some, const uint64_t *all);
