@@ -156,6 +156,10 @@ next_instant(struct cl_simulation *sim)
 		next = CL_MIN(next, cl_heap_next(&sim->wakeups));
 	if (sim->draining.count)
 		next = CL_MIN(next, cl_heap_next(&sim->ready_times));
+	sim->last_change = next == CL_FOREVER ? sim->last_change : next;
+	if (sim->model->reservations.count && cl_queue(sim->ledger).count)
+		next = CL_MIN(next, cl_next_recurrence(&sim->model->reservations, now,
+		                                       CL_MAX(sim->last_change, sim->start)));
 	if (period && (sim->again || (next != CL_FOREVER && cl_queue(sim->ledger).count)))
 		next = CL_MIN(next, cl_after(now - (now - sim->start) % period, period));
 	return next;

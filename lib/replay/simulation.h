@@ -70,6 +70,7 @@ struct cl_simulation {
 
 	uint64_t epoch;            /* the ledger's, when booting nodes were last looked for */
 	cl_time last_boot;         /* no node becomes ready after this */
+	cl_time last_change;       /* the latest instant known, apart from recurring reservations */
 	cl_id_vec started, queued; /* scratch for one cycle */
 	bool again;                /* resources or jobs have appeared since the last cycle began */
 	cl_id thrashing; /* a job that this instant keeps starting and evicting, or CL_NONE */

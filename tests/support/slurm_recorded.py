@@ -37,7 +37,7 @@ def outputs(case):
 
 def decide(case, pipeline):
     """The jobs after the pipeline."""
-    first, bar, rest = pipeline.partition("|")
+    first, bar, rest = pipeline.partition(" | ")
     now = f"--now {case['now']}" if "now" in case else ""
     with tempfile.TemporaryDirectory() as folder:
         for number, text in enumerate(outputs(case)):
@@ -133,8 +133,8 @@ def report():
 def main(families, *paths):
     for case in cases(*paths):
         if case["family"] in families.split(","):
-            {"limits": limits, "rules": limits, "priority": priority,
-             "workload": workload}.get(case["family"], schedule)(case)
+            usual = limits if "submissions" in case.get("expect", {}) else schedule
+            {"priority": priority, "workload": workload}.get(case["family"], usual)(case)
     report()
 
 

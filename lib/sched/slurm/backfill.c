@@ -4,6 +4,7 @@
  */
 #include "ledger/limits.h"
 #include "sched/slurm/hetjob.h"
+#include "sched/slurm/licenses.h"
 #include "sched/slurm/preempt.h"
 #include "sched/slurm/queue.h"
 #include "sched/slurm/reservation.h"
@@ -74,13 +75,20 @@ find_usable(struct backfill *backfill, struct attempt *attempt)
 	    (backfill->tuning->version >= 2411 &&
 	     attempt->from > slurm->ledger->now + backfill->window))
 		return false;
-	attempt->later = cl_slurm_avoid_kept(
-		&backfill->table, backfill->offered,
-		(struct cl_span){ attempt->from, cl_after(attempt->from, attempt->length) },
-		backfill->usable);
+
+	struct cl_span when = { attempt->from, cl_after(attempt->from, attempt->length) };
+	cl_time restocked = cl_slurm_out_of_stock(&backfill->table, attempt->search.job, when);
+
+	attempt->later =
+		cl_slurm_avoid_kept(&backfill->table, backfill->offered, when, backfill->usable);
 	cl_slurm_avoid_kept_topos(slurm, &attempt->search, backfill->offered, backfill->usable);
 	for (size_t i = 0; i < slurm->ledger->words; i++)
 		backfill->usable[i] &= backfill->suitable[i];
+	if (restocked != CL_UNSET) {
+		memset(backfill->usable, 0, slurm->ledger->words * sizeof(uint64_t));
+		attempt->later = restocked;
+		cl_slurm_say(slurm, attempt->search.job, "Licenses", true);
+	}
 	if (access == CL_SLURM_SOME_RESERVED)
 		attempt->later = CL_MIN(attempt->later, cl_slurm_after_reservation(&backfill->table,
 		                                                                   attempt->from));
@@ -127,7 +135,8 @@ plan(struct backfill *backfill, const struct attempt *attempt, cl_time start)
 	cl_id job = attempt->search.job;
 	bool is_component = cl_job_at(slurm->ledger, job)->gang != CL_NONE;
 	cl_sym qos = cl_slurm_job_desc(slurm->config, job)->qos;
-	bool keeps = !cl_slurm_scope(&slurm->config->qos, qos)->no_reserve;
+	bool keeps = !cl_slurm_scope(&slurm->config->qos, qos)->no_reserve &&
+	             (!attempt->entry->magnet || backfill->tuning->plans_magnets);
 
 	if (attempt->refusal.reason) {
 		if (!backfill->only_looks)
@@ -145,31 +154,34 @@ plan(struct backfill *backfill, const struct attempt *attempt, cl_time start)
 		              keeps && !(backfill->is_full && backfill->tuning->version >= 2505));
 	if (!keeps || backfill->is_full)
 		return REFUSED;
-	cl_slurm_keep(&backfill->table, backfill->chosen,
+	cl_slurm_keep(&backfill->table, job, backfill->chosen,
 	              cl_slurm_slot_time(slurm, start, attempt->length));
 	++*cl_map_put(&backfill->plans, attempt->search.partition->name);
 	return PLANNED;
 }
 
-/* The table also gets the whole nodes that a running job has. */
+/* The table also gets the whole nodes and the licenses that a running job has. */
 static void
 keep_running(struct backfill *backfill, cl_id job)
 {
 	struct cl_slurm *slurm = backfill->slurm;
 	cl_time now = slurm->ledger->now, end = now;
+	bool is_whole = cl_job_at(slurm->ledger, job)->constraints->exclusive;
 
-	if (!cl_job_at(slurm->ledger, job)->constraints->exclusive)
+	if (!is_whole &&
+	    !(backfill->tuning->plans_licenses && cl_slurm_holds_wanted(slurm, job, job)))
 		return;
 
 	uint64_t *nodes = cl_slurm_nodes(slurm, NULL);
 
 	CL_EACH_JOB_ALLOC (alloc, slurm->ledger, job)
 		if (alloc->node != CL_NONE && !alloc->planned) {
-			cl_bit_set(nodes, alloc->node);
+			if (is_whole)
+				cl_bit_set(nodes, alloc->node);
 			end = CL_MAX(end, alloc->when.end);
 		}
 	if (end > now)
-		cl_slurm_keep(&backfill->table, nodes,
+		cl_slurm_keep(&backfill->table, job, nodes,
 		              cl_slurm_slot_time(slurm, now, end == CL_FOREVER ? end : end - now));
 	free(nodes);
 }
@@ -213,7 +225,7 @@ try_starts(struct backfill *backfill, struct attempt *attempt)
 		bool is_far = start > now + backfill->window;
 
 		if (start != attempt->from &&
-		    cl_slurm_any_kept(&backfill->table, backfill->chosen,
+		    cl_slurm_any_kept(&backfill->table, job, backfill->chosen,
 		                      cl_slurm_slot_time(slurm, start, attempt->length))) {
 			attempt->later = start;
 			continue;
@@ -304,6 +316,8 @@ visit(struct backfill *backfill, const struct cl_slurm_entry *entry)
 		cl_slurm_say(slurm, id, attempt.refusal.reason, true);
 		return;
 	}
+	if (attempt.refusal.check == CL_SLURM_LICENSES && backfill->tuning->plans_licenses)
+		attempt.refusal = (struct cl_slurm_refusal){ CL_SLURM_PASSES, NULL };
 	backfill->of_array = same_array ? backfill->of_array : 0;
 	if ((same_array && (backfill->array_is_refused ||
 	                    backfill->of_array >= most_array_plans(backfill, id))) ||
@@ -313,7 +327,7 @@ visit(struct backfill *backfill, const struct cl_slurm_entry *entry)
 
 	enum result result = try_starts(backfill, &attempt);
 
-	backfill->tests++;
+	backfill->tests += !entry->magnet || backfill->tuning->plans_magnets;
 	backfill->previous = *entry;
 	backfill->array_is_refused = result == REFUSED;
 	backfill->of_array += result == PLANNED;
@@ -406,8 +420,8 @@ run_backfill(struct cl_slurm *slurm, cl_time window, bool only_looks)
 	backfill.chosen = cl_slurm_nodes(slurm, NULL);
 	backfill.table = cl_slurm_table_open(slurm, window);
 	CL_EACH (alloc, slurm->ledger->allocs)
-		if (backfill.tuning->keeps_running && alloc->job != CL_NONE &&
-		    alloc->next_of_job == CL_NONE)
+		if ((backfill.tuning->keeps_running || backfill.tuning->plans_licenses) &&
+		    alloc->job != CL_NONE && alloc->next_of_job == CL_NONE)
 			keep_running(&backfill, alloc->job);
 	cl_slurm_walk(slurm, try_entry, &backfill);
 	if (!only_looks)

@@ -36,8 +36,10 @@ static cl_sym_vec
 ignored_parameters(const char *list)
 {
 	static const char *const words[] = {
-		"bf_busy_nodes",    "bf_hetjob_prio",         "bf_licenses",
-		"bf_topopt_enable", "time_min_as_soft_limit",
+		"bf_busy_nodes",
+		"bf_hetjob_prio",
+		"bf_topopt_enable",
+		"time_min_as_soft_limit",
 	};
 	cl_sym_vec ignored = { 0 };
 
@@ -89,6 +91,8 @@ read_tuning(const struct cl_model *model)
 		.is_known = list || name(keys, "SchedulerType"),
 		.backfills = !has_item(keys, "SchedulerType", "sched/builtin") &&
 		             cl_slurm_number(cl_slurm_item(list, "bf_interval"), 0) >= 0,
+		.plans_licenses = cl_slurm_item(list, "bf_licenses"),
+		.plans_magnets = cl_slurm_item(list, "bf_allow_magnetic_slot"),
 		.stops_at_limits = cl_slurm_item(list, "assoc_limit_stop"),
 		.least_loaded = has_item(keys, "SelectTypeParameters", "CR_LLN"),
 		.ignored = ignored_parameters(list),
@@ -250,6 +254,7 @@ read_job(const struct cl_job *job)
 		.accrue = name(keys, "accrue") ? number(keys, "accrue", INFINITY) : NAN,
 		.memory_per_cpu = number(keys, "memory_per_cpu", 0),
 		.cpus_per_task = (int64_t)CL_MAX(number(keys, "cpus_per_task", 1), 1),
+		.licenses = cl_slurm_text(keys, "licenses"),
 		.asked = cl_slurm_text(keys, "asked"),
 	};
 }

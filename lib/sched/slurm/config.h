@@ -25,6 +25,7 @@ struct cl_slurm_tuning {
 	int version;   /* 2411 for 24.11 */
 	bool is_known; /* the input has the configuration */
 	bool plans_once, keeps_running, starts_hetjobs_at_once;
+	bool plans_licenses, plans_magnets; /* bf_licenses and bf_allow_magnetic_slot */
 	bool backfills, stops_at_limits, least_loaded;
 	/* The settings that are not emulated. Those of the second list only move later starts. */
 	cl_sym_vec ignored, ignored_in_plans;
@@ -92,7 +93,8 @@ struct cl_slurm_job_desc {
 	double accrue; /* since when it has gained age, in seconds; NAN for since its submit */
 	double memory_per_cpu; /* in MiB, or 0 */
 	int64_t cpus_per_task;
-	const char *asked; /* its TRES before rounding, for cl_slurm_next_weight */
+	const char *licenses; /* its alternatives, as in "a:2|b", or NULL */
+	const char *asked;    /* its TRES before rounding, for cl_slurm_next_weight */
 };
 
 struct cl_slurm_config {

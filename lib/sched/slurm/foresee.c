@@ -1,5 +1,7 @@
 #include "sched/slurm/foresee.h"
 
+#include "sched/slurm/licenses.h"
+
 static cl_time *
 ready_times_of(struct cl_slurm *slurm, const struct cl_request *request)
 {
@@ -45,7 +47,10 @@ might_fit(struct cl_slurm *slurm, const struct cl_slurm_search *search, cl_time 
 static bool
 fits_at(struct cl_slurm *slurm, const struct cl_slurm_search *search, cl_time when)
 {
-	return might_fit(slurm, search, when) && cl_slurm_choose(slurm, search, when);
+	return might_fit(slurm, search, when) &&
+	       (slurm->config->tuning.version < 2302 ||
+	        cl_slurm_has_licenses(slurm, search->job, slurm->ledger->now, when)) &&
+	       cl_slurm_choose(slurm, search, when);
 }
 
 static int
@@ -70,12 +75,13 @@ list_ends(struct cl_slurm *slurm)
 	CL_SORT(slurm->ends, compare_ends);
 }
 
-/* Moves past the next job's allocations. True if one is on a usable node. */
+/* Moves past the next job's allocations. True if it has a usable node, or a wanted license. */
 static bool
-pass_job(const struct cl_slurm *slurm, const uint64_t *usable, size_t *next)
+pass_job(struct cl_slurm *slurm, cl_id job, const uint64_t *usable, size_t *next)
 {
 	const struct cl_slurm_end *first = &slurm->ends.at[*next];
-	bool matters = false;
+	bool matters = slurm->config->tuning.version >= 2302 &&
+	               cl_slurm_holds_wanted(slurm, first->job, job);
 
 	for (; *next < slurm->ends.count && compare_ends(first, &slurm->ends.at[*next]) == 0;
 	     ++*next)
@@ -83,12 +89,15 @@ pass_job(const struct cl_slurm *slurm, const uint64_t *usable, size_t *next)
 	return matters;
 }
 
-/* The last end, up to that time, of a job on the chosen nodes. */
+/* The last end, up to that time, of a job on the chosen nodes or with licenses that it needs. */
 static cl_time
-last_end_on(const struct cl_slurm *slurm, const uint64_t *chosen, cl_time until)
+last_end_on(struct cl_slurm *slurm, cl_id job, const uint64_t *chosen, cl_time until)
 {
 	for (size_t i = slurm->ends.count; i-- > 0;)
-		if (slurm->ends.at[i].time <= until && cl_bit(chosen, slurm->ends.at[i].node))
+		if (slurm->ends.at[i].time <= until &&
+		    (cl_bit(chosen, slurm->ends.at[i].node) ||
+		     !cl_slurm_has_licenses(slurm, job, slurm->ledger->now,
+		                            slurm->ends.at[i].time - 1)))
 			return slurm->ends.at[i].time;
 	return until;
 }
@@ -115,7 +124,7 @@ end_in_batches(struct cl_slurm *slurm, const struct cl_slurm_search *search, con
 		while (next < slurm->ends.count && !(stops && slurm->ends.at[next].time > latest)) {
 			cl_time time = slurm->ends.at[next].time;
 
-			if (!pass_job(slurm, nodes, &next))
+			if (!pass_job(slurm, search->job, nodes, &next))
 				continue;
 			last = time;
 			if (base == CL_UNSET && time != CL_FOREVER)
@@ -162,7 +171,7 @@ cl_slurm_will_run(struct cl_slurm *slurm, const struct cl_slurm_search *search, 
 	if (start != CL_FOREVER && version >= 2511) {
 		cl_bits_and(nodes, search->chosen, slurm->ledger->words);
 		cl_slurm_whole_topo(slurm, search, nodes);
-		start = last_end_on(slurm, nodes, start);
+		start = last_end_on(slurm, search->job, nodes, start);
 	}
 	free(nodes);
 	return CL_MAX(start, from);

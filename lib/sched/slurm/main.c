@@ -39,6 +39,26 @@ hold_partition(struct sched *sched, const struct cl_slurm_partition *partition)
 	close_nodes(sched, partition->nodes);
 }
 
+/* One whose jobs may run on other nodes also holds those of the partition that none reserves. */
+static void
+hold_reservation(struct sched *sched, const struct cl_reservation *reservation,
+                 const struct cl_slurm_partition *partition)
+{
+	struct cl_slurm *slurm = sched->slurm;
+
+	cl_map_put(&sched->failed_reservations, reservation->name);
+	if (!cl_slurm_is_loose(reservation))
+		return;
+
+	uint64_t *nodes = cl_slurm_nodes(slurm, partition->nodes);
+
+	CL_EACH (other, slurm->ledger->model->reservations)
+		cl_bits_remove(nodes, cl_slurm_reserved(slurm, other), slurm->ledger->words);
+	cl_map_put(&sched->failed_partitions, partition->name);
+	close_nodes(sched, nodes);
+	free(nodes);
+}
+
 /* The nodes of a job that names all of them with --nodelist, or NULL. */
 static const struct cl_node_set *
 named_nodes(const struct sched *sched, const struct cl_job *job)
@@ -62,7 +82,7 @@ block_others(struct sched *sched, cl_id id, const struct cl_slurm_partition *par
 	if (named)
 		close_nodes(sched, named->bits);
 	else if (reservation)
-		cl_map_put(&sched->failed_reservations, reservation->name);
+		hold_reservation(sched, reservation, partition);
 	else if (!cl_slurm_may_not_reserve(sched->slurm, id))
 		hold_partition(sched, partition);
 }
@@ -138,6 +158,34 @@ unavailable_reason(struct sched *sched, const uint64_t *wanted)
 	return reason;
 }
 
+/* Gives the Reason and returns true if the job's reservation could not hold it even when idle. */
+static bool
+outgrows_reservation(struct sched *sched, const struct cl_query *query,
+                     const struct cl_slurm_partition *partition)
+{
+	struct cl_slurm *slurm = sched->slurm;
+	const struct cl_reservation *own = cl_slurm_reservation_of(slurm, query->id);
+	cl_time now = slurm->ledger->now;
+
+	if (!own)
+		return false;
+
+	uint64_t *nodes = cl_slurm_nodes(slurm, partition->nodes);
+	bool is_shared = cl_slurm_avoid_reservations(slurm, query->id, partition, false, &now,
+	                                             nodes) == CL_SLURM_SOME_RESERVED;
+	bool outgrows = !could_ever_run(sched, query, nodes);
+
+	if (outgrows && is_shared) {
+		cl_slurm_say(slurm, query->id,
+		             count_both(sched, nodes, nodes) ? "Reservation" : MAINTENANCE, true);
+		close_nodes(sched, cl_slurm_reserved(slurm, own));
+	} else if (outgrows) {
+		cl_slurm_say(slurm, query->id, "Resources", false);
+	}
+	free(nodes);
+	return outgrows;
+}
+
 /* The job found no nodes. Only one that must merely wait for others to end blocks those behind. */
 static void
 give_up(struct sched *sched, cl_id id, const struct cl_slurm_partition *partition,
@@ -149,6 +197,8 @@ give_up(struct sched *sched, cl_id id, const struct cl_slurm_partition *partitio
 
 	cl_query_open(&query, slurm->ledger, id, cl_window_now(slurm->ledger, id),
 	              CL_RULE_BIT(CL_RULE_DOWN) | CL_RULE_BIT(CL_RULE_CORDON));
+	if (outgrows_reservation(sched, &query, partition))
+		return;
 	if (!could_ever_run(sched, &query, partition->nodes))
 		cl_slurm_say(slurm, id,
 		             access == CL_SLURM_SOME_RESERVED ? "Reservation" : "BadConstraints",
@@ -186,6 +236,9 @@ select_nodes(struct sched *sched, cl_id id, const struct cl_slurm_partition *par
 	enum cl_slurm_outcome outcome =
 		access < CL_SLURM_MAINTENANCE ? cl_slurm_start(slurm, &search) : CL_SLURM_BUSY;
 
+	if (slurm->attracted && access == CL_SLURM_CLOSED &&
+	    !cl_is_during(slurm->attracted->magnet, start))
+		close_nodes(sched, cl_slurm_reserved(slurm, slurm->attracted->magnet));
 	if (access == CL_SLURM_CLOSED)
 		cl_slurm_say(slurm, id, "Reservation", true);
 	else if (outcome == CL_SLURM_BUSY)
@@ -219,8 +272,9 @@ try_partition(struct sched *sched, cl_id id, const struct cl_slurm_partition *pa
 	const struct cl_reservation *reservation = cl_slurm_reservation_of(slurm, id);
 	int64_t nodes = cl_slurm_job_nodes(job);
 
-	if (reservation ? cl_map_get(&sched->failed_reservations, reservation->name)
-	                : cl_map_get(&sched->failed_partitions, partition->name)) {
+	if (reservation && cl_map_get(&sched->failed_reservations, reservation->name)) {
+		cl_slurm_say(slurm, id, "Priority", false);
+	} else if (!reservation && cl_map_get(&sched->failed_partitions, partition->name)) {
 		wait_behind(sched, id, partition);
 	} else if (refusal.check == CL_SLURM_JOB_COUNT &&
 	           (cl_slurm_job(slurm, id)->is_firm ||
@@ -234,6 +288,10 @@ try_partition(struct sched *sched, cl_id id, const struct cl_slurm_partition *pa
 	} else if (refusal.reason && !(refusal.check == CL_SLURM_LICENSES &&
 	                               cl_slurm_may_reclaim_licenses(slurm, id, partition))) {
 		cl_slurm_say(slurm, id, refusal.reason, true);
+		/* With bf_licenses, a job that lacks licenses leaves the rest to backfill. */
+		sched->has_ended = refusal.check == CL_SLURM_LICENSES &&
+		                   slurm->config->tuning.plans_licenses &&
+		                   slurm->config->tuning.backfills;
 		if (slurm->config->tuning.stops_at_limits && refusal.check != CL_SLURM_LICENSES)
 			block_others(sched, id, partition);
 	} else
@@ -306,6 +364,8 @@ try_entry(void *context, const struct cl_slurm_entry *entry)
 		return true;
 	}
 	if (sched->has_ended) {
+		if (refusal.check == CL_SLURM_LICENSES)
+			cl_slurm_say(slurm, id, refusal.reason, true);
 		pass_over(sched, entry, is_component ? "Resources" : "None");
 		return true;
 	}
@@ -327,7 +387,8 @@ try_entry(void *context, const struct cl_slurm_entry *entry)
 		sched->started++;
 		sched->refused.job = CL_NONE;
 	}
-	return slurm->run->explain || count_both(sched, sched->open, sched->open) > 0;
+	return slurm->run->explain ||
+	       (!sched->has_ended && count_both(sched, sched->open, sched->open) > 0);
 }
 
 size_t

@@ -22,8 +22,8 @@ static int
 compare_classes(const struct cl_slurm_entry *a, const struct cl_slurm_entry *b,
                 struct cl_slurm *slurm)
 {
-	int reserved =
-		!cl_slurm_reservation_of(slurm, a->job) - !cl_slurm_reservation_of(slurm, b->job);
+	int reserved = !(a->magnet || cl_slurm_reservation_of(slurm, a->job)) -
+	               !(b->magnet || cl_slurm_reservation_of(slurm, b->job));
 
 	return reserved ? reserved : CL_COMPARE(b->partition->tier, a->partition->tier);
 }
@@ -101,6 +101,7 @@ cl_slurm_same_array(const struct cl_slurm *slurm, const struct cl_slurm_entry *a
                     const struct cl_slurm_entry *b)
 {
 	return a->job != CL_NONE && b->job != CL_NONE && a->owner == b->owner &&
+	       a->magnet == b->magnet &&
 	       are_siblings(cl_job_at(slurm->ledger, a->job), cl_job_at(slurm->ledger, b->job));
 }
 
@@ -108,7 +109,9 @@ static bool
 has_lists(struct cl_slurm *slurm, cl_id job)
 {
 	return cl_slurm_partitions_of(slurm, job).count > 1 ||
-	       cl_slurm_job_desc(slurm->config, job)->qos_list;
+	       cl_slurm_job_desc(slurm->config, job)->qos_list ||
+	       CL_ANY(reservation, slurm->ledger->model->reservations,
+	              cl_slurm_attracts(slurm, reservation, job));
 }
 
 /* The usual pass takes a job once, a gang as one, and a requeued job in its old place. */
@@ -142,6 +145,21 @@ weighed_qos(struct cl_slurm *slurm, cl_id job, cl_sym first, cl_sym own)
 	               : own;
 }
 
+/* Adds the entry as it is, and again for each reservation that attracts its job. */
+static void
+add_magnets(struct cl_slurm *slurm, struct cl_slurm_entry *entry)
+{
+	entry->choice++;
+	entry->magnet = NULL;
+	CL_PUSH(slurm->entries, *entry);
+	CL_EACH (reservation, slurm->ledger->model->reservations)
+		if (cl_slurm_attracts(slurm, reservation, entry->job)) {
+			entry->choice++;
+			entry->magnet = reservation;
+			CL_PUSH(slurm->entries, *entry);
+		}
+}
+
 static void
 add_choices(struct cl_slurm *slurm, struct cl_slurm_entry entry)
 {
@@ -163,8 +181,7 @@ add_choices(struct cl_slurm *slurm, struct cl_slurm_entry entry)
 			entry.owner = cl_slurm_owner_in(slurm->ledger->model, *own, partition->name,
 			                                *qos);
 			entry.qos = weighed_qos(slurm, entry.job, names.at[0], *qos);
-			entry.choice++;
-			CL_PUSH(slurm->entries, entry);
+			add_magnets(slurm, &entry);
 		}
 	free(names.at);
 }
@@ -278,8 +295,13 @@ catch_up(struct walk *walk, const struct cl_slurm_entry *before)
 	struct cl_slurm *slurm = walk->slurm;
 
 	while (walk->goes_on && walk->next < slurm->entries.count &&
-	       (!before || compare_entries(&slurm->entries.at[walk->next], before, slurm) < 0))
-		walk->goes_on = try_listed(walk, &slurm->entries.at[walk->next++]);
+	       (!before || compare_entries(&slurm->entries.at[walk->next], before, slurm) < 0)) {
+		const struct cl_slurm_entry *entry = &slurm->entries.at[walk->next++];
+
+		slurm->attracted = entry->magnet ? entry : NULL;
+		walk->goes_on = try_listed(walk, entry);
+		slurm->attracted = NULL;
+	}
 	return walk->goes_on;
 }
 

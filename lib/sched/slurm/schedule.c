@@ -127,6 +127,7 @@ cl_slurm_schedule(void *config, const struct cl_run *run)
 {
 	static const char *const emulated[] = { "Partition=",
 		                                "QOS=",
+		                                "Licenses=",
 		                                "--switches",
 		                                "--segment",
 		                                "--spread-segments",

@@ -6,6 +6,7 @@
 #include "ledger/life.h"
 #include "rules/verify.h"
 #include "sched/slurm/choice.h"
+#include "sched/slurm/reservation.h"
 
 /* Reservations are the schedulers' own concern, and Slurm checks limits after it has chosen. */
 #define WAIVED (CL_RULE_BIT(CL_RULE_RESERVATION) | CL_RULE_BIT(CL_RULE_NODE_LIMIT))
@@ -60,7 +61,8 @@ describe(const struct selection *selection, cl_id node, int32_t tasks)
 	struct cl_slurm_candidate candidate = {
 		.node = node,
 		.leaf = leaf_of(ledger, selection->choice->topology, node),
-		.weight = selection->slurm->weights[node] * 256 + 255,
+		.weight = cl_slurm_weight_for(selection->slurm, selection->query.id, node) * 256 +
+		          255,
 		.tasks = tasks,
 		.cpus = tasks,
 	};

@@ -1,6 +1,7 @@
 #include "sched/slurm/state.h"
 
 #include "ledger/life.h"
+#include "sched/slurm/licenses.h"
 
 void
 cl_slurm_open(struct cl_slurm *slurm, struct cl_slurm_config *config, const struct cl_run *run)
@@ -108,20 +109,24 @@ struct cl_slurm_refusal
 cl_slurm_judge(struct cl_slurm *slurm, cl_id id)
 {
 	cl_ledger *ledger = slurm->ledger;
-	cl_mark trial = cl_trial(ledger);
 	struct cl_query query;
+
+	cl_slurm_choose_license(slurm, id);
+
+	cl_mark trial = cl_trial(ledger);
 
 	if (cl_job_at(ledger, id)->state == CL_ADMITTED)
 		cl_release_admission(ledger, id);
 	slurm->causes.count = 0;
 	cl_query_open(&query, ledger, id, cl_window_now(ledger, id), 0);
 	cl_job_max_tasks(&query, CL_MAX(cl_job_least(ledger->model, query.job), 1), &slurm->causes);
+	CL_KEEP_IF(cause, slurm->causes, !cl_slurm_is_license(ledger, cause));
 
 	struct cl_slurm_refusal refusal =
 		cl_slurm_first_refusal(slurm->config, &query, &slurm->causes);
 
 	cl_rollback(ledger, trial);
-	return refusal;
+	return cl_slurm_test_licenses(slurm, id, refusal);
 }
 
 bool

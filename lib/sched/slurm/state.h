@@ -49,6 +49,7 @@ struct cl_slurm_entry {
 	cl_id job, leader; /* leader is the first task of its array, or the job */
 	const struct cl_slurm_partition *partition;
 	const struct cl_owner *owner;
+	const struct cl_reservation *magnet; /* that it is tried in without naming it, or NULL */
 	int64_t priority;
 	cl_sym qos; /* that it is weighed with, or 0 for the job's */
 	int choice; /* its number among the job's entries */
@@ -75,9 +76,10 @@ struct cl_slurm {
 	struct cl_map job_index, partition_index; /* index + 1, in the next two */
 	CL_VEC(struct cl_slurm_job) jobs;
 	CL_VEC(cl_slurm_partitions) partition_lists;
-	cl_id_vec waited;                      /* the jobs to explain, if the run does */
-	CL_VEC(struct cl_slurm_entry) entries; /* in order: see queue.h */
-	CL_VEC(struct cl_slurm_end) ends;      /* by time */
+	cl_id_vec waited;                       /* the jobs to explain, if the run does */
+	CL_VEC(struct cl_slurm_entry) entries;  /* in order: see queue.h */
+	const struct cl_slurm_entry *attracted; /* the one being tried, if it has a magnet */
+	CL_VEC(struct cl_slurm_end) ends;       /* by time */
 	uint64_t starts,
 		ends_starts;       /* how many there have been, and had been when ends was listed */
 	struct cl_map ready_index; /* index + 1, by the id of a request */

@@ -1,5 +1,8 @@
 #include "sched/slurm/table.h"
 
+#include "sched/slurm/licenses.h"
+#include "sched/slurm/reservation.h"
+
 static cl_time
 round_down(const struct cl_slurm *slurm, cl_time time)
 {
@@ -12,18 +15,6 @@ static cl_time
 round_up(const struct cl_slurm *slurm, cl_time time)
 {
 	return round_down(slurm, cl_after(time, slurm->config->tuning.resolution - 1));
-}
-
-struct cl_slurm_table
-cl_slurm_table_open(struct cl_slurm *slurm, cl_time window)
-{
-	struct cl_slurm_table table = { .slurm = slurm, .records = 1 };
-	cl_time now = slurm->ledger->now;
-
-	CL_PUSH(table.slots,
-	        (struct cl_slurm_slot){ { round_down(slurm, now), round_down(slurm, now + window) },
-	                                cl_slurm_nodes(slurm, slurm->open) });
-	return table;
 }
 
 void
@@ -66,6 +57,39 @@ split_at(struct cl_slurm_table *table, cl_time time)
 	return i + 1;
 }
 
+static void
+reserve_licenses(struct cl_slurm_table *table, const struct cl_reservation *reservation)
+{
+	struct cl_span when = cl_slurm_flagged(reservation, "FLEX")
+	                              ? (struct cl_span){ 0, CL_FOREVER }
+	                              : cl_occurrence(reservation, table->slurm->ledger->now);
+	size_t first = split_at(table, round_down(table->slurm, CL_MAX(when.start, 0)));
+
+	for (size_t i = first, end = split_at(table, round_up(table->slurm, when.end)); i < end;
+	     i++)
+		table->slots.at[i].stock =
+			cl_slurm_reserve_stock(table->slurm, table->slots.at[i].stock, reservation);
+}
+
+struct cl_slurm_table
+cl_slurm_table_open(struct cl_slurm *slurm, cl_time window)
+{
+	struct cl_slurm_table table = { .slurm = slurm, .records = 1 };
+	cl_time now = slurm->ledger->now;
+
+	CL_PUSH(table.slots,
+	        (struct cl_slurm_slot){ { round_down(slurm, now), round_down(slurm, now + window) },
+	                                cl_slurm_nodes(slurm, slurm->open),
+	                                { 0 } });
+	if (!slurm->config->tuning.plans_licenses)
+		return table;
+	table.slots.at[0].stock = cl_slurm_full_stock(slurm);
+	CL_EACH (reservation, slurm->ledger->model->reservations)
+		if (reservation->charges.count)
+			reserve_licenses(&table, reservation);
+	return table;
+}
+
 /* Slurm joins only the first two neighbours that have become alike, and later tries see that. */
 static void
 join_first_pair(struct cl_slurm_table *table, size_t from, size_t end)
@@ -73,7 +97,8 @@ join_first_pair(struct cl_slurm_table *table, size_t from, size_t end)
 	struct cl_slurm_slot *slots = table->slots.at;
 
 	for (size_t i = from; i < end && i + 1 < table->slots.count; i++) {
-		if (memcmp(slots[i].nodes, slots[i + 1].nodes,
+		if (slots[i].stock.at != slots[i + 1].stock.at ||
+		    memcmp(slots[i].nodes, slots[i + 1].nodes,
 		           table->slurm->ledger->words * sizeof(uint64_t)) != 0)
 			continue;
 		slots[i].when.end = slots[i + 1].when.end;
@@ -85,24 +110,39 @@ join_first_pair(struct cl_slurm_table *table, size_t from, size_t end)
 }
 
 void
-cl_slurm_keep(struct cl_slurm_table *table, const uint64_t *nodes, struct cl_span when)
+cl_slurm_keep(struct cl_slurm_table *table, cl_id job, const uint64_t *nodes, struct cl_span when)
 {
 	size_t first = split_at(table, when.start);
 	size_t end = split_at(
 		table, CL_MAX(when.end, when.start + table->slurm->config->tuning.resolution));
 
-	for (size_t i = first; i < end; i++)
-		for (size_t word = 0; word < table->slurm->ledger->words; word++)
-			table->slots.at[i].nodes[word] &= ~nodes[word];
+	for (struct cl_slurm_slot *slot = table->slots.at + first; slot < table->slots.at + end;
+	     slot++) {
+		cl_bits_remove(slot->nodes, nodes, table->slurm->ledger->words);
+		slot->stock = cl_slurm_take_stock(table->slurm, slot->stock, job);
+	}
 	join_first_pair(table, first - CL_MIN(first, 2), end);
 }
 
 bool
-cl_slurm_any_kept(const struct cl_slurm_table *table, const uint64_t *nodes, struct cl_span when)
+cl_slurm_any_kept(const struct cl_slurm_table *table, cl_id job, const uint64_t *nodes,
+                  struct cl_span when)
 {
 	return CL_ANY(slot, table->slots,
 	              cl_overlap(slot->when, when) &&
-	                      !cl_slurm_within(table->slurm, nodes, slot->nodes));
+	                      (!cl_slurm_within(table->slurm, nodes, slot->nodes) ||
+	                       !cl_slurm_in_stock(table->slurm, slot->stock, job)));
+}
+
+cl_time
+cl_slurm_out_of_stock(const struct cl_slurm_table *table, cl_id job, struct cl_span when)
+{
+	const struct cl_slurm_slot *lacking =
+		CL_FIND(slot, table->slots,
+	                slot->when.end > when.start && slot->when.start <= when.end &&
+	                        !cl_slurm_in_stock(table->slurm, slot->stock, job));
+
+	return lacking ? lacking->when.end : CL_UNSET;
 }
 
 /* Whether the slot after this one has a node that the job cannot use so far. */
@@ -148,11 +188,8 @@ cl_slurm_avoid_kept(const struct cl_slurm_table *table, const uint64_t *offered,
 cl_time
 cl_slurm_after_reservation(const struct cl_slurm_table *table, cl_time from)
 {
-	cl_time end = CL_FOREVER;
+	cl_time end = cl_slurm_next_reservation_end(table->slurm, from);
 
-	CL_EACH (reservation, table->slurm->ledger->model->reservations)
-		if (reservation->when.end >= from)
-			end = CL_MIN(end, reservation->when.end);
 	end = cl_after(round_up(table->slurm, end), CL_SECOND);
 	return end < table->slots.at[table->slots.count - 1].when.end ? end : CL_FOREVER;
 }
