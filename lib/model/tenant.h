@@ -59,6 +59,7 @@ struct cl_limit {
 	int64_t max_running, max_submitted;
 	cl_time max_time;
 	bool rejects; /* "on_exceed":"reject" */
+	bool removed; /* it binds nothing, and is not written */
 	cl_syms unmodelled;
 	cl_labels slurm; /* the members of "slurm", each as text */
 };

@@ -164,6 +164,8 @@ is_removed(enum cl_kind kind, const void *record)
 {
 	if (kind == CL_KIND_JOB)
 		return ((const struct cl_job *)record)->removed;
+	if (kind == CL_KIND_LIMIT)
+		return ((const struct cl_limit *)record)->removed;
 	return kind == CL_KIND_NODE && ((const struct cl_node *)record)->removed;
 }
 
