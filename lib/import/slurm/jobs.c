@@ -231,8 +231,14 @@ set_waits(struct slurm_jobs *jobs, struct cl_job *built, struct slurm_request *r
 			request,
 			"it is held because it depends on a job that the input does not show");
 	}
-	if (!jobs->is_trace && CL_MAX(opens, job->eligible) > jobs->now)
-		cl_job_extra(model, built)->not_before = CL_MAX(opens, job->eligible);
+	/* Slurm stamps an array as eligible when it first looks, which may be during the dump. */
+	cl_time eligible =
+		job->eligible > cl_after(jobs->now, 10 * CL_SECOND) || !strcmp(reason, "BeginTime")
+			? job->eligible
+			: CL_UNSET;
+
+	if (!jobs->is_trace && CL_MAX(opens, eligible) > jobs->now)
+		cl_job_extra(model, built)->not_before = CL_MAX(opens, eligible);
 	if (opens > jobs->now && opens >= job->eligible)
 		slurm_label(&request->slurm, "awaits_reservation", "true");
 	if (job->deadline != CL_UNSET) {

@@ -161,6 +161,8 @@ label_node(struct slurm_node *node, const int64_t *count)
 	if (count[NODE_THREADS] > 1 &&
 	    count_cpus(node->row, count) > (cl_sum)count[NODE_SOCKETS] * count[NODE_CORES])
 		slurm_label(&node->slurm, "threads", "%lld", (long long)count[NODE_THREADS]);
+	if (slurm_starts_with_any(cl_name(node->row->field[NODE_STATE]), "DOWN"))
+		slurm_label(&node->slurm, "down", "true");
 	if (node->is_closed && slurm_get(node->row, NODE_REASON))
 		slurm_label(&node->slurm, "reason", "%s", slurm_get(node->row, NODE_REASON));
 }
