@@ -134,7 +134,7 @@ def main(families, *paths):
     for case in cases(*paths):
         if case["family"] in families.split(","):
             usual = limits if "submissions" in case.get("expect", {}) else schedule
-            {"priority": priority, "workload": workload}.get(case["family"], usual)(case)
+            {"priority": priority, "workload": workload, "rush": workload}.get(case["family"], usual)(case)
     report()
 
 
