@@ -1,15 +1,32 @@
 #include "cli/program.h"
 #include "edit/edit.h"
 #include "edit/loss.h"
+#include "edit/maintenance.h"
 
 static int
 prepare(struct cl_command *command, void *given, struct cl_error *err)
 {
 	const struct cl_edit_config *config = given;
 
-	if (config->json && !config->survive)
-		return cl_error_set(err, "--json goes with --survive; the stream is JSON already");
+	if (config->survive && config->maintenance)
+		return cl_error_set(err, "give only one of --survive and --maintenance");
+	if (config->json && !config->survive && !config->maintenance)
+		return cl_error_set(
+			err,
+			"--json goes with --survive or --maintenance; the stream is JSON already");
 	return 0;
+}
+
+static int
+report_window(struct cl_command *command, const struct cl_editor *editor,
+              const struct cl_edit_config *config, cl_ids nodes, struct cl_text *text,
+              struct cl_error *err)
+{
+	struct cl_maintenance window = { .nodes = nodes, .json = config->json };
+
+	if (cl_maintenance_parse(config->maintenance, editor->zone, &window.when, err) < 0)
+		return cl_error_prefix(err, "--maintenance");
+	return cl_report_maintenance(&command->run, &window, text, err);
 }
 
 static int
@@ -25,7 +42,10 @@ report(struct cl_command *command, const struct cl_editor *editor,
 		cl_placer_use(command->run.placer, cl_recognise_scheduler(command->model));
 	if (editor->idle)
 		options.only = CL_IDS(editor->chosen);
-	int status = cl_report_survival(command->run.placer, &options, &command->notes, &text, err);
+	int status = config->survive
+	                     ? cl_report_survival(command->run.placer, &options, &command->notes,
+	                                          &text, err)
+	                     : report_window(command, editor, config, options.only, &text, err);
 
 	if (status == 0)
 		status = cl_command_write(command, cl_text_string(&text), text.count, err);
@@ -41,12 +61,17 @@ run(struct cl_command *command, const void *given, struct cl_error *err)
 		                    .notes = &command->notes,
 		                    .read_file = cl_read_text_file };
 
-	cl_announce_stage("cledit", cl_schedulers[command->common.like], &command->notes);
-	int status = cl_edit_all(&editor, config, err);
+	if (!config->maintenance)
+		cl_announce_stage("cledit", cl_schedulers[command->common.like], &command->notes);
+	const char *zone = command->common.import.timezone;
+	int status = zone ? cl_zone_find(zone, &editor.zone, err) : 0;
 
 	if (status == 0)
-		status = config->survive ? report(command, &editor, config, err)
-		                         : cl_command_write_stream(command, err);
+		status = cl_edit_all(&editor, config, err);
+	if (status == 0)
+		status = config->survive || config->maintenance
+		                 ? report(command, &editor, config, err)
+		                 : cl_command_write_stream(command, err);
 	cl_editor_close(&editor);
 	return status;
 }

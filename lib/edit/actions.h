@@ -53,6 +53,8 @@ cl_job_edit cl_edit_finish, cl_edit_cancel, cl_edit_evict, cl_edit_hold, cl_edit
 cl_edit_action cl_edit_jobs, cl_edit_submit, cl_edit_sbatch, cl_edit_advance;
 /* Replaces a job's keys. One that runs stays where it is if it can, and is requeued if not. */
 void cl_replace_job(struct cl_editor *, cl_id, const struct cl_job *);
+/* Adds it, or replaces the one of its name. */
+void cl_put_limit(cl_ledger *, const struct cl_limit *);
 
 /* keys.c */
 cl_edit_action cl_edit_set, cl_edit_amounts, cl_edit_label, cl_edit_tolerate, cl_edit_relax;

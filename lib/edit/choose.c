@@ -122,21 +122,65 @@ choose_named(const struct cl_model *model, enum cl_kind kind, cl_sym name, cl_id
 	return ids->count > before;
 }
 
-static void
+/* As scancel takes them: "15_*", and "15_[1-9%2]" even if some of those tasks have ended. */
+static bool
+choose_tasks(const struct cl_model *model, const char *item, cl_id_vec *ids)
+{
+	const char *mark = strchr(item, '_');
+	int size = mark ? (int)(mark - item) : 0;
+	size_t before = ids->count;
+	slurm_numbers tasks = { 0 };
+
+	if (mark && strcmp(mark, "_*") == 0)
+		return choose_named(model, CL_KIND_JOB, cl_internf("%.*s", size, item), ids);
+	if (mark && mark[1] == '[' && item[strlen(item) - 1] == ']' &&
+	    slurm_ranges(cl_name(cl_intern_bytes(mark + 2, strlen(mark) - 3)), &tasks))
+		CL_EACH (task, tasks) {
+			cl_id id = cl_model_find(
+				model, CL_KIND_JOB,
+				cl_internf("%.*s_%lld", size, item, (long long)*task));
+
+			if (is_present(model, CL_KIND_JOB, id))
+				CL_PUSH(*ids, id);
+		}
+	CL_VEC_FREE(tasks);
+	return ids->count > before;
+}
+
+/* Returns a name that the item folds in and no record has, or 0. */
+static cl_sym
+choose_item(const struct cl_model *model, enum cl_kind kind, cl_sym item, cl_id_vec *ids)
+{
+	slurm_names names = { 0 };
+	cl_sym missing = 0;
+
+	if (kind == CL_KIND_JOB && choose_tasks(model, cl_name(item), ids))
+		return 0;
+	if (!strchr(cl_name(item), '[') || !slurm_hosts(cl_name(item), &names))
+		CL_PUSH(names, item);
+	CL_EACH (name, names)
+		if (!missing && !choose_named(model, kind, *name, ids))
+			missing = *name;
+	CL_VEC_FREE(names);
+	return missing;
+}
+
+/* Chooses nothing, and returns the name, if one is missing. */
+static cl_sym
 choose_listed(const struct cl_model *model, enum cl_kind kind, const char *list, cl_id_vec *ids)
 {
-	struct cl_text item = { 0 };
-	slurm_names names = { 0 };
+	cl_sym missing = 0;
 
 	if (choose_named(model, kind, cl_intern(list), ids))
-		return;
-	if (!strchr(list, '[') || !slurm_hosts(list, &names))
-		while (cl_next_item(&list, &item))
-			CL_PUSH(names, cl_intern(item.at));
-	if (!CL_ALL(name, names, choose_named(model, kind, *name, ids)))
-		ids->count = 0;
-	CL_VEC_FREE(names);
-	cl_text_free(&item);
+		return 0;
+	if (kind == CL_KIND_NODE && strcmp(list, "ALL") == 0) {
+		choose_matching(model, kind, NULL, ids);
+		return 0;
+	}
+	for (cl_sym item; !missing && (item = slurm_next_item(&list, ", "));)
+		missing = choose_item(model, kind, item, ids);
+	ids->count = missing ? 0 : ids->count;
+	return missing;
 }
 
 int
@@ -159,8 +203,11 @@ cl_select_records(cl_ledger *ledger, enum cl_kind kind, const char *text, cl_id_
 		                                                           : (cl_aliases){ 0 });
 		choose_matching(model, kind, selector, ids);
 	}
-	if (!ids->count)
-		choose_listed(model, kind, text, ids);
+	cl_sym missing = ids->count ? 0 : choose_listed(model, kind, text, ids);
+
+	if (missing && strchr(text, '[') &&
+	    cl_find_named(model, kind, cl_name(missing), err) == CL_NONE)
+		return -1;
 	if (!ids->count && parsed < 0)
 		return cl_error_prefix(err, "%s", text);
 	if (!ids->count) {

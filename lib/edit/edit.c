@@ -57,7 +57,9 @@ const struct cl_option cl_edit_options[] = {
 	EDITS(OPTION)
 	CL_OPT(TEXT, "survive", cl_edit_config, survive, "LABEL",
 	       "report on the loss of each zone, rack or \"node\" in turn"),
-	CL_OPT_FLAG("json", cl_edit_config, json, "write that report as JSON lines"),
+	CL_OPT(TEXT, "maintenance", cl_edit_config, maintenance, "START,END",
+	       "report the jobs that this window overlaps or moves"),
+	CL_OPT_FLAG("json", cl_edit_config, json, "write either report as JSON lines"),
 	{ 0 },
 };
 /* clang-format on */
@@ -126,7 +128,8 @@ cl_edit_all(struct cl_editor *editor, const struct cl_edit_config *config, struc
 	CL_EACH (use, config->edits)
 		if (cl_edit(editor, use->option->name, use->value, err) < 0)
 			return -1;
-	if (editor->idle && !(config->survive && editor->kind == CL_KIND_NODE))
+	if (editor->idle &&
+	    !((config->survive || config->maintenance) && editor->kind == CL_KIND_NODE))
 		return cl_error_set(err, "nothing changes what the last --jobs, --nodes, --tenant "
 		                         "or --limit chose; put the change after it");
 	if (editor->copies)

@@ -9,7 +9,7 @@
 
 struct cl_edit_config {
 	cl_option_uses edits;
-	const char *survive;
+	const char *survive, *maintenance;
 	bool json;
 };
 
@@ -26,6 +26,7 @@ struct cl_editor {
 	cl_ledger *ledger;
 	struct cl_notes *notes;        /* or NULL */
 	const struct cl_edit_row *row; /* of the edit in hand */
+	const struct cl_zone *zone;    /* of the times that edits give */
 	/* Appends a file's text: the script of --sbatch. */
 	int (*read_file)(const char *name, struct cl_text *, struct cl_error *);
 

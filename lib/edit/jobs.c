@@ -4,6 +4,7 @@
 #include "edit/actions.h"
 #include "import/slurm/sbatch.h"
 #include "ledger/life.h"
+#include "ledger/suspend.h"
 #include "place/scheduler.h"
 #include "rules/quota_or_limit.h"
 #include "stream/stream.h"
@@ -256,8 +257,8 @@ cl_edit_submit(struct cl_editor *editor, const char *value, struct cl_error *err
 	return status;
 }
 
-static void
-add_limit(cl_ledger *ledger, const struct cl_limit *limit)
+void
+cl_put_limit(cl_ledger *ledger, const struct cl_limit *limit)
 {
 	cl_id id = cl_model_find(ledger->model, CL_KIND_LIMIT, limit->name);
 
@@ -306,9 +307,9 @@ cl_edit_sbatch(struct cl_editor *editor, const char *value, struct cl_error *err
 	if (status == 0)
 		status =
 			cl_sbatch(ledger->model, value, name.count ? cl_text_string(&script) : NULL,
-		                  ledger->now, &submission, editor->notes, err);
+		                  ledger->now, editor->zone, &submission, editor->notes, err);
 	if (status == 0 && submission.throttle.name)
-		add_limit(ledger, &submission.throttle);
+		cl_put_limit(ledger, &submission.throttle);
 	if (status == 0)
 		status = add_jobs(editor, submission.jobs.at, submission.jobs.count, err);
 	if (status == 0)
@@ -324,14 +325,16 @@ static void
 end_if_due(struct cl_editor *editor, cl_id id, cl_time then)
 {
 	const struct cl_job *job = cl_job_at(editor->ledger, id);
-	cl_time length = job->duration == CL_UNSET ? job->time_limit
-	                                           : CL_MIN(job->duration, job->time_limit);
+	cl_time duration = job->duration == CL_UNSET
+	                           ? job->time_limit
+	                           : cl_after(job->duration, cl_time_suspended(job, then));
+	cl_time length = CL_MIN(duration, job->time_limit);
 	cl_time end = cl_after(job->start == CL_UNSET ? then : job->start, length);
 
-	if (job->state != CL_RUNNING || job->removed || end > editor->ledger->now)
+	if (job->state != CL_RUNNING || job->removed || cl_is_suspended(job) ||
+	    end > editor->ledger->now)
 		return;
-	cl_finish(editor->ledger, id, job->duration > job->time_limit ? CL_FAILED : CL_COMPLETED,
-	          true);
+	cl_finish(editor->ledger, id, duration > job->time_limit ? CL_FAILED : CL_COMPLETED, true);
 	cl_edit_job(editor->ledger, id)->end = CL_MAX(end, then);
 	editor->finished++;
 }
@@ -362,7 +365,7 @@ cl_edit_advance(struct cl_editor *editor, const char *value, struct cl_error *er
 		const struct cl_alloc *each = cl_alloc_at(ledger, id);
 
 		if (is_gone(ledger, each) && cl_job_at(ledger, each->job)->state == CL_EVICTING)
-			cl_requeue(ledger, each->job);
+			cl_leave(ledger, each->job);
 		else if (is_gone(ledger, each))
 			cl_release(ledger, id);
 	}

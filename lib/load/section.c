@@ -2,6 +2,8 @@
  * One pipe may carry several commands' output. A section is the part that one text format reads:
  * it ends at a prompt or where another format opens, has no warnings in it, and is valid UTF-8.
  */
+#include <ctype.h>
+
 #include "import/rows.h"
 #include "load/loader.h"
 
@@ -16,6 +18,7 @@ struct section {
 	bool in_quotes;   /* of a CSV cell */
 	bool in_document; /* of YAML, and past its first line */
 	bool in_flow;     /* that line looked like JSON, as the others then may */
+	bool in_topology; /* the list of a topology.yaml, which any word at the margin ends */
 	bool begun, ended;
 };
 
@@ -36,7 +39,8 @@ classify(const struct section *section, struct cl_slice text, struct cl_slice li
 	if (section->in_line || section->in_quotes || *line.at == ' ' ||
 	    (*line.at >= '0' && *line.at <= '9'))
 		return CL_DATA;
-	if (opens_another(section, text))
+	if (opens_another(section, text) ||
+	    (section->in_topology && isalpha((unsigned char)*line.at)))
 		return CL_PROMPT;
 	/* Every text format has comments, and one may quote a command. */
 	return *line.at == '#' || *line.at == ';' ? CL_DATA : cl_classify_line(line);
@@ -48,6 +52,7 @@ follow(struct section *section, struct cl_slice line)
 	if (section->has_quotes)
 		section->in_quotes = cl_row_ends_in_quotes(line.at, line.size, section->in_quotes);
 	if (section->is_yaml && !section->in_line) {
+		section->in_topology |= cl_slice_starts(line, "- topology:");
 		if (cl_slice_starts(line, "---")) {
 			section->in_document = false;
 			line = cl_slice_after(line, 3);

@@ -27,7 +27,7 @@ try_sbatch(const char *line, const char *script)
 	    cl_load_finish(load, &err) < 0)
 		abort();
 	cl_load_close(load);
-	cl_sbatch(cl_stream_model(stream), line, script, 0, &submission, &notes, &err);
+	cl_sbatch(cl_stream_model(stream), line, script, 0, NULL, &submission, &notes, &err);
 	CL_VEC_FREE(submission.jobs);
 	cl_notes_close(&notes);
 	cl_stream_close(stream);

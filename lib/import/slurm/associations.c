@@ -148,6 +148,20 @@ submission_labels(const struct slurm_association *association)
 	return slurm;
 }
 
+/* Which jobs they bind depends on the limits of each QoS, which a what-if may change. */
+static void
+keep_limits(const struct slurm_row *row, cl_labels *slurm)
+{
+	for (int field = POLICY_USAGE; field <= POLICY_USED_MINUTES; field++) {
+		bool is_use = field == POLICY_USAGE || field == POLICY_USED_MINUTES;
+
+		if (slurm_get(row, field) && (is_use ? slurm_get(row, POLICY_GROUP_MINUTES) != NULL
+		                                     : field >= POLICY_GROUP_JOBS))
+			slurm_label(slurm, slurm_field_name(SLURM_ASSOCIATION, field), "%s",
+			            slurm_get(row, field));
+	}
+}
+
 int
 slurm_emit_tenants(struct slurm_dump *dump, const slurm_associations *all, struct cl_error *err)
 {
@@ -172,6 +186,7 @@ slurm_emit_tenants(struct slurm_dump *dump, const slurm_associations *all, struc
 			slurm_label(&slurm, "priority", "%s", priority);
 		if (!association->is_user && !association->first_child)
 			slurm_label(&slurm, "no_users", "true");
+		keep_limits(row, &slurm);
 		cl_json_labels(&json, "slurm", slurm);
 		if (slurm_emit(dump, &json, row->origin, err) < 0)
 			return -1;

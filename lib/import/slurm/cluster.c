@@ -3,7 +3,13 @@
 #include "import/slurm/keys.h"
 #include "import/slurm/settings.h"
 
-enum reading { AS_TEXT, AS_SECONDS, AS_MEBIBYTES, AS_COUNT };
+enum reading {
+	AS_TEXT,
+	AS_SECONDS,
+	AS_MEBIBYTES,
+	AS_COUNT,
+	AS_RULE /* text, unless it binds none */
+};
 
 struct setting {
 	int field;
@@ -22,6 +28,7 @@ static const struct setting of_cluster[] = {
 	{ CONFIG_EXEMPT_TIME, AS_SECONDS },
 	{ CONFIG_VERSION, AS_TEXT },
 	{ CONFIG_TOPOLOGY, AS_TEXT },
+	{ CONFIG_LICENSES, AS_TEXT },
 };
 
 static const struct setting of_partition[] = {
@@ -39,8 +46,32 @@ static const struct setting of_partition[] = {
 	{ PARTITION_SHARING, AS_TEXT },
 	{ PARTITION_STATE, AS_TEXT },
 	{ PARTITION_TOPOLOGY, AS_TEXT },
-	{ PARTITION_EXCLUSIVE_TOPOLOGY, AS_TEXT },
+	{ PARTITION_EXCLUSIVE_TOPOLOGY, AS_RULE },
+	{ PARTITION_EXCLUSIVE_USER, AS_RULE },
+	{ PARTITION_ALLOW_ACCOUNTS, AS_RULE },
+	{ PARTITION_DENY_ACCOUNTS, AS_RULE },
+	{ PARTITION_ALLOW_QOS, AS_RULE },
+	{ PARTITION_DENY_QOS, AS_RULE },
+	{ PARTITION_ALLOW_GROUPS, AS_RULE },
+	{ PARTITION_SUBMIT_HOSTS, AS_RULE },
+	{ PARTITION_NEEDS_RESERVATION, AS_RULE },
+	{ PARTITION_MAX_CPUS, AS_RULE },
+	{ PARTITION_MAX_SOCKET_CPUS, AS_RULE },
 };
+
+bool
+slurm_is_kept_in_seconds(enum slurm_kind kind, int field)
+{
+	const struct setting *all = kind == SLURM_CONFIG ? of_cluster : of_partition;
+
+	if (kind == SLURM_QOS)
+		return field == POLICY_GRACE || field == POLICY_EXEMPT_TIME;
+	for (size_t i = 0;
+	     i < (kind == SLURM_CONFIG ? CL_COUNT(of_cluster) : CL_COUNT(of_partition)); i++)
+		if (all[i].field == field)
+			return all[i].reading == AS_SECONDS;
+	return false;
+}
 
 static const struct {
 	const char *flag, *in_json;
@@ -112,7 +143,9 @@ write_setting(struct slurm_dump *dump, struct cl_text *json, struct slurm_row *r
 	if (!text || is_set_later(dump, key) ||
 	    (setting.reading != AS_TEXT && slurm_is_unlimited(text)))
 		return;
-	if (setting.reading == AS_TEXT)
+	if (setting.reading == AS_RULE && cl_slurm_item("ALL,NO,1.000000", text))
+		return;
+	if (setting.reading == AS_TEXT || setting.reading == AS_RULE)
 		cl_json_string(json, key, text);
 	else if (setting.reading == AS_SECONDS && slurm_duration(text, &value))
 		cl_json_integer(json, key, value / CL_SECOND);
@@ -188,6 +221,8 @@ write_qos(struct slurm_dump *dump, struct cl_text *json, struct slurm_row *row)
 	if (grace && grace[strspn(grace, "0:")])
 		write_setting(dump, json, row, (struct setting){ POLICY_GRACE, AS_SECONDS });
 	write_setting(dump, json, row, (struct setting){ POLICY_EXEMPT_TIME, AS_SECONDS });
+	for (int field = POLICY_GROUP_JOBS; field <= POLICY_LIMIT_FACTOR; field++)
+		write_setting(dump, json, row, (struct setting){ field, AS_RULE });
 	cl_text_free(&flags);
 }
 
@@ -227,6 +262,8 @@ slurm_emit_cluster(struct slurm_dump *dump, const struct slurm_machine *machine,
                    struct cl_origin origin, struct cl_error *err)
 {
 	struct cl_text json = { 0 }, inside = { 0 };
+	struct cl_error unused;
+	cl_time boot;
 
 	cl_write_start(&json, "cluster", 0);
 
@@ -239,6 +276,10 @@ slurm_emit_cluster(struct slurm_dump *dump, const struct slurm_machine *machine,
 	write_all_settings(dump, &inside);
 	CL_EACH (setting, machine->topologies)
 		write_text(dump, &inside, cl_name(setting->key), cl_name(setting->value));
+	if (!machine->is_past && slurm_config(dump, CONFIG_BOOT_TIME) &&
+	    cl_time_parse(slurm_config(dump, CONFIG_BOOT_TIME), dump->import->options.zone, &boot,
+	                  &unused) == 0)
+		cl_json_integer(&inside, "BOOT_TIME", boot / CL_SECOND);
 	if (machine->is_past && dump->rows[SLURM_CONFIG].count > 0)
 		cl_json_bool(&inside, "past", true);
 	if (machine->is_pooled)

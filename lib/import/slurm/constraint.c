@@ -277,7 +277,7 @@ slurm_constrain(struct slurm_request_builder *builder, struct slurm_request *req
 	good = good && combine(&all, &common);
 	if (good && known && request->prefer)
 		good = set_preference(request, constraints);
-	if (good && all.count > 0 && all.at[0])
+	if (good && all.count > 0 && all.at[0] && constraints->require.count == 0)
 		constraints->require = (cl_selectors)CL_SHARED(all);
 	CL_FREE_ALL(all.at, features.at, common.at);
 	return good;

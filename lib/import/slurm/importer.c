@@ -305,8 +305,6 @@ static const struct cl_opener openers[] = {
 	{ "PartitionName=", "" },
 	{ "ReservationName=", "" },
 	{ "Configuration data as of", "" },
-	{ "SwitchName=", "" },
-	{ "BlockName=", "" },
 	{ "JobID|", "|AllocTRES" },
 	{ "JOBID|", "|NODELIST" },
 	{ "NODELIST|", "|PARTITION" },

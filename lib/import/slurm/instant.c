@@ -123,28 +123,42 @@ read_date(const char *text, cl_time now, cl_time *instant)
 	return false;
 }
 
-bool
-slurm_instant(const char *text, cl_time now, cl_time *instant)
+/* The forms that depend on the day. Both times are readings of the same clock. */
+static bool
+read_local(const char *text, cl_time now, cl_time *reading)
 {
 	cl_time today = now - now % DAY, clock = read_clock(text);
-	size_t digits = strspn(text, "0123456789");
-	struct cl_error unused;
 
-	*instant = now;
-	if (take_word(&text, "now"))
-		return add_offset(text, instant);
 	if (clock != CL_UNSET) {
-		*instant = today + clock + (today + clock > now ? 0 : DAY);
+		*reading = today + clock + (today + clock > now ? 0 : DAY);
 		return true;
 	}
 	bool is_tomorrow = take_word(&text, "tomorrow");
 
 	if (is_tomorrow || take_word(&text, "today")) {
 		if ((clock = read_clock_after(text)) != CL_UNSET)
-			*instant = today + clock + (is_tomorrow ? DAY : 0);
+			*reading = today + clock + (is_tomorrow ? DAY : 0);
 		return clock != CL_UNSET;
 	}
-	if (digits <= 6 && read_date(text, now, instant))
-		return true;
-	return cl_time_parse(text, NULL, instant, &unused) == 0;
+	return strspn(text, "0123456789") <= 6 && read_date(text, now, reading);
+}
+
+static cl_time
+offset_at(const struct cl_zone *zone, cl_time reading)
+{
+	return cl_zone_offset(zone, reading / CL_SECOND) * CL_SECOND;
+}
+
+bool
+slurm_instant(const char *text, cl_time now, const struct cl_zone *zone, cl_time *instant)
+{
+	struct cl_error unused;
+
+	*instant = now;
+	if (take_word(&text, "now"))
+		return add_offset(text, instant);
+	if (!read_local(text, now + offset_at(zone, now + offset_at(zone, now)), instant))
+		return cl_time_parse(text, zone, instant, &unused) == 0;
+	*instant -= offset_at(zone, *instant);
+	return true;
 }

@@ -203,6 +203,20 @@ size_by_node(struct slurm_request *request)
 	return task;
 }
 
+static void
+note_asked(struct slurm_request *request)
+{
+	struct cl_text list = { 0 };
+
+	CL_EACH (amount, request->total)
+		cl_text_printf(&list, "%s%s=%.0f", list.count ? "," : "",
+		               amount->resource == CL_MEMORY ? "mem"
+		                                             : cl_resource_name(amount->resource),
+		               cl_slurm_units(amount->resource, amount->value));
+	slurm_label(&request->slurm, "asked", "%s", cl_text_string(&list));
+	cl_text_free(&list);
+}
+
 /* Slurm hands out whole cores, and whole nodes with all their GRES, and charges for them. */
 static cl_amounts
 round_up(struct slurm_request_builder *builder, struct slurm_request *request, cl_selectors require,
@@ -226,11 +240,7 @@ round_up(struct slurm_request_builder *builder, struct slurm_request *request, c
 	if (request->all_memory && builder->has_memory)
 		slurm_raise(&given, CL_MEMORY, memory);
 	if (given.at != asked.at)
-		slurm_label(&request->slurm, "asked", "cpu=%.0f,mem=%.0f,gpu=%.0f",
-		            cl_slurm_units(CL_CPU, cl_amount_or(request->total, CL_CPU, 0)),
-		            cl_slurm_units(CL_MEMORY, cl_amount_or(request->total, CL_MEMORY, 0)),
-		            cl_slurm_units(CL_CPU, cl_amount_or(request->total,
-		                                                cl_resource_find("gpu"), 0)));
+		note_asked(request);
 	return given;
 }
 

@@ -14,6 +14,7 @@ struct submission {
 	struct slurm_request_builder *builder;
 	struct cl_notes *notes;
 	cl_time now;
+	const struct cl_zone *zone;
 	const struct slurm_component *options;
 	struct slurm_request request;
 	const char *refusal; /* sbatch's words, or NULL */
@@ -192,11 +193,11 @@ set_waits(struct submission *submission, struct cl_job *job, struct cl_error *er
 		return slurm_bad_option(submission->options, SBATCH_DEPENDENCY, err);
 	refuse_unless(submission, wait == SLURM_LINKED, "Job dependency problem");
 	if (value[SBATCH_BEGIN] &&
-	    !slurm_instant(value[SBATCH_BEGIN], submission->now,
+	    !slurm_instant(value[SBATCH_BEGIN], submission->now, submission->zone,
 	                   &cl_job_extra(submission->model, job)->not_before))
 		return slurm_bad_option(submission->options, SBATCH_BEGIN, err);
 	if (value[SBATCH_DEADLINE] &&
-	    !slurm_instant(value[SBATCH_DEADLINE], submission->now,
+	    !slurm_instant(value[SBATCH_DEADLINE], submission->now, submission->zone,
 	                   &cl_job_extra(submission->model, job)->deadline))
 		return slurm_bad_option(submission->options, SBATCH_DEADLINE, err);
 	if (value[SBATCH_PRIORITY] && !slurm_count(value[SBATCH_PRIORITY], &job->priority))
@@ -221,7 +222,8 @@ default_limit(const struct cl_model *model, const struct cl_job *job)
 		cl_slurm_number(cl_slurm_setting(model, "partition", partition, "DefaultTime"), 0);
 	double most =
 		cl_slurm_number(cl_slurm_setting(model, "partition", partition, "MaxTime"), 0);
-	cl_time limit = usual > 0 ? (cl_time)usual * CL_SECOND : CL_FOREVER;
+	cl_time limit =
+		usual > 0 && (most <= 0 || usual <= most) ? (cl_time)usual * CL_SECOND : CL_FOREVER;
 	struct cl_subject subject = cl_job_subject(job);
 
 	CL_EACH (each, model->limits)
@@ -461,12 +463,13 @@ cl_sbatch_script(const char *line, struct cl_text *name, struct cl_error *err)
 
 int
 cl_sbatch(struct cl_model *model, const char *line, const char *script, cl_time now,
-          struct cl_submission *out, struct cl_notes *notes, struct cl_error *err)
+          const struct cl_zone *zone, struct cl_submission *out, struct cl_notes *notes,
+          struct cl_error *err)
 {
 	struct slurm_arguments arguments = { 0 };
 	struct slurm_request_builder builder;
 	struct submission submission = {
-		.model = model, .builder = &builder, .notes = notes, .now = now
+		.model = model, .builder = &builder, .notes = notes, .now = now, .zone = zone
 	};
 	int status = slurm_read_directives(script ? script : "", &arguments, err);
 

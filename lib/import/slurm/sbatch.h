@@ -1,6 +1,7 @@
 /* The jobs that an sbatch command would submit. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/notes.h"
 #include "model/model.h"
 
@@ -18,4 +19,4 @@ int cl_sbatch_script(const char *line, struct cl_text *name, struct cl_error *);
  * has the state "rejected", and notes is told why.
  */
 int cl_sbatch(struct cl_model *, const char *line, const char *script, cl_time now,
-              struct cl_submission *, struct cl_notes *, struct cl_error *);
+              const struct cl_zone *, struct cl_submission *, struct cl_notes *, struct cl_error *);

@@ -32,3 +32,5 @@ int slurm_emit_policies(struct slurm_dump *, struct cl_error *);
 
 /* Whether a QoS row has the flag, by its name in sacctmgr. */
 bool slurm_has_flag(const struct slurm_row *qos, const char *flag);
+/* Whether the cluster's record has the setting as a number of seconds. */
+bool slurm_is_kept_in_seconds(enum slurm_kind, int field);

@@ -1,6 +1,7 @@
 /* Slurm's spellings of numbers, durations and lists. A parser returns false for bad text. */
 #pragma once
 
+#include "base/clock.h"
 #include "model/resource.h"
 
 #define SLURM_MIB (CL_UNIT << 20)
@@ -15,8 +16,8 @@ bool slurm_count(const char *text, int64_t *);
 bool slurm_memory(const char *text, cl_qty *);
 /* "90" (minutes), "30:00", "12:00:00", "1-12" or "1-12:00:00". "UNLIMITED" is CL_FOREVER. */
 bool slurm_duration(const char *text, cl_time *);
-/* "2025-06-03T16:00", "06/03", "16:00", "tomorrow" or "now+90minutes", with clocks in UTC. */
-bool slurm_instant(const char *text, cl_time now, cl_time *);
+/* "2025-06-03T16:00", "06/03", "16:00", "tomorrow" or "now+90minutes", on the zone's clocks. */
+bool slurm_instant(const char *text, cl_time now, const struct cl_zone *, cl_time *);
 bool slurm_is_unlimited(const char *text);
 /* In any case. The prefixes are a list. */
 bool slurm_starts_with_any(const char *word, const char *prefixes);

@@ -2,7 +2,8 @@
 #include "import/yaml/yaml.h"
 
 const struct cl_opener cl_yaml_openers[] = {
-	{ "apiVersion: ", "" }, { "- topology: ", "" }, { "---\n", "" }, { "---\r", "" }, { 0 },
+	{ "apiVersion: ", "" }, { "- topology: ", "" }, { "%YAML ", "" },
+	{ "---\n", "" },        { "---\r", "" },        { 0 },
 };
 
 static bool

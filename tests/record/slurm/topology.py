@@ -90,13 +90,16 @@ def block(rng: Random, size: int) -> Topology:
 def shape(rng: Random, most: int, shares: bool) -> tuple[int, str]:
     """A job's nodes, or 0 if it does not say, and its options."""
     nodes, gpus = rng.choice([1, 1, 2, 2, 3, 4, rng.randint(2, most)]), rng.choice([1, 2, 4, 6])
-    form = rng.choice(["whole"] * 4 + ["range"] + ["gpus", "gpus", "cpus", "tasks", "one"] * shares)
+    parts = ["gpus", "gpus", "cpus", "tasks", "one", "memory", "uneven"]
+    form = rng.choice(["whole"] * 5 + ["range"] + parts * shares)
     return {
         "whole": (nodes, f"-N{nodes} --exclusive --gres=gpu:8"),
         "range": (0, f"-N{nodes}-{nodes + rng.randint(1, 3)} --exclusive --gres=gpu:8"),
         "gpus": (nodes, f"-N{nodes} --ntasks-per-node=1 -c{gpus * 8} --gres=gpu:{gpus}"),
         "cpus": (nodes, f"-N{nodes} --ntasks-per-node={gpus * 8}"),
         "tasks": (0, f"-n{rng.choice([2, 3, 5, 8, 12])} -c16"),
+        "memory": (nodes, f"-N{nodes} --gpus-per-node={gpus} --mem={gpus * 60}G"),
+        "uneven": (nodes, f"-N{nodes} -n{nodes * gpus} -c8"),
         "one": (0, f"-c{gpus * 8} --gres=gpu:{gpus}"),
     }[form]
 
@@ -167,9 +170,8 @@ def record(cluster: Cluster, rng: Random, index: int) -> Json:
     for _ in range(rng.randint(6, 11)):
         submit(size * 2 // 3, durations.draw(*rng.choice([(1, 4), (1, 8), (4, 20)])))
     files = {path.name: path.read_text() for path in cluster.dir.glob("topology.*")}
-    shown = {command: cluster.attempt(command, "u1").stdout for command in
-             ["scontrol show topoconf", *(f"scontrol show topology t-{n}" for n in topologies)]
+    shown = {command: cluster.run(command, "u1") for command in ["scontrol show topoconf"]
              if "topology.yaml" in files}
     case = capture.decide(cluster, "bf_resolution=1,bf_window=20160,max_switch_wait=86400")
     return case | {"tags": [kind] + ["shared-node"] * shares, "files": files,
-                   "others": case["others"] | shown}
+                   "inputs": case["inputs"] | shown}

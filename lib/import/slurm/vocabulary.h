@@ -1,0 +1,15 @@
+/* Every setting of slurm.conf, a partition or a QoS, and the values that it takes. */
+#pragma once
+
+#include "import/slurm/restate.h"
+
+enum slurm_bearing {
+	SLURM_READ,     /* the importer reads it */
+	SLURM_UNREAD,   /* it can change a schedule, and is not read */
+	SLURM_HARMLESS, /* it cannot */
+};
+
+/* Sets the field if it is read. For an unknown key it returns -1, and names the nearest. */
+int slurm_classify(const char *key, struct slurm_setting *, struct cl_error *);
+/* Refuses a value that the importer would take, and Slurm would not. */
+int slurm_check_value(const struct slurm_setting *, struct cl_error *);
