@@ -223,14 +223,18 @@ add_job(struct cl_metrics *metrics, const struct cl_view *view, const struct cl_
 }
 
 double
+cl_busy_share(double hours, double capacity_hours)
+{
+	return capacity_hours > 0 ? CL_MIN(hours / capacity_hours, 1) : NAN;
+}
+
+double
 cl_utilisation(const struct cl_view *view, const struct cl_metrics *metrics, size_t position)
 {
 	cl_id resource = view->used.at[position];
 
 	if (view->over_time)
-		return view->capacity_hours[resource] > 0
-		               ? metrics->use[position].hours / view->capacity_hours[resource]
-		               : NAN;
+		return cl_busy_share(metrics->use[position].hours, view->capacity_hours[resource]);
 	return view->capacity[resource] > 0
 	               ? (double)metrics->use[position].allocated / (double)view->capacity[resource]
 	               : NAN;

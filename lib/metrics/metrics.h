@@ -71,3 +71,5 @@ struct cl_calibration {
 struct cl_calibration cl_calibrate(const struct cl_view *);
 /* "good" within a tenth of the observed mean wait, or a minute; "fair" within a third; "poor". */
 const char *cl_calibration_grade(const struct cl_calibration *);
+/* At most 1, though a log may show more: its jobs shared cores, or had nodes that are gone. */
+double cl_busy_share(double hours, double capacity_hours);

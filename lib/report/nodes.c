@@ -173,9 +173,8 @@ put_amounts(const struct cl_report *report, struct cl_table *table, cl_ids nodes
 		return;
 	cl_put_amount(table, "capacity", CL_FOR_PROGRAMS, resource, amounts.capacity);
 	if (report->view->over_time) {
-		cl_put_by_resource(
-			table, "utilisation", cl_shown_if(shown), CL_AS_SHARE, resource,
-			amounts.capacity_hours > 0 ? amounts.hours / amounts.capacity_hours : NAN);
+		cl_put_by_resource(table, "utilisation", cl_shown_if(shown), CL_AS_SHARE, resource,
+		                   cl_busy_share(amounts.hours, amounts.capacity_hours));
 		return;
 	}
 	if (shown)
