@@ -2,7 +2,7 @@
 #include "sched/slurm/choice.h"
 
 void
-cl_slurm_take(struct cl_slurm_choice *choice, struct cl_slurm_candidate *candidate)
+cl_slurm_take(struct cl_slurm_choice *choice, struct cl_slurm_avail_node *candidate)
 {
 	candidate->is_open = false;
 	candidate->is_taken = true;
@@ -70,7 +70,7 @@ conclude(const struct cl_slurm_choice *choice)
 
 /* Neighbouring candidates of one weight, or of any for a contiguous job. */
 struct row {
-	struct cl_slurm_candidate *at;
+	struct cl_slurm_avail_node *at;
 	size_t count;
 	int64_t weight, tasks;
 	cl_sum cpus;
@@ -99,7 +99,7 @@ is_better(const struct cl_slurm_choice *choice, const struct row *row, const str
 static void
 take_row(struct cl_slurm_choice *choice, const struct row *row)
 {
-	struct cl_slurm_candidate *tightest = NULL;
+	struct cl_slurm_avail_node *tightest = NULL;
 
 	CL_EACH (each, *row)
 		if (choice->left.nodes <= 1 && each->tasks >= choice->left.tasks &&
@@ -152,7 +152,7 @@ enum cl_slurm_found
 cl_slurm_search_least_loaded(struct cl_slurm_choice *choice)
 {
 	while (cl_slurm_wants_more(choice)) {
-		struct cl_slurm_candidate *best = NULL;
+		struct cl_slurm_avail_node *best = NULL;
 
 		CL_EACH (each, choice->candidates)
 			if (each->is_open &&
@@ -169,7 +169,7 @@ cl_slurm_search_least_loaded(struct cl_slurm_choice *choice)
 enum cl_slurm_found
 cl_slurm_search_from_end(struct cl_slurm_choice *choice)
 {
-	struct cl_slurm_candidate *last = choice->candidates.at;
+	struct cl_slurm_avail_node *last = choice->candidates.at;
 
 	CL_EACH (each, choice->candidates)
 		last = each->weight <= last->weight ? each : last;

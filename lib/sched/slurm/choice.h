@@ -3,7 +3,7 @@
 
 #include "sched/slurm/topology.h"
 
-struct cl_slurm_candidate {
+struct cl_slurm_avail_node {
 	cl_id node;
 	cl_id leaf; /* its switch or base block, or CL_NONE */
 	int64_t weight;
@@ -20,7 +20,7 @@ struct cl_slurm_demand {
 };
 
 struct cl_slurm_choice {
-	CL_VEC(struct cl_slurm_candidate) candidates; /* in the order of their nodes */
+	CL_VEC(struct cl_slurm_avail_node) candidates; /* in the order of their nodes */
 	const struct cl_slurm_topology *topology;
 	struct cl_slurm_wishes wishes;
 	struct cl_slurm_demand asked, left;
@@ -35,7 +35,7 @@ enum cl_slurm_found {
 	CL_SLURM_RETRY_TAKEN, /* without one of those that were taken */
 };
 
-void cl_slurm_take(struct cl_slurm_choice *, struct cl_slurm_candidate *);
+void cl_slurm_take(struct cl_slurm_choice *, struct cl_slurm_avail_node *);
 /* Takes the open candidates of a switch or block, in order, as long as more are wanted. */
 void cl_slurm_take_leaf(struct cl_slurm_choice *, cl_id leaf);
 /*

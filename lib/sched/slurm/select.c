@@ -50,7 +50,7 @@ leaf_of(const cl_ledger *ledger, const struct cl_slurm_topology *topology, cl_id
 }
 
 /* Among nodes of one weight, a job likes the one that gives it more GPUs. */
-static struct cl_slurm_candidate
+static struct cl_slurm_avail_node
 describe(const struct selection *selection, cl_id node, int32_t tasks)
 {
 	const struct cl_job *job = selection->query.job;
@@ -58,7 +58,7 @@ describe(const struct selection *selection, cl_id node, int32_t tasks)
 	cl_amounts capacity = cl_node_at(ledger, node)->capacity;
 	cl_id gpu = job->request->device_resource;
 	cl_sum gpus = (cl_sum)tasks * cl_amount_or(job->request->requests, gpu, 0);
-	struct cl_slurm_candidate candidate = {
+	struct cl_slurm_avail_node candidate = {
 		.node = node,
 		.leaf = leaf_of(ledger, selection->choice->topology, node),
 		.weight = cl_slurm_weight_for(selection->slurm, selection->query.id, node) * 256 +
