@@ -527,12 +527,12 @@ read_terms(struct reading *reading, struct slurm_request *request)
 	request->required = text_in(reading, JOB_REQUIRED);
 	request->excluded = text_in(reading, JOB_EXCLUDED);
 	read_sharing(reading, request);
+	read_wishes(reading, request);
 	if (request->is_allocated)
 		return;
 	if (text_in(reading, JOB_RESERVATION) && strchr(text_in(reading, JOB_RESERVATION), ','))
 		slurm_unmodelled(request, "Reservation=%s: only the first is tried",
 		                 text_in(reading, JOB_RESERVATION));
-	read_wishes(reading, request);
 	note_unmodelled(reading, request);
 }
 

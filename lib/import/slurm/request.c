@@ -478,7 +478,8 @@ slurm_build_job(struct slurm_request_builder *builder, struct slurm_request *req
 	if (!request->is_allocated) {
 		note_preferences(model, request);
 		constraints.within = slurm_confining_level(builder, request, partition);
-	}
+	} else
+		slurm_keep_blocks(model, request, job->name, partition, &constraints);
 	set_owner(model, request, partition, job);
 	lifecycle.unmodelled = request->unmodelled;
 	job->constraints = cl_constraints_share(constraints);

@@ -70,6 +70,9 @@ void slurm_label(cl_labels *, const char *key, const char *format, ...) CL_PRINT
 
 /* Notes one of sbatch's options, such as "switches" with "2@30", or "contiguous" with NULL. */
 void slurm_wish(struct slurm_request *, const char *option, const char *value);
+/* Keeps others out of the blocks of a running job with --exclusive=topo. */
+void slurm_keep_blocks(const struct cl_model *, const struct slurm_request *, cl_sym job,
+                       cl_sym partition, struct cl_constraints *);
 /* The label of the smallest blocks that can hold the job, or of disjoint trees; else 0. */
 cl_sym slurm_confining_level(struct slurm_request_builder *, const struct slurm_request *,
                              cl_sym partition);

@@ -97,3 +97,22 @@ slurm_confining_level(struct slurm_request_builder *builder, const struct slurm_
 	}
 	return 0;
 }
+
+void
+slurm_keep_blocks(const struct cl_model *model, const struct slurm_request *request, cl_sym job,
+                  cl_sym partition, struct cl_constraints *constraints)
+{
+	if (!job || request->is_logged ||
+	    !cl_slurm_item(cl_slurm_text(request->slurm, "topology"), "exclusive"))
+		return;
+
+	cl_sym topology = cl_slurm_topology_name(model, partition);
+	struct cl_requirement others = { .key = cl_intern("@name"),
+		                         .op = CL_NOT_IN,
+		                         .values = { cl_share(&job, sizeof(job)), 1 } };
+	struct cl_affinity apart = { .match = cl_selector_share(&others, 1),
+		                     .by = cl_slurm_unit_label(model, topology, "block", 0) };
+
+	if (cl_slurm_item(cl_slurm_plugin(model, topology), "block"))
+		constraints->apart = (cl_affinities){ cl_share(&apart, sizeof(apart)), 1 };
+}

@@ -412,3 +412,34 @@ cl_slurm_busy_reason(struct cl_slurm *slurm, const struct cl_slurm_search *searc
 	CL_VEC_FREE(choice.candidates);
 	return is_named ? choice.reason : "Resources";
 }
+
+bool
+cl_slurm_explain_topology(struct cl_slurm *slurm, cl_id job)
+{
+	cl_slurm_partitions partitions = cl_slurm_partitions_of(slurm, job);
+	uint64_t *usable = cl_slurm_nodes(slurm, NULL), *chosen = cl_slurm_nodes(slurm, NULL);
+	const char *wishes =
+		cl_slurm_wishes_of(&slurm->config->topologies, cl_job_at(slurm->ledger, job), 0)
+			.words;
+	bool fits = cl_job_at(slurm->ledger, job)->gang != CL_NONE ||
+	            (!wishes &&
+	             CL_ALL(each, slurm->config->topologies.all, each->plugin == CL_SLURM_FLAT));
+
+	CL_EACH (partition, partitions) {
+		for (size_t i = 0; i < slurm->ledger->words; i++)
+			usable[i] = slurm->open[i] & partition->nodes[i];
+		fits = fits || cl_slurm_choose(slurm,
+		                               &(struct cl_slurm_search){ .job = job,
+		                                                          .partition = partition,
+		                                                          .usable = usable,
+		                                                          .chosen = chosen },
+		                               slurm->ledger->now);
+	}
+	if (!fits)
+		cl_block(slurm->ledger, job, CL_FRAGMENTED, "topology",
+		         "enough nodes are free, but not in a shape that Slurm's topology "
+		         "allows%s%s",
+		         wishes ? " for " : "", wishes ? wishes : "");
+	CL_FREE_ALL(usable, chosen);
+	return !fits;
+}

@@ -22,3 +22,6 @@ void cl_slurm_whole_topo(const struct cl_slurm *, const struct cl_slurm_search *
 /* From 25.05 on, backfill also keeps such a job out of each block that has an unusable node. */
 void cl_slurm_avoid_kept_topos(const struct cl_slurm *, const struct cl_slurm_search *,
                                const uint64_t *offered, uint64_t *usable);
+/* For a job that the rules would let start now: true, with a reason set, if no search finds it
+ * nodes. */
+bool cl_slurm_explain_topology(struct cl_slurm *, cl_id job);

@@ -182,6 +182,7 @@ cl_slurm_wishes_of(const struct cl_slurm_topologies *topologies, const struct cl
 	cl_time since = job->submit == CL_UNSET ? now : cl_first_start(job);
 
 	return (struct cl_slurm_wishes){
+		.words = list,
 		.switches = (int64_t)cl_slurm_number(cl_slurm_item(list, "switches"), 0),
 		.awaits_switches = cl_after(since, patience) > now,
 		.segment = (int64_t)cl_slurm_number(cl_slurm_item(list, "segment"), 0),

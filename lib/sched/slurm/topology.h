@@ -42,6 +42,7 @@ bool cl_slurm_is_level(const struct cl_slurm_topology *, cl_sym label);
 
 /* Of a job. A count is 0 if it was not given. */
 struct cl_slurm_wishes {
+	const char *words; /* as the record has them, or NULL */
 	int64_t switches, segment;
 	bool awaits_switches; /* its time to wait for so few has not run out */
 	bool has_no_max_nodes;
