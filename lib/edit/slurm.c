@@ -80,8 +80,7 @@ follow_limits(struct cl_editor *editor, const struct cl_model *before, const str
 	CL_EACH (limit, after->limits) {
 		cl_id old = cl_model_find(before, CL_KIND_LIMIT, limit->name);
 
-		/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): both are copies of a blank
-		 */
+		/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): copies of one blank */
 		if (old == CL_NONE || memcmp(&before->limits.at[old], limit, sizeof(*limit)) != 0)
 			cl_put_limit(editor->ledger, limit);
 	}

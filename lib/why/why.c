@@ -210,10 +210,11 @@ remedy_in_queue_order(struct explainer *explainer, size_t groups)
 
 		if (!first->reason || !first->estimate)
 			continue;
-		first->fits_alone = first->estimate->behind == CL_NONE &&
-		                    !first->estimate->victims.count &&
-		                    cl_would_place(explainer->run->placer, first->job,
-		                                   &(struct cl_how){ .least = true }) == CL_YES;
+		first->fits_alone =
+			first->estimate->behind == CL_NONE && !first->estimate->victims.count &&
+			!CL_ANY(each, first->blockers, !strcmp(each->rule, "topology")) &&
+			cl_would_place(explainer->run->placer, first->job,
+		                       &(struct cl_how){ .least = true }) == CL_YES;
 		*cl_map_put(&explainer->by_first_job, first->job) = i;
 		CL_PUSH(jobs, first->job);
 	}

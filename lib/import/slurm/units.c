@@ -181,6 +181,9 @@ label_switches(const struct topology *topology, const struct cl_map *above)
 			name = next ? (cl_sym)*next : 0;
 			levels = CL_MAX(levels, level + 1);
 		}
+		if (name)
+			slurm_flag(topology->dump, *unit,
+			           "the switches above it form a cycle, or are more than 16 deep");
 		CL_VEC_FREE(hosts);
 	}
 	return levels;

@@ -230,8 +230,10 @@ static void
 keep_segment(const struct search *search, enum standing *standing, int together)
 {
 	const struct cl_slurm_choice *choice = search->choice;
-	cl_id own = CL_FIND(each, choice->candidates, each->is_taken)->leaf;
+	cl_id own = 0;
 
+	CL_EACH (each, choice->candidates)
+		own = each->is_taken ? each->leaf : own;
 	CL_EACH (each, choice->candidates) {
 		if (each->is_taken)
 			*standing = GIVEN;

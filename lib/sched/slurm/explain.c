@@ -3,11 +3,12 @@
 #include "ledger/life.h"
 #include "place/pass.h"
 #include "rules/verify.h"
-#include "sched/slurm/state.h"
+#include "sched/slurm/select.h"
 
 static void
-explain(cl_placer *placer, cl_id job)
+explain(struct cl_slurm *slurm, cl_id job)
 {
+	cl_placer *placer = slurm->run->placer;
 	cl_ledger *ledger = cl_placer_ledger(placer);
 	enum cl_answer answer = cl_would_place(placer, job, &(struct cl_how){ 0 });
 	cl_ids group = cl_group_of(ledger, &job);
@@ -16,6 +17,8 @@ explain(cl_placer *placer, cl_id job)
 		cl_explain(placer, job, answer);
 		return;
 	}
+	if (cl_slurm_explain_topology(slurm, job))
+		return;
 	CL_EACH (member, group)
 		if (cl_is_waiting(cl_job_at(ledger, *member)))
 			cl_block(ledger, *member, CL_BLOCKED, "slurm",
@@ -32,6 +35,7 @@ struct outcome {
 };
 
 struct outcomes {
+	struct cl_slurm *slurm;
 	CL_VEC(struct outcome) all;
 	struct cl_map places; /* by job */
 };
@@ -56,7 +60,7 @@ start_again_or_explain(struct cl_pass *pass, cl_id job)
 			cl_assign(ledger, *member);
 	}
 	if (waits)
-		explain(pass->placer, job);
+		explain(outcomes->slurm, job);
 	return true;
 }
 
@@ -84,7 +88,7 @@ cl_slurm_explain(struct cl_slurm *slurm, cl_ids waited)
 {
 	const struct cl_run *run = slurm->run;
 	cl_ledger *ledger = run->ledger;
-	struct outcomes outcomes = { 0 };
+	struct outcomes outcomes = { .slurm = slurm };
 	cl_mark mark = cl_dry_run(ledger);
 
 	CL_EACH (job, waited) {

@@ -40,8 +40,7 @@ cl_slurm_start(struct cl_slurm *slurm, const struct cl_slurm_search *search)
 	                                        cl_slurm_choose(slurm, search, slurm->ledger->now)))
 		return CL_SLURM_BUSY;
 	/* Rules that Slurm lacks may need other nodes than those that it would choose. */
-	if ((alone && cl_place(placer, search->job, &(struct cl_how){ .nodes = search->chosen }) ==
-	                      CL_YES) ||
+	if ((alone && cl_slurm_assign(slurm, search)) ||
 	    cl_place(placer, search->job, &(struct cl_how){ .nodes = search->usable }) == CL_YES) {
 		slurm->starts++;
 		return CL_SLURM_STARTED;

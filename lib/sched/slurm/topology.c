@@ -13,8 +13,9 @@ descend(struct cl_slurm_topology *topology, cl_id id, int depth)
 	struct cl_slurm_unit *unit = &topology->units.at[id];
 	struct cl_map seen = { 0 };
 
-	if (unit->leaves.count > 0 || depth > MAX_DEPTH)
+	if (unit->is_reached || depth > MAX_DEPTH)
 		return;
+	unit->is_reached = true;
 	if (unit->children.count == 0)
 		CL_PUSH(unit->leaves, id);
 	CL_EACH (child, unit->children) {

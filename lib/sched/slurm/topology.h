@@ -10,6 +10,7 @@ enum cl_slurm_plugin { CL_SLURM_FLAT, CL_SLURM_TREE, CL_SLURM_BLOCK };
 struct cl_slurm_unit {
 	cl_id parent; /* the last switch that lists it, or CL_NONE */
 	int level;
+	bool is_reached; /* while they are read, so that a cycle ends */
 	cl_id_vec children;
 	cl_id_vec leaves; /* the units below it that have nodes, or itself */
 };

@@ -120,7 +120,8 @@ def build(cluster: Cluster, rng: Random, kind: str, size: int) -> dict[str, Topo
     """Starts the cluster, and returns each partition's topology."""
     makers = {"tree": tree, "block": block, "flat": lambda *_: Topology("flat")}
     plugins = rng.sample(list(makers), 3) if kind == "several" else [kind]
-    found = {name: makers[plugin](rng, size) for name, plugin in zip(["gpu", "two", "three"], plugins)}
+    found = {name: makers[plugin](rng, size)
+             for name, plugin in zip(["gpu", "two", "three"], plugins, strict=False)}
     settings, flags = {}, [""] * 8 + ["LLN=YES"] + ["ExclusiveTopo=YES"] * (kind == "block")
     if kind == "several" or (cluster.version > 2411 and rng.random() < 0.3):
         (cluster.dir / "topology.yaml").write_text("---\n" + "".join(
