@@ -69,6 +69,7 @@ def random_job(rng: Random, index: int, chances: list[float]) -> Record:
         dict([rng.choice((("ports", [80]), ("exclusive", True), ("max_per_node", 1)))]),
         {"recur": {"every": 25, "count": 2, "overlap": rng.choice(("allow", "forbid", "replace"))}},
         {"gang": rng.choice("gh")},
+        {"charges": {"seat": rng.randint(1, 2)}},
         {"after": [{"job": f"j{rng.randrange(index)}", "on": "any"}] if index else []},
         {"after": [f"j{rng.randrange(index)}"] if index else []},
     ]
@@ -76,6 +77,20 @@ def random_job(rng: Random, index: int, chances: list[float]) -> Record:
         if rng.random() < chance:
             job |= extra
     return job
+
+
+def random_reservation(rng: Random, name: str) -> Record:
+    start, guests = rng.randint(0, 40), f"app={rng.choice('pq')}"
+    record = {"kind": "reservation", "name": name, "nodes": f"rack={rng.choice('ab')}",
+              "start": start, "end": start + rng.randint(5, 40)}
+    for extra in (
+        rng.choice(({"for": guests}, {"for": guests, "binds": guests}, {"open_to": guests})),
+        rng.choice(({"every": 60}, {"every": 60}, {"ahead": 15})),
+        {"parts": [{"resources": {"cpu": rng.randint(1, 3)}}]},
+        {"charges": {"seat": rng.randint(1, 2)}},
+    ):
+        record |= extra if rng.random() < 0.6 else {}
+    return record
 
 
 def random_trace(rng: Random) -> str:
@@ -96,6 +111,8 @@ def random_trace(rng: Random) -> str:
         [{"kind": "disruption_budget", "name": "b", "match": "app=p", "max_unavailable": 1}],
         [{"kind": "limit", "name": "l", "per": ["@tenant"], **rng.choice(LIMITS)}],
         [{"kind": "reservation", "name": "r", "nodes": "rack=a", "start": 30, "end": 45}],
+        [random_reservation(rng, "s")],
+        [random_reservation(rng, "t"), {"kind": "limit", "name": "seats", "max": {"seat": 3}}],
         [
             {"kind": "event", "name": name, "time": at, "action": action, "nodes": "@name=n0"}
             for name, at, action in (

@@ -41,6 +41,8 @@ struct slurm_dump {
 	cl_sym cluster;                       /* the first that a row named */
 	bool lost_jobs;                       /* a job that may be running was dropped */
 	bool hides_exclusive;                 /* its JSON does not say which waiting jobs are */
+	bool hides_flags;                     /* nor which flags partitions have */
+	cl_sym usual_partition;               /* of a job that named none, or 0 */
 	cl_time printed;                      /* when an output says that it was, or 0 */
 	cl_sym release;                       /* of the command that printed JSON, or 0 */
 	cl_labels settings;           /* those of cluster records that came before the last row */
@@ -88,5 +90,7 @@ void slurm_dump_free(void *dump);
 
 /* False if the object is not Slurm's. list is as for an importer's object function. */
 bool slurm_read_json(struct slurm_dump *, const json_t *object, const char *list, struct cl_origin);
+/* Once all is read: makes up for what the JSON lacks and no text has given, or warns of it. */
+void slurm_finish_json(struct slurm_dump *);
 /* units.c: an item of topology.yaml. False if the object is none. */
 bool slurm_read_topology(struct slurm_dump *, const json_t *object, struct cl_origin);

@@ -241,6 +241,7 @@ emit_all(struct slurm_dump *dump, struct slurm_jobs *jobs, struct cl_error *err)
 	bool has_now = dump->import->options.now != CL_UNSET;
 
 	slurm_infer_version(dump);
+	slurm_finish_json(dump);
 	slurm_read_nodes(dump, machine);
 	slurm_check_rows(dump);
 	slurm_forget_queue(dump);

@@ -467,24 +467,40 @@ set_spelled(struct slurm_raw_row *raw, const char *spelling, const json_t *value
 	cl_text_free(&text);
 }
 
+/* The value of --exclusive in the job's own part of its command line, or 0. */
+static cl_sym
+exclusive_option(const struct slurm_raw_row *raw, const char *line)
+{
+	static const char option[] = " --exclusive";
+	double component = cl_slurm_number(cl_name(raw->field[JOB_HET_OFFSET]), 0);
+
+	for (; line && component > 0; component--)
+		line = (line = strstr(line, " : ")) ? line + 2 : NULL;
+
+	const char *found = line ? strstr(line, option) : NULL;
+	const char *end = found ? strstr(line, " : ") : NULL;
+
+	if (!found || (end && end < found))
+		return 0;
+	found += strlen(option);
+	return *found == '=' ? cl_intern_bytes(found + 1, strcspn(found + 1, " "))
+	                     : cl_intern("NODE");
+}
+
 /* From v0.0.45 on, only a job's nodes or its command line can show that it is exclusive. */
 static void
 read_exclusive(struct slurm_raw_row *raw, const json_t *object)
 {
 	const json_t *whole = value_at(object, "job_resources/nodes/whole");
-	const char *line = json_string_value(json_object_get(object, "submit_line"));
-	const char *option = line ? strstr(line, " --exclusive") : NULL;
+	cl_sym option =
+		exclusive_option(raw, json_string_value(json_object_get(object, "submit_line")));
 
 	if (*cl_name(raw->field[JOB_SHARING]) || *cl_name(raw->field[JOB_EXCLUSIVE]))
 		return;
-	if (json_is_true(whole)) {
+	if (cl_slurm_item("topo", cl_name(option)) || (option && !whole))
+		raw->field[JOB_EXCLUSIVE] = option;
+	else if (json_is_true(whole))
 		raw->field[JOB_EXCLUSIVE] = cl_intern("NODE");
-	} else if (option && !whole && !strstr(line, " : ")) {
-		option += strlen(" --exclusive");
-		raw->field[JOB_EXCLUSIVE] =
-			*option == '=' ? cl_intern_bytes(option + 1, strcspn(option + 1, " "))
-				       : cl_intern("NODE");
-	}
 }
 
 static void
@@ -591,6 +607,9 @@ read_item(struct slurm_dump *dump, const json_t *object, const char *list, struc
 	}
 	cl_text_free(&text);
 	read_rest(schema, object, &raw);
+	if (schema->members == job && has_word(object, "flags", "USING_DEFAULT_PARTITION"))
+		dump->usual_partition = raw.field[JOB_PARTITION];
+	dump->hides_flags |= schema->members == partition && !json_object_get(object, "flags");
 	slurm_add_row(dump, &raw);
 	return true;
 }
@@ -630,6 +649,21 @@ read_envelope(struct slurm_dump *dump, const json_t *object)
 	if (release)
 		dump->release = cl_intern(release);
 	dump->hides_exclusive |= has_jobs && parser && strcmp(parser, "data_parser/v0.0.45") >= 0;
+}
+
+void
+slurm_finish_json(struct slurm_dump *dump)
+{
+	struct slurm_row *usual = slurm_find(dump, SLURM_PARTITION, dump->usual_partition);
+	int lln = slurm_field(SLURM_PARTITION, "LLN", strlen("LLN"));
+
+	if (!dump->hides_flags || CL_ALL(row, dump->rows[SLURM_PARTITION], (*row)->field[lln]))
+		return;
+	if (usual && !CL_ANY(row, dump->rows[SLURM_PARTITION], (*row)->field[PARTITION_DEFAULT]))
+		usual->field[PARTITION_DEFAULT] = cl_intern("YES");
+	cl_warn(dump->import->notes,
+	        "this JSON lacks the flags of partitions, such as Default, LLN "
+	        "and PreemptMode; add: scontrol show partitions");
 }
 
 bool
