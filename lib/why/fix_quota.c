@@ -1,6 +1,7 @@
 /* Changes that satisfy a quota or a limit: raising it, or asking for less. */
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "import/slurm/keys.h"
 #include "ledger/life.h"
 #include "rules/quota_or_limit.h"
 #include "why/remedy_builder.h"
@@ -112,6 +113,9 @@ raise_limit(struct cl_remedy_builder *builder, const struct cl_cause *cause, cl_
 	const char *key = keys[cause->kind];
 	bool lowers = cause->kind == CL_UNDER_MIN_PER_JOB;
 
+	/* A list of who may use a partition is no amount to raise. */
+	if (cl_slurm_text(limit.slurm, "list"))
+		return false;
 	cl_text_printf(&builder->text, "%s %s of limit %s", lowers ? "lower" : "raise", key,
 	               cl_name(limit.name));
 	if (cause->need >= CL_PLENTY || !cl_apply(builder, "--limit", "%s", cl_name(limit.name)))

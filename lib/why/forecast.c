@@ -84,6 +84,27 @@ read_bound(void *context, cl_id job)
 	forecast->estimates.at[*cl_map_get(&forecast->places, job)].is_bound = true;
 }
 
+/* A job may also start in the room that another's victims leave. */
+static void
+sort_victims(struct forecaster *forecaster, cl_id id, struct cl_start_estimate *estimate)
+{
+	cl_sym name = cl_job_at(forecaster->ledger, id)->name;
+
+	for (size_t mode = 0; mode < CL_COUNT(estimate->evicts); mode++) {
+		cl_id_vec own = { 0 };
+
+		CL_EACH (victim, estimate->victims) {
+			const struct cl_job *job = cl_job_at(forecaster->ledger, *victim);
+
+			if (cl_leaving_mode(job) == mode &&
+			    (!mode ||
+			     job->extra->evictions.at[job->extra->evictions.count - 1].by == name))
+				CL_PUSH(own, *victim);
+		}
+		estimate->evicts[mode] = keep_ids(forecaster->forecast, &own);
+	}
+}
+
 /* A plan may be an estimate alone, which keeps no room. */
 static void
 read_decision(struct forecaster *forecaster, cl_id id, struct cl_start_estimate *estimate)
@@ -97,14 +118,7 @@ read_decision(struct forecaster *forecaster, cl_id id, struct cl_start_estimate 
 		estimate->start = CL_MAX(plan->when.start, ledger->now);
 		CL_APPEND(victims, plan->victims);
 		estimate->victims = keep_ids(forecaster->forecast, &victims);
-
-		enum cl_eviction_mode *modes =
-			cl_arena_alloc(&forecaster->forecast->arena,
-		                       (estimate->victims.count + 1) * sizeof(*modes));
-
-		for (size_t i = 0; i < estimate->victims.count; i++)
-			modes[i] = cl_leaving_mode(cl_job_at(ledger, estimate->victims.at[i]));
-		estimate->modes = modes;
+		sort_victims(forecaster, id, estimate);
 	}
 	read_allocs(forecaster, id);
 	estimate->placement = cl_held_placement(ledger, id, cl_is_waiting(job), NULL);

@@ -11,8 +11,9 @@ struct cl_start_estimate {
 	cl_id behind;  /* the job that holds it back in a strict queue, or CL_NONE */
 	cl_ids nodes;  /* where it would start */
 	cl_ids waits_for; /* the jobs there that end just then */
-	cl_ids victims;
-	const enum cl_eviction_mode *modes;   /* by victim */
+	cl_ids victims;   /* that it awaits */
+	/* Those that it evicts itself, by what becomes of them. */
+	cl_ids evicts[CL_MODE_SUSPEND + 1];
 	const struct cl_placement *placement; /* NULL unless it takes or keeps room */
 	cl_sym flavor;
 	enum cl_reason reason; /* none if it starts now */

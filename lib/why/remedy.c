@@ -4,6 +4,7 @@
  */
 #include "why/remedy.h"
 
+#include "import/slurm/keys.h"
 #include "ledger/life.h"
 #include "place/explain.h"
 #include "why/remedy_builder.h"
@@ -350,6 +351,25 @@ enlist(struct cl_remedy_builder *builder)
 			CL_PUSH(builder->members, *member);
 }
 
+/* Of several partitions, only the one in the job's labels has its limits and its access checked. */
+static void
+keep_to_partition(cl_ledger *ledger, cl_id id)
+{
+	const struct cl_job *job = cl_job_at(ledger, id);
+	struct cl_constraints constraints = *job->constraints;
+	cl_sym own = cl_slurm_label("partition", cl_name(cl_slurm_job_label(job, "partition")));
+	CL_VEC(const struct cl_selector *) kept = { 0 };
+
+	CL_EACH (selector, constraints.require)
+		if (*selector && CL_ANY(term, (*selector)->all, term->key == own))
+			CL_PUSH(kept, *selector);
+	if (kept.count && kept.count < constraints.require.count && job->state == CL_QUEUED) {
+		constraints.require = (cl_selectors)CL_SHARED(kept);
+		cl_edit_job(ledger, id)->constraints = cl_constraints_share(constraints);
+	}
+	free((void *)kept.at);
+}
+
 struct cl_remedies
 cl_find_remedies(struct cl_remedy_search *search, cl_id job, cl_id behind)
 {
@@ -365,8 +385,10 @@ cl_find_remedies(struct cl_remedy_search *search, cl_id job, cl_id behind)
 	cl_rule_set suspects = find_suspects(builder);
 	struct cl_trial trial = cl_begin_trial(builder);
 
-	CL_EACH (member, builder->members)
+	CL_EACH (member, builder->members) {
 		cl_drop_plan(ledger, *member);
+		keep_to_partition(ledger, *member);
+	}
 	if (behind == CL_NONE || jump_queue(&job_search, behind))
 		search_changes(&job_search, suspects);
 	cl_discard_trial(builder, trial);

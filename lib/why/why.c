@@ -134,6 +134,10 @@ remedies_of(struct explainer *explainer, struct group *group)
 	if (group->has_remedies || !first->estimate || !first->reason)
 		return first->remedies;
 	group->has_remedies = true;
+	/* Nothing is sooner than victims that go at once by a scheduler's own rule. */
+	if (first->reason == CL_PREEMPTING && first->estimate->start == explainer->ledger->now &&
+	    !first->estimate->evicts[CL_NO_MODE].count)
+		return first->remedies;
 	/* Members that the gang cannot do without stand or fall together. */
 	uint64_t *earlier = job->gang == CL_NONE || !cl_job_least(explainer->ledger->model, job)
 	                            ? NULL

@@ -155,25 +155,23 @@ say_queue(struct cl_page *page, const struct cl_forecast *forecast,
 	cl_end_line(page, 2);
 }
 
+/* A plan of the input has named its victims already, but not what becomes of them. */
 static void
 say_victims(struct cl_page *page, const struct cl_start_estimate *estimate)
 {
-	const char *before = "It would ";
+	bool any = false;
 
-	for (enum cl_eviction_mode mode = CL_NO_MODE; cl_eviction_modes[mode]; mode++) {
-		cl_id_vec victims = { 0 };
-
-		for (size_t i = 0; i < estimate->victims.count; i++)
-			if (estimate->modes[i] == mode)
-				CL_PUSH(victims, estimate->victims.at[i]);
-		if (!victims.count)
+	for (size_t mode = estimate->planned; mode < CL_COUNT(estimate->evicts); mode++) {
+		if (!estimate->evicts[mode].count)
 			continue;
-		cl_say(page, "%s%s ", before, mode ? cl_eviction_modes[mode] : "evict");
-		cl_say_names(&page->line, page->ledger, CL_KIND_JOB, CL_IDS(victims),
+		cl_say(page, "%s%s ", any ? ", and " : "It would ",
+		       mode ? cl_eviction_modes[mode] : "evict");
+		cl_say_names(&page->line, page->ledger, CL_KIND_JOB, estimate->evicts[mode],
 		             cl_most_names(page));
-		before = ", and ";
-		CL_VEC_FREE(victims);
+		any = true;
 	}
+	if (!any)
+		return;
 	cl_say(page, ".");
 	cl_end_line(page, 2);
 }
@@ -207,8 +205,7 @@ say_start_estimate(struct cl_page *page, const struct cl_forecast *forecast,
 		say_no_start(page, forecast, found);
 	}
 	cl_end_line(page, 2);
-	if (estimate->victims.count && !estimate->planned)
-		say_victims(page, estimate);
+	say_victims(page, estimate);
 	if (forecast->has_history)
 		cl_text_puts(page->out, "  The jobs of a log hold no nodes, so this is the answer "
 		                        "for an idle cluster.\n");

@@ -310,8 +310,7 @@ may_have_chosen(const struct test *test, const cl_slurm_candidates *victims,
 		take_out(ledger, victim);
 	take_lower_cores(test, test->ceiling);
 
-	bool may = cl_place(test->slurm->run->placer, job,
-	                    &(struct cl_how){ .nodes = test->search->chosen }) == CL_YES;
+	bool may = cl_slurm_assign(test->slurm, test->search);
 
 	if (may && placement)
 		*placement = cl_held_placement(ledger, job, false, NULL);
@@ -547,6 +546,9 @@ cl_slurm_will_run_preempting(struct cl_slurm *slurm, const struct cl_slurm_searc
 			slurm, search->job, search->partition, CL_SLURM_EXPOSED);
 
 		start = will_run_without(&test, &candidates, from, later);
+		if (start == slurm->ledger->now &&
+		    cl_job_at(slurm->ledger, search->job)->gang != CL_NONE)
+			doubt(slurm, "a heterogeneous job may preempt");
 		CL_VEC_FREE(candidates);
 	}
 	close_test(&test);
