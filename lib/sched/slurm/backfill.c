@@ -32,6 +32,7 @@ struct attempt {
 	struct cl_slurm_search search;
 	const struct cl_slurm_entry *entry;
 	struct cl_slurm_refusal refusal;
+	struct cl_slurm_outlook outlook;
 	cl_time length;
 	cl_time from, later; /* the instant being tried, and the next worth trying or CL_FOREVER */
 };
@@ -96,7 +97,7 @@ find_usable(struct backfill *backfill, struct attempt *attempt)
 }
 
 static cl_time
-expected_start(struct backfill *backfill, const struct attempt *attempt, bool only_now)
+expected_start(struct backfill *backfill, struct attempt *attempt, bool only_now)
 {
 	struct cl_slurm *slurm = backfill->slurm;
 	const struct cl_job *job = cl_job_at(slurm->ledger, attempt->search.job);
@@ -104,7 +105,8 @@ expected_start(struct backfill *backfill, const struct attempt *attempt, bool on
 	if (cl_bit_count(backfill->usable, slurm->ledger->words) < (size_t)cl_slurm_job_nodes(job))
 		return CL_FOREVER;
 	return cl_slurm_will_run_preempting(slurm, &attempt->search, attempt->from,
-	                                    only_now ? slurm->ledger->now : attempt->later);
+	                                    only_now ? slurm->ledger->now : attempt->later,
+	                                    &attempt->outlook);
 }
 
 static void
@@ -327,6 +329,7 @@ visit(struct backfill *backfill, const struct cl_slurm_entry *entry)
 
 	enum result result = try_starts(backfill, &attempt);
 
+	cl_slurm_close_outlook(slurm, &attempt.outlook);
 	backfill->tests += !entry->magnet || backfill->tuning->plans_magnets;
 	backfill->previous = *entry;
 	backfill->array_is_refused = result == REFUSED;
@@ -357,7 +360,8 @@ may_start(struct cl_slurm *slurm, cl_id id, struct cl_map *full)
 	uint64_t *least = cl_map_put(full, cl_pair(job->request->id, job->constraints->id));
 	uint64_t tasks = (uint64_t)CL_MAX(cl_job_least(slurm->ledger->model, job), 1);
 
-	if (cl_is_waiting(job) && cl_slurm_may_preempt(slurm, id))
+	if (cl_is_waiting(job) && slurm->victims &&
+	    (slurm->entries.count > 0 || cl_slurm_might_preempt(slurm, id, slurm->open)))
 		return true;
 	if (!cl_is_waiting(job) || (*least && tasks >= *least) ||
 	    !cl_may_fit(slurm->run->placer, id))

@@ -88,7 +88,7 @@ hold_suspended_cores(struct cl_slurm *slurm, bool only_now)
 	CL_EACH (id, slurm->suspended) {
 		const struct cl_job *job = cl_job_at(ledger, *id);
 
-		if (job->hold || !cl_is_suspended(job))
+		if (job->hold || !cl_is_suspended(job) || job->extra->suspension->cpu == 0)
 			continue;
 
 		cl_qty cpu = job->extra->suspension->cpu, shared = only_now ? cpu : 0;
@@ -410,6 +410,8 @@ doubt_time_slices(struct cl_slurm *slurm, const struct cl_slurm_search *search)
 {
 	const struct cl_slurm_class *own = cl_slurm_class_of(slurm, search->job);
 
+	if (!slurm->config->preemption.gang || !slurm->run->notes)
+		return;
 	CL_EACH_BIT (node, search->usable, slurm->ledger->words)
 		CL_EACH_NODE_ALLOC (alloc, slurm->ledger, node) {
 			const struct cl_slurm_class *other = cl_slurm_class_of(slurm, alloc->job);
@@ -434,6 +436,11 @@ takes_whole_nodes(const struct cl_job *job)
 bool
 cl_slurm_make_room(struct cl_slurm *slurm, const struct cl_slurm_search *given)
 {
+	if (!cl_may_fit(slurm->run->placer, given->job) &&
+	    !cl_slurm_might_preempt(slurm, given->job, given->usable)) {
+		doubt_time_slices(slurm, given);
+		return false;
+	}
 	/* Backfill goes on with the nodes that it expected, unless the job starts. */
 	struct cl_slurm_search search = *given;
 	struct test test = open_test(slurm, &search);
@@ -461,7 +468,7 @@ cl_slurm_make_room(struct cl_slurm *slurm, const struct cl_slurm_search *given)
 		       preempt(&test, &candidates, suspends);
 	if (fits)
 		memcpy(given->chosen, search.chosen, slurm->ledger->words * sizeof(uint64_t));
-	else if (slurm->config->preemption.gang && slurm->run->notes)
+	else
 		doubt_time_slices(slurm, given);
 	CL_FREE_ALL(candidates.at, search.chosen);
 	close_test(&test);
@@ -504,53 +511,82 @@ cl_slurm_may_reclaim_licenses(struct cl_slurm *slurm, cl_id job,
 	return may;
 }
 
-static cl_time
-will_run_without(struct test *test, const cl_slurm_candidates *candidates, cl_time from,
-                 cl_time later)
+static void
+open_outlook(struct cl_slurm *slurm, const struct cl_slurm_search *search,
+             struct cl_slurm_outlook *outlook)
 {
-	struct cl_slurm *slurm = test->slurm;
-	cl_mark outer = cl_trial(slurm->ledger);
+	struct cl_slurm_search whole = *search;
 
-	CL_EACH (candidate, *candidates)
+	whole.usable = search->partition->nodes;
+
+	struct test test = open_test(slurm, &whole);
+	cl_slurm_candidates candidates =
+		cl_slurm_find_preemptable(slurm, search->job, search->partition, CL_SLURM_EXPOSED);
+
+	outlook->is_open = true;
+	outlook->without_candidates = cl_trial(slurm->ledger);
+	CL_EACH (candidate, candidates)
 		take_out(slurm->ledger, candidate);
-
-	cl_mark inner = cl_trial(slurm->ledger);
-
-	take_lower_cores(test, INT64_MAX);
+	outlook->with_cores = cl_trial(slurm->ledger);
+	take_lower_cores(&test, INT64_MAX);
 	hold_suspended_cores(slurm, false);
 	slurm->starts++;
+	CL_VEC_FREE(candidates);
+	close_test(&test);
+}
 
-	cl_time start = cl_slurm_will_run(slurm, test->search, from, later);
-
+void
+cl_slurm_close_outlook(struct cl_slurm *slurm, struct cl_slurm_outlook *outlook)
+{
+	if (!outlook->is_open)
+		return;
+	cl_rollback(slurm->ledger, outlook->with_cores);
+	cl_rollback(slurm->ledger, outlook->without_candidates);
+	outlook->is_open = false;
 	slurm->starts++;
-	cl_rollback(slurm->ledger, inner);
-	if (start != CL_FOREVER && test->lower.count > 0)
-		fits_at(test, start);
-	cl_rollback(slurm->ledger, outer);
-	return start;
+}
+
+/* Chooses nodes for that instant, with the cores of as few lower tiers as it can. */
+static bool
+fits_then(struct cl_slurm *slurm, const struct cl_slurm_search *search, cl_time when)
+{
+	struct test test = open_test(slurm, search);
+	bool fits = fits_at(&test, when);
+
+	close_test(&test);
+	return fits;
 }
 
 cl_time
 cl_slurm_will_run_preempting(struct cl_slurm *slurm, const struct cl_slurm_search *search,
-                             cl_time from, cl_time later)
+                             cl_time from, cl_time later, struct cl_slurm_outlook *outlook)
 {
-	if (slurm->suspended.count == 0 && !cl_slurm_may_preempt(slurm, search->job))
+	cl_ledger *ledger = slurm->ledger;
+	bool may_preempt = cl_slurm_may_preempt(slurm, search->job);
+
+	if (slurm->suspended.count == 0 && !may_preempt)
 		return cl_slurm_will_run(slurm, search, from, later);
-
-	struct test test = open_test(slurm, search);
-	cl_time start = from;
-
-	if ((from > slurm->ledger->now && slurm->config->tuning.version >= 2411) ||
-	    !fits_at(&test, slurm->ledger->now)) {
-		cl_slurm_candidates candidates = cl_slurm_find_preemptable(
-			slurm, search->job, search->partition, CL_SLURM_EXPOSED);
-
-		start = will_run_without(&test, &candidates, from, later);
-		if (start == slurm->ledger->now &&
-		    cl_job_at(slurm->ledger, search->job)->gang != CL_NONE)
-			doubt(slurm, "a heterogeneous job may preempt");
-		CL_VEC_FREE(candidates);
+	if (from == ledger->now || slurm->config->tuning.version < 2411) {
+		cl_slurm_close_outlook(slurm, outlook);
+		if ((cl_may_fit(slurm->run->placer, search->job) ||
+		     (slurm->config->preemption.gang &&
+		      cl_slurm_might_preempt(slurm, search->job, search->usable))) &&
+		    fits_then(slurm, search, ledger->now))
+			return from;
 	}
-	close_test(&test);
+	if (!outlook->is_open)
+		open_outlook(slurm, search, outlook);
+
+	cl_time start = cl_slurm_will_run(slurm, search, from, later);
+
+	if (start != CL_FOREVER && may_preempt && slurm->config->preemption.gang) {
+		cl_rollback(ledger, outlook->with_cores);
+		outlook->with_cores = cl_trial(ledger);
+		fits_then(slurm, search, start);
+	}
+	if (start != CL_FOREVER)
+		cl_slurm_close_outlook(slurm, outlook);
+	if (start == ledger->now && cl_job_at(ledger, search->job)->gang != CL_NONE)
+		doubt(slurm, "a heterogeneous job may preempt");
 	return start;
 }

@@ -338,6 +338,61 @@ cl_slurm_find_lower_tiers(struct cl_slurm *slurm, cl_id preemptor, const uint64_
 	return found;
 }
 
+static bool
+gives_up(struct cl_slurm *slurm, const struct cl_alloc *alloc, cl_id preemptor, bool *only_cpus)
+{
+	enum cl_slurm_shield shield = shield_of_component(slurm, alloc->job, preemptor);
+
+	if (shield == CL_SLURM_EXEMPT_TIME)
+		cl_retry_at(slurm->ledger, cl_slurm_exempt_until(slurm, alloc->job));
+	*only_cpus = shield != CL_SLURM_EXPOSED ||
+	             cl_slurm_class_of(slurm, alloc->job)->mode == CL_MODE_SUSPEND;
+	return shield == CL_SLURM_EXPOSED ||
+	       (slurm->config->preemption.gang && yields_cores(slurm, alloc->job, preemptor));
+}
+
+static int64_t
+most_tasks_on(struct cl_slurm *slurm, cl_id id, cl_id node)
+{
+	cl_ledger *ledger = slurm->ledger;
+	const struct cl_job *job = cl_job_at(ledger, id);
+	cl_needs needs = cl_needs_of(ledger, job->request);
+	cl_sum most = job->constraints->max_per_node ? job->constraints->max_per_node : job->tasks;
+
+	CL_EACH (need, needs) {
+		const cl_qty *column = ledger->columns.at[need->resource].free;
+		cl_sum room = column ? column[node] : 0;
+
+		if (!need->per_task || room >= most * need->per_task)
+			continue;
+		CL_EACH_NODE_ALLOC (alloc, ledger, node) {
+			cl_needs held = cl_needs_of(ledger, cl_job_at(ledger, alloc->job)->request);
+			const struct cl_need *same =
+				CL_FIND(each, held, each->resource == need->resource);
+			bool only_cpus;
+
+			if (same && !alloc->planned && gives_up(slurm, alloc, id, &only_cpus) &&
+			    (!only_cpus || need->resource == CL_CPU))
+				room += cl_alloc_takes(alloc, same);
+		}
+		most = CL_MIN(most, CL_MAX(room, 0) / need->per_task);
+	}
+	return (int64_t)most;
+}
+
+bool
+cl_slurm_might_preempt(struct cl_slurm *slurm, cl_id id, const uint64_t *nodes)
+{
+	int64_t wanted =
+		CL_MAX(cl_job_least(slurm->ledger->model, cl_job_at(slurm->ledger, id)), 1);
+
+	if (cl_slurm_may_preempt(slurm, id))
+		CL_EACH_BIT (node, nodes, slurm->ledger->words)
+			if ((wanted -= most_tasks_on(slurm, id, node)) <= 0)
+				return true;
+	return false;
+}
+
 /* A job's order is its place in the queue, were there no preemption. */
 static bool
 goes_first(struct cl_slurm *slurm, const struct cl_slurm_candidate *a,

@@ -53,6 +53,8 @@ cl_slurm_candidates cl_slurm_find_lower_tiers(struct cl_slurm *, cl_id preemptor
                                               const uint64_t *nodes);
 /* False only if the job can take nothing from any other. */
 bool cl_slurm_may_preempt(struct cl_slurm *, cl_id job);
+/* Cheap, and false only if taking all that it may would not let it start on these nodes now. */
+bool cl_slurm_might_preempt(struct cl_slurm *, cl_id job, const uint64_t *nodes);
 
 /* Puts each job of this order ahead of those that it may preempt, as far as Slurm's sort does. */
 void cl_slurm_put_preemptors_first(struct cl_slurm *, cl_id_vec *order);
