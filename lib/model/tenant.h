@@ -26,6 +26,8 @@ struct cl_flavor {
 };
 
 enum cl_preempt_policy { CL_PREEMPT_NEVER, CL_PREEMPT_LOWER, CL_PREEMPT_ANY };
+/* Which victims must be tasks that their jobs and gangs can spare. */
+enum cl_keep_min { CL_KEEP_NO_MIN, CL_KEEP_MIN_WITHIN, CL_KEEP_MIN_ALWAYS };
 
 struct cl_tenant {
 	cl_sym name;
@@ -34,6 +36,10 @@ struct cl_tenant {
 	struct cl_quota quota;
 	CL_LIST(struct cl_flavor) flavors;
 	enum cl_preempt_policy within, reclaim;
+	enum cl_keep_min keep_min;
+	bool confined;        /* priority gives its jobs no right over another tenant's */
+	bool unreclaimable;   /* it keeps what it has borrowed */
+	cl_amounts guarantee; /* what a reclaim must leave it, of resources that its quota lists */
 	bool fair, fifo;
 	bool implied;       /* only jobs or children name it; it is not written unless it changes */
 	cl_amounts history; /* past use, in resource-seconds */

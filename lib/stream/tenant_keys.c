@@ -38,7 +38,12 @@ static const struct cl_key_table flavor_table = { CL_KEYS(flavor_keys), CL_BLANK
 static const struct cl_key flavor_item = { CL_OBJECT(cl_flavor, flavor_table) };
 
 static const char *const policy_words[] = { "never", "lower", "any", NULL };
+static const char *const keep_words[] = { "never", "within", "always", NULL };
 static const struct cl_key preempt_keys[] = {
+	{ "confined", &cl_flag_type, CL_FIELD(cl_tenant, confined) },
+	{ "keep_min", &cl_word_type, CL_FIELD(cl_tenant, keep_min), .words = keep_words },
+	{ "reclaimable", &cl_flag_type, CL_FIELD(cl_tenant, unreclaimable), .flags = CL_INVERTED },
+	{ "guarantee", &cl_amounts_type, CL_FIELD(cl_tenant, guarantee), .flags = CL_CEILING },
 	{ "within", &cl_word_type, CL_FIELD(cl_tenant, within), .words = policy_words },
 	{ "reclaim", &cl_word_type, CL_FIELD(cl_tenant, reclaim), .words = policy_words },
 	{ "fair", &cl_flag_type, CL_FIELD(cl_tenant, fair) },

@@ -223,7 +223,8 @@ grant_between_peers(struct cl_preemptor *preemptor, cl_id tenant, struct cl_perm
 	const struct cl_tenant *own = cl_tenant_at(preemptor->ledger, preemptor->tenant);
 	bool guaranteed = has_guarantee(preemptor, tenant, permission->side);
 
-	if (!preemptor->by_shares || !is_borrower(preemptor, tenant, permission->side))
+	if (!preemptor->by_shares || cl_tenant_at(preemptor->ledger, tenant)->unreclaimable ||
+	    !is_borrower(preemptor, tenant, permission->side))
 		return;
 	permission->tenant_rank = -1;
 	if (own->fair)
@@ -271,6 +272,9 @@ cl_find_permission(struct cl_preemptor *preemptor, cl_id tenant)
 		grant_between_peers(preemptor, tenant, permission);
 		return permission;
 	}
+	if (tenant != preemptor->tenant && preemptor->tenant != CL_NONE &&
+	    cl_tenant_at(preemptor->ledger, preemptor->tenant)->confined)
+		return permission;
 	/* A victim does not evict in return, or two jobs under "any" would evict each other for
 	 * ever.
 	 */
@@ -292,12 +296,32 @@ cl_has_excess(struct cl_preemptor *preemptor, cl_id job)
 	       (permission->reason == CL_BY_RECLAIM || has_larger_share(preemptor, permission));
 }
 
+static bool
+keeps_guarantee(struct cl_preemptor *preemptor, cl_id job)
+{
+	cl_ledger *ledger = preemptor->ledger;
+	cl_id tenant = cl_tenant_of(ledger, job);
+	cl_ids quota_nodes = cl_quota_nodes_of(ledger, tenant);
+
+	CL_EACH (id, quota_nodes) {
+		const struct cl_quota_node *quota = cl_quota_node_at(ledger, *id);
+
+		if (!quota->flavor && quota->used[CL_AS_SETTLED] <
+		                              cl_amount_or(cl_tenant_at(ledger, tenant)->guarantee,
+		                                           quota->resource, 0))
+			return false;
+	}
+	return true;
+}
+
 bool
 cl_is_left_enough(struct cl_preemptor *preemptor, cl_id job)
 {
 	const struct cl_permission *permission =
 		cl_permission_over(preemptor, cl_tenant_of(preemptor->ledger, job));
 
+	if (permission->reason == CL_BY_RECLAIM)
+		return keeps_guarantee(preemptor, job);
 	return permission->reason != CL_BY_FAIRNESS ||
 	       cl_share_value_compare(preemptor->lineage.at[permission->level].share,
 	                              share_of(preemptor, permission->side)) <= 0;

@@ -199,6 +199,15 @@ take_tasks(struct cl_preemptor *preemptor, const struct cl_victim *victim, bool 
 	return true;
 }
 
+static bool
+must_keep_min(const struct cl_preemptor *preemptor, const struct cl_victim *victim)
+{
+	return preemptor->tenant != CL_NONE &&
+	       cl_tenant_at(preemptor->ledger, preemptor->tenant)->keep_min >=
+	               (victim->tenant == preemptor->tenant ? CL_KEEP_MIN_WITHIN
+	                                                    : CL_KEEP_MIN_ALWAYS);
+}
+
 /* Earlier removals may have used up what the job or its gang had to spare. */
 static bool
 can_be_spared(const struct cl_preemptor *preemptor, const struct cl_victim *victim)
@@ -209,7 +218,7 @@ can_be_spared(const struct cl_preemptor *preemptor, const struct cl_victim *vict
 	if (job->gang != CL_NONE && job->gang == cl_job_at(ledger, preemptor->job)->gang)
 		return false;
 	if (victim->loss != CL_SHRINK && (victim->loss != CL_STOP || job->gang == CL_NONE))
-		return true;
+		return victim->loss < CL_SHRINK || !must_keep_min(preemptor, victim);
 	int64_t held = cl_held_tasks(ledger, victim->job, false);
 	int64_t spare = cl_spare_tasks(ledger, victim->job, cl_gang_surplus(ledger, job->gang));
 
