@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Compares our decisions with those recorded from Slurm, and prints how many agree.
 
-Usage: slurm_recorded.py [--json] FAMILY[,FAMILY]... CASES.jsonl.zst...
+Usage: slurm_recorded.py [--json] FAMILY[,FAMILY]...|all CASES.jsonl.zst...
 
 A case has the output of Slurm's commands at one instant, and what Slurm did next. Its schedulers
 ran up to half a minute after that instant, so times may differ by SLACK. --json reads the JSON
@@ -19,6 +19,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 SLACK = 120
+FATES = {"requeue": "requeued", "cancel": "cancelled", "suspend": "suspended"}
 agreed: Counter[str] = Counter()
 compared: Counter[str] = Counter()
 
@@ -111,6 +112,62 @@ def priority(case):
         compare("priorities", f"{case['case']} job {row['job']}", near(got, wanted, 1), wanted)
 
 
+def state(job):
+    return job.get("state", "running" if "placement" in job else "queued")
+
+
+def starts(jobs, now):
+    places = {name: job["placement"] for name, job in jobs.items() if job.get("state") == "assigned"}
+    places |= {name: job["plan"]["placement"] for name, job in jobs.items()
+               if job.get("reason") == "preempting" and job["plan"]["start"] == now}
+    return {name: sorted({spot["node"] for spot in place}) for name, place in places.items()}
+
+
+def victims(jobs, now):
+    return {name: "grace" if job["end"] > now else FATES[job["evictions"][-1]["mode"]]
+            for name, job in jobs.items()
+            if job.get("state") == "evicting" and job["evictions"][-1]["time"] == now}
+
+
+def check_commit(case, started, taken):
+    """The commit must carry all of it out, and a requeued job must wait as long as in Slurm."""
+    jobs = decide(case, f"clbackfill --like slurm --now {case['now']} | clbind")
+    fates = {name: "suspended" if "since" in job.get("suspension", {})
+             else {"queued": "requeued", "evicting": "grace"}.get(state(job), state(job))
+             for name, job in jobs.items() if name in taken}
+    running = {name for name in started if state(jobs[name]) == "running"}
+    compare("commits", case["case"], (fates, running), (taken, set(started)))
+    for name, victim in case["expect"]["victims"].items():
+        if victim["fate"] == taken.get(name) == "requeued":
+            compare("delays after a requeue", f"{case['case']} job {name}",
+                    near(jobs[name]["not_before"] - case["now"], victim["delay"], 1),
+                    victim["delay"])
+
+
+def preempt(case):
+    """Slurm's state was read once the victims with no grace had left, so a job that awaits only
+    those counts as started. While a grace runs, Slurm expects the preemptor to start at once."""
+    now, expect = case["now"], case["expect"]
+    jobs = decide(case, "clbackfill --like slurm")
+    started, taken = starts(jobs, now), victims(jobs, now)
+    gang = ", under GANG" * ("GANG" in case["inputs"]["scontrol show config"])
+    compare(f"started jobs and their nodes{gang}", case["case"], started,
+            {name: hosts(run["nodes"]) for name, run in expect["started"].items()})
+    compare(f"victims and their fates{gang}", case["case"], taken,
+            {name: victim["fate"] for name, victim in expect["victims"].items()
+             if name not in expect["started"]})
+    for name, wanted in expect["pending"].items():
+        where, job = f"{case['case']} job {name}", jobs[name]
+        start = now if job.get("reason") == "preempting" else job.get("plan", {}).get("start")
+        compare("reasons", where, job.get("clbackfill", {}).get("slurm_reason"), wanted["reason"])
+        compare("expected starts and nodes", where, near(start, wanted["start"], SLACK), wanted["start"])
+    for first in ("", f"clbackfill --like slurm --now {now} |"):
+        again = decide(case, f"{first} clpreempt --like slurm")
+        compare("answers of clpreempt", case["case"], (starts(again, now), victims(again, now)),
+                (started, taken))
+    check_commit(case, started, taken)
+
+
 def workload(case):
     header, *rows = (line.split("|") for line in case["inputs"]["sacct"].splitlines())
     jobs = decide(case, "clreplay --like slurm")
@@ -120,22 +177,15 @@ def workload(case):
                 near(jobs[row["JobID"]].get("start"), wanted, SLACK), wanted)
 
 
-def cases(*paths):
+def main(families, *paths):
+    special = {"priority": priority, "preempt": preempt, "workload": workload, "rush": workload}
     lines = subprocess.run(["zstd", "-dcq", *paths], capture_output=True, check=True).stdout
-    return map(json.loads, lines.splitlines())
-
-
-def report():
+    for case in map(json.loads, lines.splitlines()):
+        if families == "all" or case["family"] in families.split(","):
+            usual = limits if "submissions" in case.get("expect", {}) else schedule
+            special.get(case["family"], usual)(case)
     for what, count in compared.items():
         print(f"{what}: {agreed[what]} of {count} agree")
-
-
-def main(families, *paths):
-    for case in cases(*paths):
-        if case["family"] in families.split(","):
-            usual = limits if "submissions" in case.get("expect", {}) else schedule
-            {"priority": priority, "workload": workload, "rush": workload}.get(case["family"], usual)(case)
-    report()
 
 
 if __name__ == "__main__":

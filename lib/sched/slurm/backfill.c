@@ -39,15 +39,19 @@ struct attempt {
 
 enum result { STARTED, PLANNED, REFUSED };
 
-/* The jobs on nodes with too few CPUs or too little memory for this one have no part in its
- * estimate. */
+/*
+ * The jobs on nodes with too few CPUs or too little memory for this one have no part in its
+ * estimate. Those outside its --nodelist have.
+ */
 static void
 find_suitable(struct backfill *backfill, cl_id job)
 {
 	cl_ledger *ledger = backfill->slurm->ledger;
 	struct cl_query query;
 
-	cl_query_open(&query, ledger, job, cl_window_now(ledger, job), 0);
+	cl_query_open(&query, ledger, job, cl_window_now(ledger, job),
+	              cl_slurm_named_nodes(backfill->slurm, job) ? CL_RULE_BIT(CL_RULE_REQUIRE)
+	                                                         : 0);
 	memcpy(backfill->suitable, query.allowed->bits, ledger->words * sizeof(uint64_t));
 	CL_EACH (need, query.needs) {
 		const cl_qty *capacity = ledger->columns.at[need->resource].capacity;
@@ -154,6 +158,8 @@ plan(struct backfill *backfill, const struct attempt *attempt, cl_time start)
 	if (start > slurm->ledger->now || is_component)
 		note_estimate(backfill, job, start,
 		              keeps && !(backfill->is_full && backfill->tuning->version >= 2505));
+	else if (slurm->victims)
+		note_estimate(backfill, job, start, false);
 	if (!keeps || backfill->is_full)
 		return REFUSED;
 	cl_slurm_keep(&backfill->table, job, backfill->chosen,

@@ -130,6 +130,21 @@ cl_slurm_has_licenses(struct cl_slurm *slurm, cl_id job, cl_time start, cl_time 
 	return first_free(slurm, job, &choices, start, gone);
 }
 
+cl_id_vec
+cl_slurm_lacking_licenses(struct cl_slurm *slurm, cl_id job)
+{
+	struct choices choices = choices_of(slurm, job);
+	cl_id_vec lacking = { 0 };
+
+	if (first_free(slurm, job, &choices, slurm->ledger->now, CL_UNSET))
+		return lacking;
+	CL_EACH (choice, choices)
+		CL_EACH (wish, *choice)
+			if (!is_free(slurm, job, wish, slurm->ledger->now, CL_UNSET))
+				CL_PUSH(lacking, (cl_id)wish->resource);
+	return lacking;
+}
+
 /* From 23.02 on they are tested with the nodes, and a limit on amounts has the last word. */
 struct cl_slurm_refusal
 cl_slurm_test_licenses(struct cl_slurm *slurm, cl_id job, struct cl_slurm_refusal other)

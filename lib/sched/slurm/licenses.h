@@ -15,6 +15,8 @@ void cl_slurm_choose_license(struct cl_slurm *, cl_id job);
  * the jobs that end by gone have ended. With CL_UNSET, none has.
  */
 bool cl_slurm_has_licenses(struct cl_slurm *, cl_id job, cl_time start, cl_time gone);
+/* The licenses that the job lacks now, as resources. Free it. */
+cl_id_vec cl_slurm_lacking_licenses(struct cl_slurm *, cl_id job);
 /* Whether the running job holds one of a kind that the waiting one could use. */
 bool cl_slurm_holds_wanted(struct cl_slurm *, cl_id running, cl_id waiting);
 

@@ -3,6 +3,7 @@
 #include "sched/slurm/queue.h"
 #include "sched/slurm/reservation.h"
 #include "sched/slurm/start.h"
+#include "sched/slurm/victims.h"
 
 #define MAINTENANCE "ReqNodeNotAvail, Reserved for maintenance"
 #define TOO_FEW_NODES                                                                              \
@@ -59,25 +60,12 @@ hold_reservation(struct sched *sched, const struct cl_reservation *reservation,
 	free(nodes);
 }
 
-/* The nodes of a job that names all of them with --nodelist, or NULL. */
-static const struct cl_node_set *
-named_nodes(const struct sched *sched, const struct cl_job *job)
-{
-	if (job->constraints->require.count == 0)
-		return NULL;
-	CL_EACH (requirement, job->constraints->require.at[0]->all)
-		if (requirement->op == CL_IN && requirement->key == cl_sym_find("@name"))
-			return cl_nodes_matching(sched->slurm->ledger,
-			                         job->constraints->require.at[0]);
-	return NULL;
-}
-
 /* Keeps the jobs behind this one from taking what it waits for. */
 static void
 block_others(struct sched *sched, cl_id id, const struct cl_slurm_partition *partition)
 {
 	const struct cl_reservation *reservation = cl_slurm_reservation_of(sched->slurm, id);
-	const struct cl_node_set *named = named_nodes(sched, cl_job_at(sched->slurm->ledger, id));
+	const struct cl_node_set *named = cl_slurm_named_nodes(sched->slurm, id);
 
 	if (named)
 		close_nodes(sched, named->bits);
@@ -192,7 +180,7 @@ give_up(struct sched *sched, cl_id id, const struct cl_slurm_partition *partitio
         enum cl_slurm_access access)
 {
 	struct cl_slurm *slurm = sched->slurm;
-	const struct cl_node_set *named = named_nodes(sched, cl_job_at(slurm->ledger, id));
+	const struct cl_node_set *named = cl_slurm_named_nodes(slurm, id);
 	struct cl_query query;
 
 	cl_query_open(&query, slurm->ledger, id, cl_window_now(slurm->ledger, id),
@@ -255,9 +243,12 @@ wait_behind(struct sched *sched, cl_id id, const struct cl_slurm_partition *part
 
 	if (cl_slurm_job(slurm, id)->is_firm)
 		return;
-	if (submit != CL_UNSET &&
-	    cl_slurm_avoid_reservations(slurm, id, partition, false, &submit, sched->usable) ==
-	            CL_SLURM_MAINTENANCE)
+	/* Each of backfill's tries for a job that awaits its victims sets this again. */
+	if (slurm->victims && cl_slurm_is_awaiting(slurm, id))
+		cl_slurm_say(slurm, id, "Resources", false);
+	else if (submit != CL_UNSET &&
+	         cl_slurm_avoid_reservations(slurm, id, partition, false, &submit, sched->usable) ==
+	                 CL_SLURM_MAINTENANCE)
 		cl_slurm_say(slurm, id, MAINTENANCE, true);
 	else
 		cl_slurm_say(slurm, id, "Priority", false);

@@ -1,8 +1,8 @@
 #include "sched/slurm/preempt.h"
 
 #include "ledger/suspend.h"
-#include "rules/quota_or_limit.h"
 #include "sched/slurm/foresee.h"
+#include "sched/slurm/licenses.h"
 #include "sched/slurm/victims.h"
 
 /* One job's search. Whatever it takes from other jobs, it takes in a trial. */
@@ -285,18 +285,6 @@ suspends_by_qos(const struct cl_slurm *slurm, const cl_slurm_candidates *candida
 	       candidates->at[0].class->mode == CL_MODE_SUSPEND;
 }
 
-static void
-find_lacking_licenses(struct test *test)
-{
-	struct cl_slurm *slurm = test->slurm;
-
-	if (!slurm->config->preemption.reclaims_licenses ||
-	    cl_slurm_judge(slurm, test->search->job).check != CL_SLURM_LICENSES)
-		return;
-	CL_EACH (cause, slurm->causes)
-		CL_PUSH(test->lacking, cl_shortfall_of(slurm->ledger, cause).resource);
-}
-
 /* Whether the rules let the job have the chosen nodes. Then *placement says how. */
 static bool
 may_have_chosen(const struct test *test, const cl_slurm_candidates *victims,
@@ -447,7 +435,8 @@ cl_slurm_make_room(struct cl_slurm *slurm, const struct cl_slurm_search *given)
 	cl_slurm_candidates candidates = { 0 };
 
 	search.chosen = cl_slurm_nodes(slurm, NULL);
-	find_lacking_licenses(&test);
+	if (slurm->config->preemption.reclaims_licenses)
+		test.lacking = cl_slurm_lacking_licenses(slurm, search.job);
 	/* A node that a job has to itself is offered only if that job is a candidate. */
 	CL_KEEP_IF(lower, test.lower,
 	           !takes_whole_nodes(cl_job_at(slurm->ledger, lower->job)) ||
@@ -511,8 +500,9 @@ cl_slurm_may_reclaim_licenses(struct cl_slurm *slurm, cl_id job,
 	return may;
 }
 
+/* From 24.11 on, a candidate that ends before the start being tried keeps nothing. */
 static void
-open_outlook(struct cl_slurm *slurm, const struct cl_slurm_search *search,
+open_outlook(struct cl_slurm *slurm, const struct cl_slurm_search *search, cl_time from,
              struct cl_slurm_outlook *outlook)
 {
 	struct cl_slurm_search whole = *search;
@@ -525,8 +515,17 @@ open_outlook(struct cl_slurm *slurm, const struct cl_slurm_search *search,
 
 	outlook->is_open = true;
 	outlook->without_candidates = cl_trial(slurm->ledger);
-	CL_EACH (candidate, candidates)
+	outlook->until = CL_FOREVER;
+	CL_EACH (candidate, candidates) {
+		cl_time end = kills(candidate) || slurm->config->tuning.version < 2411
+		                      ? CL_FOREVER
+		                      : end_of(slurm->ledger, candidate->job);
+
+		if (end < from)
+			continue;
+		outlook->until = CL_MIN(outlook->until, end);
 		take_out(slurm->ledger, candidate);
+	}
 	outlook->with_cores = cl_trial(slurm->ledger);
 	take_lower_cores(&test, INT64_MAX);
 	hold_suspended_cores(slurm, false);
@@ -574,8 +573,10 @@ cl_slurm_will_run_preempting(struct cl_slurm *slurm, const struct cl_slurm_searc
 		    fits_then(slurm, search, ledger->now))
 			return from;
 	}
+	if (from > outlook->until)
+		cl_slurm_close_outlook(slurm, outlook);
 	if (!outlook->is_open)
-		open_outlook(slurm, search, outlook);
+		open_outlook(slurm, search, from, outlook);
 
 	cl_time start = cl_slurm_will_run(slurm, search, from, later);
 

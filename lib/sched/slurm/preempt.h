@@ -10,6 +10,7 @@ bool cl_slurm_make_room(struct cl_slurm *, const struct cl_slurm_search *);
 /* The trials in which one job's tests see the cluster. Start with it zeroed. */
 struct cl_slurm_outlook {
 	bool is_open;
+	cl_time until; /* the last start that it serves */
 	cl_mark without_candidates, with_cores;
 };
 

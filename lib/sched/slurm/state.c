@@ -105,6 +105,18 @@ cl_slurm_partitions_of(struct cl_slurm *slurm, cl_id id)
 	return list;
 }
 
+const struct cl_node_set *
+cl_slurm_named_nodes(const struct cl_slurm *slurm, cl_id id)
+{
+	const struct cl_constraints *constraints = cl_job_at(slurm->ledger, id)->constraints;
+
+	if (constraints->require.count > 0 &&
+	    CL_ANY(term, constraints->require.at[0]->all,
+	           term->op == CL_IN && term->key == cl_sym_find("@name")))
+		return cl_nodes_matching(slurm->ledger, constraints->require.at[0]);
+	return NULL;
+}
+
 struct cl_slurm_refusal
 cl_slurm_judge(struct cl_slurm *slurm, cl_id id)
 {

@@ -99,6 +99,8 @@ struct cl_slurm_job *cl_slurm_job(struct cl_slurm *, cl_id job);
 void cl_slurm_say(struct cl_slurm *, cl_id job, const char *reason, bool is_firm);
 /* The job's partitions, highest tier first. A job that names none has one with every node. */
 cl_slurm_partitions cl_slurm_partitions_of(struct cl_slurm *, cl_id job);
+/* The nodes of a job that names all of them with --nodelist, or NULL. */
+const struct cl_node_set *cl_slurm_named_nodes(const struct cl_slurm *, cl_id job);
 /* What the job rules say of starting it now. */
 struct cl_slurm_refusal cl_slurm_judge(struct cl_slurm *, cl_id job);
 /* Whether the job is tested but given no nodes, for its low priority or short wait. */

@@ -1,4 +1,7 @@
-"""Preemption by QoS and by partition: a nearly full cluster, and waiting jobs of three classes."""
+"""Preemption by QoS and by partition: a nearly full cluster, and waiting jobs of three classes.
+
+No case has jobs of one partition take turns, since who then runs depends on when it is read.
+"""
 
 import re
 import time
@@ -12,10 +15,10 @@ from cluster import BOTH, MAIN_ONLY, PAUSED, Cluster, SlurmError, gpu_nodes
 
 CLASSES = ["low", "mid", "high"]
 KINDS = ["qos", "partition", "qos", "suspend", "qos", "partition", "within", "suspend",
-         "licenses", "partition", "qos", "qos-suspend", "off", "suspend", "slices"]
+         "licenses", "partition", "qos", "qos-suspend", "off", "suspend", "partition"]
 PARAMETERS = ["", "", "", "youngest_first", "strict_order", "reorder_count=0", "reorder_count=3",
               "youngest_first,strict_order", "min_exempt_priority=5000"]
-GANG = ["suspend", "qos-suspend", "slices"]
+GANG = ["suspend", "qos-suspend"]
 CPUS, GPUS, LICENSES = 64, 8, 4
 
 
@@ -30,7 +33,7 @@ class Site:
 
     @property
     def by_qos(self) -> bool:
-        return self.kind in ("qos", "within", "licenses", "qos-suspend", "slices")
+        return self.kind in ("qos", "within", "licenses", "qos-suspend")
 
     def where(self, name: str) -> str:
         if self.kind == "qos-suspend":
@@ -61,7 +64,7 @@ def qos_commands(site: Site) -> list[str]:
         if site.by_qos and lower:
             words.append("Preempt=" + ",".join(lower))
         modes = {"within": ["within,requeue", "within,cancel", "cluster"],
-                 "qos-suspend": ["suspend"], "slices": ["suspend"]}
+                 "qos-suspend": ["suspend"]}
         if site.by_qos:
             words.append("PreemptMode=" + rng.choice(
                 modes.get(site.kind, ["cluster", "cluster", "requeue", "cancel", "off"])))
@@ -76,8 +79,7 @@ def qos_commands(site: Site) -> list[str]:
 def partition_lines(site: Site) -> list[str]:
     rng, lines = site.rng, []
     if site.by_qos and site.kind != "qos-suspend":
-        return ["PartitionName=gpu Nodes=ALL Default=YES MaxTime=7-00:00:00 State=UP"
-                + " OverSubscribe=FORCE:1" * (site.kind == "slices")]
+        return ["PartitionName=gpu Nodes=ALL Default=YES MaxTime=7-00:00:00 State=UP"]
     modes = {"suspend": ["SUSPEND"] * 5 + ["REQUEUE", "OFF"], "off": ["OFF", "OFF", "CANCEL"],
              "partition": ["", "", "REQUEUE", "CANCEL", "CANCEL", "OFF"]}.get(site.kind, [""])
     for rank, name in enumerate(CLASSES):
@@ -98,8 +100,6 @@ def start(cluster: Cluster, site: Site) -> None:
     settings = {"PreemptType": "preempt/qos" if site.by_qos else "preempt/partition_prio",
                 "PreemptMode": "SUSPEND,GANG" if site.kind in GANG
                 else rng.choice(["REQUEUE", "REQUEUE", "CANCEL"])}
-    if site.kind == "slices":
-        settings["SchedulerTimeSlice"] = "8"
     if site.kind == "off" and rng.random() < 0.4:
         site.kind, settings = "none", {"PreemptMode": "OFF"}
     if site.kind == "within" and rng.random() < 0.4:
@@ -217,7 +217,7 @@ def record(cluster: Cluster, rng: Random, index: int) -> Json:
                 rng.random() < (0.2 if kind in GANG else 0.8), Durations(rng))
     start(cluster, site)
     fill(cluster, site)
-    is_second = rng.random() < 0.3 and kind != "slices"
+    is_second = rng.random() < 0.3
     if is_second:  # the dump will have jobs that are suspended or in their grace
         submit(cluster, site, ["high"])
         await_calm(cluster)
