@@ -151,8 +151,8 @@ cl_edit_move(struct cl_editor *editor, const char *value, struct cl_error *err)
 		return -1;
 	CL_EACH (job, editor->chosen) {
 		struct cl_placement_entry entry = { node,
-			                            (int32_t)cl_held_tasks(ledger, *job, false), 0,
-			                            CL_UNSET, -1 };
+			                            (int32_t)cl_held_tasks(ledger, *job, false),
+			                            .end = CL_UNSET, .slot = -1 };
 
 		CL_PUSH(all, (struct move){ *job, cl_job_at(ledger, *job)->gang, 0,
 		                            cl_placement_new(ledger->model, &entry, 1), false });

@@ -246,8 +246,8 @@ unlisted_job(struct cl_model *model, const struct slurm_node *node, cl_amounts r
              bool is_assumed, cl_time now)
 {
 	struct cl_job job = cl_job_default(cl_slurm_label("unlisted", cl_name(node->name)));
-	struct cl_placement_entry entry = { cl_model_find(model, CL_KIND_NODE, node->name), 1, 0,
-		                            CL_UNSET, -1 };
+	struct cl_placement_entry entry = { cl_model_find(model, CL_KIND_NODE, node->name), 1,
+		                            .end = CL_UNSET, .slot = -1 };
 	cl_sym note = cl_intern(
 		is_assumed ? "GPU use on this node is unknown, so its GPUs count as taken"
 			   : "it stands for what the node has in use beyond the jobs in the input");
