@@ -43,12 +43,14 @@ add_current(struct cl_sweep *sweep, cl_id id, const struct cl_job *job)
 	cl_time moves = plan && plan->placement ? CL_MAX(plan->when.start, sweep->now) : CL_FOREVER;
 
 	if (job->state == CL_ADMITTED) {
+		int32_t least = CL_MAX(job->min, cl_granted_tasks(job));
+
 		interval.phase = CL_DECIDED;
 		interval.when.end = moves;
 		interval.leads = true;
 		interval.entry =
 			(struct cl_placement_entry){ .node = CL_NONE,
-			                             .tasks = job->min > 0 ? job->min : job->tasks,
+			                             .tasks = least > 0 ? least : job->tasks,
 			                             .end = CL_UNSET,
 			                             .slot = -1 };
 		CL_PUSH(sweep->intervals, interval);

@@ -22,7 +22,7 @@ static const struct {
 	  "preempts " },
 	{ CL_KIND_JOB, ELSEWHERE,
 	  " state flavor rank placement node start end reason blockers scheduler_reason plan "
-	  "evictions gang after "
+	  "evictions gang after workload "
 	  "duration observed " },
 	{ CL_KIND_NODE, UNSTATED, " labels taints unschedulable " },
 	{ CL_KIND_TENANT, FREE, " weight preempt history history_at " },

@@ -87,6 +87,9 @@ admit(struct cl_merge *merge, cl_id remote_job, cl_id id)
 	cl_drop_plan(ledger, id);
 	cl_query_open(&query, ledger, id, cl_window_now(ledger, id), ~checked);
 	if ((fits = cl_job_max_tasks(&query, tasks, &causes) >= tasks)) {
+		if (cl_remote_job_at(merge, remote_job)->extra->workload)
+			cl_set_terms(ledger, id,
+			             *cl_remote_job_at(merge, remote_job)->extra->workload);
 		cl_admit(ledger, id, cl_remote_job_at(merge, remote_job)->flavor);
 		merge->changes++;
 	} else {

@@ -41,14 +41,36 @@ cl_block(cl_ledger *ledger, cl_id id, enum cl_reason reason, const char *rule, c
 	cl_set_reason(ledger, id, reason, (cl_blockers){ blocker, 1 });
 }
 
+/* A workload has one priority in its queue, and its pods have another. */
+static struct cl_job *
+enter_state(cl_ledger *ledger, cl_id id, enum cl_state state)
+{
+	struct cl_job *job = cl_edit_job(ledger, id);
+	int64_t priority = cl_queue_priority(job);
+
+	job->state = (uint8_t)state;
+	if (cl_queue_priority(job) != priority)
+		cl_queue_changed(ledger, id);
+	return job;
+}
+
+void
+cl_set_terms(cl_ledger *ledger, cl_id id, struct cl_workload terms)
+{
+	const struct cl_workload *before = cl_job_at(ledger, id)->extra->workload;
+
+	terms.name = before ? before->name : 0;
+	terms.uid = before ? before->uid : 0;
+	terms.submit = before ? before->submit : CL_UNSET;
+	cl_edit_extra(ledger, id)->workload =
+		cl_arena_copy(&ledger->model->arena, &terms, sizeof(terms));
+}
+
 void
 cl_admit(cl_ledger *ledger, cl_id id, cl_sym flavor)
 {
 	cl_drop_plan(ledger, id);
-	struct cl_job *job = cl_edit_job(ledger, id);
-
-	job->state = CL_ADMITTED;
-	job->flavor = flavor;
+	enter_state(ledger, id, CL_ADMITTED)->flavor = flavor;
 	cl_take_admission(ledger, id);
 	cl_clear_reason(ledger, id);
 }
@@ -77,7 +99,7 @@ cl_assign(cl_ledger *ledger, cl_id id)
 {
 	cl_release_admission(ledger, id);
 	cl_drop_plan(ledger, id);
-	cl_edit_job(ledger, id)->state = CL_ASSIGNED;
+	enter_state(ledger, id, CL_ASSIGNED);
 	cl_clear_reason(ledger, id);
 }
 
@@ -86,11 +108,12 @@ cl_unassign(cl_ledger *ledger, cl_id id)
 {
 	cl_drop_plan(ledger, id);
 	cl_release_job(ledger, id, false);
-	struct cl_job *job = cl_edit_job(ledger, id);
+	struct cl_job *job = enter_state(ledger, id, CL_QUEUED);
 
-	job->state = CL_QUEUED;
 	job->placement = NULL;
 	job->flavor = 0;
+	if (job->extra->workload)
+		cl_set_terms(ledger, id, (struct cl_workload)CL_BLANK_WORKLOAD);
 }
 
 /* A trial may have to put the old plan back, so only outside one is it overwritten. */

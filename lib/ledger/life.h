@@ -5,6 +5,8 @@
 
 /* Queued to admitted. */
 void cl_admit(cl_ledger *, cl_id job, cl_sym flavor);
+/* Gives the job the part of this that belongs to an admission. Before cl_admit. */
+void cl_set_terms(cl_ledger *, cl_id job, struct cl_workload terms);
 /* Waiting to assigned, once its allocations are taken. Drops its admission, plan and reason. */
 void cl_assign(cl_ledger *, cl_id job);
 /* Assigned or admitted back to queued, free of cost. */

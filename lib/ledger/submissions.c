@@ -22,7 +22,8 @@ was_accepted(const cl_ledger *ledger, const struct cl_job *job)
 {
 	/* A pod with a past was charged to its ResourceQuota then, but its replacement is a new
 	 * pod. */
-	if (job->state == CL_QUEUED && job->constraints->kube)
+	if (job->constraints->kube &&
+	    (job->state == CL_QUEUED || (cl_is_waiting(job) && job->extra->release)))
 		return !job->attempt && job->submit != CL_UNSET && job->submit < ledger->now;
 	return job->state != CL_QUEUED || job->attempt || job->extra->evictions.count;
 }

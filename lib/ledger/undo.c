@@ -50,7 +50,7 @@ undo_job(cl_ledger *ledger, cl_id id)
 	if (later.removed != job->removed || cl_is_finished(&later) != cl_is_finished(job))
 		cl_accounts_job(ledger, id);
 	if (later.removed != job->removed || later.rank != job->rank ||
-	    later.priority != job->priority || later.submit != job->submit ||
+	    cl_queue_priority(&later) != cl_queue_priority(job) || later.submit != job->submit ||
 	    (later.state <= CL_ASSIGNED) != (job->state <= CL_ASSIGNED))
 		cl_queue_changed(ledger, id);
 }

@@ -133,6 +133,7 @@ struct cl_extra {
 	const struct cl_observed *observed;
 	const struct cl_plan *plan;
 	const struct cl_suspension *suspension; /* NULL unless this run has had one */
+	const struct cl_workload *workload;     /* or NULL */
 	enum cl_release_role release;
 	int64_t ordinal;       /* in its StatefulSet, or CL_UNSET */
 	int64_t deletion_cost; /* its controller removes the cheapest first */
@@ -198,6 +199,33 @@ static inline bool
 cl_is_finished(const struct cl_job *job)
 {
 	return job->state >= CL_COMPLETED;
+}
+
+/* A queue has yet to admit its workload, and until then it has no pods to schedule. */
+static inline bool
+cl_awaits_queue(const struct cl_job *job)
+{
+	return job->lifecycle->pod_set.name && job->state == CL_QUEUED;
+}
+
+static inline int64_t
+cl_queue_priority(const struct cl_job *job)
+{
+	return cl_awaits_queue(job) ? job->lifecycle->pod_set.priority : job->priority;
+}
+
+/* The terms on which it is admitted, or NULL. */
+static inline const struct cl_workload *
+cl_admission_of(const struct cl_job *job)
+{
+	return job->state == CL_ADMITTED ? job->extra->workload : NULL;
+}
+
+/* The tasks that an elastic job is admitted with, and must start with; else 0. */
+static inline int32_t
+cl_granted_tasks(const struct cl_job *job)
+{
+	return cl_admission_of(job) ? CL_MIN(job->extra->workload->tasks, job->tasks) : 0;
 }
 
 static inline bool

@@ -151,7 +151,7 @@ static inline int32_t
 cl_job_least(const struct cl_model *model, const struct cl_job *job)
 {
 	if (job->min >= 0)
-		return job->min;
+		return CL_MAX(job->min, cl_granted_tasks(job));
 	return job->gang != CL_NONE && model->gangs.at[job->gang].min != CL_UNSET ? 0 : job->tasks;
 }
 
@@ -163,7 +163,7 @@ cl_queue_compare(const struct cl_model *model, cl_id first, cl_id second)
 
 	if (a->rank != b->rank)
 		return CL_COMPARE(a->rank - 1, b->rank - 1);
-	CL_ORDER_BY(b->priority, a->priority);
+	CL_ORDER_BY(cl_queue_priority(b), cl_queue_priority(a));
 	CL_ORDER_BY(a->submit, b->submit);
 	return CL_COMPARE(first, second);
 }

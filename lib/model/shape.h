@@ -6,6 +6,7 @@
 #pragma once
 
 #include "model/node.h"
+#include "model/workload.h"
 
 /* What each task takes. */
 struct cl_request {
@@ -14,6 +15,7 @@ struct cl_request {
 	cl_amounts requests;
 	cl_amounts node_requests; /* once on each node used */
 	cl_amounts charges;       /* once for the job, against quotas and limits only: licences */
+	cl_amounts counted;       /* what its tenant's quota counts in place of requests */
 	cl_qty device_memory;     /* device.memory, or 0 */
 	cl_sym device_profile;    /* device.profile, or 0 */
 	cl_sym device_within;     /* device.within, or 0 */
@@ -111,6 +113,7 @@ struct cl_lifecycle {
 	cl_amounts limits, usage;
 	CL_LIST(struct cl_slowdown) slowdown;
 	cl_syms unmodelled;
+	struct cl_pod_set pod_set;
 	cl_time every;   /* recur.every: the period of a recurring job, or 0 */
 	int64_t repeats; /* recur.count: its runs in all, or 0 to recur until the trace ends */
 	enum cl_overlap_policy overlap; /* recur.overlap */

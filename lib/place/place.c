@@ -26,7 +26,7 @@ member_of(const cl_ledger *ledger, cl_id id, const struct cl_how *how)
 		least = CL_MAX(least, 1);
 	return (struct cl_group_member){ .query = { .id = id, .job = job },
 		                         .least = least,
-		                         .most = job->tasks };
+		                         .most = cl_granted_tasks(job) ? least : job->tasks };
 }
 
 /* The largest share of the cluster that one task takes of any resource. */

@@ -124,6 +124,7 @@ cl_is_singled_out(const struct cl_query *query)
 	cl_carried_terms aimed = { 0 };
 	bool personal = query->rules & CL_RULE_BIT(CL_RULE_NODE_LIMIT) && has_personal_limit(query);
 
+	personal |= cl_admission_of(query->job) && cl_admission_of(query->job)->domains.count;
 	if (query->rules & CL_RULE_BIT(CL_RULE_OTHERS_APART))
 		aimed = cl_terms_aimed_at(query->ledger, query->id);
 	CL_EACH (carried, aimed)

@@ -102,6 +102,7 @@ alias_request(struct resolver *resolver, struct cl_request request)
 	alias_amounts(resolver, &request.requests);
 	alias_amounts(resolver, &request.node_requests);
 	alias_amounts(resolver, &request.charges);
+	alias_amounts(resolver, &request.counted);
 	return cl_request_share(request);
 }
 

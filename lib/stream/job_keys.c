@@ -102,6 +102,46 @@ static const struct cl_key dependency_item = { .type = &dependency_type,
 #define LIFECYCLE(member) .part = CL_LIFECYCLE, CL_FIELD(cl_lifecycle, member)
 #define EXTRA(member) .part = CL_EXTRA, CL_FIELD(cl_extra, member)
 
+static const struct cl_slicing blank_slicing;
+static const struct cl_key slicing_keys[] = {
+	{ "within", &cl_name_type, CL_FIELD(cl_slicing, within), .flags = CL_REQUIRED },
+	{ "tasks", &cl_integer_type, CL_FIELD(cl_slicing, tasks), .flags = CL_REQUIRED, .min = 1,
+	  .max = CL_MAX_COUNT },
+};
+static const struct cl_key_table slicing_table = { CL_KEYS(slicing_keys), CL_BLANK(blank_slicing) };
+static const struct cl_key slicing_item = { CL_OBJECT(cl_slicing, slicing_table) };
+
+static const struct cl_key pod_set_keys[] = {
+	{ "name", &cl_name_type, LIFECYCLE(pod_set.name), .flags = CL_REQUIRED },
+	{ "index", &cl_integer_type, LIFECYCLE(pod_set.index), .max = CL_MAX_POD_SETS - 1 },
+	{ "slices", &cl_list_type, LIFECYCLE(pod_set.slices), .item = &slicing_item },
+	{ "group", &cl_name_type, LIFECYCLE(pod_set.group) },
+	{ "unconstrained", &cl_flag_type, LIFECYCLE(pod_set.unconstrained) },
+};
+static const struct cl_key_table pod_set_table = { CL_KEYS(pod_set_keys) };
+
+static const struct cl_grant blank_grant;
+static const struct cl_key grant_keys[] = {
+	{ "nodes", &cl_selector_type, CL_FIELD(cl_grant, nodes), .flags = CL_REQUIRED },
+	{ "tasks", &cl_integer_type, CL_FIELD(cl_grant, tasks), .flags = CL_REQUIRED, .min = 1,
+	  .max = CL_MAX_COUNT },
+};
+static const struct cl_key_table grant_table = { CL_KEYS(grant_keys), CL_BLANK(blank_grant) };
+static const struct cl_key grant_item = { CL_OBJECT(cl_grant, grant_table) };
+
+static const struct cl_workload blank_workload = CL_BLANK_WORKLOAD;
+static const struct cl_key workload_keys[] = {
+	{ "name", &cl_name_type, CL_FIELD(cl_workload, name) },
+	{ "uid", &cl_name_type, CL_FIELD(cl_workload, uid) },
+	{ "submit", &cl_time_type, CL_FIELD(cl_workload, submit) },
+	{ "reserved", &cl_time_type, CL_FIELD(cl_workload, reserved) },
+	{ "tasks", &cl_integer_type, CL_FIELD(cl_workload, tasks), .max = CL_MAX_COUNT },
+	{ "domains", &cl_list_type, CL_FIELD(cl_workload, domains), .item = &grant_item },
+	{ "checks", CL_NAMES(cl_workload, checks) },
+};
+static const struct cl_key_table workload_table = { CL_KEYS(workload_keys),
+	                                            CL_BLANK(blank_workload) };
+
 static const char *const release_roles[] = { "", "added", "replaced", NULL };
 
 static const struct cl_key job_keys[] = {
@@ -123,6 +163,7 @@ static const struct cl_key job_keys[] = {
 	{ "requests", &cl_amounts_type, REQUEST(requests) },
 	{ "node_requests", &cl_amounts_type, REQUEST(node_requests) },
 	{ "charges", &cl_amounts_type, REQUEST(charges) },
+	{ "counted", &cl_amounts_type, REQUEST(counted) },
 	{ "device", &cl_group_type, .part = CL_REQUEST, .table = &cl_device_request_table },
 
 	{ "max_per_node", &cl_integer_type, CONSTRAINTS(max_per_node), .min = 1, .max = INT32_MAX },
@@ -155,6 +196,9 @@ static const struct cl_key job_keys[] = {
 	{ "recur", &cl_group_type, .part = CL_LIFECYCLE, .table = &cl_recur_table },
 	{ "controller", &cl_name_type, LIFECYCLE(controller) },
 	{ "revision", &cl_name_type, LIFECYCLE(revision) },
+	{ "pod_set", &cl_group_type, .part = CL_LIFECYCLE, .table = &pod_set_table },
+	{ "workload_priority", &cl_integer_type, LIFECYCLE(pod_set.priority),
+	  .min = -CL_MAX_INTEGER, .max = CL_MAX_INTEGER },
 	{ "unmodelled", &cl_list_type, LIFECYCLE(unmodelled), .item = &cl_name_item },
 
 	{ "submit", &cl_time_type, JOB(submit) },
@@ -178,6 +222,7 @@ static const struct cl_key job_keys[] = {
 	{ "evictions", &cl_list_type, EXTRA(evictions), .flags = CL_LATE | CL_UNSHARED,
 	  .item = &cl_eviction_item },
 	{ "suspension", &cl_pointer_type, EXTRA(suspension), .table = &cl_suspension_table },
+	{ "workload", &cl_pointer_type, EXTRA(workload), .table = &workload_table },
 	{ "release", &cl_word_type, EXTRA(release), .words = release_roles },
 	{ "ordinal", &cl_integer_type, EXTRA(ordinal), .max = INT32_MAX },
 	{ "deletion_cost", &cl_integer_type, EXTRA(deletion_cost), .min = INT32_MIN,

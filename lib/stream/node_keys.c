@@ -26,7 +26,7 @@ encode_taint(struct cl_encoder *encoder, const struct cl_key *key, const void *f
 }
 
 static const struct cl_type taint_type = { .decode = decode_taint, .encode = encode_taint };
-static const struct cl_key taint_item = { .type = &taint_type, .size = sizeof(struct cl_taint) };
+const struct cl_key cl_taint_item = { .type = &taint_type, .size = sizeof(struct cl_taint) };
 
 /* An entry of kube.images. */
 struct image_entry {
@@ -219,7 +219,7 @@ static const struct cl_type devices_type = { decode_devices, same_devices, encod
 	{ "capacity", &cl_amounts_type, CL_FIELD(cl_node, capacity) }, \
 	{ "devices", &devices_type, CL_FIELD(cl_node, devices), .flags = CL_LATE }, \
 	{ "labels", &cl_labels_type, CL_FIELD(cl_node, labels) }, \
-	{ "taints", &cl_list_type, CL_FIELD(cl_node, taints), .item = &taint_item }, \
+	{ "taints", &cl_list_type, CL_FIELD(cl_node, taints), .item = &cl_taint_item }, \
 	{ "unschedulable", &cl_flag_type, CL_FIELD(cl_node, unschedulable) }, \
 	{ "draining", &cl_flag_type, CL_FIELD(cl_node, draining) }, \
 	{ "price", &cl_quantity_type, CL_FIELD(cl_node, price), .max = INT32_MAX }, \
@@ -259,7 +259,7 @@ static const struct cl_key pool_keys[] = {
 	CL_KIND_KEY,
 	{ "require", &cl_selector_type, CL_FIELD(cl_node_pool, require) },
 	{ "labels", &cl_labels_type, CL_FIELD(cl_node_pool, labels) },
-	{ "taints", &cl_list_type, CL_FIELD(cl_node_pool, taints), .item = &taint_item },
+	{ "taints", &cl_list_type, CL_FIELD(cl_node_pool, taints), .item = &cl_taint_item },
 	{ "limits", &cl_amounts_type, CL_FIELD(cl_node_pool, limits), .flags = CL_CEILING },
 	{ "weight", &cl_integer_type, CL_FIELD(cl_node_pool, weight), .max = INT32_MAX },
 	{ "unmodelled", CL_NAMES(cl_node_pool, unmodelled) },

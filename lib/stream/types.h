@@ -45,6 +45,9 @@ extern const struct cl_type cl_list_type;    /* a CL_LIST of item; one item may 
 /* The items of cl_syms. */
 extern const struct cl_key cl_name_item;
 
+/* node_keys.c: the items of a node's cl_taints. */
+extern const struct cl_key cl_taint_item;
+
 /* placement.c: const struct cl_placement *. A past one may name nodes that are gone. */
 extern const struct cl_type cl_placement_type, cl_past_placement_type;
 
