@@ -49,9 +49,10 @@ none() {
 			$(i + 1) != $3 && $(i + 1) !~ /^(stage|ordering)$/' | none
 }
 
+# YAML is only a syntax, which one format may hold inside another.
 @test "an importer includes no other's folder" {
 	grep -rE '#include "import/\w+/' lib/import |
-		awk -F '[/:"]' '{ for (i = 4; $i != "import"; i++) continue } $(i + 1) != $3' | none
+		awk -F '[/:"]' '{ for (i = 4; $i != "import"; i++) continue } $(i + 1) != $3 && $(i + 1) != "yaml"' | none
 }
 
 @test "only the front end prints, exits or starts processes" {

@@ -174,7 +174,8 @@ judge_affinity(struct cl_sweep *sweep, void *state, const struct cl_interval *in
 	struct cl_subject self = cl_running_subject(job);
 	struct affinity *affinity = state;
 
-	if (!node || !cl_is_starting(sweep, interval))
+	if (!node || !cl_is_starting(sweep, interval) ||
+	    !cl_is_filtered(sweep, job, CL_FILTER_POD_AFFINITY))
 		return;
 	CL_EACH (term, job->constraints->near)
 		if (!term->weight && !(interval->phase == CL_PAST && sweep->has_lost_runs))

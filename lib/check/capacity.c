@@ -108,7 +108,8 @@ judge_port(struct cl_sweep *sweep, struct node_use *in_use, const struct cl_inte
 	if (port->address)
 		uses = cl_counts_get(&in_use->ports, cl_pair(number, 0)) +
 		       cl_counts_get(&in_use->ports, cl_pair(number, port->address));
-	if (uses <= own_uses(cl_interval_job(sweep, interval)->constraints, port))
+	if (uses <= own_uses(cl_interval_job(sweep, interval)->constraints, port) ||
+	    !cl_is_filtered(sweep, cl_interval_job(sweep, interval), CL_FILTER_PORTS))
 		return;
 	struct cl_text *words = cl_fault_begin(
 		sweep, cl_node_fault(cl_interval_node(sweep, interval), "ports", number));

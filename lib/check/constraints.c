@@ -54,7 +54,8 @@ judge_state(struct cl_sweep *sweep, const struct cl_interval *interval, const st
 	if (!cl_is_starting(sweep, interval) ||
 	    (interval->phase == CL_PAST && sweep->model->events.count))
 		return;
-	if (node->unschedulable && !tolerates_cordon(job->constraints))
+	if (node->unschedulable && !tolerates_cordon(job->constraints) &&
+	    cl_is_filtered(sweep, job, CL_FILTER_CORDON))
 		cl_fault(sweep, interval, cl_job_fault(job, "cordon", 0), "node %s is cordoned",
 		         cl_name(node->name));
 	if (node->ready > interval->when.start &&
@@ -73,13 +74,15 @@ judge_labels(struct cl_sweep *sweep, const struct cl_interval *interval, const s
 		cl_untolerated_taint_of(job->constraints, node, cl_is_starting(sweep, interval));
 	struct cl_text *words;
 
-	if (taint && (words = cl_fault_begin(sweep, cl_job_fault(job, "taints", 0)))) {
+	if (taint && cl_is_filtered(sweep, job, CL_FILTER_TAINTS) &&
+	    (words = cl_fault_begin(sweep, cl_job_fault(job, "taints", 0)))) {
 		cl_text_puts(words, "it does not tolerate ");
 		cl_text_taint(words, taint);
 		cl_text_printf(words, " on node %s", cl_name(node->name));
 		cl_fault_end(sweep, interval);
 	}
 	if (!cl_meets_require(job->constraints, node) &&
+	    cl_is_filtered(sweep, job, CL_FILTER_NODE_AFFINITY) &&
 	    (words = cl_fault_begin(sweep, cl_job_fault(job, "require", 0)))) {
 		cl_text_printf(words, "node %s does not match ", cl_name(node->name));
 		CL_EACH (selector, job->constraints->require) {
@@ -88,6 +91,21 @@ judge_labels(struct cl_sweep *sweep, const struct cl_interval *interval, const s
 		}
 		cl_fault_end(sweep, interval);
 	}
+}
+
+static void
+judge_profile(struct cl_sweep *sweep, const struct cl_interval *interval, const struct cl_job *job,
+              const struct cl_node *node)
+{
+	const struct cl_scheduler_profile *profile = cl_profile_of(sweep->model, job);
+	struct cl_subject subject = cl_node_subject(node);
+
+	cl_doubt_unmodelled(sweep, "scheduler", profile->name, profile->unmodelled);
+	if (profile->require.count && cl_profile_runs(profile, CL_FILTER_NODE_AFFINITY) &&
+	    !CL_ANY(selector, profile->require, cl_selects(*selector, &subject)))
+		cl_fault(sweep, interval, cl_job_fault(job, "profile", 0),
+		         "its scheduler, %s, does not use node %s", cl_name(profile->name),
+		         cl_name(node->name));
 }
 
 static void
@@ -103,6 +121,8 @@ judge_constraints(struct cl_sweep *sweep, void *state, const struct cl_interval 
 		return;
 	cl_doubt_unmodelled(sweep, "node", node->name, node->unmodelled);
 	judge_state(sweep, interval, job, node);
+	if (cl_is_starting(sweep, interval))
+		judge_profile(sweep, interval, job, node);
 	if (!interval->leaving)
 		judge_labels(sweep, interval, job, node);
 	if (!job->constraints->max_per_node)

@@ -242,6 +242,7 @@ judge_spread(struct cl_sweep *sweep, void *state, const struct cl_interval *inte
 	struct spread *spread = state;
 
 	if (!constraints->spread.count || !is_judged(sweep, interval) ||
+	    !cl_is_filtered(sweep, cl_interval_job(sweep, interval), CL_FILTER_SPREAD) ||
 	    !cl_first_in_batch(sweep, &spread->judged, constraints->id))
 		return;
 	CL_EACH (rule, constraints->spread)

@@ -189,3 +189,11 @@ cl_id cl_matcher_add(struct cl_matcher *, const struct cl_selector *);
 /* The numbers of those that match, ascending. It lasts until the next call. */
 cl_ids cl_matcher_find(struct cl_matcher *, const struct cl_job *);
 void cl_matcher_free(struct cl_matcher *);
+
+/* Whether the job's scheduler runs that filter. */
+static inline bool
+cl_is_filtered(const struct cl_sweep *sweep, const struct cl_job *job, enum cl_filter_plugin filter)
+{
+	return !sweep->model->profiles.count ||
+	       cl_profile_runs(cl_profile_of(sweep->model, job), filter);
+}

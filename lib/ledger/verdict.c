@@ -31,9 +31,14 @@ add_placement(cl_unmodelled_vec *all, const struct cl_model *model,
 		add_node(all, model, placement->at[i].node);
 }
 
+/* A pod's record may have been written before its scheduler's profile was given. */
 static bool
-is_emulated(const struct cl_model *model, cl_sym rule)
+is_emulated(const struct cl_model *model, const struct cl_job *job, cl_sym rule)
 {
+	cl_sym profile = cl_profile_of(model, job)->name;
+
+	if (profile && rule == cl_internf("scheduler %s", cl_name(profile)))
+		return true;
 	for (const char *const *start = model->emulated; start && *start; start++)
 		if (cl_starts_with(cl_name(rule), *start))
 			return true;
@@ -44,9 +49,11 @@ static void
 add_job(cl_unmodelled_vec *all, const struct cl_model *model, const struct cl_job *job)
 {
 	const struct cl_plan *plan = job->extra->plan;
+	const struct cl_scheduler_profile *profile = cl_profile_of(model, job);
 
+	add(all, "scheduler", profile->name, profile->unmodelled, false);
 	CL_EACH (rule, job->lifecycle->unmodelled)
-		if (!is_emulated(model, *rule))
+		if (!is_emulated(model, job, *rule))
 			add(all, "job", job->name, (cl_syms){ rule, 1 }, false);
 	for (cl_id id = cl_model_find(model, CL_KIND_TENANT, job->owner->tenant); id != CL_NONE;
 	     id = model->tenants.at[id].parent)

@@ -31,7 +31,7 @@ static const struct {
 	[CL_KIND_BUDGET] = TABLE(budgets),       [CL_KIND_OFFER] = TABLE(offers),
 	[CL_KIND_NODE_POOL] = TABLE(node_pools), [CL_KIND_EVENT] = TABLE(events),
 	[CL_KIND_MIG_MODEL] = TABLE(mig_models), [CL_KIND_CONTROLLER] = TABLE(controllers),
-	[CL_KIND_SUMMARY] = TABLE(summaries),
+	[CL_KIND_SUMMARY] = TABLE(summaries),    [CL_KIND_PROFILE] = TABLE(profiles),
 };
 
 static any_table

@@ -3,6 +3,7 @@
 
 #include "model/controller.h"
 #include "model/job.h"
+#include "model/profile.h"
 #include "model/reservation.h"
 #include "model/tenant.h"
 
@@ -18,6 +19,7 @@ enum cl_kind {
 	CL_KIND_CONTROLLER,
 	CL_KIND_OFFER,
 	CL_KIND_NODE_POOL,
+	CL_KIND_PROFILE,
 	CL_KIND_EVENT,
 	CL_KIND_MIG_MODEL,
 	CL_KIND_SUMMARY,
@@ -81,6 +83,7 @@ struct cl_model {
 	CL_VEC(struct cl_controller) controllers;
 	CL_VEC(struct cl_offer) offers;
 	CL_VEC(struct cl_node_pool) node_pools;
+	CL_VEC(struct cl_scheduler_profile) profiles;
 	CL_VEC(struct cl_event) events;
 	/* From records, besides the built-in ones. */
 	CL_VEC(const struct cl_mig_model *) mig_models;
@@ -135,6 +138,16 @@ struct cl_extra *cl_job_extra(struct cl_model *, struct cl_job *);
 /* NULL for no entries. */
 const struct cl_placement *cl_placement_new(struct cl_model *, const struct cl_placement_entry *,
                                             size_t count);
+
+const struct cl_scheduler_profile *cl_find_profile(const struct cl_model *,
+                                                   const struct cl_constraints *);
+
+/* That of the scheduler that the job names, or of the default one; else cl_blank_profile. */
+static inline const struct cl_scheduler_profile *
+cl_profile_of(const struct cl_model *model, const struct cl_job *job)
+{
+	return model->profiles.count ? cl_find_profile(model, job->constraints) : &cl_blank_profile;
+}
 
 /* NULL if the job has none. */
 static inline const struct cl_gang *

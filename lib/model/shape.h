@@ -69,6 +69,8 @@ struct cl_kube_pod {
 	cl_syms claims;         /* those that other pods could compete with it for */
 	int32_t names_nodes;    /* "named_nodes" is present, if only as an empty list */
 	int32_t default_spread; /* its spread is the scheduler's default, which needs no label */
+	cl_sym scheduler;       /* its schedulerName, or 0 for the default */
+	int32_t unused;         /* in place of padding */
 };
 
 /* Where the tasks may go, and where they would like to. */

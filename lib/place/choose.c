@@ -58,18 +58,21 @@ best_by_score(const struct cl_query *query, struct cl_ranking *ranking, uint64_t
 }
 
 static const struct cl_scorer *
-scorer_for(const cl_placer *placer, const struct cl_scorer *asked)
+scorer_for(const cl_placer *placer, const struct cl_query *query, const struct cl_scorer *asked)
 {
 	if (placer->scheduler->scorer)
 		return placer->scheduler->scorer(asked);
-	return asked ? asked : cl_scorers[0];
+	if (asked)
+		return asked;
+	return cl_query_profile(query) == &cl_blank_profile ? cl_scorers[0] : &cl_profile_scorer;
 }
 
 static struct cl_choice
 choose_now(cl_placer *placer, const struct cl_query *query, const struct cl_how *how,
            uint64_t *nodes, int32_t want)
 {
-	struct cl_ranking *ranking = cl_ranking_of(placer, query, scorer_for(placer, how->scorer));
+	struct cl_ranking *ranking =
+		cl_ranking_of(placer, query, scorer_for(placer, query, how->scorer));
 	struct cl_notes *scores =
 		how->scores && !cl_held_tasks(query->ledger, query->id, false) ? how->scores : NULL;
 	unsigned preferences = cl_preferences_of(query);

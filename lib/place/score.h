@@ -52,6 +52,8 @@ const char *cl_scorer_name(size_t index);
 
 #define CL_DECLARE_SCORER(name) extern const struct cl_scorer cl_##name##_scorer;
 CL_SCORER_TABLE(CL_DECLARE_SCORER)
+/* As the job's profile scores resources; and the same with another strategy in place of its own. */
+extern const struct cl_scorer cl_profile_scorer, cl_profile_least_scorer, cl_profile_most_scorer;
 
 /* For scorers: what a job's first task on a node takes of a resource. */
 static inline cl_qty

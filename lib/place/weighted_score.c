@@ -14,14 +14,16 @@ unsigned
 cl_preferences_of(const struct cl_query *query)
 {
 	const struct cl_constraints *constraints = query->job->constraints;
+	const struct cl_scheduler_profile *profile = cl_query_profile(query);
 	unsigned found = 0;
 
 	if (!constraints->prefer.count && !constraints->spread.count && !constraints->near.count &&
-	    !constraints->apart.count && !constraints->kube &&
+	    !constraints->apart.count && !constraints->kube && !profile->prefer.count &&
 	    !query->ledger->node_summary.softly_tainted && !query->ledger->counters->carrying)
 		return 0;
 	for (unsigned i = 0; i < CL_COUNT(preferences); i++)
-		found |= (unsigned)preferences[i]->applies(query) << i;
+		if (profile->weights[preferences[i]->plugin] && preferences[i]->applies(query))
+			found |= 1U << i;
 	return found;
 }
 
@@ -125,6 +127,7 @@ cl_weighted_score_best(cl_placer *placer, const struct cl_query *query, struct c
                        const uint64_t *feasible, unsigned chosen, struct cl_notes *scores)
 {
 	int64_t point = ranking->scorer->point ? ranking->scorer->point : CL_TOP_SCORE / 100;
+	const int32_t *weights = cl_query_profile(query)->weights;
 	const struct cl_candidate *best = NULL;
 
 	if (!placer->scoring) {
@@ -141,7 +144,8 @@ cl_weighted_score_best(cl_placer *placer, const struct cl_query *query, struct c
 			continue;
 		preferences[i]->score(scoring);
 		CL_EACH (candidate, scoring->candidates) {
-			candidate->total += candidate->raw * preferences[i]->weight * point;
+			candidate->total +=
+				candidate->raw * weights[preferences[i]->plugin] * point;
 			candidate->raw = 0;
 		}
 	}

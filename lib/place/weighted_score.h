@@ -1,7 +1,7 @@
 /*
  * Preferences: preferred nodes, soft taints, soft spread, weighted affinity and images at hand.
- * Each is scaled over the nodes that fit and added to the scorer's score, with kube-scheduler's
- * weights.
+ * Each is scaled over the nodes that fit and added to the scorer's score, with the weights of
+ * the job's profile.
  */
 #pragma once
 
@@ -26,7 +26,7 @@ struct cl_weighted_score {
 
 /* A preference is one file and one row in weighted_score.c. */
 struct cl_preference {
-	int weight;
+	enum cl_score_plugin plugin;
 	bool (*applies)(const struct cl_query *);
 	/* Says which nodes it may tell apart, by adding singles and splitters. */
 	void (*split)(struct cl_weighted_score *);

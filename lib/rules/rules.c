@@ -62,7 +62,8 @@ rules_in_play(const struct cl_query *query)
 	if (CL_CACHING && constraints_id < ledger->rules_in_play.count &&
 	    ledger->rules_in_play.at[constraints_id])
 		return ledger->rules_in_play.at[constraints_id];
-	for (int id = 0; id < CL_RULE_COUNT; id++)
+	CL_EACH_RULE (id, CL_RULES_BEFORE(CL_RULE_COUNT) &
+	                          ~cl_rules_turned_off(cl_query_profile(query)))
 		if (!cl_rules[id]->in_play || cl_rules[id]->in_play(query))
 			rules |= (uint64_t)CL_RULE_BIT(id) << (cl_rules[id]->applies ? 32 : 0);
 	CL_EXTEND(ledger->rules_in_play, (size_t)constraints_id + 1);

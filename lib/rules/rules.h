@@ -157,6 +157,16 @@ bool cl_bears_across_nodes(const struct cl_query *, const struct cl_alloc_change
 /* Whether the node rules may tell the job from the others of its owner and shape. */
 bool cl_is_singled_out(const struct cl_query *);
 
+/* The rules that each of a profile's filters stands for. */
+extern const cl_rule_set cl_rules_of_filter[CL_FILTER_PLUGINS];
+cl_rule_set cl_rules_turned_off(const struct cl_scheduler_profile *);
+
+static inline const struct cl_scheduler_profile *
+cl_query_profile(const struct cl_query *query)
+{
+	return cl_profile_of(query->ledger->model, query->job);
+}
+
 /* What hard spread shares with the score for soft spread. */
 
 /* The kinds of its causes. */

@@ -16,6 +16,7 @@
 	ROW(DOWN, down) \
 	ROW(CORDON, cordon) \
 	ROW(TAINTS, taints) \
+	ROW(PROFILE, profile) \
 	ROW(REQUIRE, require) \
 	ROW(FLAVOR, flavor) \
 	/* Node rules depend on allocations or on time. */ \

@@ -187,6 +187,7 @@ alias_tenant(struct resolver *resolver, struct cl_tenant *tenant)
 
 	alias_quota(resolver, &tenant->quota);
 	alias_amounts(resolver, &tenant->history);
+	alias_amounts(resolver, &tenant->guarantee);
 	for (size_t i = 0; i < tenant->flavors.count; i++) {
 		alias_selector(resolver, &flavors[i].nodes);
 		alias_quota(resolver, &flavors[i].quota);
@@ -232,6 +233,29 @@ alias_topology(struct resolver *resolver, cl_syms *topology)
 	SHARE(*topology, copy);
 }
 
+static void
+alias_scored(struct resolver *resolver, cl_scored_resources *list)
+{
+	struct cl_scored_resource *copy = COPY(resolver, *list);
+
+	for (size_t i = 0; i < list->count; i++)
+		alias_name(resolver, &copy[i].name);
+	SHARE(*list, copy);
+}
+
+static void
+alias_profile(struct resolver *resolver, struct cl_scheduler_profile *profile)
+{
+	const struct cl_selector **require = COPY(resolver, profile->require);
+
+	for (size_t i = 0; i < profile->require.count; i++)
+		alias_selector(resolver, &require[i]);
+	SHARE(profile->require, require);
+	alias_affinities(resolver, &profile->prefer, true);
+	alias_scored(resolver, &profile->resources);
+	alias_scored(resolver, &profile->balanced);
+}
+
 static int
 alias_record(struct resolver *resolver, enum cl_kind kind, void *record)
 {
@@ -243,6 +267,8 @@ alias_record(struct resolver *resolver, enum cl_kind kind, void *record)
 		alias_selector(resolver, &((struct cl_node_pool *)record)->require);
 		alias_labels(resolver, &((struct cl_node_pool *)record)->labels);
 		alias_amounts(resolver, &((struct cl_node_pool *)record)->limits);
+	} else if (kind == CL_KIND_PROFILE) {
+		alias_profile(resolver, record);
 	} else if (kind == CL_KIND_JOB) {
 		alias_job(resolver, record);
 	} else if (kind == CL_KIND_TENANT) {

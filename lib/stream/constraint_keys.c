@@ -158,6 +158,7 @@ static const struct cl_key pod_keys[] = {
 	{ "bound_requests", &cl_amounts_type, CL_KUBE, CL_FIELD(cl_kube_pod, bound_requests) },
 	{ "score_requests", &cl_amounts_type, CL_KUBE, CL_FIELD(cl_kube_pod, score_requests) },
 	{ "images", CL_NAMES(cl_kube_pod, images), .part = CL_KUBE },
+	{ "scheduler", &cl_name_type, CL_KUBE, CL_FIELD(cl_kube_pod, scheduler) },
 	{ "named_nodes", &named_nodes_type, .part = CL_KUBE },
 	{ "default_spread", &cl_flag_type, CL_KUBE, CL_FIELD(cl_kube_pod, default_spread) },
 };

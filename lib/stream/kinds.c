@@ -17,6 +17,7 @@ static const struct {
 	[CL_KIND_CONTROLLER] = { "controller", &cl_controller_table },
 	[CL_KIND_OFFER] = { "offer", &cl_offer_table },
 	[CL_KIND_NODE_POOL] = { "node_pool", &cl_node_pool_table },
+	[CL_KIND_PROFILE] = { "scheduler_profile", &cl_profile_table },
 	[CL_KIND_EVENT] = { "event", &cl_event_table },
 	[CL_KIND_MIG_MODEL] = { "mig_model", &cl_mig_model_table },
 	[CL_KIND_SUMMARY] = { "summary", &cl_summary_table },
@@ -103,6 +104,8 @@ unmodelled_of(enum cl_kind kind, union cl_record *record)
 		return &record->offer.node.unmodelled;
 	case CL_KIND_NODE_POOL:
 		return &record->node_pool.unmodelled;
+	case CL_KIND_PROFILE:
+		return &record->profile.unmodelled;
 	case CL_KIND_TENANT:
 		return &record->tenant.unmodelled;
 	case CL_KIND_LIMIT:
@@ -186,6 +189,8 @@ cl_decode_record(struct cl_decoder *decoder, enum cl_kind kind, const json_t *ob
 	note_unknown_keys(decoder, kind, unmodelled_of(kind, record));
 	if (kind == CL_KIND_MIG_MODEL)
 		return cl_check_mig_model(decoder, &record->mig_model);
+	if (kind == CL_KIND_PROFILE)
+		return cl_check_profile(decoder, &record->profile);
 	if (kind == CL_KIND_EVENT)
 		return cl_check_event(decoder, &record->event);
 	return kind == CL_KIND_RESERVATION ? cl_check_reservation(decoder, &record->reservation)

@@ -17,6 +17,7 @@
 extern const struct cl_key_table cl_cluster_table, cl_node_table, cl_job_table, cl_gang_table,
 	cl_tenant_table, cl_limit_table, cl_reservation_table, cl_budget_table, cl_controller_table,
 	cl_offer_table, cl_node_pool_table, cl_event_table, cl_mig_model_table, cl_summary_table;
+extern const struct cl_key_table cl_profile_table;
 
 /* "copies", which goes to the decoder and is never written. */
 extern const struct cl_type cl_copies_type;
@@ -34,6 +35,7 @@ union cl_record {
 	struct cl_controller controller;
 	struct cl_offer offer;
 	struct cl_node_pool node_pool;
+	struct cl_scheduler_profile profile;
 	struct cl_event event;
 	struct cl_mig_model mig_model;
 	struct cl_summary summary;
@@ -57,5 +59,6 @@ void cl_encode_record_start(struct cl_encoder *, enum cl_kind, const void *recor
 /* What the keys of a record must satisfy together. */
 int cl_check_job(struct cl_decoder *, const struct cl_job *);
 int cl_check_mig_model(struct cl_decoder *, const struct cl_mig_model *);
+int cl_check_profile(struct cl_decoder *, const struct cl_scheduler_profile *);
 int cl_check_event(struct cl_decoder *, const struct cl_event *);
 int cl_check_reservation(struct cl_decoder *, const struct cl_reservation *);

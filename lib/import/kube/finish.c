@@ -5,6 +5,7 @@
 #include "import/kube/karpenter/node_pool.h"
 #include "import/kube/kueue/queue.h"
 #include "import/kube/read/controller.h"
+#include "import/kube/scheduler/profile.h"
 #include "import/kube/volcano/volcano.h"
 
 /* Manifests are submitted at this time, so it must be the one that the stages will take as now. */
@@ -46,6 +47,8 @@ kube_finish(struct cl_import *import, void *state, struct cl_error *err)
 	kube_apply_controllers(kube);
 	kube_claim_jobs(kube);
 	kube_review_jobs(kube);
+	if (kube_emit_profiles(kube, err) < 0)
+		return -1;
 	if (kube_emit_cluster(kube, err) < 0 || kube_emit_nodes(kube, err) < 0 ||
 	    kube_emit_node_pools(kube, err) < 0 || kube_emit_queues(kube, err) < 0 ||
 	    kube_emit_volcano_queues(kube, err) < 0 || kube_make_pods(kube, err) < 0)

@@ -26,6 +26,8 @@ write_request(struct kube *kube, const struct kube_job *job, cl_amounts requests
 	const struct kube_pod *pod = job->pod;
 	struct cl_text *out = &kube->out;
 
+	CL_EACH (ignored, job->ignored)
+		requests = cl_amounts_with(requests, ignored->resource, CL_UNSET);
 	kube_write_amounts(out, "requests", kube_amounts_or(requests, extra_requests(job)));
 	kube_write_amounts(out, "limits", kube_enforced_limits(&job->spec));
 	kube_write_amounts(out, "usage", kube_usage_of(kube, &pod->meta));
@@ -310,6 +312,8 @@ write_emulation(struct cl_text *out, const struct kube_job *job, cl_amounts requ
 	if (pod->meta.owner.kind)
 		cl_json_printf(out, "owner", "%s%s", cl_name(pod->meta.owner.kind),
 		               strchr(cl_name(pod->meta.owner.id), '/'));
+	if (!kube_sym_is(spec->scheduler, CL_DEFAULT_SCHEDULER))
+		cl_write_sym(out, "scheduler", spec->scheduler);
 	cl_write_syms(out, "images", spec->images);
 	write_if_different(out, "bound_requests", bound, requests);
 	if (spec->requests.count)

@@ -7,6 +7,7 @@
 #include "import/kube/karpenter/node_pool.h"
 #include "import/kube/kueue/queue.h"
 #include "import/kube/read/controller.h"
+#include "import/kube/scheduler/profile.h"
 #include "import/kube/volcano/volcano.h"
 
 enum scope { GLOBAL, NAMESPACED };
@@ -57,6 +58,9 @@ static const struct kind kinds[] = {
 	{ "Workload", KUEUE, NAMESPACED, KUBE_WORKLOADS, AS(workload) },
 	{ "NodePool", "karpenter.sh", GLOBAL, KUBE_NODE_POOLS, AS(node_pool) },
 	{ "EC2NodeClass", "karpenter.k8s.aws", GLOBAL, KUBE_NODE_CLASSES, AS(node_class) },
+	{ "KubeSchedulerConfiguration", "kubescheduler.config.k8s.io", GLOBAL, KUBE_SCHEDULERS,
+	  AS(scheduler) },
+	{ "Configuration", VOLCANO, GLOBAL, KUBE_VOLCANO_CONFIGS, AS(volcano_config) },
 	{ "Queue", VOLCANO, GLOBAL, KUBE_VOLCANO_QUEUES, AS(volcano_queue) },
 	{ "PodGroup", VOLCANO, NAMESPACED, KUBE_POD_GROUPS, AS(pod_group) },
 	{ "PodGroup", "scheduling.k8s.io", NAMESPACED, KUBE_POD_GROUPS,
@@ -155,7 +159,9 @@ static void
 read_meta(struct kube_reader *reader, const struct kind *kind, struct kube_meta *meta)
 {
 	const json_t *metadata = kube_object(reader, reader->root, "metadata");
-	const char *stem = kube_text(reader, metadata, "generateName");
+	const char *stem = kind->table == KUBE_SCHEDULERS
+	                           ? "file-"
+	                           : kube_text(reader, metadata, "generateName");
 	const char *option = reader->kube->import->options.namespace;
 
 	meta->table = kind->table;
@@ -354,9 +360,6 @@ report_kind(struct kube *kube, struct type type, const json_t *object, struct cl
 		CL_PUSH(kube->unmodelled, cl_internf("the pods of a %s", type.kind));
 }
 
-static int offer(struct cl_import *, void *state, const json_t *object, const char *list,
-                 const json_t *envelope, struct cl_origin, struct cl_error *);
-
 static void
 check_paging(struct cl_import *import, const json_t *list, struct cl_origin origin)
 {
@@ -373,7 +376,7 @@ static int
 read_list(struct kube *kube, const json_t *list, struct cl_origin origin, struct cl_error *err)
 {
 	KUBE_EACH_ITEM (item, json_object_get(list, "items")) {
-		int status = offer(kube->import, kube, item, "items", list, origin, err);
+		int status = kube_offer(kube->import, kube, item, "items", list, origin, err);
 
 		if (status < 0)
 			return -1;
@@ -394,9 +397,9 @@ is_kubernetes(struct type type, const json_t *object, const json_t *envelope)
 	       list_stem(type.kind) >= 0;
 }
 
-static int
-offer(struct cl_import *import, void *state, const json_t *object, const char *list,
-      const json_t *envelope, struct cl_origin origin, struct cl_error *err)
+int
+kube_offer(struct cl_import *import, void *state, const json_t *object, const char *list,
+           const json_t *envelope, struct cl_origin origin, struct cl_error *err)
 {
 	struct type type = type_of(object, envelope);
 	const struct kind *kind = find_kind(type);
@@ -424,8 +427,13 @@ offer(struct cl_import *import, void *state, const json_t *object, const char *l
 	if (check_type(type, origin, err) < 0)
 		return -1;
 	count_unread(kube, type, object, origin);
-	report_kind(kube, type, object, origin);
-	return 1;
+	int configurations = strcmp(type.kind, "ConfigMap") == 0
+	                             ? kube_read_config_map(kube, object, origin, err)
+	                             : 0;
+
+	if (!configurations)
+		report_kind(kube, type, object, origin);
+	return configurations < 0 ? -1 : 1;
 }
 
 static const struct cl_opener openers[] = {
@@ -439,7 +447,7 @@ const struct cl_importer cl_kube_importer = {
 	.openers = openers,
 	.recognises = kube_recognises_text,
 	.read = kube_read_text,
-	.object = offer,
+	.object = kube_offer,
 	.finish = kube_finish,
 	.close = kube_close,
 };

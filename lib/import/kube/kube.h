@@ -79,6 +79,8 @@ enum kube_table {
 	KUBE_COUNTED, /* every object in a namespace but pods, as quotas see it */
 	KUBE_NODE_POOLS,
 	KUBE_NODE_CLASSES,
+	KUBE_SCHEDULERS,
+	KUBE_VOLCANO_CONFIGS,
 	KUBE_REFUSALS,
 	KUBE_TABLES,
 };
@@ -164,6 +166,8 @@ struct kube {
 	struct kube_index samples;    /* see kube_sample_of */
 	struct cl_map with_live_pods; /* the namespaces that have live pods */
 	struct cl_map queue_names;    /* tenants' names that are not for namespaces */
+	CL_VEC(struct kube_profile *) profiles; /* one for each schedulerName */
+	struct cl_map profile_places;           /* by that name, plus 1 */
 	struct kube_storage storage;
 	const struct kube_class *default_class;
 	enum cl_answer lists_classes; /* whether the input has all the live PriorityClasses */
@@ -178,6 +182,9 @@ struct kube {
 	     item##_link = kube_index_next(index, item##_link))                                    \
 		for (type *item = item##_link->object; item; (item) = NULL)
 
+/* The importer's "object". */
+int kube_offer(struct cl_import *, void *kube, const json_t *object, const char *list,
+               const json_t *envelope, struct cl_origin, struct cl_error *);
 /* Called for each thing read; only the first call does anything. */
 void kube_open(struct kube *, struct cl_import *, struct cl_origin);
 /* Adds an object. One that is there already is returned, and stays unless replace is set. */

@@ -141,6 +141,8 @@ kube_close(void *state)
 	CL_VEC_FREE(kube->given);
 	cl_map_free(&kube->with_live_pods);
 	cl_map_free(&kube->queue_names);
+	CL_VEC_FREE(kube->profiles);
+	cl_map_free(&kube->profile_places);
 	close_storage(&kube->storage);
 	cl_text_free(&kube->out);
 	cl_arena_free(&kube->arena);

@@ -75,5 +75,5 @@ score(struct cl_weighted_score *scoring)
 }
 
 const struct cl_preference cl_images_preference = {
-	.weight = 1, .applies = applies, .split = split, .score = score
+	.plugin = CL_SCORE_IMAGES, .applies = applies, .split = split, .score = score
 };

@@ -3,11 +3,14 @@
 
 typedef void visit(struct cl_weighted_score *, const struct cl_domain_counts *, int64_t weight);
 
-/* Another job's required affinity counts as the least preference; its anti-affinity is a rule. */
+/* Another job's required affinity counts as a preference; its anti-affinity is a rule. */
 static int64_t
-weight_of(const struct cl_carried *carried)
+weight_of(const struct cl_query *query, const struct cl_carried *carried)
 {
-	return carried->apart ? -carried->term.weight : CL_MAX(carried->term.weight, 1);
+	if (carried->apart)
+		return -carried->term.weight;
+	return carried->term.weight ? carried->term.weight
+	                            : cl_query_profile(query)->hard_affinity_weight;
 }
 
 static bool
@@ -20,8 +23,10 @@ applies(const struct cl_query *query)
 		any |= term->weight != 0;
 	CL_EACH (term, query->job->constraints->apart)
 		any |= term->weight != 0;
+	if (cl_query_profile(query)->needs_own_affinity)
+		return any;
 	CL_EACH (carried, aimed)
-		any |= weight_of(carried) != 0;
+		any |= weight_of(query, carried) != 0;
 	return any;
 }
 
@@ -50,11 +55,11 @@ visit_counters(struct cl_weighted_score *scoring, visit *each)
 	cl_carried_terms aimed = cl_terms_aimed_at(query->ledger, query->id);
 
 	CL_EACH (carried, aimed)
-		if (weight_of(carried))
+		if (weight_of(query, carried))
 			each(scoring,
 			     cl_domain_counts_carriers(query->ledger, carried,
 			                               cl_opening(query->window)),
-			     weight_of(carried));
+			     weight_of(query, carried));
 }
 
 static void
@@ -94,5 +99,5 @@ score(struct cl_weighted_score *scoring)
 }
 
 const struct cl_preference cl_pod_affinity_preference = {
-	.weight = 2, .applies = applies, .split = split, .score = score
+	.plugin = CL_SCORE_POD_AFFINITY, .applies = applies, .split = split, .score = score
 };

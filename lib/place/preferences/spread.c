@@ -96,5 +96,5 @@ score(struct cl_weighted_score *scoring)
 }
 
 const struct cl_preference cl_spread_preference = {
-	.weight = 2, .applies = applies, .split = split, .score = score
+	.plugin = CL_SCORE_SPREAD, .applies = applies, .split = split, .score = score
 };

@@ -57,5 +57,5 @@ score(struct cl_weighted_score *scoring)
 }
 
 const struct cl_preference cl_taints_preference = {
-	.weight = 3, .applies = applies, .split = split, .score = score
+	.plugin = CL_SCORE_TAINTS, .applies = applies, .split = split, .score = score
 };

@@ -3,7 +3,7 @@
 
 #include "place/scheduler.h"
 
-/* score.c */
+/* kube.c */
 const struct cl_scorer *cl_kube_scorer(const struct cl_scorer *asked);
 /* message.c: "0/3 nodes are available: ...". */
 const char *cl_kube_message(void *config, const struct cl_diagnosis *);

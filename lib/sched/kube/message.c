@@ -36,6 +36,7 @@ words_for(const struct cl_query *query, const struct cl_cause *cause)
 	static const char *const by_rule[CL_RULE_COUNT] = {
 		[CL_RULE_CORDON] = "node(s) were unschedulable",
 		[CL_RULE_TAINTS] = "node(s) had untolerated taint(s)",
+		[CL_RULE_PROFILE] = "node(s) didn't match scheduler-enforced node affinity",
 		[CL_RULE_REQUIRE] = "node(s) didn't match Pod's node affinity/selector",
 		[CL_RULE_PORTS] = "node(s) didn't have free ports for the requested pod ports",
 		[CL_RULE_SPREAD] = "node(s) didn't match pod topology spread constraints",
@@ -61,16 +62,30 @@ words_for(const struct cl_query *query, const struct cl_cause *cause)
 		cl_internf("node(s) didn't satisfy plugin(s) [%s]", cl_rules[cause->rule]->name));
 }
 
+/* Causes come in the default order of filters, which a profile may change. */
+static const struct cl_cause *
+first_failure(const struct cl_query *query, const cl_causes *causes)
+{
+	const struct cl_scheduler_profile *profile = cl_query_profile(query);
+
+	if (profile->filters.at != cl_blank_profile.filters.at)
+		CL_EACH (filter, profile->filters)
+			CL_EACH (cause, *causes)
+				if (cl_rules_of_filter[*filter] & CL_RULE_BIT(cause->rule))
+					return cause;
+	return causes->at;
+}
+
 /* Only the resource rule reports more than one cause. */
 static void
 count_first_failure(const struct cl_query *query, const cl_causes *causes, line_vec *lines)
 {
-	CL_EACH (cause, *causes) {
-		if (cause != causes->at &&
-		    (cause->rule != CL_RULE_RESOURCES || causes->at[0].rule != CL_RULE_RESOURCES))
-			return;
-		count(lines, words_for(query, cause));
-	}
+	const struct cl_cause *first = first_failure(query, causes);
+
+	CL_EACH (cause, *causes)
+		if (cause == first ||
+		    (cause->rule == CL_RULE_RESOURCES && first->rule == cause->rule))
+			count(lines, words_for(query, cause));
 }
 
 static int

@@ -152,7 +152,10 @@ select_victims(struct cl_candidates *candidates, struct cl_goal *given,
 	mark_violators(preemptor, potential);
 	cl_sort(potential->at, potential->count, sizeof(*potential->at), by_guard, NULL);
 	choice->victims.count = 0;
-	if (forgets_a_holder(preemptor->ledger, &goal, potential)) {
+	if (forgets_a_holder(preemptor->ledger, &goal, potential) &&
+	    cl_profile_runs(
+		    cl_profile_of(preemptor->ledger->model, cl_job_at(preemptor->ledger, goal.job)),
+		    CL_FILTER_PORTS)) {
 		goal = (struct cl_goal){
 			goal.job, goal.node, NULL, goal.waived | CL_RULE_BIT(CL_RULE_PORTS), { 0 }
 		};

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from changes import record_changes
+from profiles import record_profiles
 from record import record
 from sample import sample
 
@@ -15,6 +16,7 @@ def parse() -> argparse.Namespace:
     verbs = parser.add_subparsers(dest="verb", required=True)
 
     for name, what in (("record", "the scheduler's answers to random cases"),
+                       ("profiles", "its answers under random configurations"),
                        ("changes", "how random rollouts, drains and upgrades end")):
         verb = verbs.add_parser(name, help=f"record {what}")
         verb.add_argument("--seed", type=int, required=True)
@@ -32,6 +34,8 @@ def main() -> None:
         signal.signal(signum, lambda number, _: sys.exit(128 + number))
     if args.verb == "record":
         record(args.seed, args.count, args.out)
+    elif args.verb == "profiles":
+        record_profiles(args.seed, args.count, args.out)
     elif args.verb == "changes":
         record_changes(args.seed, args.count, args.out)
     else:

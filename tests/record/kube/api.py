@@ -14,6 +14,7 @@ LOOPBACK = "127.0.0.1"
 KINDS = {
     "Node": ("v1", "nodes"),
     "Pod": ("v1", "pods"),
+    "Service": ("v1", "services"),
     "Namespace": ("v1", "namespaces"),
     "ResourceQuota": ("v1", "resourcequotas"),
     "PriorityClass": ("scheduling.k8s.io/v1", "priorityclasses"),

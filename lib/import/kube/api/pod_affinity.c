@@ -1,5 +1,6 @@
 /* Which other pods a pod's affinity and spread count: namespaces, and default spreading. */
 #include "import/kube/read/controller.h"
+#include "import/kube/scheduler/profile.h"
 
 #define NAME_LABEL "kubernetes.io/metadata.name"
 
@@ -182,16 +183,25 @@ static void
 add_default_spread(const struct kube *kube, struct kube_job *job)
 {
 	const struct cl_selector *match = default_selector(kube, &job->pod->meta);
-	struct kube_spread spread[] = {
-		{ .rule = { match, cl_intern(KUBE_HOSTNAME), DEFAULT_HOST_SKEW, .soft = true } },
-		{ .rule = { match, cl_intern(KUBE_ZONE), DEFAULT_ZONE_SKEW, .soft = true } },
-	};
+	const struct kube_profile *profile = kube_profile_of(kube, job->spec.scheduler);
+	CL_VEC(struct kube_spread) spread = { 0 };
 
 	if (!match || !match->all.count)
 		return;
-	job->spec.spread.at = cl_share(spread, sizeof(spread));
-	job->spec.spread.count = CL_COUNT(spread);
-	job->default_spread = true;
+	job->default_spread = !profile || !profile->lists_spread;
+	if (job->default_spread) {
+		CL_PUSH(spread,
+		        (struct kube_spread){ .rule = { NULL, cl_intern(KUBE_HOSTNAME),
+		                                        DEFAULT_HOST_SKEW, .soft = true } });
+		CL_PUSH(spread,
+		        (struct kube_spread){ .rule = { NULL, cl_intern(KUBE_ZONE),
+		                                        DEFAULT_ZONE_SKEW, .soft = true } });
+	} else {
+		CL_APPEND(spread, profile->spread);
+	}
+	for (size_t i = 0; i < spread.count; i++)
+		spread.at[i].rule.match = match;
+	KUBE_TAKE(job->spec.spread, spread);
 }
 
 static void

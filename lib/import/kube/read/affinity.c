@@ -49,8 +49,8 @@ read_named_nodes(struct kube_reader *reader, const json_t *affinity, struct kube
 	spec->named_nodes = kube_syms_take(&names);
 }
 
-static void
-read_node_affinity(struct kube_reader *reader, const json_t *affinity, struct kube_spec *spec)
+void
+kube_read_node_affinity(struct kube_reader *reader, const json_t *affinity, struct kube_spec *spec)
 {
 	CL_VEC(struct cl_affinity) prefer = { 0 };
 
@@ -123,8 +123,8 @@ read_terms(struct kube_reader *reader, const json_t *affinity, struct kube_spec 
 	return shared;
 }
 
-static struct kube_spread
-read_spread(struct kube_reader *reader, const json_t *item)
+struct kube_spread
+kube_read_spread(struct kube_reader *reader, const json_t *item)
 {
 	static const char *const actions[] = { "DoNotSchedule", "ScheduleAnyway", NULL };
 	static const char *const honor_first[] = { "Honor", "Ignore", NULL };
@@ -156,12 +156,13 @@ kube_read_affinity(struct kube_reader *reader, const json_t *json, struct kube_s
 	spec->require = kube_select_only(kube_read_node_labels(reader, json, "nodeSelector"));
 	if (affinity) {
 		kube_check_fields(reader, affinity, " nodeAffinity podAffinity podAntiAffinity ");
-		read_node_affinity(reader, kube_object(reader, affinity, "nodeAffinity"), spec);
+		kube_read_node_affinity(reader, kube_object(reader, affinity, "nodeAffinity"),
+		                        spec);
 		spec->near = read_terms(reader, kube_object(reader, affinity, "podAffinity"), spec);
 		spec->apart =
 			read_terms(reader, kube_object(reader, affinity, "podAntiAffinity"), spec);
 	}
 	KUBE_EACH_ITEM (item, kube_objects(reader, json, "topologySpreadConstraints"))
-		CL_PUSH(spread, read_spread(reader, item));
+		CL_PUSH(spread, kube_read_spread(reader, item));
 	KUBE_TAKE(spec->spread, spread);
 }

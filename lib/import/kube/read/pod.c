@@ -4,6 +4,7 @@
 #include "import/kube/api/quota.h"
 #include "import/kube/api/volume.h"
 #include "import/kube/read/controller.h"
+#include "import/kube/scheduler/profile.h"
 
 struct kube_pod
 kube_pod_default(struct kube_meta meta, const struct kube_spec *spec,
@@ -176,14 +177,6 @@ kube_read_pod(struct kube_reader *reader, void *object)
 		kube_index_add(&kube->leaving, pod->node, pod);
 }
 
-static bool
-has_known_scheduler(const struct kube_pod *pod)
-{
-	cl_sym scheduler = pod->spec->scheduler;
-
-	return !scheduler || kube_sym_is(scheduler, "default-scheduler") || pod->grouped;
-}
-
 static int
 emit_pod(struct kube *kube, const struct kube_pod *pod, struct cl_error *err)
 {
@@ -192,8 +185,6 @@ emit_pod(struct kube *kube, const struct kube_pod *pod, struct cl_error *err)
 	job.hold = pod->hold || (job.spec.gated && !(pod->queued_by_gate && pod->tenant));
 	kube_apply_defaults(kube, &pod->meta, &job.spec);
 	CL_APPEND(job.unmodelled, job.spec.unmodelled);
-	if (pod->state < CL_ASSIGNED && !has_known_scheduler(pod))
-		CL_PUSH(job.unmodelled, cl_internf("scheduler %s", cl_name(job.spec.scheduler)));
 	CL_EACH (rule, pod->annotations->unmodelled)
 		if (!cl_syms_have(job.spec.unmodelled, *rule))
 			CL_PUSH(job.unmodelled, *rule);
@@ -211,6 +202,7 @@ emit_pod(struct kube *kube, const struct kube_pod *pod, struct cl_error *err)
 	if (pod->refusal)
 		kube_refuse(kube, &job, KUBE_WAIT, pod->refusal);
 	kube_foresee_successor(kube, &job);
+	kube_follow_profile(kube, &job);
 	kube_mount_volumes(kube, &job);
 	kube_resolve_pod_affinity(kube, &job);
 	kube_write_job(kube, &job);

@@ -67,6 +67,7 @@ struct kube_job {
 	cl_labels labels;
 	cl_amounts attached; /* volumes by driver */
 	cl_amounts charges;
+	cl_amounts ignored; /* requests that its scheduler does not look at */
 	cl_sym_vec unmodelled, volume_labels;
 	cl_syms claims; /* see struct cl_kube_pod */
 	bool hold, default_spread;

@@ -98,6 +98,8 @@ const struct kube_spec *kube_read_spec(struct kube_reader *, const json_t *spec,
 void kube_read_containers(struct kube_reader *, const json_t *spec, const json_t *status,
                           struct kube_spec *);
 void kube_read_affinity(struct kube_reader *, const json_t *spec, struct kube_spec *);
+void kube_read_node_affinity(struct kube_reader *, const json_t *affinity, struct kube_spec *);
+struct kube_spread kube_read_spread(struct kube_reader *, const json_t *constraint);
 
 /* From the spec of a claim or a volume. */
 int32_t kube_read_access(struct kube_reader *, const json_t *spec);

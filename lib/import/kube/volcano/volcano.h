@@ -28,6 +28,19 @@ struct kube_pod_group {
 	cl_syms unmodelled;
 };
 
+/* What volcano-scheduler.conf turns on. */
+struct kube_volcano_config {
+	struct kube_meta meta;
+	bool is_live, enqueues, preempts, reclaims;
+	bool by_weight, by_deserved; /* the plugins proportion and capacity */
+	bool has_gangs, has_conformance;
+	enum cl_keep_min keep_min;
+	cl_syms unmodelled;
+};
+
+void kube_read_volcano_config(struct kube_reader *, void *config);
+/* That of the input, or else one under which every bound holds. */
+const struct kube_volcano_config *kube_volcano_config(const struct kube *);
 void kube_read_volcano_queue(struct kube_reader *, void *queue);
 void kube_read_pod_group(struct kube_reader *, void *group);
 /* A PodGroup of scheduling.k8s.io, which kube-scheduler itself reads. */
