@@ -6,7 +6,7 @@ enum { MOST_WARNINGS = 10 };
 static const struct cl_part *const parts[] = {
 	&cl_job_part,    &cl_constraints_part, &cl_reservation_part, &cl_capacity_part,
 	&cl_device_part, &cl_affinity_part,    &cl_spread_part,      &cl_gang_part,
-	&cl_quota_part,  &cl_limit_part,
+	&cl_quota_part,  &cl_limit_part,       &cl_claim_part,
 };
 
 /* One sweep in progress. */

@@ -98,7 +98,10 @@ static cl_sym
 counted_domain(struct constraint constraint, const struct cl_node *node)
 {
 	if (!cl_node_is_up(node) ||
-	    (!constraint.rule->ignore_require && !cl_meets_require(constraint.constraints, node)) ||
+	    (!constraint.rule->ignore_require &&
+	     !cl_meets_require(
+		     &(struct cl_constraints){ .require = cl_own_require(constraint.constraints) },
+		     node)) ||
 	    (constraint.rule->honor_taints &&
 	     cl_untolerated_taint_of(constraint.constraints, node, true)))
 		return 0;
@@ -115,7 +118,7 @@ eligibility_key(struct constraint constraint)
 	const struct cl_constraints *constraints = constraint.constraints;
 	const struct cl_spread *rule = constraint.rule;
 	uint64_t key[] = {
-		rule->ignore_require ? 0 : (uintptr_t)constraints->require.at,
+		rule->ignore_require ? 0 : (uintptr_t)cl_own_require(constraints).at,
 		rule->honor_taints ? (uintptr_t)constraints->tolerate.at + 1 : 0,
 		rule->by,
 		0,

@@ -65,8 +65,8 @@ struct cl_part {
 };
 
 extern const struct cl_part cl_job_part, cl_constraints_part, cl_reservation_part, cl_capacity_part,
-	cl_device_part, cl_affinity_part, cl_spread_part, cl_gang_part, cl_quota_part,
-	cl_limit_part;
+	cl_device_part, cl_claim_part, cl_affinity_part, cl_spread_part, cl_gang_part,
+	cl_quota_part, cl_limit_part;
 
 /* Replaces the sweep's intervals with those of the past, or with those from now on. */
 void cl_list_intervals(struct cl_sweep *, bool past);

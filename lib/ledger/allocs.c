@@ -2,6 +2,7 @@
 #include "ledger/accounts.h"
 #include "ledger/devices.h"
 #include "ledger/domain_counts.h"
+#include "ledger/holdings.h"
 #include "ledger/private.h"
 
 static void
@@ -75,6 +76,8 @@ apply(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
 	}
 	if (ledger->nodes.at[alloc->node].timeline)
 		cl_timeline_apply(ledger, alloc, sign);
+	if (alloc->grants)
+		cl_holdings_apply(ledger, alloc, sign);
 	if (job->constraints->exclusive)
 		ledger->exclusive += (size_t)sign;
 	if (cl_device_use(job->request) > CL_WHOLE_DEVICES)

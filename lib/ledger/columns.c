@@ -78,6 +78,7 @@ add_need(const cl_ledger *ledger, struct cl_need *needs, size_t *count, struct c
 		return;
 	while (i < *count && needs[i].resource != added.resource)
 		i++;
+	needs[i].is_claimed = i == *count && added.is_claimed;
 	*count += i == *count;
 	needs[i].resource = added.resource;
 	needs[i].per_task += added.per_task;
@@ -87,18 +88,23 @@ add_need(const cl_ledger *ledger, struct cl_need *needs, size_t *count, struct c
 cl_needs
 cl_work_out_needs(cl_ledger *ledger, const struct cl_request *request)
 {
-	size_t count = 0, most = request->requests.count + request->node_requests.count + 1;
+	cl_amounts claimed = cl_least_claimed(request->claims);
+	size_t count = 0,
+	       most = request->requests.count + request->node_requests.count + claimed.count + 1;
 	struct cl_need *needs = cl_arena_alloc(&ledger->priv->arena, most * sizeof(*needs));
 
 	CL_EXTEND(ledger->columns, cl_resource_count());
 	CL_EACH (amount, request->requests)
 		add_need(ledger, needs, &count,
-		         (struct cl_need){ amount->value, 0, amount->resource });
+		         (struct cl_need){ amount->value, 0, (cl_id)amount->resource, false });
 	CL_EACH (amount, request->node_requests)
 		add_need(ledger, needs, &count,
-		         (struct cl_need){ 0, amount->value, amount->resource });
+		         (struct cl_need){ 0, amount->value, (cl_id)amount->resource, false });
+	CL_EACH (amount, claimed)
+		add_need(ledger, needs, &count,
+		         (struct cl_need){ amount->value, 0, (cl_id)amount->resource, true });
 	if (ledger->columns.at[CL_PODS].free && cl_amount_or(request->requests, CL_PODS, 0) == 0)
-		add_need(ledger, needs, &count, (struct cl_need){ CL_UNIT, 0, CL_PODS });
+		add_need(ledger, needs, &count, (struct cl_need){ CL_UNIT, 0, CL_PODS, false });
 	CL_EXTEND(ledger->needs, (size_t)request->id + 1);
 	return ledger->needs.at[request->id] = (cl_needs){ needs, count };
 }

@@ -1,5 +1,6 @@
 #include "ledger/commit.h"
 
+#include "ledger/holdings.h"
 #include "ledger/life.h"
 #include "ledger/outage.h"
 #include "ledger/private.h"
@@ -77,6 +78,7 @@ start_assigned(cl_ledger *ledger, const struct cl_commit *commit)
 		if (job->state != CL_ASSIGNED)
 			continue;
 		job->state = CL_RUNNING;
+		cl_bind_volumes(ledger, id);
 		job->start = ledger->now;
 		job->rank = 0;
 		if (job->extra->bypassed)

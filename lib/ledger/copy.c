@@ -41,6 +41,7 @@ cl_fresh_node(const struct cl_node *like)
 	node.unschedulable = node.draining = node.down = false;
 	node.usage = (cl_amounts){ 0 };
 	node.ready = CL_UNSET;
+	node.pools = cl_fresh_pools(node.pools);
 	node.taints = cl_taints_without(node.taints, CL_CONDITION);
 	return node;
 }

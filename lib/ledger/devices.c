@@ -1,6 +1,9 @@
 /* Device use is read off a node's few allocations when needed, so it has no counters to undo. */
 #include "ledger/devices.h"
 
+#include "ledger/claims.h"
+#include "ledger/volumes.h"
+
 enum cl_device_use
 cl_device_use_of(const struct cl_request *request)
 {
@@ -384,6 +387,42 @@ needs_choice(const cl_ledger *ledger, const struct cl_alloc *alloc, enum cl_devi
 	       (!alloc->devices || (use == CL_MIG_INSTANCE && alloc->slot < 0));
 }
 
+/* Sets its grants for one task. If it has some already, the choice is among those alone. */
+static bool
+choose_grants(cl_ledger *ledger, struct cl_alloc *alloc)
+{
+	struct cl_claimant claimant = { ledger, cl_job_at(ledger, alloc->job)->request, alloc->node,
+		                        &(struct cl_window){ alloc->when, alloc->planned },
+		                        alloc->grants };
+	cl_grant_vec grants = { 0 };
+	bool found = cl_grant_devices(&claimant, &grants) && cl_grant_volumes(&claimant, &grants);
+
+	if (found)
+		alloc->grants = cl_grants_share(grants.at, grants.count);
+	free(grants.at);
+	return found;
+}
+
+/* Each task has grants of its own. Those that can have none are taken without. */
+static void
+take_with_grants(cl_ledger *ledger, struct cl_alloc rest)
+{
+	const struct cl_request *request = cl_job_at(ledger, rest.job)->request;
+
+	while (rest.tasks > 0) {
+		struct cl_alloc part = rest;
+
+		if (!rest.grants && cl_has_claims(request) && choose_grants(ledger, &part)) {
+			part.tasks = 1;
+			part.devices = cl_devices_kept(request, rest.devices, 1);
+			if (cl_device_use(request) == CL_WHOLE_DEVICES)
+				rest.devices &= ~part.devices;
+		}
+		cl_take(ledger, &part);
+		rest.tasks -= part.tasks;
+	}
+}
+
 /* Tasks for which no device has room, which only an input can bring about, stay unnamed. */
 void
 cl_take_with_devices(cl_ledger *ledger, const struct cl_alloc *wanted)
@@ -394,7 +433,7 @@ cl_take_with_devices(cl_ledger *ledger, const struct cl_alloc *wanted)
 	if (!request->device_profile)
 		rest.slot = -1;
 	if (!needs_choice(ledger, &rest, cl_device_use(request))) {
-		cl_take(ledger, &rest);
+		take_with_grants(ledger, rest);
 		return;
 	}
 	while (rest.tasks > 0) {
@@ -407,18 +446,33 @@ cl_take_with_devices(cl_ledger *ledger, const struct cl_alloc *wanted)
 			choose_part(ledger, &view, &part);
 		else if (view.described)
 			choose_whole(ledger, &view, &part);
-		cl_take(ledger, &part);
+		take_with_grants(ledger, part);
 		rest.tasks -= part.tasks;
 	}
 }
 
+static bool
+grants_are_free(cl_ledger *ledger, struct cl_alloc alloc)
+{
+	const struct cl_request *request = cl_job_at(ledger, alloc.job)->request;
+	size_t named = alloc.grants->count;
+	bool has_own = CL_ANY(claim, request->volumes, !claim->shared) ||
+	               CL_ANY(claim, request->claims,
+	                      !claim->shared && CL_ANY(each, claim->requests, !each->admin));
+
+	return (alloc.tasks == 1 || !has_own) && choose_grants(ledger, &alloc) && alloc.grants &&
+	       alloc.grants->count == named;
+}
+
 bool
-cl_devices_are_free(const cl_ledger *ledger, const struct cl_alloc *alloc)
+cl_devices_are_free(cl_ledger *ledger, const struct cl_alloc *alloc)
 {
 	const struct cl_request *request = cl_job_at(ledger, alloc->job)->request;
 	struct cl_window window = { alloc->when, alloc->planned };
 	struct cl_node_devices view;
 
+	if (alloc->grants && !grants_are_free(ledger, *alloc))
+		return false;
 	if (!alloc->devices || cl_device_use(request) == CL_NO_DEVICE)
 		return true;
 	cl_node_devices(ledger, alloc->node, request->device_resource, &window, &view);

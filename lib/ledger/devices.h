@@ -80,11 +80,11 @@ bool cl_device_takes(const cl_ledger *, const struct cl_node_devices *, size_t i
 /*
  * Takes an allocation's tasks, as one allocation or several, choosing the devices that the
  * allocation does not name: the fullest device for a share, the tightest group for whole ones, and
- * for MIG the slot that leaves the most placements open.
+ * for MIG the slot that leaves the most placements open. Likewise for its claims.
  */
 void cl_take_with_devices(cl_ledger *, const struct cl_alloc *);
 
-/* Whether the devices and slot that an allocation names can take it. */
-bool cl_devices_are_free(const cl_ledger *, const struct cl_alloc *);
+/* Whether the devices, slot and grants that an allocation names can take it. */
+bool cl_devices_are_free(cl_ledger *, const struct cl_alloc *);
 /* Those of an allocation's devices that stay with it when it shrinks to this many tasks. */
 uint64_t cl_devices_kept(const struct cl_request *, uint64_t devices, int32_t tasks);

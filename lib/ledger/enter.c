@@ -1,6 +1,7 @@
 /* From the placements in records to allocations. */
 #include "ledger/accounts.h"
 #include "ledger/devices.h"
+#include "ledger/holdings.h"
 #include "ledger/private.h"
 
 static struct cl_alloc
@@ -96,6 +97,7 @@ cl_enter(cl_ledger *ledger, cl_id id)
 	cl_accounts_job(ledger, id);
 	if (job->state != CL_QUEUED || job->extra->plan)
 		cl_enter_allocs(ledger, id);
+	cl_bind_volumes(ledger, id);
 	if (cl_is_suspended(job))
 		CL_PUSH(priv->suspended, id);
 	if (job->state == CL_ASSIGNED || job->rank || job->flavor || job->reason ||
@@ -118,12 +120,9 @@ cl_enter_all(cl_ledger *ledger, struct cl_notes *notes)
 {
 	const struct cl_model *model = ledger->model;
 
-	for (cl_id id = 0; id < model->jobs.count; id++) {
-		const struct cl_placement *placement = model->jobs.at[id].placement;
-
-		if (placement && placement->count && placement->at[0].devices)
+	for (cl_id id = 0; id < model->jobs.count; id++)
+		if (cl_names_devices(model->jobs.at[id].placement))
 			cl_enter(ledger, id);
-	}
 	for (cl_id id = 0; id < model->jobs.count; id++)
 		cl_enter(ledger, id);
 }

@@ -9,7 +9,8 @@ compare_entries(const void *first, const void *second)
 	CL_ORDER_BY(a->node, b->node);
 	CL_ORDER_BY(a->end, b->end);
 	CL_ORDER_BY(a->devices, b->devices);
-	return CL_COMPARE(a->slot, b->slot);
+	CL_ORDER_BY(a->slot, b->slot);
+	return cl_grants_compare(a->grants, b->grants);
 }
 
 /* Whole devices keep their own entries, which is what records a task's group. */
@@ -40,9 +41,7 @@ cl_held_placement(cl_ledger *ledger, cl_id id, bool planned, const struct cl_pla
 		cl_time end = alloc->leaving && !whole_job_leaves ? alloc->when.end : CL_UNSET;
 
 		if (alloc->planned == planned && alloc->node != CL_NONE)
-			CL_PUSH(priv->entries,
-			        (struct cl_placement_entry){ alloc->node, alloc->tasks,
-			                                     alloc->devices, end, alloc->slot });
+			CL_PUSH(priv->entries, cl_entry_of_alloc(alloc, end));
 	}
 	merge_entries(priv);
 	if (same && same->count && same->count == priv->entries.count &&

@@ -3,6 +3,7 @@
 
 #include "ledger/accounts.h"
 #include "ledger/domain_counts.h"
+#include "ledger/holdings.h"
 #include "ledger/private.h"
 
 cl_ledger *
@@ -15,6 +16,7 @@ cl_ledger_open(struct cl_model *model, cl_time now)
 	ledger->version = ledger->epoch = 1;
 	ledger->priv = cl_calloc(1, sizeof(*ledger->priv));
 	ledger->priv->journal_start = ledger->priv->changes_start = 1;
+	ledger->holdings = cl_calloc(1, sizeof(*ledger->holdings));
 	cl_columns_build(ledger);
 	cl_node_sets_reset(ledger);
 	cl_counters_open(ledger);
@@ -42,6 +44,7 @@ cl_ledger_close(cl_ledger *ledger)
 	cl_accounts_close(ledger);
 	cl_counters_close(ledger);
 	cl_node_sets_close(ledger);
+	cl_holdings_close(ledger);
 	cl_columns_free(ledger);
 	CL_EACH (weights, ledger->priv->weights)
 		free(weights->sums.at);

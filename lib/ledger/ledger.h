@@ -19,10 +19,11 @@ typedef size_t cl_mark;
 struct cl_alloc {
 	cl_id job, node;
 	int32_t tasks;
-	int8_t slot;      /* as in struct cl_placement_entry */
-	bool planned;     /* part of a plan: it takes nothing now, even if it starts now */
-	bool leaving;     /* evicted: it goes at when.end */
-	uint64_t devices; /* as in struct cl_placement_entry */
+	int8_t slot;             /* as in struct cl_placement_entry */
+	bool planned;            /* part of a plan: it takes nothing now, even if it starts now */
+	bool leaving;            /* evicted: it goes at when.end */
+	uint64_t devices;        /* as in struct cl_placement_entry */
+	const cl_grants *grants; /* likewise */
 	struct cl_span when;
 	/* The rest is the ledger's own. */
 	bool pays_node; /* it carries the job's node_requests on this node */
@@ -43,7 +44,8 @@ struct cl_column {
 /* What a request takes of one resource on a node, with its pod and less cluster-wide resources. */
 struct cl_need {
 	cl_qty per_task, per_node;
-	size_t resource;
+	cl_id resource;
+	bool is_claimed; /* only the least that its claims take, which their own rule judges */
 };
 
 typedef CL_LIST(struct cl_need) cl_needs;
@@ -113,6 +115,7 @@ struct cl_ledger {
 	struct cl_accounts *accounts;   /* ledger/accounts.h */
 	struct cl_counters *counters;   /* ledger/domain_counts.h */
 	struct cl_node_sets *sets;      /* ledger/nodes.h */
+	struct cl_holdings *holdings;   /* ledger/holdings.h */
 	struct cl_ledger_private *priv; /* ledger/private.h, for this folder alone */
 };
 
@@ -288,8 +291,16 @@ cl_alloc_of_entry(struct cl_alloc common, const struct cl_placement_entry *entry
 	common.node = entry->node;
 	common.tasks = entry->tasks;
 	common.devices = entry->devices;
+	common.grants = entry->grants;
 	common.slot = (int8_t)entry->slot;
 	return common;
+}
+
+static inline struct cl_placement_entry
+cl_entry_of_alloc(const struct cl_alloc *alloc, cl_time end)
+{
+	return (struct cl_placement_entry){ alloc->node, alloc->tasks, alloc->devices,
+		                            end,         alloc->slot,  alloc->grants };
 }
 
 /* What an allocation takes of one resource, capped where no node could be expected to have more. */

@@ -222,9 +222,7 @@ cl_evict(cl_ledger *ledger, cl_id id, cl_sym by, cl_time end)
 	CL_EACH (alloc, allocs) {
 		some_were_leaving |= alloc->leaving;
 		if (!alloc->leaving)
-			CL_PUSH(rest, (struct cl_placement_entry){ alloc->node, alloc->tasks,
-			                                           alloc->devices, CL_UNSET,
-			                                           alloc->slot });
+			CL_PUSH(rest, cl_entry_of_alloc(alloc, CL_UNSET));
 		alloc->leaving = true;
 		alloc->when.end = end;
 		cl_take(ledger, alloc);
@@ -253,8 +251,7 @@ cl_evict_tasks(cl_ledger *ledger, cl_id id, int32_t tasks, cl_sym by, cl_time en
 	going.leaving = true;
 	going.when.end = end;
 	cl_take(ledger, &going);
-	struct cl_placement_entry entry = { going.node, going.tasks, going.devices, CL_UNSET,
-		                            going.slot };
+	struct cl_placement_entry entry = cl_entry_of_alloc(&going, CL_UNSET);
 
 	record_eviction(ledger, going.job, by, cl_placement_new(ledger->model, &entry, 1));
 }

@@ -355,6 +355,7 @@ revive(cl_ledger *ledger, cl_id id)
 		                                    .tasks = entry->tasks,
 		                                    .slot = (int8_t)entry->slot,
 		                                    .devices = entry->devices,
+		                                    .grants = entry->grants,
 		                                    .when = when });
 }
 

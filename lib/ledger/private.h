@@ -22,6 +22,7 @@ enum cl_undo_kind {
 	CL_UNDO_NODE,
 	CL_UNDO_TENANT,
 	CL_UNDO_LIMIT,
+	CL_UNDO_BINDING,
 };
 
 struct cl_undo {

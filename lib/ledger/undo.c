@@ -1,5 +1,6 @@
 /* The one undo log. */
 #include "ledger/accounts.h"
+#include "ledger/holdings.h"
 #include "ledger/private.h"
 
 void
@@ -89,6 +90,9 @@ undo(cl_ledger *ledger, struct cl_undo entry)
 	case CL_UNDO_TENANT:
 		restore(priv, &model->tenants.at[entry.id], sizeof(struct cl_tenant));
 		cl_policy_changed(ledger);
+		break;
+	case CL_UNDO_BINDING:
+		cl_unbind_volume(ledger, entry.id);
 		break;
 	case CL_UNDO_LIMIT:
 		restore(priv, &model->limits.at[entry.id], sizeof(struct cl_limit));

@@ -54,6 +54,8 @@ struct cl_placement_entry {
 	uint64_t devices; /* a bit for each index; 0 if none is named */
 	cl_time end;      /* of tasks evicted alone, else CL_UNSET */
 	int64_t slot;     /* where its MIG instance starts, else -1 */
+	const cl_grants
+		*grants; /* what each task has for its claims, or NULL if that is not said */
 };
 
 /* Immutable. It lives in the model's arena. */
@@ -181,6 +183,13 @@ struct cl_subject cl_job_subject(const struct cl_job *);
 void cl_job_set_cpu(struct cl_job *, cl_qty cpu, bool exclusive);
 /* 0 for NULL. */
 int64_t cl_placement_tasks(const struct cl_placement *);
+
+static inline bool
+cl_names_devices(const struct cl_placement *placement)
+{
+	return placement && placement->count &&
+	       (placement->at[0].devices || placement->at[0].grants);
+}
 
 static inline bool
 cl_is_waiting(const struct cl_job *job)

@@ -25,13 +25,22 @@ typedef CL_VEC(char) any_table;
 static const struct {
 	size_t offset, record_size;
 } tables[CL_KINDS] = {
-	[CL_KIND_NODE] = TABLE(nodes),           [CL_KIND_JOB] = TABLE(jobs),
-	[CL_KIND_GANG] = TABLE(gangs),           [CL_KIND_TENANT] = TABLE(tenants),
-	[CL_KIND_LIMIT] = TABLE(limits),         [CL_KIND_RESERVATION] = TABLE(reservations),
-	[CL_KIND_BUDGET] = TABLE(budgets),       [CL_KIND_OFFER] = TABLE(offers),
-	[CL_KIND_NODE_POOL] = TABLE(node_pools), [CL_KIND_EVENT] = TABLE(events),
-	[CL_KIND_MIG_MODEL] = TABLE(mig_models), [CL_KIND_CONTROLLER] = TABLE(controllers),
-	[CL_KIND_SUMMARY] = TABLE(summaries),    [CL_KIND_PROFILE] = TABLE(profiles),
+	[CL_KIND_NODE] = TABLE(nodes),
+	[CL_KIND_JOB] = TABLE(jobs),
+	[CL_KIND_GANG] = TABLE(gangs),
+	[CL_KIND_TENANT] = TABLE(tenants),
+	[CL_KIND_LIMIT] = TABLE(limits),
+	[CL_KIND_RESERVATION] = TABLE(reservations),
+	[CL_KIND_BUDGET] = TABLE(budgets),
+	[CL_KIND_OFFER] = TABLE(offers),
+	[CL_KIND_NODE_POOL] = TABLE(node_pools),
+	[CL_KIND_EVENT] = TABLE(events),
+	[CL_KIND_MIG_MODEL] = TABLE(mig_models),
+	[CL_KIND_CONTROLLER] = TABLE(controllers),
+	[CL_KIND_SUMMARY] = TABLE(summaries),
+	[CL_KIND_PROFILE] = TABLE(profiles),
+	[CL_KIND_DEVICE_POOL] = TABLE(device_pools),
+	[CL_KIND_VOLUME] = TABLE(volumes),
 };
 
 static any_table

@@ -22,6 +22,8 @@ enum cl_kind {
 	CL_KIND_PROFILE,
 	CL_KIND_EVENT,
 	CL_KIND_MIG_MODEL,
+	CL_KIND_DEVICE_POOL,
+	CL_KIND_VOLUME,
 	CL_KIND_SUMMARY,
 	CL_KINDS,
 };
@@ -87,6 +89,8 @@ struct cl_model {
 	CL_VEC(struct cl_event) events;
 	/* From records, besides the built-in ones. */
 	CL_VEC(const struct cl_mig_model *) mig_models;
+	CL_VEC(struct cl_device_pool) device_pools; /* besides those of single nodes */
+	CL_VEC(struct cl_volume) volumes;
 	CL_VEC(struct cl_summary) summaries;
 	cl_id_vec by_name[CL_KINDS]; /* id + 1, indexed by cl_sym */
 	bool cycle_ended;            /* a commit or an edit has voided every stage's detail */

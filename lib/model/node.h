@@ -1,8 +1,7 @@
-/* Nodes, their taints and devices, and the node types that can be added. */
+/* Nodes, their devices, and the node types that can be added. */
 #pragma once
 
-#include "base/selector.h"
-#include "model/resource.h"
+#include "model/claim.h"
 
 /* How a GPU model can be cut into MIG instances. */
 struct cl_mig_profile {
@@ -30,25 +29,6 @@ const struct cl_mig_profile *cl_mig_profile(const struct cl_mig_model *, cl_sym 
 /* A node numbers at most this many devices. Any others are counted, and only given out whole. */
 enum { CL_MAX_DEVICES = 64 };
 
-enum cl_effect { CL_ANY_EFFECT, CL_NO_SCHEDULE, CL_PREFER_NO_SCHEDULE, CL_NO_EXECUTE };
-
-/* A taint, or a toleration. In a toleration a key or value of 0 matches any. */
-struct cl_taint {
-	cl_sym key, value; /* a taint with no value has the empty name */
-	enum cl_effect effect;
-};
-
-typedef CL_LIST(struct cl_taint) cl_taints;
-
-/* How long a toleration keeps a job on a node with a NoExecute taint. */
-struct cl_toleration_limit {
-	struct cl_taint toleration;
-	int32_t unused; /* in place of padding */
-	cl_time time;
-};
-
-typedef CL_LIST(struct cl_toleration_limit) cl_toleration_limits;
-
 /* One device. An entry of the record's "devices" with a count stands for that many of these. */
 struct cl_device {
 	size_t resource;
@@ -74,6 +54,7 @@ struct cl_node {
 	cl_labels labels;
 	cl_taints taints;
 	CL_LIST(struct cl_device) devices; /* by index; empty if they are only counted */
+	cl_device_pools pools;             /* the devices that claims take */
 	cl_qty price;                      /* an hour, or CL_UNSET */
 	cl_qty interruptions;              /* expected an hour, on an entry node; else 0 */
 	cl_time ready;                     /* it takes no job before this, or CL_UNSET */
@@ -110,14 +91,6 @@ extern const struct cl_offer cl_blank_offer;
 
 /* A node with every key at its default. */
 struct cl_node cl_node_default(cl_sym name);
-bool cl_tolerates(cl_taints tolerations, const struct cl_taint *);
-/* By the first toleration that matches: CL_FOREVER if that has no limit, and 0 if there is none. */
-cl_time cl_toleration_time(cl_taints tolerations, cl_toleration_limits, const struct cl_taint *);
-/* "key=value:Effect"; a toleration may also be "key", lack the effect, or be "*" or "*:Effect". */
-int cl_taint_parse(const char *text, bool toleration, struct cl_taint *, struct cl_error *);
-void cl_text_taint(struct cl_text *, const struct cl_taint *);
-/* Keeps "key=", which tolerates only an empty value, apart from "key". */
-void cl_text_toleration(struct cl_text *, const struct cl_taint *);
 
 static inline bool
 cl_node_is_up(const struct cl_node *node)

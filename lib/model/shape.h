@@ -16,9 +16,11 @@ struct cl_request {
 	cl_amounts node_requests; /* once on each node used */
 	cl_amounts charges;       /* once for the job, against quotas and limits only: licences */
 	cl_amounts counted;       /* what its tenant's quota counts in place of requests */
-	cl_qty device_memory;     /* device.memory, or 0 */
-	cl_sym device_profile;    /* device.profile, or 0 */
-	cl_sym device_within;     /* device.within, or 0 */
+	cl_claims claims;
+	cl_volume_claims volumes;
+	cl_qty device_memory;  /* device.memory, or 0 */
+	cl_sym device_profile; /* device.profile, or 0 */
+	cl_sym device_within;  /* device.within, or 0 */
 };
 
 /* "8080", "53/UDP", "10.0.0.1:8080/TCP", "[::1]:80" or a number. */
@@ -52,6 +54,25 @@ struct cl_speed {
 	cl_qty factor;
 };
 
+/* In the order in which kube-scheduler asks. */
+enum cl_require_source {
+	CL_BY_POD,
+	CL_BY_ATTACHMENTS,
+	CL_BY_VOLUME,
+	CL_BY_CLASS,
+	CL_BY_ZONE,
+	CL_BY_CLAIM
+};
+
+/* One of the rules that a pod's require is the product of. */
+struct cl_require_part {
+	enum cl_require_source by;
+	int32_t unused; /* in place of padding */
+	cl_selectors nodes;
+};
+
+typedef CL_LIST(struct cl_require_part) cl_require_parts;
+
 /* A pod's "kube" key, as far as the emulation reads it. */
 struct cl_kube_pod {
 	/*
@@ -63,11 +84,12 @@ struct cl_kube_pod {
 	cl_amounts bound_requests, score_requests;
 	cl_amounts container_requests; /* the sum of its app containers, if that is not requests */
 	cl_syms raised_by;             /* what makes the difference, such as "sidecars" */
-	cl_syms images;         /* one for each container, init containers too, with its tag */
-	cl_syms named_nodes;    /* what matchFields leave, when every term has one */
-	cl_syms volume_labels;  /* the keys in its require that its volumes put there */
-	cl_syms claims;         /* those that other pods could compete with it for */
-	int32_t names_nodes;    /* "named_nodes" is present, if only as an empty list */
+	cl_syms images;        /* one for each container, init containers too, with its tag */
+	cl_syms named_nodes;   /* what matchFields leave, when every term has one */
+	cl_syms volume_labels; /* the keys in its require that its volumes put there */
+	cl_require_parts require_parts; /* empty if it is all the pod's own */
+	cl_syms claims;                 /* those that other pods could compete with it for */
+	int32_t names_nodes;            /* "named_nodes" is present, if only as an empty list */
 	int32_t default_spread; /* its spread is the scheduler's default, which needs no label */
 	cl_sym scheduler;       /* its schedulerName, or 0 for the default */
 	int32_t unused;         /* in place of padding */
@@ -142,6 +164,32 @@ cl_device_request(const struct cl_request *request)
 	return request->device_resource == CL_NONE
 	               ? 0
 	               : cl_amount_or(request->requests, request->device_resource, 0);
+}
+
+/* Its require without what its volumes and claims add, which spread does not heed. */
+static inline cl_selectors
+cl_own_require(const struct cl_constraints *constraints)
+{
+	cl_require_parts parts =
+		constraints->kube ? constraints->kube->require_parts : (cl_require_parts){ 0 };
+
+	if (!parts.count)
+		return constraints->require;
+	return parts.at->by == CL_BY_POD ? parts.at->nodes : (cl_selectors){ 0 };
+}
+
+static inline bool
+cl_has_claims(const struct cl_request *request)
+{
+	return request->claims.count || request->volumes.count;
+}
+
+static inline bool
+cl_is_of_shared_claim(const struct cl_request *request, const struct cl_claim_grant *grant)
+{
+	if (grant->device)
+		return CL_ANY(claim, request->claims, claim->name == grant->claim && claim->shared);
+	return CL_ANY(claim, request->volumes, claim->name == grant->claim && claim->shared);
 }
 
 static inline bool

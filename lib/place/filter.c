@@ -1,6 +1,7 @@
 /* What the nodes have to say about one job, apart from the rules on the job itself. */
 #include <math.h>
 
+#include "ledger/claims.h"
 #include "ledger/devices.h"
 #include "place/placer.h"
 #include "rules/resources.h"
@@ -35,6 +36,20 @@ wanted(const struct cl_query *query)
 	return CL_MAX(cl_job_least(query->ledger->model, query->job), 1);
 }
 
+/* A node that has the devices but for a taint, or for where a shared claim is, has room. */
+static int32_t
+bare_claim_tasks(const struct cl_query *query, cl_id node, const struct cl_window *window,
+                 int32_t most)
+{
+	struct cl_claim_refusal why;
+	int32_t tasks = cl_claim_max_tasks(
+		&(struct cl_claimant){ query->ledger, query->job->request, node, window, NULL },
+		&why);
+	bool is_rule = why.fault == CL_TOO_FEW_TOLERATED || why.fault >= CL_SEARCH_GAVE_UP;
+
+	return !tasks && is_rule ? 1 : CL_MIN(tasks, most);
+}
+
 /* By resources and devices alone: with nothing on the node, or with what is on it now. */
 static int32_t
 bare_max_tasks(const struct cl_query *query, cl_id node, bool empty)
@@ -43,6 +58,8 @@ bare_max_tasks(const struct cl_query *query, cl_id node, bool empty)
 	struct cl_window now = cl_without_plans(query->window);
 	struct cl_node_devices devices;
 
+	if (max_tasks && query->rules & CL_RULE_BIT(CL_RULE_CLAIMS))
+		max_tasks = bare_claim_tasks(query, node, empty ? NULL : &now, max_tasks);
 	if (!max_tasks || !(query->rules & CL_RULE_BIT(CL_RULE_DEVICES)))
 		return max_tasks;
 	cl_node_devices(query->ledger, node, query->job->request->device_resource,
@@ -359,6 +376,14 @@ give_verdict(cl_placer *placer, const struct cl_query *query, const struct fit *
 		cl_text_puts(&words, result->blockers.at[0].message);
 	else
 		result->verdict = judge(placer, query, fit, &words);
+	if (result->verdict != CL_NO_REASON &&
+	    CL_ANY(each, result->findings,
+	           each->first_on && each->cause.rule == CL_RULE_CLAIMS &&
+	                   each->cause.kind == CL_SEARCH_GAVE_UP)) {
+		result->verdict = CL_UNDECIDED;
+		cl_text_clear(&words);
+		cl_text_puts(&words, "the search for devices gave up");
+	}
 	result->blockers = (cl_blockers){ 0 };
 	cl_sort(result->findings.at, result->findings.count, sizeof(struct cl_finding), by_rule,
 	        NULL);

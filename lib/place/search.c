@@ -204,6 +204,19 @@ descend(struct search *search, size_t index, size_t from, int64_t spare)
 	return index == group->count && spare <= 0;
 }
 
+/* Each task takes the first devices that suit it, which may be the only ones that suit another. */
+static bool
+claim_alike(const struct cl_job_group *group, const struct cl_group_member *member)
+{
+	const struct cl_request *own = member->query.job->request;
+
+	for (const struct cl_group_member *other = group->members; other < member; other++)
+		if (cl_has_claims(other->query.job->request))
+			return other->query.job->request->claims.at == own->claims.at &&
+			       other->query.job->request->volumes.at == own->volumes.at;
+	return true;
+}
+
 static enum cl_answer
 run(struct search *search)
 {
@@ -219,7 +232,9 @@ run(struct search *search)
 		spare -= member->least;
 		search->symmetric &= is_plain(member);
 		search->ordered &= !(member->query.rules & GROWING_RULES);
-		search->incomplete |= cl_device_use(member->query.job->request) > CL_WHOLE_DEVICES;
+		search->incomplete |=
+			cl_device_use(member->query.job->request) > CL_WHOLE_DEVICES ||
+			(cl_has_claims(member->query.job->request) && !claim_alike(group, member));
 	}
 	if (descend(search, 0, 0, spare))
 		return CL_YES;

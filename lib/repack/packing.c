@@ -17,7 +17,8 @@ compare_entries(const void *first, const void *second)
 
 	CL_ORDER_BY(a->node, b->node);
 	CL_ORDER_BY(a->devices, b->devices);
-	return CL_COMPARE(a->slot, b->slot);
+	CL_ORDER_BY(a->slot, b->slot);
+	return cl_grants_compare(a->grants, b->grants);
 }
 
 void
@@ -28,9 +29,7 @@ cl_packing_add(struct cl_packing *packing, const cl_ledger *ledger, cl_id job)
 
 	CL_EACH_JOB_ALLOC (alloc, ledger, job)
 		if (!alloc->planned && alloc->node != CL_NONE)
-			CL_PUSH(packing->entries, (struct cl_placement_entry){
-							  alloc->node, alloc->tasks, alloc->devices,
-							  CL_UNSET, alloc->slot });
+			CL_PUSH(packing->entries, cl_entry_of_alloc(alloc, CL_UNSET));
 	assignment.count = packing->entries.count - assignment.first;
 	if (assignment.count > 1)
 		qsort(packing->entries.at + assignment.first, assignment.count,

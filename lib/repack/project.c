@@ -446,7 +446,8 @@ cl_unproject(const struct cl_projection *projection, const cl_id *bins, struct c
 		packing->assignments.at[index].count = next - first;
 		for (size_t item = first; item < next; item++)
 			CL_PUSH(packing->entries,
-			        (struct cl_placement_entry){ bins[item], 1, 0, CL_UNSET, -1 });
+			        (struct cl_placement_entry){ bins[item], 1, .end = CL_UNSET,
+			                                     .slot = -1 });
 	}
 	free(changed);
 }

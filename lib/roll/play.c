@@ -3,6 +3,7 @@
 
 #include "ledger/accounts.h"
 #include "ledger/copy.h"
+#include "ledger/holdings.h"
 #include "ledger/life.h"
 
 /* A longer order is of no use to a reader. */
@@ -142,6 +143,7 @@ bind_pod(struct cl_play *play, cl_id id)
 	cl_id node = CL_NONE;
 
 	job->state = CL_RUNNING;
+	cl_bind_volumes(ledger, id);
 	job->start = ledger->now;
 	job->rank = 0;
 	cl_queue_changed(ledger, id);

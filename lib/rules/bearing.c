@@ -61,6 +61,16 @@ shares_a_total(const struct cl_query *query, cl_id other)
 	return query->job->tasks > 1 && cl_has_quotas(query->ledger);
 }
 
+static bool
+claims_widely(const struct cl_query *query)
+{
+	const struct cl_request *request = query->job->request;
+
+	return request->volumes.count ||
+	       CL_ANY(claim, request->claims,
+	              claim->shared || query->ledger->model->device_pools.count);
+}
+
 bool
 cl_bears_across_nodes(const struct cl_query *query, const struct cl_alloc_change *change)
 {
@@ -69,6 +79,8 @@ cl_bears_across_nodes(const struct cl_query *query, const struct cl_alloc_change
 	/* A released job's record may have been edited since, so nothing is known of it. */
 	if (query->rules & CL_RULE_BIT(CL_RULE_NODE_LIMIT) &&
 	    (change->job == CL_NONE || shares_a_total(query, change->job)))
+		return true;
+	if (change->node != CL_NONE && claims_widely(query))
 		return true;
 	if (change->node == CL_NONE || !(query->rules & ACROSS_NODES))
 		return false;

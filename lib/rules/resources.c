@@ -42,7 +42,7 @@ max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why
 		if (need.per_node &&
 		    cl_alloc_on(query->ledger, query->id, node, query->window.planned))
 			need.per_node = 0;
-		if (!need.per_node && !need.per_task)
+		if ((!need.per_node && !need.per_task) || need.is_claimed)
 			continue;
 		int32_t tasks = cl_tasks_in(
 			cl_least_free(query->ledger, node, need.resource, query->window), &need);

@@ -30,15 +30,23 @@ counted_nodes(const struct cl_query *query, const struct cl_spread *term)
 	if (known)
 		return known;
 	uint64_t *nodes = cl_no_nodes(ledger);
+	cl_selectors own = term->ignore_require ? (cl_selectors){ 0 } : cl_own_require(constraints);
 	cl_rule_set rules = 0;
 
-	if (!term->ignore_require && constraints->require.count)
+	if (own.count && own.at == constraints->require.at)
 		rules |= CL_RULE_BIT(CL_RULE_REQUIRE);
 	if (term->honor_taints)
 		rules |= CL_RULE_BIT(CL_RULE_TAINTS);
 	cl_bits_or(nodes, ledger->node_summary.present->bits, ledger->words);
 	cl_spread_keep_labelled(query, term->soft, nodes);
 	cl_narrow(query, rules, nodes);
+	if (own.count && own.at != constraints->require.at)
+		CL_EACH_BIT (node, nodes, ledger->words) {
+			struct cl_subject subject = cl_node_subject(cl_node_at(ledger, node));
+
+			if (!cl_reaches(own, &subject))
+				cl_bit_clear(nodes, node);
+		}
 	return cl_node_set_remember(ledger, CL_SET_SPREAD, key, nodes);
 }
 

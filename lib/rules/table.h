@@ -26,10 +26,12 @@
 	ROW(EXCLUSIVE, exclusive) \
 	ROW(MAX_PER_NODE, max_per_node) \
 	ROW(WITHIN, within) \
+	ROW(VOLUMES, volumes) \
 	ROW(SPREAD, spread) \
 	ROW(NEAR, near) \
 	ROW(APART, apart) \
 	ROW(OTHERS_APART, others_apart) \
+	ROW(CLAIMS, claims) \
 	ROW(NODE_LIMIT, node_limit) \
 	ROW(BOOT, boot) \
 	ROW(RESERVATION, reservation) \

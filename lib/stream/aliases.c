@@ -32,6 +32,16 @@ alias_selector(const struct resolver *resolver, const struct cl_selector **selec
 }
 
 static void
+alias_selectors(struct resolver *resolver, cl_selectors *list)
+{
+	const struct cl_selector **copy = COPY(resolver, *list);
+
+	for (size_t i = 0; i < list->count; i++)
+		alias_selector(resolver, &copy[i]);
+	SHARE(*list, copy);
+}
+
+static void
 alias_resource(struct resolver *resolver, size_t *resource)
 {
 	cl_sym full = cl_label_value(resolver->model->cluster.aliases,
@@ -96,9 +106,25 @@ alias_node(struct resolver *resolver, struct cl_node *node)
 	SHARE(node->devices, devices);
 }
 
+static void
+alias_pool(struct resolver *resolver, struct cl_device_pool *pool)
+{
+	struct cl_pool_device *devices = COPY(resolver, pool->devices);
+
+	alias_selectors(resolver, &pool->nodes);
+	for (size_t i = 0; i < pool->devices.count; i++)
+		alias_selectors(resolver, &devices[i].nodes);
+	SHARE(pool->devices, devices);
+}
+
 static const struct cl_request *
 alias_request(struct resolver *resolver, struct cl_request request)
 {
+	struct cl_volume_claim *volumes = COPY(resolver, request.volumes);
+
+	for (size_t i = 0; i < request.volumes.count; i++)
+		alias_selectors(resolver, &volumes[i].provision);
+	SHARE(request.volumes, volumes);
 	alias_amounts(resolver, &request.requests);
 	alias_amounts(resolver, &request.node_requests);
 	alias_amounts(resolver, &request.charges);
@@ -122,17 +148,14 @@ alias_affinities(struct resolver *resolver, cl_affinities *list, bool matches_no
 static const struct cl_constraints *
 alias_constraints(struct resolver *resolver, struct cl_constraints constraints)
 {
-	const struct cl_selector **require = COPY(resolver, constraints.require);
 	struct cl_spread *spread = COPY(resolver, constraints.spread);
 	struct cl_speed *speeds = COPY(resolver, constraints.speeds);
 
-	for (size_t i = 0; i < constraints.require.count; i++)
-		alias_selector(resolver, &require[i]);
+	alias_selectors(resolver, &constraints.require);
 	for (size_t i = 0; i < constraints.spread.count; i++)
 		alias_name(resolver, &spread[i].by);
 	for (size_t i = 0; i < constraints.speeds.count; i++)
 		alias_selector(resolver, &speeds[i].match);
-	SHARE(constraints.require, require);
 	SHARE(constraints.spread, spread);
 	SHARE(constraints.speeds, speeds);
 	alias_affinities(resolver, &constraints.prefer, true);
@@ -269,6 +292,10 @@ alias_record(struct resolver *resolver, enum cl_kind kind, void *record)
 		alias_amounts(resolver, &((struct cl_node_pool *)record)->limits);
 	} else if (kind == CL_KIND_PROFILE) {
 		alias_profile(resolver, record);
+	} else if (kind == CL_KIND_DEVICE_POOL) {
+		alias_pool(resolver, record);
+	} else if (kind == CL_KIND_VOLUME) {
+		alias_selectors(resolver, &((struct cl_volume *)record)->nodes);
 	} else if (kind == CL_KIND_JOB) {
 		alias_job(resolver, record);
 	} else if (kind == CL_KIND_TENANT) {

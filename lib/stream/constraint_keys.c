@@ -147,6 +147,18 @@ encode_named_nodes(struct cl_encoder *encoder, const struct cl_key *key, const v
 static const struct cl_type named_nodes_type = { decode_named_nodes, same_named_nodes,
 	                                         encode_named_nodes };
 
+static const char *const require_sources[] = { "pod",  "attachments", "volume", "class",
+	                                       "zone", "claim",       NULL };
+static const struct cl_require_part blank_require_part;
+static const struct cl_key require_part_keys[] = {
+	{ "by", &cl_word_type, CL_FIELD(cl_require_part, by), .flags = CL_REQUIRED,
+	  .words = require_sources },
+	{ "nodes", &cl_list_type, CL_FIELD(cl_require_part, nodes), .item = &cl_selector_item },
+};
+static const struct cl_key_table require_part_table = { CL_KEYS(require_part_keys),
+	                                                CL_BLANK(blank_require_part) };
+const struct cl_key cl_require_part_item = { CL_OBJECT(cl_require_part, require_part_table) };
+
 static const struct cl_key pod_keys[] = {
 	{ "qos", &cl_name_type, CL_LIFECYCLE, CL_FIELD(cl_lifecycle, qos_class) },
 	{ "owner", &cl_name_type, CL_LIFECYCLE, CL_FIELD(cl_lifecycle, kube_owner) },
@@ -154,6 +166,8 @@ static const struct cl_key pod_keys[] = {
 	  CL_FIELD(cl_kube_pod, container_requests) },
 	{ "claims", CL_NAMES(cl_kube_pod, claims), .part = CL_KUBE },
 	{ "volume_labels", CL_NAMES(cl_kube_pod, volume_labels), .part = CL_KUBE },
+	{ "require_parts", &cl_list_type, CL_KUBE, CL_FIELD(cl_kube_pod, require_parts),
+	  .item = &cl_require_part_item },
 	{ "raised_by", CL_NAMES(cl_kube_pod, raised_by), .part = CL_KUBE },
 	{ "bound_requests", &cl_amounts_type, CL_KUBE, CL_FIELD(cl_kube_pod, bound_requests) },
 	{ "score_requests", &cl_amounts_type, CL_KUBE, CL_FIELD(cl_kube_pod, score_requests) },

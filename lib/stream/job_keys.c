@@ -165,6 +165,8 @@ static const struct cl_key job_keys[] = {
 	{ "charges", &cl_amounts_type, REQUEST(charges) },
 	{ "counted", &cl_amounts_type, REQUEST(counted) },
 	{ "device", &cl_group_type, .part = CL_REQUEST, .table = &cl_device_request_table },
+	{ "claims", &cl_claims_type, REQUEST(claims), .item = &cl_claim_item },
+	{ "volumes", &cl_volume_claims_type, REQUEST(volumes), .item = &cl_volume_claim_item },
 
 	{ "max_per_node", &cl_integer_type, CONSTRAINTS(max_per_node), .min = 1, .max = INT32_MAX },
 	{ "require", &cl_list_type, CONSTRAINTS(require), .item = &cl_selector_item },

@@ -20,6 +20,8 @@ static const struct {
 	[CL_KIND_PROFILE] = { "scheduler_profile", &cl_profile_table },
 	[CL_KIND_EVENT] = { "event", &cl_event_table },
 	[CL_KIND_MIG_MODEL] = { "mig_model", &cl_mig_model_table },
+	[CL_KIND_DEVICE_POOL] = { "device_pool", &cl_device_pool_table },
+	[CL_KIND_VOLUME] = { "free_volume", &cl_volume_table },
 	[CL_KIND_SUMMARY] = { "summary", &cl_summary_table },
 };
 
@@ -148,6 +150,7 @@ decode_job(struct cl_decoder *decoder, const json_t *object, struct cl_job *job,
 	if (status < 0)
 		return -1;
 	note_unknown_keys(decoder, CL_KIND_JOB, &lifecycle.unmodelled);
+	lifecycle.unmodelled = cl_with_unread_expressions(lifecycle.unmodelled, request.claims);
 	if (is_touched(decoder, CL_KUBE))
 		constraints.kube = cl_share(&pod, sizeof(pod));
 	if (is_touched(decoder, CL_REQUEST))
@@ -191,6 +194,8 @@ cl_decode_record(struct cl_decoder *decoder, enum cl_kind kind, const json_t *ob
 		return cl_check_mig_model(decoder, &record->mig_model);
 	if (kind == CL_KIND_PROFILE)
 		return cl_check_profile(decoder, &record->profile);
+	if (kind == CL_KIND_DEVICE_POOL)
+		return cl_check_device_pool(decoder, &record->device_pool, false);
 	if (kind == CL_KIND_EVENT)
 		return cl_check_event(decoder, &record->event);
 	return kind == CL_KIND_RESERVATION ? cl_check_reservation(decoder, &record->reservation)

@@ -17,7 +17,7 @@
 extern const struct cl_key_table cl_cluster_table, cl_node_table, cl_job_table, cl_gang_table,
 	cl_tenant_table, cl_limit_table, cl_reservation_table, cl_budget_table, cl_controller_table,
 	cl_offer_table, cl_node_pool_table, cl_event_table, cl_mig_model_table, cl_summary_table;
-extern const struct cl_key_table cl_profile_table;
+extern const struct cl_key_table cl_profile_table, cl_device_pool_table, cl_volume_table;
 
 /* "copies", which goes to the decoder and is never written. */
 extern const struct cl_type cl_copies_type;
@@ -38,6 +38,8 @@ union cl_record {
 	struct cl_scheduler_profile profile;
 	struct cl_event event;
 	struct cl_mig_model mig_model;
+	struct cl_device_pool device_pool;
+	struct cl_volume volume;
 	struct cl_summary summary;
 };
 
@@ -60,5 +62,6 @@ void cl_encode_record_start(struct cl_encoder *, enum cl_kind, const void *recor
 int cl_check_job(struct cl_decoder *, const struct cl_job *);
 int cl_check_mig_model(struct cl_decoder *, const struct cl_mig_model *);
 int cl_check_profile(struct cl_decoder *, const struct cl_scheduler_profile *);
+int cl_check_device_pool(struct cl_decoder *, const struct cl_device_pool *, bool is_own);
 int cl_check_event(struct cl_decoder *, const struct cl_event *);
 int cl_check_reservation(struct cl_decoder *, const struct cl_reservation *);

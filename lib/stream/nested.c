@@ -22,8 +22,8 @@ same_object(const struct cl_key *key, const void *field, const void *other)
 	                        &(struct cl_parts){ { other } });
 }
 
-static void
-encode_object(struct cl_encoder *encoder, const struct cl_key *key, const void *field)
+void
+cl_encode_object(struct cl_encoder *encoder, const struct cl_key *key, const void *field)
 {
 	cl_json_object(encoder->out, key->name);
 	cl_encode_members(encoder, key->table, &(struct cl_parts){ { field } },
@@ -31,7 +31,7 @@ encode_object(struct cl_encoder *encoder, const struct cl_key *key, const void *
 	cl_json_object_end(encoder->out);
 }
 
-const struct cl_type cl_object_type = { decode_object, same_object, encode_object };
+const struct cl_type cl_object_type = { decode_object, same_object, cl_encode_object };
 
 static const void *
 target_of(const void *field)
@@ -63,7 +63,7 @@ same_pointer(const struct cl_key *key, const void *field, const void *other)
 static void
 encode_pointer(struct cl_encoder *encoder, const struct cl_key *key, const void *field)
 {
-	encode_object(encoder, key, target_of(field));
+	cl_encode_object(encoder, key, target_of(field));
 }
 
 const struct cl_type cl_pointer_type = { decode_pointer, same_pointer, encode_pointer };
@@ -127,8 +127,8 @@ same_list(const struct cl_key *key, const void *field, const void *other)
 	return true;
 }
 
-static void
-encode_list(struct cl_encoder *encoder, const struct cl_key *key, const void *field)
+void
+cl_encode_list(struct cl_encoder *encoder, const struct cl_key *key, const void *field)
 {
 	any_list list = list_at(field);
 
@@ -138,4 +138,4 @@ encode_list(struct cl_encoder *encoder, const struct cl_key *key, const void *fi
 	cl_json_array_end(encoder->out);
 }
 
-const struct cl_type cl_list_type = { decode_list, same_list, encode_list };
+const struct cl_type cl_list_type = { decode_list, same_list, cl_encode_list };

@@ -218,6 +218,8 @@ static const struct cl_type devices_type = { decode_devices, same_devices, encod
 	CL_KIND_KEY, \
 	{ "capacity", &cl_amounts_type, CL_FIELD(cl_node, capacity) }, \
 	{ "devices", &devices_type, CL_FIELD(cl_node, devices), .flags = CL_LATE }, \
+	{ "device_pools", &cl_device_pools_type, CL_FIELD(cl_node, pools), .flags = CL_LATE, \
+	  .item = &cl_device_pool_item }, \
 	{ "labels", &cl_labels_type, CL_FIELD(cl_node, labels) }, \
 	{ "taints", &cl_list_type, CL_FIELD(cl_node, taints), .item = &cl_taint_item }, \
 	{ "unschedulable", &cl_flag_type, CL_FIELD(cl_node, unschedulable) }, \

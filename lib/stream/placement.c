@@ -14,6 +14,7 @@ struct entry {
 	int32_t tasks;
 	cl_time end;
 	CL_LIST(struct device_use) devices;
+	cl_grants grants;
 };
 
 static const struct device_use blank_use = { .slot = -1 };
@@ -30,6 +31,7 @@ static const struct cl_key entry_keys[] = {
 	{ "node", &cl_name_type, CL_FIELD(entry, node), .flags = CL_REQUIRED },
 	{ "tasks", &cl_integer_type, CL_FIELD(entry, tasks), .min = 1, .max = CL_MAX_COUNT },
 	{ "devices", &cl_list_type, CL_FIELD(entry, devices), .item = &use_item },
+	{ "claims", &cl_list_type, CL_FIELD(entry, grants), .item = &cl_grant_item },
 	{ "end", &cl_time_type, CL_FIELD(entry, end) },
 };
 static const struct cl_key_table entry_table = { CL_KEYS(entry_keys), CL_BLANK(blank_entry) };
@@ -51,7 +53,10 @@ static int
 split_entry(struct cl_decoder *decoder, const struct entry *entry, struct cl_placement_entry *parts,
             size_t *count)
 {
-	struct cl_placement_entry whole = { entry->node, entry->tasks, 0, entry->end, -1 };
+	struct cl_placement_entry whole = {
+		entry->node, entry->tasks, 0,
+		entry->end,  -1,           cl_grants_share(entry->grants.at, entry->grants.count)
+	};
 	size_t uses = entry->devices.count, first = *count;
 	bool has_slots = false, repeats = false;
 
@@ -70,8 +75,10 @@ split_entry(struct cl_decoder *decoder, const struct entry *entry, struct cl_pla
 		return 0;
 	}
 	CL_EACH (use, entry->devices) {
-		struct cl_placement_entry part = { entry->node, 1, UINT64_C(1) << use->index,
-			                           entry->end, use->slot };
+		struct cl_placement_entry part = {
+			entry->node, 1,         UINT64_C(1) << use->index,
+			entry->end,  use->slot, whole.grants
+		};
 
 		if (*count > first && !has_slots && parts[*count - 1].devices == part.devices)
 			parts[*count - 1].tasks++;
@@ -180,7 +187,7 @@ same_placement(const struct cl_key *key, const void *field, const void *other)
 static bool
 is_joined(const struct cl_placement_entry *part, const struct cl_placement_entry *next)
 {
-	return part->node == next->node && part->end == next->end &&
+	return part->node == next->node && part->end == next->end && part->grants == next->grants &&
 	       !part->devices == !next->devices && (part->slot < 0) == (next->slot < 0);
 }
 
@@ -218,6 +225,9 @@ encode_entry(struct cl_encoder *encoder, const struct cl_placement_entry *parts,
 			               parts[i].slot >= 0 || shares_devices(encoder->record));
 		cl_json_array_end(out);
 	}
+	if (parts->grants)
+		cl_list_type.encode(encoder, &(struct cl_key){ "claims", .item = &cl_grant_item },
+		                    parts->grants);
 	if (parts->end != CL_UNSET)
 		cl_time_type.encode(encoder, &(struct cl_key){ .name = "end" }, &parts->end);
 	cl_json_object_end(out);

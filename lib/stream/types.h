@@ -39,6 +39,10 @@ extern const struct cl_type cl_object_type;  /* the struct of table */
 extern const struct cl_type cl_pointer_type; /* a pointer to the struct of table */
 extern const struct cl_type cl_list_type;    /* a CL_LIST of item; one item may stand alone */
 
+/* For types that check more than these two do, but are written as they are. */
+void cl_encode_object(struct cl_encoder *, const struct cl_key *, const void *field);
+void cl_encode_list(struct cl_encoder *, const struct cl_key *, const void *field);
+
 /* The start of an item that is a struct. */
 #define CL_OBJECT(tag, rows) .type = &cl_object_type, .size = sizeof(struct tag), .table = &(rows)
 
@@ -55,11 +59,24 @@ extern const struct cl_type cl_placement_type, cl_past_placement_type;
 int cl_decode_lone_node(struct cl_decoder *, const json_t *, int32_t tasks,
                         const struct cl_placement **);
 
+/* node_keys.c */
+extern const struct cl_key cl_taint_item;
+
+/* pool_keys.c: a node's cl_device_pools, which add to its capacity, and one of them. */
+extern const struct cl_type cl_device_pools_type;
+extern const struct cl_key cl_device_pool_item;
+
+/* claim_keys.c: the items of a job's "claims" and "volumes", and of a placement's "claims". */
+extern const struct cl_key cl_claim_item, cl_volume_claim_item, cl_grant_item;
+extern const struct cl_type cl_claims_type, cl_volume_claims_type;
+extern const struct cl_type cl_resource_type; /* cl_id */
+
 /* The rows of a job's table that need more than a line. */
 
 /* constraint_keys.c: what a job asks for. */
 extern const struct cl_key cl_selector_item, cl_preference_item, cl_affinity_item, cl_spread_item,
-	cl_speed_item, cl_toleration_item, cl_toleration_limit_item, cl_port_item;
+	cl_speed_item, cl_toleration_item, cl_toleration_limit_item, cl_port_item,
+	cl_require_part_item;
 extern const struct cl_key_table cl_device_request_table, cl_pod_table, cl_recur_table;
 
 /* decision_keys.c: what happened to it. The field of the three types is the whole job. */

@@ -1,5 +1,6 @@
 /* Once every object has been read: relates them, and writes the records. */
 #include "import/kube/api/admission.h"
+#include "import/kube/api/devices.h"
 #include "import/kube/api/quota.h"
 #include "import/kube/api/volume.h"
 #include "import/kube/karpenter/node_pool.h"
@@ -49,7 +50,9 @@ kube_finish(struct cl_import *import, void *state, struct cl_error *err)
 	kube_review_jobs(kube);
 	if (kube_emit_profiles(kube, err) < 0)
 		return -1;
+	kube_gather_pools(kube);
 	if (kube_emit_cluster(kube, err) < 0 || kube_emit_nodes(kube, err) < 0 ||
+	    kube_emit_pools(kube, err) < 0 || kube_emit_volumes(kube, err) < 0 ||
 	    kube_emit_node_pools(kube, err) < 0 || kube_emit_queues(kube, err) < 0 ||
 	    kube_emit_volcano_queues(kube, err) < 0 || kube_make_pods(kube, err) < 0)
 		return -1;

@@ -1,6 +1,7 @@
 /* Writes a pod's job record. */
 
 #include "import/kube/read/controller.h"
+#include "stream/types.h"
 
 static bool
 is_owned_by(const struct kube_pod *pod, const char *kind)
@@ -32,6 +33,10 @@ write_request(struct kube *kube, const struct kube_job *job, cl_amounts requests
 	kube_write_amounts(out, "limits", kube_enforced_limits(&job->spec));
 	kube_write_amounts(out, "usage", kube_usage_of(kube, &pod->meta));
 	kube_write_amounts(out, "charges", job->charges);
+	kube_write_list(out, "claims", &cl_claim_item, job->device_claims.at,
+	                job->device_claims.count);
+	kube_write_list(out, "volumes", &cl_volume_claim_item, job->volume_claims.at,
+	                job->volume_claims.count);
 	if (pod->annotations->gpu_memory)
 		cl_write_amount(out, "device", "memory", pod->annotations->gpu_memory);
 	if (pod->tasks > 1) {
@@ -197,12 +202,13 @@ write_lifecycle(struct cl_text *out, const struct kube_job *job)
 }
 
 static void
-write_placement(struct cl_text *out, cl_sym node)
+write_placement(struct cl_text *out, cl_sym node, cl_grants grants)
 {
 	cl_json_array(out, "placement");
 	cl_json_object(out, NULL);
 	cl_write_sym(out, "node", node);
 	cl_json_integer(out, "tasks", 1);
+	kube_write_list(out, "claims", &cl_grant_item, grants.at, grants.count);
 	cl_json_object_end(out);
 	cl_json_array_end(out);
 }
@@ -221,7 +227,7 @@ write_plan(struct kube *kube, const struct kube_job *job)
 		}
 	cl_json_object(&kube->out, "plan");
 	cl_write_time(&kube->out, "start", start);
-	write_placement(&kube->out, job->pod->nominated);
+	write_placement(&kube->out, job->pod->nominated, (cl_grants){ 0 });
 	cl_write_syms(&kube->out, "victims", kube_syms_take(&victims));
 	cl_json_object_end(&kube->out);
 }
@@ -243,7 +249,7 @@ write_state(struct kube *kube, const struct kube_job *job)
 	cl_write_sym(out, "flavor", pod->flavor);
 	/* Finished pods outlive their nodes. */
 	if (pod->node && (pod->state < CL_COMPLETED || kube_has_node(kube, pod->node)))
-		write_placement(out, pod->node);
+		write_placement(out, pod->node, (cl_grants){ job->grants.at, job->grants.count });
 	if (pod->state >= CL_RUNNING)
 		cl_write_time(out, "start", pod->start);
 	cl_write_time(out, "end", pod->end);
@@ -278,7 +284,7 @@ write_disruption(struct kube *kube, const struct kube_pod *pod)
 		cl_write_time(out, "time", time);
 		cl_write_sym(out, "by", pod->disruption.by);
 		if (pod->node && kube_has_node(kube, pod->node))
-			write_placement(out, pod->node);
+			write_placement(out, pod->node, (cl_grants){ 0 });
 		cl_json_object_end(out);
 		cl_json_array_end(out);
 	}
@@ -326,6 +332,8 @@ write_emulation(struct cl_text *out, const struct kube_job *job, cl_amounts requ
 	cl_write_syms(out, "named_nodes", spec->named_nodes);
 	cl_write_syms(out, "volume_labels",
 	              (cl_syms){ job->volume_labels.at, job->volume_labels.count });
+	kube_write_list(out, "require_parts", &cl_require_part_item, job->require_parts.at,
+	                job->require_parts.count);
 	cl_write_syms(out, "claims", job->claims);
 	if (job->default_spread)
 		cl_json_bool(out, "default_spread", true);

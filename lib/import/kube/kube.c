@@ -2,6 +2,7 @@
 #include "import/kube/kube.h"
 
 #include "import/kube/api/admission.h"
+#include "import/kube/api/devices.h"
 #include "import/kube/api/quota.h"
 #include "import/kube/api/volume.h"
 #include "import/kube/karpenter/node_pool.h"
@@ -23,6 +24,7 @@ struct kind {
 #define KUEUE "kueue.x-k8s.io"
 #define VOLCANO "scheduling.volcano.sh"
 #define STORAGE "storage.k8s.io"
+#define RESOURCE "resource.k8s.io"
 #define AS(type) sizeof(struct kube_##type), kube_read_##type
 
 static const struct kind kinds[] = {
@@ -45,6 +47,11 @@ static const struct kind kinds[] = {
 	{ "PersistentVolume", "", GLOBAL, KUBE_VOLUMES, AS(volume) },
 	{ "StorageClass", STORAGE, GLOBAL, KUBE_STORAGE_CLASSES, AS(storage_class) },
 	{ "CSINode", STORAGE, GLOBAL, KUBE_CSI_NODES, AS(csi_node) },
+	{ "ResourceSlice", RESOURCE, GLOBAL, KUBE_SLICES, AS(slice) },
+	{ "DeviceClass", RESOURCE, GLOBAL, KUBE_DEVICE_CLASSES, AS(device_class) },
+	{ "DeviceTaintRule", RESOURCE, GLOBAL, KUBE_TAINT_RULES, AS(taint_rule) },
+	{ "ResourceClaim", RESOURCE, NAMESPACED, KUBE_DEVICE_CLAIMS, AS(device_claim) },
+	{ "ResourceClaimTemplate", RESOURCE, NAMESPACED, KUBE_DEVICE_CLAIMS, AS(device_claim) },
 	{ "NodeMetrics", "metrics.k8s.io", GLOBAL, KUBE_USAGE, AS(usage) },
 	{ "PodMetrics", "metrics.k8s.io", NAMESPACED, KUBE_USAGE, AS(usage) },
 	{ "ResourceQuota", "", NAMESPACED, KUBE_QUOTAS, AS(quota) },
@@ -196,11 +203,13 @@ new_object(struct kube *kube, const struct kind *kind, struct cl_origin origin)
 	return meta;
 }
 
-/* Records say enough of nodes and of most pods. */
+/* Records say enough of nodes, their devices, most pods and the claims made for pods. */
 static bool
 needs_excerpt(struct kube *kube, const struct kube_meta *meta)
 {
-	if (kube->import->options.lean || meta->table == KUBE_NODES || meta->table == KUBE_USAGE)
+	if (kube->import->options.lean || meta->table == KUBE_NODES || meta->table == KUBE_USAGE ||
+	    meta->table == KUBE_SLICES ||
+	    (meta->table == KUBE_DEVICE_CLAIMS && kube_sym_is(meta->owner.kind, "Pod")))
 		return false;
 	return meta->table != KUBE_PODS ||
 	       (meta->live && meta->owner.kind && !kube_sample_of(kube, meta));
@@ -301,7 +310,6 @@ has_containers(const json_t *value)
 static bool
 is_inert(struct type type)
 {
-	/* A pod with a device claim says so itself. */
 	static const char names[] =
 		" APIService CertificateSigningRequest ClusterRole ClusterRoleBinding"
 		" ComponentStatus ConfigMap ControllerRevision CSIDriver"
@@ -317,7 +325,6 @@ is_inert(struct type type)
 		                              "istio.io/",
 		                              "networking.k8s.io/",
 		                              "projectcalico.org/",
-		                              "resource.k8s.io/",
 		                              "snapshot.storage.k8s.io/",
 		                              "traefik.io/" };
 

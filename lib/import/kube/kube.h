@@ -41,6 +41,9 @@ cl_amounts kube_amounts_whole(cl_amounts);
 void kube_write_amounts(struct cl_text *, const char *key, cl_amounts);
 void kube_write_taints(struct cl_text *, const char *key, cl_taints,
                        void (*spell)(struct cl_text *, const struct cl_taint *));
+struct cl_key;
+void kube_write_list(struct cl_text *, const char *key, const struct cl_key *item,
+                     const void *items, size_t count);
 /* The amounts without braces around them. */
 void kube_write_members(struct cl_text *, cl_amounts);
 /* NULL, which matches everything, is written as "". */
@@ -65,6 +68,10 @@ enum kube_table {
 	KUBE_VOLUMES,
 	KUBE_STORAGE_CLASSES,
 	KUBE_CSI_NODES,
+	KUBE_SLICES,
+	KUBE_DEVICE_CLASSES,
+	KUBE_DEVICE_CLAIMS, /* and their templates */
+	KUBE_TAINT_RULES,
 	KUBE_USAGE,
 	KUBE_QUOTAS,
 	KUBE_LIMIT_RANGES,
@@ -119,6 +126,7 @@ struct kube_link {
 struct kube_free_volumes {
 	cl_selectors nodes; /* those that reach one */
 	size_t count;
+	bool has_disks; /* some are attached by a driver */
 };
 
 struct kube_storage {
@@ -136,6 +144,14 @@ struct kube_storage {
 	struct cl_map suitable_index;              /* a place there, plus 1 */
 };
 
+struct kube_devices {
+	struct kube_index slices;  /* the newest, by driver and pool */
+	struct kube_index pools;   /* the first slice of each, by its node or 0 */
+	struct kube_index surveys; /* what requests select, by their expressions */
+	struct cl_map held;        /* by device: the claim that has it, if no pod does */
+	cl_sym unknown_user;       /* a pod that has devices that the input does not name, or 0 */
+};
+
 struct kube {
 	struct cl_import *import;
 	struct cl_arena arena;
@@ -146,9 +162,10 @@ struct kube {
 	struct cl_map node_keys;          /* the node labels and resources that the input names */
 	struct cl_map images;             /* those that pods name */
 	struct cl_text out;               /* the record being written */
-	cl_time latest;  /* the last creation of an object or start of a pod, or CL_UNSET */
-	cl_time now;     /* or CL_UNSET */
-	bool states_now; /* the records alone would imply another */
+	cl_time latest;    /* the last creation of an object or start of a pod, or CL_UNSET */
+	cl_time now;       /* or CL_UNSET */
+	long newest_minor; /* of the kubelets' versions, or 0 */
+	bool states_now;   /* the records alone would imply another */
 	struct cl_origin first;
 	cl_syms topology;
 	cl_sym_vec unmodelled;    /* for the cluster record */
@@ -169,6 +186,7 @@ struct kube {
 	CL_VEC(struct kube_profile *) profiles; /* one for each schedulerName */
 	struct cl_map profile_places;           /* by that name, plus 1 */
 	struct kube_storage storage;
+	struct kube_devices devices;
 	const struct kube_class *default_class;
 	enum cl_answer lists_classes; /* whether the input has all the live PriorityClasses */
 };

@@ -64,7 +64,8 @@ kube_keep(struct kube *kube, struct kube_meta *meta, struct cl_error *err)
 	if (older && age_of(newer) == MANIFEST) {
 		newer->before = older;
 		/* Applying a claim leaves it bound. */
-		if (meta->table == KUBE_CLAIMS && older->live)
+		if ((meta->table == KUBE_CLAIMS || kube_sym_is(meta->self.kind, "ResourceClaim")) &&
+		    older->live)
 			newer = older;
 	}
 	kube_store(kube, meta->table, newer, true);
@@ -144,6 +145,10 @@ kube_close(void *state)
 	CL_VEC_FREE(kube->profiles);
 	cl_map_free(&kube->profile_places);
 	close_storage(&kube->storage);
+	kube_index_free(&kube->devices.slices);
+	kube_index_free(&kube->devices.pools);
+	kube_index_free(&kube->devices.surveys);
+	cl_map_free(&kube->devices.held);
 	cl_text_free(&kube->out);
 	cl_arena_free(&kube->arena);
 }

@@ -1,6 +1,8 @@
 /* Shared lists of names and amounts: building them, combining them and writing them as JSON. */
 #include "import/kube/kube.h"
 
+#include "stream/types.h"
+
 cl_syms
 kube_syms_take(cl_sym_vec *syms)
 {
@@ -220,4 +222,16 @@ kube_write_portion(struct cl_text *out, const char *key, struct cl_portion porti
 		cl_json_printf(out, key, "%d%%", (int)portion.value);
 	else if (portion.value != CL_UNSET)
 		cl_json_integer(out, key, portion.value);
+}
+
+void
+kube_write_list(struct cl_text *out, const char *key, const struct cl_key *item, const void *items,
+                size_t count)
+{
+	struct cl_encoder encoder = { .out = out };
+	CL_LIST(char) list = { items, count };
+
+	if (count)
+		cl_encode_list(&encoder, &(struct cl_key){ key, .item = item }, &list);
+	cl_text_free(&encoder.scratch);
 }

@@ -1,4 +1,5 @@
 /* kube-scheduler's account of a pod that fits nowhere: each node's first failure, counted. */
+#include "ledger/claims.h"
 #include "sched/kube/kube.h"
 
 struct line {
@@ -30,6 +31,20 @@ is_named(const struct cl_kube_pod *pod, cl_sym node)
 	return cl_syms_have(pod->named_nodes, node);
 }
 
+/* The filters that judge the parts of a pod's require that are not its own. */
+static const struct {
+	enum cl_filter_plugin filter;
+	const char *words;
+} by_source[] = {
+	[CL_BY_ATTACHMENTS] = { CL_FILTER_VOLUME_LIMITS, "node(s) exceed max volume count" },
+	[CL_BY_VOLUME] = { CL_FILTER_VOLUME_BINDING,
+	                   "node(s) didn't match PersistentVolume's node affinity" },
+	[CL_BY_CLASS] = { CL_FILTER_VOLUME_BINDING,
+	                  "node(s) didn't find available persistent volumes to bind" },
+	[CL_BY_ZONE] = { CL_FILTER_VOLUME_ZONE, "node(s) had no available volume zone" },
+	[CL_BY_CLAIM] = { CL_FILTER_CLAIMS, "resourceclaim not available on the node" },
+};
+
 static const char *
 words_for(const struct cl_query *query, const struct cl_cause *cause)
 {
@@ -56,36 +71,79 @@ words_for(const struct cl_query *query, const struct cl_cause *cause)
 		                                                     : cl_resource_name(device)));
 	if (cause->rule == CL_RULE_SPREAD && cause->kind == CL_SPREAD_NO_LABEL)
 		return cl_name(cl_internf("%s (missing required label)", by_rule[cause->rule]));
+	if (cause->rule == CL_RULE_VOLUMES)
+		return by_source[cause->kind == CL_VOLUME_ELSEWHERE ? CL_BY_VOLUME : CL_BY_CLASS]
+		        .words;
+	if (cause->rule == CL_RULE_CLAIMS && cause->kind == CL_HELD_ELSEWHERE)
+		return by_source[CL_BY_CLAIM].words;
+	if (cause->rule == CL_RULE_CLAIMS)
+		return cause->kind == CL_TOO_MANY_SHARERS ? "resourceclaim in use"
+		                                          : "cannot allocate all claims";
 	if (by_rule[cause->rule])
 		return by_rule[cause->rule];
 	return cl_name(
 		cl_internf("node(s) didn't satisfy plugin(s) [%s]", cl_rules[cause->rule]->name));
 }
 
-/* Causes come in the default order of filters, which a profile may change. */
-static const struct cl_cause *
-first_failure(const struct cl_query *query, const cl_causes *causes)
+static cl_rule_set
+rules_of(enum cl_filter_plugin filter)
 {
-	const struct cl_scheduler_profile *profile = cl_query_profile(query);
-
-	if (profile->filters.at != cl_blank_profile.filters.at)
-		CL_EACH (filter, profile->filters)
-			CL_EACH (cause, *causes)
-				if (cl_rules_of_filter[*filter] & CL_RULE_BIT(cause->rule))
-					return cause;
-	return causes->at;
+	if (filter == CL_FILTER_VOLUME_BINDING || filter == CL_FILTER_CLAIMS)
+		return CL_RULE_BIT(filter == CL_FILTER_CLAIMS ? CL_RULE_CLAIMS : CL_RULE_VOLUMES);
+	return cl_rules_of_filter[filter];
 }
 
-/* Only the resource rule reports more than one cause. */
-static void
-count_first_failure(const struct cl_query *query, const cl_causes *causes, line_vec *lines)
+/* A bit for each source of a part that rules the node out, if the pod's own require does not. */
+static unsigned
+failing_sources(const struct cl_query *query, cl_id node, const cl_causes *causes)
 {
-	const struct cl_cause *first = first_failure(query, causes);
+	const struct cl_constraints *constraints = query->job->constraints;
+	struct cl_subject subject = cl_node_subject(cl_node_at(query->ledger, node));
+	unsigned sources = 0;
+
+	if (constraints->kube && CL_ANY(cause, *causes, cause->rule == CL_RULE_REQUIRE) &&
+	    cl_reaches(cl_own_require(constraints), &subject))
+		CL_EACH (part, constraints->kube->require_parts)
+			sources |= (unsigned)!cl_reaches(part->nodes, &subject) << part->by;
+	return sources;
+}
+
+/* Only the filters of resources and of volume binding report more than one failure. */
+static bool
+count_failures_of(const struct cl_query *query, enum cl_filter_plugin filter,
+                  const cl_causes *causes, unsigned sources, line_vec *lines)
+{
+	const char *last = NULL;
 
 	CL_EACH (cause, *causes)
-		if (cause == first ||
-		    (cause->rule == CL_RULE_RESOURCES && first->rule == cause->rule))
-			count(lines, words_for(query, cause));
+		if (rules_of(filter) & CL_RULE_BIT(cause->rule) &&
+		    (!last || cause->rule == CL_RULE_RESOURCES))
+			count(lines, last = words_for(query, cause));
+	bool any = last;
+
+	for (size_t by = CL_BY_ATTACHMENTS; by < CL_COUNT(by_source); by++)
+		if (sources >> by & 1 && by_source[by].filter == filter &&
+		    (!last ||
+		     (filter == CL_FILTER_VOLUME_BINDING && last != by_source[by].words))) {
+			count(lines, by_source[by].words);
+			any = true;
+		}
+	return any;
+}
+
+/* A rule that no filter stands for is blamed only if they all pass, or the node is down. */
+static void
+count_first_failure(const struct cl_query *query, cl_id node, cl_causes *causes, line_vec *lines)
+{
+	const struct cl_scheduler_profile *profile = cl_query_profile(query);
+	unsigned sources = failing_sources(query, node, causes);
+	struct cl_cause first = causes->at[0];
+
+	CL_KEEP_IF(cause, *causes, !sources || cause->rule != CL_RULE_REQUIRE);
+	if (first.rule == CL_RULE_DOWN ||
+	    !CL_ANY(filter, profile->filters,
+	            count_failures_of(query, *filter, causes, sources, lines)))
+		count(lines, words_for(query, &first));
 }
 
 static int
@@ -105,8 +163,8 @@ put_histogram(const struct cl_query *query, struct cl_text *text)
 		causes.count = 0;
 		if (!is_named(query->job->constraints->kube, cl_node_at(ledger, node)->name))
 			count(&lines, "node(s) didn't satisfy plugin(s) [NodeAffinity]");
-		else if (cl_node_max_tasks(query, node, 1, &causes) < 1)
-			count_first_failure(query, &causes, &lines);
+		else if (cl_node_max_tasks(query, node, 1, &causes) < 1 && causes.count)
+			count_first_failure(query, node, &causes, &lines);
 	}
 	CL_EACH (line, lines)
 		line->text = cl_name(cl_internf("%zu %s", line->nodes, cl_name(line->words)));

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from changes import record_changes
+from claims import record_claims
 from profiles import record_profiles
 from record import record
 from sample import sample
@@ -17,6 +18,7 @@ def parse() -> argparse.Namespace:
 
     for name, what in (("record", "the scheduler's answers to random cases"),
                        ("profiles", "its answers under random configurations"),
+                       ("claims", "its answers to pods that claim devices or volumes"),
                        ("changes", "how random rollouts, drains and upgrades end")):
         verb = verbs.add_parser(name, help=f"record {what}")
         verb.add_argument("--seed", type=int, required=True)
@@ -36,6 +38,8 @@ def main() -> None:
         record(args.seed, args.count, args.out)
     elif args.verb == "profiles":
         record_profiles(args.seed, args.count, args.out)
+    elif args.verb == "claims":
+        record_claims(args.seed, args.count, args.out)
     elif args.verb == "changes":
         record_changes(args.seed, args.count, args.out)
     else:

@@ -27,6 +27,14 @@ KINDS = {
     "ControllerRevision": ("apps/v1", "controllerrevisions"),
     "Job": ("batch/v1", "jobs"),
     "LimitRange": ("v1", "limitranges"),
+    "PersistentVolume": ("v1", "persistentvolumes"),
+    "PersistentVolumeClaim": ("v1", "persistentvolumeclaims"),
+    "StorageClass": ("storage.k8s.io/v1", "storageclasses"),
+    "DeviceClass": ("resource.k8s.io/v1", "deviceclasses"),
+    "DeviceTaintRule": ("resource.k8s.io/v1alpha3", "devicetaintrules"),
+    "ResourceSlice": ("resource.k8s.io/v1", "resourceslices"),
+    "ResourceClaim": ("resource.k8s.io/v1", "resourceclaims"),
+    "ResourceClaimTemplate": ("resource.k8s.io/v1", "resourceclaimtemplates"),
 }
 SNAPSHOT_KINDS = ("Node", "Pod", "Namespace", "PriorityClass", "PodDisruptionBudget")
 

@@ -4,11 +4,13 @@
 
 #include "base/quantity.h"
 #include "import/kube/api/admission.h"
+#include "import/kube/api/devices.h"
 #include "import/kube/api/quota.h"
 #include "import/kube/api/volume.h"
 #include "import/kube/read/controller.h"
 
 #define CLAIM "PersistentVolumeClaim"
+#define DEVICES ".deviceclass.resource.k8s.io/devices"
 
 /* The kind in its meta is its key in a quota, such as count/jobs.batch. */
 struct counted {
@@ -16,6 +18,7 @@ struct counted {
 	cl_sym kind;
 	cl_sym class;                        /* of a claim, as in struct kube_mount */
 	cl_qty bytes, node_ports, balancers; /* what it takes besides its count */
+	const struct cl_claim *devices;      /* of a ResourceClaim, or NULL */
 	cl_sym refusal;                      /* why a quota has no room for it, or 0 */
 	bool may_exist;                      /* the refusal is then in doubt */
 	bool stops_pods;                     /* some pod carries its refusal */
@@ -93,6 +96,8 @@ kube_count_object(struct kube_reader *reader, const char *group)
 		read.class = wants.class;
 		read.bytes = CL_MAX(wants.bytes, 0);
 	}
+	if (reader->meta->table == KUBE_DEVICE_CLAIMS && strcmp(kind, "ResourceClaim") == 0)
+		read.devices = &((const struct kube_device_claim *)reader->meta)->claim;
 	CL_PUSH(kube->tables[KUBE_COUNTED], cl_arena_copy(&kube->arena, &read, sizeof(read)));
 }
 
@@ -114,6 +119,26 @@ store_objects(struct kube *kube)
 	}
 }
 
+/* A request counts as the most that any of its alternatives could take of the class. */
+static cl_qty
+devices_of(const struct cl_claim *claim, const char *key)
+{
+	int64_t total = 0, most = 0;
+
+	CL_EACH (request, claim->requests) {
+		int64_t count = request->all ? CL_MAX_CLAIMED : request->count;
+
+		if (request != claim->requests.at && request[-1].group != request->group)
+			most = 0;
+		if (count > most &&
+		    kube_sym_is(cl_internf("%s" DEVICES, cl_name(request->class)), key)) {
+			total += count - most;
+			most = count;
+		}
+	}
+	return total * CL_UNIT;
+}
+
 /* What the object, which may be NULL, takes of one entry of a quota. */
 static cl_qty
 use_of(const struct counted *object, const char *key)
@@ -124,6 +149,8 @@ use_of(const struct counted *object, const char *key)
 
 	if (!object)
 		return 0;
+	if (object->devices && ends_with(key, DEVICES))
+		return devices_of(object->devices, key);
 	own = cl_name(object->meta.self.kind);
 	prefix = cl_name(cl_internf("%s.storageclass.storage.k8s.io/", cl_name(object->class)));
 	if (cl_starts_with(key, prefix))
@@ -315,6 +342,21 @@ kube_count_claim(struct kube *kube, struct kube_job *job, cl_sym id, const struc
 	/* It may take the place of one that goes with an old pod. */
 	claim.may_exist =
 		wants->ephemeral && pod->controller && kube_live_controller(pod->controller);
+	need(kube, job, claim);
+}
+
+void
+kube_count_device_claim(struct kube *kube, struct kube_job *job, cl_sym id,
+                        const struct cl_claim *devices, bool is_own)
+{
+	const struct kube_pod *pod = job->pod;
+	struct counted claim;
+
+	if (!kube_index_first(&kube->quotas, pod->meta.namespace))
+		return;
+	claim = made_for(pod, "ResourceClaim", "resource.k8s.io", id);
+	claim.devices = devices;
+	claim.may_exist = is_own && pod->controller && kube_live_controller(pod->controller);
 	need(kube, job, claim);
 }
 

@@ -4,10 +4,7 @@
 #include "import/kube/api/volume.h"
 #include "import/kube/read/controller.h"
 
-enum {
-	MAX_ALTERNATIVES = 256,
-	NO_ATTACH_LIMIT = 1000000, /* a node's capacity must be a number */
-};
+enum { NO_ATTACH_LIMIT = 1000000 }; /* a node's capacity must be a number */
 
 cl_sym
 kube_attach_resource(cl_sym driver)
@@ -49,26 +46,6 @@ kube_attach_limits(const struct kube *kube, cl_sym name)
 	return node ? kube_amounts_or(node->limits, kube->storage.drivers) : kube->storage.drivers;
 }
 
-static void
-note_volume_label(struct kube_job *job, cl_sym key)
-{
-	if (!cl_syms_have(CL_SYMS(job->volume_labels), key))
-		CL_PUSH(job->volume_labels, key);
-}
-
-static void
-confine(struct kube_job *job, cl_selectors nodes)
-{
-	CL_EACH (selector, nodes)
-		for (size_t i = 0; *selector && i < (*selector)->all.count; i++)
-			note_volume_label(job, (*selector)->all.at[i].key);
-	if (job->spec.require.count * nodes.count > MAX_ALTERNATIVES && job->spec.require.count > 1)
-		kube_cannot_model(
-			job, cl_intern("the node affinity of a volume, which has too many terms"));
-	else
-		job->spec.require = kube_select_product(job->spec.require, nodes);
-}
-
 /* The name of the claim's class: empty for none, and 0 if it is a default that the input lacks. */
 static cl_sym
 class_name(const struct kube *kube, const struct kube_claim *claim)
@@ -90,6 +67,8 @@ shortfall(const struct kube_volume *volume, const struct kube_mount *wants)
 {
 	if (volume->bytes < wants->bytes)
 		return "capacity";
+	if (volume->attributes_class != wants->attributes_class)
+		return "volumeAttributesClassName";
 	if (volume->is_block != wants->is_block)
 		return "volumeMode";
 	return volume->access && wants->access & ~volume->access ? "accessModes" : NULL;
@@ -133,6 +112,7 @@ find_claim(const struct kube *kube, const struct kube_pod *pod, const struct kub
 	const struct kube_claim *given = kube_find(kube, KUBE_CLAIMS, "PersistentVolumeClaim", id);
 
 	*claim = given ? *given : (struct kube_claim){ .meta.self.id = id, .wants = *wanted };
+	claim->ephemeral_name = wanted->ephemeral ? wanted->claim : 0;
 	KUBE_EACH_UNDER (const struct kube_volume, volume, &kube->storage.kept_volumes, id)
 		if (!claim->volume && is_kept_for(volume, claim) &&
 		    !shortfall(volume, &claim->wants))
@@ -253,7 +233,8 @@ avoid_full_nodes(struct kube *kube, struct kube_job *job, const struct kube_clai
 	kube_syms_sort(&full);
 	elsewhere.values = kube_syms_take(&full);
 	if (elsewhere.values.count)
-		confine(job, kube_select_only(cl_selector_share(&elsewhere, 1)));
+		kube_confine(job, CL_BY_ATTACHMENTS,
+		             kube_select_only(cl_selector_share(&elsewhere, 1)));
 }
 
 static void
@@ -301,25 +282,6 @@ surges_past_user(const struct kube *kube, const struct kube_pod *pod,
 	       kube_index_first(&kube->storage.users, claim->meta.self.id);
 }
 
-/* The scheduler ignores that a disk attaches to one node at a time, and may part its users. */
-static bool
-may_wait_for_disk(const struct kube *kube, const struct kube_job *job,
-                  const struct kube_claim *claim)
-{
-	const struct kube_volume *volume = volume_of(kube, claim);
-	const struct kube_storage_class *class = class_of(kube, claim);
-	const uint64_t *sharers = cl_map_get(&kube->storage.sharers, claim->meta.self.id);
-	bool is_disk = volume ? volume->driver && volume->access == KUBE_ONE_NODE
-	                      : class && claim->wants.access == KUBE_ONE_NODE;
-	bool stays_together =
-		CL_ANY(term, job->spec.near,
-	               !term->weight && kube_sym_is(term->by, "kubernetes.io/hostname"));
-
-	return is_disk && !stays_together &&
-	       ((sharers && *sharers > 1) || surges_past_user(kube, job->pod, claim)) &&
-	       count_nodes_among(kube, job->spec.require) > 1;
-}
-
 static void
 mount_bound(struct kube *kube, struct kube_job *job, const struct kube_claim *claim)
 {
@@ -334,21 +296,8 @@ mount_bound(struct kube *kube, struct kube_job *job, const struct kube_claim *cl
 		kube_refuse(kube, job, KUBE_WAIT,
 		            cl_internf("PersistentVolumeClaim %s cannot bind volume %s, for its %s",
 		                       id, cl_name(claim->volume), field));
-	confine(job, volume->nodes);
-}
-
-/* Where one of either holds. An empty list holds everywhere. */
-static cl_selectors
-either(cl_selectors a, cl_selectors b)
-{
-	CL_VEC(const struct cl_selector *) terms = { 0 };
-
-	if (!a.count || !b.count)
-		return (cl_selectors){ 0 };
-	CL_APPEND(terms, a);
-	CL_APPEND(terms, b);
-	KUBE_TAKE(a, terms);
-	return a;
+	kube_confine(job, claim->is_bound ? CL_BY_VOLUME : CL_BY_CLASS, volume->affinity);
+	kube_confine(job, CL_BY_ZONE, volume->zones);
 }
 
 static struct kube_free_volumes
@@ -365,6 +314,7 @@ find_free_volumes(const struct kube *kube, const struct kube_mount *wants)
 		                &(struct cl_subject){ .labels = volume->meta.labels }))
 			continue;
 		found.count++;
+		found.has_disks |= volume->driver != 0;
 		everywhere |= !volume->nodes.count;
 		CL_APPEND(terms, volume->nodes);
 	}
@@ -391,32 +341,62 @@ free_volumes(struct kube *kube, const struct kube_claim *claim)
 	return storage->suitable.at[*known - 1];
 }
 
+/* Provisioners refuse a claim that has a selector. */
+static bool
+provisions(const struct kube_storage_class *class, const struct kube_claim *claim)
+{
+	return class && !claim->wants.volumes &&
+	       !kube_sym_is(class->provisioner, "kubernetes.io/no-provisioner");
+}
+
 /* A free volume comes before a new one. class is NULL for a claim that asks for none. */
 static void
 mount_free_or_new(struct kube *kube, struct kube_job *job, const struct kube_claim *claim,
                   const struct kube_storage_class *class)
 {
 	struct kube_free_volumes spare = free_volumes(kube, claim);
-	bool at_once = !class || !class->waits_for_pod;
-	/* Provisioners refuse a claim that has a selector. */
-	bool provisions = class && !claim->wants.volumes &&
-	                  !kube_sym_is(class->provisioner, "kubernetes.io/no-provisioner");
 
-	if (provisions && claim->selected_node)
-		confine(job, kube_select_only(kube_select_one("@name", claim->selected_node)));
-	if (provisions &&
-	    (!spare.count || claim->selected_node || (!at_once && !class->nodes.count))) {
-		confine(job, class->nodes);
+	if (provisions(class, claim) && (!spare.count || claim->selected_node)) {
+		if (claim->selected_node)
+			kube_confine(
+				job, CL_BY_CLASS,
+				kube_select_only(kube_select_one("@name", claim->selected_node)));
+		kube_confine(job, CL_BY_CLASS, class->nodes);
 		return;
 	}
-	confine(job, provisions && !at_once ? either(class->nodes, spare.nodes) : spare.nodes);
-	/* Another claim may take it first, and one that binds at once does not ask the pod. */
+	if (class && class->waits_for_pod) {
+		CL_PUSH(job->volume_claims,
+		        kube_volume_claim(claim, class, provisions(class, claim)));
+		return;
+	}
+	kube_confine(job, CL_BY_VOLUME, spare.nodes);
+	/* It binds without asking the pod, and another claim may come first. */
 	if (spare.count &&
 	    ((*cl_map_put(&kube->storage.offered_classes, class_name(kube, claim)))++ ||
-	     (at_once && spare.count > 1 && spare.nodes.count)))
+	     (spare.count > 1 && spare.nodes.count)))
 		kube_cannot_model(job,
 		                  cl_internf("which free volume PersistentVolumeClaim %s would get",
 		                             cl_name(claim->meta.self.id)));
+}
+
+/* The scheduler ignores that a disk attaches to one node at a time, and may part its users. */
+static bool
+may_wait_for_disk(struct kube *kube, const struct kube_job *job, const struct kube_claim *claim)
+{
+	const struct kube_volume *volume = volume_of(kube, claim);
+	const struct kube_storage_class *class = class_of(kube, claim);
+	const uint64_t *sharers = cl_map_get(&kube->storage.sharers, claim->meta.self.id);
+	bool is_disk =
+		volume ? volume->driver && volume->access == KUBE_ONE_NODE
+		       : class && claim->wants.access == KUBE_ONE_NODE &&
+				 (provisions(class, claim) || free_volumes(kube, claim).has_disks);
+	bool stays_together =
+		CL_ANY(term, job->spec.near,
+	               !term->weight && kube_sym_is(term->by, "kubernetes.io/hostname"));
+
+	return is_disk && !stays_together &&
+	       ((sharers && *sharers > 1) || surges_past_user(kube, job->pod, claim)) &&
+	       count_nodes_among(kube, job->spec.require) > 1;
 }
 
 static void

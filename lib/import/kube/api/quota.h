@@ -41,6 +41,8 @@ void kube_admit_objects(struct kube *);
 /* These charge what is created for a new pod, and refuse the pod if that, or its controller, is. */
 void kube_count_controller(struct kube *, struct kube_job *);
 void kube_count_claim(struct kube *, struct kube_job *, cl_sym id, const struct kube_mount *);
+void kube_count_device_claim(struct kube *, struct kube_job *, cl_sym id, const struct cl_claim *,
+                             bool is_own);
 int kube_emit_refused_objects(struct kube *, struct cl_error *);
 
 void kube_read_limit_range(struct kube_reader *, void *range);

@@ -6,17 +6,19 @@
 struct kube_claim {
 	struct kube_meta meta;
 	struct kube_mount wants;
-	cl_sym uid;           /* or 0 */
-	cl_sym volume;        /* the one that it names, or 0 */
-	cl_sym selected_node; /* where its volume is being made, or 0 */
+	cl_sym uid;            /* or 0 */
+	cl_sym volume;         /* the one that it names, or 0 */
+	cl_sym selected_node;  /* where its volume is being made, or 0 */
+	cl_sym ephemeral_name; /* the pod's own name for it, if it goes with the pod; else 0 */
 	bool is_bound;
 	bool unusable; /* lost, or being deleted */
 };
 
 struct kube_volume {
 	struct kube_meta meta;
-	cl_selectors nodes;
-	cl_sym class, driver;
+	cl_selectors affinity, zones; /* by its spec, and by its labels */
+	cl_selectors nodes;           /* where both hold */
+	cl_sym class, attributes_class, driver;
 	cl_sym claim, claim_uid; /* the claim that it is kept for; each may be 0 */
 	cl_qty bytes;
 	int32_t access;
@@ -51,3 +53,8 @@ void kube_find_attachments(struct kube *);
 void kube_mount_volumes(struct kube *, struct kube_job *);
 /* A limit for each ReadWriteOncePod claim that several pods want. */
 int kube_emit_claim_limits(struct kube *, struct cl_error *);
+
+/* free_volumes.c: those that wait for their first consumer, and a claim that selects among them. */
+int kube_emit_volumes(struct kube *, struct cl_error *);
+struct cl_volume_claim kube_volume_claim(const struct kube_claim *,
+                                         const struct kube_storage_class *, bool provisions);

@@ -1,5 +1,6 @@
 /* Nodes, and the cluster record that follows from them. */
 #include "base/quantity.h"
+#include "import/kube/api/devices.h"
 #include "import/kube/api/volume.h"
 
 static void
@@ -47,6 +48,15 @@ read_evicting_taints(struct kube_reader *reader, struct kube_node *node)
 	KUBE_TAKE(node->evicting, taints);
 }
 
+static void
+read_version(struct kube_reader *reader)
+{
+	const char *version = kube_text(reader, reader->root, "status.nodeInfo.kubeletVersion");
+	long minor = cl_starts_with(version, "v1.") ? strtol(version + strlen("v1."), NULL, 10) : 0;
+
+	reader->kube->newest_minor = CL_MAX(reader->kube->newest_minor, minor);
+}
+
 void
 kube_read_node(struct kube_reader *reader, void *object)
 {
@@ -65,6 +75,7 @@ kube_read_node(struct kube_reader *reader, void *object)
 	node->unmodelled = reader->unknown;
 	reader->unknown = (cl_syms){ 0 };
 	read_images(reader, node);
+	read_version(reader);
 	read_scale_down_annotations(reader, node);
 	CL_EACH (label, node->meta.labels)
 		cl_map_put(&reader->kube->node_keys, label->key);
@@ -220,6 +231,8 @@ kube_emit_nodes(struct kube *kube, struct cl_error *err)
 	struct cl_text *out = &kube->out;
 
 	KUBE_EACH (const struct kube_node, node, kube, KUBE_NODES) {
+		cl_syms unmodelled = node->unmodelled;
+
 		cl_write_start(out, "node", node->meta.name);
 		kube_write_amounts(out, "capacity",
 		                   kube_amounts_or(kube_attach_limits(kube, node->meta.name),
@@ -229,7 +242,8 @@ kube_emit_nodes(struct kube *kube, struct cl_error *err)
 		kube_write_taints(out, "taints", node->taints, cl_text_taint);
 		if (node->unschedulable)
 			cl_json_bool(out, "unschedulable", true);
-		cl_write_syms(out, "unmodelled", node->unmodelled);
+		kube_write_own_pools(kube, node->meta.name, &unmodelled);
+		cl_write_syms(out, "unmodelled", unmodelled);
 		write_devices(out, node);
 		write_images(kube, node);
 		if (kube_emit(kube, &node->meta, err) < 0)

@@ -1,6 +1,7 @@
 #include "import/kube/read/pod.h"
 
 #include "import/kube/api/admission.h"
+#include "import/kube/api/devices.h"
 #include "import/kube/api/quota.h"
 #include "import/kube/api/volume.h"
 #include "import/kube/read/controller.h"
@@ -47,6 +48,10 @@ kube_job_free(struct kube_job *job)
 {
 	CL_VEC_FREE(job->unmodelled);
 	CL_VEC_FREE(job->volume_labels);
+	CL_VEC_FREE(job->require_parts);
+	CL_VEC_FREE(job->device_claims);
+	CL_VEC_FREE(job->volume_claims);
+	CL_VEC_FREE(job->grants);
 }
 
 void
@@ -54,6 +59,30 @@ kube_cannot_model(struct kube_job *job, cl_sym rule)
 {
 	if (!job->unmodelled.count || job->unmodelled.at[job->unmodelled.count - 1] != rule)
 		CL_PUSH(job->unmodelled, rule);
+}
+
+void
+kube_confine(struct kube_job *job, enum cl_require_source by, cl_selectors nodes)
+{
+	enum { MAX_ALTERNATIVES = 256 };
+
+	if (!nodes.count)
+		return;
+	CL_EACH (selector, nodes)
+		for (size_t i = 0; *selector && i < (*selector)->all.count; i++)
+			if (!cl_syms_have(CL_SYMS(job->volume_labels), (*selector)->all.at[i].key))
+				CL_PUSH(job->volume_labels, (*selector)->all.at[i].key);
+	if (job->spec.require.count * nodes.count > MAX_ALTERNATIVES &&
+	    job->spec.require.count > 1) {
+		kube_cannot_model(
+			job, cl_intern("the node affinity of a volume, which has too many terms"));
+		return;
+	}
+	if (!job->require_parts.count && job->spec.require.count)
+		CL_PUSH(job->require_parts,
+		        (struct cl_require_part){ CL_BY_POD, .nodes = job->spec.require });
+	CL_PUSH(job->require_parts, (struct cl_require_part){ by, .nodes = nodes });
+	job->spec.require = kube_select_product(job->spec.require, nodes);
 }
 
 static cl_time
@@ -161,6 +190,10 @@ kube_read_pod(struct kube_reader *reader, void *object)
 	pod->nominated = kube_sym(reader, status, "nominatedNodeName");
 	pod->qos_class = kube_sym(reader, status, "qosClass");
 	pod->start = kube_time(reader, status, "startTime");
+	KUBE_EACH_ITEM (item, kube_objects(reader, status, "resourceClaimStatuses"))
+		pod->made_claims =
+			cl_labels_with(pod->made_claims, kube_required_sym(reader, item, "name"),
+		                       kube_sym(reader, item, "resourceClaimName"));
 	pod->queued_by_gate = has_only_queue_gates(reader, spec);
 	read_state(reader, status, pod);
 	if (pod->node && pod->state < CL_COMPLETED)
@@ -204,6 +237,7 @@ emit_pod(struct kube *kube, const struct kube_pod *pod, struct cl_error *err)
 	kube_foresee_successor(kube, &job);
 	kube_follow_profile(kube, &job);
 	kube_mount_volumes(kube, &job);
+	kube_claim_devices(kube, &job);
 	kube_resolve_pod_affinity(kube, &job);
 	kube_write_job(kube, &job);
 	kube_job_free(&job);

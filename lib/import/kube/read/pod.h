@@ -40,6 +40,8 @@ struct kube_pod {
 	cl_sym unready;   /* why, or 0 */
 	cl_syms parts;    /* see kube_parts; only if it has an owner */
 	bool is_evidence; /* it is a sample, and all that is known of the template of some pod */
+	cl_labels made_claims; /* the ResourceClaims made from its templates, by its own names for
+	                          them */
 	int64_t deletion_cost;
 	int64_t index_failures; /* earlier ones of its index in a Job */
 
@@ -70,6 +72,10 @@ struct kube_job {
 	cl_amounts ignored; /* requests that its scheduler does not look at */
 	cl_sym_vec unmodelled, volume_labels;
 	cl_syms claims; /* see struct cl_kube_pod */
+	CL_VEC(struct cl_require_part) require_parts;
+	CL_VEC(struct cl_claim) device_claims;
+	CL_VEC(struct cl_volume_claim) volume_claims;
+	CL_VEC(struct cl_claim_grant) grants;
 	bool hold, default_spread;
 	bool is_trial; /* it will not be written, and so needs no limit to refuse it */
 };
@@ -95,6 +101,8 @@ struct kube_pod *kube_sample_of(const struct kube *, const struct kube_meta *pod
 void kube_add_sample(struct kube *, struct kube_pod *);
 void kube_job_free(struct kube_job *);
 void kube_cannot_model(struct kube_job *, cl_sym rule);
+/* Keeps the job to these nodes. */
+void kube_confine(struct kube_job *, enum cl_require_source, cl_selectors nodes);
 int kube_emit_pods(struct kube *, struct cl_error *);
 void kube_write_job(struct kube *, const struct kube_job *);
 

@@ -154,6 +154,7 @@ kube_read_claim_template(struct kube_reader *reader, const json_t *claim, cl_sym
 		.access = kube_read_access(reader, spec),
 		.is_block = kube_text_is(reader, spec, "volumeMode", "Block"),
 		.has_template = true,
+		.attributes_class = kube_sym(reader, spec, "volumeAttributesClassName"),
 	};
 }
 
@@ -192,6 +193,29 @@ read_volumes(struct kube_reader *reader, const json_t *json, struct kube_spec *s
 	KUBE_TAKE(spec->mounts, mounts);
 }
 
+static void
+read_claim_sources(struct kube_reader *reader, const json_t *json, struct kube_spec *spec)
+{
+	CL_VEC(struct kube_claim_source) sources = { 0 };
+
+	KUBE_EACH_ITEM (item, kube_objects(reader, json, "resourceClaims")) {
+		struct kube_claim_source source = { kube_required_sym(reader, item, "name"),
+			                            kube_sym(reader, item, "resourceClaimName"),
+			                            kube_sym(reader, item,
+			                                     "resourceClaimTemplateName") };
+
+		kube_check_fields(reader, item,
+		                  " name resourceClaimName resourceClaimTemplateName ");
+		if (!source.claim != !source.template)
+			CL_PUSH(sources, source);
+		else
+			spec->unmodelled = cl_syms_with(
+				spec->unmodelled,
+				cl_intern("a resource claim that does not have one source"));
+	}
+	KUBE_TAKE(spec->device_claims, sources);
+}
+
 static cl_time
 read_seconds(struct kube_reader *reader, const json_t *json, const char *key, cl_time fallback)
 {
@@ -226,9 +250,7 @@ kube_read_spec(struct kube_reader *reader, const json_t *json, const json_t *sta
 	kube_read_containers(reader, json, status, &spec);
 	kube_read_affinity(reader, json, &spec);
 	read_volumes(reader, json, &spec);
-	if (json_array_size(kube_objects(reader, json, "resourceClaims")))
-		spec.unmodelled =
-			cl_syms_with(spec.unmodelled, cl_intern("dynamic resource claims"));
+	read_claim_sources(reader, json, &spec);
 	/* Version 1.35 named a pod's gang so; later ones have schedulingGroup. */
 	if (kube_object(reader, json, "workloadRef"))
 		spec.unmodelled = cl_syms_with(spec.unmodelled, cl_intern("workloadRef"));

@@ -69,6 +69,13 @@ struct kube_mount {
 	int32_t access, is_block;
 	int32_t has_template; /* those above describe the claim, should it not exist */
 	int32_t ephemeral;
+	cl_sym attributes_class; /* or 0 */
+	int32_t unused;          /* in place of padding */
+};
+
+/* An entry of resourceClaims. It has either a claim or a template. */
+struct kube_claim_source {
+	cl_sym name, claim, template;
 };
 
 struct kube_spec {
@@ -83,6 +90,7 @@ struct kube_spec {
 	cl_toleration_limits tolerate_for;
 	CL_LIST(struct cl_port) ports;
 	CL_LIST(struct kube_mount) mounts;
+	CL_LIST(struct kube_claim_source) device_claims;
 	cl_syms images, named_nodes, unmodelled;
 	int64_t priority;        /* or CL_UNSET */
 	cl_time grace, deadline; /* the deadline may be CL_UNSET */

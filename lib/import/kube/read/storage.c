@@ -74,8 +74,10 @@ kube_read_volume(struct kube_reader *reader, void *object)
 		kube_annotation(reader, reader->root, "volume.beta.kubernetes.io/storage-class");
 	struct kube_volume *volume = object;
 
-	volume->nodes = kube_read_node_terms(reader, spec, "nodeAffinity.required");
-	volume->nodes = kube_select_product(volume->nodes, labelled_nodes(volume->meta.labels));
+	volume->affinity = kube_read_node_terms(reader, spec, "nodeAffinity.required");
+	volume->zones = labelled_nodes(volume->meta.labels);
+	volume->nodes = kube_select_product(volume->affinity, volume->zones);
+	volume->attributes_class = kube_sym(reader, spec, "volumeAttributesClassName");
 	volume->class = cl_intern(*class ? class : kube_text(reader, spec, "storageClassName"));
 	volume->bytes = kube_quantity(reader, spec, "capacity.storage", CL_SATURATE);
 	volume->access = kube_read_access(reader, spec);
