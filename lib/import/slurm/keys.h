@@ -28,6 +28,20 @@ cl_qty cl_slurm_license_total(const struct cl_limit *, size_t resource);
 cl_sym cl_slurm_job_label(const struct cl_job *, const char *key);
 /* "scope/NAME", the label of a node in a partition or reservation, or of a job in a QoS. */
 cl_sym cl_slurm_label(const char *scope, const char *name);
+/* The label of the nodes of the job's partition. */
+static inline cl_sym
+cl_slurm_partition_label(const struct cl_job *job)
+{
+	return cl_slurm_label("partition", cl_name(cl_slurm_job_label(job, "partition")));
+}
+
+/* Whether it says who may use a partition. */
+static inline bool
+cl_slurm_is_access_list(const struct cl_limit *limit)
+{
+	return cl_slurm_text(limit->slurm, "list");
+}
+
 /* The resource that a TRES such as "mem" or "gres/gpu:a100" is held as. */
 cl_sym cl_slurm_resource(const char *tres, size_t size);
 /* The names as Slurm folds them: "gpu[01-03,07],login". */

@@ -401,6 +401,17 @@ slurm_reservation_confines(const struct cl_model *model, cl_sym name)
 	       !cl_slurm_flagged(named(model, name), "ANY_NODES");
 }
 
+bool
+slurm_reservation_is_short(const struct cl_model *model, cl_sym name, int64_t nodes, cl_time now)
+{
+	cl_sym label = cl_slurm_label("reservation", cl_name(name));
+
+	return named(model, name)->name && cl_is_during(named(model, name), now) &&
+	       slurm_reservation_confines(model, name) &&
+	       nodes > CL_SUM(int64_t, node, model->nodes,
+	                      cl_label_value(node->labels, label) != 0);
+}
+
 cl_time
 slurm_reservation_opens(const struct cl_model *model, cl_sym name)
 {

@@ -17,3 +17,5 @@ bool slurm_reservation_confines(const struct cl_model *, cl_sym name);
 cl_time slurm_reservation_opens(const struct cl_model *, cl_sym name);
 /* Slurm's words if it would refuse the new job there, else NULL. */
 const char *slurm_reservation_refusal(const struct cl_model *, struct slurm_request *);
+/* Whether it is on now, confines its jobs, and has fewer nodes than that. */
+bool slurm_reservation_is_short(const struct cl_model *, cl_sym name, int64_t nodes, cl_time now);

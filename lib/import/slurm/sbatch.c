@@ -312,6 +312,10 @@ check_request(struct submission *submission)
 	check_licenses(submission);
 	if (licenses && strchr(licenses, '|'))
 		slurm_unmodelled(request, "--licenses=%s: only the first is tried", licenses);
+	refuse_unless(submission,
+	              !slurm_reservation_is_short(submission->model, request->reservation,
+	                                          request->nodes, submission->now),
+	              "Requested node configuration is not available");
 	refuse_unless(submission, segment < 1 || request->nodes % segment == 0,
 	              "Requested topology configuration is not available");
 	if (submission->options->value[SBATCH_DEADLINE])

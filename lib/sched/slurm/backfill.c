@@ -279,8 +279,7 @@ most_array_plans(const struct backfill *backfill, cl_id job)
 		const struct cl_limit_usage *usage = cl_limit_usage_at(ledger, *id);
 		const struct cl_limit *limit = cl_limit_at(ledger, usage->limit);
 
-		if (backfill->tuning->version >= 2311 &&
-		    cl_slurm_item(cl_slurm_limit_of(limit).name, "ArrayTaskThrottle"))
+		if (backfill->tuning->version >= 2311 && cl_slurm_limit_of(limit).is_throttle)
 			most = CL_MIN(most, limit->max_running - usage->running);
 	}
 	return most;

@@ -280,6 +280,9 @@ cl_slurm_limit_of(const struct cl_limit *limit)
 	return (struct cl_slurm_limit){ .name = cl_slurm_text(limit->slurm, "limit"),
 		                        .list = cl_slurm_text(limit->slurm, "list"),
 		                        .qos = name(limit->slurm, "qos"),
+		                        .is_license = has_item(limit->slurm, "limit", "Licenses"),
+		                        .is_throttle = has_item(limit->slurm, "limit",
+		                                                "ArrayTaskThrottle"),
 		                        .of_association = name(limit->slurm, "height"),
 		                        .height = (int64_t)number(limit->slurm, "height", 0) };
 }

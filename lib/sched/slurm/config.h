@@ -1,4 +1,4 @@
-/* What records keep under "slurm", typed. Only config.c knows the keys. */
+/* What records keep under "slurm", typed. Only the files config*.c know the keys. */
 #pragma once
 
 #include "base/map.h"
@@ -33,10 +33,23 @@ struct cl_slurm_tuning {
 
 /* The Preempt settings of the cluster. */
 struct cl_slurm_preemption {
-	bool is_on, by_qos, gang;
+	bool is_on, by_qos, gang, has_exempt_time;
 	bool is_guess; /* the input lacks PreemptType or PreemptMode */
 	bool youngest_first, strict_order, reclaims_licenses;
 	double reorder_count, exempt_priority;
+};
+
+/* The jobs of one partition and QoS. */
+struct cl_slurm_class {
+	cl_sym partition, qos;
+	cl_syms preempts; /* the QoS's Preempt list */
+	enum cl_eviction_mode mode;
+	bool within, by_priority; /* the flags WITHIN and PRIORITY */
+	bool oversubscribes;      /* its partition has OverSubscribe=FORCE */
+	bool has_preemptees;      /* false if no job can be one */
+	int64_t tier;
+	int64_t rank; /* the lowest is preempted first */
+	cl_time grace, exempt_time;
 };
 
 enum cl_slurm_factor {
@@ -112,7 +125,7 @@ struct cl_slurm_limit {
 	const char *name; /* such as "GrpTRES", or NULL */
 	const char *list; /* what a partition's Allow or Deny setting names, or NULL */
 	cl_sym qos;
-	bool of_association;
+	bool of_association, is_license, is_throttle;
 	int64_t height; /* of that association above its users */
 };
 
@@ -137,5 +150,7 @@ int64_t cl_slurm_node_weight(const struct cl_node *);
 /* Whether it stops all other work on its nodes, so that jobs say they wait for maintenance. */
 bool cl_slurm_is_maintenance(const struct cl_reservation *);
 
-/* preemptable.c */
+/* config_preempt.c */
 struct cl_slurm_preemption cl_slurm_read_preemption(const struct cl_model *);
+struct cl_slurm_class cl_slurm_read_class(const struct cl_slurm_config *, cl_sym partition,
+                                          cl_sym qos);

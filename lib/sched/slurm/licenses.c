@@ -10,12 +10,6 @@ struct choices {
 	size_t count;
 };
 
-static bool
-counts_license(const struct cl_limit *limit)
-{
-	return cl_slurm_item(cl_slurm_limit_of(limit).name, "Licenses");
-}
-
 /* NULL if the resource is no license, or its count is unknown. */
 static const struct cl_limit *
 limit_on(const struct cl_slurm *slurm, size_t resource)
@@ -23,15 +17,17 @@ limit_on(const struct cl_slurm *slurm, size_t resource)
 	const struct cl_model *model = slurm->ledger->model;
 	cl_id id = cl_model_find(model, CL_KIND_LIMIT, cl_sym_find(cl_resource_name(resource)));
 
-	return id != CL_NONE && counts_license(&model->limits.at[id]) ? &model->limits.at[id]
-	                                                              : NULL;
+	return id != CL_NONE && cl_slurm_limit_of(&model->limits.at[id]).is_license
+	               ? &model->limits.at[id]
+	               : NULL;
 }
 
 bool
 cl_slurm_is_license(const cl_ledger *ledger, const struct cl_cause *cause)
 {
 	return cause->rule == CL_RULE_LIMIT && cause->kind == CL_OVER_MAX &&
-	       counts_license(cl_limit_at(ledger, cl_shortfall_of(ledger, cause).limit));
+	       cl_slurm_limit_of(cl_limit_at(ledger, cl_shortfall_of(ledger, cause).limit))
+	               .is_license;
 }
 
 /* The job's charges, with each of its alternatives in turn if it still waits. */
@@ -177,7 +173,7 @@ cl_slurm_full_stock(const struct cl_slurm *slurm)
 
 	CL_EACH (limit, slurm->ledger->model->limits)
 		CL_EACH (most, limit->max)
-			if (counts_license(limit))
+			if (cl_slurm_limit_of(limit).is_license)
 				slurm_add(&stock, most->resource,
 				          cl_slurm_license_total(limit, most->resource));
 	return stock;

@@ -146,6 +146,19 @@ unavailable_reason(struct sched *sched, const uint64_t *wanted)
 	return reason;
 }
 
+/* Before 26.05, any reservation that has all the nodes of the job's own is called maintenance. */
+static const char *
+all_reserved_reason(const struct cl_slurm *slurm, cl_id id)
+{
+	return slurm->config->tuning.version < 2605 ||
+	                       CL_ANY(other, slurm->ledger->model->reservations,
+	                              cl_slurm_is_maintenance(other) &&
+	                                      cl_slurm_runs_into(slurm, other, id,
+	                                                         slurm->ledger->now))
+	               ? MAINTENANCE
+	               : "ReqNodeNotAvail, Reserved for other reservations";
+}
+
 /* Gives the Reason and returns true if the job's reservation could not hold it even when idle. */
 static bool
 outgrows_reservation(struct sched *sched, const struct cl_query *query,
@@ -165,7 +178,10 @@ outgrows_reservation(struct sched *sched, const struct cl_query *query,
 
 	if (outgrows && is_shared) {
 		cl_slurm_say(slurm, query->id,
-		             count_both(sched, nodes, nodes) ? "Reservation" : MAINTENANCE, true);
+		             count_both(sched, nodes, nodes)
+		                     ? "Reservation"
+		                     : all_reserved_reason(slurm, query->id),
+		             true);
 		close_nodes(sched, cl_slurm_reserved(slurm, own));
 	} else if (outgrows) {
 		cl_slurm_say(slurm, query->id, "Resources", false);
@@ -309,8 +325,9 @@ static void
 pass_over(struct sched *sched, const struct cl_slurm_entry *entry, const char *if_it_fitted)
 {
 	struct cl_slurm *slurm = sched->slurm;
-	struct cl_slurm_search search = { entry->job, entry->partition, entry->partition->nodes,
+	struct cl_slurm_search search = { entry->job, entry->partition, sched->usable,
 		                          sched->chosen };
+	cl_time now = slurm->ledger->now;
 
 	if (!slurm->run->explain || cl_slurm_job(slurm, entry->job)->reason)
 		return;
@@ -320,10 +337,11 @@ pass_over(struct sched *sched, const struct cl_slurm_entry *entry, const char *i
 	CL_EACH (job, slurm->waited)
 		if (cl_job_at(slurm->ledger, *job)->state == CL_ASSIGNED)
 			cl_release_job(slurm->ledger, *job, false);
+	memcpy(sched->usable, entry->partition->nodes, slurm->ledger->words * sizeof(uint64_t));
+	cl_slurm_avoid_reservations(slurm, entry->job, entry->partition, false, &now,
+	                            sched->usable);
 	cl_slurm_say(slurm, entry->job,
-	             cl_slurm_choose(slurm, &search, slurm->ledger->now) ? if_it_fitted
-	                                                                 : "Resources",
-	             false);
+	             cl_slurm_choose(slurm, &search, now) ? if_it_fitted : "Resources", false);
 	cl_rollback(slurm->ledger, trial);
 }
 
@@ -355,8 +373,6 @@ try_entry(void *context, const struct cl_slurm_entry *entry)
 		return true;
 	}
 	if (sched->has_ended) {
-		if (refusal.check == CL_SLURM_LICENSES)
-			cl_slurm_say(slurm, id, refusal.reason, true);
 		pass_over(sched, entry, is_component ? "Resources" : "None");
 		return true;
 	}

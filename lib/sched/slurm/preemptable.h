@@ -3,19 +3,6 @@
 
 #include "sched/slurm/state.h"
 
-/* The jobs of one partition and QoS. */
-struct cl_slurm_class {
-	cl_sym partition, qos;
-	const char *preempts; /* the QoS's Preempt list, or NULL */
-	enum cl_eviction_mode mode;
-	bool within, by_priority; /* the flags WITHIN and PRIORITY */
-	bool oversubscribes;      /* its partition has OverSubscribe=FORCE */
-	bool has_preemptees;      /* false if no job can be one */
-	int64_t tier;
-	int64_t rank; /* the lowest is preempted first */
-	cl_time grace, exempt_time;
-};
-
 /* What keeps a job from being preempted by another. A later one is more lasting. */
 enum cl_slurm_shield {
 	CL_SLURM_EXPOSED,

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "ledger/life.h"
+#include "rules/reservation.h"
 #include "rules/verify.h"
 #include "sched/slurm/choice.h"
 #include "sched/slurm/reservation.h"
@@ -68,7 +69,11 @@ describe(const struct selection *selection, cl_id node, int32_t tasks)
 	};
 
 	if (cl_amount_or(capacity, CL_CPU, 0) > 0) {
-		cl_qty cpus = cl_least_free(ledger, node, CL_CPU, selection->query.window);
+		cl_sum open = cl_unreserved(&selection->query, node, CL_CPU,
+		                            cl_amount_or(capacity, CL_CPU, 0))
+		                      .amount;
+		cl_qty cpus = (cl_qty)CL_MIN(
+			open, cl_least_free(ledger, node, CL_CPU, selection->query.window));
 
 		candidate.free_share = (double)cpus / (double)cl_amount_or(capacity, CL_CPU, 0);
 		/* With GPUs and --ntasks-per-node, it is offered only the CPUs that it needs. */

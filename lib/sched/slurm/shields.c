@@ -161,7 +161,7 @@ cl_slurm_explain_shields(struct cl_slurm *slurm, cl_ids jobs)
 		if (!cl_is_waiting(job) || job->gang != CL_NONE)
 			continue;
 		if (!preemption->is_on && !preemption->is_guess &&
-		    cl_slurm_class_of(slurm, *id)->preempts)
+		    cl_slurm_class_of(slurm, *id)->preempts.count)
 			words = "its QoS may preempt, but the cluster has PreemptMode=OFF";
 		else if (cl_slurm_may_preempt(slurm, *id) && !cl_slurm_is_awaiting(slurm, *id) &&
 		         cl_is_eligible(slurm->ledger, *id) && left-- > 0)

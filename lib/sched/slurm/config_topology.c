@@ -1,3 +1,4 @@
+/* The topologies, and what a job asks of them, typed. */
 #include "sched/slurm/topology.h"
 
 #include "import/slurm/keys.h"
