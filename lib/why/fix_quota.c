@@ -114,7 +114,7 @@ raise_limit(struct cl_remedy_builder *builder, const struct cl_cause *cause, cl_
 	bool lowers = cause->kind == CL_UNDER_MIN_PER_JOB;
 
 	/* A list of who may use a partition is no amount to raise. */
-	if (cl_slurm_text(limit.slurm, "list"))
+	if (cl_slurm_is_access_list(&limit))
 		return false;
 	cl_text_printf(&builder->text, "%s %s of limit %s", lowers ? "lower" : "raise", key,
 	               cl_name(limit.name));
