@@ -46,6 +46,18 @@ is_emulated(const struct cl_model *model, const struct cl_job *job, cl_sym rule)
 }
 
 static void
+add_tenant(cl_unmodelled_vec *all, const struct cl_model *model, const struct cl_tenant *tenant)
+{
+	add(all, "tenant", tenant->name, tenant->unmodelled, false);
+	if (!tenant->sized_for ||
+	    tenant->sized_for == CL_SUM(int32_t, node, model->nodes, !node->removed))
+		return;
+	cl_sym rule = cl_intern("its share, now that the nodes have changed");
+
+	add(all, "tenant", tenant->name, (cl_syms){ &rule, 1 }, true);
+}
+
+static void
 add_job(cl_unmodelled_vec *all, const struct cl_model *model, const struct cl_job *job)
 {
 	const struct cl_plan *plan = job->extra->plan;
@@ -57,8 +69,7 @@ add_job(cl_unmodelled_vec *all, const struct cl_model *model, const struct cl_jo
 			add(all, "job", job->name, (cl_syms){ rule, 1 }, false);
 	for (cl_id id = cl_model_find(model, CL_KIND_TENANT, job->owner->tenant); id != CL_NONE;
 	     id = model->tenants.at[id].parent)
-		add(all, "tenant", model->tenants.at[id].name, model->tenants.at[id].unmodelled,
-		    false);
+		add_tenant(all, model, &model->tenants.at[id]);
 	CL_EACH (limit, model->limits)
 		if (limit->unmodelled.count && cl_selects_running(limit->match, job))
 			add(all, "limit", limit->name, limit->unmodelled, false);

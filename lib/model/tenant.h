@@ -42,6 +42,7 @@ struct cl_tenant {
 	cl_amounts guarantee; /* what a reclaim must leave it, of resources that its quota lists */
 	bool fair, fifo;
 	bool implied;       /* only jobs or children name it; it is not written unless it changes */
+	int32_t sized_for;  /* how many nodes its quota was worked out from, or 0 */
 	cl_amounts history; /* past use, in resource-seconds */
 	cl_time history_at; /* when history was last decayed, or CL_UNSET */
 	cl_syms unmodelled;

@@ -62,6 +62,7 @@ static const struct cl_key tenant_keys[] = {
 	  .item = &flavor_item },
 	{ "preempt", &cl_group_type, .table = &preempt_table },
 	{ "fifo", &cl_flag_type, CL_FIELD(cl_tenant, fifo) },
+	{ "sized_for", &cl_integer_type, CL_FIELD(cl_tenant, sized_for), .max = INT32_MAX },
 	{ "history", &cl_amounts_type, CL_FIELD(cl_tenant, history), .flags = CL_CEILING },
 	{ "history_at", &cl_time_type, CL_FIELD(cl_tenant, history_at) },
 	{ "unmodelled", CL_NAMES(cl_tenant, unmodelled) },
