@@ -42,18 +42,50 @@ take_entries(cl_ledger *ledger, const struct cl_placement *placement, struct cl_
 	}
 }
 
-static void
-enter_plan(cl_ledger *ledger, cl_id id)
+/* A plan whose start has passed holds its room from now. */
+static struct cl_span
+span_of_plan(const cl_ledger *ledger, const struct cl_job *job)
 {
-	const struct cl_job *job = cl_job_at(ledger, id);
 	const struct cl_plan *plan = job->extra->plan;
 	struct cl_span when = cl_span_of(CL_MAX(plan->when.start, ledger->now), job->time_limit);
 
 	if (when.end == CL_FOREVER && plan->when.end > when.start)
 		when.end = plan->when.end;
-	take_entries(ledger, plan->placement,
-	             (struct cl_alloc){ .job = id, .planned = true, .when = when });
+	return when;
+}
+
+static void
+enter_plan(cl_ledger *ledger, cl_id id)
+{
+	const struct cl_job *job = cl_job_at(ledger, id);
+
+	take_entries(
+		ledger, job->extra->plan->placement,
+		(struct cl_alloc){ .job = id, .planned = true, .when = span_of_plan(ledger, job) });
 	cl_list_job(ledger->priv, &ledger->priv->planning, CL_PLANNING, id);
+}
+
+void
+cl_slip_missed_plans(cl_ledger *ledger)
+{
+	CL_VEC(struct cl_alloc) missed = { 0 };
+
+	CL_EACH (id, ledger->priv->planning) {
+		const struct cl_job *job = cl_job_at(ledger, *id);
+
+		if (!job->extra->plan || job->extra->plan->when.start >= ledger->now)
+			continue;
+		missed.count = 0;
+		CL_EACH_JOB_ALLOC (alloc, ledger, *id)
+			if (alloc->planned)
+				CL_PUSH(missed, *alloc);
+		cl_release_job(ledger, *id, true);
+		CL_EACH (alloc, missed) {
+			alloc->when = span_of_plan(ledger, job);
+			cl_take(ledger, alloc);
+		}
+	}
+	CL_VEC_FREE(missed);
 }
 
 void

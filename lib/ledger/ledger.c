@@ -71,6 +71,7 @@ cl_advance(cl_ledger *ledger, cl_time now)
 {
 	ledger->now = now;
 	ledger->version++;
+	cl_slip_missed_plans(ledger);
 	cl_forget_changes(ledger->priv);
 	if (!CL_CACHING)
 		cl_accounts_forget(ledger);

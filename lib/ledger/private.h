@@ -128,3 +128,4 @@ void cl_queue_free(struct cl_queue_state *);
 /* enter.c */
 void cl_enter_allocs(cl_ledger *, cl_id job);
 void cl_take_admission(cl_ledger *, cl_id job);
+void cl_slip_missed_plans(cl_ledger *);
