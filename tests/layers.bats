@@ -92,7 +92,7 @@ none() {
 	{ grep -rnE 'str\w*cmp\([^)]*scheduler\w*->(name|title)|scheduler\w*(\([^)]*\))? [!=]= &' lib cmd || true; } | none
 }
 
-@test "only config.c reads Slurm's settings by their keys" {
+@test "only config*.c read Slurm's settings by their keys" {
 	{ grep -rnE 'cl_slurm_(text|setting|number|item|job_label)\(' lib cmd || true; } |
-		awk '!/^lib\/(import\/slurm\/|sched\/slurm\/config\.c|edit\/)/' | none
+		awk '!/^lib\/(import\/slurm\/|sched\/slurm\/config[a-z_]*\.c|edit\/)/' | none
 }

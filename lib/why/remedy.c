@@ -357,7 +357,7 @@ keep_to_partition(cl_ledger *ledger, cl_id id)
 {
 	const struct cl_job *job = cl_job_at(ledger, id);
 	struct cl_constraints constraints = *job->constraints;
-	cl_sym own = cl_slurm_label("partition", cl_name(cl_slurm_job_label(job, "partition")));
+	cl_sym own = cl_slurm_partition_label(job);
 	CL_VEC(const struct cl_selector *) kept = { 0 };
 
 	CL_EACH (selector, constraints.require)
