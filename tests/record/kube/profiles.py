@@ -38,7 +38,8 @@ def _multi_point(s: Scene) -> Obj:
     if s.chance(0.25):
         kept = [*ESSENTIAL, *s.some(optional, 0.75)]
         return {"disabled": _named(["*"]), "enabled": _weighted(s, s.rng.sample(kept, len(kept)))}
-    return {"disabled": _named(s.some(optional, 0.12)), "enabled": _weighted(s, s.some(SCORERS, 0.3))}
+    return {"disabled": _named(s.some(optional, 0.12)),
+            "enabled": _weighted(s, s.some(SCORERS, 0.3))}
 
 
 def _plugins(s: Scene) -> Obj:
@@ -54,7 +55,8 @@ def _plugins(s: Scene) -> Obj:
         s.rng.shuffle(enabled)
         plugins["filter"] = {"enabled": _named(enabled),
                              "disabled": _named(s.some(OPTIONAL_FILTERS, 0.3))}
-        plugins["preFilter"] = {"enabled": _named([n for n in enabled if n not in OPTIONAL_FILTERS[:2]])}
+        prepared = [name for name in enabled if name not in OPTIONAL_FILTERS[:2]]
+        plugins["preFilter"] = {"enabled": _named(prepared)}
     if s.chance(0.1):
         plugins["postFilter"] = {"disabled": _named([s.pick("*", "DefaultPreemption")])}
     return plugins
@@ -141,8 +143,13 @@ def _configure(case: generate.Case) -> Obj:
     return {"profiles": [_profile(s, name) for name in names]}
 
 
+def save(rows: list[Obj], out: Path) -> None:
+    text = "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows)
+    subprocess.run(["zstd", "-qf", "-19", "-o", str(out)], input=text.encode(), check=True)
+
+
 def record_profiles(seed: int, count: int, out: Path) -> None:
-    lines = []
+    rows = []
     with control_plane(watch_cache=False) as cluster:
         api = cluster.api
         for obj in objects.fixtures():
@@ -161,6 +168,6 @@ def record_profiles(seed: int, count: int, out: Path) -> None:
             row["snapshot"]["items"].append({"apiVersion": "kubescheduler.config.k8s.io/v1",
                                              "kind": "KubeSchedulerConfiguration",
                                              **cluster.settings})
-            lines.append(json.dumps(row, separators=(",", ":")) + "\n")
+            rows.append(row)
             print(case.name, file=sys.stderr)
-    subprocess.run(["zstd", "-qf", "-19", "-o", str(out)], input="".join(lines).encode(), check=True)
+    save(rows, out)
