@@ -40,6 +40,14 @@ slurm_report(struct slurm_dump *dump, struct cl_origin origin, const char *forma
 }
 
 void
+slurm_report_elsewhere(struct slurm_dump *dump, struct cl_origin origin, cl_sym cluster)
+{
+	slurm_report(dump, origin,
+	             "the row is of another cluster, %s; run the command with -M for one cluster",
+	             cl_name(cluster));
+}
+
+void
 slurm_flag(struct slurm_dump *dump, struct slurm_row *row, const char *reason)
 {
 	for (uint32_t i = 0; i < CL_MAX(row->uncounted, 1); i++)

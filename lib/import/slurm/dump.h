@@ -39,12 +39,13 @@ struct slurm_dump {
 	struct cl_map by_key;                 /* index + 1 or 0, by kind and key */
 	cl_sym defaults[2][SLURM_MAX_FIELDS]; /* slurm.conf's, for nodes and for partitions */
 	cl_sym cluster;                       /* the first that a row named */
-	bool lost_jobs;                       /* a job that may be running was dropped */
-	bool hides_exclusive;                 /* its JSON does not say which waiting jobs are */
-	bool hides_flags;                     /* nor which flags partitions have */
-	cl_sym usual_partition;               /* of a job that named none, or 0 */
-	cl_time printed;                      /* when an output says that it was, or 0 */
-	cl_sym release;                       /* of the command that printed JSON, or 0 */
+	cl_sym listed_cluster;        /* the one whose queue and nodes the JSON is read for */
+	bool lost_jobs;               /* a job that may be running was dropped */
+	bool hides_exclusive;         /* its JSON does not say which waiting jobs are */
+	bool hides_flags;             /* nor which flags partitions have */
+	cl_sym usual_partition;       /* of a job that named none, or 0 */
+	cl_time printed;              /* when an output says that it was, or 0 */
+	cl_sym release;               /* of the command that printed JSON, or 0 */
 	cl_labels settings;           /* those of cluster records that came before the last row */
 	size_t records;               /* emitted */
 	struct cl_error first_report; /* the error, if nothing can be used */
@@ -87,6 +88,8 @@ void slurm_count_used(struct slurm_dump *);
 void slurm_dump_free(void *dump);
 
 /* The --json forms of Slurm's commands, from schema v0.0.38 to v0.0.45. */
+
+void slurm_report_elsewhere(struct slurm_dump *, struct cl_origin, cl_sym cluster);
 
 /* False if the object is not Slurm's. list is as for an importer's object function. */
 bool slurm_read_json(struct slurm_dump *, const json_t *object, const char *list, struct cl_origin);

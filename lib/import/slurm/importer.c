@@ -32,6 +32,9 @@ static const struct {
 	const char *start, *advice;
 } unsupported[] = {
 	{ "#SBATCH", "this is a batch script; run: cledit --sbatch SCRIPT" },
+	{ "Cluster|Name|TRES|TimeStart|",
+	  "past reservations are not read; run: scontrol show reservations" },
+	{ "Name|TimeStart|", "past reservations are not read; run: scontrol show reservations" },
 	{ "Current Association Manager state",
 	  "scontrol show assoc_mgr is not read; run: sacctmgr -P show qos; sacctmgr -P show assoc "
 	  "tree; sshare -a -P" },
@@ -180,10 +183,7 @@ read_line(struct reader *reader, char *line, struct cl_origin origin, bool is_op
 		slurm_table_end(table);
 		reader->pairs.progress.is_open = is_open;
 	} else if (table->is_open && slurm_is_other_cluster(reader->dump, reader->cluster))
-		slurm_report(reader->dump, origin,
-		             "the row is of another cluster, %s; run the command with -M for one "
-		             "cluster",
-		             cl_name(reader->cluster));
+		slurm_report_elsewhere(reader->dump, origin, reader->cluster);
 	else if (table->is_open)
 		slurm_table_row(table, line, origin, is_open);
 	else if (trim_separators(line))

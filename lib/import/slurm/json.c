@@ -614,6 +614,23 @@ read_item(struct slurm_dump *dump, const json_t *object, const char *list, struc
 	return true;
 }
 
+/* With -M, squeue and sinfo print a document for each cluster. */
+static bool
+is_elsewhere(struct slurm_dump *dump, const json_t *object, struct cl_origin origin)
+{
+	const char *cluster = json_string_value(json_object_get(object, "cluster"));
+	const char *own = slurm_config(dump, CONFIG_CLUSTER);
+
+	if (!cluster || !*cluster ||
+	    !(value_at(object, "job_state") || value_at(object, "nodes/nodes")))
+		return false;
+	if (!dump->listed_cluster)
+		dump->listed_cluster = cl_intern(own ? own : cluster);
+	if (dump->listed_cluster != cl_intern(cluster))
+		slurm_report_elsewhere(dump, origin, cl_intern(cluster));
+	return dump->listed_cluster != cl_intern(cluster);
+}
+
 /* Each of sinfo's rows has the whole of its partition. */
 static bool
 read_listed(struct slurm_dump *dump, const json_t *object, const char *list,
@@ -622,6 +639,8 @@ read_listed(struct slurm_dump *dump, const json_t *object, const char *list,
 	const json_t *its =
 		strcmp(list, "sinfo") == 0 ? json_object_get(object, "partition") : NULL;
 
+	if (is_elsewhere(dump, object, origin))
+		return true;
 	if (!read_item(dump, object, list, origin))
 		return false;
 	if (its && read_item(dump, its, "partitions", origin)) {
@@ -633,6 +652,32 @@ read_listed(struct slurm_dump *dump, const json_t *object, const char *list,
 			row->uncounted--; /* the item is counted with its nodes */
 	}
 	return true;
+}
+
+/* Its MaxMemPerCPU is the text's MaxMemPerNode, and it has no DefMemPerNode. */
+static void
+read_config(struct slurm_dump *dump, json_t *config, struct cl_origin origin)
+{
+	struct slurm_raw_row raw = { .kind = SLURM_CONFIG, .origin = origin };
+	const char *key;
+	json_t *value;
+
+	json_object_foreach (config, key, value) {
+		if (!strcmp(key, "MaxMemPerCPU"))
+			set_spelled(&raw, "MaxMemPerNode", value, POSITIVE);
+		else
+			set_spelled(&raw, key, value,
+			            !strcmp(key, "PreemptExemptTime") ? SECONDS
+			            : !strcmp(key, "DefMemPerCPU")    ? POSITIVE
+			                                              : PLAIN);
+	}
+	if (has_word(config, "PreemptMode", "DISABLED"))
+		raw.field[CONFIG_PREEMPT_MODE] = cl_intern("OFF");
+	if (!has_word(config, "PriorityFlags", "FAIR_TREE"))
+		raw.field[CONFIG_PRIORITY_FLAGS] = cl_internf(
+			"NO_FAIR_TREE%s%s", *cl_name(raw.field[CONFIG_PRIORITY_FLAGS]) ? "," : "",
+			cl_name(raw.field[CONFIG_PRIORITY_FLAGS]));
+	slurm_add_row(dump, &raw);
 }
 
 /* What stands beside the lists. */
@@ -654,6 +699,8 @@ read_envelope(struct slurm_dump *dump, const json_t *object)
 void
 slurm_finish_json(struct slurm_dump *dump)
 {
+	static const char lack[] = "this JSON lacks the flags of partitions, such as Default, LLN "
+				   "and PreemptMode; add: scontrol show partitions";
 	struct slurm_row *usual = slurm_find(dump, SLURM_PARTITION, dump->usual_partition);
 	int lln = slurm_field(SLURM_PARTITION, "LLN", strlen("LLN"));
 
@@ -661,9 +708,11 @@ slurm_finish_json(struct slurm_dump *dump)
 		return;
 	if (usual && !CL_ANY(row, dump->rows[SLURM_PARTITION], (*row)->field[PARTITION_DEFAULT]))
 		usual->field[PARTITION_DEFAULT] = cl_intern("YES");
-	cl_warn(dump->import->notes,
-	        "this JSON lacks the flags of partitions, such as Default, LLN "
-	        "and PreemptMode; add: scontrol show partitions");
+	/* They decide who is preempted, and otherwise only where a job goes. */
+	if (cl_slurm_item(slurm_config(dump, CONFIG_PREEMPT_TYPE), "preempt/partition_prio"))
+		cl_import_lose(dump->import, dump->rows[SLURM_PARTITION].at[0]->origin, lack);
+	else
+		cl_warn(dump->import->notes, "%s", lack);
 }
 
 bool
@@ -689,6 +738,8 @@ slurm_read_json(struct slurm_dump *dump, const json_t *object, const char *list,
 				slurm_report(dump, origin,
 				             "an item of \"%s\" is in no known schema", name);
 	}
+	if (is_slurms && json_object_get(object, "slurm_conf"))
+		read_config(dump, json_object_get(object, "slurm_conf"), origin);
 	if (is_slurms)
 		read_envelope(dump, object);
 	if (is_slurms && json_array_size(json_object_get(object, "errors")))

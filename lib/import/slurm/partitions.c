@@ -136,11 +136,14 @@ write_sizes(struct limit_writer *writer)
 	}
 }
 
-/* No job that matches may start. Those that run already are left alone. */
+/* No job that matches may start. Those that run already are left alone. doubt may be 0. */
 static void
-write_ban(struct limit_writer *writer, const char *limit, const char *list, struct cl_text *match)
+write_ban(struct limit_writer *writer, const char *limit, const char *list, struct cl_text *match,
+          cl_sym doubt)
 {
 	open_limit(writer, limit, list);
+	if (doubt)
+		cl_write_unmodelled(&writer->json, doubt);
 	cl_json_integer(&writer->json, "max_running", 0);
 	close_limit(writer, match);
 }
@@ -149,8 +152,6 @@ write_ban(struct limit_writer *writer, const char *limit, const char *list, stru
 static void
 add_subaccounts(const struct limit_writer *writer, const char *list, slurm_names *names)
 {
-	if (cl_slurm_number(slurm_config(writer->dump, CONFIG_VERSION), 23) < 23)
-		return;
 	CL_EACH (account, *writer->associations) {
 		const struct slurm_association *up = account->parent;
 
@@ -161,23 +162,54 @@ add_subaccounts(const struct limit_writer *writer, const char *list, slurm_names
 	}
 }
 
+/* An account whose job has started in the partition is under one that it allows. */
+static void
+add_proven_accounts(const struct limit_writer *writer, slurm_names *names)
+{
+	for (enum slurm_kind kind = SLURM_JOB; kind <= SLURM_RUN; kind++)
+		CL_EACH (job, writer->dump->rows[kind]) {
+			const char *nodes = slurm_get(*job, JOB_HOSTS);
+			cl_sym account = (*job)->field[JOB_ACCOUNT];
+
+			if ((*job)->field[JOB_PARTITION] == writer->row->key && nodes &&
+			    *nodes != '(' && !cl_starts_with(nodes, "None") && *cl_name(account) &&
+			    !CL_ANY(name, *names, *name == account))
+				CL_PUSH(*names, account);
+		}
+}
+
 static void
 write_access(struct limit_writer *writer, int field, const char *label, bool allows)
 {
-	const char *list = slurm_get(writer->row, field);
+	const char *list = slurm_get(writer->row, field),
+		   *name = slurm_field_name(SLURM_PARTITION, field);
+	bool has_subaccounts =
+		strcmp(label, "account") == 0 &&
+		cl_slurm_number(slurm_config(writer->dump, CONFIG_VERSION), 23) >= 23;
+	bool lacks_tree = has_subaccounts && writer->associations->count == 0;
+	cl_sym doubt = cl_internf("%s covers subaccounts; add: sacctmgr -P show assoc tree", name);
 	struct cl_text match = { 0 };
 	slurm_names names = { 0 };
 
 	if (!list || strcasecmp(list, "ALL") == 0)
 		return;
-	SLURM_EACH_ITEM (name, list)
-		CL_PUSH(names, cl_intern(name));
-	if (strcmp(label, "account") == 0)
+	SLURM_EACH_ITEM (item, list)
+		CL_PUSH(names, cl_intern(item));
+	if (has_subaccounts)
 		add_subaccounts(writer, list, &names);
+	if (lacks_tree && allows)
+		add_proven_accounts(writer, &names);
 	if (allows)
 		slurm_select_one(&match, label, 0);
 	slurm_select(&match, label, !allows, &names);
-	write_ban(writer, slurm_field_name(SLURM_PARTITION, field), list, &match);
+	write_ban(writer, name, list, &match, lacks_tree && allows ? doubt : 0);
+	/* The jobs that Slurm lists are taken to have passed. */
+	if (lacks_tree && !allows) {
+		slurm_select_one(&match, "sbatch", 0);
+		open_limit(writer, "DenyAccounts/subaccounts", NULL);
+		cl_write_unmodelled(&writer->json, doubt);
+		close_limit(writer, &match);
+	}
 	CL_VEC_FREE(names);
 }
 
@@ -224,10 +256,10 @@ write_partition(struct limit_writer *writer)
 	write_node_shares(writer);
 	if (state && (strncasecmp(state, "DOWN", 4) == 0 || strncasecmp(state, "INACT", 5) == 0))
 		write_ban(writer, strncasecmp(state, "DOWN", 4) == 0 ? "DOWN" : "INACTIVE", NULL,
-		          &match);
+		          &match, 0);
 	if (slurm_is_yes(slurm_get(row, PARTITION_NEEDS_RESERVATION))) {
 		cl_text_puts(&match, "!reservation");
-		write_ban(writer, "ReqResv", NULL, &match);
+		write_ban(writer, "ReqResv", NULL, &match, 0);
 	}
 	write_access(writer, PARTITION_ALLOW_ACCOUNTS, "account", true);
 	write_access(writer, PARTITION_DENY_ACCOUNTS, "account", false);
