@@ -117,7 +117,9 @@ def state(job):
 
 
 def starts(jobs, now):
-    places = {name: job["placement"] for name, job in jobs.items() if job.get("state") == "assigned"}
+    places = {
+        name: job["placement"] for name, job in jobs.items() if job.get("state") == "assigned"
+    }
     places |= {name: job["plan"]["placement"] for name, job in jobs.items()
                if job.get("reason") == "preempting" and job["plan"]["start"] == now}
     return {name: sorted({spot["node"] for spot in place}) for name, place in places.items()}
@@ -160,7 +162,9 @@ def preempt(case):
         where, job = f"{case['case']} job {name}", jobs[name]
         start = now if job.get("reason") == "preempting" else job.get("plan", {}).get("start")
         compare("reasons", where, job.get("clbackfill", {}).get("slurm_reason"), wanted["reason"])
-        compare("expected starts and nodes", where, near(start, wanted["start"], SLACK), wanted["start"])
+        compare(
+            "expected starts and nodes", where, near(start, wanted["start"], SLACK), wanted["start"]
+        )
     for first in ("", f"clbackfill --like slurm --now {now} |"):
         again = decide(case, f"{first} clpreempt --like slurm")
         compare("answers of clpreempt", case["case"], (starts(again, now), victims(again, now)),

@@ -26,7 +26,7 @@ struct slurm_jobs {
 	struct slurm_dump *dump;
 	struct slurm_machine *machine;
 	bool is_trace;
-	bool has_clock; /* a running job shows the very instant */
+	bool has_clock;          /* a running job shows the very instant */
 	cl_time now;             /* the latest instant that the queue shows, or CL_UNSET */
 	struct cl_map throttles; /* by the id of an array */
 	struct slurm_ids ids;

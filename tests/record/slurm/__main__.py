@@ -26,7 +26,9 @@ def main() -> int:
     parser.add_argument("--root", type=Path, action="append", required=True,
                         help="a folder in which Slurm is installed; may repeat")
     parser.add_argument("--seed", required=True)
-    parser.add_argument("--parallel", type=int, default=10, help="clusters at a time, for each root")
+    parser.add_argument(
+        "--parallel", type=int, default=10, help="clusters at a time, for each root"
+    )
     parser.add_argument("--logs", help="keep each case's settings and logs here")
     parser.add_argument("--out", required=True, metavar="FILE.jsonl.zst",
                         help="{} in it, and in --logs, stands for the name of the root")

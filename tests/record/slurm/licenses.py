@@ -24,7 +24,9 @@ def wish(cluster: Cluster, rng: Random, totals: dict[str, int]) -> str:
 def reserve(cluster: Cluster, rng: Random, totals: dict[str, int]) -> None:
     name = rng.choice(list(totals))
     start = rng.choice(["now", stamp(cluster, rng.randrange(63, 400, 5))])
-    where = rng.choice(["Flags=ANY_NODES", "Flags=ANY_NODES", "Flags=ANY_NODES,DAILY", "Nodes=gpu06"])
+    where = rng.choice(
+        ["Flags=ANY_NODES", "Flags=ANY_NODES", "Flags=ANY_NODES,DAILY", "Nodes=gpu06"]
+    )
     cluster.attempt(f"scontrol create reservation Reservation=course StartTime={start} "
                     f"Duration={rng.randrange(184, 900, 5)} Accounts=nlp {where} "
                     f"Licenses={name}:{rng.randint(1, totals[name] // 2)}")
@@ -54,7 +56,9 @@ def record(cluster: Cluster, rng: Random, index: int) -> Json:
     if reserved:
         reserve(cluster, rng, totals)
     for _ in range(rng.randint(7, 11)):
-        options = size(durations.draw(*rng.choice([(1, 4), (1, 8), (4, 20)])), rng.choice([1, 2, 5]))
+        options = size(
+            durations.draw(*rng.choice([(1, 4), (1, 8), (4, 20)])), rng.choice([1, 2, 5])
+        )
         if rng.random() < 0.7:
             options += f" {wish(cluster, rng, totals)}"
         who = rng.randint(1, 4)

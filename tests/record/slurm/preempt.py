@@ -45,7 +45,9 @@ class Site:
         gpus = f" --gres=gpu:{eighths}" if self.has_gpus else ""
         if eighths == GPUS and self.rng.random() < 0.7:
             return f"-N{nodes} --exclusive{gpus} --mem=100G"
-        return f"-N{nodes} --ntasks-per-node=1 -c{eighths * CPUS // GPUS}{gpus} --mem={eighths * 20}G"
+        return (
+            f"-N{nodes} --ntasks-per-node=1 -c{eighths * CPUS // GPUS}{gpus} --mem={eighths * 20}G"
+        )
 
     def eighths(self) -> int:
         return self.rng.choice([1, 2, 2, 4, 4, 6, 8]) if self.shared else GPUS
@@ -73,7 +75,11 @@ def qos_commands(site: Site) -> list[str]:
         if site.by_qos and rng.random() < 0.15:
             words.append(f"PreemptExemptTime={rng.choice(['01:00:00', '08:00:00'])}")
         commands.append(f"add qos {name} " + " ".join(words))
-    return [*commands, "add account lab", "add user u1,u2,u3,u4 account=lab qos=normal,low,mid,high"]
+    return [
+        *commands,
+        "add account lab",
+        "add user u1,u2,u3,u4 account=lab qos=normal,low,mid,high",
+    ]
 
 
 def partition_lines(site: Site) -> list[str]:

@@ -11,8 +11,14 @@ from cluster import PAUSED, Cluster, gpu_nodes
 from limits import submit
 
 NODES = 8
-ACCOUNTS = ["add account research", "add account vision,nlp parent=research", "add account ops",
-            "add user u1,u2 account=vision", "add user u3,u4 account=nlp", "add user u5 account=ops"]
+ACCOUNTS = [
+    "add account research",
+    "add account vision,nlp parent=research",
+    "add account ops",
+    "add user u1,u2 account=vision",
+    "add user u3,u4 account=nlp",
+    "add user u5 account=ops",
+]
 ACCESS = ["Users=u1,u3", "Users=u2", "Accounts=nlp", "Accounts=vision,ops", "Accounts=research",
           "Users=-u1", "Accounts=-nlp", "Accounts=research Users=-u3", "Accounts=vision Users=u1"]
 KINDS = ["DAILY", "cores", "FLEX", "MAGNETIC", "HOURLY", "MAINT", "gres", "TIME_FLOAT", "OVERLAP",
@@ -66,7 +72,9 @@ def reserve(cluster: Cluster, rng: Random, name: str, kind: str) -> bool:
 
 
 def job(rng: Random, durations: Durations, shared: bool) -> str:
-    minutes = rng.choice([10, 25, durations.draw(1, 4), durations.draw(1, 8), durations.draw(4, 30)])
+    minutes = rng.choice(
+        [10, 25, durations.draw(1, 4), durations.draw(1, 8), durations.draw(4, 30)]
+    )
     if shared and rng.random() < 0.75:
         return rng.choice([part(rng, minutes), f"-N1 -c{rng.choice([8, 24, 40, 56])} -t {minutes}"])
     return whole(rng.choice([1, 1, 1, 2, 2, 3, 4, rng.randint(3, NODES)]), minutes)

@@ -43,20 +43,41 @@ SACCT = f"sacct -a -S {SINCE}"
 SQUEUE = "%i|%P|%u|%a|%q|%T|%Q|%V|%S|%M|%l|%D|%C|%m|%b|%N|%r|%j"
 SINFO = "%N|%P|%T|%c|%C|%m|%G|%f"
 COMMANDS = [
-    *[f"scontrol {flag} show {what}" for flag in ("-o", "-d")
-      for what in ("nodes", "jobs", "partitions", "reservations", "licenses")],
-    "scontrol show config --json", "scontrol show jobs --json=v0.0.44", "sacctmgr show event --json",
-    f"sinfo -N -o {SINFO}", f"sinfo -o {SINFO}", f"sinfo -M all -N -o {SINFO}", "sinfo -N --json",
+    *[
+        f"scontrol {flag} show {what}"
+        for flag in ("-o", "-d")
+        for what in ("nodes", "jobs", "partitions", "reservations", "licenses")
+    ],
+    "scontrol show config --json",
+    "scontrol show jobs --json=v0.0.44",
+    "sacctmgr show event --json",
+    f"sinfo -N -o {SINFO}",
+    f"sinfo -o {SINFO}",
+    f"sinfo -M all -N -o {SINFO}",
+    "sinfo -N --json",
     "sinfo -N -O NodeList:10,Partition:10,StateLong:12,CPUsState:16,Memory:10,AllocMem:10,"
     "Gres:50,GresUsed:70",
-    f"squeue -o {SQUEUE}", f"squeue -M all -o {SQUEUE}", "squeue -M all --json",
-    "sinfo -M all --json", "squeue -O JobArrayID:14,State:10,TimeLimit:12,NodeList:16,"
+    f"squeue -o {SQUEUE}",
+    f"squeue -M all -o {SQUEUE}",
+    "squeue -M all --json",
+    "sinfo -M all --json",
+    "squeue -O JobArrayID:14,State:10,TimeLimit:12,NodeList:16,"
     "tres-alloc:110,tres-per-node:20,tres-per-job:16",
-    f"{SACCT} -P -o {FIELDS}", f"{SACCT} -P -D -o {FIELDS}", f"{SACCT} -P -D -X -o ALL",
-    f"{SACCT} -P -D -X -M all -o Cluster,{FIELDS}", f"{SACCT} --json", f"{SACCT} -D --json",
-    "sacctmgr show qos", "sacctmgr -P show assoc tree", "sshare -a",
-    *[f"sacctmgr {flag} show {what} start={SINCE}" for flag in ("-P", "-p")
-      for what in ("event", "reservation")], f"sacctmgr show event start={SINCE}",
+    f"{SACCT} -P -o {FIELDS}",
+    f"{SACCT} -P -D -o {FIELDS}",
+    f"{SACCT} -P -D -X -o ALL",
+    f"{SACCT} -P -D -X -M all -o Cluster,{FIELDS}",
+    f"{SACCT} --json",
+    f"{SACCT} -D --json",
+    "sacctmgr show qos",
+    "sacctmgr -P show assoc tree",
+    "sshare -a",
+    *[
+        f"sacctmgr {flag} show {what} start={SINCE}"
+        for flag in ("-P", "-p")
+        for what in ("event", "reservation")
+    ],
+    f"sacctmgr show event start={SINCE}",
     f"sacctmgr -P show reservation start={SINCE} format=Name,Start,End,Nodenames,Flags,TRES",
 ]
 

@@ -19,9 +19,16 @@ FIELDS = ("JobID,JobName,User,Account,Partition,QOS,State,Submit,Eligible,Start,
           "Timelimit,NNodes,NCPUS,ReqTRES,AllocTRES,NodeList,Flags")
 SACCT = "sacct -aXD -S 2025-03-01 -E 2025-04-30"
 KINDS = ["whole", "shared", "fair", "limits", "preempt"]
-SETTINGS = {"fair": {"PriorityWeightAge": "1000", "PriorityMaxAge": "1-0", "PriorityCalcPeriod": "1",
-                     "PriorityWeightJobSize": "1000", "PriorityWeightFairshare": "10000"},
-            "preempt": {"PreemptType": "preempt/qos", "PreemptMode": "REQUEUE"}}
+SETTINGS = {
+    "fair": {
+        "PriorityWeightAge": "1000",
+        "PriorityMaxAge": "1-0",
+        "PriorityCalcPeriod": "1",
+        "PriorityWeightJobSize": "1000",
+        "PriorityWeightFairshare": "10000",
+    },
+    "preempt": {"PreemptType": "preempt/qos", "PreemptMode": "REQUEUE"},
+}
 
 
 def job(rng: Random, kind: str, size: int, scale: int) -> tuple[str, float, int]:
@@ -43,8 +50,11 @@ def play(cluster: Cluster, jobs: list[tuple[float, str, str, int]]) -> None:
     ended: set[tuple[str, str]] = set()
     while True:
         rows = [row.split("|") for row in cluster.run("squeue -h -o %j|%T|%S|%r").splitlines()]
-        due = [((capture.epoch(start) or 0) + jobs[int(name)][3], name, start)
-               for name, state, start, _ in rows if state == "RUNNING" and (name, start) not in ended]
+        due = [
+            ((capture.epoch(start) or 0) + jobs[int(name)][3], name, start)
+            for name, state, start, _ in rows
+            if state == "RUNNING" and (name, start) not in ended
+        ]
         due += [(began + int(job[0]), "", "") for job in jobs[submitted:submitted + 1]]
         if not rows and not due:
             return
