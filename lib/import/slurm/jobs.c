@@ -92,6 +92,11 @@ scan_row(struct slurm_jobs *jobs, struct slurm_row *row, slurm_names *names)
 	    !is_superseded(jobs, row))
 		return not_in_queue;
 	slurm_infer_from(jobs->machine, job);
+	if (jobs->is_trace && jobs->machine->listed > 0 &&
+	    CL_ANY(host, job->hosts, !slurm_node_named(jobs->machine, *host)))
+		cl_import_warn(
+			jobs->dump->import, row->origin,
+			"the job ran on a node that the input lacks, so a replay has less room");
 	note_throttle(jobs, row);
 	if (row->kind == SLURM_JOB)
 		note_queue(jobs, job);
