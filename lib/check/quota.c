@@ -3,7 +3,7 @@
  * lists. A quota node's total is its own quota and what its children lend; use above what a quota
  * node keeps for itself is charged to its parent's.
  */
-#include "check/sweep.h"
+#include "check/quota.h"
 
 #define PLENTY ((cl_sum)1 << 100)
 
@@ -138,11 +138,64 @@ open_quotas(struct cl_sweep *sweep, void *state)
 		add_quota(quotas, id, 0, &tenant->quota.quota);
 		CL_EACH (flavor, tenant->flavors)
 			add_quota(quotas, id, flavor->name, &flavor->quota.quota);
-		any |= tenant->flavors.count || tenant->unmodelled.count;
+		any |= tenant->flavors.count || tenant->listed_only || tenant->unmodelled.count;
 	}
 	CL_EACH (quota_node, quotas->quota_nodes)
 		lend_upward(quotas, quota_node);
 	return any || quotas->quota_nodes.count;
+}
+
+/* Whether the job asks for anything of the flavor's group. */
+static bool
+is_needed(const struct cl_flavor *flavor, const struct cl_request *request)
+{
+	return !flavor->group ||
+	       CL_ANY(each, flavor->quota.quota.listed,
+	              each->resource == CL_PODS ||
+	                      cl_amount_or(request->counted, each->resource,
+	                                   cl_amount_or(request->requests, each->resource, 0)));
+}
+
+static const struct cl_flavor *
+flavor_in_group(const struct cl_tenant *tenant, cl_sym joined, int32_t group)
+{
+	return CL_FIND(flavor, tenant->flavors,
+	               flavor->group == group && cl_is_among_flavors(flavor->name, joined));
+}
+
+/* A job that names no flavor has the first of each group that its first node is of. */
+static cl_sym
+flavor_of(const struct cl_model *model, const struct cl_tenant *tenant,
+          const struct cl_interval *interval, const struct cl_job *job)
+{
+	cl_sym joined = interval->earlier ? 0 : job->flavor;
+
+	if (joined || interval->earlier || !interval->placement)
+		return joined;
+	struct cl_subject node = cl_node_subject(&model->nodes.at[interval->placement->at[0].node]);
+	CL_EACH (flavor, tenant->flavors)
+		if (is_needed(flavor, job->request) && cl_selects(flavor->nodes, &node) &&
+		    !flavor_in_group(tenant, joined, flavor->group))
+			joined = cl_flavors_joined(joined, flavor->name);
+	return joined;
+}
+
+cl_taints
+cl_tolerations_in(const struct cl_sweep *sweep, const struct cl_interval *interval)
+{
+	const struct cl_job *job = cl_interval_job(sweep, interval);
+	cl_id id = cl_model_find(sweep->model, CL_KIND_TENANT, job->owner->tenant);
+	cl_taints all = job->constraints->tolerate;
+
+	if (id == CL_NONE)
+		return all;
+	const struct cl_tenant *tenant = &sweep->model->tenants.at[id];
+	cl_sym joined = flavor_of(sweep->model, tenant, interval, job);
+
+	CL_EACH (flavor, tenant->flavors)
+		if (interval->earlier || cl_is_among_flavors(flavor->name, joined))
+			all = cl_tolerations_joined(all, flavor->tolerate);
+	return all;
 }
 
 /* Sets the tenant and flavor that an interval is charged to. Returns false if it has no tenant. */
@@ -153,15 +206,25 @@ choose_account(struct quotas *quotas, const struct cl_interval *interval)
 
 	quotas->interval = interval;
 	quotas->tenant = cl_model_find(quotas->model, CL_KIND_TENANT, job->owner->tenant);
-	quotas->flavor = interval->earlier ? 0 : job->flavor;
-	if (quotas->tenant == CL_NONE || job->flavor || interval->earlier || !interval->placement)
-		return quotas->tenant != CL_NONE;
-	struct cl_subject node =
-		cl_node_subject(&quotas->model->nodes.at[interval->placement->at[0].node]);
-	CL_EACH (flavor, quotas->model->tenants.at[quotas->tenant].flavors)
-		if (!quotas->flavor && cl_selects(flavor->nodes, &node))
-			quotas->flavor = flavor->name;
+	if (quotas->tenant == CL_NONE)
+		return false;
+	quotas->flavor =
+		flavor_of(quotas->model, &quotas->model->tenants.at[quotas->tenant], interval, job);
 	return true;
+}
+
+/* Each charge of the job, with what it has counted in place of its requests. */
+static void
+each_counted(struct cl_endpoint endpoint, cl_charge *charge, struct quotas *quotas)
+{
+	struct cl_job job = *endpoint.job;
+	struct cl_request request = *job.request;
+
+	CL_EACH (each, request.counted)
+		request.requests = cl_amounts_with(request.requests, each->resource, each->value);
+	job.request = &request;
+	endpoint.job = &job;
+	cl_each_charge(&endpoint, charge, quotas);
 }
 
 static struct quota_node *
@@ -194,8 +257,10 @@ charge_tenant(void *context, size_t resource, cl_sum change)
 	struct quotas *quotas = context;
 
 	charge_quota_node(quotas, own_quota_node(quotas, 0, resource), change);
-	if (quotas->flavor)
-		charge_quota_node(quotas, own_quota_node(quotas, quotas->flavor, resource), change);
+	CL_EACH (flavor, quotas->model->tenants.at[quotas->tenant].flavors)
+		if (cl_is_among_flavors(flavor->name, quotas->flavor))
+			charge_quota_node(quotas, own_quota_node(quotas, flavor->name, resource),
+			                  change);
 }
 
 static void
@@ -203,7 +268,7 @@ count_quotas(struct cl_sweep *sweep, void *state, const struct cl_endpoint *endp
 {
 	if (!choose_account(state, endpoint->interval))
 		return;
-	cl_each_charge(endpoint, charge_tenant, state);
+	each_counted(*endpoint, charge_tenant, state);
 	if (endpoint->toggles_node)
 		charge_tenant(state, CL_NODES, endpoint->sign * CL_UNIT);
 }
@@ -255,28 +320,46 @@ judge_resource(void *context, size_t resource, cl_sum change)
 	struct quotas *quotas = context;
 
 	judge_quota_node(quotas, own_quota_node(quotas, 0, resource));
-	if (quotas->flavor)
-		judge_quota_node(quotas, own_quota_node(quotas, quotas->flavor, resource));
+	CL_EACH (flavor, quotas->model->tenants.at[quotas->tenant].flavors)
+		if (cl_is_among_flavors(flavor->name, quotas->flavor))
+			judge_quota_node(quotas, own_quota_node(quotas, flavor->name, resource));
 }
 
 static void
 judge_flavor(struct quotas *quotas, const struct cl_tenant *tenant, const struct cl_job *job)
 {
 	const struct cl_node *node = cl_interval_node(quotas->sweep, quotas->interval);
-	const struct cl_flavor *flavor = flavor_named(tenant, quotas->flavor);
 	struct cl_fault fault = cl_job_fault(job, "flavor", 0);
 
-	if (!node || quotas->interval->earlier || !tenant->flavors.count ||
-	    !cl_is_starting(quotas->sweep, quotas->interval))
+	if (!node || quotas->interval->earlier || !cl_is_starting(quotas->sweep, quotas->interval))
 		return;
 	struct cl_subject subject = cl_node_subject(node);
-	if (!flavor)
-		cl_fault(quotas->sweep, quotas->interval, fault,
-		         "it is on node %s in no flavor of tenant %s", cl_name(node->name),
-		         cl_name(tenant->name));
-	else if (!cl_selects(flavor->nodes, &subject))
-		cl_fault(quotas->sweep, quotas->interval, fault, "node %s is not of its flavor, %s",
-		         cl_name(node->name), cl_name(flavor->name));
+
+	CL_EACH (flavor, tenant->flavors) {
+		const struct cl_flavor *own =
+			flavor_in_group(tenant, quotas->flavor, flavor->group);
+
+		if (!own && is_needed(flavor, job->request))
+			cl_fault(quotas->sweep, quotas->interval, fault,
+			         "it is on node %s in no flavor of tenant %s", cl_name(node->name),
+			         cl_name(tenant->name));
+		else if (own == flavor && !cl_selects(flavor->nodes, &subject))
+			cl_fault(quotas->sweep, quotas->interval, fault,
+			         "node %s is not of its flavor, %s", cl_name(node->name),
+			         cl_name(flavor->name));
+	}
+}
+
+static void
+judge_listing(struct quotas *quotas, const struct cl_tenant *tenant, const struct cl_job *job)
+{
+	CL_EACH (each, job->request->requests)
+		if (cl_amount_or(job->request->counted, each->resource, each->value) &&
+		    !cl_tenant_lists(tenant, each->resource))
+			cl_fault(quotas->sweep, quotas->interval,
+			         cl_job_fault(job, "quota", each->resource),
+			         "it holds %s, of which tenant %s has no quota",
+			         cl_resource_name(each->resource), cl_name(tenant->name));
 }
 
 static void
@@ -291,7 +374,9 @@ judge_quotas(struct cl_sweep *sweep, void *state, const struct cl_interval *inte
 		cl_model_record(sweep->model, CL_KIND_TENANT, quotas->tenant);
 	cl_doubt_unmodelled(sweep, "tenant", tenant->name, tenant->unmodelled);
 	judge_flavor(quotas, tenant, whole.job);
-	cl_each_charge(&whole, judge_resource, quotas);
+	if (tenant->listed_only)
+		judge_listing(quotas, tenant, whole.job);
+	each_counted(whole, judge_resource, quotas);
 	if (interval->placement)
 		judge_resource(quotas, CL_NODES, CL_UNIT);
 }

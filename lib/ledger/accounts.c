@@ -17,6 +17,15 @@ cl_demand_of(const struct cl_request *request, size_t resource)
 	return demand;
 }
 
+struct cl_demand
+cl_quota_demand_of(const struct cl_request *request, size_t resource)
+{
+	struct cl_demand demand = cl_demand_of(request, resource);
+
+	demand.per_task = cl_amount_or(request->counted, resource, (cl_qty)demand.per_task);
+	return demand;
+}
+
 int64_t
 cl_fewest_nodes(const struct cl_job *job, int64_t tasks)
 {
@@ -25,24 +34,41 @@ cl_fewest_nodes(const struct cl_job *job, int64_t tasks)
 	return most ? (tasks + most - 1) / most : tasks > 0;
 }
 
+static cl_sum
+least_charge(const struct cl_job *job, struct cl_demand demand, int64_t tasks)
+{
+	return demand.per_task * tasks + demand.per_node * cl_fewest_nodes(job, tasks) +
+	       (tasks ? demand.once : 0);
+}
+
 cl_sum
 cl_least_charge(const struct cl_job *job, size_t resource, int64_t tasks)
 {
-	struct cl_demand demand = cl_demand_of(job->request, resource);
+	return least_charge(job, cl_demand_of(job->request, resource), tasks);
+}
 
-	return demand.per_task * tasks + demand.per_node * cl_fewest_nodes(job, tasks) +
-	       (tasks ? demand.once : 0);
+cl_sum
+cl_least_quota_charge(const struct cl_job *job, size_t resource, int64_t tasks)
+{
+	return least_charge(job, cl_quota_demand_of(job->request, resource), tasks);
+}
+
+static cl_sum
+alloc_charge(const struct cl_job *job, const struct cl_alloc *alloc, struct cl_demand demand,
+             bool once)
+{
+	int64_t nodes =
+		alloc->node == CL_NONE ? cl_fewest_nodes(job, alloc->tasks) : alloc->pays_node;
+
+	return demand.per_task * alloc->tasks + demand.per_node * nodes + (once ? demand.once : 0);
 }
 
 cl_sum
 cl_alloc_charge(const cl_ledger *ledger, const struct cl_alloc *alloc, size_t resource, bool once)
 {
 	const struct cl_job *job = cl_job_at(ledger, alloc->job);
-	struct cl_demand demand = cl_demand_of(job->request, resource);
-	int64_t nodes =
-		alloc->node == CL_NONE ? cl_fewest_nodes(job, alloc->tasks) : alloc->pays_node;
 
-	return demand.per_task * alloc->tasks + demand.per_node * nodes + (once ? demand.once : 0);
+	return alloc_charge(job, alloc, cl_demand_of(job->request, resource), once);
 }
 
 struct cl_charges *
@@ -136,8 +162,10 @@ cl_usage_covers(cl_ledger *ledger, const struct cl_job_usage *job_usage,
 		return true;
 	const struct cl_limit_usage *limit_usage =
 		cl_limit_usage_at(ledger, job_usage->limit_usage);
+	/* A workload's admission is for its queue alone: limits count its pods. */
 	if (alloc->node == CL_NONE)
-		return cl_limit_usage_confines(ledger, limit_usage, alloc->job);
+		return !cl_job_at(ledger, alloc->job)->lifecycle->pod_set.name &&
+		       cl_limit_usage_confines(ledger, limit_usage, alloc->job);
 	return !limit_usage->nodes || cl_bit(limit_usage->nodes->bits, alloc->node);
 }
 
@@ -146,6 +174,7 @@ cl_charge_usage(cl_ledger *ledger, struct cl_job_usage *job_usage, const struct 
                 enum cl_usage_view usage_view, int sign)
 {
 	const struct cl_charges *charges = cl_charges_of(ledger, alloc->job);
+	const struct cl_job *job = cl_job_at(ledger, alloc->job);
 	bool once = job_usage->charged[usage_view] == (sign < 0);
 
 	job_usage->charged[usage_view] += sign;
@@ -156,10 +185,13 @@ cl_charge_usage(cl_ledger *ledger, struct cl_job_usage *job_usage, const struct 
 	CL_EACH (id, ledger->accounts->tenants.at[charges->tenant].quota_nodes) {
 		const struct cl_quota_node *quota_node = cl_quota_node_at(ledger, *id);
 
-		if (!quota_node->flavor || quota_node->flavor == charges->flavor)
+		if (cl_quota_node_counts(quota_node, charges->flavor))
 			cl_quota_node_charge(
 				ledger, *id, usage_view,
-				sign * cl_alloc_charge(ledger, alloc, quota_node->resource, once));
+				sign * alloc_charge(job, alloc,
+			                            cl_quota_demand_of(job->request,
+			                                               quota_node->resource),
+			                            once));
 	}
 }
 
@@ -240,12 +272,14 @@ clear(struct cl_accounts *accounts)
 		free(charges->job_usages.at);
 	cl_limit_usages_free(&accounts->limits);
 	cl_map_free(&accounts->submissions.refused);
+	cl_map_free(&accounts->suitable_index);
 	cl_arena_free(&accounts->arena);
 	CL_FREE_ALL(accounts->submissions.jobs.at, accounts->submissions.refusals.at,
 	            accounts->tenants.at, accounts->downward.at, accounts->quota_nodes.at,
 	            accounts->charges_of.at, accounts->job_charges.at,
 	            accounts->spare_job_charges.at, accounts->usage.at, accounts->starts,
-	            accounts->settled_plans.at, accounts->unsettled_plans.at);
+	            accounts->suitable.at, accounts->settled_plans.at,
+	            accounts->unsettled_plans.at);
 	*accounts = (struct cl_accounts){ 0 };
 }
 

@@ -24,7 +24,8 @@ void cl_accounts_job(cl_ledger *, cl_id job);
 static inline int32_t
 cl_admitted_tasks(const struct cl_job *job)
 {
-	return job->min > 0 ? job->min : job->tasks;
+	return job->min > 0 || cl_granted_tasks(job) ? CL_MAX(job->min, cl_granted_tasks(job))
+	                                             : job->tasks;
 }
 
 /* CL_NONE if the job names no tenant. */
@@ -55,10 +56,13 @@ struct cl_demand {
 };
 
 struct cl_demand cl_demand_of(const struct cl_request *, size_t resource);
+/* The same, as its tenant's quota counts it. */
+struct cl_demand cl_quota_demand_of(const struct cl_request *, size_t resource);
 /* The fewest nodes that this many of the job's tasks can be on. */
 int64_t cl_fewest_nodes(const struct cl_job *, int64_t tasks);
 /* The charge for this many of the job's tasks on that fewest. */
 cl_sum cl_least_charge(const struct cl_job *, size_t resource, int64_t tasks);
+cl_sum cl_least_quota_charge(const struct cl_job *, size_t resource, int64_t tasks);
 
 struct cl_footprint {
 	int64_t tasks, nodes;

@@ -80,9 +80,9 @@ static cl_sum
 charge_in(const struct cl_quota_node *quota_node, const struct cl_job *job, cl_sym flavor,
           int32_t tasks)
 {
-	if (quota_node->flavor && quota_node->flavor != flavor)
+	if (!cl_quota_node_counts(quota_node, flavor))
 		return 0;
-	return cl_least_charge(job, quota_node->resource, tasks);
+	return cl_least_quota_charge(job, quota_node->resource, tasks);
 }
 
 bool
@@ -117,17 +117,22 @@ cl_would_borrow(cl_ledger *ledger, cl_id job, cl_sym flavor, int32_t tasks,
 	return false;
 }
 
-/* What the parent could make available of a resource, over all its flavors. */
-static cl_sum
-lendable(cl_ledger *ledger, cl_id parent, size_t resource)
+cl_sum
+cl_lendable(cl_ledger *ledger, cl_id tenant, size_t resource)
 {
-	cl_ids quota_nodes = cl_quota_nodes_of(ledger, parent);
+	cl_ids quota_nodes = cl_quota_nodes_of(ledger, cl_root_tenant(ledger, tenant));
 	cl_sum flavored = 0, plain = 0;
 
-	CL_EACH (id, quota_nodes)
-		if (cl_quota_node_at(ledger, *id)->resource == resource)
-			*(cl_quota_node_at(ledger, *id)->flavor ? &flavored : &plain) +=
-				cl_quota_node_ceiling(ledger, *id);
+	CL_EACH (id, quota_nodes) {
+		cl_id lowest = CL_NONE;
+
+		if (cl_quota_node_at(ledger, *id)->resource != resource)
+			continue;
+		for (cl_id at = tenant; lowest == CL_NONE; at = cl_tenant_at(ledger, at)->parent)
+			lowest = cl_quota_node_like(ledger, at, *id);
+		*(cl_quota_node_at(ledger, *id)->flavor ? &flavored : &plain) +=
+			cl_quota_node_ceiling(ledger, lowest);
+	}
 	return CL_MIN(CL_MAX(flavored, plain), CL_UNLIMITED);
 }
 
@@ -162,7 +167,8 @@ cl_share_value(cl_ledger *ledger, cl_id tenant, enum cl_usage_view usage_view)
 		if (!borrowed(cl_quota_node_at(ledger, *id), usage_view, 0))
 			continue;
 		value.borrowed = borrowed_of(ledger, quota_nodes, resource, usage_view);
-		value.lendable = lendable(ledger, cl_tenant_at(ledger, tenant)->parent, resource);
+		value.lendable =
+			cl_lendable(ledger, cl_tenant_at(ledger, tenant)->parent, resource);
 		if (value.lendable && cl_ratio_compare(value.borrowed, value.lendable, top.borrowed,
 		                                       top.lendable) > 0)
 			top = value;

@@ -56,10 +56,18 @@ struct cl_usage_timeline {
 
 struct cl_tenant_account {
 	cl_id root;
+	bool is_selective; /* its jobs do not all have the same flavors to choose from */
 	cl_id_vec quota_nodes;
 	struct cl_amount *history; /* see cl_edit_history; in the model's arena */
 	size_t history_capacity;
 	struct cl_usage_timeline usage_timeline; /* of its whole tree, if it is a root */
+};
+
+/* What a tenant's flavors come to for one sort of job. */
+struct cl_suitable {
+	cl_flavors flavors;
+	cl_taints tolerate;
+	bool lacks;
 };
 
 struct cl_limit_usage_account {
@@ -99,6 +107,8 @@ struct cl_accounts {
 	CL_VEC(struct cl_tenant_account) tenants;
 	cl_id_vec downward; /* the tenants, each after its parent */
 	CL_VEC(struct cl_quota_node) quota_nodes;
+	CL_VEC(struct cl_suitable) suitable;
+	struct cl_map suitable_index; /* a place there, plus 1 */
 	struct cl_limit_accounts limits;
 	struct cl_submissions submissions;
 	cl_id_vec charges_of; /* by job: an index of job_charges, plus 1 */

@@ -131,10 +131,14 @@ cl_quota_nodes_build(cl_ledger *ledger)
 
 		find_root(&builder, id);
 		add_quota_nodes(&builder, id, 0, &tenant->quota.quota);
-		CL_EACH (flavor, tenant->flavors) {
+		CL_EACH (flavor, tenant->flavors)
 			add_quota_nodes(&builder, id, flavor->name, &flavor->quota.quota);
-			accounts->flavored = true;
-		}
+		accounts->flavored |= tenant->flavors.count || tenant->listed_only;
+		accounts->tenants.at[id].is_selective =
+			tenant->listed_only ||
+			CL_ANY(flavor, tenant->flavors,
+		               flavor->group || flavor->taints.count || flavor->tolerate.count ||
+		                       flavor->levels.count);
 	}
 	for (size_t i = accounts->quota_nodes.count; i-- > 0;)
 		size_quota_node(ledger, &accounts->quota_nodes.at[i]);
@@ -154,17 +158,6 @@ cl_quota_node_charge(cl_ledger *ledger, cl_id id, enum cl_usage_view usage_view,
 		amount = CL_MAX(0, quota_node->used[usage_view] - quota_node->kept) - before;
 		id = quota_node->parent;
 	}
-}
-
-cl_flavors
-cl_flavors_of(cl_ledger *ledger, cl_id job)
-{
-	cl_id id = cl_current_accounts(ledger)->flavored ? cl_tenant_of(ledger, job) : CL_NONE;
-
-	if (id == CL_NONE)
-		return (cl_flavors){ 0 };
-	return (cl_flavors){ cl_tenant_at(ledger, id)->flavors.at,
-		             cl_tenant_at(ledger, id)->flavors.count };
 }
 
 size_t
@@ -199,6 +192,19 @@ const struct cl_quota_node *
 cl_quota_node_at(const cl_ledger *ledger, cl_id quota_node)
 {
 	return &ledger->accounts->quota_nodes.at[quota_node];
+}
+
+cl_id
+cl_quota_node_like(cl_ledger *ledger, cl_id tenant, cl_id id)
+{
+	cl_ids own = cl_quota_nodes_of(ledger, tenant);
+	const struct cl_quota_node *like = cl_quota_node_at(ledger, id);
+	const cl_id *found =
+		CL_FIND(each, own,
+	                cl_quota_node_at(ledger, *each)->flavor == like->flavor &&
+	                        cl_quota_node_at(ledger, *each)->resource == like->resource);
+
+	return found ? *found : CL_NONE;
 }
 
 cl_ids

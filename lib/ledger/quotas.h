@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "ledger/accounts.h"
+#include "ledger/flavors.h"
 
 enum cl_usage_view {
 	CL_AS_HELD,    /* what is held now: admitted, assigned, running and leaving */
@@ -26,10 +26,13 @@ struct cl_quota_node {
 	cl_sum used[CL_USAGE_VIEWS]; /* by its jobs, and by its children above what they keep */
 };
 
-typedef CL_LIST(struct cl_flavor) cl_flavors;
+/* Whether a job of that flavor is charged to it. */
+static inline bool
+cl_quota_node_counts(const struct cl_quota_node *quota_node, cl_sym flavor)
+{
+	return !quota_node->flavor || cl_is_among_flavors(quota_node->flavor, flavor);
+}
 
-/* The flavors of the job's tenant, in the order to try them. */
-cl_flavors cl_flavors_of(cl_ledger *, cl_id job);
 /* The flavor that a job with allocations is charged to, though its record may name none. */
 cl_sym cl_charged_flavor(cl_ledger *, cl_id job);
 
@@ -40,6 +43,8 @@ bool cl_has_flavors(cl_ledger *);
 /* A tenant's quota nodes, its flavors' included. Empty for CL_NONE. */
 cl_ids cl_quota_nodes_of(cl_ledger *, cl_id tenant);
 const struct cl_quota_node *cl_quota_node_at(const cl_ledger *, cl_id quota_node);
+/* The tenant's own for the same flavor and resource, or CL_NONE. */
+cl_id cl_quota_node_like(cl_ledger *, cl_id tenant, cl_id quota_node);
 
 /*
  * How much more the quota node's tenant may use. *binding gets the quota node that stops it there:
@@ -56,6 +61,9 @@ bool cl_tenant_borrows_for(cl_ledger *, cl_id tenant, cl_id job, cl_sym flavor, 
 bool cl_would_borrow(cl_ledger *, cl_id job, cl_sym flavor, int32_t tasks, enum cl_usage_view);
 /* The top of the tenant's tree. Only tenants with the same one can borrow from each other. */
 cl_id cl_root_tenant(cl_ledger *, cl_id tenant);
+
+/* What the tenant could make available of a resource, over all the flavors of its tree. */
+cl_sum cl_lendable(cl_ledger *, cl_id tenant, size_t resource);
 
 /* Kueue's fair-sharing value: the largest borrowed / lendable of a resource, over the weight. */
 struct cl_share_value {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/selector.h"
-#include "model/resource.h"
+#include "model/node.h"
 
 /* A resource map whose unlisted resources get rest: the amount under "*", else CL_UNSET. */
 struct cl_allowance {
@@ -21,11 +21,24 @@ struct cl_quota {
 
 struct cl_flavor {
 	cl_sym name;
+	int32_t group; /* 0 is for every job, and another for those that ask what its quota lists */
 	const struct cl_selector *nodes;
 	struct cl_quota quota;
+	cl_taints taints;   /* that a job must tolerate to get it */
+	cl_taints tolerate; /* what its jobs then tolerate besides */
+	cl_syms levels;     /* of its topology, widest first */
+	cl_syms checks;     /* that a workload must pass once it has its quota */
+	cl_sym topology;    /* the name of that */
+	bool provisioned;   /* a check adds its nodes, so they cannot be chosen before */
 };
 
-enum cl_preempt_policy { CL_PREEMPT_NEVER, CL_PREEMPT_LOWER, CL_PREEMPT_ANY };
+/* The most ways in which a job could take a flavor from each of its tenant's groups. */
+enum { CL_MAX_JOINED_FLAVORS = 65536 };
+
+/* The last is a lower priority, or an equal one that came later. */
+enum cl_preempt_policy { CL_PREEMPT_NEVER, CL_PREEMPT_LOWER, CL_PREEMPT_ANY, CL_PREEMPT_NEWER };
+/* Which share of a victim's tenant a fair preemptor's must stay under: after, or before. */
+enum cl_fair_rule { CL_FINAL_THEN_INITIAL, CL_FINAL_SHARE, CL_INITIAL_SHARE };
 /* Which victims must be tasks that their jobs and gangs can spare. */
 enum cl_keep_min { CL_KEEP_NO_MIN, CL_KEEP_MIN_WITHIN, CL_KEEP_MIN_ALWAYS };
 
@@ -40,7 +53,15 @@ struct cl_tenant {
 	bool confined;        /* priority gives its jobs no right over another tenant's */
 	bool unreclaimable;   /* it keeps what it has borrowed */
 	cl_amounts guarantee; /* what a reclaim must leave it, of resources that its quota lists */
+	/* The highest priority that a workload may take from others while it borrows, or CL_UNSET.
+	 */
+	int64_t borrow_over;
+	enum cl_fair_rule fair_rule;
 	bool fair, fifo;
+	bool listed_only;   /* it refuses a request for what no quota of its own lists */
+	bool borrow_last;   /* a flavor that must borrow does not end the search for one */
+	bool preempt_first; /* a flavor with victims does end it */
+	bool prefers_own;   /* to preempt without borrowing is better than to borrow */
 	bool implied;       /* only jobs or children name it; it is not written unless it changes */
 	int32_t sized_for;  /* how many nodes its quota was worked out from, or 0 */
 	cl_amounts history; /* past use, in resource-seconds */
@@ -76,6 +97,14 @@ extern const struct cl_limit cl_blank_limit;
 
 /* A tenant with every key at its default. */
 struct cl_tenant cl_tenant_default(cl_sym name);
+
+/* Whether its own quota or a flavor's lists the resource. */
+bool cl_tenant_lists(const struct cl_tenant *, size_t resource);
+/* "a+b". The first may be 0. */
+cl_sym cl_flavors_joined(cl_sym first, cl_sym second);
+/* Whether a job's flavor is this one, or joins it with others. */
+bool cl_is_among_flavors(cl_sym flavor, cl_sym joined);
+cl_taints cl_tolerations_joined(cl_taints, cl_taints more);
 
 /* Whether it counts all jobs together, wherever they run, as it does a licence. */
 static inline bool

@@ -27,6 +27,9 @@ cl_holds_its_place(cl_placer *placer, cl_id job)
 		    !cl_is_eligible(ledger, *id))
 			return false;
 	}
+	/* What Kubernetes or Kueue refuses outright has no place in the queue. */
+	if (cl_label_value(cl_job_at(ledger, job)->owner->labels, cl_intern(CL_REFUSED)))
+		return false;
 	return cl_is_waiting(cl_job_at(ledger, job)) && cl_is_eligible(ledger, job) &&
 	       (!ledger->node_count || cl_may_ever_fit(placer, job));
 }

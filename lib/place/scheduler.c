@@ -21,6 +21,12 @@ cl_scheduler_of(const cl_placer *placer)
 	return placer->scheduler;
 }
 
+bool
+cl_is_withheld(const cl_placer *placer, cl_id job)
+{
+	return placer->scheduler->withholds && placer->scheduler->withholds(placer->ledger, job);
+}
+
 /* The steps of one cycle may each emulate another scheduler, so each config is kept. */
 void *
 cl_scheduler_config(cl_placer *placer)

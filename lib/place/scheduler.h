@@ -7,8 +7,9 @@
 
 #include "place/explain.h"
 
-struct cl_run;        /* stages/stage.h */
-struct cl_preemption; /* stages/preempt/policy.h */
+struct cl_run;            /* stages/stage.h */
+struct cl_preempt_totals; /* stages/preempt/search.h */
+struct cl_preemption;     /* stages/preempt/policy.h */
 
 struct cl_scheduler {
 	const char *name;  /* --like NAME */
@@ -48,6 +49,15 @@ struct cl_scheduler {
 	const struct cl_scorer *(*scorer)(const struct cl_scorer *asked);
 	const struct cl_preemption *preemption;
 
+	/* These four are for a queue that admits jobs, above the scheduler that places them. */
+	const struct cl_scheduler *below;
+	/* Whether the job is the queue's to decide, as things are. */
+	bool (*withholds)(cl_ledger *, cl_id job);
+	/* Admits what it can, and says why the rest waits. With evictions it evicts, and counts. */
+	void (*admit)(const struct cl_run *, struct cl_preempt_totals *evictions);
+	/* Admits a queued job with its gang, as if nothing else waited. Only in a trial. */
+	bool (*admit_alone)(cl_placer *, cl_id job);
+
 	/* Ranks the queue as schedule will serve it. Not in a trial. */
 	void (*order)(void *config, const struct cl_run *);
 	/* The whole of clbackfill's pass, for a scheduler whose algorithm is what is emulated. */
@@ -60,5 +70,7 @@ extern const struct cl_scheduler cl_native_scheduler;
 /* Makes the placer, and the stages that run on it, decide as the scheduler does. */
 void cl_placer_use(cl_placer *, const struct cl_scheduler *);
 const struct cl_scheduler *cl_scheduler_of(const cl_placer *);
+/* Whether the scheduler has a queue above it, and that has not let the job through. */
+bool cl_is_withheld(const cl_placer *, cl_id job);
 /* The config for its hooks. */
 void *cl_scheduler_config(cl_placer *);

@@ -5,18 +5,18 @@
 static bool
 applies(const struct cl_query *query)
 {
-	return cl_flavors_of(query->ledger, query->id).count > 0;
+	return cl_flavors_of(query->ledger, query->id).count ||
+	       (query->job->flavor && cl_possible_flavors(query->ledger, query->id).count);
 }
 
 static int32_t
 max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why)
 {
-	cl_flavors flavors = cl_flavors_of(query->ledger, query->id);
+	cl_flavors flavors = cl_possible_flavors(query->ledger, query->id);
 	struct cl_subject subject = cl_node_subject(cl_node_at(query->ledger, node));
 
 	CL_EACH (flavor, flavors)
-		if ((!query->job->flavor || flavor->name == query->job->flavor) &&
-		    cl_selects(flavor->nodes, &subject))
+		if (cl_selects(flavor->nodes, &subject))
 			return CL_ANY_TASKS;
 	cl_refuse(why, 0, query->job->flavor, want, 0);
 	return 0;

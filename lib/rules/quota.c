@@ -6,8 +6,8 @@ static void
 check_quota_node(struct cl_quota_check *check, cl_id quota_node)
 {
 	const cl_ledger *ledger = check->query->ledger;
-	struct cl_demand demand = cl_demand_of(check->query->job->request,
-	                                       cl_quota_node_at(ledger, quota_node)->resource);
+	struct cl_demand demand = cl_quota_demand_of(
+		check->query->job->request, cl_quota_node_at(ledger, quota_node)->resource);
 	cl_id binding;
 
 	if (!demand.per_task && !demand.per_node && !demand.once)
@@ -33,8 +33,7 @@ max_tasks_in_flavor(struct cl_quota_check check, cl_sym flavor)
 	for (struct cl_peaks peaks = cl_tenant_peaks(ledger, tenant, check.query->window);
 	     cl_next_peak(&peaks);)
 		CL_EACH (quota_node, quota_nodes)
-			if (!cl_quota_node_at(ledger, *quota_node)->flavor ||
-			    cl_quota_node_at(ledger, *quota_node)->flavor == flavor)
+			if (cl_quota_node_counts(cl_quota_node_at(ledger, *quota_node), flavor))
 				check_quota_node(&check, *quota_node);
 	return check.max_tasks;
 }
@@ -43,11 +42,17 @@ max_tasks_in_flavor(struct cl_quota_check check, cl_sym flavor)
 static int32_t
 max_tasks_in_flavors(struct cl_quota_check check)
 {
-	cl_flavors flavors = cl_flavors_of(check.query->ledger, check.query->id);
-	cl_sym chosen = cl_charged_flavor(check.query->ledger, check.query->id);
+	cl_ledger *ledger = check.query->ledger;
+	cl_id id = check.query->id;
+	cl_flavors flavors = cl_flavors_of(ledger, id);
+	cl_sym chosen = cl_charged_flavor(ledger, id);
+	bool is_queued = check.query->job->state == CL_QUEUED;
 	int32_t max_tasks = -1;
 
-	if (!flavors.count)
+	if (is_queued && cl_lacks_flavor(ledger, id))
+		return cl_refused(check.why, CL_NO_SUCH_FLAVOR, 0);
+	/* What it has been admitted to stands, though that might not suit it today. */
+	if (!flavors.count || (!is_queued && chosen && cl_possible_flavors(ledger, id).count))
 		return max_tasks_in_flavor(check, chosen);
 	CL_EACH (flavor, flavors)
 		if (!chosen || flavor->name == chosen) {
@@ -92,7 +97,17 @@ applies(const struct cl_query *query)
 {
 	return (cl_has_quotas(query->ledger) &&
 	        cl_quota_nodes_of(query->ledger, cl_tenant_of(query->ledger, query->id)).count) ||
-	       (query->job->flavor && cl_flavors_of(query->ledger, query->id).count);
+	       (query->job->flavor && cl_flavors_of(query->ledger, query->id).count) ||
+	       cl_lacks_flavor(query->ledger, query->id);
+}
+
+static void
+describe(const struct cl_query *query, const struct cl_cause *cause, struct cl_text *text)
+{
+	if (cause->kind == CL_NO_SUCH_FLAVOR && !cause->subject)
+		cl_text_lack_of_flavor(text, query->ledger, query->id);
+	else
+		cl_describe_shortfall(query, cause, text);
 }
 
 const struct cl_rule cl_quota_rule = {
@@ -101,7 +116,7 @@ const struct cl_rule cl_quota_rule = {
 	.in_play = cl_any_quota_or_limit,
 	.applies = applies,
 	.max_tasks = cl_quota_max_tasks,
-	.describe = cl_describe_shortfall,
+	.describe = describe,
 };
 
 bool

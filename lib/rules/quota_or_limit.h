@@ -18,7 +18,8 @@ enum cl_shortfall_kind {
 	CL_OVER_MAX_HOURS, /* in thousandths of resource-hours; need is CL_PLENTY if endless */
 	CL_OVER_QUOTA,     /* the quota of a tenant with no parent, or of its whole tree */
 	CL_OVER_BORROW,    /* a tenant's borrowing limit */
-	CL_NO_SUCH_FLAVOR, /* the job names a flavor that its tenant does not list */
+	CL_NO_SUCH_FLAVOR, /* its tenant lacks the flavor that the job names; for 0, one that suits
+	                      it */
 };
 
 /* What a cause is about. Whatever does not apply is CL_NONE, or a flavor of 0. */

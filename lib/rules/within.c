@@ -1,7 +1,7 @@
-/* All the tasks of a job, or of a gang, are in one domain of a label. */
+/* All the tasks of a job, or of a gang, are in one domain of a label, or in those granted. */
 #include "rules/rules.h"
 
-enum { NO_LABEL, ELSEWHERE };
+enum { NO_LABEL, ELSEWHERE, NOT_GRANTED };
 
 static const struct cl_gang *
 gang_of(const struct cl_query *query)
@@ -10,9 +10,16 @@ gang_of(const struct cl_query *query)
 }
 
 static bool
+has_grants(const struct cl_job *job)
+{
+	return cl_admission_of(job) && cl_admission_of(job)->domains.count;
+}
+
+static bool
 applies(const struct cl_query *query)
 {
-	return query->job->constraints->within || (gang_of(query) && gang_of(query)->within);
+	return has_grants(query->job) || query->job->constraints->within ||
+	       (gang_of(query) && gang_of(query)->within);
 }
 
 /* A node of the first of these jobs that has one in the window, or CL_NONE. */
@@ -45,10 +52,33 @@ keeps_together(const struct cl_query *query, cl_id node, cl_sym key, cl_ids jobs
 }
 
 static int32_t
+left_of_grant(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why)
+{
+	struct cl_subject subject = cl_node_subject(cl_node_at(query->ledger, node));
+	const struct cl_grant *grant = CL_FIND(each, cl_admission_of(query->job)->domains,
+	                                       cl_selects(each->nodes, &subject));
+	int64_t left = grant ? grant->tasks : 0;
+
+	if (grant) {
+		const uint64_t *nodes = cl_nodes_matching(query->ledger, grant->nodes)->bits;
+
+		CL_EACH_JOB_ALLOC (alloc, query->ledger, query->id)
+			if (alloc->node != CL_NONE && alloc->planned == query->window.planned &&
+			    cl_bit(nodes, alloc->node))
+				left -= alloc->tasks;
+	}
+	if (left < want)
+		cl_refused(why, NOT_GRANTED, 0);
+	return (int32_t)CL_MAX(left, 0);
+}
+
+static int32_t
 max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why)
 {
 	const struct cl_gang *gang = gang_of(query);
 
+	if (has_grants(query->job))
+		return left_of_grant(query, node, want, why);
 	if (!keeps_together(query, node, query->job->constraints->within, (cl_ids){ &query->id, 1 },
 	                    why))
 		return 0;
@@ -60,9 +90,12 @@ max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why
 static void
 describe(const struct cl_query *query, const struct cl_cause *cause, struct cl_text *text)
 {
-	cl_text_printf(text, "its tasks must be within one %s, and the node %s",
-	               cl_name((cl_sym)cause->subject),
-	               cause->kind == NO_LABEL ? "has no such label" : "is in another");
+	if (cause->kind == NOT_GRANTED)
+		cl_text_puts(text, "its admission put its tasks on other nodes");
+	else
+		cl_text_printf(text, "its tasks must be within one %s, and the node %s",
+		               cl_name((cl_sym)cause->subject),
+		               cause->kind == NO_LABEL ? "has no such label" : "is in another");
 }
 
 const struct cl_rule cl_within_rule = {

@@ -7,6 +7,8 @@
 #include "stages/preempt/policy.h"
 #include "stages/preempt/search.h"
 
+const char *const cl_preempt_grounds[] = { "priority", "reclaim", "fair", "borrow" };
+
 static void
 plan_members(struct cl_preemptor *preemptor, cl_ids victims, cl_time start)
 {
@@ -119,7 +121,6 @@ note_victim(struct cl_preemptor *preemptor, const struct cl_evicted_tasks *evict
 {
 	static const char *const actions[] = { "awaited", "unplanned", "revoked",
 		                               "shrunk",  "evicted",   "evicted" };
-	static const char *const reasons[] = { "priority", "reclaim", "fair" };
 	const struct cl_permission *permission =
 		cl_permission_over(preemptor, cl_tenant_of(preemptor->ledger, evicted->job));
 	struct cl_text why = { 0 }, *note;
@@ -133,7 +134,7 @@ note_victim(struct cl_preemptor *preemptor, const struct cl_evicted_tasks *evict
 	note = cl_note(preemptor->run->notes, CL_NOTED_JOB, evicted->job);
 	cl_json_string(note, "action", actions[preemptor->removed.at[evicted->victim].loss]);
 	cl_json_string(note, "for", cl_job_name(preemptor->ledger, preemptor->job));
-	cl_json_string(note, "ground", reasons[permission->reason]);
+	cl_json_string(note, "ground", cl_preempt_grounds[permission->reason]);
 	cl_json_integer(note, "tasks", tasks);
 	cl_json_thousandths(note, "lost", lost);
 	cl_ids budgets = evicted->broken ? cl_budgets_of(preemptor->index.budgets, evicted->job)

@@ -5,10 +5,17 @@
 #include "ledger/usage.h"
 #include "stages/preempt/policy.h"
 
+cl_id
+cl_ruling_tenant(const cl_ledger *ledger, cl_id job)
+{
+	return cl_job_at(ledger, job)->lifecycle->pod_set.name ? CL_NONE
+	                                                       : cl_tenant_of(ledger, job);
+}
+
 bool
 cl_has_policy(const cl_ledger *ledger, cl_id job)
 {
-	cl_id id = cl_tenant_of(ledger, job);
+	cl_id id = cl_ruling_tenant(ledger, job);
 	const struct cl_tenant *tenant = id == CL_NONE ? NULL : cl_tenant_at(ledger, id);
 
 	return tenant && (tenant->fair || tenant->reclaim != CL_PREEMPT_NEVER ||
@@ -157,7 +164,7 @@ grant(const struct cl_preemptor *preemptor, struct cl_permission *permission,
       enum cl_preempt_policy policy)
 {
 	permission->granted = policy == CL_PREEMPT_ANY ||
-	                      (policy == CL_PREEMPT_LOWER && preemptor->priority > INT64_MIN);
+	                      (policy != CL_PREEMPT_NEVER && preemptor->priority > INT64_MIN);
 	if (permission->granted)
 		permission->up_to = policy == CL_PREEMPT_ANY ? INT64_MAX : preemptor->priority - 1;
 }

@@ -5,7 +5,9 @@
 #include "stages/preempt/victims.h"
 #include "stages/stage.h"
 
-enum cl_preempt_reason { CL_BY_PRIORITY, CL_BY_RECLAIM, CL_BY_FAIRNESS };
+enum cl_preempt_reason { CL_BY_PRIORITY, CL_BY_RECLAIM, CL_BY_FAIRNESS, CL_BY_BORROWING };
+
+extern const char *const cl_preempt_grounds[];
 
 /* What the preemptor may do to the jobs of one tenant. */
 struct cl_permission {
@@ -66,6 +68,8 @@ struct cl_preemptor {
 
 /* permissions.c */
 
+/* The tenant whose policy says whom the job may evict. The pods of a workload have none. */
+cl_id cl_ruling_tenant(const cl_ledger *, cl_id job);
 /* Whether the job's tenant may take more than lower priorities. */
 bool cl_has_policy(const cl_ledger *, cl_id job);
 /* Starts a round for the members, who hold nothing, in the preemptor's flavor. */

@@ -19,7 +19,8 @@ cl_is_single(const struct cl_preemptor *preemptor)
 	return job->gang == CL_NONE && cl_job_least(preemptor->ledger->model, job) <= 1;
 }
 
-/* Whether a job rule that no eviction can satisfy refuses a task that the preemptor must have. */
+/* Whether a job rule that no eviction can satisfy refuses a task that the preemptor must have.
+ * A workload gets quota only from other workloads, which is no search over nodes. */
 static bool
 is_futile(struct cl_preemptor *preemptor, cl_rule_set *rules)
 {
@@ -37,7 +38,7 @@ is_futile(struct cl_preemptor *preemptor, cl_rule_set *rules)
 		cl_job_max_tasks(&query, CL_MAX(least, preemptor->members.count == 1), &causes);
 		CL_EACH (cause, causes)
 			futile |= !(CL_RULE_BIT(cause->rule) & CL_QUOTA_OR_LIMIT_RULES) ||
-			          cl_cause_is_lasting(&query, cause);
+			          cl_awaits_queue(query.job) || cl_cause_is_lasting(&query, cause);
 	}
 	CL_VEC_FREE(causes);
 	return futile;
@@ -154,30 +155,24 @@ search_in_flavor(struct cl_preemptor *preemptor, struct cl_preemption_choice *ch
 		preemptor->gave_up |= preemptor->members.count > 1;
 }
 
-static cl_sym
-admitted_flavor(const cl_ledger *ledger, cl_id job)
-{
-	return cl_job_at(ledger, job)->state == CL_ADMITTED ? cl_job_at(ledger, job)->flavor : 0;
-}
-
 void
 cl_search_victims(struct cl_preemptor *preemptor, struct cl_preemption_choice *chosen)
 {
 	cl_ledger *ledger = preemptor->ledger;
-	cl_sym named = admitted_flavor(ledger, preemptor->job);
-	cl_flavors flavors = named ? (cl_flavors){ 0 } : cl_flavors_of(ledger, preemptor->job);
+	struct cl_flavorings flavorings;
 
-	for (size_t i = 0; i < CL_MAX(flavors.count, 1); i++) {
+	cl_count_flavorings(&flavorings, ledger, preemptor->job);
+	for (size_t i = 0; i < flavorings.count; i++) {
 		struct cl_victim_trial attempt = cl_try_victims(preemptor);
 
-		preemptor->flavor = flavors.count ? flavors.at[i].name : named;
+		preemptor->flavor = cl_flavoring(&flavorings, ledger, preemptor->job, i);
 		preemptor->steps = preemptor->all_steps;
 		CL_EACH (job, preemptor->members) {
-			cl_sym own = admitted_flavor(ledger, *job);
+			cl_sym flavor = cl_flavoring(&flavorings, ledger, *job, i);
 
 			cl_release_job(ledger, *job, true);
 			cl_release_admission(ledger, *job);
-			cl_edit_job(ledger, *job)->flavor = own ? own : preemptor->flavor;
+			cl_edit_job(ledger, *job)->flavor = flavor;
 		}
 		search_in_flavor(preemptor, chosen);
 		cl_give_up(preemptor, attempt);

@@ -79,7 +79,9 @@ cl_judge(struct cl_judgement *judgement, cl_ledger *ledger, cl_id job, bool borr
 	judgement->flavor = cl_job_at(ledger, job)->flavor;
 	judgement->borrows = false;
 	if (flavors.count && !judgement->flavor)
-		judge_flavors(judgement, flavors, borrow_last);
+		judge_flavors(judgement, flavors,
+		              borrow_last ||
+		                      cl_tenant_at(ledger, cl_tenant_of(ledger, job))->borrow_last);
 	else if (fits(judgement))
 		judgement->borrows = borrows(&judgement->query, judgement->flavor);
 }

@@ -27,7 +27,8 @@ read_topology_request(struct kube_reader *reader, const json_t *item, struct kub
 	if (kube_is_set(reader, request, "podSetSliceRequiredTopology") ||
 	    kube_is_set(reader, request, "podsetSliceRequiredTopologyConstraints") ||
 	    kube_is_set(reader, request, "podSetGroupName"))
-		set->spec = kube_spec_with_unmodelled(set->spec, cl_intern(KUBE_SLICED_TOPOLOGY));
+		set->spec = kube_spec_with_unmodelled(
+			set->spec, cl_intern("a topology for slices or groups of pod sets"));
 }
 
 static void
