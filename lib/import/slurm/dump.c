@@ -216,7 +216,7 @@ slurm_infer_version(struct slurm_dump *dump)
 	cl_sym version = dump->release;
 
 	CL_EACH (node, dump->rows[SLURM_NODE])
-		if (cl_slurm_number(slurm_get(*node, NODE_VERSION), 0) >
+		if (cl_slurm_number(cl_name((*node)->field[NODE_VERSION]), 0) >
 		    cl_slurm_number(cl_name(version), 0))
 			version = (*node)->field[NODE_VERSION];
 	raw.field[CONFIG_VERSION] = version;

@@ -472,7 +472,7 @@ static cl_sym
 exclusive_option(const struct slurm_raw_row *raw, const char *line)
 {
 	static const char option[] = " --exclusive";
-	double component = cl_slurm_number(cl_name(raw->field[JOB_HET_OFFSET]), 0);
+	long component = strtol(cl_name(raw->field[JOB_HET_OFFSET]), NULL, 10);
 
 	for (; line && component > 0; component--)
 		line = (line = strstr(line, " : ")) ? line + 2 : NULL;

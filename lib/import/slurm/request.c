@@ -344,7 +344,7 @@ split_unevenly(struct slurm_request_builder *builder, struct slurm_request *requ
 		if (adopt_split(builder, request, require, task, gpus))
 			return gpus;
 	}
-	if (tasks <= request->nodes || request->tasks_per_node > 0 ||
+	if (tasks < 2 || tasks <= request->nodes || request->tasks_per_node > 0 ||
 	    !divides_among(request, tasks))
 		return 0;
 	*task = size_by_task(&trial, tasks);
