@@ -122,3 +122,39 @@ cl_stock_close(struct cl_stock *stock)
 	free(stock->devices.at);
 	cl_map_free(&stock->counters);
 }
+
+struct cl_claimable
+cl_count_claimable(cl_ledger *ledger, cl_id node, size_t resource)
+{
+	struct cl_claimable found = { 0 };
+	struct cl_stock stock;
+
+	if (!cl_node_at(ledger, node)->pools.count)
+		return found;
+	cl_stock_open(&stock, ledger, node, &(struct cl_window){ 0 });
+	CL_EACH (each, stock.devices) {
+		if (each->device->resource != resource)
+			continue;
+		const struct cl_attribute *memory =
+			cl_attribute_of(each->device->capacity, each->pool->driver, "memory");
+		bool is_idle = !each->holder && cl_stock_covers(&stock, each, 1);
+		cl_qty bytes = memory && is_idle ? memory->value : 0;
+
+		found.count++;
+		found.idle += is_idle;
+		found.has_memory |= memory != NULL;
+		found.memory += bytes;
+		found.largest_memory = CL_MAX(found.largest_memory, bytes);
+	}
+	cl_stock_close(&stock);
+	return found;
+}
+
+cl_qty
+cl_truly_free(cl_ledger *ledger, cl_id node, size_t resource)
+{
+	struct cl_claimable claimable = cl_count_claimable(ledger, node, resource);
+	cl_qty free = ledger->columns.at[resource].free[node];
+
+	return claimable.count ? CL_MIN(free, claimable.idle * CL_UNIT) : free;
+}

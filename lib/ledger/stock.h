@@ -23,3 +23,15 @@ struct cl_stocked *cl_stock_find(const struct cl_stock *, const struct cl_claim_
 void cl_stock_consume(struct cl_stock *, const struct cl_stocked *, int sign);
 /* Whether the counters have that many times what the device consumes left: 0 or 1. */
 bool cl_stock_covers(const struct cl_stock *, const struct cl_stocked *, int times);
+
+/* A node's own devices that count as one resource. */
+struct cl_claimable {
+	int64_t count, idle; /* idle ones could be claimed now, but for their taints */
+	cl_sum memory;       /* of the idle ones, by their capacity of that name */
+	cl_qty largest_memory;
+	bool has_memory;
+};
+
+struct cl_claimable cl_count_claimable(cl_ledger *, cl_id node, size_t resource);
+/* What is free of a resource now: its column has only the least that claims take. */
+cl_qty cl_truly_free(cl_ledger *, cl_id node, size_t resource);

@@ -57,6 +57,14 @@ cl_device_granted(cl_device_pools pools, const struct cl_claim_grant *grant)
 	return pool ? CL_FIND(device, pool->devices, device->name == grant->device) : NULL;
 }
 
+const struct cl_pool_device *
+cl_device_taken(cl_device_pools pools, cl_claims claims, const struct cl_claim_grant *grant)
+{
+	const struct cl_claim_request *request = cl_request_granted(claims, grant);
+
+	return request && request->admin ? NULL : cl_device_granted(pools, grant);
+}
+
 const struct cl_attribute *
 cl_attribute_of(cl_attributes attributes, cl_sym driver, const char *name)
 {
@@ -66,6 +74,17 @@ cl_attribute_of(cl_attributes attributes, cl_sym driver, const char *name)
 	const struct cl_attribute *found = CL_FIND(each, attributes, each->name == full);
 
 	return found ? found : CL_FIND(each, attributes, each->name == id);
+}
+
+cl_sym
+cl_product_of(const struct cl_pool_device *device)
+{
+	const struct cl_attribute *name =
+		CL_FIND(each, device->attributes,
+	                each->type == CL_IS_STRING &&
+	                        cl_is_listed(cl_name(each->name), " productName model "));
+
+	return name ? (cl_sym)name->value : 0;
 }
 
 bool
@@ -158,6 +177,39 @@ cl_with_unread_expressions(cl_syms unmodelled, cl_claims claims)
 			unmodelled = with_unread(with_unread(unmodelled, request->class_select),
 			                         request->select);
 	return unmodelled;
+}
+
+void
+cl_text_claimed(struct cl_text *text, const struct cl_claim_request *request, int64_t count)
+{
+	bool is_counted = !request->all && !request->falls_back;
+
+	if (is_counted)
+		cl_text_integer(text, count);
+	else
+		cl_text_puts(text, request->falls_back ? "the first" : "every");
+	if (request->class || request->resource != CL_NONE)
+		cl_text_printf(text, " %s",
+		               request->class ? cl_name(request->class)
+		                              : cl_resource_name(request->resource));
+	cl_text_printf(text, " device%s", cl_plural(is_counted ? count : 1));
+}
+
+void
+cl_text_claims(struct cl_text *text, const char *before, cl_claims claims)
+{
+	CL_EACH (claim, claims) {
+		CL_EACH (request, claim->requests) {
+			bool is_other = request != claim->requests.at &&
+			                request[-1].group == request->group;
+
+			cl_text_puts(text, is_other ? " or " : before);
+			cl_text_claimed(text, request, request->count);
+			before = " and ";
+		}
+		if (claim->shared)
+			cl_text_printf(text, " as %s", cl_name(claim->name));
+	}
 }
 
 static struct cl_device_pool

@@ -113,9 +113,14 @@ const struct cl_claim *cl_claim_named(cl_claims, cl_sym name);
 const struct cl_claim_request *cl_request_granted(cl_claims, const struct cl_claim_grant *);
 /* The device of a grant among these pools, or NULL. */
 const struct cl_pool_device *cl_device_granted(cl_device_pools, const struct cl_claim_grant *);
+/* The same, unless its holder only watches it. */
+const struct cl_pool_device *cl_device_taken(cl_device_pools, cl_claims,
+                                             const struct cl_claim_grant *);
 
 /* By its qualified name, or NULL. */
 const struct cl_attribute *cl_attribute_of(cl_attributes, cl_sym driver, const char *name);
+/* Its model, by the attributes that drivers give that; or 0. */
+cl_sym cl_product_of(const struct cl_pool_device *);
 /* Whether one of the selectors holds, or there is none. */
 bool cl_reaches(cl_selectors nodes, const struct cl_subject *node);
 /* By resource and expressions. One that is not understood is taken to hold. */
@@ -128,5 +133,9 @@ bool cl_match_binds(const struct cl_claim_match *, const struct cl_claim_request
 cl_amounts cl_least_claimed(cl_claims);
 /* Adds to a job's "unmodelled" the expressions that are not understood. */
 cl_syms cl_with_unread_expressions(cl_syms unmodelled, cl_claims);
+/* "2 gpu.example.com devices", or "every gpu.example.com device" if it asks for all. */
+void cl_text_claimed(struct cl_text *, const struct cl_claim_request *, int64_t count);
+/* Each request so, after the words in before. Nothing if there are none. */
+void cl_text_claims(struct cl_text *, const char *before, cl_claims);
 /* The same pools on a new node, where nothing is held or tainted. */
 cl_device_pools cl_fresh_pools(cl_device_pools);

@@ -163,7 +163,8 @@ kubelet_resources(const struct cl_model *model)
 	return least;
 }
 
-/* A list gives the machine. A node of that type shows what the system leaves of it for pods. */
+/* A list gives the machine. A node of that type shows what the system leaves of it for pods, and
+ * its devices. */
 static void
 size_as_node(struct cl_offer *offer, const struct cl_node *seen, cl_amounts usual)
 {
@@ -176,9 +177,15 @@ size_as_node(struct cl_offer *offer, const struct cl_node *seen, cl_amounts usua
 	CL_EACH (amount, usual)
 		if (cl_amount_or(listed, amount->resource, CL_UNSET) == CL_UNSET)
 			*capacity = cl_amounts_with(*capacity, amount->resource, amount->value);
-	for (size_t i = 0; seen && !offer->overhead.count && i < seen->capacity.count; i++) {
+	if (seen && !offer->node.pools.count)
+		offer->node.pools = cl_fresh_pools(seen->pools);
+	for (size_t i = 0; seen && i < seen->capacity.count; i++) {
 		struct cl_amount real = seen->capacity.at[i];
 
+		if (offer->overhead.count &&
+		    !CL_ANY(pool, offer->node.pools,
+		            CL_ANY(device, pool->devices, device->resource == real.resource)))
+			continue;
 		*capacity = cl_amounts_with(
 			*capacity, real.resource,
 			CL_MIN(real.value, cl_amount_or(listed, real.resource, INT64_MAX)));

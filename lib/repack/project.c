@@ -1,5 +1,7 @@
 #include "repack/project.h"
 
+#include "ledger/claims.h"
+
 enum { MOST_ITEMS = 200000, MOST_COUNTED = 12 };
 
 /* What the problem expresses in full, or what does not depend on the choice of nodes. */
@@ -11,7 +13,8 @@ enum { MOST_ITEMS = 200000, MOST_COUNTED = 12 };
 	(CL_RULE_BIT(CL_RULE_PORTS) | CL_RULE_BIT(CL_RULE_DEVICES) |                               \
 	 CL_RULE_BIT(CL_RULE_EXCLUSIVE) | CL_RULE_BIT(CL_RULE_APART) |                             \
 	 CL_RULE_BIT(CL_RULE_OTHERS_APART) | CL_RULE_BIT(CL_RULE_BOOT) |                           \
-	 CL_RULE_BIT(CL_RULE_RESERVATION))
+	 CL_RULE_BIT(CL_RULE_RESERVATION) | CL_RULE_BIT(CL_RULE_CLAIMS) |                          \
+	 CL_RULE_BIT(CL_RULE_VOLUMES))
 
 /* A resource; a count of the tasks of one request that the devices take, or of one job; or a
  * measure.
@@ -207,7 +210,7 @@ add_dimensions(struct builder *builder, cl_id id)
 		if (cl_measure_task(job->request, each, &builder->models))
 			add_dimension(builder, (struct dimension){ CL_NONE, NULL, CL_NONE, each });
 	if (cl_device_use(job->request) > CL_WHOLE_DEVICES || job->request->device_within ||
-	    job->request->device_memory)
+	    job->request->device_memory || CL_ANY(claim, job->request->claims, !claim->shared))
 		add_dimension(builder, (struct dimension){ CL_NONE, job->request, CL_NONE, 0 });
 	if (job->constraints->max_per_node > 1 && job->tasks > job->constraints->max_per_node)
 		add_dimension(builder, (struct dimension){ CL_NONE, NULL, id, 0 });
@@ -284,8 +287,15 @@ capacity_in(const struct builder *builder, const struct dimension *dim, cl_id no
 	}
 	if (!dim->request)
 		return cl_least_free(ledger, node, dim->resource, window);
+	int32_t claiming =
+		dim->request->claims.count
+			? cl_claim_max_tasks(&(struct cl_claimant){ ledger, dim->request, node,
+	                                                            &window, NULL },
+	                                     NULL)
+			: INT32_MAX;
+
 	cl_node_devices(ledger, node, dim->request->device_resource, &window, &view);
-	return cl_device_max_tasks(ledger, &view, dim->request);
+	return CL_MIN(claiming, cl_device_max_tasks(ledger, &view, dim->request));
 }
 
 /*

@@ -102,6 +102,53 @@ count_resource(const struct cl_report *report, cl_id id, const struct cl_amount 
 	gpus->free += (int64_t)CL_MAX(idle - (CL_MAX(unnamed, 0) + CL_UNIT - 1) / CL_UNIT, 0);
 }
 
+/* A GPU is in use if any partition of it is. */
+static bool
+overlaps(const struct cl_pool_device *device, const struct cl_pool_device *other)
+{
+	return other && (other == device || CL_ANY(a, device->consumes,
+	                                           CL_ANY(b, other->consumes, a->name == b->name)));
+}
+
+static bool
+is_claimed(const struct cl_report *report, cl_id node, const struct cl_device_pool *pool,
+           const struct cl_pool_device *device)
+{
+	CL_EACH (id, report->loads[node].jobs) {
+		const struct cl_job *job = &report->view->model->jobs.at[*id];
+
+		CL_EACH (entry, *job->placement)
+			if (entry->node == node && entry->grants &&
+			    CL_ANY(grant, *entry->grants,
+			           overlaps(device, cl_device_taken((cl_device_pools){ pool, 1 },
+			                                            job->request->claims, grant))))
+				return true;
+	}
+	return CL_ANY(other, pool->devices, other->held_by && overlaps(device, other));
+}
+
+/* Returns whether the resource is one that claims take. */
+static bool
+count_claimable(const struct cl_report *report, cl_id id, size_t resource, gpu_list *list)
+{
+	const struct cl_node *node = &report->view->model->nodes.at[id];
+	bool any = false;
+
+	CL_EACH (pool, node->pools)
+		CL_EACH (device, pool->devices) {
+			if (device->resource != resource)
+				continue;
+			cl_sym name = cl_product_of(device);
+			struct gpus *gpus = entry_for(
+				list, name ? name : model_of(report->view->model, node, NULL));
+
+			gpus->count++;
+			gpus->free += !is_claimed(report, id, pool, device);
+			any = true;
+		}
+	return any;
+}
+
 /* Replaces list with the node's devices, by model. */
 static void
 count_node(const struct cl_report *report, cl_id id, gpu_list *list)
@@ -110,7 +157,8 @@ count_node(const struct cl_report *report, cl_id id, gpu_list *list)
 
 	list->count = 0;
 	CL_EACH (amount, node->capacity)
-		if (!node->removed && cl_resource_is_device(amount->resource))
+		if (!node->removed && cl_resource_is_device(amount->resource) &&
+		    !count_claimable(report, id, amount->resource, list))
 			count_resource(report, id, amount, list);
 	CL_EACH (gpus, *list)
 		if (node->down || node->unschedulable) {

@@ -32,6 +32,7 @@ put_needs(struct cl_table *table, const struct cl_job *job)
 			cl_text_list_amount(&text, amount->resource, amount->value);
 		gap = amount->value ? ", " : gap;
 	}
+	cl_text_claims(&text, gap, job->request->claims);
 	if (job->request->device_profile)
 		cl_text_printf(&text, "%sMIG %s", gap, cl_name(job->request->device_profile));
 	if (job->request->device_memory) {

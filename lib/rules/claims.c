@@ -45,20 +45,10 @@ static void
 say_request(struct cl_text *text, const struct cl_claim *claim,
             const struct cl_claim_request *request, int64_t need)
 {
-	cl_sym sort = request->class || request->resource == CL_NONE
-	                      ? request->class
-	                      : cl_intern(cl_resource_name(request->resource));
 	const char *before = " where ";
 
 	cl_text_printf(text, "its claim %s needs ", cl_name(claim->name));
-	if (request->falls_back)
-		cl_text_puts(text, "the first");
-	else if (request->all)
-		cl_text_puts(text, "every");
-	else
-		cl_text_integer(text, need);
-	cl_text_printf(text, "%s%s device%s", sort ? " " : "", cl_name(sort),
-	               cl_plural(request->all ? 1 : need));
+	cl_text_claimed(text, request, need);
 	CL_EACH (each, request->select) {
 		cl_text_puts(text, before);
 		for (const char *at = cl_name(*each); *at && at < cl_name(*each) + LONGEST_SHOWN;

@@ -1,6 +1,7 @@
 /* Changes to nodes, and the choice of the nodes that come nearest to taking the job. */
 #include "base/clock.h"
 #include "base/json.h"
+#include "ledger/claims.h"
 #include "rules/resources.h"
 #include "why/remedy_builder.h"
 
@@ -33,6 +34,14 @@ cl_is_kept_off_by(const struct cl_remedy_builder *builder, const struct cl_taint
 	return false;
 }
 
+/* Whether the node would have the devices that a task claims if nothing ran. */
+static bool
+suits_claims(cl_ledger *ledger, const struct cl_request *request, cl_id node)
+{
+	return !request->claims.count ||
+	       cl_claim_max_tasks(&(struct cl_claimant){ ledger, request, node, NULL, NULL }, NULL);
+}
+
 static struct cl_near_node
 measure(const struct cl_query *query, cl_id node, bool several)
 {
@@ -50,6 +59,10 @@ measure(const struct cl_query *query, cl_id node, bool several)
 		if (lack > 0)
 			near.shortage = CL_MAX(near.shortage,
 			                       lack / (double)(need->per_task + need->per_node));
+	}
+	if (!suits_claims(query->ledger, query->job->request, node)) {
+		near.has_more = false;
+		near.shortage = CL_MAX(near.shortage, 1);
 	}
 	return near;
 }
@@ -237,6 +250,25 @@ would_admit(const struct cl_remedy_builder *builder, const struct cl_node *node)
 	return matches;
 }
 
+static bool
+selects_any(const struct cl_claim_request *request, cl_device_pools pools)
+{
+	return CL_ANY(
+		pool, pools,
+		CL_ANY(device, pool->devices, cl_request_selects(request, pool->driver, device)));
+}
+
+/* A rough test of an offer, which is no node of the ledger's. */
+static bool
+has_selected(const struct cl_model *model, const struct cl_node *node, cl_claims claims)
+{
+	cl_device_pools common = { model->device_pools.at, model->device_pools.count };
+
+	return CL_ALL(claim, claims,
+	              CL_ANY(request, claim->requests,
+	                     selects_any(request, node->pools) || selects_any(request, common)));
+}
+
 static void
 consider(struct cl_remedy_builder *builder, struct pattern pattern, cl_id id, cl_amounts overhead,
          struct pattern *best)
@@ -273,7 +305,9 @@ consider(struct cl_remedy_builder *builder, struct pattern pattern, cl_id id, cl
 	if (best->node && !order)
 		order = CL_COMPARE(pattern.node->capacity.count, best->node->capacity.count);
 	if ((!best->node || order < 0 || (!order && pattern.max_tasks < best->max_tasks)) &&
-	    would_admit(builder, pattern.node))
+	    would_admit(builder, pattern.node) &&
+	    (id == CL_NONE ? has_selected(ledger->model, pattern.node, lead->request->claims)
+	                   : suits_claims(ledger, lead->request, id)))
 		*best = pattern;
 }
 

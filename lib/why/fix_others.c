@@ -146,6 +146,7 @@ use_of(const struct goal *goal, cl_id job)
 {
 	cl_ledger *ledger = goal->builder->ledger;
 	cl_needs needs = cl_needs_of(ledger, cl_job_at(ledger, goal->builder->lead)->request);
+	cl_needs theirs = cl_needs_of(ledger, cl_job_at(ledger, job)->request);
 	double use = 0, tasks = 0;
 
 	CL_EACH_JOB_ALLOC (alloc, ledger, job)
@@ -154,9 +155,8 @@ use_of(const struct goal *goal, cl_id job)
 		const cl_qty *free = ledger->columns.at[need->resource].free;
 		double lack = (double)need->per_task * ((double)goal->max_tasks + 1) -
 		              (free ? (double)free[goal->node] : 0);
-		double held =
-			tasks * (double)cl_amount_or(cl_job_at(ledger, job)->request->requests,
-		                                     need->resource, 0);
+		const struct cl_need *its = CL_FIND(each, theirs, each->resource == need->resource);
+		double held = its && need->resource != CL_PODS ? tasks * (double)its->per_task : 0;
 
 		use += lack > 0 ? CL_MIN(held / lack, 1) : 0;
 	}

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "edit/loss.h"
+#include "ledger/stock.h"
 #include "why/answer.h"
 
 enum { JOBS_SHOWN = 10 };
@@ -75,7 +76,8 @@ line_of(const struct summary *summary, struct cl_amount capacity)
 	struct line line = { capacity.resource, capacity.value, 0, 0, 0, CL_UNSET };
 
 	if (column->free)
-		line.requested = column->capacity[summary->id] - column->free[summary->id];
+		line.requested = column->capacity[summary->id] -
+		                 cl_truly_free(summary->ledger, summary->id, capacity.resource);
 	CL_EACH (id, summary->jobs) {
 		const struct cl_job *job = cl_job_at(summary->ledger, *id);
 		cl_qty used = cl_amount_or(job->lifecycle->usage, line.resource, CL_UNSET);
@@ -216,6 +218,7 @@ say_jobs(const struct summary *summary)
 		if (job->request->device_profile)
 			cl_say(page, " and a MIG instance %s",
 			       cl_name(job->request->device_profile));
+		cl_text_claims(&page->line, ", and claims ", job->request->claims);
 		cl_end_line(page, 2);
 		if (cl_say_request_parts(page, job, "its containers ask for "))
 			cl_end_line(page, 4);

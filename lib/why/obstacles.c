@@ -53,9 +53,14 @@ say_volumes(struct cl_page *page, const struct cl_job *job)
 {
 	const struct cl_kube_pod *pod = job->constraints->kube;
 
-	for (size_t i = 0; pod && i < pod->volume_labels.count; i++)
-		cl_say(page, "%s%s", i ? " and " : "; its volumes fix ",
-		       cl_name(pod->volume_labels.at[i]));
+	if (!pod)
+		return;
+	const char *before = CL_ANY(part, pod->require_parts, part->by == CL_BY_CLAIM)
+	                             ? "; its claims fix "
+	                             : "; its volumes fix ";
+
+	for (size_t i = 0; i < pod->volume_labels.count; i++)
+		cl_say(page, "%s%s", i ? " and " : before, cl_name(pod->volume_labels.at[i]));
 }
 
 /* A row about "gpu" adds nothing to one about "gpu:a100" with the same figures. */

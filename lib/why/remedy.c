@@ -42,6 +42,7 @@ static const cl_rule_set fix_order[] = {
 	RULE(EXCLUSIVE), RULE(APART),  RULE(OTHERS_APART), RULE(MAX_PER_NODE), RULE(WITHIN),
 	RULE(SPREAD),    RULE(NEAR),   RULE(REQUIRE),      RULE(RESERVATION),  RULE(DOWN),
 	RULE(CORDON),    RULE(TAINTS), RULE(LIMIT),        RULE(QUOTA),        RULE(NODE_LIMIT),
+	RULE(VOLUMES),
 };
 
 static const struct change {
@@ -54,10 +55,13 @@ static const struct change {
 	{ cl_fix_submit, RULE(SUBMIT), OWN_CLOCK, false },
 	{ cl_fix_time_limit, CL_ROOM_RULES | RULE(RESERVATION), SMALLER, false },
 	{ cl_fix_request, CL_ROOM_RULES, SMALLER, false },
+	{ cl_fix_claim_count, CL_ROOM_RULES, SMALLER, false },
+	{ cl_fix_volume_size, RULE(VOLUMES), SMALLER, false },
 	{ cl_fix_demand, QUOTAS_AND_LIMITS, SMALLER, false },
 	{ cl_fix_tasks, CL_ROOM_RULES | QUOTAS_AND_LIMITS | OWN_TERMS, SMALLER, false },
 	{ cl_fix_tolerate, RULE(TAINTS), TOLERATION, false },
 	{ cl_fix_relax, OWN_TERMS | RULE(AFTER), RELAXED, false },
+	{ cl_fix_claim_terms, CL_ROOM_RULES, RELAXED, false },
 	{ cl_fix_replicas, RULE(OTHERS_APART), RELAXED, true },
 	{ cl_fix_uncordon, RULE(CORDON), REOPENED, true },
 	{ cl_fix_restore, RULE(DOWN), REOPENED, true },

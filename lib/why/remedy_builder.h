@@ -5,7 +5,9 @@
 #include "why/page.h"
 #include "why/remedy.h"
 
-#define CL_ROOM_RULES (CL_RULE_BIT(CL_RULE_RESOURCES) | CL_RULE_BIT(CL_RULE_DEVICES))
+#define CL_ROOM_RULES                                                                              \
+	(CL_RULE_BIT(CL_RULE_RESOURCES) | CL_RULE_BIT(CL_RULE_DEVICES) |                           \
+	 CL_RULE_BIT(CL_RULE_CLAIMS))
 /* The rules that the end of a job on the same node can satisfy. */
 #define CL_CROWDING_RULES                                                                          \
 	(CL_ROOM_RULES | CL_RULE_BIT(CL_RULE_PORTS) | CL_RULE_BIT(CL_RULE_EXCLUSIVE) |             \
@@ -67,6 +69,9 @@ cl_fix cl_fix_hold, cl_fix_submit, cl_fix_time_limit, cl_fix_request, cl_fix_tas
 bool cl_propose_request(struct cl_remedy_builder *, size_t resource, cl_qty most,
                         struct cl_text *settings);
 bool cl_apply_request(struct cl_remedy_builder *, const struct cl_text *settings);
+
+/* fix_claims.c */
+cl_fix cl_fix_claim_count, cl_fix_claim_terms, cl_fix_volume_size;
 
 /* fix_node.c */
 cl_fix cl_fix_uncordon, cl_fix_restore, cl_fix_untaint, cl_fix_add_nodes;

@@ -1,5 +1,6 @@
 /* Four answers to "how much GPU is free", which differ once devices are shared or cut up. */
 #include "base/json.h"
+#include "ledger/stock.h"
 #include "stages/frag/parts.h"
 
 /* Past this many tries for one device, the best so far stands. */
@@ -131,14 +132,30 @@ count_device(struct free_gpus *free_gpus, const struct cl_device_state *state,
 		count_mig(free_gpus, &state->mig, device->mig);
 }
 
+/* Returns whether the resource is one that claims take. */
+static bool
+count_claimable(struct free_gpus *free_gpus, cl_ledger *ledger, cl_id node, size_t resource)
+{
+	struct cl_claimable claimable = cl_count_claimable(ledger, node, resource);
+
+	free_gpus->count += claimable.count;
+	free_gpus->idle += claimable.idle;
+	free_gpus->share += (cl_sum)claimable.idle * CL_UNIT;
+	free_gpus->has_memory |= claimable.has_memory;
+	free_gpus->memory += claimable.memory;
+	free_gpus->largest_memory = CL_MAX(free_gpus->largest_memory, claimable.largest_memory);
+	return claimable.count;
+}
+
 static void
-count_node(struct free_gpus *free_gpus, const cl_ledger *ledger, cl_id id)
+count_node(struct free_gpus *free_gpus, cl_ledger *ledger, cl_id id)
 {
 	const struct cl_node *node = cl_node_at(ledger, id);
 	struct cl_node_devices view;
 
 	CL_EACH (amount, node->capacity) {
-		if (!cl_resource_is_device(amount->resource))
+		if (!cl_resource_is_device(amount->resource) ||
+		    count_claimable(free_gpus, ledger, id, amount->resource))
 			continue;
 		cl_node_devices(ledger, id, (cl_id)amount->resource, &(struct cl_window){ 0 },
 		                &view);

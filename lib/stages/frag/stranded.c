@@ -3,6 +3,7 @@
  * there are none, more jobs like the placed ones.
  */
 #include "base/json.h"
+#include "ledger/stock.h"
 #include "stages/frag/parts.h"
 
 /* Shapes times nodes. Past this, the rarest shapes are left out. */
@@ -74,14 +75,14 @@ cell_of(const struct report *report, cl_id node, size_t resource)
 
 /* The columns do not know of MIG instances, or of memory on a device. */
 static cl_qty
-free_on(const cl_ledger *ledger, size_t resource, cl_id node)
+free_on(cl_ledger *ledger, size_t resource, cl_id node)
 {
 	const struct cl_column *column = &ledger->columns.at[resource];
 	struct cl_node_devices view;
 
 	if (!column->free || column->capacity[node] == CL_ANY_PODS)
 		return 0;
-	cl_qty free = column->free[node];
+	cl_qty free = cl_truly_free(ledger, node, resource);
 
 	if (!cl_resource_is_device(resource))
 		return CL_MAX(free, 0);
@@ -316,7 +317,7 @@ note_culprits(struct cl_text *totals, const struct report *report, size_t resour
 
 /* Whole devices if any is idle, or else the largest share of one. */
 static cl_qty
-largest_request(const cl_ledger *ledger, size_t resource, cl_id node)
+largest_request(cl_ledger *ledger, size_t resource, cl_id node)
 {
 	struct cl_node_devices view;
 	cl_qty share = 0;
@@ -327,7 +328,7 @@ largest_request(const cl_ledger *ledger, size_t resource, cl_id node)
 	CL_EACH_NODE_ALLOC (alloc, ledger, node)
 		if (!alloc->planned && cl_job_at(ledger, alloc->job)->constraints->exclusive)
 			return 0;
-	if (!cl_resource_is_device(resource))
+	if (!cl_resource_is_device(resource) || cl_count_claimable(ledger, node, resource).count)
 		return free_on(ledger, resource, node);
 	cl_node_devices(ledger, node, (cl_id)resource, &(struct cl_window){ 0 }, &view);
 	for (size_t i = 0; i < view.count; i++)
@@ -406,9 +407,12 @@ cl_note_stranded(const struct cl_run *run)
 	struct report report = { run, ledger,
 		                 .index = cl_calloc(ledger->columns.count + 1, sizeof(cl_id)) };
 	shape_vec shapes = shapes_of(run, cl_is_waiting);
-	size_t most = (ledger->shared_devices ? MOST_ABOUT_DEVICES : MOST_QUESTIONS) /
-	                      (ledger->node_count + 1) +
-	              1;
+	size_t most =
+		(ledger->shared_devices || CL_ANY(node, ledger->model->nodes, node->pools.count)
+	                 ? MOST_ABOUT_DEVICES
+	                 : MOST_QUESTIONS) /
+			(ledger->node_count + 1) +
+		1;
 
 	cl_json_string(&run->notes->totals, "workload", shapes.count ? "waiting" : "placed");
 	if (!shapes.count)

@@ -46,7 +46,8 @@ sort_daemons(const struct cl_catalog *catalog, struct cl_node_type *type)
 	CL_EACH (job, all) {
 		const struct cl_constraints *its = cl_job_at(catalog->ledger, *job)->constraints;
 
-		if (its->ports.count || its->apart.count || cl_map_get(&catalog->watched, *job))
+		if (its->ports.count || its->apart.count || cl_map_get(&catalog->watched, *job) ||
+		    cl_job_at(catalog->ledger, *job)->request->claims.count)
 			CL_PUSH(type->daemons, *job);
 		else
 			CL_PUSH(plain, *job);

@@ -28,6 +28,7 @@ pattern_of(const struct cl_catalog *catalog, const struct cl_node *node)
 	pattern.capacity = node->capacity;
 	pattern.labels = node->labels;
 	pattern.devices = (__typeof__(pattern.devices))CL_SHARED(node->devices);
+	pattern.pools = cl_fresh_pools(node->pools);
 	pattern.price = node->price;
 	pattern.interruptions = node->interruptions;
 	pattern.unmodelled = node->unmodelled;
@@ -37,6 +38,23 @@ pattern_of(const struct cl_catalog *catalog, const struct cl_node *node)
 	pattern.labels = cl_labels_with(pattern.labels, cl_intern(CL_DO_NOT_DISRUPT), 0);
 	free(taints.at);
 	return pattern;
+}
+
+/* Every device has an identifier of its own, so nodes are alike if their products are. */
+static uint64_t
+sort_of_pools(cl_device_pools pools)
+{
+	uint64_t sort = 0;
+
+	CL_EACH (pool, pools)
+		CL_EACH (device, pool->devices) {
+			const uint64_t facts[] = { sort,
+				                   cl_pair(pool->driver, cl_product_of(device)),
+				                   (uintptr_t)device->capacity.at };
+
+			sort = cl_hash(facts, sizeof(facts));
+		}
+	return sort;
 }
 
 /* The instance type if that name is free, and otherwise "like-NODE". */
@@ -67,11 +85,11 @@ cl_derive_offers(const struct cl_catalog *catalog, cl_derived_vec *offers)
 		struct cl_node *pattern = &derived.offer.node;
 
 		*pattern = pattern_of(catalog, node);
-		const uint64_t sort[] = { (uintptr_t)pattern->capacity.at,
-			                  (uintptr_t)pattern->labels.at,
-			                  (uintptr_t)pattern->taints.at,
-			                  (uintptr_t)pattern->devices.at,
-			                  (uint64_t)pattern->price };
+		const uint64_t sort[] = {
+			(uintptr_t)pattern->capacity.at, (uintptr_t)pattern->labels.at,
+			(uintptr_t)pattern->taints.at,   (uintptr_t)pattern->devices.at,
+			sort_of_pools(pattern->pools),   (uint64_t)pattern->price
+		};
 
 		if ((*cl_map_put(&sorts, (uintptr_t)cl_share(sort, sizeof(sort))))++)
 			continue;
