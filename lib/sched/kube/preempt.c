@@ -137,6 +137,17 @@ remove_port_holders(struct cl_preemptor *preemptor, cl_id job, cl_victims *poten
 	potential->count = kept;
 }
 
+/* Its trial removal of a pod frees neither that pod's claimed devices nor its volumes. */
+static bool
+claims_are_met(struct cl_preemptor *preemptor, const struct cl_goal *goal)
+{
+	cl_rule_set claims = CL_RULE_BIT(CL_RULE_CLAIMS) | CL_RULE_BIT(CL_RULE_VOLUMES);
+
+	return !cl_has_claims(cl_job_at(preemptor->ledger, goal->job)->request) ||
+	       cl_max_tasks_for_preemptor(preemptor, goal->job, goal->node,
+	                                  goal->waived | ~claims) > 0;
+}
+
 static void
 select_victims(struct cl_candidates *candidates, struct cl_goal *given,
                struct cl_victim_choice *choice)
@@ -145,6 +156,10 @@ select_victims(struct cl_candidates *candidates, struct cl_goal *given,
 	cl_victims *potential = &candidates->potential;
 
 	cl_measure_deficit(candidates, given);
+	if (!claims_are_met(preemptor, given)) {
+		choice->found = false;
+		return;
+	}
 	struct cl_victim_trial attempt = cl_try_victims(preemptor);
 	struct cl_goal goal = *given;
 
