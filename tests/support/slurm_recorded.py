@@ -52,11 +52,15 @@ def decide(case, pipeline):
     return {record["name"]: record for record in records if record["kind"] == "job"}
 
 
+def require(what, where, got, wanted):
+    if got != wanted:
+        print(f"{where}: {what}: got {got}, wanted {wanted}")
+
+
 def compare(what, where, got, wanted):
     compared[what] += 1
     agreed[what] += got == wanted
-    if got != wanted:
-        print(f"{where}: {what}: got {got}, wanted {wanted}")
+    require(what, where, got, wanted)
 
 
 def near(got, wanted, slack):
@@ -138,7 +142,7 @@ def check_commit(case, started, taken):
              else {"queued": "requeued", "evicting": "grace"}.get(state(job), state(job))
              for name, job in jobs.items() if name in taken}
     running = {name for name in started if state(jobs[name]) == "running"}
-    compare("commits", case["case"], (fates, running), (taken, set(started)))
+    require("commits", case["case"], (fates, running), (taken, set(started)))
     for name, victim in case["expect"]["victims"].items():
         if victim["fate"] == taken.get(name) == "requeued":
             compare("delays after a requeue", f"{case['case']} job {name}",
@@ -152,10 +156,10 @@ def preempt(case):
     now, expect = case["now"], case["expect"]
     jobs = decide(case, "clbackfill --like slurm")
     started, taken = starts(jobs, now), victims(jobs, now)
-    gang = ", under GANG" * ("GANG" in case["inputs"]["scontrol show config"])
-    compare(f"started jobs and their nodes{gang}", case["case"], started,
+    gang = " under GANG" * ("GANG" in case["inputs"]["scontrol show config"])
+    compare(f"started jobs{gang or ' and their nodes'}", case["case"], started,
             {name: hosts(run["nodes"]) for name, run in expect["started"].items()})
-    compare(f"victims and their fates{gang}", case["case"], taken,
+    compare(f"victims{gang or ' and their fates'}", case["case"], taken,
             {name: victim["fate"] for name, victim in expect["victims"].items()
              if name not in expect["started"]})
     for name, wanted in expect["pending"].items():
@@ -167,7 +171,7 @@ def preempt(case):
         )
     for first in ("", f"clbackfill --like slurm --now {now} |"):
         again = decide(case, f"{first} clpreempt --like slurm")
-        compare("answers of clpreempt", case["case"], (starts(again, now), victims(again, now)),
+        require("answers of clpreempt", case["case"], (starts(again, now), victims(again, now)),
                 (started, taken))
     check_commit(case, started, taken)
 
