@@ -57,7 +57,8 @@ void cl_replace_job(struct cl_editor *, cl_id, const struct cl_job *);
 void cl_put_limit(cl_ledger *, const struct cl_limit *);
 
 /* keys.c */
-cl_edit_action cl_edit_set, cl_edit_amounts, cl_edit_label, cl_edit_tolerate, cl_edit_relax;
+cl_edit_action cl_edit_set, cl_edit_amounts, cl_edit_label, cl_edit_claim, cl_edit_tolerate,
+	cl_edit_relax;
 
 /* moves.c */
 cl_edit_action cl_edit_move, cl_edit_apply_moves;

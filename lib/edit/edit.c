@@ -36,6 +36,7 @@
 	EDIT("set", "KEY=VALUE", cl_edit_set, "set a key of what is chosen: tasks=4, max.cpu=8") \
 	EDIT("label", "KEY=VALUE", cl_edit_label, "label the chosen jobs or nodes; KEY- removes one") \
 	EDIT("request", "AMOUNTS", AMOUNTS(JOB, "requests"), "resize the chosen jobs: cpu=2,memory=4Gi") \
+	EDIT("claim", "NAME=CHANGE", cl_edit_claim, "change what the chosen jobs claim: gpu=2, gpu=any") \
 	EDIT("tolerate", "TAINT", cl_edit_tolerate, "give the chosen jobs a toleration") \
 	EDIT("relax", "RULE", cl_edit_relax, "drop a rule of the chosen jobs: spread, require:zone") \
 	EDIT("move", "NODE", cl_edit_move, "start the chosen running jobs afresh on this node") \

@@ -121,6 +121,8 @@ change_in_place(cl_ledger *ledger, cl_id id, const struct cl_job *job)
 
 	if (job->tasks != before.tasks || job->min > before.min ||
 	    cl_device_request(job->request) != cl_device_request(before.request) ||
+	    job->request->claims.at != before.request->claims.at ||
+	    job->request->volumes.at != before.request->volumes.at ||
 	    job->request->device_memory != before.request->device_memory ||
 	    job->request->device_profile != before.request->device_profile)
 		return false;

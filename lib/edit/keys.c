@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/quantity.h"
 #include "edit/actions.h"
+#include "edit/claims.h"
 #include "ledger/accounts.h"
 #include "stream/stream.h"
 
@@ -99,12 +100,25 @@ put_tenant(struct cl_editor *editor, cl_id id, struct record *copy)
 	cl_set_tenant(editor->ledger, id, tenant);
 }
 
+/* A require that has been edited is no longer their product. */
+static void
+forget_require_parts(struct cl_constraints *constraints, const struct cl_job *before)
+{
+	if (!constraints->kube || constraints->require.at == before->constraints->require.at)
+		return;
+	struct cl_kube_pod pod = *constraints->kube;
+
+	pod.require_parts = (cl_require_parts){ 0 };
+	constraints->kube = cl_share(&pod, sizeof(pod));
+}
+
 static void
 put_copy(struct cl_editor *editor, cl_id id, struct record *copy)
 {
 	editor->changed += copy->kind == CL_KIND_TENANT || copy->kind == CL_KIND_LIMIT;
 	if (copy->kind == CL_KIND_JOB) {
 		copy->job.request = cl_request_share(copy->request);
+		forget_require_parts(&copy->constraints, cl_job_at(editor->ledger, id));
 		copy->job.constraints = cl_constraints_share(copy->constraints);
 		copy->job.owner = cl_owner_share(copy->owner);
 		copy->job.lifecycle = cl_lifecycle_share(copy->lifecycle);
@@ -358,6 +372,19 @@ int
 cl_edit_tolerate(struct cl_editor *editor, const char *value, struct cl_error *err)
 {
 	return change_chosen(editor, CL_KIND_JOB, tolerate, "tolerate", value, err);
+}
+
+static int
+change_claims(struct cl_editor *editor, struct record *copy, const char *unused, const char *value,
+              struct cl_error *err)
+{
+	return cl_change_claims(&copy->request, value, err);
+}
+
+int
+cl_edit_claim(struct cl_editor *editor, const char *value, struct cl_error *err)
+{
+	return change_chosen(editor, CL_KIND_JOB, change_claims, "--claim", value, err);
 }
 
 /* A selector that is left with nothing to require lets the job go anywhere. */

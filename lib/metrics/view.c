@@ -88,7 +88,13 @@ find_resources(struct cl_view *view)
 			used[amount->resource] |= amount->value > 0;
 		CL_EACH (amount, job->request->node_requests)
 			used[amount->resource] |= amount->value > 0;
-		parts |= job->request->device_memory || job->request->device_profile;
+		parts |= job->request->device_memory || job->request->device_profile ||
+		         job->request->claims.count;
+		CL_EACH (claim, job->request->claims)
+			if (claim->shared && job->placement &&
+			    (view->over_time || cl_is_placed(job)) &&
+			    !cl_map_get(&view->payers, claim->name))
+				*cl_map_put(&view->payers, claim->name) = job->name;
 	}
 	for (cl_id resource = 0; resource < view->resources; resource++) {
 		bool offered = view->capacity[resource] > 0;
@@ -154,6 +160,7 @@ cl_view_close(struct cl_view *view)
 	CL_VEC_FREE(view->jobs);
 	CL_VEC_FREE(view->nodes);
 	CL_VEC_FREE(view->used);
+	cl_map_free(&view->payers);
 	CL_FREE_ALL(view->capacity, view->capacity_hours);
 }
 
@@ -385,6 +392,30 @@ asked_as(const struct cl_view *view, const struct cl_job *job, size_t resource)
 	return plain == CL_NONE || asks_for(job->request, resource) ? resource : plain;
 }
 
+/* What a task has of a resource through its own claims, or through the shared ones that it pays
+ * for. */
+static cl_qty
+claimed(const struct cl_view *view, const struct cl_job *job,
+        const struct cl_placement_entry *entry, size_t resource, bool shared)
+{
+	cl_qty sum = 0;
+
+	if (!entry->grants)
+		return shared ? 0
+		              : cl_amount_or(cl_least_claimed(job->request->claims), resource, 0);
+	CL_EACH (grant, *entry->grants) {
+		const struct cl_pool_device *device = cl_device_taken(
+			view->model->nodes.at[entry->node].pools, job->request->claims, grant);
+		const uint64_t *payer = cl_map_get(&view->payers, grant->claim);
+
+		if (device && device->resource == resource &&
+		    cl_is_of_shared_claim(job->request, grant) == shared &&
+		    (!shared || (payer && *payer == job->name)))
+			sum += CL_UNIT;
+	}
+	return sum;
+}
+
 static cl_sum
 entry_request(const struct cl_view *view, const struct cl_job *job,
               const struct cl_placement *placement, size_t index, size_t resource)
@@ -396,7 +427,11 @@ entry_request(const struct cl_view *view, const struct cl_job *job,
 
 	if (!each && (request->device_memory || request->device_profile))
 		each = device_part(&view->model->nodes.at[entry->node], request, entry, resource);
+	if (request->claims.count)
+		each += claimed(view, job, entry, resource, false);
 	return (cl_sum)each * entry->tasks +
+	       (request->claims.count && pays_node ? claimed(view, job, entry, resource, true)
+	                                           : 0) +
 	       (pays_node ? cl_amount_or(request->node_requests, resource, 0) : 0);
 }
 
@@ -423,7 +458,9 @@ cl_job_use(const struct cl_view *view, const struct cl_job *job,
 	if (!placement) {
 		size_t asked = asked_as(view, job, resource);
 
-		use = (cl_sum)job->tasks * cl_amount_or(job->request->requests, asked, 0) +
+		use = (cl_sum)job->tasks *
+		              (cl_amount_or(job->request->requests, asked, 0) +
+		               cl_amount_or(cl_least_claimed(job->request->claims), asked, 0)) +
 		      (cl_sum)(most ? (job->tasks - 1) / most + 1 : 1) *
 		              cl_amount_or(job->request->node_requests, asked, 0);
 		return asked == resource ? use : part_of_type(view, job, NULL, resource, use);

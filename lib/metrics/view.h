@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "base/map.h"
 #include "model/model.h"
 
 enum { CL_RESOURCES_SHOWN = 4 };
@@ -22,6 +23,8 @@ struct cl_view {
 	size_t shown;   /* how many of those people get columns for: at most CL_RESOURCES_SHOWN */
 	cl_id main;     /* of those: a device, else the first; CL_NONE if there is none */
 	bool priced;
+	struct cl_map
+		payers; /* by shared claim: the first job with a placement, to which it counts */
 };
 
 /* A job's times, each CL_UNSET until it has happened. */

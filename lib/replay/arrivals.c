@@ -145,7 +145,7 @@ enter_placed_jobs(struct cl_simulation *sim)
 			const struct cl_placement *placement = job->placement;
 
 			if (job->state == CL_QUEUED || cl_is_finished(job) || job->removed ||
-			    named != (placement && placement->count && placement->at[0].devices))
+			    named != cl_names_devices(placement))
 				continue;
 			if (job->state >= CL_RUNNING && job->start == CL_UNSET)
 				job->start = sim->start;

@@ -103,6 +103,7 @@ say_request(struct cl_page *page, const struct cl_job *job)
 		cl_text_bytes(&page->line, request->device_memory);
 		cl_say(page, " of device memory");
 	}
+	cl_text_claims(&page->line, ", and claims ", request->claims);
 	if (job->time_limit != CL_FOREVER) {
 		cl_say(page, ", for up to ");
 		cl_text_duration(&page->line, job->time_limit);
