@@ -164,10 +164,19 @@ add_waiting(struct replacement *work, const cl_id_vec *jobs)
 }
 
 static void
-list_unmodelled(const struct cl_model *model, cl_ids lost, struct cl_drain_simulation *simulation)
+list_unmodelled(const cl_ledger *ledger, cl_ids lost, struct cl_drain_simulation *simulation)
 {
+	const struct cl_model *model = ledger->model;
+
 	simulation->unmodelled.count = 0;
 	cl_list_unmodelled(model, NULL, CL_NONE, lost, &simulation->unmodelled);
+	/* An elastic job that only loses tasks has no outcome. */
+	CL_EACH (node, lost)
+		CL_EACH_NODE_ALLOC (alloc, ledger, *node)
+			if (cl_job_least(model, cl_job_at(ledger, alloc->job)) <
+			    cl_job_at(ledger, alloc->job)->tasks)
+				cl_list_unmodelled(model, NULL, alloc->job, (cl_ids){ 0 },
+				                   &simulation->unmodelled);
 	CL_EACH (outcome, simulation->outcomes)
 		cl_list_unmodelled(model, NULL, outcome->job,
 		                   (cl_ids){ &outcome->node, outcome->node != CL_NONE },
@@ -218,7 +227,7 @@ pack_after_loss(cl_placer *placer, cl_ids nodes, enum cl_loss_kind kind,
 	place_again(&work, simulation);
 	add_unplaceable(ledger, &outage, simulation);
 	cl_rollback(ledger, mark);
-	list_unmodelled(ledger->model, nodes, simulation);
+	list_unmodelled(ledger, nodes, simulation);
 	simulation->by_chance = false;
 
 	cl_outage_free(&outage);

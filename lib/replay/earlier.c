@@ -62,16 +62,18 @@ cl_submit_next_run(struct cl_simulation *sim, cl_id id)
 {
 	const struct cl_job *job = cl_job_at(sim->ledger, id);
 
-	if (!has_earlier_runs(job))
+	/* What preemption costs a job is part of its wait. */
+	if (!has_earlier_runs(job) || !job->extra->evictions.count ||
+	    was_preempted(sim->model, cl_last_eviction(job)))
 		return;
-	cl_edit_job(sim->ledger, id)->submit = sim->ledger->now;
-	cl_queue_changed(sim->ledger, id);
 
 	const struct cl_observed *last = job->extra->observed;
 	const struct cl_observed *run = earlier_run(job, runs_done(sim->model, job) - 1);
 
-	if (!run || was_preempted(sim->model, cl_last_eviction(job)))
+	if (!run)
 		return;
+	cl_edit_job(sim->ledger, id)->submit = sim->ledger->now;
+	cl_queue_changed(sim->ledger, id);
 
 	cl_time eligible =
 		(run + 1 < last->earlier.at + last->earlier.count ? run + 1 : last)->eligible;
