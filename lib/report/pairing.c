@@ -79,7 +79,12 @@ workload_of(const struct cl_view *view)
 
 	CL_EACH (id, view->jobs) {
 		const struct cl_job *job = &view->model->jobs.at[*id];
-		int64_t identity[] = { job->name, job->submit, job->duration };
+		const struct cl_observed *seen = job->extra->observed;
+		/* A log's requeued job is submitted again when the replay has ended its earlier
+		 * run. */
+		int64_t identity[] = { job->name,
+			               seen && seen->earlier.count ? seen->start : job->submit,
+			               job->duration };
 
 		sum += cl_hash(identity, sizeof(identity));
 	}
