@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "check/sweep.h"
+#include "check/quota.h"
 
 cl_sym
 cl_domain_of(const struct cl_node *node, cl_sym key)
@@ -70,8 +70,9 @@ static void
 judge_labels(struct cl_sweep *sweep, const struct cl_interval *interval, const struct cl_job *job,
              const struct cl_node *node)
 {
+	struct cl_constraints with_flavors = { .tolerate = cl_tolerations_in(sweep, interval) };
 	const struct cl_taint *taint =
-		cl_untolerated_taint_of(job->constraints, node, cl_is_starting(sweep, interval));
+		cl_untolerated_taint_of(&with_flavors, node, cl_is_starting(sweep, interval));
 	struct cl_text *words;
 
 	if (taint && cl_is_filtered(sweep, job, CL_FILTER_TAINTS) &&

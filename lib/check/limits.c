@@ -54,6 +54,10 @@ choose_limit_usage(struct limits *limits, cl_id limit, const struct cl_interval 
 	limits->interval = interval;
 	if (!covers_node(limits->sweep->model, limits->limit, interval->entry.node))
 		return false;
+	/* A workload's admission is for its queue alone: limits count its pods. */
+	if (interval->entry.node == CL_NONE &&
+	    cl_interval_job(limits->sweep, interval)->lifecycle->pod_set.name)
+		return false;
 	limits->limit_usage = cl_number_key(&limits->limit_usages, cl_pair(CL_NONE - 1, limit));
 	CL_EACH (key, limits->limit->per)
 		limits->limit_usage = cl_number_key(

@@ -2,6 +2,7 @@
 
 #include "ledger/life.h"
 #include "place/placer.h"
+#include "place/scheduler.h"
 #include "rules/verify.h"
 
 /* A plan that is out of the ledger until its job is tried, so that it binds only those behind. */
@@ -119,6 +120,8 @@ offer_job(struct cl_pass *pass, struct progress *progress, cl_id id)
 	cl_id tenant = progress->any_fifo ? cl_fifo_tenant(placer->ledger, id) : CL_NONE;
 	bool asked = is_asked(pass, job), more = true;
 
+	if (pass->after_admission && cl_is_withheld(placer, id))
+		return true;
 	if (asked && job->gang != CL_NONE && !is_first_of_gang(placer, job->gang))
 		return true;
 	if (tenant != CL_NONE && placer->tenant_stamps.at[tenant] == placer->stamp) {

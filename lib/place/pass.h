@@ -19,9 +19,10 @@ struct cl_pass {
 	/* Optional, in place of only_if_room: how many jobs of rest are not worth trying. */
 	size_t (*skip)(struct cl_pass *);
 	void *context;
-	bool any_order; /* let no fifo tenant block a job */
-	bool retry;     /* try again the jobs whose affinity or spread later ones may meet */
-	cl_ids rest;    /* set for each job: the queue from that job on */
+	bool after_admission; /* leave alone the jobs that the scheduler's queue withholds */
+	bool any_order;       /* let no fifo tenant block a job */
+	bool retry;           /* try again the jobs whose affinity or spread later ones may meet */
+	cl_ids rest;          /* set for each job: the queue from that job on */
 };
 
 /* Jobs behind a waiting job of a fifo tenant are blocked, and are not tried. */

@@ -2,6 +2,7 @@
 #include "ledger/life.h"
 #include "ledger/quotas.h"
 #include "place/job_group.h"
+#include "place/scheduler.h"
 #include "rules/verify.h"
 
 typedef CL_VEC(struct cl_group_member) member_vec;
@@ -85,25 +86,18 @@ gather_gang(struct cl_job_group *group, const struct cl_gang *gang, member_vec *
 	return true;
 }
 
-/* The flavor is for the members that are charged to the lead's tenant and have none yet. */
 static enum cl_answer
-try_flavor(struct cl_job_group *group, const struct cl_job *lead, cl_sym flavor)
+try_flavoring(struct cl_job_group *group, const struct cl_flavorings *flavorings, size_t n)
 {
 	cl_ledger *ledger = group->placer->ledger;
 
 	for (struct cl_group_member *member = group->members;
 	     member < group->members + group->count; member++) {
 		cl_id id = member->query.id;
-		const struct cl_job *job = member->query.job;
-		cl_flavors own = job->owner->tenant == lead->owner->tenant
-		                         ? (cl_flavors){ 0 }
-		                         : cl_flavors_of(ledger, id);
-		cl_sym wanted = own.count                                   ? own.at[0].name
-		                : job->owner->tenant == lead->owner->tenant ? flavor
-		                                                            : 0;
+		cl_sym flavor = cl_flavoring(flavorings, ledger, id, n);
 
-		if (wanted && (job->state != CL_ADMITTED || !job->flavor))
-			cl_edit_job(ledger, id)->flavor = wanted;
+		if (flavor != member->query.job->flavor)
+			cl_edit_job(ledger, id)->flavor = flavor;
 		member->placed = 0;
 		cl_query_open(&member->query, ledger, id, window_of(ledger, id, group->how),
 		              group->how->waived);
@@ -117,15 +111,13 @@ try_flavor(struct cl_job_group *group, const struct cl_job *lead, cl_sym flavor)
 static enum cl_answer
 try_flavors(struct cl_job_group *group, cl_id id)
 {
-	cl_ledger *ledger = group->placer->ledger;
-	const struct cl_job *lead = cl_job_at(ledger, id);
-	cl_flavors flavors = cl_flavors_of(ledger, id);
-	enum cl_answer answer = CL_NO;
+	struct cl_flavorings flavorings;
 
-	if (!flavors.count || (lead->state == CL_ADMITTED && lead->flavor))
-		return try_flavor(group, lead, flavors.count ? lead->flavor : 0);
-	for (size_t i = 0; i < flavors.count && answer != CL_YES; i++) {
-		enum cl_answer here = try_flavor(group, lead, flavors.at[i].name);
+	cl_count_flavorings(&flavorings, group->placer->ledger, id);
+	enum cl_answer answer = flavorings.is_partial ? CL_MAYBE : CL_NO;
+
+	for (size_t i = 0; i < flavorings.count && answer != CL_YES; i++) {
+		enum cl_answer here = try_flavoring(group, &flavorings, i);
 
 		answer = CL_MIN(answer, here);
 	}
@@ -166,8 +158,8 @@ place_group(struct cl_job_group *group, cl_id id)
 	return CL_YES;
 }
 
-enum cl_answer
-cl_place(cl_placer *placer, cl_id id, const struct cl_how *how)
+static enum cl_answer
+place_with_gang(cl_placer *placer, cl_id id, const struct cl_how *how)
 {
 	cl_ledger *ledger = placer->ledger;
 	const struct cl_job *job = cl_job_at(ledger, id);
@@ -192,6 +184,24 @@ cl_place(cl_placer *placer, cl_id id, const struct cl_how *how)
 		answer = place_group(&group, id);
 	}
 	free(members.at);
+	return answer;
+}
+
+/* A queue knows nothing of waivers or of later starts, so only the rules judge those. */
+enum cl_answer
+cl_place(cl_placer *placer, cl_id id, const struct cl_how *how)
+{
+	cl_ledger *ledger = placer->ledger;
+
+	if (!cl_is_withheld(placer, id) || cl_job_at(ledger, id)->state != CL_QUEUED ||
+	    how->waived || how->planned)
+		return place_with_gang(placer, id, how);
+	cl_mark mark = cl_trial(ledger);
+	enum cl_answer answer = placer->scheduler->admit_alone(placer, id)
+	                                ? place_with_gang(placer, id, how)
+	                                : CL_NO;
+
+	(answer == CL_YES ? cl_keep : cl_rollback)(ledger, mark);
 	return answer;
 }
 

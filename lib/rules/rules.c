@@ -1,5 +1,7 @@
 #include "rules/rules.h"
 
+#include "ledger/flavors.h"
+
 #define ADDRESS(ID, name) &cl_##name##_rule,
 const struct cl_rule *const cl_rules[CL_RULE_COUNT] = { CL_RULE_TABLE(ADDRESS) };
 
@@ -26,7 +28,8 @@ static_key(const struct cl_query *query, enum cl_set_topic *topic)
 	*topic = query->rules & CL_RULE_BIT(CL_RULE_FLAVOR) ? CL_SET_FLAVORED : CL_SET_ALLOWED;
 	if (*topic == CL_SET_ALLOWED)
 		return key;
-	const uint64_t parts[] = { key, cl_pair(query->job->owner->id, query->job->flavor) };
+	const uint64_t parts[] = { key, (uintptr_t)cl_possible_flavors(query->ledger, query->id).at,
+		                   cl_pair(query->job->owner->tenant, query->job->flavor) };
 
 	return (uintptr_t)cl_share(parts, sizeof(parts));
 }

@@ -1,10 +1,19 @@
 /* A job must tolerate each of a node's NoSchedule and NoExecute taints. */
+#include "ledger/flavors.h"
 #include "rules/rules.h"
 
 static bool
 in_play(const struct cl_query *query)
 {
 	return query->ledger->node_summary.tainted;
+}
+
+static cl_taints
+tolerations_of(const struct cl_query *query)
+{
+	return query->rules & CL_RULE_BIT(CL_RULE_FLAVOR)
+	               ? cl_tolerations_of(query->ledger, query->id)
+	               : query->job->constraints->tolerate;
 }
 
 /* A cause's kind is the taint's effect, and its subject the key and value. */
@@ -15,7 +24,7 @@ max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why
 
 	CL_EACH (taint, cl_node_at(query->ledger, node)->taints)
 		if (taint->effect != CL_PREFER_NO_SCHEDULE &&
-		    !cl_tolerates(query->job->constraints->tolerate, taint))
+		    !cl_tolerates(tolerations_of(query), taint))
 			tasks = cl_refused(why, (int)taint->effect,
 			                   cl_pair(taint->key, taint->value));
 	return tasks;
@@ -24,8 +33,7 @@ max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why
 static void
 narrow(const struct cl_query *query, uint64_t *nodes)
 {
-	cl_keep_passing(query, &cl_taints_rule, CL_SET_TOLERATED,
-	                query->job->constraints->tolerate.at, nodes);
+	cl_keep_passing(query, &cl_taints_rule, CL_SET_TOLERATED, tolerations_of(query).at, nodes);
 }
 
 static void

@@ -70,6 +70,16 @@ cl_run_scheduler(const struct cl_run *run)
 		                 run->notes);
 }
 
+bool
+cl_run_admission(const struct cl_run *run, struct cl_preempt_totals *evictions)
+{
+	const struct cl_scheduler *scheduler = cl_scheduler_of(run->placer);
+
+	if (scheduler->admit)
+		scheduler->admit(run, evictions);
+	return scheduler->admit;
+}
+
 void
 cl_note_scheduler_reason(const struct cl_run *run, cl_id job, const char *words)
 {

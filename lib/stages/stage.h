@@ -41,6 +41,8 @@ bool cl_was_asked(const struct cl_selector *, const struct cl_job *);
 void cl_announce_stage(const char *stage, const struct cl_scheduler *, struct cl_notes *);
 /* The whole pass of a scheduler that has one, with what it does not emulate. */
 void cl_run_scheduler(const struct cl_run *);
+/* Lets the queue above the scheduler admit, if there is one, and returns whether there is. */
+bool cl_run_admission(const struct cl_run *, struct cl_preempt_totals *evictions);
 /* Records the emulated scheduler's words for why the job waits, unless they are NULL. */
 void cl_note_scheduler_reason(const struct cl_run *, cl_id job, const char *words);
 

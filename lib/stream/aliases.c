@@ -214,6 +214,10 @@ alias_tenant(struct resolver *resolver, struct cl_tenant *tenant)
 	for (size_t i = 0; i < tenant->flavors.count; i++) {
 		alias_selector(resolver, &flavors[i].nodes);
 		alias_quota(resolver, &flavors[i].quota);
+		flavors[i].levels = (cl_syms){ 0 };
+		CL_EACH (level, tenant->flavors.at[i].levels)
+			flavors[i].levels = cl_syms_with(flavors[i].levels,
+			                                 cl_model_alias(resolver->model, *level));
 	}
 	if (tenant->flavors.count)
 		tenant->flavors.at = cl_arena_copy(&resolver->model->arena, flavors,

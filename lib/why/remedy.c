@@ -290,10 +290,12 @@ static bool
 jump_queue(struct job_search *job_search, cl_id behind)
 {
 	struct cl_remedy_builder *builder = &job_search->builder;
-	int64_t priority = cl_job_at(builder->ledger, behind)->priority;
+	int64_t priority = cl_queue_priority(cl_job_at(builder->ledger, behind));
+	bool is_workload = cl_awaits_queue(cl_job_at(builder->ledger, builder->job));
 
 	if (priority == INT64_MAX || !cl_choose_members(builder, CL_IDS(builder->members)) ||
-	    !cl_apply(builder, "--set", "priority=%lld", (long long)priority + 1))
+	    !cl_apply(builder, "--set", "%spriority=%lld", is_workload ? "workload_" : "",
+	              (long long)priority + 1))
 		return false;
 	cl_text_printf(&builder->text, "raise its priority to %lld, ahead of %s",
 	               (long long)priority + 1, cl_job_name(builder->ledger, behind));

@@ -1,7 +1,7 @@
 /* Writes a pod's job record. */
 
 #include "import/kube/read/controller.h"
-#include "stream/types.h"
+#include "stream/kinds.h"
 
 static bool
 is_owned_by(const struct kube_pod *pod, const char *kind)
@@ -39,8 +39,13 @@ write_request(struct kube *kube, const struct kube_job *job, cl_amounts requests
 	                job->volume_claims.count);
 	if (pod->annotations->gpu_memory)
 		cl_write_amount(out, "device", "memory", pod->annotations->gpu_memory);
-	if (pod->tasks > 1) {
+	if (pod->pod_set.name)
+		kube_write_amounts(out, "counted",
+		                   kube_amounts_or(pod->counted,
+		                                   kube_amounts_each_at(extra_requests(job), 0)));
+	if (pod->tasks > 1)
 		cl_json_integer(out, "tasks", pod->tasks);
+	if (pod->tasks > 1 || pod->pod_set.name) {
 		cl_write_sym(out, "within", pod->annotations->within);
 		cl_write_sym(out, "prefer_within", pod->annotations->prefer_within);
 	}
@@ -273,6 +278,24 @@ write_membership(struct cl_text *out, const struct kube_pod *pod)
 }
 
 static void
+write_workload(struct cl_text *out, const struct kube_pod *pod)
+{
+	static const char *const keys[] = { "pod_set", "workload_priority", "workload" };
+	struct cl_lifecycle lifecycle = { .pod_set = pod->pod_set };
+	struct cl_extra extra = { .workload = pod->workload };
+	struct cl_parts parts = { .at = { [CL_LIFECYCLE] = &lifecycle, [CL_EXTRA] = &extra } };
+	struct cl_parts blank = cl_blank_parts(CL_KIND_JOB);
+	struct cl_encoder encoder = { .out = out };
+
+	for (size_t i = 0; i < CL_COUNT(keys); i++)
+		cl_encode_key(
+			&encoder,
+			cl_key_find(&cl_job_table, (struct cl_slice){ keys[i], strlen(keys[i]) }),
+			&parts, &blank);
+	cl_text_free(&encoder.scratch);
+}
+
+static void
 write_disruption(struct kube *kube, const struct kube_pod *pod)
 {
 	struct cl_text *out = &kube->out;
@@ -373,6 +396,8 @@ kube_write_job(struct kube *kube, const struct kube_job *job)
 	write_lifecycle(out, job);
 	write_state(kube, job);
 	write_membership(out, pod);
+	if (pod->pod_set.name)
+		write_workload(out, pod);
 	write_disruption(kube, pod);
 	if (pod->state < CL_COMPLETED)
 		cl_write_syms(out, "unmodelled",

@@ -80,7 +80,9 @@ enum kube_table {
 	KUBE_FLAVORS,
 	KUBE_TOPOLOGIES,
 	KUBE_WORKLOAD_CLASSES,
-	KUBE_WORKLOADS,
+	KUBE_WORKLOADS, /* and the JobSets and the like that they are made of */
+	KUBE_ADMISSION_CHECKS,
+	KUBE_KUEUE_CONFIGS,
 	KUBE_VOLCANO_QUEUES,
 	KUBE_POD_GROUPS,
 	KUBE_COUNTED, /* every object in a namespace but pods, as quotas see it */

@@ -169,11 +169,11 @@ charge(struct kube *kube, struct kube_job *job, const struct kube_quota *quota)
 	}
 }
 
-/* It stands for the pods of a live Job or Workload that Kueue has not admitted, which has none. */
+/* It stands for pods that a live Job or Workload of Kueue's does not have yet. */
 static bool
 is_suspended(const struct kube_pod *pod)
 {
-	return pod->tasks && pod->state == CL_QUEUED && pod->release != CL_ADDED;
+	return pod->tasks && pod->state <= CL_ADMITTED && pod->release != CL_ADDED;
 }
 
 void

@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "base/quantity.h"
+#include "import/kube/kueue/pod_set.h"
 #include "import/kube/read/pod.h"
 
 static cl_sym
@@ -83,28 +84,16 @@ read_share(struct kube_reader *reader, const json_t *object, struct kube_annotat
 		annotations->unmodelled = cl_syms_with(annotations->unmodelled, cl_intern(devices));
 }
 
-/* These only choose a pod's node, so they no longer matter once it has one. */
+/* It only chooses a pod's node, so it no longer matters once the pod has one. */
 static void
 read_unmodelled(struct kube_reader *reader, const json_t *object,
                 struct kube_annotations *annotations)
 {
-	static const char *const rules[][2] = {
-		{ "kueue.x-k8s.io/podset-group-name", KUBE_SLICED_TOPOLOGY },
-		{ "kueue.x-k8s.io/podset-slice-required-topology", KUBE_SLICED_TOPOLOGY },
-		{ "kueue.x-k8s.io/podset-slice-required-topology-constraints",
-		  KUBE_SLICED_TOPOLOGY },
-		{ "volcano.sh/numa-topology-policy", "a NUMA policy" },
-	};
+	cl_sym policy = annotation_sym(reader, object, "volcano.sh/numa-topology-policy");
 
-	if (*kube_text(reader, object, "spec.nodeName"))
-		return;
-	for (size_t i = 0; i < CL_COUNT(rules); i++) {
-		cl_sym value = annotation_sym(reader, object, rules[i][0]);
-
-		if (value && !kube_sym_is(value, "none"))
-			annotations->unmodelled =
-				cl_syms_with(annotations->unmodelled, cl_intern(rules[i][1]));
-	}
+	if (policy && !kube_sym_is(policy, "none") && !*kube_text(reader, object, "spec.nodeName"))
+		annotations->unmodelled =
+			cl_syms_with(annotations->unmodelled, cl_intern("a NUMA policy"));
 }
 
 const struct kube_annotations *
@@ -125,6 +114,13 @@ kube_read_annotations(struct kube_reader *reader, const json_t *object)
 		annotation_sym(reader, object, "kueue.x-k8s.io/podset-required-topology");
 	annotations.prefer_within =
 		annotation_sym(reader, object, "kueue.x-k8s.io/podset-preferred-topology");
+	if (annotations.peers &&
+	    !annotation_sym(reader, object, "kueue.x-k8s.io/pod-group-fast-admission"))
+		annotations.peer_count =
+			annotation_amount(reader, object, "kueue.x-k8s.io/pod-group-total-count",
+		                          CL_UNIT << 30) /
+			CL_UNIT;
+	kube_read_pod_set_annotations(reader, object, &annotations.pod_set);
 	read_share(reader, object, &annotations);
 	read_unmodelled(reader, object, &annotations);
 	return cl_share(&annotations, sizeof(annotations));

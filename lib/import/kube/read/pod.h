@@ -3,8 +3,6 @@
 
 #include "import/kube/read/spec.h"
 
-#define KUBE_SLICED_TOPOLOGY "a topology for slices or groups of pod sets"
-
 /* What the annotations of a pod or template mean for scheduling. */
 struct kube_annotations {
 	cl_sym group;    /* a PodGroup's name */
@@ -13,8 +11,10 @@ struct kube_annotations {
 	cl_sym workload; /* a Kueue Workload's name */
 	cl_sym peers;    /* the name of the pods that Kueue admits with it */
 	cl_sym within, prefer_within;
-	cl_qty gpu_share;  /* thousandths of one device, or 0 */
-	cl_qty gpu_memory; /* or 0 */
+	int64_t peer_count;        /* how many of those it waits for, or 0 */
+	struct cl_pod_set pod_set; /* what it asks of a topology */
+	cl_qty gpu_share;          /* thousandths of one device, or 0 */
+	cl_qty gpu_memory;         /* or 0 */
 	cl_syms unmodelled;
 	bool pinned;    /* Volcano never takes it for a victim */
 	bool stays;     /* autoscalers are asked not to evict it */
@@ -51,6 +51,9 @@ struct kube_pod {
 	int64_t ordinal;              /* or CL_UNSET */
 	enum cl_release_role release; /* a replaced pod keeps its state until it is written */
 	cl_sym tenant, flavor, gang;
+	struct cl_pod_set pod_set;
+	const struct cl_workload *workload; /* or NULL */
+	cl_amounts counted;
 	int32_t tasks, min; /* 0 for the default */
 	int64_t priority;   /* in place of its spec's, or CL_UNSET */
 	cl_time time_limit; /* besides its spec's, or CL_UNSET */
