@@ -27,6 +27,7 @@ enum cl_stage_needs {
 /* ROW(NAME) stands for cl_NAME_scheduler. Input goes to the first that recognises it. */
 #define CL_SCHEDULER_TABLE(ROW) \
 	ROW(native) \
+	ROW(kueue) \
 	ROW(kube) \
 	ROW(slurm)
 /* clang-format on */

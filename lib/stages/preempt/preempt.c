@@ -4,6 +4,7 @@
 #include "ledger/life.h"
 #include "place/pass.h"
 #include "stages/preempt/policy.h"
+#include "stages/preempt/targets.h"
 
 enum {
 	/* By default a queue shares this many steps, within limits for each preemptor. */
@@ -26,6 +27,8 @@ struct preemption {
 	cl_id_vec queue;
 	bool scanned, indexed;
 	int64_t lowest; /* the lowest priority that holds anything */
+	struct cl_books books;
+	uint64_t booked_takes; /* the ledger's settled takes when the books were opened */
 };
 
 static const struct cl_option options[] = {
@@ -69,7 +72,7 @@ set_preemptor(struct cl_preemptor *preemptor, cl_id id)
 	cl_id gang = cl_job_at(ledger, id)->gang;
 
 	preemptor->job = id;
-	preemptor->tenant = cl_tenant_of(ledger, id);
+	preemptor->tenant = cl_ruling_tenant(ledger, id);
 	preemptor->has_policy = cl_has_policy(ledger, id);
 	preemptor->priority = INT64_MAX;
 	preemptor->was_evicted = preemptor->gave_up = false;
@@ -104,6 +107,24 @@ disqualification(struct preemption *preemption)
 	return preemptor->has_policy || preemptor->priority > preemption->lowest
 	               ? NULL
 	               : "nothing has a lower priority";
+}
+
+static bool
+preempt_for_quota(struct preemption *preemption)
+{
+	cl_ledger *ledger = preemption->preemptor.ledger;
+	cl_id job = preemption->preemptor.job;
+
+	if (!cl_awaits_queue(cl_job_at(ledger, job)) || !cl_is_bookable(ledger, job))
+		return false;
+	if (!CL_CACHING || !preemption->books.ledger ||
+	    preemption->booked_takes != ledger->settled_takes) {
+		cl_books_close(&preemption->books);
+		cl_books_open(&preemption->books, ledger);
+		preemption->booked_takes = ledger->settled_takes;
+	}
+	return cl_preempt_for_quota(&preemption->preemptor, &preemption->books,
+	                            &preemption->totals);
 }
 
 /* Returns why it failed, or NULL. */
@@ -170,7 +191,7 @@ try_job(struct cl_pass *pass, cl_id job)
 	enum cl_answer answer =
 		hopeless ? CL_NO : cl_place(pass->placer, job, &(struct cl_how){ 0 });
 
-	if (answer != CL_YES && !cl_keep_plans(preemptor))
+	if (answer != CL_YES && !cl_keep_plans(preemptor) && !preempt_for_quota(preemption))
 		refusal = preempt(preemption);
 	if (answer == CL_YES && pass->explain)
 		cl_explain(pass->placer, job, answer);
@@ -232,9 +253,38 @@ pass_once(struct preemption *preemption, struct cl_pass *pass)
 		preemption->totals.revoked + preemption->totals.evicted + preemption->totals.shrunk;
 
 	cl_run_pass(pass);
+	cl_books_close(&preemption->books);
 	if (preemption->totals.revoked + preemption->totals.evicted + preemption->totals.shrunk >
 	    taken)
 		cl_revoke_orphans(preemptor, CL_IDS(preemption->queue), &preemption->totals);
+}
+
+/* A queue's preemptors get what room is left once the pods that it has admitted have theirs. */
+static int64_t
+place_queue_preemptors(const struct cl_run *run, cl_ids queue)
+{
+	cl_ledger *ledger = run->ledger;
+	struct cl_map seen = { 0 };
+	cl_id_vec all = { 0 }, jobs = { 0 };
+
+	CL_EACH (id, queue)
+		if (cl_job_at(ledger, *id)->extra->plan && cl_is_asked(run, *id) &&
+		    cl_job_at(ledger, *id)->state == CL_QUEUED && cl_is_withheld(run->placer, *id))
+			CL_PUSH(all, *id);
+	CL_EACH (lead, all) {
+		uint64_t key = cl_workload_key(ledger, *lead);
+
+		if ((*cl_map_put(&seen, key))++)
+			continue;
+		jobs.count = 0;
+		CL_EACH (id, all)
+			if (cl_workload_key(ledger, *id) == key)
+				CL_PUSH(jobs, *id);
+		cl_place_preemptor(run, CL_IDS(jobs));
+	}
+	cl_map_free(&seen);
+	CL_FREE_ALL(all.at, jobs.at);
+	return (int64_t)all.count;
 }
 
 static void
@@ -297,6 +347,8 @@ run_preempt(const struct cl_run *run, const void *given, struct cl_error *err)
 		                .try_job = try_job,
 		                .context = &preemption };
 	const struct cl_preemption *policy = cl_scheduler_of(run->placer)->preemption;
+
+	pass.after_admission = cl_run_admission(run, &preemption.totals);
 	cl_ids queue = cl_queue(run->ledger);
 	int64_t steps = QUEUE_STEPS / (int64_t)(queue.count + 1);
 
@@ -313,10 +365,13 @@ run_preempt(const struct cl_run *run, const void *given, struct cl_error *err)
 	for (int passes = 0; passes < MOST_PASSES && (!passes || preemption.totals.reopened);
 	     passes++)
 		pass_once(&preemption, &pass);
+	int64_t preempting =
+		pass.after_admission ? place_queue_preemptors(run, CL_IDS(preemption.queue)) : 0;
+
 	if (run->notes)
 		write_totals(run, &preemption.totals,
-		             CL_SUM(int64_t, job, preemptor->planners,
-		                    cl_held_tasks(run->ledger, *job, true) > 0));
+		             preempting + CL_SUM(int64_t, job, preemptor->planners,
+		                                 cl_held_tasks(run->ledger, *job, true) > 0));
 	close_preemptor(preemptor);
 	cl_map_free(&preemption.totals.times_revoked);
 	CL_VEC_FREE(preemption.queue);

@@ -13,7 +13,7 @@ cl_awaits_admission(const struct cl_run *run, cl_id id)
 	if (plan && (plan->promised || plan->victims.count))
 		return false;
 	return job->state == CL_QUEUED && !job->removed && cl_is_entered(run->ledger, id) &&
-	       cl_is_asked(run, id);
+	       cl_is_asked(run, id) && !cl_is_withheld(run->placer, id);
 }
 
 static const struct cl_gang *

@@ -119,6 +119,28 @@ admit_borrowers(struct admission *admission)
 }
 
 static void
+admit_by_scheduler(struct cl_admitter *admitter)
+{
+	const struct cl_run *run = admitter->run;
+	cl_ids queue = cl_queue(run->ledger);
+	cl_id_vec queued = { 0 };
+
+	CL_EACH (id, queue)
+		if (cl_job_at(run->ledger, *id)->state == CL_QUEUED)
+			CL_PUSH(queued, *id);
+	cl_scheduler_of(run->placer)->admit(run, NULL);
+	CL_KEEP_IF(id, queued, cl_job_at(run->ledger, *id)->state == CL_ADMITTED);
+	admitter->admitted += (int64_t)queued.count;
+	CL_EACH (id, queued)
+		if (run->notes)
+			cl_json_bool(cl_note(run->notes, CL_NOTED_JOB, *id), "borrows",
+			             cl_tenant_borrows_for(
+					     run->ledger, cl_tenant_of(run->ledger, *id), *id,
+					     cl_job_at(run->ledger, *id)->flavor, CL_AS_HELD));
+	free(queued.at);
+}
+
+static void
 conclude(const struct cl_admitter *admitter)
 {
 	const struct cl_run *run = admitter->run;
@@ -134,7 +156,7 @@ conclude(const struct cl_admitter *admitter)
 		waiting += job->state == CL_QUEUED;
 		reasons[job->reason] += job->state == CL_QUEUED;
 		cl_note_unmodelled(run, *id, (cl_ids){ 0 });
-		if (job->state == CL_QUEUED)
+		if (job->state == CL_QUEUED || cl_is_withheld(run->placer, *id))
 			cl_conclude_waiting(run->notes, job, job->reason, job->extra->blockers);
 	}
 	cl_json_integer(&run->notes->totals, "admitted", admitter->admitted);
@@ -157,6 +179,8 @@ run_quota(const struct cl_run *run, const void *options, struct cl_error *err)
 		screen_queue(&admission.admitter, CL_FOR_ITSELF);
 		screen_queue(&admission.admitter, CL_FOR_QUEUEING);
 	}
+	if (cl_scheduler_of(run->placer)->admit)
+		admit_by_scheduler(&admission.admitter);
 	admit_within_quota(&admission);
 	admit_borrowers(&admission);
 	cl_reject_marked(&admission.admitter);

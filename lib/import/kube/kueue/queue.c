@@ -11,6 +11,7 @@ kube_read_flavor(struct kube_reader *reader, void *object)
 	struct kube_flavor *flavor = object;
 
 	flavor->nodes = kube_read_node_labels(reader, reader->root, "spec.nodeLabels");
+	flavor->topology = kube_sym(reader, reader->root, "spec.topologyName");
 	flavor->taints = kube_read_taints(reader, reader->root, "spec.nodeTaints");
 	flavor->tolerations = kube_read_tolerations(reader, reader->root, "spec.tolerations",
 	                                            &flavor->unmodelled);
@@ -59,63 +60,108 @@ read_groups(struct kube_reader *reader, const json_t *spec, struct kube_queue *q
 }
 
 static void
-read_preemption(struct kube_reader *reader, const json_t *spec, struct kube_queue *queue)
+read_preemption(struct kube_reader *reader, const json_t *preemption, struct cl_tenant *tenant)
 {
-	/* The first three are in the order of enum cl_preempt_policy. */
+	/* In the order of enum cl_preempt_policy. */
 	static const char *const policies[] = { "Never", "LowerPriority", "Any",
 		                                "LowerOrNewerEqualPriority", NULL };
-	int within = kube_choice(reader, spec, "preemption.withinClusterQueue", policies);
-	int reclaim = kube_choice(reader, spec, "preemption.reclaimWithinCohort", policies);
+	static const char *const borrowing[] = { "Never", "LowerPriority", NULL };
 
-	queue->within = within > CL_PREEMPT_ANY ? CL_PREEMPT_LOWER : (enum cl_preempt_policy)within;
-	queue->reclaim =
-		reclaim > CL_PREEMPT_ANY ? CL_PREEMPT_LOWER : (enum cl_preempt_policy)reclaim;
-	/* Fair sharing is turned on in Kueue's configuration, and shows only in the status. */
-	queue->fair = kube_object(reader, reader->root, "status.fairSharing") &&
-	              queue->reclaim != CL_PREEMPT_NEVER;
+	tenant->within = (enum cl_preempt_policy)kube_choice(reader, preemption,
+	                                                     "withinClusterQueue", policies);
+	tenant->reclaim = (enum cl_preempt_policy)kube_choice(reader, preemption,
+	                                                      "reclaimWithinCohort", policies);
+	if (kube_choice(reader, preemption, "borrowWithinCohort.policy", borrowing))
+		tenant->borrow_over = kube_integer(
+			reader, preemption, "borrowWithinCohort.maxPriorityThreshold", INT32_MAX);
+}
+
+/* The last word of each list is v1beta1's for MayStopSearch. */
+static void
+read_fungibility(struct kube_reader *reader, const json_t *fungibility, struct cl_tenant *tenant)
+{
+	static const char *const borrow[] = { "MayStopSearch", "TryNextFlavor", "Borrow", NULL };
+	static const char *const preempt[] = { "TryNextFlavor", "MayStopSearch", "Preempt", NULL };
+	static const char *const preferences[] = { "BorrowingOverPreemption",
+		                                   "PreemptionOverBorrowing", NULL };
+
+	tenant->borrow_last = kube_choice(reader, fungibility, "whenCanBorrow", borrow) == 1;
+	tenant->preempt_first = kube_choice(reader, fungibility, "whenCanPreempt", preempt);
+	tenant->prefers_own = kube_choice(reader, fungibility, "preference", preferences);
 }
 
 static void
-read_unmodelled(struct kube_reader *reader, const json_t *spec, struct kube_queue *queue)
+read_checks(struct kube_reader *reader, const json_t *spec, struct kube_queue *queue)
 {
-	static const char *const settings[][2] = {
-		{ "preemption.withinClusterQueue", "LowerOrNewerEqualPriority" },
-		{ "preemption.borrowWithinCohort.policy", "LowerPriority" },
-		{ "flavorFungibility.whenCanBorrow", "TryNextFlavor" },
-		{ "flavorFungibility.whenCanPreempt", "Preempt" },
-		{ "flavorFungibility.whenCanPreempt", "MayStopSearch" },
-		{ "admissionScope.admissionMode", "UsageBasedAdmissionFairSharing" },
-	};
-	static const char *const features[] = { "admissionChecks", "admissionChecksStrategy",
-		                                "concurrentAdmissionPolicy" };
+	cl_syms names = kube_syms(reader, spec, "admissionChecks");
+	CL_VEC(struct kube_check_rule) rules = { 0 };
 
-	for (size_t i = 0; i < CL_COUNT(settings); i++)
-		if (kube_text_is(reader, spec, settings[i][0], settings[i][1]))
-			queue->unmodelled =
-				cl_syms_with(queue->unmodelled,
-			                     cl_internf("%s %s", settings[i][0], settings[i][1]));
-	for (size_t i = 0; i < CL_COUNT(features); i++)
-		if (kube_is_set(reader, spec, features[i]))
-			queue->unmodelled = cl_syms_with(queue->unmodelled, cl_intern(features[i]));
+	CL_EACH (name, names)
+		CL_PUSH(rules, (struct kube_check_rule){ .name = *name });
+	KUBE_EACH_ITEM (item, kube_objects(reader, spec, "admissionChecksStrategy.admissionChecks"))
+		CL_PUSH(rules, (struct kube_check_rule){ kube_required_sym(reader, item, "name"),
+		                                         kube_syms(reader, item, "onFlavors") });
+	KUBE_TAKE(queue->checks, rules);
+}
+
+static bool
+is_inactive(struct kube_reader *reader)
+{
+	KUBE_EACH_ITEM (item, kube_objects(reader, reader->root, "status.conditions"))
+		if (kube_text_is(reader, item, "type", "Active"))
+			return kube_text_is(reader, item, "status", "False");
+	return false;
+}
+
+static void
+read_policies(struct kube_reader *reader, const json_t *spec, struct kube_queue *queue)
+{
+	static const char *const strategies[] = { "BestEffortFIFO", "StrictFIFO", NULL };
+
+	queue->namespaces = kube_read_selector(reader, spec, "namespaceSelector");
+	queue->tenant.fifo = kube_choice(reader, spec, "queueingStrategy", strategies);
+	queue->stopped = kube_choice(reader, spec, "stopPolicy", stop_policies);
+	queue->inactive = is_inactive(reader);
+	read_preemption(reader, kube_object(reader, spec, "preemption"), &queue->tenant);
+	read_fungibility(reader, kube_object(reader, spec, "flavorFungibility"), &queue->tenant);
+	read_checks(reader, spec, queue);
+	if (kube_text_is(reader, spec, "admissionScope.admissionMode",
+	                 "UsageBasedAdmissionFairSharing"))
+		queue->unmodelled = cl_syms_with(queue->unmodelled,
+		                                 cl_intern("UsageBasedAdmissionFairSharing"));
+	if (kube_is_set(reader, spec, "concurrentAdmissionPolicy"))
+		queue->unmodelled =
+			cl_syms_with(queue->unmodelled, cl_intern("concurrentAdmissionPolicy"));
 }
 
 void
 kube_read_queue(struct kube_reader *reader, void *object)
 {
-	static const char *const strategies[] = { "BestEffortFIFO", "StrictFIFO", NULL };
 	static const char *const parents[] = { "cohortName", "cohort", "parentName", "parent" };
 	const json_t *spec = kube_object(reader, reader->root, "spec");
 	struct kube_queue *queue = object;
 
 	for (size_t i = 0; i < CL_COUNT(parents) && !queue->cohort; i++)
 		queue->cohort = kube_sym(reader, spec, parents[i]);
-	queue->namespaces = kube_read_selector(reader, spec, "namespaceSelector");
-	queue->weight = kube_quantity(reader, spec, "fairSharing.weight", 0);
-	queue->fifo = kube_choice(reader, spec, "queueingStrategy", strategies);
-	queue->stopped = kube_choice(reader, spec, "stopPolicy", stop_policies);
+	cl_qty weight = kube_quantity(reader, spec, "fairSharing.weight", 0);
+
+	queue->tenant = cl_blank_tenant;
+	queue->tenant.weight = weight == CL_UNSET ? CL_UNIT : weight;
+	queue->shows_share = kube_object(reader, reader->root, "status.fairSharing");
 	read_groups(reader, spec, queue);
-	read_preemption(reader, spec, queue);
-	read_unmodelled(reader, spec, queue);
+	if (kube_sym_is(queue->meta.self.kind, "ClusterQueue"))
+		read_policies(reader, spec, queue);
+}
+
+void
+kube_read_admission_check(struct kube_reader *reader, void *object)
+{
+	struct kube_admission_check *check = object;
+
+	check->inactive = is_inactive(reader);
+	check->finds_nodes =
+		cl_is_listed(kube_text(reader, reader->root, "spec.controllerName"),
+	                     " kueue.x-k8s.io/provisioning-request kueue.x-k8s.io/multikueue ");
 }
 
 void
@@ -141,7 +187,4 @@ kube_read_topology(struct kube_reader *reader, void *object)
 	topology->levels = kube_syms_take(&levels);
 	if (!kube->topology.count)
 		kube->topology = topology->levels;
-	else if (kube->topology.at != topology->levels.at)
-		kube_warn(kube, &topology->meta,
-		          "a cluster has one topology here, and it is the first");
 }

@@ -1,12 +1,13 @@
-/* Kueue's queues and cohorts as tenants, and its workloads as jobs. */
+/* Kueue's queues and cohorts as tenants, and its settings. */
 #pragma once
 
-#include "import/kube/read/pod.h"
+#include "import/kube/kueue/workload.h"
 
 struct kube_flavor {
 	struct kube_meta meta;
 	const struct cl_selector *nodes;
 	cl_taints taints, tolerations;
+	cl_sym topology;
 	cl_syms unmodelled;
 };
 
@@ -18,20 +19,22 @@ struct kube_flavor_quota {
 
 typedef CL_LIST(struct kube_flavor_quota) kube_resource_group;
 
+struct kube_check_rule {
+	size_t name;     /* a cl_sym */
+	cl_syms flavors; /* or empty for all */
+};
+
 /* A ClusterQueue or a Cohort. */
 struct kube_queue {
 	struct kube_meta meta;
 	cl_sym cohort;
 	CL_LIST(kube_resource_group) groups;
 	const struct cl_selector *namespaces; /* NULL admits none */
-	cl_qty weight;                        /* or CL_UNSET */
-	enum cl_preempt_policy within, reclaim;
-	bool fifo, fair, stopped;
+	CL_LIST(struct kube_check_rule) checks;
+	struct cl_tenant tenant; /* its policies, and its flavors once it is written */
+	bool stopped, inactive;
+	bool shows_share; /* its status has one, as only fair sharing gives it */
 	cl_syms unmodelled;
-
-	/* Set when its tenant is written. */
-	cl_syms flavors;
-	cl_taints tolerations;
 };
 
 struct kube_local_queue {
@@ -45,36 +48,41 @@ struct kube_topology {
 	cl_syms levels;
 };
 
-struct kube_pod_set {
-	cl_sym name;
-	const struct kube_spec *spec;
-	const struct kube_annotations *annotations;
-	cl_labels labels;
-	cl_syms flavors; /* those that it was assigned */
-	int32_t count, min;
+struct kube_admission_check {
+	struct kube_meta meta;
+	bool inactive;
+	bool finds_nodes; /* by provisioning them, or on another cluster */
 };
 
-struct kube_workload {
+struct kube_transformation {
+	cl_amounts outputs;
+	cl_sym input, multiplier;
+	int64_t replaces;
+};
+
+struct kube_kueue_config {
 	struct kube_meta meta;
-	struct kube_pod_set *sets;
-	size_t set_count;
-	cl_sym local_queue, admitted_to, priority_class;
-	int64_t priority;   /* or CL_UNSET */
-	cl_time time_limit; /* or CL_UNSET */
-	cl_time requeue;    /* when its backoff ends, or CL_UNSET */
-	bool inactive, finished;
-	int64_t pods; /* its unfinished pods in the input */
+	bool fair, ignores_unlisted;
+	enum cl_fair_rule fair_rule;
+	cl_syms excluded; /* prefixes of resources */
+	CL_LIST(struct kube_transformation) transformations;
+	cl_syms unmodelled;
 };
 
 void kube_read_flavor(struct kube_reader *, void *flavor);
 void kube_read_queue(struct kube_reader *, void *queue);
 void kube_read_local_queue(struct kube_reader *, void *queue);
 void kube_read_topology(struct kube_reader *, void *topology);
-void kube_read_workload(struct kube_reader *, void *workload);
+void kube_read_admission_check(struct kube_reader *, void *check);
+void kube_read_kueue_config(struct kube_reader *, void *config);
 
-/* The nodes must be in the model. */
+/* The last in the input, or NULL. */
+const struct kube_kueue_config *kube_kueue_config(const struct kube *);
+/* What a quota counts of a pod with these requests. */
+cl_amounts kube_quota_requests(const struct kube *, cl_amounts requests);
+
 int kube_emit_queues(struct kube *, struct cl_error *);
 /* Marks the Jobs that Kueue decides for. Call before their pods are made. */
 void kube_claim_jobs(struct kube *);
-/* Puts pods in their queues, and makes jobs of the workloads that have no pods. */
+/* Puts pods in their queues, and makes jobs of the pods that workloads lack. */
 void kube_enqueue(struct kube *);
