@@ -126,7 +126,7 @@ runs_with_every_key() {
 }
 
 @test "each program takes the common options that clsched(7) lists for it, and refuses the others" {
-	local name jobs all check kube slurm rows=0 said
+	local name jobs all check kube kueue slurm rows=0 said
 	takes() { "$name" "$@" --help > /dev/null 2>&1 && echo yes || echo no; }
 	emulation() {
 		said=$("$name" --like "$1" "$EXAMPLES/fit.jsonl" 2>&1 > /dev/null) || said=refused
@@ -137,9 +137,9 @@ runs_with_every_key() {
 		*) echo emulates ;;
 		esac
 	}
-	while read -r name jobs all check kube slurm; do
-		diff <(echo "$name $jobs $all $check $kube $slurm") - <<< \
-			"$name $(takes --jobs a) $(takes --all) $(takes --check) $(emulation kube) $(emulation slurm)"
+	while read -r name jobs all check kube kueue slurm; do
+		diff <(echo "$name $jobs $all $check $kube $kueue $slurm") - <<< \
+			"$name $(takes --jobs a) $(takes --all) $(takes --check) $(emulation kube) $(emulation kueue) $(emulation slurm)"
 		rows=$((rows + 1))
 	done < <(sed -nE 's/^\.It (cl\w+) Ta (yes|no)/\1 \2/; T; s/ Ta//gp' "$BATS_TEST_DIRNAME/../man/clsched.7")
 	[ "$rows" -eq "$(find "$BATS_TEST_DIRNAME/../cmd" -name '*.c' | wc -l)" ]

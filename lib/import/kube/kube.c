@@ -22,10 +22,13 @@ struct kind {
 };
 
 #define KUEUE "kueue.x-k8s.io"
+#define KUBEFLOW "kubeflow.org"
+#define TRAINER "trainer.kubeflow.org"
 #define VOLCANO "scheduling.volcano.sh"
 #define STORAGE "storage.k8s.io"
 #define RESOURCE "resource.k8s.io"
 #define AS(type) sizeof(struct kube_##type), kube_read_##type
+#define AS_WORKLOAD(reader) KUBE_WORKLOADS, sizeof(struct kube_workload), kube_read_##reader
 
 static const struct kind kinds[] = {
 	{ "Pod", "", NAMESPACED, KUBE_PODS, AS(pod) },
@@ -63,6 +66,23 @@ static const struct kind kinds[] = {
 	{ "Topology", KUEUE, GLOBAL, KUBE_TOPOLOGIES, AS(topology) },
 	{ "WorkloadPriorityClass", KUEUE, GLOBAL, KUBE_WORKLOAD_CLASSES, AS(class) },
 	{ "Workload", KUEUE, NAMESPACED, KUBE_WORKLOADS, AS(workload) },
+	{ "AdmissionCheck", KUEUE, GLOBAL, KUBE_ADMISSION_CHECKS, AS(admission_check) },
+	{ "Configuration", "config." KUEUE, GLOBAL, KUBE_KUEUE_CONFIGS, AS(kueue_config) },
+	{ "JobSet", "jobset.x-k8s.io", NAMESPACED, AS_WORKLOAD(job_set) },
+	{ "LeaderWorkerSet", "leaderworkerset.x-k8s.io", NAMESPACED,
+	  AS_WORKLOAD(leader_worker_set) },
+	{ "PyTorchJob", KUBEFLOW, NAMESPACED, AS_WORKLOAD(kubeflow_job) },
+	{ "TFJob", KUBEFLOW, NAMESPACED, AS_WORKLOAD(kubeflow_job) },
+	{ "MPIJob", KUBEFLOW, NAMESPACED, AS_WORKLOAD(kubeflow_job) },
+	{ "XGBoostJob", KUBEFLOW, NAMESPACED, AS_WORKLOAD(kubeflow_job) },
+	{ "PaddleJob", KUBEFLOW, NAMESPACED, AS_WORKLOAD(kubeflow_job) },
+	{ "JAXJob", KUBEFLOW, NAMESPACED, AS_WORKLOAD(kubeflow_job) },
+	{ "TrainJob", TRAINER, NAMESPACED, AS_WORKLOAD(train_job) },
+	{ "TrainingRuntime", TRAINER, NAMESPACED, AS_WORKLOAD(training_runtime) },
+	{ "ClusterTrainingRuntime", TRAINER, GLOBAL, AS_WORKLOAD(training_runtime) },
+	{ "RayJob", "ray.io", NAMESPACED, AS_WORKLOAD(ray) },
+	{ "RayCluster", "ray.io", NAMESPACED, AS_WORKLOAD(ray) },
+	{ "RayService", "ray.io", NAMESPACED, AS_WORKLOAD(ray) },
 	{ "NodePool", "karpenter.sh", GLOBAL, KUBE_NODE_POOLS, AS(node_pool) },
 	{ "EC2NodeClass", "karpenter.k8s.aws", GLOBAL, KUBE_NODE_CLASSES, AS(node_class) },
 	{ "KubeSchedulerConfiguration", "kubescheduler.config.k8s.io", GLOBAL, KUBE_SCHEDULERS,
@@ -166,7 +186,7 @@ static void
 read_meta(struct kube_reader *reader, const struct kind *kind, struct kube_meta *meta)
 {
 	const json_t *metadata = kube_object(reader, reader->root, "metadata");
-	const char *stem = kind->table == KUBE_SCHEDULERS
+	const char *stem = kind->table == KUBE_SCHEDULERS || kind->table == KUBE_KUEUE_CONFIGS
 	                           ? "file-"
 	                           : kube_text(reader, metadata, "generateName");
 	const char *option = reader->kube->import->options.namespace;
