@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """Compares our decisions with those recorded from kube-scheduler v1.34.3, and prints each miss.
 
-Usage: kube_recorded.py filter|score|preempt|changes RECORDING
+Usage: kube_recorded.py filter|score|preempt|changes|volcano RECORDING
 
 A line of the recording is a case: a List with one unbound pod, its probe, and what became of it.
 For changes it is a List, a change to it, and whether the controllers finished that.
+For volcano, recorded from its v1.7.0, the probe is a PodGroup.
 """
 
 import json
@@ -84,11 +85,26 @@ def ending(case: Case) -> Outcomes:
     return ours, "finishes" if case["finishes"] else "sticks"
 
 
+def volcano(case: Case) -> Outcomes:
+    """The pods of the probe that start at once, and the victims in its own queue and in others."""
+    stream = json.dumps(case["snapshot"]).encode()
+    done = subprocess.run(["clpreempt"], input=stream, capture_output=True, check=True)
+    jobs = [each for each in map(json.loads, done.stdout.splitlines()) if each["kind"] == "job"]
+    started = sum(job.get("state") == "assigned" for job in jobs)
+    victims = [job["tenant"] for job in jobs if job.get("state") == "evicting"]
+    own, recorded = victims.count("default"), case["evicted"].get("default", 0)
+    return (
+        (started, own, len(victims) - own),
+        (case["started"], recorded, sum(case["evicted"].values()) - recorded),
+    )
+
+
 CHECKS: dict[str, tuple[str, Callable[[Case], Outcomes], Callable[[Case], object]]] = {
     "filter": ("feasible nodes and messages", filtering, lambda _: True),
     "score": ("scores and the chosen node", scoring, lambda case: case["totals"]),
     "preempt": ("nominated node and victims", preemption, lambda case: case["family"] == "preempt"),
     "changes": ("endings of changes", ending, lambda _: True),
+    "volcano": ("pods started and evicted", volcano, lambda _: True),
 }
 
 

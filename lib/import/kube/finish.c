@@ -54,7 +54,7 @@ kube_finish(struct cl_import *import, void *state, struct cl_error *err)
 	if (kube_emit_cluster(kube, err) < 0 || kube_emit_nodes(kube, err) < 0 ||
 	    kube_emit_pools(kube, err) < 0 || kube_emit_volumes(kube, err) < 0 ||
 	    kube_emit_node_pools(kube, err) < 0 || kube_emit_queues(kube, err) < 0 ||
-	    kube_emit_volcano_queues(kube, err) < 0 || kube_make_pods(kube, err) < 0)
+	    kube_make_pods(kube, err) < 0 || kube_make_volcano_pods(kube, err) < 0)
 		return -1;
 	kube_prepare_pod_affinity(kube);
 	kube_amend_pods(kube);

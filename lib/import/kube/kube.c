@@ -88,6 +88,7 @@ static const struct kind kinds[] = {
 	{ "KubeSchedulerConfiguration", "kubescheduler.config.k8s.io", GLOBAL, KUBE_SCHEDULERS,
 	  AS(scheduler) },
 	{ "Configuration", VOLCANO, GLOBAL, KUBE_VOLCANO_CONFIGS, AS(volcano_config) },
+	{ "Job", "batch.volcano.sh", NAMESPACED, KUBE_VOLCANO_JOBS, AS(volcano_job) },
 	{ "Queue", VOLCANO, GLOBAL, KUBE_VOLCANO_QUEUES, AS(volcano_queue) },
 	{ "PodGroup", VOLCANO, NAMESPACED, KUBE_POD_GROUPS, AS(pod_group) },
 	{ "PodGroup", "scheduling.k8s.io", NAMESPACED, KUBE_POD_GROUPS,

@@ -10,6 +10,7 @@ from claims import record_claims
 from profiles import record_profiles
 from record import record
 from sample import sample
+from volcano import record_volcano
 
 
 def parse() -> argparse.Namespace:
@@ -19,6 +20,7 @@ def parse() -> argparse.Namespace:
     for name, what in (("record", "the scheduler's answers to random cases"),
                        ("profiles", "its answers under random configurations"),
                        ("claims", "its answers to pods that claim devices or volumes"),
+                       ("volcano", "what Volcano starts and evicts for a PodGroup"),
                        ("changes", "how random rollouts, drains and upgrades end")):
         verb = verbs.add_parser(name, help=f"record {what}")
         verb.add_argument("--seed", type=int, required=True)
@@ -40,6 +42,8 @@ def main() -> None:
         record_profiles(args.seed, args.count, args.out)
     elif args.verb == "claims":
         record_claims(args.seed, args.count, args.out)
+    elif args.verb == "volcano":
+        record_volcano(args.seed, args.count, args.out)
     elif args.verb == "changes":
         record_changes(args.seed, args.count, args.out)
     else:

@@ -193,6 +193,9 @@ doubt_skipped_filters(const struct kube *kube, const struct kube_profile *profil
 			                                  cl_filter_plugins[filter]));
 	if (profile->skips_volumes && spec->mounts.count)
 		kube_cannot_model(job, cl_intern("volumes, as their plugins are not all on"));
+	if (profile->skips_claims && spec->device_claims.count)
+		kube_cannot_model(job,
+		                  cl_intern("device claims, as their plugin is not wholly on"));
 }
 
 static bool
