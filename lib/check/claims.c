@@ -5,8 +5,7 @@ enum { MOST_LOOSE_TASKS = 256 };
 
 struct claims {
 	struct cl_claim_counts counts;
-	CL_VEC(cl_id_vec)
-		loose; /* by node: the intervals that name no grant; some may have ended */
+	CL_VEC(cl_id_vec) loose; /* by node: intervals with no grants; some may have ended */
 	struct cl_map judged;
 	struct cl_map hopeless; /* the nodes whose loose tasks have already found no grants */
 };

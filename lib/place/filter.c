@@ -102,6 +102,17 @@ needs_device_part(const struct cl_request *request)
 	return request->device_profile || request->device_memory;
 }
 
+/* Likewise of those that it claims, as far as the node's refusal tells. */
+static int64_t
+pooled_claim_tasks(const cl_causes *causes, int32_t tasks)
+{
+	const struct cl_cause *cause = CL_FIND(each, *causes, each->rule == CL_RULE_CLAIMS);
+
+	if (cause && cause->kind <= CL_TOO_FEW_FREE)
+		return (int64_t)(WHOLE * cause->have / cause->need);
+	return (int64_t)WHOLE * (tasks + 1);
+}
+
 /* Sets causes to why the node refuses. */
 static struct node_fit
 ask_node(const struct cl_query *query, cl_id node, cl_causes *causes)
@@ -116,6 +127,8 @@ ask_node(const struct cl_query *query, cl_id node, cl_causes *causes)
 	if (needs_device_part(query->job->request))
 		fit.pooled = (int64_t)ceil(fmin(pooled_device_tasks(query, node), wanted(query)) *
 		                           WHOLE);
+	else if (query->rules & CL_RULE_BIT(CL_RULE_CLAIMS))
+		fit.pooled = pooled_claim_tasks(causes, CL_MIN(fit.free, wanted(query)));
 	return fit;
 }
 
@@ -230,6 +243,8 @@ lacks_in_total(const struct cl_query *query, const struct fit *fit, struct cl_te
 		cl_text_puts(words, request->device_profile
 		                            ? "too few MIG slices are free in all"
 		                            : "too little device memory is free in all");
+	if (!words->count && request->claims.count && fit->pooled / WHOLE < wanted(query))
+		cl_text_puts(words, "too few of the devices that it claims are free in all");
 	return words->count;
 }
 

@@ -61,14 +61,19 @@ shares_a_total(const struct cl_query *query, cl_id other)
 	return query->job->tasks > 1 && cl_has_quotas(query->ledger);
 }
 
+/* Whether the other job, which is unknown if it was released, may hold what this one wants. */
 static bool
-claims_widely(const struct cl_query *query)
+competes_widely(const struct cl_query *query, cl_id other)
 {
-	const struct cl_request *request = query->job->request;
+	const struct cl_request *own = query->job->request;
+	const struct cl_request *its =
+		other == CL_NONE ? own : cl_job_at(query->ledger, other)->request;
 
-	return request->volumes.count ||
-	       CL_ANY(claim, request->claims,
-	              claim->shared || query->ledger->model->device_pools.count);
+	return (own->volumes.count && its->volumes.count) ||
+	       (own->claims.count && its->claims.count &&
+	        query->ledger->model->device_pools.count) ||
+	       CL_ANY(claim, own->claims,
+	              claim->shared && cl_claim_named(its->claims, claim->name));
 }
 
 bool
@@ -80,7 +85,7 @@ cl_bears_across_nodes(const struct cl_query *query, const struct cl_alloc_change
 	if (query->rules & CL_RULE_BIT(CL_RULE_NODE_LIMIT) &&
 	    (change->job == CL_NONE || shares_a_total(query, change->job)))
 		return true;
-	if (change->node != CL_NONE && claims_widely(query))
+	if (change->node != CL_NONE && competes_widely(query, change->job))
 		return true;
 	if (change->node == CL_NONE || !(query->rules & ACROSS_NODES))
 		return false;

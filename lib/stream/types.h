@@ -59,9 +59,6 @@ extern const struct cl_type cl_placement_type, cl_past_placement_type;
 int cl_decode_lone_node(struct cl_decoder *, const json_t *, int32_t tasks,
                         const struct cl_placement **);
 
-/* node_keys.c */
-extern const struct cl_key cl_taint_item;
-
 /* pool_keys.c: a node's cl_device_pools, which add to its capacity, and one of them. */
 extern const struct cl_type cl_device_pools_type;
 extern const struct cl_key cl_device_pool_item;

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 
+import claims
 import kube
 import pods
 import snapshots
@@ -142,6 +143,17 @@ def upgrade(bench: Bench) -> Iterator[Figure]:
     yield ratio("against a load", ours, bench.cost("climport", source), "climport", None)
 
 
+def claimed(bench: Bench) -> Iterator[Figure]:
+    """A cycle for 10,000 waiting pods on 1,000 nodes of 8 claimed GPUs, from a kubectl dump"""
+    nodes, count = bench.scaled(1000, 10), bench.scaled(10_000, 100)
+    for name, own in (("from templates", False), ("a claim each", True)):
+        source = bench.write_records("input", claims.objects(nodes, count, own))
+        ours = bench.cost("clpack --like kube", source)
+        placed = bench.output.read_text().count('"state":"assigned"')
+        require(placed > count // 4, "too few pods are placed")
+        yield Figure(name, ours.cpu, "s", f"{placed} placed", 2)
+
+
 def _largest(bench: Bench) -> Size:
     return Size(10 * bench.scaled(500), 10 * bench.scaled(15_000), 10 * bench.scaled(100))
 
@@ -189,5 +201,7 @@ def growth(bench: Bench) -> Iterator[Figure]:
 
 ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     row.__name__.replace("_", "-"): row
-    for row in (place, easy, conservative, replay, long_log, dump, upgrade, stages, shapes, growth)
-}
+    for row in (
+        place, easy, conservative, replay, long_log, dump, upgrade, claimed, stages, shapes, growth
+    )
+}  # fmt: skip

@@ -60,6 +60,7 @@ kube_finish(struct cl_import *import, void *state, struct cl_error *err)
 	kube_amend_pods(kube);
 	kube_enqueue(kube);
 	kube_find_attachments(kube);
+	kube_count_claim_users(kube);
 	if (kube_group_pods(kube, err) < 0 || kube_emit_pods(kube, err) < 0 ||
 	    kube_emit_controllers(kube, err) < 0 || kube_emit_budgets(kube, err) < 0 ||
 	    kube_emit_quotas(kube, err) < 0 || kube_emit_claim_limits(kube, err) < 0 ||

@@ -3,6 +3,7 @@
  * are read again, and its jobs stand in for the pods. What is recalled so is not written twice.
  */
 #include "import/kube/api/admission.h"
+#include "import/kube/api/devices.h"
 #include "import/kube/api/quota.h"
 #include "import/kube/api/volume.h"
 #include "import/kube/read/controller.h"
@@ -21,6 +22,9 @@ emit_excerpt(struct kube *kube, const struct kube_meta *meta, struct cl_error *e
 		cl_write_sym(out, "revision", ((const struct kube_controller *)meta)->revision);
 	if (meta->table == KUBE_PODS)
 		cl_write_syms(out, "parts", ((const struct kube_pod *)meta)->parts);
+	if (meta->table == KUBE_DEVICE_CLAIMS &&
+	    ((const struct kube_device_claim *)meta)->is_private)
+		cl_json_bool(out, "private", true);
 	cl_json_raw(out, "object", meta->excerpt, strlen(meta->excerpt));
 	return kube_emit(kube, meta, err);
 }
@@ -62,6 +66,9 @@ recall(struct kube *kube, const json_t *record, struct cl_error *err)
 		return cl_error_prefix(err, "the record " EXCERPT_KIND " \"%s\"", cl_name(name));
 	if (meta->table == KUBE_CONTROLLERS)
 		((struct kube_controller *)meta)->revision = revision;
+	if (meta->table == KUBE_DEVICE_CLAIMS)
+		((struct kube_device_claim *)meta)->is_private =
+			json_is_true(json_object_get(record, "private"));
 	if (meta->table != KUBE_PODS)
 		return kube_keep(kube, meta, err);
 	((struct kube_pod *)meta)->parts = parts;

@@ -231,9 +231,9 @@ def _volume_pod(rng: random.Random, _: str, name: str, shared: list[str]) -> lis
 def scene(seed: int, number: int) -> Scene:
     rng = random.Random(f"{seed}/{number}")
     size = {"cpu": "8", "memory": "64Gi", "pods": "30"}
+    family = ("device", "partition", "taint", "network", "volume", "preempt")[number % 6]
     nodes = [objects.node(f"n{index}", {ZONE: "abc"[index % 3]}, size)
-             for index in range(rng.randint(3, 7))]
-    family = ("device", "partition", "taint", "network", "volume")[number % 5]
+             for index in range(2 if family == "preempt" else rng.randint(3, 7))]
     make: Callable[[random.Random, str, str, list[str]], list[Obj]] = _device_pod
     if family == "volume":
         make = _volume_pod
@@ -243,6 +243,11 @@ def scene(seed: int, number: int) -> Scene:
     else:
         fixed = _device_objects(rng, family, [node["metadata"]["name"] for node in nodes])
     shared: list[str] = []
-    names = [*(f"old-{index}" for index in range(rng.randint(0, 5))), "probe"]
+    names = [*(f"old-{index}" for index in range(rng.randint(3 * (family == "preempt"), 5))),
+             "probe"]
+    pods = [make(rng, family, name, shared) for name in names]
+    if family == "preempt":  # it fits only on a node that runs nothing else
+        pods[-1][-1]["spec"]["priorityClassName"] = "high"
+        pods[-1][-1]["spec"]["containers"][0]["resources"]["requests"]["cpu"] = "8"
     return Scene(f"{family}-{number:03}", rng.choice(["v1", "v1beta2", "v1beta1"]),
-                 [*nodes, *fixed], [make(rng, family, name, shared) for name in names])
+                 [*nodes, *fixed], pods)

@@ -11,10 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import claimants
+import objects
 from api import KINDS, Api, ApiError, Obj, location
 from claimants import NAMESPACE, Scene
 from cluster import Cluster, Daemon, control_plane
-from record import BOUND, VMODULE, placed, refusal
+from record import BOUND, VMODULE, placed, refusal, refused
 
 CONTROLLERS = "persistentvolume-binder,resource-claim-controller"
 GATES = "DRAPartitionableDevices=true,DRADeviceTaints=true"
@@ -55,7 +56,7 @@ def _bound(api: Api, scheduler: Daemon, pod: Obj) -> bool:
 
 
 def _snapshot(api: Api, version: str) -> Obj:
-    snapshot = api.snapshot(("Namespace", *OTHERS))
+    snapshot = api.snapshot(("Namespace", "PriorityClass", *OTHERS))
     for kind in VERSIONED:
         for item in api.call("GET", f"/apis/resource.k8s.io/{version}/{KINDS[kind][1]}")["items"]:
             item["metadata"].pop("managedFields", None)
@@ -70,18 +71,21 @@ def _ask(cluster: Cluster, scene: Scene) -> Obj:
     for obj in scene.fixed:
         api.create(obj)
     with cluster.scheduler() as scheduler:
-        for made in scene.pods[:-1]:
+        for number, made in enumerate(scene.pods[:-1]):
             pod = _submit(api, made)
             if _bound(api, scheduler, pod):
-                api.set_status(pod, {"phase": "Running"})
+                api.set_status(pod, {"phase": "Running", "startTime": objects.timestamp(number)})
             else:
                 api.call("DELETE", location(pod), {"gracePeriodSeconds": 0})
     probe = _submit(api, scene.pods[-1])
     row = {"case": scene.name, "family": scene.name.partition("-")[0],
-           "probe": f"{NAMESPACE}/probe", "snapshot": _snapshot(api, scene.version)}
+           "probe": f"{NAMESPACE}/probe", "snapshot": _snapshot(api, scene.version),
+           "nominated": None, "victims": []}
     with cluster.scheduler(vmodule=VMODULE) as scheduler:
         if not _bound(api, scheduler, probe):
-            return {**row, "feasible": [], "message": refusal(api, probe)}
+            failed = (refusal(api, probe) or "").startswith("running")
+            outcome = {"message": refusal(api, probe)} if failed else refused(api, scheduler, probe)
+            return {**row, "feasible": [], **outcome}
         scheduler.wait(lambda: BOUND in scheduler.log.read_text())
         return {**row, "feasible": placed(scheduler.log.read_text())["feasible"], "message": None}
 
@@ -92,6 +96,7 @@ def record_claims(seed: int, count: int, out: Path) -> None:
         with control_plane(False, GATES, APIS) as cluster, cluster.controllers(CONTROLLERS):
             cluster.api.create({"kind": "Namespace", "metadata": {
                 "name": NAMESPACE, "labels": {"resource.kubernetes.io/admin-access": "true"}}})
+            cluster.api.create({"kind": "PriorityClass", "metadata": {"name": "high"}, "value": 9})
             time.sleep(5)  # the controllers fill their caches
             for number in range(count):
                 row = _ask(cluster, claimants.scene(seed, number))

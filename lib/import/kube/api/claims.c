@@ -53,6 +53,20 @@ kube_find_claims_in_use(struct kube *kube)
 		}
 }
 
+void
+kube_count_claim_users(struct kube *kube)
+{
+	KUBE_EACH (const struct kube_pod, pod, kube, KUBE_PODS)
+		CL_EACH (source, pod->spec->device_claims) {
+			struct kube_device_claim *claim =
+				find_claim(kube, pod, "ResourceClaim", source->claim);
+
+			if (claim && !claim->meta.recalled && pod->state < CL_COMPLETED)
+				claim->is_private = !claim->users++ && !pod->meta.owner.kind &&
+				                    !pod->controller && pod->tasks <= 1;
+		}
+}
+
 static void
 survey_device(struct survey *survey, const struct cl_device_pool *pool,
               const struct cl_pool_device *device, int64_t *selected)
@@ -237,17 +251,19 @@ add_claim(struct kube *kube, struct kube_job *job, const struct kube_claim_sourc
 	CL_VEC(struct cl_claim_request) requests = { 0 };
 	struct cl_claim claim = given->claim;
 
-	claim.shared = source->claim != 0;
+	claim.shared = source->claim && !given->is_private;
 	claim.name = claim.shared ? given->meta.self.id : source->name;
 	if (!claim.requests.count || CL_ANY(each, job->device_claims, each->name == claim.name))
 		return;
 	CL_APPEND(job->unmodelled, given->unmodelled);
 	CL_APPEND(requests, claim.requests);
+	const struct cl_claim_request *first = requests.at;
+
 	CL_EACH (request, requests) {
+		first = first->group == request->group ? first : request;
 		complete(kube, job, &claim, request);
 		if (request->all && kube->newest_minor < 36)
-			follow_fault(CL_FIND(first, requests, first->group == request->group),
-			             request);
+			follow_fault(first, request);
 	}
 	KUBE_TAKE(claim.requests, requests);
 	CL_PUSH(job->device_claims, claim);
@@ -278,6 +294,10 @@ follow(struct kube *kube, struct kube_job *job, const struct kube_claim_source *
 		                             : cl_internf("%s-%s", cl_name(pod->meta.self.id),
 		                                          cl_name(source->name)),
 		                        &given->claim, !made);
+	if (given->is_private && given->meta.recalled)
+		cl_import_lose(kube->import, pod->meta.origin,
+		               "a pod shares a ResourceClaim with one that is a record already; "
+		               "give the dump itself");
 	if (made && made->is_going)
 		kube_refuse(kube, job, KUBE_WAIT,
 		            cl_internf("ResourceClaim %s is being deleted",

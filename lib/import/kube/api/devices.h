@@ -37,6 +37,8 @@ struct kube_device_claim {
 	cl_selectors nodes; /* those that reach its devices */
 	bool is_allocated, is_going;
 	bool is_in_use; /* by a pod that has a node */
+	int64_t users;
+	bool is_private; /* it is written as its one pod's own, so that alike pods have one shape */
 };
 
 /* Each of its first three fields that is not 0 must match. */
@@ -62,5 +64,7 @@ cl_sym kube_pool_name(cl_sym driver, cl_sym pool, cl_sym node);
 
 /* claims.c */
 void kube_find_claims_in_use(struct kube *);
+/* Once all pods are made. */
+void kube_count_claim_users(struct kube *);
 /* Once the nodes and pools are written. */
 void kube_claim_devices(struct kube *, struct kube_job *);
