@@ -92,7 +92,7 @@ is_impossible(const struct cl_run *run, cl_id id, struct cl_decision *decision)
 	cl_time submit = cl_job_at(run->ledger, id)->submit;
 	const char *refusal = cl_scheduler_of(run->placer)->impossible;
 
-	if (!refusal || !run->ledger->node_count ||
+	if (!refusal || !CL_ANY(node, run->ledger->model->nodes, !node->removed) ||
 	    (submit != CL_UNSET && submit != run->ledger->now))
 		return false;
 	const struct cl_diagnosis *diagnosis = cl_diagnose(run->placer, id);
