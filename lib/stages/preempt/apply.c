@@ -190,7 +190,8 @@ compare_victims(const void *first, const void *second)
 	CL_ORDER_BY(b->loss, a->loss);
 	CL_ORDER_BY(a->node, b->node);
 	CL_ORDER_BY(a->devices, b->devices);
-	return CL_COMPARE(a->slot, b->slot);
+	CL_ORDER_BY(a->slot, b->slot);
+	return cl_grants_compare(a->grants, b->grants);
 }
 
 /* Lots of one allocation are joined, so that they make one eviction. Shrinking comes last. */

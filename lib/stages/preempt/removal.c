@@ -173,7 +173,8 @@ alloc_to_shrink(const cl_ledger *ledger, const struct cl_victim *victim)
 {
 	CL_EACH_JOB_ALLOC (alloc, ledger, victim->job)
 		if (!alloc->planned && !alloc->leaving && alloc->node == victim->node &&
-		    alloc->slot == victim->slot && !(alloc->devices & ~victim->devices))
+		    alloc->slot == victim->slot && alloc->grants == victim->grants &&
+		    !(alloc->devices & ~victim->devices))
 			return alloc;
 	return NULL;
 }

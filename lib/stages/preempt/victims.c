@@ -271,6 +271,7 @@ offer_tasks(const struct cl_victim_index *index, const struct cl_alloc *alloc, i
 			victim_of(index, alloc->job, alloc->node, CL_SHRINK, CL_MIN(lot, left));
 
 		victim.devices = alloc->devices;
+		victim.grants = alloc->grants;
 		victim.slot = alloc->slot;
 		add_needs(index, alloc->job, victim.tasks, true, victim.frees);
 		CL_PUSH(*victims, victim);
@@ -284,7 +285,8 @@ by_place(const void *first, const void *second, void *unused)
 
 	CL_ORDER_BY(a->node, b->node);
 	CL_ORDER_BY(a->devices, b->devices);
-	return CL_COMPARE(a->slot, b->slot);
+	CL_ORDER_BY(a->slot, b->slot);
+	return cl_grants_compare(a->grants, b->grants);
 }
 
 static void
@@ -345,7 +347,7 @@ fingerprint(const cl_ledger *ledger, cl_id node)
 	CL_EACH_NODE_ALLOC (alloc, ledger, node) {
 		uint64_t facts[] = { cl_pair(alloc->job, (uint32_t)alloc->tasks), alloc->devices,
 			             alloc->planned + 2U * alloc->leaving,
-			             (uint64_t)alloc->when.start };
+			             (uint64_t)alloc->when.start, (uintptr_t)alloc->grants };
 
 		sum += cl_hash(facts, sizeof(facts));
 	}
@@ -363,6 +365,8 @@ compare_victims(const void *first, const void *second)
 	CL_ORDER_BY(a->job, b->job);
 	CL_ORDER_BY(a->loss, b->loss);
 	CL_ORDER_BY(a->devices, b->devices);
+	if (a->grants != b->grants)
+		return cl_grants_compare(a->grants, b->grants);
 	return a->slot != b->slot ? CL_COMPARE(a->slot, b->slot) : CL_COMPARE(a->tasks, b->tasks);
 }
 

@@ -51,10 +51,11 @@ struct cl_victim {
 	cl_qty frees[CL_TRACKED]; /* at most */
 	uint8_t loss;             /* enum cl_loss */
 	bool guarded;             /* a budget cannot spare it */
-	int8_t slot; /* with node and devices, the allocation that CL_SHRINK takes from */
+	int8_t slot; /* with node, devices and grants, the allocation that CL_SHRINK takes from */
 	cl_id job, node;
 	int32_t jobs; /* stopped whole */
 	uint64_t devices;
+	const cl_grants *grants;
 	cl_time wait; /* until it is gone */
 };
 
