@@ -149,6 +149,7 @@ pack_by_score(const struct cl_run *run, const struct config *config)
 		                .explain = run->explain,
 		                .only_if_room = free_order,
 		                .retry = free_order,
+		                .after_admission = cl_run_admission(run, NULL),
 		                .try_job = free_order ? place_freely : place_within_bypass,
 		                .context = &progress };
 

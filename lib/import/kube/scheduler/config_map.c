@@ -2,6 +2,8 @@
 #include "import/kube/scheduler/profile.h"
 #include "import/yaml/yaml.h"
 
+#define KUEUE_CONFIG "config.kueue.x-k8s.io/"
+
 struct entry {
 	struct kube *kube;
 	const json_t *metadata; /* the ConfigMap's */
@@ -46,7 +48,8 @@ offer(void *context, const json_t *document, const char *list, const json_t *env
 	if (is_volcanos(entry->key) && json_object_get(object, "actions")) {
 		json_object_set_new(object, "apiVersion", json_string("scheduling.volcano.sh/v1"));
 		json_object_set_new(object, "kind", json_string("Configuration"));
-	} else if (strcmp(text_of(object, "kind"), "KubeSchedulerConfiguration") != 0) {
+	} else if (strcmp(text_of(object, "kind"), "KubeSchedulerConfiguration") != 0 &&
+	           !cl_starts_with(text_of(object, "apiVersion"), KUEUE_CONFIG)) {
 		return 0;
 	}
 	json_object_set_new(object, "metadata",
@@ -90,8 +93,9 @@ kube_read_config_map(struct kube *kube, const json_t *map, struct cl_origin orig
 		struct entry entry = { kube, json_object_get(map, "metadata"), key, origin, 0 };
 		const char *text = json_string_value(value);
 
-		if (!text || !(is_volcanos(key) || (strstr(text, "KubeSchedulerConfiguration") &&
-		                                    strstr(text, "kubescheduler.config.k8s.io/"))))
+		if (!text || !(is_volcanos(key) || strstr(text, KUEUE_CONFIG) ||
+		               (strstr(text, "KubeSchedulerConfiguration") &&
+		                strstr(text, "kubescheduler.config.k8s.io/"))))
 			continue;
 		if (read_entry(&entry, text, err) < 0)
 			return -1;
