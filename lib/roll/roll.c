@@ -15,7 +15,7 @@ cl_scheduler_for_changes(const struct cl_model *model)
 
 	for (const struct cl_scheduler *const *each = cl_schedulers; *each && !recognised->emulated;
 	     each++)
-		if ((*each)->runs_controllers)
+		if ((*each)->runs_controllers && !(*each)->below)
 			return *each;
 	return recognised;
 }

@@ -186,7 +186,9 @@ remedy_behind_others(void *context, cl_id job)
 		                                 cl_diagnose(placer, job));
 	if (words)
 		first->scheduler_reason = cl_labels_with(
-			(cl_labels){ 0 }, cl_intern(scheduler->name), cl_intern(words));
+			(cl_labels){ 0 },
+			cl_intern((scheduler->below ? scheduler->below : scheduler)->name),
+			cl_intern(words));
 	if (!explainer->config->json)
 		describe_obstacles(explainer, first);
 	if (first->fits_alone)

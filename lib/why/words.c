@@ -262,10 +262,11 @@ cl_say_case(struct cl_page *page, cl_placer *placer, const struct cl_forecast *f
 	else
 		cl_say_obstacles(page, placer, found);
 	CL_EACH (said, found->scheduler_reason) {
-		cl_say(page, "In %s's words: %s",
-		       said->key == cl_intern(forecast->scheduler->name)
-		               ? forecast->scheduler->title
-		               : cl_name(said->key),
+		const struct cl_scheduler *by = forecast->scheduler;
+
+		while (by && said->key != cl_intern(by->name))
+			by = by->below;
+		cl_say(page, "In %s's words: %s", by ? by->title : cl_name(said->key),
 		       cl_name(said->value));
 		cl_end_line(page, 2);
 	}
