@@ -45,7 +45,7 @@ def _claim(count: int, selector: str) -> Obj:
 
 
 def objects(nodes: int, pods: int, own: bool) -> Iterator[Obj]:
-    """The pods ask for twice the GPUs that there are: by 12 templates, or by claims of their own."""
+    """The pods ask for twice the GPUs that there are: by 12 templates, or by a claim each."""
     rng = Random(1)
     selectors = [{"cel": {"expression": f"device.driver == '{DRIVER}'"}}]
     yield _object("DeviceClass", DRIVER, spec={"selectors": selectors})
