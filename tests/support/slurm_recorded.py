@@ -74,12 +74,18 @@ def hosts(text):
                   for n in range(int(run[0]), int(run[-1]) + 1))
 
 
+def compare_starts(case, started, kind=""):
+    wanted = {name: hosts(run["nodes"]) for name, run in case["expect"]["started"].items()}
+    compare(f"sets of started jobs{kind}", case["case"], sorted(started), sorted(wanted))
+    for name in sorted(started.keys() & wanted.keys()):
+        compare("nodes of started jobs", f"{case['case']} job {name}", started[name], wanted[name])
+
+
 def schedule(case):
     jobs, expect = decide(case, "clbackfill --like slurm"), case["expect"]
     started = {name: sorted(spot["node"] for spot in job["placement"])
                for name, job in jobs.items() if job.get("state") == "assigned"}
-    compare("started jobs and their nodes", case["case"], started,
-            {name: hosts(run["nodes"]) for name, run in expect["started"].items()})
+    compare_starts(case, started)
     for name, run in expect["started"].items() if case["family"] == "lists" else ():
         # 24.11 goes on showing the first QoS, whichever the job has started in.
         keys = ["partition"] + ["qos"] * ("= 24.11" not in case["inputs"]["scontrol show config"])
@@ -157,15 +163,19 @@ def preempt(case):
     jobs = decide(case, "clbackfill --like slurm")
     started, taken = starts(jobs, now), victims(jobs, now)
     gang = " under GANG" * ("GANG" in case["inputs"]["scontrol show config"])
-    compare(f"started jobs{gang or ' and their nodes'}", case["case"], started,
-            {name: hosts(run["nodes"]) for name, run in expect["started"].items()})
-    compare(f"victims{gang or ' and their fates'}", case["case"], taken,
+    compare_starts(case, started, gang)
+    compare(f"sets of victims{gang}", case["case"], taken,
             {name: victim["fate"] for name, victim in expect["victims"].items()
              if name not in expect["started"]})
     for name, wanted in expect["pending"].items():
         where, job = f"{case['case']} job {name}", jobs[name]
         start = now if job.get("reason") == "preempting" else job.get("plan", {}).get("start")
-        compare("reasons", where, job.get("clbackfill", {}).get("slurm_reason"), wanted["reason"])
+        reason = job.get("clbackfill", {}).get("slurm_reason")
+        # For a job that backfill tries to start in vain, the two schedulers take turns to write.
+        is_tried = wanted["start"] and wanted["start"] < now + SLACK
+        if is_tried and {reason, wanted["reason"]} == {"Priority", "Resources"}:
+            reason = wanted["reason"]
+        compare("reasons", where, reason, wanted["reason"])
         compare(
             "expected starts and nodes", where, near(start, wanted["start"], SLACK), wanted["start"]
         )

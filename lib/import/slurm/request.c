@@ -426,6 +426,17 @@ open_range(struct slurm_request *request)
 	request->max_nodes = 0;
 }
 
+/* Whether it has several tasks a node that Slurm may shift, with only CPUs and memory. */
+static bool
+may_be_uneven(const struct slurm_request_builder *builder, const struct slurm_request *request)
+{
+	return request->nodes > 1 && request->max_nodes == request->nodes &&
+	       request->tasks > request->nodes && !request->tasks_per_node && !request->exclusive &&
+	       !request->all_memory && !builder->has_threads &&
+	       CL_ALL(amount, request->total,
+	              amount->resource <= CL_MEMORY || goes_with_node(request, amount));
+}
+
 /* For a waiting job: what sets how many CPUs a node offers it, and licenses of unknown count. */
 static void
 note_preferences(const struct cl_model *model, struct slurm_request *request)
@@ -477,6 +488,8 @@ slurm_build_job(struct slurm_request_builder *builder, struct slurm_request *req
 	set_size(builder, request, job, &constraints);
 	if (!request->is_allocated) {
 		note_preferences(model, request);
+		if (may_be_uneven(builder, request))
+			slurm_label(&request->slurm, "uneven", "true");
 		constraints.within = slurm_confining_level(builder, request, partition);
 	} else
 		slurm_keep_blocks(model, request, job->name, partition, &constraints);

@@ -365,6 +365,8 @@ may_start(struct cl_slurm *slurm, cl_id id, struct cl_map *full)
 	uint64_t *least = cl_map_put(full, cl_pair(job->request->id, job->constraints->id));
 	uint64_t tasks = (uint64_t)CL_MAX(cl_job_least(slurm->ledger->model, job), 1);
 
+	if (cl_slurm_tasks_in_share(slurm, id) > 1)
+		return true;
 	if (cl_is_waiting(job) && slurm->victims &&
 	    (slurm->entries.count > 0 || cl_slurm_might_preempt(slurm, id, slurm->open)))
 		return true;

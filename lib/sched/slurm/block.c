@@ -253,7 +253,7 @@ search_segments(const struct search *search, enum standing *standing, int64_t se
 	struct cl_slurm_choice *choice = search->choice;
 	struct cl_slurm_demand each = { choice->asked.least_nodes / segments,
 		                        choice->asked.least_nodes / segments,
-		                        choice->asked.tasks / segments };
+		                        choice->asked.tasks / segments, choice->asked.is_exact };
 	enum cl_slurm_found found = CL_SLURM_FOUND;
 
 	for (int64_t i = 0; i < segments && found == CL_SLURM_FOUND; i++) {

@@ -6,16 +6,18 @@ cl_slurm_take(struct cl_slurm_choice *choice, struct cl_slurm_avail_node *candid
 {
 	candidate->is_open = false;
 	candidate->is_taken = true;
-	candidate->given = CL_MAX(CL_MIN(candidate->tasks, choice->left.tasks), 1);
 	choice->left.nodes--;
 	choice->left.least_nodes--;
-	choice->left.tasks -= candidate->tasks;
+	/* Each node that is still to come needs a task. */
+	candidate->given = CL_MAX(
+		CL_MIN(candidate->tasks, choice->left.tasks - CL_MAX(choice->left.nodes, 0)), 1);
+	choice->left.tasks -= candidate->given;
 }
 
 bool
 cl_slurm_wants_more(const struct cl_slurm_choice *choice)
 {
-	return choice->left.nodes > 0 || choice->left.tasks > 0;
+	return choice->left.nodes > 0 || (choice->left.tasks > 0 && !choice->left.is_exact);
 }
 
 bool

@@ -17,6 +17,7 @@ struct cl_slurm_avail_node {
 /* A job with a range of nodes wants more than it needs. */
 struct cl_slurm_demand {
 	int64_t nodes, least_nodes, tasks;
+	bool is_exact; /* it takes no more nodes, whatever tasks are left */
 };
 
 struct cl_slurm_choice {

@@ -250,6 +250,7 @@ read_job(const struct cl_job *job)
 		.held = name(keys, "held"),
 		.awaits_reservation = name(keys, "awaits_reservation"),
 		.has_tasks_per_node = name(keys, "tasks_per_node"),
+		.is_uneven = name(keys, "uneven"),
 		.nice = number(keys, "nice", 0),
 		.accrue = name(keys, "accrue") ? number(keys, "accrue", INFINITY) : NAN,
 		.memory_per_cpu = number(keys, "memory_per_cpu", 0),

@@ -102,6 +102,7 @@ struct cl_slurm_job_desc {
 	cl_sym qos_list;   /* likewise, if it names several */
 	cl_sym held;       /* the Reason for its hold */
 	bool deny_on_limit, awaits_reservation, has_tasks_per_node;
+	bool is_uneven; /* its tasks may go on its nodes in any numbers */
 	double nice;
 	double accrue; /* since when it has gained age, in seconds; NAN for since its submit */
 	double memory_per_cpu; /* in MiB, or 0 */

@@ -328,6 +328,7 @@ overshadow(struct test *test, cl_slurm_candidates *jobs, const struct cl_placeme
 		cl_sum all = CL_SUM(cl_sum, other, *jobs, cpus_on(ledger, other->job, entry->node));
 		size_t count =
 			CL_SUM(size_t, other, *jobs, cpus_on(ledger, other->job, entry->node) > 0);
+		cl_sum lacking = wanted - idle;
 
 		if (count > 0 && wanted < all + idle && (count > 1 || wanted <= idle))
 			doubt(slurm,
@@ -335,11 +336,14 @@ overshadow(struct test *test, cl_slurm_candidates *jobs, const struct cl_placeme
 		CL_EACH (other, *jobs) {
 			cl_sum cpus = cpus_on(ledger, other->job, entry->node);
 
-			if (cpus == 0 || (wanted <= 0 && !job->constraints->exclusive))
+			if (cpus == 0 ||
+			    (wanted <= 0 && lacking <= 0 && !job->constraints->exclusive))
 				continue;
 			wanted -= cpus;
-			if (!cl_is_suspended(cl_job_at(ledger, other->job)))
-				CL_PUSH(victims, other->job);
+			if (cl_is_suspended(cl_job_at(ledger, other->job)))
+				continue;
+			lacking -= cpus;
+			CL_PUSH(victims, other->job);
 		}
 	}
 	cl_sort_ids(&victims);

@@ -277,10 +277,10 @@ try_listed(struct walk *walk, const struct cl_slurm_entry *entry)
 		return true;
 	cl_slurm_job(walk->slurm, entry->job)->priority = entry->priority;
 	if (job->extra->plan || own == entry->owner)
-		return walk->try_entry(walk->context, entry);
+		return cl_slurm_try_by_task(walk->slurm, walk->try_entry, walk->context, entry);
 	cl_edit_job(ledger, entry->job)->owner = entry->owner;
 
-	bool goes_on = walk->try_entry(walk->context, entry);
+	bool goes_on = cl_slurm_try_by_task(walk->slurm, walk->try_entry, walk->context, entry);
 
 	job = cl_job_at(ledger, entry->job);
 	if (cl_is_waiting(job) && !job->extra->plan)
@@ -316,7 +316,8 @@ try_job(struct cl_pass *pass, cl_id job)
 			return true;
 		entry.priority = cl_slurm_job(walk->slurm, job)->priority;
 	}
-	walk->goes_on = catch_up(walk, &entry) && walk->try_entry(walk->context, &entry);
+	walk->goes_on = catch_up(walk, &entry) &&
+	                cl_slurm_try_by_task(walk->slurm, walk->try_entry, walk->context, &entry);
 	return walk->goes_on;
 }
 

@@ -17,3 +17,11 @@ void cl_slurm_walk(struct cl_slurm *, cl_slurm_try *, void *context);
 /* Whether they are tasks of one array, in one partition and QoS. A job may be CL_NONE. */
 bool cl_slurm_same_array(const struct cl_slurm *, const struct cl_slurm_entry *,
                          const struct cl_slurm_entry *);
+
+/* uneven.c */
+
+/* How many of Slurm's tasks each of a waiting job's stands for, if they may part; else 1. */
+int64_t cl_slurm_tasks_in_share(struct cl_slurm *, cl_id job);
+/* Tries the entry with its job as single tasks, which it stays if it starts. */
+bool cl_slurm_try_by_task(struct cl_slurm *, cl_slurm_try *, void *context,
+                          const struct cl_slurm_entry *);

@@ -297,18 +297,30 @@ node_to_leave_out(const struct selection *selection, enum cl_slurm_found found)
 	return is_recent || least < most ? smallest : CL_NONE;
 }
 
+/* The right number of nodes may have too little between them, where others would not. */
+static enum cl_slurm_found
+search_exactly(struct selection *selection)
+{
+	const struct cl_slurm_demand *left = &selection->choice->left;
+	enum cl_slurm_found found = search_once(selection);
+
+	return left->is_exact && left->nodes <= 0 && (left->tasks > 0 || left->nodes < 0)
+	               ? CL_SLURM_RETRY
+	               : found;
+}
+
 /* Slurm tries again and again, each time with one node less. It keeps its first reason. */
 static bool
 search_again(struct selection *selection)
 {
 	struct cl_slurm_choice *choice = selection->choice;
-	enum cl_slurm_found found = search_once(selection);
+	enum cl_slurm_found found = search_exactly(selection);
 	const char *reason = choice->reason;
 
 	for (cl_id node;
 	     found >= CL_SLURM_RETRY && (node = node_to_leave_out(selection, found)) != CL_NONE;) {
 		CL_KEEP_IF(each, choice->candidates, each->node != node);
-		found = search_once(selection);
+		found = search_exactly(selection);
 	}
 	choice->reason = reason;
 	return found == CL_SLURM_FOUND;
@@ -317,11 +329,14 @@ search_again(struct selection *selection)
 /* Where tasks are whole shares of nodes, Slurm counts nodes; otherwise it fills as few as it can.
  */
 static struct cl_slurm_demand
-demand_of(const struct cl_job *job, int64_t least, int64_t room)
+demand_of(const struct cl_job *job, bool is_uneven, int64_t least, int64_t room)
 {
 	if (job->constraints->max_per_node == 1)
-		return (struct cl_slurm_demand){ job->tasks, least, least };
-	return (struct cl_slurm_demand){ 1, 1, CL_MIN(room, job->tasks) };
+		return (struct cl_slurm_demand){ job->tasks, least, least, false };
+	if (is_uneven && cl_slurm_job_nodes(job) <= least)
+		return (struct cl_slurm_demand){ cl_slurm_job_nodes(job), cl_slurm_job_nodes(job),
+			                         least, true };
+	return (struct cl_slurm_demand){ 1, 1, CL_MIN(room, job->tasks), false };
 }
 
 /* The caller frees the choice's candidates. */
@@ -351,7 +366,7 @@ choose(struct cl_slurm *slurm, const struct cl_slurm_search *search, cl_time whe
 
 	int64_t room = find_candidates(&selection);
 
-	choice->asked = demand_of(job, least, room);
+	choice->asked = demand_of(job, selection.desc->is_uneven, least, room);
 	return room >= least &&
 	       (!within || cl_slurm_is_level(choice->topology, within) ||
 	        keep_one_domain(&selection, within)) &&
