@@ -12,11 +12,23 @@ struct mix {
 	bool has_flavors;
 };
 
+/* What a task requests of GPUs, or else the least that it claims. */
+static cl_qty
+gpus_of(cl_ledger *ledger, const struct cl_request *request)
+{
+	if (request->device_resource != CL_NONE || !request->claims.count)
+		return cl_device_request(request);
+	cl_needs needs = cl_needs_of(ledger, request);
+
+	return CL_SUM(cl_qty, need, needs,
+	              cl_resource_is_device(need->resource) ? need->per_task : 0);
+}
+
 static size_t
 find_kind(cl_ledger *ledger, cl_id id, struct mix *mix)
 {
 	const struct cl_job *job = cl_job_at(ledger, id);
-	cl_qty request = cl_device_request(job->request);
+	cl_qty request = gpus_of(ledger, job->request);
 	struct cl_query query;
 
 	cl_query_open(&query, ledger, id, cl_window_now(ledger, id), 0);
@@ -122,6 +134,10 @@ spare_of(const cl_ledger *ledger, const struct cl_node_devices *view, struct cl_
 	spare->node = view->node;
 	spare->cpu = cpu ? cpu[view->node] : 0;
 	spare->idle = CL_MAX(view->idle, 0);
+	if (spare->idle && cl_node_at(ledger, view->node)->pools.count)
+		spare->idle = CL_MIN(
+			spare->idle,
+			CL_MAX(ledger->columns.at[view->resource].free[view->node], 0) / CL_UNIT);
 	spare->total = spare->idle * CL_UNIT;
 	spare->count = 0;
 	for (size_t i = 0; i < view->count; i++)
@@ -163,7 +179,7 @@ cl_try_devices(const struct cl_query *query, cl_id node, const void *context,
 	const struct cl_request *request = query->job->request;
 	struct cl_window now = cl_without_plans(cl_window_now(query->ledger, query->id));
 	struct cl_best_device best = { -HUGE_VAL, -1 };
-	cl_qty share = cl_device_request(request);
+	cl_qty share = gpus_of(query->ledger, request);
 	struct cl_node_devices view;
 	struct cl_spare spare;
 
