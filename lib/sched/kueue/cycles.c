@@ -15,6 +15,7 @@ struct cycle {
 	CL_VEC(struct queue) queues;
 	CL_VEC(uint64_t) changes;                 /* by root: admissions and evictions so far */
 	CL_VEC(struct kueue_workload *) entry_of; /* by tenant: its head, until that is served */
+	struct cl_map stirred; /* roots under which a queue of an inner cohort has admitted */
 	kueue_workloads entries;
 	CL_VEC(struct cl_holding) held; /* what this cycle has added to the books */
 	cl_targets doomed;              /* its victims */
@@ -262,19 +263,23 @@ static void
 book(struct cycle *cycle, struct kueue_workload *workload)
 {
 	struct cl_booking *booking = &workload->booking;
+	cl_id root = cl_root_tenant(cycle->kueue->ledger, booking->tenant);
 
+	if (root != booking->tenant && root != kueue_queue_of(cycle->kueue, workload)->parent)
+		cl_map_put(&cycle->stirred, root);
 	booking->reserved = cycle->kueue->now;
 	CL_APPEND(booking->holding.uses, workload->assignment.holding.uses);
 	CL_APPEND(booking->holding.seats, workload->assignment.holding.seats);
 	cl_books_count(cycle->books, &booking->holding, 1);
 	CL_PUSH(cycle->books->of.at[booking->tenant].bookings, booking);
-	kueue_admit(cycle->kueue, workload);
 }
 
 /* Makes an entry's outcome last. Returns whether that changes the books. */
 static bool
 settle(struct cycle *cycle, struct kueue_workload *workload)
 {
+	if (workload->outcome == KUEUE_ADMITTED && !kueue_admit(cycle->kueue, workload))
+		workload->outcome = KUEUE_REFUSED;
 	bool is_new = workload->outcome == KUEUE_ADMITTED;
 
 	if (is_new)
@@ -289,7 +294,7 @@ settle(struct cycle *cycle, struct kueue_workload *workload)
 			kueue_preempt(cycle->kueue, workload);
 	}
 	workload->is_done =
-		workload->outcome == KUEUE_ADMITTED ||
+		workload->outcome == KUEUE_ADMITTED || workload->outcome == KUEUE_REFUSED ||
 		(workload->outcome == KUEUE_INADMISSIBLE && !has_flavors_left(workload) &&
 	         !kueue_queue_of(cycle->kueue, workload)->fifo);
 	*changes_of(cycle, workload) += is_new;
@@ -359,6 +364,32 @@ patience_of(const struct cycle *cycle)
 	return most;
 }
 
+/* A moment later, all that were set aside in a stirred tree are back in their queues. */
+static bool
+retry_failed(struct cycle *cycle)
+{
+	struct kueue_workload **first = cycle->kueue->waiting.at;
+	bool any = cycle->stirred.count;
+
+	CL_EACH (queue, cycle->queues) {
+		cl_id root = cl_root_tenant(cycle->kueue->ledger, (*first)->booking.tenant);
+
+		if (cl_map_get(&cycle->stirred, root)) {
+			cl_map_free(&queue->failed);
+			*queue = (struct queue){ .head = first, .end = queue->end };
+			for (; first < queue->end; first++) {
+				(*first)->is_done &= (*first)->outcome != KUEUE_INADMISSIBLE;
+				(*first)->like = NULL;
+				(*first)->nominated_at = 0;
+			}
+		}
+		first = queue->end;
+	}
+	cl_map_free(&cycle->stirred);
+	cycle->stirred = (struct cl_map){ 0 };
+	return any;
+}
+
 static void
 close_queue(struct kueue *kueue, struct queue *queue, struct kueue_workload **first)
 {
@@ -383,8 +414,10 @@ kueue_play(struct kueue *kueue)
 			CL_PUSH(cycle.queues, (struct queue){ .head = each });
 		cycle.queues.at[cycle.queues.count - 1].end = each + 1;
 	}
-	for (size_t idle = 0; idle <= patience_of(&cycle);)
-		idle = play_cycle(&cycle) ? 0 : idle + 1;
+	do {
+		for (size_t idle = 0; idle <= patience_of(&cycle);)
+			idle = play_cycle(&cycle) ? 0 : idle + 1;
+	} while (retry_failed(&cycle));
 	CL_EACH (queue, cycle.queues) {
 		close_queue(kueue, queue, first);
 		first = queue->end;

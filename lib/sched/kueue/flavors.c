@@ -237,13 +237,15 @@ try_flavor(const struct assigner *assigner, const struct cl_flavor *flavor)
 	return attempt;
 }
 
+/* Under prefer_own a resource that borrows can hide one that is short, so that nobody is preempted.
+ */
 static void
 pick(const struct assigner *assigner, const struct attempt *attempt, int32_t next)
 {
 	struct kueue_assignment *assignment = assigner->assignment;
 
 	assignment->borrowing = CL_MAX(assignment->borrowing, attempt->borrowing);
-	if (attempt->short_of.count)
+	if (attempt->fit.mode != KUEUE_FIT)
 		assignment->mode = KUEUE_PREEMPT;
 	CL_EACH (set, assigner->sets) {
 		const struct cl_request *request = job_of(assigner, *set)->request;

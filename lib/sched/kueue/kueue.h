@@ -146,7 +146,8 @@ kueue_seating_of(const struct kueue_assignment *assignment, cl_id set)
 
 /* outcomes.c: what becomes of the jobs. Those that --jobs leaves out do not change. */
 
-void kueue_admit(struct kueue *, const struct kueue_workload *);
+/* False, with nothing changed, if a limit refuses it. */
+bool kueue_admit(struct kueue *, const struct kueue_workload *);
 void kueue_preempt(struct kueue *, const struct kueue_workload *);
 /* Gives a queued job the reason that the rules give it by itself. False if they give none. */
 bool kueue_explain_by_rules(const struct kueue *, cl_id job);

@@ -72,15 +72,38 @@ write_terms(struct kueue *kueue, const struct kueue_workload *workload, cl_id se
 	free(grants.at);
 }
 
-void
+/* Kueue knows nothing of a ResourceQuota, but the limits of other jobs count from admission. */
+static bool
+is_within_limits(cl_ledger *ledger, cl_id job)
+{
+	struct cl_query query;
+
+	if (!ledger->model->limits.count || cl_job_at(ledger, job)->constraints->kube)
+		return true;
+	cl_query_open(&query, ledger, job, cl_without_plans(cl_window_now(ledger, job)),
+	              ~CL_RULE_BIT(CL_RULE_LIMIT));
+	return cl_job_max_tasks(&query, 1, NULL) >=
+	       CL_MAX(cl_job_least(ledger->model, query.job), 1);
+}
+
+bool
 kueue_admit(struct kueue *kueue, const struct kueue_workload *workload)
 {
 	if (!is_asked(kueue, workload))
-		return;
+		return true;
+	cl_mark mark = cl_trial(kueue->ledger);
+
 	for (cl_id set = 0; set < workload->sets.count; set++)
 		write_terms(kueue, workload, set, kueue->now);
-	CL_EACH (job, workload->booking.jobs)
+	CL_EACH (job, workload->booking.jobs) {
+		if (!is_within_limits(kueue->ledger, *job)) {
+			cl_rollback(kueue->ledger, mark);
+			return false;
+		}
 		cl_admit(kueue->ledger, *job, cl_job_at(kueue->ledger, *job)->flavor);
+	}
+	cl_keep(kueue->ledger, mark);
+	return true;
 }
 
 void
