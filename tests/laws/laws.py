@@ -25,6 +25,7 @@ PLACING = (
 DECIDING = (
     "clfeas", "clprio --age 600", "cldrf", "clquota", "clgang", "clpreempt", "clpreempt",
     "clprio --like slurm", "clquota --like slurm", "clpreempt --like kube",
+    "clquota --like kueue", "clpreempt --like kueue",
 )  # fmt: skip
 RESHAPING = (
     "clfrag", "clfrag --plan", "clfrag --plan --goal empty", "clscale", "clscale --down",
@@ -34,7 +35,7 @@ RESHAPING = (
 )  # fmt: skip
 EXPLAINING = (
     "clwhy", "clwhy --job j2", "clwhy --like kube", "clwhy --like slurm", "clfeas --like kube",
-    "clreport", "clcheck",
+    "clwhy --like kueue", "clreport", "clcheck",
 )  # fmt: skip
 ABOUT_A_JOB = (
     *(f"{stage} --jobs @name={{job}}" for stage in (
@@ -48,7 +49,7 @@ ABOUT_A_NODE = (
     "clwhy --node {node}", "cledit --drain {node}", "cledit --nodes {node} --survive node",
     "clscale --down", "clfrag --plan --goal empty", "clcheck", "clroll --drain {node}",
 )  # fmt: skip
-SCHEDULERS = {"native": "clbackfill", "kube": "clpreempt", "slurm": "clbackfill"}
+SCHEDULERS = {"native": "clbackfill", "kube": "clpreempt", "kueue": "clpreempt", "slurm": "clbackfill"}
 SCALING = (["clscale --boot 7"], ["clscale", "clscale --down --empty"], ["clfrag --plan"])
 COST_KEYS = {
     "price": ("remaining", "price"),
@@ -58,6 +59,7 @@ COST_KEYS = {
 DECISIONS = {
     "state", "flavor", "rank", "placement", "plan", "start", "end", "reason", "blockers", "attempt",
     "evictions", "scheduler_reason", "node", "bypassed", "now", "unschedulable", "history",
+    "workload",
     "history_at", "draining",
 }  # fmt: skip
 MOST_TO_SHRINK = 100
