@@ -15,7 +15,7 @@ struct cycle {
 	CL_VEC(struct queue) queues;
 	CL_VEC(uint64_t) changes;                 /* by root: admissions and evictions so far */
 	CL_VEC(struct kueue_workload *) entry_of; /* by tenant: its head, until that is served */
-	struct cl_map stirred; /* roots under which a queue of an inner cohort has admitted */
+	struct cl_map stirred;                    /* the roots of trees to try again */
 	kueue_workloads entries;
 	CL_VEC(struct cl_holding) held; /* what this cycle has added to the books */
 	cl_targets doomed;              /* its victims */
@@ -119,6 +119,21 @@ lack_of(struct cycle *cycle, const struct kueue_assignment *assignment)
 	return lack;
 }
 
+static void
+warn_of_chance(const struct cycle *cycle, const struct kueue_workload *workload)
+{
+	const struct kueue *kueue = cycle->kueue;
+	cl_id root = cl_root_tenant(kueue->ledger, workload->booking.tenant);
+
+	if (kueue->run->notes && kueue_queue_of(kueue, workload)->fair &&
+	    CL_ANY(other, cycle->entries,
+	           (*other)->assignment.holding.seats.count &&
+	                   cl_root_tenant(kueue->ledger, (*other)->booking.tenant) != root))
+		cl_warn(kueue->run->notes,
+		        "Kueue serves separate cohorts in a random order, so %s may fare otherwise",
+		        cl_name(workload->booking.name));
+}
+
 /* Seats that an earlier entry took are looked for again, in the same flavors. */
 static bool
 still_fits(struct cycle *cycle, struct kueue_workload *workload)
@@ -127,6 +142,7 @@ still_fits(struct cycle *cycle, struct kueue_workload *workload)
 
 	if (lack != SEATS)
 		return lack == NOTHING;
+	warn_of_chance(cycle, workload);
 	remember_picks(workload, &workload->only);
 	workload->tried.count = workload->nominated_at = 0;
 	kueue_nominate(cycle->kueue, workload);
@@ -259,14 +275,23 @@ serve_entries(struct cycle *cycle)
 	}
 }
 
+/* An arrival or an admission in a queue of an inner cohort has its whole tree tried again. */
+static void
+stir(struct cycle *cycle, const struct kueue_workload *workload)
+{
+	cl_id root = cl_root_tenant(cycle->kueue->ledger, workload->booking.tenant);
+
+	if (root != workload->booking.tenant &&
+	    root != kueue_queue_of(cycle->kueue, workload)->parent)
+		cl_map_put(&cycle->stirred, root);
+}
+
 static void
 book(struct cycle *cycle, struct kueue_workload *workload)
 {
 	struct cl_booking *booking = &workload->booking;
-	cl_id root = cl_root_tenant(cycle->kueue->ledger, booking->tenant);
 
-	if (root != booking->tenant && root != kueue_queue_of(cycle->kueue, workload)->parent)
-		cl_map_put(&cycle->stirred, root);
+	stir(cycle, workload);
 	booking->reserved = cycle->kueue->now;
 	CL_APPEND(booking->holding.uses, workload->assignment.holding.uses);
 	CL_APPEND(booking->holding.seats, workload->assignment.holding.seats);
@@ -372,9 +397,9 @@ retry_failed(struct cycle *cycle)
 	bool any = cycle->stirred.count;
 
 	CL_EACH (queue, cycle->queues) {
-		cl_id root = cl_root_tenant(cycle->kueue->ledger, (*first)->booking.tenant);
-
-		if (cl_map_get(&cycle->stirred, root)) {
+		if (first &&
+		    cl_map_get(&cycle->stirred,
+		               cl_root_tenant(cycle->kueue->ledger, (*first)->booking.tenant))) {
 			cl_map_free(&queue->failed);
 			*queue = (struct queue){ .head = first, .end = queue->end };
 			for (; first < queue->end; first++) {
@@ -413,6 +438,7 @@ kueue_play(struct kueue *kueue)
 		if (each == first || each[-1]->booking.tenant != (*each)->booking.tenant)
 			CL_PUSH(cycle.queues, (struct queue){ .head = each });
 		cycle.queues.at[cycle.queues.count - 1].end = each + 1;
+		stir(&cycle, *each);
 	}
 	do {
 		for (size_t idle = 0; idle <= patience_of(&cycle);)

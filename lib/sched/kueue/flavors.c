@@ -346,8 +346,9 @@ list_steps(const struct assigner *assigner, step_vec *steps)
 	const struct cl_tenant *queue = assigner->queue;
 
 	add_group(assigner, &plain, steps);
-	for (int32_t group = -1; (group = cl_next_group(queue, group)) >= 0;)
-		add_group(assigner, CL_FIND(each, queue->flavors, each->group == group), steps);
+	CL_EACH (flavor, queue->flavors)
+		if (flavor == CL_FIND(each, queue->flavors, each->group == flavor->group))
+			add_group(assigner, flavor, steps);
 	CL_EACH (set, assigner->sets) {
 		const struct cl_request *request = job_of(assigner, *set)->request;
 

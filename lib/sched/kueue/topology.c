@@ -158,7 +158,7 @@ take_top_domains(struct search *search, struct load load, size_t *level, cl_id_v
 	if (whole && (search->shape.unconstrained || whole == domains.at)) {
 		CL_PUSH(*taken, next_domain(search, &domains, (size_t)(whole - domains.at), load));
 	} else if (search->shape.required) {
-		fit = domain_at(search, domains.at[0])->slices[0];
+		fit = domains.count ? domain_at(search, domains.at[0])->slices[0] : 0;
 	} else if (*level && !search->shape.unconstrained) {
 		--*level;
 		fit = take_top_domains(search, load, level, taken);
@@ -219,7 +219,7 @@ take_seats(const struct search *search, cl_id_vec *leaves, cl_seats *seats)
 		const struct kueue_domain *leaf = domain_at(search, *id);
 		cl_id node = search->tree->nodes.at[leaf->nodes.first];
 
-		if (leaf->leaders)
+		if (ask->leader && leaf->leaders)
 			CL_PUSH(*seats,
 			        (struct cl_seat){ ask->leader->request, node, ask->leader_set, 1 });
 		if (leaf->pods[0])

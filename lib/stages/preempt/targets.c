@@ -46,7 +46,8 @@ cl_list_candidates(const struct cl_bid *bid, cl_id tenant, cl_bookings *found)
 	enum cl_preempt_policy policy = is_own ? policy_of(bid)->within : policy_of(bid)->reclaim;
 	cl_id_vec helpful = { 0 };
 
-	if (!policy || (!is_own && cl_is_within_quota(bid, tenant)))
+	if (!policy || (!is_own && (cl_tenant_at(bid->books->ledger, tenant)->unreclaimable ||
+	                            cl_is_within_quota(bid, tenant))))
 		return;
 	cl_books_list(bid->books);
 	CL_EACH (wanted, bid->short_of)

@@ -124,7 +124,7 @@ cl_place_preemptor(const struct cl_run *run, cl_ids jobs)
 		CL_PUSH(placements, cl_held_placement(ledger, *job, true, NULL));
 	cl_rollback(ledger, trial);
 	trial = cl_trial(ledger);
-	for (size_t i = 0; fits && i < jobs.count; i++) {
+	for (size_t i = 0; fits && i < placements.count; i++) {
 		fits = placements.at[i] &&
 		       cl_take_checked(ledger, jobs.at[i], placements.at[i],
 		                       cl_window_at(ledger, jobs.at[i], how.start), NULL);

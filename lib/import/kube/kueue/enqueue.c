@@ -272,9 +272,11 @@ add_missing_pods(struct roster *roster, struct kube_workload *workload)
 
 	if (workload->finished || meta->recalled || workload->kind == KUBE_RUNTIME)
 		return;
-	if (workload->kind == KUBE_WORKLOAD)
+	if (workload->kind == KUBE_WORKLOAD) {
 		add_sets(roster, workload);
-	else if (meta->before)
+		return;
+	}
+	if (meta->before)
 		CL_PUSH(kube->unmodelled, cl_internf("a change to %s %s", cl_name(meta->self.kind),
 		                                     cl_name(meta->self.id)));
 	else if (workload->pods || owned_by(kube, meta->self) || owned_by(kube, meta->owner) ||

@@ -108,6 +108,7 @@ emit_queue(struct kube *kube, struct kube_queue *queue, const struct kube_kueue_
 	tenant->name = is_cohort(queue) ? cohort_tenant(kube, queue->meta.name) : queue->meta.name;
 	if (!is_cohort(queue)) {
 		tenant->listed_only = !config->ignores_unlisted;
+		tenant->unreclaimable = queue->inactive || queue->stopped;
 		tenant->fair = config->fair;
 		tenant->fair_rule = config->fair_rule;
 		CL_EACH (rule, config->unmodelled)
