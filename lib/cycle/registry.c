@@ -13,7 +13,31 @@ cl_stage_find(const char *name)
 }
 
 #define ADDRESS(name) &cl_##name##_scheduler,
-const struct cl_scheduler *const cl_schedulers[] = { CL_SCHEDULER_TABLE(ADDRESS) NULL };
+const struct cl_scheduler *cl_schedulers[] = { CL_SCHEDULER_TABLE(ADDRESS) NULL };
+
+static void
+stand_on(struct cl_scheduler *queue, const struct cl_scheduler *below)
+{
+	queue->below = below;
+	queue->explain_nodes = below->explain_nodes;
+	queue->scorer = below->scorer;
+	queue->preemption = below->preemption;
+}
+
+/* Before main, so that the table never changes while it is in use. */
+__attribute__((constructor)) static void
+stack_schedulers(void)
+{
+	static struct cl_scheduler stacked[CL_COUNT(cl_schedulers)];
+
+	for (size_t i = 0; cl_schedulers[i]; i++)
+		for (size_t k = 0; cl_schedulers[i]->stands_on && cl_schedulers[k]; k++)
+			if (strcmp(cl_schedulers[i]->stands_on, cl_schedulers[k]->name) == 0) {
+				stacked[i] = *cl_schedulers[i];
+				stand_on(&stacked[i], cl_schedulers[k]);
+				cl_schedulers[i] = &stacked[i];
+			}
+}
 
 const char *
 cl_scheduler_name(size_t index)

@@ -47,7 +47,7 @@ struct cl_registered {
 const struct cl_registered *cl_stage_find(const char *name);
 
 /* The first is the native one. */
-extern const struct cl_scheduler *const cl_schedulers[];
+extern const struct cl_scheduler *cl_schedulers[];
 /* For option tables; NULL past the last. */
 const char *cl_scheduler_name(size_t index);
 /* The one whose cluster the records are plainly from, else the native one. */

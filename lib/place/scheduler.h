@@ -49,7 +49,12 @@ struct cl_scheduler {
 	const struct cl_scorer *(*scorer)(const struct cl_scorer *asked);
 	const struct cl_preemption *preemption;
 
-	/* These four are for a queue that admits jobs, above the scheduler that places them. */
+	/*
+	 * These five are for a queue that admits jobs, above the scheduler that places them. It
+	 * gives that one's name, and the registry fills in below and the hooks that are about
+	 * nodes.
+	 */
+	const char *stands_on;
 	const struct cl_scheduler *below;
 	/* Whether the job is the queue's to decide, as things are. */
 	bool (*withholds)(cl_ledger *, cl_id job);

@@ -435,7 +435,7 @@ kueue_play(struct kueue *kueue)
 	CL_EXTEND(cycle.entry_of, kueue->books.of.count);
 	cl_sort((void *)kueue->waiting.at, kueue->waiting.count, sizeof(*first), by_queue, kueue);
 	CL_EACH (each, kueue->waiting) {
-		if (each == first || each[-1]->booking.tenant != (*each)->booking.tenant)
+		if (!cycle.queues.count || each[-1]->booking.tenant != (*each)->booking.tenant)
 			CL_PUSH(cycle.queues, (struct queue){ .head = each });
 		cycle.queues.at[cycle.queues.count - 1].end = each + 1;
 		stir(&cycle, *each);

@@ -3,9 +3,6 @@
 
 #include "ledger/life.h"
 #include "place/explain.h"
-#include "sched/kube/kube.h"
-
-extern const struct cl_scheduler cl_kube_scheduler;
 
 static bool
 recognises(const struct cl_model *model)
@@ -173,9 +170,6 @@ const struct cl_scheduler cl_kueue_scheduler = {
 	.withholds = withholds,
 	.admit = admit,
 	.admit_alone = admit_alone,
-	.below = &cl_kube_scheduler,
-	.explain_nodes = cl_kube_message,
+	.stands_on = "kube",
 	.words_key = "message",
-	.scorer = cl_kube_scorer,
-	.preemption = &cl_kube_preemption,
 };

@@ -21,7 +21,8 @@ void
 kube_read_kueue_config(struct kube_reader *reader, void *object)
 {
 	static const char *const unmodelled[] = { "waitForPodsReady.blockAdmission",
-		                                  "manageJobsWithoutQueueName", "featureGates" };
+		                                  "manageJobsWithoutQueueName", "featureGates",
+		                                  "resources.deviceClassMappings" };
 	const json_t *root = reader->root, *fair = kube_object(reader, root, "fairSharing");
 	const json_t *resources = kube_object(reader, root, "resources");
 	cl_syms strategies = kube_syms(reader, fair, "preemptionStrategies");
