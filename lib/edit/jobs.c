@@ -89,7 +89,6 @@ write_request(cl_ledger *ledger, cl_id id, const struct cl_job *job)
 		cl_edit_extra(ledger, id)->deadline = extra.deadline;
 		cl_edit_extra(ledger, id)->not_before = extra.not_before;
 		cl_edit_extra(ledger, id)->bypassed = extra.bypassed;
-		cl_edit_extra(ledger, id)->workload = extra.workload;
 	}
 	cl_accounts_job(ledger, id);
 	cl_queue_changed(ledger, id);
