@@ -49,7 +49,9 @@ ABOUT_A_NODE = (
     "clwhy --node {node}", "cledit --drain {node}", "cledit --nodes {node} --survive node",
     "clscale --down", "clfrag --plan --goal empty", "clcheck", "clroll --drain {node}",
 )  # fmt: skip
-SCHEDULERS = {"native": "clbackfill", "kube": "clpreempt", "kueue": "clpreempt", "slurm": "clbackfill"}
+SCHEDULERS = {
+    "native": "clbackfill", "kube": "clpreempt", "kueue": "clpreempt", "slurm": "clbackfill",
+}  # fmt: skip
 SCALING = (["clscale --boot 7"], ["clscale", "clscale --down --empty"], ["clfrag --plan"])
 COST_KEYS = {
     "price": ("remaining", "price"),
