@@ -21,6 +21,7 @@ note_change(cl_ledger *ledger, cl_id node)
 	}
 	CL_PUSH(priv->journal, node);
 	ledger->nodes.at[node].slack.stamp = 0;
+	ledger->nodes.at[node].changed = ledger->version;
 }
 
 bool

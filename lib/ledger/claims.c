@@ -412,8 +412,8 @@ keep_picks(struct search *search)
 	return CL_ANY(pick, search->picks, !pick->want->request->admin);
 }
 
-int32_t
-cl_claim_max_tasks(const struct cl_claimant *claimant, struct cl_claim_refusal *why)
+static int32_t
+count_tasks(const struct cl_claimant *claimant, struct cl_claim_refusal *why)
 {
 	struct cl_claim_refusal crowded = { 0 }, unmet = { .fault = CL_SEARCH_GAVE_UP };
 	struct search search;
@@ -425,8 +425,46 @@ cl_claim_max_tasks(const struct cl_claimant *claimant, struct cl_claim_refusal *
 	while (tasks < CL_MIN(room, MOST_TASKS) && meet_task(&search, &unmet))
 		tasks = keep_picks(&search) ? tasks + 1 : room;
 	/* As kube-scheduler does, it blames a shared claim only if the others can be met. */
-	if (why)
-		*why = tasks == room && (room || meet_task(&search, &unmet)) ? crowded : unmet;
+	*why = tasks == room && (room || meet_task(&search, &unmet)) ? crowded : unmet;
 	close_search(&search);
 	return tasks;
+}
+
+/* NULL unless the answer depends only on the node's record and on what it holds now. */
+static struct cl_claim_answer *
+kept_answer(const struct cl_claimant *claimant)
+{
+	enum { MOST_ANSWERS = 1 << 20 };
+	cl_ledger *ledger = claimant->ledger;
+	struct cl_holdings *holdings = ledger->holdings;
+
+	if (!CL_CACHING || !claimant->window || claimant->window->planned || claimant->only ||
+	    ledger->nodes.at[claimant->node].planned || ledger->model->device_pools.count ||
+	    CL_ANY(claim, claimant->request->claims, claim->shared))
+		return NULL;
+	uint64_t *place = cl_map_put(&holdings->askers, (uintptr_t)claimant->request->claims.at);
+
+	if (!*place && holdings->answers.count * ledger->node_count > MOST_ANSWERS)
+		return NULL;
+	*place = *place ? *place : holdings->answers.count + 1;
+	CL_EXTEND(holdings->answers, *place);
+	CL_EXTEND(holdings->answers.at[*place - 1], ledger->node_count);
+	return &holdings->answers.at[*place - 1].at[claimant->node];
+}
+
+int32_t
+cl_claim_max_tasks(const struct cl_claimant *claimant, struct cl_claim_refusal *why)
+{
+	const cl_ledger *ledger = claimant->ledger;
+	struct cl_claim_answer fresh = { 0 }, *answer = kept_answer(claimant);
+	uint64_t changed = ledger->nodes.at[claimant->node].changed;
+
+	answer = answer ? answer : &fresh;
+	if (answer->epoch != ledger->epoch || answer->changed != changed) {
+		*answer = (struct cl_claim_answer){ .epoch = ledger->epoch, .changed = changed };
+		answer->tasks = count_tasks(claimant, &answer->why);
+	}
+	if (why)
+		*why = answer->why;
+	return answer->tasks;
 }

@@ -176,9 +176,12 @@ cl_holdings_close(cl_ledger *ledger)
 		free(holders->at);
 	CL_EACH (reach, holdings->reach)
 		CL_FREE_ALL(reach->pools.at, reach->volumes.at);
+	CL_EACH (answers, holdings->answers)
+		free(answers->at);
+	cl_map_free(&holdings->askers);
 	cl_map_free(&holdings->places);
 	cl_map_free(&holdings->bound);
 	cl_map_free(&holdings->selected);
 	cl_arena_free(&holdings->arena);
-	CL_FREE_ALL(holdings->holders.at, holdings->reach.at, holdings);
+	CL_FREE_ALL(holdings->holders.at, holdings->reach.at, holdings->answers.at, holdings);
 }

@@ -25,12 +25,40 @@ struct cl_reach {
 	cl_id_vec pools, volumes; /* volumes from the smallest */
 };
 
+enum cl_claim_fault {
+	CL_TOO_FEW_SELECTED,
+	CL_TOO_FEW_TOLERATED,
+	CL_TOO_FEW_FREE,
+	CL_TOO_MANY_DEVICES, /* for one claim */
+	CL_NO_COMBINATION,   /* each request could be met alone */
+	CL_SEARCH_GAVE_UP,
+	CL_HELD_ELSEWHERE, /* a shared claim has devices that the node does not reach */
+	CL_TOO_MANY_SHARERS,
+};
+
+struct cl_claim_refusal {
+	enum cl_claim_fault fault;
+	size_t claim, request; /* indexes; of alternatives, the one that comes nearest */
+	int32_t need, have;
+};
+
+/* An answer of cl_claim_max_tasks. */
+struct cl_claim_answer {
+	uint64_t epoch, changed; /* the ledger's and the node's */
+	int32_t tasks;
+	struct cl_claim_refusal why;
+};
+
+typedef CL_VEC(struct cl_claim_answer) cl_claim_answers;
+
 struct cl_holdings {
 	struct cl_map places;      /* in holders, plus 1, by key */
 	CL_VEC(cl_id_vec) holders; /* allocations, in no order */
 	struct cl_map bound;       /* see cl_binding_of */
 	CL_VEC(struct cl_reach) reach;
-	struct cl_map selected; /* see cl_selected_devices */
+	struct cl_map selected;           /* see cl_selected_devices */
+	struct cl_map askers;             /* by list of claims: its place in answers, plus 1 */
+	CL_VEC(cl_claim_answers) answers; /* each by node */
 	struct cl_arena arena;
 };
 

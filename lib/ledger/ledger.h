@@ -63,6 +63,7 @@ struct cl_device_slack {
 struct cl_node_state {
 	cl_id first_alloc;
 	int32_t planned;              /* how many of its allocations are */
+	uint64_t changed;             /* the version at which one that is not last came or went */
 	struct cl_timeline *timeline; /* made on demand */
 	struct cl_device_slack slack; /* likewise */
 };

@@ -40,7 +40,6 @@ struct builder {
 	size_t counted;
 	CL_VEC(struct tie) ties;
 	struct cl_map seen;
-	struct cl_map claiming; /* by request: the set of nodes that have what it claims */
 	cl_mig_model_vec models;
 	cl_id_vec pinned; /* assignments */
 	uint64_t *nodes;
@@ -158,26 +157,6 @@ confine(struct builder *builder, const struct cl_job *job, cl_id node)
 	return loose;
 }
 
-/* With no plans, jobs of one request get one answer. */
-static const struct cl_node_set *
-nodes_for_claims(struct builder *builder, const struct cl_query *query)
-{
-	uint64_t *known = cl_map_put(&builder->claiming, query->job->request->id);
-	const struct cl_node_set *set;
-
-	memcpy(&set, known, sizeof(void *));
-	if (set)
-		return set;
-	uint64_t *nodes = cl_no_nodes(builder->ledger);
-
-	cl_bits_or(nodes, builder->ledger->node_summary.present->bits, builder->ledger->words);
-	cl_narrow(query, CL_RULE_BIT(CL_RULE_CLAIMS), nodes);
-	set = cl_node_set_share(builder->ledger, nodes);
-	memcpy(known, &set, sizeof(void *));
-	free(nodes);
-	return set;
-}
-
 static const struct cl_node_set *
 allowed_for(struct builder *builder, const struct cl_assignment *assignment)
 {
@@ -194,10 +173,6 @@ allowed_for(struct builder *builder, const struct cl_assignment *assignment)
 	if (cl_device_use(query.job->request) > CL_WHOLE_DEVICES) {
 		cl_drop_full_devices(ledger, query.job->request, builder->nodes);
 		lasting &= ~CL_RULE_BIT(CL_RULE_DEVICES); /* too slow for each job on each node */
-	}
-	if (CL_CACHING && query.rules & CL_RULE_BIT(CL_RULE_CLAIMS) && !ledger->planned) {
-		cl_bits_and(builder->nodes, nodes_for_claims(builder, &query)->bits, ledger->words);
-		lasting &= ~CL_RULE_BIT(CL_RULE_CLAIMS);
 	}
 	cl_narrow(&query, query.rules & lasting, builder->nodes);
 	if (repack->late && cl_bit(repack->prompt, assignment->job))
@@ -442,7 +417,6 @@ cl_project(struct cl_projection *projection, const struct cl_repack *repack,
 	cl_bins_classify(problem);
 	cl_rollback(ledger, mark);
 	cl_map_free(&builder.seen);
-	cl_map_free(&builder.claiming);
 	CL_FREE_ALL(builder.models.at, builder.dims.at, builder.ties.at, builder.pinned.at,
 	            builder.nodes);
 }

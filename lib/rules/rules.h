@@ -167,7 +167,7 @@ cl_query_profile(const struct cl_query *query)
 	return cl_profile_of(query->ledger->model, query->job);
 }
 
-/* The kinds of the volume rule's causes. Those of claims are in ledger/claims.h. */
+/* The kinds of the volume rule's causes. Those of claims are in ledger/holdings.h. */
 enum { CL_NO_FREE_VOLUME, CL_VOLUME_ELSEWHERE };
 
 /* What hard spread shares with the score for soft spread. */

@@ -66,3 +66,28 @@ def objects(nodes: int, pods: int, own: bool) -> Iterator[Obj]:
         containers = [{"name": "main", "resources": {"requests": requests}}]
         spec = {"containers": containers, "resourceClaims": [{"name": "gpu", **source}]}
         yield _object("Pod", f"p{index}", spec=spec)
+
+
+def partitions(nodes: int, jobs: int) -> Iterator[Obj]:
+    """Records: cards that can be cut as an A100 can, and jobs that each claim one partition."""
+    cuts = {1: (1, range(7)), 2: (2, (0, 2, 4)), 3: (4, (0, 4)), 4: (4, (0,)), 7: (8, (0,))}
+
+    def counters(card: int, compute: int, slots: range) -> Obj:
+        return {f"{card}/compute": compute} | {f"{card}/{slot}": 1 for slot in slots}
+
+    devices = [
+        {
+            "name": f"{card}-{compute}g-{start}",
+            "attributes": {"compute": compute},
+            "consumes": counters(card, compute, range(start, start + size)),
+        }
+        for card in range(8)
+        for compute, (size, starts) in cuts.items()
+        for start in starts
+    ]
+    whole = {key: value for card in range(8) for key, value in counters(card, 7, range(8)).items()}
+    pool = {"name": "gpus", "driver": "gpu", "counters": whole, "devices": devices}
+    yield {"kind": "node", "name": "n", "copies": nodes, "device_pools": [pool]}
+    for index, compute in enumerate(Random(1).choices(list(cuts), k=jobs)):
+        request = {"name": "gpu", "select": [f"device.attributes.gpu.compute == {compute}"]}
+        yield {"kind": "job", "name": f"j{index}", "claims": {"name": "gpu", "requests": [request]}}

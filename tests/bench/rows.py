@@ -144,7 +144,7 @@ def upgrade(bench: Bench) -> Iterator[Figure]:
 
 
 def claimed(bench: Bench) -> Iterator[Figure]:
-    """A cycle for 10,000 waiting pods on 1,000 nodes of 8 claimed GPUs, from a kubectl dump"""
+    """A cycle for 10,000 waiting pods on 1,000 nodes of 8 claimed GPUs"""
     nodes, count = bench.scaled(1000, 10), bench.scaled(10_000, 100)
     for name, own in (("from templates", False), ("a claim each", True)):
         source = bench.write_records("input", claims.objects(nodes, count, own))
@@ -152,6 +152,8 @@ def claimed(bench: Bench) -> Iterator[Figure]:
         placed = bench.output.read_text().count('"state":"assigned"')
         require(placed > count // 4, "too few pods are placed")
         yield Figure(name, ours.cpu, "s", f"{placed} placed", 2)
+    source = bench.write_records("input", claims.partitions(nodes, count))
+    yield Figure("partitions, as records", bench.cost("clpack", source).cpu, "s", "", 2)
 
 
 def _largest(bench: Bench) -> Size:
