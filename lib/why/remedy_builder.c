@@ -1,6 +1,8 @@
 /* The steps that every change takes: apply edits on trial, and see whether the job starts. */
 #include "why/remedy_builder.h"
 
+enum { TRIAL_STEPS = 4000 };
+
 struct cl_trial
 cl_begin_trial(struct cl_remedy_builder *builder)
 {
@@ -50,7 +52,8 @@ bool
 cl_could_start(struct cl_remedy_builder *builder, cl_rule_set waived)
 {
 	bool in_gang = cl_job_at(builder->ledger, builder->job)->gang != CL_NONE;
-	struct cl_how how = { .least = !in_gang, .waived = waived };
+	/* One job takes hundreds of trials, most of which fail, so each search is kept short. */
+	struct cl_how how = { .least = !in_gang, .waived = waived, .steps = TRIAL_STEPS };
 
 	if (waived & CL_RULE_BIT(CL_RULE_RESOURCES))
 		return could_start_with_room(builder, waived);
