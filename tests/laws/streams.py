@@ -7,7 +7,7 @@ APPS = ("web", "db", "ml")
 MIG_PROFILES = ("1g.10gb", "2g.20gb", "3g.40gb", "4g.40gb")
 FEATURES = (
     "devices", "taints", "affinity", "spread", "gangs", "quotas", "flavors", "limits",
-    "reservations", "dependencies", "ports", "offers", "budgets", "events",
+    "reservations", "dependencies", "ports", "offers", "budgets", "events", "claims", "volumes",
 )  # fmt: skip
 
 
@@ -46,7 +46,65 @@ def hardware(dice):
     mig = [{"resource": "gpu", "count": rng.randint(1, 2), "mig": "A100-80GB"}]
     counted = {"capacity": keys["capacity"] | {"gpu": rng.randint(1, 4)}}
     kind = rng.choice(({"devices": groups}, {"devices": mig}, counted))
-    return keys | dice.some(("devices", 0.85, kind))
+    return keys | dice.some(("devices", 0.85, kind), ("claims", 0.85, {"device_pools": pools(rng)}))
+
+
+def pools(rng):
+    """Whole cards, or one that can also be had in halves."""
+    cards = [
+        {"name": f"g{index}", "resource": "card/gpu"}
+        | {"attributes": {"big": rng.random() < 0.5, "numa": index // 2}}
+        | ({"taints": ["hot:NoSchedule"]} if rng.random() < 0.1 else {})
+        | ({"held_by": "outside"} if rng.random() < 0.05 else {})
+        for index in range(rng.choice((1, 2, 4, 6)))
+    ]
+    halves = [
+        {"name": side, "attributes": {"big": False, "numa": 0}, "consumes": {side: 1}}
+        for side in "lr"
+    ]
+    both = {"l": 1, "r": 1}
+    cut = {"counters": both, "devices": [cards[0] | {"consumes": both}, *halves]}
+    return [{"name": "card", "driver": "card"} | rng.choice(({"devices": cards},) * 2 + (cut,))]
+
+
+def claims(rng):
+    card = {"name": "gpu", "class_select": "device.driver == 'card'"}
+    whole = card | {"resource": "card/gpu", "count": rng.randint(1, 2)}
+    big = {"select": "device.attributes['card'].big"}
+    link = {"name": "link", "select": "device.driver == 'link'"}
+    later = card | {"name": "gpu/b"} | rng.choice(({}, {"all": True, "falls_back": True}))
+    own = rng.choice((
+        {"requests": [whole]}, {"requests": [whole]}, {"requests": [card | {"tolerate": "hot"}]},
+        {"requests": [card | big]}, {"requests": [card | big | {"all": True}]},
+        {"requests": [whole | big | {"name": "gpu/a"}, later]},
+        {"requests": [card | {"count": 2}], "match": [{"attribute": "card/numa"}]},
+        {"requests": [card | {"admin": True}]}, {"requests": [link]}, {"requests": [whole, link]},
+    )) | {"name": "own"}  # fmt: skip
+    name, request = rng.choice((("near", card), ("far", link)))
+    shared = {"name": name, "shared": True, "requests": [request]}
+    return rng.choice(([own], [own], [own], [shared], [own, shared]))
+
+
+def volume_claims(rng):
+    size = rng.randint(1, 4)
+    shared = {"name": f"data{size}", "shared": True, "size": size}
+    shared |= {"provision": "zone=x"} if size == 4 else {}
+    own = {"name": "scratch", "size": rng.randint(1, 3)}
+    return rng.choice(([own], [own | {"match": "fast"}], [shared], [own, shared]))
+
+
+def claimable(dice):
+    rng = dice.rng
+    links = [{"name": "a"}, {"name": "b", "nodes": "zone=x"}, {"name": "c", "nodes": "pool=own"}]
+    pool = {"kind": "device_pool", "name": "link", "driver": "link", "devices": links}
+    volumes = [
+        {"kind": "free_volume", "name": f"v{index}", "size": rng.randint(1, 4)}
+        | {"nodes": rng.choice((f"@name=n{index % 4}", "zone=x", "zone=y"))}
+        | dice.some((None, 0.5, {"labels": {"fast": "yes"}}))
+        for index in range(rng.randint(2, 8))
+    ]
+    has_pool = "claims" in dice.features and rng.random() < 0.7
+    return [pool] * has_pool + volumes * ("volumes" in dice.features)
 
 
 def node(dice, index):
@@ -78,6 +136,8 @@ def demand(dice):
     tasks = rng.randint(2, 4)
     return {"requests": requests} | dice.some(
         ("devices", 0.6, device),
+        ("claims", 0.6, {"claims": claims(rng)}),
+        ("volumes", 0.3, {"volumes": volume_claims(rng)}),
         (None, 0.2, {"tasks": tasks}),
         (None, 0.1, {"tasks": tasks, "min": rng.randint(1, tasks)}),
         (None, 0.1, {"node_requests": {"memory": 2048}}),
@@ -216,6 +276,7 @@ def cluster(dice, size=None):
         *tenants(dice),
         *limits(dice),
         *others(dice),
+        *claimable(dice),
         {"kind": "x-note", "name": "kept"},
     ]
 
