@@ -224,6 +224,16 @@ trust_shown_priorities(struct cl_slurm *slurm)
 	}
 }
 
+/* Slurm gets the components of a heterogeneous job together, so it has none before the last. */
+static bool
+is_incomplete(const cl_ledger *ledger, cl_id job)
+{
+	cl_ids members = cl_group_of(ledger, &job);
+
+	return cl_job_at(ledger, job)->submit <= ledger->now &&
+	       CL_ANY(member, members, cl_job_at(ledger, *member)->submit > ledger->now);
+}
+
 void
 cl_slurm_list_entries(struct cl_slurm *slurm)
 {
@@ -253,7 +263,8 @@ cl_slurm_list_entries(struct cl_slurm *slurm)
 	CL_EACH (entry, slurm->entries)
 		cl_slurm_job(slurm, entry->job)->priority = entry->priority;
 	CL_KEEP_IF(entry, slurm->entries,
-	           is_listed(slurm, entry->job) && cl_is_asked(slurm->run, entry->job));
+	           is_listed(slurm, entry->job) && cl_is_asked(slurm->run, entry->job) &&
+	                   !is_incomplete(slurm->ledger, entry->job));
 	cl_sort(slurm->entries.at, slurm->entries.count, sizeof(*slurm->entries.at),
 	        compare_entries, slurm);
 }
