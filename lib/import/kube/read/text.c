@@ -7,7 +7,8 @@
 /* The line that clsched-kube(7) gives. */
 #define DUMP                                                                                       \
 	"kubectl get nodes,pods,ns,svc,pdb,pc,runtimeclass,quota,limits,"                          \
-	"deploy,rs,rc,sts,ds,jobs,cronjobs,hpa,pv,pvc,sc,csinodes -A -o json"
+	"deploy,rs,rc,sts,ds,jobs,cronjobs,hpa,pv,pvc,sc,csinodes,"                                \
+	"deviceclasses,resourceslices,resourceclaims,resourceclaimtemplates -A -o json"
 
 enum { MAX_COLUMNS = 16, LONGEST_HEADER = 512, ABSENT = MAX_COLUMNS };
 
