@@ -5,7 +5,7 @@
 #include "model/cel/tree.h"
 
 /* Nested macros multiply. Past this, the result is an error. */
-enum { MOST_STEPS = 10000 };
+enum { MOST_STEPS = 10000, LONGEST_STRING = 1024 };
 
 struct evaluation {
 	cl_sym driver;
@@ -168,6 +168,9 @@ calculate(enum cel_operator op, struct cel_value a, struct cel_value b)
 {
 	cl_sum x = a.number, y = b.number;
 
+	if (op == CEL_ADD && is(a, CEL_STRING) && is(b, CEL_STRING) &&
+	    strlen(text_of(a)) + strlen(text_of(b)) <= LONGEST_STRING)
+		return value_of(CEL_STRING, cl_internf("%s%s", text_of(a), text_of(b)));
 	if (!is(a, CEL_INTEGER) || !is(b, CEL_INTEGER) || (op >= CEL_DIVIDE && !y))
 		return error;
 	cl_sum result = op == CEL_ADD        ? x + y

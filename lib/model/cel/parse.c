@@ -192,7 +192,7 @@ list(struct parser *parser)
 	while (!parser->fault && !accept(parser, "]")) {
 		struct cel_node *item = expression(parser);
 
-		if (item->op != CEL_LITERAL)
+		if (item->op != CEL_LITERAL || item->value.type == CEL_LIST)
 			fail(parser, "a list of other things than literals", "");
 		*link = item;
 		link = &item->next;
@@ -361,6 +361,62 @@ expression(struct parser *parser)
 	return node;
 }
 
+struct typed {
+	cl_sym name;
+	enum cel_type type;
+	const struct typed *outer; /* the outermost variable is the device */
+};
+
+static enum cel_type
+type_of_member(struct parser *parser, enum cel_type map, const struct cel_node *key)
+{
+	const char *field = key->op == CEL_LITERAL && key->value.type == CEL_STRING
+	                            ? cl_name((cl_sym)key->value.number)
+	                            : "that is worked out";
+
+	if (map != CEL_DEVICE)
+		return map == CEL_DOMAINS ? CEL_DOMAIN : CEL_STRING;
+	if (!cl_is_listed(field, " attributes capacity driver "))
+		fail(parser, "the field ", field);
+	return strcmp(field, "driver") != 0 ? CEL_DOMAINS : CEL_STRING;
+}
+
+/*
+ * Refuses the uses of lists and maps that CEL has and evaluation lacks, which would pass for
+ * errors. CEL_STRING stands for any single value.
+ */
+static enum cel_type
+check_types(struct parser *parser, const struct cel_node *node, const struct typed *scope)
+{
+	if (!node || node->op == CEL_LITERAL)
+		return node && node->value.type == CEL_LIST ? CEL_LIST : CEL_STRING;
+	if (node->op == CEL_VARIABLE) {
+		while (scope->outer && scope->name != node->name)
+			scope = scope->outer;
+		return scope->type;
+	}
+	enum cel_operator op = node->op;
+	const struct cel_node *const *operands =
+		(op == CEL_HAS ? node->operands[0] : node)->operands;
+	enum cel_type first = check_types(parser, operands[0], scope);
+	bool loops = op == CEL_ALL || op == CEL_EXISTS;
+	struct typed inner = { node->name, loops ? CEL_STRING : first, scope };
+	enum cel_type second =
+		check_types(parser, operands[1], loops || op == CEL_BIND ? &inner : scope);
+
+	if (op == CEL_BIND)
+		return second;
+	if ((op == CEL_INDEX || op == CEL_TRY_INDEX) && first != CEL_LIST)
+		return type_of_member(parser, first, operands[1]);
+	bool takes_first =
+		first == CEL_LIST ? loops || op == CEL_SIZE : first == CEL_DOMAIN && op == CEL_HAS;
+
+	if ((first != CEL_STRING && !takes_first) || (second != CEL_STRING && op != CEL_IN) ||
+	    check_types(parser, operands[2], scope) != CEL_STRING)
+		fail(parser, "a use of a whole list or map that is not read", "");
+	return CEL_STRING;
+}
+
 struct parsed {
 	const struct cel_node *tree;
 	cl_sym fault;
@@ -378,6 +434,8 @@ parse(cl_sym text)
 
 	if (*parser.at)
 		fail_here(&parser);
+	if (!parser.fault)
+		check_types(&parser, tree, &(struct typed){ .type = CEL_DEVICE });
 	free(parser.variables.at);
 	return (struct parsed){ parser.fault ? NULL : tree, parser.fault };
 }
