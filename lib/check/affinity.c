@@ -12,6 +12,9 @@ struct affinity {
 	struct cl_counts settled;      /* by pair alone: matching tasks that have started */
 	struct cl_counts arriving;     /* by pair and batch: those that came with it */
 	struct cl_map first_domains;   /* by pair and batch: the domain where a group began */
+	/* The parts of matching and excluding that came with one batch, and heed no affinity. */
+	struct cl_counts heedless_matching, heedless_excluding;
+	uint64_t batch;
 };
 
 static cl_id
@@ -63,15 +66,30 @@ open_affinity(struct cl_sweep *sweep, void *state)
 	return affinity->keys.count > 0;
 }
 
+/* Tasks that heed no affinity may have been placed last of their batch, so they bar none of it. */
+static void
+follow_batch(const struct cl_sweep *sweep, struct affinity *affinity)
+{
+	if (affinity->batch == sweep->batch)
+		return;
+	affinity->batch = sweep->batch;
+	cl_counts_free(&affinity->heedless_matching);
+	cl_counts_free(&affinity->heedless_excluding);
+	affinity->heedless_matching = affinity->heedless_excluding = (struct cl_counts){ 0 };
+}
+
 static void
 count_affinity(struct cl_sweep *sweep, void *state, const struct cl_endpoint *endpoint)
 {
 	const struct cl_node *node = cl_interval_node(sweep, endpoint->interval);
 	cl_sum change = (cl_sum)endpoint->sign * endpoint->interval->entry.tasks;
+	bool is_heedless = endpoint->sign > 0 && !endpoint->interval->gone &&
+	                   !cl_is_filtered(sweep, endpoint->job, CL_FILTER_POD_AFFINITY);
 	struct affinity *affinity = state;
 
 	if (!node)
 		return;
+	follow_batch(sweep, affinity);
 	cl_ids selector_ids = cl_matcher_find(&affinity->matcher, endpoint->job);
 	CL_EACH (selector_id, selector_ids) {
 		cl_sym domain = cl_domain_of(node, affinity->keys.at[*selector_id]);
@@ -81,6 +99,9 @@ count_affinity(struct cl_sweep *sweep, void *state, const struct cl_endpoint *en
 		cl_counts_add(&affinity->pod_affinity, cl_pair(*selector_id, domain), change);
 		if (!endpoint->interval->gone)
 			cl_counts_add(&affinity->matching, cl_pair(*selector_id, domain), change);
+		if (is_heedless)
+			cl_counts_add(&affinity->heedless_matching, cl_pair(*selector_id, domain),
+			              change);
 		if (endpoint->interval->leaving || endpoint->interval->gone ||
 		    endpoint->interval->phase > CL_PRESENT)
 			continue;
@@ -89,12 +110,16 @@ count_affinity(struct cl_sweep *sweep, void *state, const struct cl_endpoint *en
 			cl_counts_add(&affinity->arriving,
 			              cl_pair(*selector_id, (uint32_t)sweep->batch), change);
 	}
-	CL_EACH (term, endpoint->job->constraints->apart)
-		if (!term->weight && !endpoint->interval->gone)
-			cl_counts_add(&affinity->excluding,
-			              cl_pair(selector_id_of(affinity, term->match, term->by),
-			                      cl_domain_of(node, term->by)),
-			              change);
+	CL_EACH (term, endpoint->job->constraints->apart) {
+		if (term->weight || endpoint->interval->gone)
+			continue;
+		uint64_t here = cl_pair(selector_id_of(affinity, term->match, term->by),
+		                        cl_domain_of(node, term->by));
+
+		cl_counts_add(&affinity->excluding, here, change);
+		if (is_heedless)
+			cl_counts_add(&affinity->heedless_excluding, here, change);
+	}
 }
 
 static void
@@ -158,7 +183,9 @@ static bool
 is_excluded(struct affinity *affinity, const struct cl_constraints *constraints, cl_id selector_id,
             cl_sym domain)
 {
-	cl_sum excluding = cl_counts_get(&affinity->excluding, cl_pair(selector_id, domain));
+	cl_sum excluding =
+		cl_counts_get(&affinity->excluding, cl_pair(selector_id, domain)) -
+		cl_counts_get(&affinity->heedless_excluding, cl_pair(selector_id, domain));
 
 	CL_EACH (term, constraints->apart)
 		if (!term->weight && selector_id_of(affinity, term->match, term->by) == selector_id)
@@ -186,7 +213,9 @@ judge_affinity(struct cl_sweep *sweep, void *state, const struct cl_interval *in
 		uint64_t here = cl_pair(selector_id, cl_domain_of(node, term->by));
 
 		if (selector_id != CL_NONE &&
-		    cl_counts_get(&affinity->matching, here) > cl_selects(term->match, &self))
+		    cl_counts_get(&affinity->matching, here) -
+		                    cl_counts_get(&affinity->heedless_matching, here) >
+		            cl_selects(term->match, &self))
 			fault_term(sweep, interval, "apart", "another task that matches", affinity,
 			           selector_id);
 	}
@@ -209,6 +238,8 @@ close_affinity(void *state)
 	cl_counts_free(&affinity->matching);
 	cl_counts_free(&affinity->pod_affinity);
 	cl_counts_free(&affinity->excluding);
+	cl_counts_free(&affinity->heedless_matching);
+	cl_counts_free(&affinity->heedless_excluding);
 	cl_counts_free(&affinity->settled);
 	cl_counts_free(&affinity->arriving);
 	cl_map_free(&affinity->first_domains);

@@ -73,6 +73,15 @@ share_a_port(const struct cl_constraints *first, const struct cl_constraints *se
 	return false;
 }
 
+/* If either does not, it can join the other. */
+static bool
+both_heed(const cl_ledger *ledger, const struct cl_job *a, const struct cl_job *b,
+          enum cl_filter_plugin filter)
+{
+	return cl_profile_runs(cl_profile_of(ledger->model, a), filter) &&
+	       cl_profile_runs(cl_profile_of(ledger->model, b), filter);
+}
+
 static bool
 clash(void *context, const struct cl_item *first, const struct cl_item *second)
 {
@@ -85,8 +94,10 @@ clash(void *context, const struct cl_item *first, const struct cl_item *second)
 	           : cl_shuts_out(a->constraints, b->constraints->exclusive) &&
 	                     !b->constraints->daemon)
 		return true;
-	return share_a_port(a->constraints, b->constraints) || shuns(ledger, a, b) ||
-	       shuns(ledger, b, a);
+	return (share_a_port(a->constraints, b->constraints) &&
+	        both_heed(ledger, a, b, CL_FILTER_PORTS)) ||
+	       ((shuns(ledger, a, b) || shuns(ledger, b, a)) &&
+	        both_heed(ledger, a, b, CL_FILTER_POD_AFFINITY));
 }
 
 static bool
