@@ -195,6 +195,14 @@ cl_text_claimed(struct cl_text *text, const struct cl_claim_request *request, in
 	cl_text_printf(text, " device%s", cl_plural(is_counted ? count : 1));
 }
 
+/* Whether two requests can be said as one. */
+static bool
+add_up(const struct cl_claim_request *a, const struct cl_claim_request *b)
+{
+	return a->name == a->group && b->name == b->group && !a->all && !b->all &&
+	       a->class == b->class && a->resource == b->resource;
+}
+
 void
 cl_text_claims(struct cl_text *text, const char *before, cl_claims claims)
 {
@@ -202,9 +210,14 @@ cl_text_claims(struct cl_text *text, const char *before, cl_claims claims)
 		CL_EACH (request, claim->requests) {
 			bool is_other = request != claim->requests.at &&
 			                request[-1].group == request->group;
+			int64_t count = request->count;
 
+			for (; request + 1 < claim->requests.at + claim->requests.count &&
+			       add_up(request, request + 1);
+			     request++)
+				count += request[1].count;
 			cl_text_puts(text, is_other ? " or " : before);
-			cl_text_claimed(text, request, request->count);
+			cl_text_claimed(text, request, count);
 			before = " and ";
 		}
 		if (claim->shared)

@@ -23,6 +23,15 @@ struct cl_request {
 	cl_sym device_within;  /* device.within, or 0 */
 };
 
+/* What one task requests, with the devices that it is sure to claim for itself. */
+static inline cl_qty
+cl_task_amount(const struct cl_request *request, size_t resource)
+{
+	return cl_amount_or(request->requests, resource, 0) +
+	       (request->claims.count ? cl_amount_or(cl_least_claimed(request->claims), resource, 0)
+	                              : 0);
+}
+
 /* "8080", "53/UDP", "10.0.0.1:8080/TCP", "[::1]:80" or a number. */
 struct cl_port {
 	int32_t number;

@@ -64,7 +64,8 @@ kube_finish(struct cl_import *import, void *state, struct cl_error *err)
 	if (kube_group_pods(kube, err) < 0 || kube_emit_pods(kube, err) < 0 ||
 	    kube_emit_controllers(kube, err) < 0 || kube_emit_budgets(kube, err) < 0 ||
 	    kube_emit_quotas(kube, err) < 0 || kube_emit_claim_limits(kube, err) < 0 ||
-	    kube_emit_refused_objects(kube, err) < 0 || kube_emit_refusals(kube, err) < 0)
+	    kube_emit_refused_objects(kube, err) < 0 || kube_emit_refused_claims(kube, err) < 0 ||
+	    kube_emit_refusals(kube, err) < 0)
 		return -1;
 	import->reader.amends = false;
 	return kube_emit_excerpts(kube, err);

@@ -153,6 +153,7 @@ struct kube_devices {
 	struct kube_index surveys; /* what requests select, by their expressions */
 	struct cl_map held;        /* by device: the claim that has it, if no pod does */
 	cl_sym unknown_user;       /* a pod that has devices that the input does not name, or 0 */
+	bool are_allocated; /* some claim has devices, by its status or by an earlier import */
 };
 
 struct kube {

@@ -4,6 +4,8 @@
 #include "import/kube/api/quota.h"
 #include "model/cel/cel.h"
 
+#define NO_SLICES "no ResourceSlice is in the input"
+
 /* What one request finds among all the devices of the input. */
 struct survey {
 	const struct cl_claim_request *request;
@@ -40,6 +42,13 @@ has_node(const struct kube_pod *pod)
 void
 kube_find_claims_in_use(struct kube *kube)
 {
+	cl_sym no_slices = cl_sym_find(NO_SLICES);
+
+	kube->devices.are_allocated =
+		no_slices && CL_ANY(job, cl_import_model(kube->import)->jobs,
+	                            cl_syms_have(job->lifecycle->unmodelled, no_slices));
+	KUBE_EACH (const struct kube_device_claim, claim, kube, KUBE_DEVICE_CLAIMS)
+		kube->devices.are_allocated |= claim->results.count > 0;
 	KUBE_EACH (const struct kube_pod, pod, kube, KUBE_PODS)
 		CL_EACH (source, pod->spec->device_claims) {
 			struct kube_device_claim *claim = claim_of(kube, pod, source);
@@ -193,12 +202,14 @@ follow_fault(const struct cl_claim_request *first, struct cl_claim_request *requ
 	}
 }
 
-static void
+/* Returns false if a device is no longer listed as what it was, as when its driver withdrew it. */
+static bool
 add_grants(struct kube *kube, struct kube_job *job, const struct kube_device_claim *given,
            const struct cl_claim *claim)
 {
 	const struct cl_model *model = cl_import_model(kube->import);
 	cl_id node = cl_model_find(model, CL_KIND_NODE, job->pod->node);
+	bool are_counted = true;
 
 	CL_EACH (each, given->results) {
 		struct cl_claim_grant grant = { claim->name, each->request,
@@ -222,7 +233,11 @@ add_grants(struct kube *kube, struct kube_job *job, const struct kube_device_cla
 			                  cl_internf("its eviction for a taint of the device %s",
 			                             cl_name(each->device)));
 		CL_PUSH(job->grants, grant);
+		are_counted &=
+			device && request &&
+			(request->resource == CL_NONE || request->resource == device->resource);
 	}
+	return are_counted;
 }
 
 static bool
@@ -265,10 +280,13 @@ add_claim(struct kube *kube, struct kube_job *job, const struct kube_claim_sourc
 		if (request->all && kube->newest_minor < 36)
 			follow_fault(first, request);
 	}
+	claim.requests.at = requests.at;
+	/* Otherwise it would be counted against the devices that remain. */
+	if (job->pod->node && !add_grants(kube, job, given, &claim))
+		CL_EACH (request, requests)
+			request->resource = CL_NONE;
 	KUBE_TAKE(claim.requests, requests);
 	CL_PUSH(job->device_claims, claim);
-	if (job->pod->node)
-		add_grants(kube, job, given, &claim);
 }
 
 static void
@@ -308,14 +326,16 @@ follow(struct kube *kube, struct kube_job *job, const struct kube_claim_source *
 		add_claim(kube, job, source, given);
 }
 
+/* With classes and no slices there may truly be no devices, but not if a claim has some. */
 static bool
-has_any_devices(const struct kube *kube)
+lacks_slices(const struct kube *kube)
 {
 	const struct cl_model *model = cl_import_model(kube->import);
 
-	return lists_classes(kube) || model->device_pools.count ||
-	       CL_ANY(node, model->nodes, node->pools.count) ||
-	       CL_ANY(offer, model->offers, offer->node.pools.count);
+	if (model->device_pools.count || CL_ANY(node, model->nodes, node->pools.count) ||
+	    CL_ANY(offer, model->offers, offer->node.pools.count))
+		return false;
+	return !lists_classes(kube) || kube->devices.are_allocated;
 }
 
 /* The scheduler then makes a claim for it on any node that lacks the resource. */
@@ -339,8 +359,8 @@ kube_claim_devices(struct kube *kube, struct kube_job *job)
 	check_extended_resources(kube, job);
 	CL_EACH (source, job->spec.device_claims)
 		follow(kube, job, source);
-	if (job->device_claims.count && !has_any_devices(kube)) {
-		kube_cannot_model(job, cl_intern("no ResourceSlice is in the input"));
+	if (job->device_claims.count && lacks_slices(kube)) {
+		kube_cannot_model(job, cl_intern(NO_SLICES));
 		job->device_claims.count = job->grants.count = 0;
 	}
 	if (job->device_claims.count && kube->devices.unknown_user)
@@ -348,4 +368,54 @@ kube_claim_devices(struct kube *kube, struct kube_job *job)
 			job,
 			cl_internf("the devices of pod %s, whose ResourceClaim is not in the input",
 		                   cl_name(kube->devices.unknown_user)));
+}
+
+/* The label had another prefix in version 1.33. Applying a Namespace keeps its other labels. */
+static bool
+allows_admin_access(const struct kube_meta *space)
+{
+	return kube_sym_is(kube_label(space->labels, "resource.kubernetes.io/admin-access"),
+	                   "true") ||
+	       kube_sym_is(kube_label(space->labels, "resource.k8s.io/admin-access"), "true") ||
+	       (space->before && allows_admin_access(space->before));
+}
+
+/* Why the API server would refuse the manifest, or NULL. */
+static const char *
+refusal_of(const struct kube *kube, const struct kube_device_claim *given)
+{
+	const struct kube_device_claim *before =
+		(const struct kube_device_claim *)given->meta.before;
+	const struct kube_meta *space =
+		kube_find(kube, KUBE_NAMESPACES, "Namespace", given->meta.namespace);
+
+	if (before && before->meta.live)
+		return before->claim.requests.at != given->claim.requests.at ||
+		                       before->claim.match.at != given->claim.match.at
+		               ? "its spec cannot change"
+		               : NULL;
+	if (CL_ANY(request, given->claim.requests, request->admin) && space && space->origin.file &&
+	    !allows_admin_access(space))
+		return "adminAccess needs the namespace label resource.kubernetes.io/admin-access";
+	return NULL;
+}
+
+int
+kube_emit_refused_claims(struct kube *kube, struct cl_error *err)
+{
+	CL_EACH (each, kube->given) {
+		const struct kube_meta *meta = *each;
+		const char *refusal =
+			meta->table == KUBE_DEVICE_CLAIMS && !meta->live && !meta->recalled
+				? refusal_of(kube, (const struct kube_device_claim *)meta)
+				: NULL;
+
+		if (refusal &&
+		    kube_emit_refused_object(kube, meta, meta->self.kind,
+		                             cl_internf("%s %s: %s", cl_name(meta->self.kind),
+		                                        cl_name(meta->self.id), refusal),
+		                             err) < 0)
+			return -1;
+	}
+	return 0;
 }

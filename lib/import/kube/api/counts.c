@@ -360,24 +360,29 @@ kube_count_device_claim(struct kube *kube, struct kube_job *job, cl_sym id,
 	need(kube, job, claim);
 }
 
+int
+kube_emit_refused_object(struct kube *kube, const struct kube_meta *meta, cl_sym kind,
+                         cl_sym refusal, struct cl_error *err)
+{
+	struct kube_job job = { .pod = &(struct kube_pod){ .meta = *meta } };
+
+	kube_refuse(kube, &job, KUBE_REJECT, refusal);
+	cl_write_start(&kube->out, "job",
+	               cl_internf("%s/%s/%s", cl_name(meta->namespace), cl_name(kind),
+	                          cl_name(meta->name)));
+	cl_json_labels(&kube->out, "labels", job.labels);
+	cl_json_string(&kube->out, "release", "added");
+	return kube_emit(kube, meta, err);
+}
+
 /* A release fails if any of its objects is refused, so one that stops no pod stands as a job. */
 int
 kube_emit_refused_objects(struct kube *kube, struct cl_error *err)
 {
-	KUBE_EACH (const struct counted, object, kube, KUBE_COUNTED) {
-		const struct kube_meta *meta = &object->meta;
-		struct kube_job job = { .pod = &(struct kube_pod){ .meta = *meta } };
-
-		if (!object->refusal || object->may_exist || object->stops_pods)
-			continue;
-		kube_refuse(kube, &job, KUBE_REJECT, object->refusal);
-		cl_write_start(&kube->out, "job",
-		               cl_internf("%s/%s/%s", cl_name(meta->namespace),
-		                          cl_name(object->kind), cl_name(meta->name)));
-		cl_json_labels(&kube->out, "labels", job.labels);
-		cl_json_string(&kube->out, "release", "added");
-		if (kube_emit(kube, meta, err) < 0)
+	KUBE_EACH (const struct counted, object, kube, KUBE_COUNTED)
+		if (object->refusal && !object->may_exist && !object->stops_pods &&
+		    kube_emit_refused_object(kube, &object->meta, object->kind, object->refusal,
+		                             err) < 0)
 			return -1;
-	}
 	return 0;
 }

@@ -68,3 +68,5 @@ void kube_find_claims_in_use(struct kube *);
 void kube_count_claim_users(struct kube *);
 /* Once the nodes and pools are written. */
 void kube_claim_devices(struct kube *, struct kube_job *);
+/* The manifests of claims and templates that the API server would refuse. */
+int kube_emit_refused_claims(struct kube *, struct cl_error *);

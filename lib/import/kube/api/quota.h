@@ -43,6 +43,9 @@ void kube_count_controller(struct kube *, struct kube_job *);
 void kube_count_claim(struct kube *, struct kube_job *, cl_sym id, const struct kube_mount *);
 void kube_count_device_claim(struct kube *, struct kube_job *, cl_sym id, const struct cl_claim *,
                              bool is_own);
+/* Writes a job that stands for the manifest, and can never start. */
+int kube_emit_refused_object(struct kube *, const struct kube_meta *, cl_sym kind, cl_sym refusal,
+                             struct cl_error *);
 int kube_emit_refused_objects(struct kube *, struct cl_error *);
 
 void kube_read_limit_range(struct kube_reader *, void *range);

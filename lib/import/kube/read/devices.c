@@ -190,6 +190,9 @@ kube_read_device_class(struct kube_reader *reader, void *object)
 	class->unmodelled = with_unknown(reader, class->unmodelled);
 }
 
+static const char request_fields[] = " adminAccess allocationMode capacity count deviceClassName"
+				     " firstAvailable name selectors tolerations ";
+
 static struct cl_claim_request
 read_request(struct kube_reader *reader, const json_t *body, cl_sym group, cl_sym name,
              cl_syms *unmodelled)
@@ -198,10 +201,7 @@ read_request(struct kube_reader *reader, const json_t *body, cl_sym group, cl_sy
 	struct cl_claim_request request = { .name = name, .group = group, .resource = CL_NONE };
 	int64_t count = kube_count(reader, body, "count", 1);
 
-	kube_check_fields(
-		reader, body,
-		" adminAccess allocationMode capacity count deviceClassName firstAvailable name"
-		" selectors tolerations ");
+	kube_check_fields(reader, body, request_fields);
 	request.class = kube_required_sym(reader, body, "deviceClassName");
 	request.all = kube_choice(reader, body, "allocationMode", modes);
 	request.count = request.all || !count ? 1 : (int32_t)CL_MIN(count, 1000000);
@@ -217,6 +217,7 @@ read_request(struct kube_reader *reader, const json_t *body, cl_sym group, cl_sy
 static void
 read_requests(struct kube_reader *reader, const json_t *devices, struct kube_device_claim *claim)
 {
+	const char *version = kube_text(reader, reader->root, "apiVersion");
 	CL_VEC(struct cl_claim_request) all = { 0 };
 
 	KUBE_EACH_ITEM (item, kube_objects(reader, devices, "requests")) {
@@ -224,8 +225,12 @@ read_requests(struct kube_reader *reader, const json_t *devices, struct kube_dev
 		const json_t *choices = kube_objects(reader, item, "firstAvailable");
 		cl_sym name = kube_required_sym(reader, item, "name");
 
-		if (exactly)
-			kube_check_fields(reader, item, " exactly name ");
+		if (!strcmp(version, "resource.k8s.io/v1beta1"))
+			kube_check_fields(reader, item, request_fields);
+		else if (exactly ||
+		         cl_is_listed(version, " resource.k8s.io/v1 resource.k8s.io/v1beta2 "))
+			kube_check_fields(reader, item,
+			                  exactly ? " exactly name " : " firstAvailable name ");
 		if (!json_array_size(choices))
 			CL_PUSH(all, read_request(reader, exactly ? exactly : item, name, name,
 			                          &claim->unmodelled));
@@ -249,6 +254,9 @@ read_constraints(struct kube_reader *reader, const json_t *devices, struct kube_
 			                        .requests = kube_syms(reader, item, "requests") };
 
 		kube_check_fields(reader, item, " distinctAttribute matchAttribute requests ");
+		if (match.attribute && !strchr(cl_name(match.attribute), '/'))
+			kube_fail(reader, item, "matchAttribute",
+			          "expected a domain, as in gpu.example.com/model");
 		if (match.attribute)
 			CL_PUSH(all, match);
 		else

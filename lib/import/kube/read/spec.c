@@ -193,6 +193,21 @@ read_volumes(struct kube_reader *reader, const json_t *json, struct kube_spec *s
 	KUBE_TAKE(spec->mounts, mounts);
 }
 
+/* The API server refuses a container that names a claim which its pod does not list. */
+static void
+check_claim_users(struct kube_reader *reader, const json_t *containers,
+                  const struct kube_spec *spec)
+{
+	KUBE_EACH_ITEM (container, containers)
+		KUBE_EACH_ITEM (item, kube_objects(reader, container, "resources.claims")) {
+			cl_sym name = kube_sym(reader, item, "name");
+
+			if (!CL_ANY(source, spec->device_claims, source->name == name))
+				kube_fail(reader, item, "name",
+				          "is not among the pod's resourceClaims");
+		}
+}
+
 static void
 read_claim_sources(struct kube_reader *reader, const json_t *json, struct kube_spec *spec)
 {
@@ -214,6 +229,12 @@ read_claim_sources(struct kube_reader *reader, const json_t *json, struct kube_s
 				cl_intern("a resource claim that does not have one source"));
 	}
 	KUBE_TAKE(spec->device_claims, sources);
+	if (reader->meta->live || reader->meta->recalled ||
+	    spec->device_claims.count <
+	            json_array_size(kube_objects(reader, json, "resourceClaims")))
+		return;
+	check_claim_users(reader, kube_objects(reader, json, "containers"), spec);
+	check_claim_users(reader, kube_objects(reader, json, "initContainers"), spec);
 }
 
 static cl_time
