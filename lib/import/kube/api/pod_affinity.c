@@ -90,10 +90,14 @@ kube_selects_namespace(const struct kube *kube, const struct cl_selector *select
 
 	if (!selector)
 		return CL_NO;
-	if (!space->origin.file && !reads_only_names(selector))
+	if (!(space && space->origin.file) && !reads_only_names(selector))
 		return CL_MAYBE;
-	return cl_selects(selector, &(struct cl_subject){ .labels = space->labels }) ? CL_YES
-	                                                                             : CL_NO;
+	struct cl_subject subject = { .labels = space ? space->labels : (cl_labels){ 0 } };
+
+	/* Kueue's selector is asked before namespaces are implied and labelled. */
+	if (!kube_label(subject.labels, NAME_LABEL))
+		subject.labels = cl_labels_with(subject.labels, cl_intern(NAME_LABEL), name);
+	return cl_selects(selector, &subject) ? CL_YES : CL_NO;
 }
 
 static cl_syms
