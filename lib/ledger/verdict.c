@@ -58,6 +58,18 @@ add_tenant(cl_unmodelled_vec *all, const struct cl_model *model, const struct cl
 }
 
 static void
+add_evictor(cl_unmodelled_vec *all, const struct cl_model *model, const struct cl_job *job)
+{
+	cl_id tenant = cl_model_find(model, CL_KIND_TENANT, job->owner->tenant);
+
+	if (tenant == CL_NONE || !model->tenants.at[tenant].assumed)
+		return;
+	cl_sym rule = cl_intern("an eviction, without the scheduler's configuration");
+
+	add(all, "tenant", job->owner->tenant, (cl_syms){ &rule, 1 }, false);
+}
+
+static void
 add_job(cl_unmodelled_vec *all, const struct cl_model *model, const struct cl_job *job)
 {
 	const struct cl_plan *plan = job->extra->plan;
@@ -74,8 +86,16 @@ add_job(cl_unmodelled_vec *all, const struct cl_model *model, const struct cl_jo
 		if (limit->unmodelled.count && cl_selects_running(limit->match, job))
 			add(all, "limit", limit->name, limit->unmodelled, false);
 	add_placement(all, model, job->placement);
+	CL_EACH (eviction, job->extra->evictions) {
+		cl_id by = cl_model_find(model, CL_KIND_JOB, eviction->by);
+
+		if (by != CL_NONE)
+			add_evictor(all, model, &model->jobs.at[by]);
+	}
 	if (!plan)
 		return;
+	if (plan->victims.count)
+		add_evictor(all, model, job);
 	add_placement(all, model, plan->placement);
 	CL_EACH (id, plan->victims)
 		add(all, "job", model->jobs.at[*id].name, model->jobs.at[*id].lifecycle->unmodelled,

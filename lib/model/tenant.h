@@ -51,6 +51,7 @@ struct cl_tenant {
 	enum cl_preempt_policy within, reclaim;
 	enum cl_keep_min keep_min;
 	bool confined;        /* priority gives its jobs no right over another tenant's */
+	bool assumed;         /* the input does not say that its scheduler evicts at all */
 	bool unreclaimable;   /* it keeps what it has borrowed */
 	cl_amounts guarantee; /* what a reclaim must leave it, of resources that its quota lists */
 	/* The highest priority that a workload may take from others while it borrows, or CL_UNSET.

@@ -95,6 +95,7 @@ static const char *const fair_words[] = { "both", "final", "initial", NULL };
 static const char *const keep_words[] = { "never", "within", "always", NULL };
 static const struct cl_key preempt_keys[] = {
 	{ "confined", &cl_flag_type, CL_FIELD(cl_tenant, confined) },
+	{ "assumed", &cl_flag_type, CL_FIELD(cl_tenant, assumed) },
 	{ "keep_min", &cl_word_type, CL_FIELD(cl_tenant, keep_min), .words = keep_words },
 	{ "reclaimable", &cl_flag_type, CL_FIELD(cl_tenant, unreclaimable), .flags = CL_INVERTED },
 	{ "guarantee", &cl_amounts_type, CL_FIELD(cl_tenant, guarantee), .flags = CL_CEILING },

@@ -112,7 +112,8 @@ kube_volcano_config(const struct kube *kube)
 			found = config;
 	if (found)
 		return *found;
-	return (struct kube_volcano_config){ .enqueues = true,
+	return (struct kube_volcano_config){ .is_assumed = true,
+		                             .enqueues = true,
 		                             .preempts = true,
 		                             .reclaims = true,
 		                             .by_weight = !by_deserved,

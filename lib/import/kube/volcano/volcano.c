@@ -133,6 +133,8 @@ write_preemption(struct cl_text *out, const struct kube_volcano_queue *queue,
 {
 	cl_json_object(out, "preempt");
 	cl_json_bool(out, "confined", true);
+	if (config->is_assumed)
+		cl_json_bool(out, "assumed", true);
 	if (config->keep_min)
 		cl_json_string(out, "keep_min",
 		               config->keep_min == CL_KEEP_MIN_WITHIN ? "within" : "always");

@@ -67,7 +67,7 @@ struct kube_volcano_job {
 /* What volcano-scheduler.conf turns on. */
 struct kube_volcano_config {
 	struct kube_meta meta;
-	bool is_live, enqueues, preempts, reclaims;
+	bool is_live, is_assumed, enqueues, preempts, reclaims;
 	bool by_weight, by_deserved; /* the plugins proportion and capacity */
 	bool has_conformance;
 	cl_syms plugins;
