@@ -376,6 +376,9 @@ judge_quotas(struct cl_sweep *sweep, void *state, const struct cl_interval *inte
 	judge_flavor(quotas, tenant, whole.job);
 	if (tenant->listed_only)
 		judge_listing(quotas, tenant, whole.job);
+	/* A share shrinks as others ask for more, and what runs may then be over it. */
+	if (tenant->sized_for && !cl_is_starting(sweep, interval))
+		return;
 	each_counted(whole, judge_resource, quotas);
 	if (interval->placement)
 		judge_resource(quotas, CL_NODES, CL_UNIT);
