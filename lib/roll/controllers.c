@@ -251,20 +251,34 @@ is_wanted(const struct cl_controller *controller, const struct cl_slot *slot)
 	       slot->key < controller->first_ordinal + controller->replicas;
 }
 
+/* Kueue admits the first pod only with quota for all, so in a play they ask for it together. */
+static bool
+awaits_admission(const struct cl_play *play, cl_id id)
+{
+	const struct cl_job *job = cl_job_at(play->ledger, id);
+
+	return job->state == CL_QUEUED && job->gang != CL_NONE && job->extra->workload;
+}
+
 /* Returns whether the update may go on. In order, it waits for each pod before the next. */
 static bool
 fill_and_trim(struct cl_play *play, struct cl_replica_set *set)
 {
 	const struct cl_controller *controller = set->controller;
+	bool waits = false;
 
 	CL_EACH (slot, set->slots) {
 		if (!is_wanted(controller, slot))
 			continue;
 		if (cl_phase_of(play, pod_in(play, slot)) == CL_POD_ABSENT)
 			fill_slot(play, slot);
-		if (!controller->parallel && cl_phase_of(play, pod_in(play, slot)) != CL_POD_READY)
-			return false;
+		waits |= !controller->parallel &&
+		         cl_phase_of(play, pod_in(play, slot)) != CL_POD_READY;
+		if (waits && !awaits_admission(play, pod_in(play, slot)))
+			break;
 	}
+	if (waits)
+		return false;
 	for (const struct cl_slot *slot = set->slots.at + set->slots.count;
 	     slot-- > set->slots.at;) {
 		cl_id pod = pod_in(play, slot);
