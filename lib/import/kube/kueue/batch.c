@@ -36,6 +36,17 @@ add_set(struct kube_reader *reader, struct kube_workload *workload, struct kube_
 		workload->sets[workload->set_count++] = set;
 }
 
+/* Operators label the pods that they make, and affinity and spread may select by that. */
+static void
+label_last_set(struct kube_workload *workload, const char *key, cl_sym value)
+{
+	if (!workload->set_count || !value)
+		return;
+	struct kube_pod_set *set = &workload->sets[workload->set_count - 1];
+
+	set->labels = cl_labels_with(set->labels, cl_intern(key), value);
+}
+
 static void
 read_replicated_jobs(struct kube_reader *reader, const json_t *spec, struct kube_workload *workload)
 {
@@ -50,6 +61,9 @@ read_replicated_jobs(struct kube_reader *reader, const json_t *spec, struct kube
 		        kube_read_pod_set(reader, job, "template",
 		                          kube_required_sym(reader, item, "name"),
 		                          pods * kube_count(reader, item, "replicas", 1)));
+		label_last_set(workload, KUBE_JOB_SET_NAME, workload->meta.name);
+		label_last_set(workload, "jobset.sigs.k8s.io/replicatedjob-name",
+		               kube_sym(reader, item, "name"));
 		if (*kube_annotation(reader, kube_object(reader, item, "template"),
 		                     "alpha.jobset.sigs.k8s.io/exclusive-topology"))
 			workload->unmodelled = cl_syms_with(workload->unmodelled,
@@ -90,9 +104,12 @@ kube_read_leader_worker_set(struct kube_reader *reader, void *object)
 	if (has_leader)
 		add_set(reader, workload,
 		        kube_read_pod_set(reader, group, "leaderTemplate", cl_intern("leader"), 1));
+	label_last_set(workload, "leaderworkerset.sigs.k8s.io/name", workload->meta.name);
+	label_last_set(workload, "leaderworkerset.sigs.k8s.io/worker-index", cl_intern("0"));
 	add_set(reader, workload,
 	        kube_read_pod_set(reader, group, "workerTemplate",
 	                          cl_intern(has_leader ? "worker" : "main"), size - has_leader));
+	label_last_set(workload, "leaderworkerset.sigs.k8s.io/name", workload->meta.name);
 	doubt_exclusive(reader, workload, "leaderworkerset.sigs.k8s.io/exclusive-topology");
 }
 
@@ -114,11 +131,17 @@ kube_read_kubeflow_job(struct kube_reader *reader, void *object)
 		all = kube_object(reader, spec, keys[i]);
 	for (size_t i = 0; i < CL_COUNT(roles); i++) {
 		const json_t *role = kube_object(reader, all, roles[i][0]);
+		cl_sym name = cl_intern(roles[i][1]);
 
-		if (role)
-			add_set(reader, workload,
-			        kube_read_pod_set(reader, role, "template", cl_intern(roles[i][1]),
-			                          kube_count(reader, role, "replicas", 1)));
+		if (!role)
+			continue;
+		add_set(reader, workload,
+		        kube_read_pod_set(reader, role, "template", name,
+		                          kube_count(reader, role, "replicas", 1)));
+		label_last_set(workload, "training.kubeflow.org/job-name", workload->meta.name);
+		label_last_set(workload, "training.kubeflow.org/replica-type", name);
+		if (kube_sym_is(workload->meta.self.kind, "MPIJob"))
+			label_last_set(workload, "training.kubeflow.org/job-role", name);
 	}
 	if (!workload->set_count || workload->set_count != json_object_size(all))
 		kube_fail(reader, reader->root, "spec",
@@ -154,6 +177,23 @@ with_container(const struct kube_spec *given, struct kube_container container)
 	return cl_share(&spec, sizeof(spec));
 }
 
+/* The job named node, or else the one that is labelled as the trainer. */
+static cl_sym
+trainer_of(struct kube_reader *reader, const json_t *spec)
+{
+	static const char step[] = "trainer.kubeflow.org/trainjob-ancestor-step";
+	cl_sym found = 0;
+
+	KUBE_EACH_ITEM (item, kube_objects(reader, spec, "replicatedJobs")) {
+		cl_labels labels = kube_labels(reader, item, "template.metadata.labels");
+
+		if (kube_text_is(reader, item, "name", "node") ||
+		    (!found && kube_sym_is(kube_label(labels, step), "trainer")))
+			found = kube_sym(reader, item, "name");
+	}
+	return found;
+}
+
 void
 kube_read_training_runtime(struct kube_reader *reader, void *object)
 {
@@ -162,6 +202,7 @@ kube_read_training_runtime(struct kube_reader *reader, void *object)
 
 	read_replicated_jobs(reader, kube_object(reader, spec, "template.spec"), runtime);
 	runtime->nodes = kube_count(reader, spec, "mlPolicy.numNodes", 1);
+	runtime->trainer = trainer_of(reader, kube_object(reader, spec, "template.spec"));
 	if (kube_flag(reader, spec, "mlPolicy.mpi.runLauncherAsNode", false))
 		runtime->unmodelled =
 			cl_syms_with(runtime->unmodelled, cl_intern("runLauncherAsNode"));
@@ -206,7 +247,9 @@ kube_apply_runtime(struct kube *kube, struct kube_workload *job)
 		struct kube_pod_set *set = &job->sets[job->set_count];
 
 		*set = runtime->sets[job->set_count];
-		if (!kube_sym_is(set->name, "node"))
+		set->labels =
+			cl_labels_with(set->labels, cl_intern(KUBE_JOB_SET_NAME), job->meta.name);
+		if (set->name != runtime->trainer)
 			continue;
 		set->count = (int32_t)CL_MIN(job->nodes == CL_UNSET ? runtime->nodes : job->nodes,
 		                             KUBE_MAX_REPLICAS);
@@ -250,6 +293,33 @@ add_submitter(struct kube_reader *reader, const json_t *spec, struct kube_worklo
 	                                         .count = 1 });
 }
 
+static void
+label_ray_set(struct kube_workload *workload, const char *type, cl_sym group)
+{
+	label_last_set(workload, "ray.io/is-ray-node", cl_intern("yes"));
+	label_last_set(workload, "ray.io/node-type", cl_intern(type));
+	label_last_set(workload, "ray.io/group", group);
+	/* The cluster of a job or a service gets a name at random. */
+	if (kube_sym_is(workload->meta.self.kind, "RayCluster"))
+		label_last_set(workload, "ray.io/cluster", workload->meta.name);
+}
+
+/* Ray keeps a group within its bounds, while Kueue counts the replicas that it states. */
+static void
+add_ray_workers(struct kube_reader *reader, const json_t *group, struct kube_workload *workload)
+{
+	cl_sym name = kube_required_sym(reader, group, "groupName");
+	int64_t stated = kube_count(reader, group, "replicas", 0);
+	int64_t least = kube_count(reader, group, "minReplicas", 0);
+	int64_t most = kube_count(reader, group, "maxReplicas", stated);
+	int64_t made = stated < least ? least : CL_MIN(stated, most);
+	int64_t hosts = CL_MAX(kube_count(reader, group, "numOfHosts", 1), 1);
+
+	add_set(reader, workload, kube_read_pod_set(reader, group, "template", name, made * hosts));
+	label_ray_set(workload, "worker", name);
+	workload->is_miscounted |= made != stated;
+}
+
 void
 kube_read_ray(struct kube_reader *reader, void *object)
 {
@@ -267,13 +337,9 @@ kube_read_ray(struct kube_reader *reader, void *object)
 	add_set(reader, workload,
 	        kube_read_pod_set(reader, kube_object(reader, cluster, "headGroupSpec"), "template",
 	                          cl_intern("head"), 1));
+	label_ray_set(workload, "head", cl_intern("headgroup"));
 	KUBE_EACH_ITEM (group, kube_objects(reader, cluster, "workerGroupSpecs"))
-		add_set(reader, workload,
-		        kube_read_pod_set(
-				reader, group, "template",
-				kube_required_sym(reader, group, "groupName"),
-				kube_count(reader, group, "replicas", 1) *
-					CL_MAX(kube_count(reader, group, "numOfHosts", 1), 1)));
+		add_ray_workers(reader, group, workload);
 	if (reader->failed)
 		return;
 	if (kube_flag(reader, cluster, "enableInTreeAutoscaling", false)) {

@@ -1,5 +1,8 @@
 /* Kueue's own Configuration, and what it makes a quota count of a pod. */
+#include "import/kube/api/devices.h"
 #include "import/kube/kueue/queue.h"
+
+#include <strings.h>
 
 static void
 read_transformations(struct kube_reader *reader, const json_t *resources,
@@ -17,12 +20,28 @@ read_transformations(struct kube_reader *reader, const json_t *resources,
 	KUBE_TAKE(config->transformations, all);
 }
 
+/* A mapping with sources charges by a device's counters or capacity, and is left out. */
+static void
+read_mappings(struct kube_reader *reader, const json_t *resources, struct kube_kueue_config *config)
+{
+	KUBE_EACH_ITEM (item, kube_objects(reader, resources, "deviceClassMappings")) {
+		cl_syms classes = kube_syms(reader, item, "deviceClassNames");
+		cl_sym name = kube_required_sym(reader, item, "name");
+
+		if (kube_is_set(reader, item, "sources"))
+			continue;
+		kube_resource(reader, item, "name", name);
+		CL_EACH (class, classes)
+			config->device_classes =
+				cl_labels_with(config->device_classes, *class, name);
+	}
+}
+
 void
 kube_read_kueue_config(struct kube_reader *reader, void *object)
 {
 	static const char *const unmodelled[] = { "waitForPodsReady.blockAdmission",
-		                                  "manageJobsWithoutQueueName", "featureGates",
-		                                  "resources.deviceClassMappings" };
+		                                  "manageJobsWithoutQueueName", "featureGates" };
 	const json_t *root = reader->root, *fair = kube_object(reader, root, "fairSharing");
 	const json_t *resources = kube_object(reader, root, "resources");
 	cl_syms strategies = kube_syms(reader, fair, "preemptionStrategies");
@@ -38,8 +57,11 @@ kube_read_kueue_config(struct kube_reader *reader, void *object)
 		                            : CL_FINAL_SHARE;
 	config->ignores_unlisted =
 		kube_text_is(reader, resources, "quotaCheckStrategy", "IgnoreUndeclared");
+	config->namespaces = kube_read_selector(reader, root, "managedJobsNamespaceSelector");
+	config->frameworks = kube_syms(reader, root, "integrations.frameworks");
 	config->excluded = kube_syms(reader, resources, "excludeResourcePrefixes");
 	read_transformations(reader, resources, config);
+	read_mappings(reader, resources, config);
 	for (size_t i = 0; i < CL_COUNT(unmodelled); i++)
 		if (kube_is_set(reader, root, unmodelled[i]))
 			config->unmodelled = cl_syms_with(config->unmodelled,
@@ -52,6 +74,42 @@ kube_kueue_config(const struct kube *kube)
 	size_t count = kube->tables[KUBE_KUEUE_CONFIGS].count;
 
 	return count ? kube->tables[KUBE_KUEUE_CONFIGS].at[count - 1] : NULL;
+}
+
+static bool
+has_framework(const struct kube_kueue_config *config, const char *kind)
+{
+	CL_EACH (framework, config->frameworks) {
+		const char *name = cl_name(*framework), *slash = strrchr(name, '/');
+
+		if (!strcasecmp(slash ? slash + 1 : name, kind))
+			return true;
+	}
+	return false;
+}
+
+static bool
+manages_kind(const struct kube_kueue_config *config, const char *kind)
+{
+	/* These bring the framework for pods with them. */
+	if (cl_is_listed(kind, " Pod ReplicaSet ReplicationController DaemonSet "))
+		return has_framework(config, "pod") || has_framework(config, "deployment") ||
+		       has_framework(config, "statefulset") ||
+		       has_framework(config, "leaderworkerset");
+	return has_framework(config, strcmp(kind, "CronJob") != 0 ? kind : "job");
+}
+
+enum cl_answer
+kube_kueue_manages(const struct kube *kube, const struct kube_meta *meta)
+{
+	const struct kube_kueue_config *config = kube_kueue_config(kube);
+
+	if (config && config->frameworks.count && !manages_kind(config, cl_name(meta->self.kind)))
+		return CL_NO;
+	if (config && config->namespaces)
+		return kube_selects_namespace(kube, config->namespaces, meta->namespace);
+	return cl_is_listed(cl_name(meta->namespace), " kube-system kueue-system ") ? CL_NO
+	                                                                            : CL_YES;
 }
 
 static cl_qty
@@ -89,4 +147,35 @@ kube_quota_requests(const struct kube *kube, cl_amounts requests)
 			kept = cl_amounts_with(kept, resource, CL_UNSET);
 	}
 	return kube_amounts_whole(kube_amounts_sum(kept, made));
+}
+
+/* Kueue takes only templates, and in them only plain counts of a class that it has mapped. */
+bool
+kube_quota_claims(const struct kube *kube, cl_sym namespace, const struct kube_spec *spec,
+                  cl_amounts *counted)
+{
+	const struct kube_kueue_config *config = kube_kueue_config(kube);
+
+	CL_EACH (source, spec->device_claims) {
+		if (!config || !source->template)
+			return false;
+		const struct kube_device_claim *template =
+			kube_find(kube, KUBE_DEVICE_CLAIMS, "ResourceClaimTemplate",
+		                  kube_qualify(namespace, source->template));
+
+		if (!template)
+			return false;
+		CL_EACH (request, template->claim.requests) {
+			cl_sym name = cl_label_value(config->device_classes, request->class);
+
+			if (!name || request->all || request->admin ||
+			    request->name != request->group)
+				return false;
+			*counted = kube_amounts_sum(*counted,
+			                            cl_amounts_with((cl_amounts){ 0 },
+			                                            cl_resource_find(cl_name(name)),
+			                                            request->count * CL_UNIT));
+		}
+	}
+	return true;
 }

@@ -38,9 +38,24 @@ queue_of(const struct kube *kube, const struct kube_meta *meta)
 	if (name || meta->live || !kube->tables[KUBE_LOCAL_QUEUES].count)
 		return name;
 	name = cl_intern("default");
-	return kube_find(kube, KUBE_LOCAL_QUEUES, "LocalQueue", kube_qualify(meta->namespace, name))
+	return kube_find(kube, KUBE_LOCAL_QUEUES, "LocalQueue",
+	                 kube_qualify(meta->namespace, name)) &&
+	                       kube_kueue_manages(kube, meta) != CL_NO
 	               ? name
 	               : 0;
+}
+
+/* What Kueue passes over runs with no quota, or is never resumed. */
+static void
+doubt_unmanaged(struct kube *kube, const struct kube_meta *meta)
+{
+	if (meta->live || !queue_of(kube, meta) || kube_kueue_manages(kube, meta) == CL_YES)
+		return;
+	cl_sym rule = cl_internf("a %s in namespace %s, which Kueue may not be set to manage",
+	                         cl_name(meta->self.kind), cl_name(meta->namespace));
+
+	if (!CL_ANY(each, kube->unmodelled, *each == rule))
+		CL_PUSH(kube->unmodelled, rule);
 }
 
 /* With no Workload, labels say what one would. */
@@ -51,9 +66,24 @@ read_labels(const struct kube *kube, struct kube_workload *workload, const struc
 	int64_t seconds;
 
 	workload->local_queue = queue_of(kube, meta);
+	if (workload->local_queue && workload->is_miscounted)
+		cl_unmodelled_add(&workload->unmodelled,
+		                  cl_intern("a Ray group whose replicas are out of its bounds"));
 	workload->priority_class = kube_label(meta->labels, LABEL("priority-class"));
 	if (limit && cl_label_integer(limit, &seconds) && seconds > 0 && seconds <= INT32_MAX)
 		workload->time_limit = seconds * CL_SECOND;
+}
+
+static void
+review_batch(struct kube *kube, struct kube_workload *workload)
+{
+	const struct kube_meta *meta = &workload->meta;
+
+	read_labels(kube, workload, meta);
+	doubt_unmanaged(kube, meta);
+	if (meta->before && !meta->recalled)
+		CL_PUSH(kube->unmodelled, cl_internf("a change to %s %s", cl_name(meta->self.kind),
+		                                     cl_name(meta->self.id)));
 }
 
 void
@@ -66,21 +96,24 @@ kube_claim_jobs(struct kube *kube)
 		if (workload->runtime)
 			kube_apply_runtime(kube, workload);
 		if (workload->kind == KUBE_BATCH || workload->kind == KUBE_GROUPS)
-			read_labels(kube, workload, &workload->meta);
+			review_batch(kube, workload);
 		kube_settle_priority(kube, workload);
 	}
 	KUBE_EACH (struct kube_controller, controller, kube, KUBE_CONTROLLERS) {
 		controller->has_workload = owned_by(kube, controller->meta.self) ||
 		                           owned_by(kube, controller->meta.owner);
 		controller->queue = queue_of(kube, &controller->meta);
+		doubt_unmanaged(kube, &controller->meta);
 	}
+	KUBE_EACH (const struct kube_pod, pod, kube, KUBE_PODS)
+		doubt_unmanaged(kube, &pod->meta);
 }
 
 /* A Workload of one of the pod's owners, or else the highest that stands in for one. */
 static struct kube_workload *
 workload_above(const struct kube *kube, const struct kube_meta *pod)
 {
-	cl_sym set = kube_label(pod->labels, "jobset.sigs.k8s.io/jobset-name");
+	cl_sym set = kube_label(pod->labels, KUBE_JOB_SET_NAME);
 	struct kube_workload *found = owned_by(kube, pod->self), *batch = NULL;
 	struct kube_ref owner = pod->owner;
 
@@ -257,6 +290,13 @@ add_groups(struct roster *roster, const struct kube_workload *all)
 			cl_arena_copy(&roster->kube->arena, all, sizeof(*all));
 
 		group->meta.name = cl_internf("%s-%lld", cl_name(all->meta.name), (long long)i);
+		group->sets = cl_arena_copy(&roster->kube->arena, all->sets,
+		                            all->set_count * sizeof(*all->sets));
+		for (size_t j = 0; j < all->set_count; j++)
+			group->sets[j].labels =
+				cl_labels_with(all->sets[j].labels,
+			                       cl_intern("leaderworkerset.sigs.k8s.io/group-index"),
+			                       cl_internf("%lld", (long long)i));
 		group->meta.self.id = kube_qualify(all->meta.namespace, group->meta.name);
 		add_sets(roster, group);
 	}
@@ -276,13 +316,10 @@ add_missing_pods(struct roster *roster, struct kube_workload *workload)
 		add_sets(roster, workload);
 		return;
 	}
-	if (meta->before)
-		CL_PUSH(kube->unmodelled, cl_internf("a change to %s %s", cl_name(meta->self.kind),
-		                                     cl_name(meta->self.id)));
-	else if (workload->pods || owned_by(kube, meta->self) || owned_by(kube, meta->owner) ||
-	         kube_find_ref(kube, KUBE_WORKLOADS, meta->owner))
+	if (meta->before || workload->pods || owned_by(kube, meta->self) ||
+	    owned_by(kube, meta->owner) || kube_find_ref(kube, KUBE_WORKLOADS, meta->owner))
 		return;
-	else if (workload->kind == KUBE_GROUPS && !meta->live)
+	if (workload->kind == KUBE_GROUPS && !meta->live)
 		add_groups(roster, workload);
 	else if (workload->kind == KUBE_BATCH &&
 	         (has_queue || (!meta->live && !workload->suspended)))

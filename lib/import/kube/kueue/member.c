@@ -186,7 +186,9 @@ count_requests(const struct kube *kube, struct kube_pod *pod, const struct kube_
 
 	if (!counted.count)
 		counted = kube_quota_requests(kube, requests_of(kube, &unborn, *set->spec));
-	if (!set->usage.count && pod->state == CL_QUEUED && set->spec->device_claims.count)
+	if (!set->usage.count &&
+	    !kube_quota_claims(kube, pod->meta.namespace, set->spec, &counted) &&
+	    pod->state == CL_QUEUED)
 		doubt(pod, cl_intern("the quota that Kueue charges for device claims"));
 	counted = kube_amounts_or(counted, kube_amounts_each_at(own, 0));
 	CL_EACH (each, counted)

@@ -64,8 +64,12 @@ struct kube_kueue_config {
 	struct kube_meta meta;
 	bool fair, ignores_unlisted;
 	enum cl_fair_rule fair_rule;
-	cl_syms excluded; /* prefixes of resources */
+	const struct cl_selector *namespaces; /* that it manages, or NULL for the default */
+	cl_syms frameworks; /* the kinds that it manages, as "ray.io/rayjob"; or empty */
+	cl_syms excluded;   /* prefixes of resources */
 	CL_LIST(struct kube_transformation) transformations;
+	cl_labels
+		device_classes; /* those counted by the device, each with its resource in quotas */
 	cl_syms unmodelled;
 };
 
@@ -78,8 +82,13 @@ void kube_read_kueue_config(struct kube_reader *, void *config);
 
 /* The last in the input, or NULL. */
 const struct kube_kueue_config *kube_kueue_config(const struct kube *);
+/* Whether it is set to look at objects of that kind and namespace. */
+enum cl_answer kube_kueue_manages(const struct kube *, const struct kube_meta *);
 /* What a quota counts of a pod with these requests. */
 cl_amounts kube_quota_requests(const struct kube *, cl_amounts requests);
+/* Adds the devices that a pod claims. Returns false if what Kueue makes of them is not known. */
+bool kube_quota_claims(const struct kube *, cl_sym namespace, const struct kube_spec *,
+                       cl_amounts *);
 
 int kube_emit_queues(struct kube *, struct cl_error *);
 /* Marks the Jobs that Kueue decides for. Call before their pods are made. */

@@ -3,6 +3,8 @@
 
 #include "import/kube/read/pod.h"
 
+#define KUBE_JOB_SET_NAME "jobset.sigs.k8s.io/jobset-name"
+
 struct kube_pod_set {
 	cl_sym name;
 	const struct kube_spec *spec;
@@ -42,10 +44,12 @@ struct kube_workload {
 	cl_syms checks;     /* those that are not ready */
 	cl_syms unmodelled;
 	bool admitted, evicted, inactive, finished, suspended;
-	int64_t replicas; /* of KUBE_GROUPS */
+	bool is_miscounted; /* its operator makes more or fewer pods than Kueue counts */
+	int64_t replicas;   /* of KUBE_GROUPS */
 
 	/* A TrainJob's runtime, and what it changes in that. */
 	cl_sym runtime;
+	cl_sym trainer; /* of a runtime: the set that a TrainJob sizes */
 	bool runtime_is_local;
 	int64_t nodes; /* or CL_UNSET */
 	struct kube_container node;
