@@ -75,15 +75,34 @@ read_labels(const struct kube *kube, struct kube_workload *workload, const struc
 }
 
 static void
+doubt_change(struct kube *kube, const struct kube_meta *meta)
+{
+	if (!meta->recalled)
+		CL_PUSH(kube->unmodelled, cl_internf("a change to %s %s", cl_name(meta->self.kind),
+		                                     cl_name(meta->self.id)));
+}
+
+static void
 review_batch(struct kube *kube, struct kube_workload *workload)
 {
 	const struct kube_meta *meta = &workload->meta;
 
 	read_labels(kube, workload, meta);
 	doubt_unmanaged(kube, meta);
-	if (meta->before && !meta->recalled)
-		CL_PUSH(kube->unmodelled, cl_internf("a change to %s %s", cl_name(meta->self.kind),
-		                                     cl_name(meta->self.id)));
+	if (meta->before)
+		doubt_change(kube, meta);
+}
+
+/* Kueue refuses most changes to what has a Workload, and queues it anew for the others. */
+static void
+review_controller(struct kube *kube, const struct kube_controller *controller)
+{
+	const struct kube_controller *live = (const void *)controller->meta.before;
+
+	doubt_unmanaged(kube, &controller->meta);
+	if (controller->has_workload && live &&
+	    (live->revision != controller->revision || live->replicas != controller->replicas))
+		doubt_change(kube, &controller->meta);
 }
 
 void
@@ -103,7 +122,7 @@ kube_claim_jobs(struct kube *kube)
 		controller->has_workload = owned_by(kube, controller->meta.self) ||
 		                           owned_by(kube, controller->meta.owner);
 		controller->queue = queue_of(kube, &controller->meta);
-		doubt_unmanaged(kube, &controller->meta);
+		review_controller(kube, controller);
 	}
 	KUBE_EACH (const struct kube_pod, pod, kube, KUBE_PODS)
 		doubt_unmanaged(kube, &pod->meta);
