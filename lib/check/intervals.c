@@ -193,6 +193,7 @@ cl_each_charge(const struct cl_endpoint *endpoint, cl_charge *charge, void *cont
 	if (endpoint->interval->entry.node == CL_NONE)
 		nodes = cl_nodes_at_least(endpoint->job, endpoint->interval->entry.tasks);
 	charge_amounts(request->requests, tasks, charge, context);
+	charge_amounts(cl_least_claimed(request->claims), tasks, charge, context);
 	charge_amounts(request->node_requests, nodes * endpoint->sign, charge, context);
 	charge_amounts(request->charges, endpoint->toggles_job ? endpoint->sign : 0, charge,
 	               context);

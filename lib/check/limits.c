@@ -231,7 +231,7 @@ measure_job(const struct limits *limits, int64_t *tasks, int64_t *nodes)
 static cl_sum
 amount_held(const struct cl_job *job, size_t resource, int64_t tasks, int64_t nodes)
 {
-	cl_qty each = cl_amount_or(job->request->requests, resource, 0);
+	cl_qty each = cl_task_amount(job->request, resource);
 
 	return (cl_sum)tasks * (resource == CL_PODS && !each ? CL_UNIT : each) +
 	       (cl_sum)nodes * cl_amount_or(job->request->node_requests, resource,

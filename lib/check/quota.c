@@ -153,7 +153,7 @@ is_needed(const struct cl_flavor *flavor, const struct cl_request *request)
 	       CL_ANY(each, flavor->quota.quota.listed,
 	              each->resource == CL_PODS ||
 	                      cl_amount_or(request->counted, each->resource,
-	                                   cl_amount_or(request->requests, each->resource, 0)));
+	                                   cl_task_amount(request, each->resource)));
 }
 
 static const struct cl_flavor *

@@ -5,7 +5,7 @@ struct cl_demand
 cl_demand_of(const struct cl_request *request, size_t resource)
 {
 	struct cl_demand demand = {
-		.per_task = cl_amount_or(request->requests, resource, 0),
+		.per_task = cl_task_amount(request, resource),
 		.per_node = cl_amount_or(request->node_requests, resource, 0),
 		.once = cl_amount_or(request->charges, resource, 0),
 	};

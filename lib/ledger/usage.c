@@ -27,6 +27,9 @@ cl_usage_charge(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
 		return;
 	add_amounts(ledger->accounts, row, request->requests, (int64_t)sign * alloc->tasks,
 	            alloc->when.start);
+	if (request->claims.count)
+		add_amounts(ledger->accounts, row, cl_least_claimed(request->claims),
+		            (int64_t)sign * alloc->tasks, alloc->when.start);
 	if (alloc->pays_node)
 		add_amounts(ledger->accounts, row, request->node_requests, sign, alloc->when.start);
 }

@@ -115,9 +115,9 @@ find_least_requests(struct filling *filling)
 	filling->least = cl_calloc(resources->count, sizeof(*filling->least));
 	CL_EACH (job, filling->ordering.jobs)
 		for (size_t i = 0; i < resources->count; i++) {
-			cl_amounts requests =
-				cl_job_at(filling->run->ledger, *job)->request->requests;
-			cl_qty amount = cl_amount_or(requests, resources->at[i].id, 0);
+			cl_qty amount =
+				cl_task_amount(cl_job_at(filling->run->ledger, *job)->request,
+			                       resources->at[i].id);
 
 			if (amount && (!filling->least[i] || amount < filling->least[i]))
 				filling->least[i] = amount;

@@ -37,13 +37,14 @@ has_quota(const struct cl_preemptor *preemptor, cl_id tenant)
 static void
 charge(struct cl_preemptor *preemptor, cl_id job, int64_t tasks)
 {
+	const struct cl_request *request = cl_job_at(preemptor->ledger, job)->request;
 	size_t resources = cl_resource_count();
 
 	for (cl_id at = cl_tenant_of(preemptor->ledger, job); at != CL_NONE;
 	     at = parent_of(preemptor, at))
-		CL_EACH (request, cl_job_at(preemptor->ledger, job)->request->requests)
-			preemptor->held.at[at * resources + request->resource] +=
-				(cl_sum)request->value * tasks;
+		for (size_t i = 0; i < resources; i++)
+			preemptor->held.at[at * resources + i] +=
+				(cl_sum)cl_task_amount(request, i) * tasks;
 }
 
 /* What each subtree will hold once victims are gone and preemptors, this one too, have started. */
@@ -98,9 +99,7 @@ dominant_share(struct cl_preemptor *preemptor, cl_id tenant)
 			if (is_under(preemptor, cl_tenant_of(ledger, lost->job), tenant))
 				part.borrowed -=
 					(cl_sum)lost->tasks *
-					cl_amount_or(
-						cl_job_at(ledger, lost->job)->request->requests, i,
-						0);
+					cl_task_amount(cl_job_at(ledger, lost->job)->request, i);
 		if (part.borrowed > 0 && cl_ratio_compare(part.borrowed, part.lendable,
 		                                          share.borrowed, share.lendable) > 0)
 			share = part;
