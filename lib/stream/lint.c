@@ -182,6 +182,7 @@ cl_lint(struct cl_model *model, struct cl_notes *notes)
 			add_known(&lint, job->request->requests);
 			add_known(&lint, job->request->node_requests);
 			add_known(&lint, job->request->charges);
+			add_known(&lint, job->request->counted);
 		}
 		CL_EACH (limit, model->limits)
 			check_limit(&lint, limit);
