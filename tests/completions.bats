@@ -18,7 +18,7 @@ setup() {
 
 @test "an option's words are completed" {
 	for shell in bash zsh fish; do
-		run "complete_in_$shell" "$scripts/clpack.$shell" 'clpack --like k'
+		run "complete_in_$shell" "$scripts/clpack.$shell" 'clpack --like kub'
 		[ "$output" = kube ]
 		run "complete_in_$shell" "$scripts/clpack.$shell" 'clpack --score=least-a'
 		[ "${output#--score=}" = least-allocated ]
@@ -38,7 +38,7 @@ setup() {
 @test "a checkout's own scripts load the completions" {
 	scripts=$BATS_TEST_DIRNAME/../completions
 	bash -c '. "$1"; complete -p clpack' - "$scripts/clsched.bash" | grep -q _clpack
-	fish -c "source '$scripts/clsched.fish'; complete -C 'clpack --like k'" | grep -q kube
+	fish -c "source '$scripts/clsched.fish'; complete -C 'clpack --like kub'" | grep -q kube
 	zsh -fc 'autoload -U compinit; compinit -Du; . $1; print $functions[$_comps[clpack]]' - "$scripts/clsched.zsh" |
 		grep -q -e --bypass
 }

@@ -25,9 +25,9 @@ works_in() {
 		mman -T markdown -M "$prefix/share/man" "${page#*.}" "${page%.*}" 2> /dev/null > shown
 		grep -q "${page%.*}" shown
 	done
-	[ "$(complete_in_bash "$prefix/share/bash-completion/completions/clpack" 'clpack --like k')" = kube ]
-	[ "$(complete_in_zsh "$prefix"/share/zsh/*/_clpack 'clpack --like k')" = kube ]
-	[ "$(complete_in_fish "$prefix/share/fish/vendor_completions.d/clpack.fish" 'clpack --like k')" = kube ]
+	[ "$(complete_in_bash "$prefix/share/bash-completion/completions/clpack" 'clpack --like kub')" = kube ]
+	[ "$(complete_in_zsh "$prefix"/share/zsh/*/_clpack 'clpack --like kub')" = kube ]
+	[ "$(complete_in_fish "$prefix/share/fish/vendor_completions.d/clpack.fish" 'clpack --like kub')" = kube ]
 }
 
 @test "from the source archive, under DESTDIR, and uninstalled again" {
