@@ -107,6 +107,7 @@ runs_with_every_key() {
 		echo '{"kind":"limit","name":"none","max_running":0}' | clquota --like slurm fit.jsonl -
 		cledit --jobs test --set 'recur={"every":60,"count":2}' replay.jsonl | clreplay
 		clroll --upgrade a,b kube-nodes.yaml; clroll --drain a chance.jsonl
+		clwhen --backtest --compare --jobs @name slurm-dump.txt; cledit --hold 3 slurm-dump.txt | clwhen
 		clscale offers.jsonl
 		clscale --down kube-dump.json
 		clscale offers.jsonl | clbind | cledit --finish web-1,web-2,web-3 | cledit --nodes large-0 --set price=99 | clscale --down
