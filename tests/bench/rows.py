@@ -1,5 +1,6 @@
 """The rows of the benchmark. Each writes its input, measures, and yields figures."""
 
+import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -34,6 +35,7 @@ PROGRAMS = (
     "clbind",
     "clcheck",
     "clwhy",
+    "clwhen",
     "clreport",
     "clplot",
 )
@@ -156,6 +158,20 @@ def claimed(bench: Bench) -> Iterator[Figure]:
     yield Figure("partitions, as records", bench.cost("clpack", source).cpu, "s", "", 2)
 
 
+def forecast(bench: Bench) -> Iterator[Figure]:
+    """Forecasts for a queue, from 100,000 jobs in 120 days"""
+    count = bench.scaled(100_000, 1000)
+    bench.cost("clreplay", bench.write("trace", traces.swf(count, speed=3)))
+    jobs = [json.loads(line) for line in bench.output.read_text().splitlines()]
+    source = bench.write_records("input", jobs)
+    last = [job for job in jobs if "start" in job][-count // 20 :]
+    now = max(last, key=lambda job: job["start"] - job["submit"])["start"] - 1
+    ours = bench.cost(f"clwhen --now {now}", source)
+    totals = bench.totals()
+    require(totals["basis"]["history"], "nothing was forecast from history")
+    yield Figure("time", ours.cpu, "s", f"{totals['waiting']} waiting", 5)
+
+
 def _largest(bench: Bench) -> Size:
     return Size(10 * bench.scaled(500), 10 * bench.scaled(15_000), 10 * bench.scaled(100))
 
@@ -204,6 +220,7 @@ def growth(bench: Bench) -> Iterator[Figure]:
 ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     row.__name__.replace("_", "-"): row
     for row in (
-        place, easy, conservative, replay, long_log, dump, upgrade, claimed, stages, shapes, growth
+        place, easy, conservative, replay, long_log, dump, upgrade, claimed, forecast, stages,
+        shapes, growth
     )
 }  # fmt: skip

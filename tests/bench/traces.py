@@ -38,8 +38,8 @@ def _swf_row(name: int, submit: int, ran: int, size: int, limit: int, user: int 
     return f"{name} {submit} -1 {ran} {size} -1 -1 {size} {limit} -1 1 {user}{' -1' * 6}\n"
 
 
-def swf(jobs: int) -> Iterator[str]:
-    """A log of 1,024 processors at 80% load, from 200 users."""
+def swf(jobs: int, speed: int = 1) -> Iterator[str]:
+    """A log of 1,024 processors at 80% load, from 200 users. Speed divides its times."""
     yield "; MaxProcs: 1024\n"
     rng, clock = Random(1), 0.0
     mean_processor_seconds = 511 / 9 * 3600
@@ -47,7 +47,8 @@ def swf(jobs: int) -> Iterator[str]:
         clock += rng.expovariate(0.8 * 1024 / mean_processor_seconds)
         ran = rng.randint(60, 7140)
         limit = (ran // 900 + rng.randint(1, 8)) * 900
-        yield _swf_row(name, int(clock), ran, 1 << rng.randrange(9), limit, rng.randrange(200))
+        submit, ran, limit = int(clock) // speed, ran // speed, limit // speed
+        yield _swf_row(name, submit, ran, 1 << rng.randrange(9), limit, rng.randrange(200))
 
 
 def _text_of(log: Path) -> str:
