@@ -26,6 +26,7 @@ typedef void cl_section(const struct cl_report *, struct cl_table *);
 cl_section cl_fill_cluster, cl_fill_resources, cl_fill_times, cl_fill_cost, cl_fill_fairness;
 cl_section cl_fill_tenants, cl_fill_sizes, cl_fill_qos_classes;
 cl_section cl_fill_waiting, cl_fill_reasons, cl_fill_decisions, cl_fill_idle, cl_fill_spans;
+cl_section cl_fill_forecasts, cl_fill_backtest;
 cl_section cl_fill_nodes, cl_fill_node_types, cl_fill_reservations;
 cl_section cl_fill_gpus, cl_fill_gpu_models, cl_fill_calibration;
 cl_section cl_fill_stranded, cl_fill_stranded_nodes, cl_fill_free_devices, cl_fill_profiles;

@@ -1,5 +1,7 @@
 #include "why/page.h"
 
+#include <math.h>
+
 #include "base/clock.h"
 #include "ledger/verdict.h"
 
@@ -93,6 +95,42 @@ cl_say_instant(struct cl_page *page, cl_time instant)
 	cl_text_puts(&page->line, ahead > 0 ? " (at " : " ago (at ");
 	cl_text_time(&page->line, instant);
 	cl_text_putc(&page->line, ')');
+}
+
+/* CL_UNSET if it is missing or absurd. */
+static cl_time
+time_at(struct cl_detail detail, const char *key, cl_time now)
+{
+	double time = cl_detail_at(detail, key).number * CL_SECOND;
+
+	return fabs(time) <= (double)CL_LONGEST ? CL_MAX(llround(time), now) : CL_UNSET;
+}
+
+void
+cl_say_likely_start(struct cl_page *page, cl_id job, bool several)
+{
+	struct cl_arena arena = { 0 };
+	struct cl_detail detail = cl_read_detail(page->stream, CL_KIND_JOB, job, "clwhen", &arena);
+	cl_time now = page->ledger->now, start = time_at(detail, "start", now);
+	cl_time earliest = time_at(detail, "earliest", now),
+		latest = time_at(detail, "latest", now);
+	cl_sym basis = cl_detail_at(detail, "basis").text;
+
+	cl_arena_free(&arena);
+	if (start == CL_UNSET || earliest == CL_UNSET || latest == CL_UNSET)
+		return;
+	cl_say(page, "Forecast%s: ", several ? " for the first" : "");
+	cl_say_instant(page, start);
+	if (basis == cl_intern("history")) {
+		cl_say(page, "; 8 times in 10, in ");
+		cl_text_rough_duration(&page->line, earliest - now);
+		cl_say(page, " to ");
+		cl_text_rough_duration(&page->line, latest - now);
+	} else {
+		cl_say(page, ", which is only the plan");
+	}
+	cl_say(page, ".");
+	cl_end_line(page, 2);
 }
 
 bool

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "ledger/ledger.h"
+#include "stream/stream.h"
 
 /* How many names a list has before "and 4 more". */
 enum { CL_NAMED = 3 };
 
 struct cl_page {
 	const cl_ledger *ledger;
+	struct cl_stream *stream; /* for what earlier programs noted */
 	struct cl_notes *notes;
 	struct cl_text *out;
 	struct cl_text line; /* the one being written */
@@ -28,6 +30,8 @@ void cl_say_placement(struct cl_page *, const char *before, const struct cl_plac
 void cl_say_amounts(struct cl_text *, cl_amounts, int64_t times);
 /* "in 5m, at 10:00", "now" or "5m ago, at 10:00". */
 void cl_say_instant(struct cl_page *, cl_time);
+/* A line with what clwhen forecast for the job, if it did. */
+void cl_say_likely_start(struct cl_page *, cl_id job, bool several);
 /* What a pod's containers ask for, and why its request differs. False if it does not. */
 bool cl_say_request_parts(struct cl_page *, const struct cl_job *, const char *before);
 void cl_end_line(struct cl_page *, int indent);

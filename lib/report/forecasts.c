@@ -1,0 +1,63 @@
+/* What clwhen forecast, and how its past forecasts fared. */
+#include "report/sections.h"
+
+/* clwhen's place among the summaries, or CL_NONE. */
+static cl_id
+summary_of(const struct cl_model *model)
+{
+	const struct cl_summary *found =
+		CL_FIND(each, model->summaries, each->name == cl_intern("clwhen"));
+
+	return found ? (cl_id)(found - model->summaries.at) : CL_NONE;
+}
+
+void
+cl_fill_forecasts(const struct cl_report *report, struct cl_table *table)
+{
+	static const char *const times[][2] = { { "start", "likely_in" },
+		                                { "earliest", "earliest_in" },
+		                                { "latest", "latest_in" },
+		                                { "planned", "planned_in" },
+		                                { "finish", "done_in" } };
+
+	cl_time now = cl_model_now(report->view->model);
+
+	if (summary_of(report->view->model) == CL_NONE)
+		return;
+	CL_EACH (id, report->jobs) {
+		struct cl_detail detail = cl_read_detail(report->request->stream, CL_KIND_JOB, *id,
+		                                         "clwhen", &table->arena);
+
+		if (!detail.members.count)
+			continue;
+		cl_row_add(table, CL_KEYS(cl_name(cl_view_job(report->view, *id)->name)));
+		for (size_t i = 0; i < CL_COUNT(times); i++)
+			cl_put_real(table, times[i][1], CL_FOR_ALL, CL_AS_SECONDS,
+			            cl_detail_at(detail, times[i][0]).number -
+			                    (double)now / CL_SECOND);
+		cl_put_text(table, "basis", CL_FOR_ALL,
+		            cl_name(cl_detail_at(detail, "basis").text));
+		cl_put_text(table, "reason", CL_FOR_ALL,
+		            cl_name(cl_detail_at(detail, "reason").text));
+	}
+}
+
+void
+cl_fill_backtest(const struct cl_report *report, struct cl_table *table)
+{
+	struct cl_detail totals =
+		cl_read_detail(report->request->stream, CL_KIND_SUMMARY,
+	                       summary_of(report->view->model), "totals", &table->arena);
+	struct cl_detail test = cl_detail_at(totals, "backtest");
+	double forecasts = cl_detail_at(test, "forecasts").number;
+
+	if (!(forecasts > 0))
+		return;
+	cl_row_add(table, CL_KEYS(NULL));
+	cl_put_count(table, "forecasts", CL_FOR_ALL, (int64_t)fmin(forecasts, 1e15));
+	cl_put_real(table, "off_by", CL_FOR_ALL, CL_AS_NUMBER, cl_detail_at(test, "off_by").number);
+	cl_put_real(table, "plan_off_by", CL_FOR_ALL, CL_AS_NUMBER,
+	            cl_detail_at(test, "plan_off_by").number);
+	cl_put_real(table, "in_range", CL_FOR_ALL, CL_AS_SHARE,
+	            cl_detail_at(test, "in_range").number);
+}
