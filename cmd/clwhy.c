@@ -9,7 +9,8 @@ run(struct cl_command *command, const void *config, struct cl_error *err)
 
 	if (!command->common.has_like)
 		cl_placer_use(explained->placer, cl_recognise_scheduler(command->model));
-	int status = cl_explain_in_words(explained, config, cl_output_has_colour(), &text, err);
+	int status = cl_explain_in_words(explained, command->inputs.at->stream, config,
+	                                 cl_output_has_colour(), &text, err);
 
 	if (status == 0)
 		status = cl_command_write(command, cl_text_string(&text), text.count, err);

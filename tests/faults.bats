@@ -56,6 +56,10 @@ survives() {
 	survives clreplay --cycle 'clprio --age 1 | clbackfill' in
 }
 
+@test "a forecast" {
+	survives clwhen in
+}
+
 @test "programs that write text" {
 	survives clwhy in
 	survives clreport in

@@ -38,6 +38,8 @@ static const struct section {
 	{ "decisions", "Decisions", { "job" }, ALWAYS, cl_fill_decisions },
 	{ "reasons", "Reasons for waiting", { "reason" }, ALWAYS, cl_fill_reasons },
 	{ "waiting", "Waiting jobs", { "job" }, ALWAYS, cl_fill_waiting },
+	{ "forecasts", "Forecast starts", { "job" }, ALWAYS, cl_fill_forecasts },
+	{ "backtest", "Past forecasts", { NULL }, ALWAYS, cl_fill_backtest },
 	{ "unhelped", "Why no offer helps", { "job", "offer" }, SNAPSHOT, cl_fill_unhelped },
 	{ "calibration", "Against what was observed", { NULL }, ALWAYS, cl_fill_calibration },
 };

@@ -127,7 +127,7 @@ cl_is_detail_key(struct cl_slice name)
 	static const char *const programs[] = {
 		"clpack",     "clfeas",    "cldrf",  "clprio",  "clquota", "clgang",
 		"clbackfill", "clpreempt", "clfrag", "clscale", "clbind",  "clreplay",
-		"cledit",     "climport",  "clgen",  "clcheck",
+		"cledit",     "climport",  "clgen",  "clcheck", "clwhen",
 	};
 
 	if (name.size < 2 || memcmp(name.at, "cl", 2) != 0)

@@ -508,13 +508,15 @@ explain_nodes(struct explainer *explainer, struct cl_error *err)
 }
 
 int
-cl_explain_in_words(const struct cl_run *run, const struct cl_why_config *config, bool colour,
-                    struct cl_text *out, struct cl_error *err)
+cl_explain_in_words(const struct cl_run *run, struct cl_stream *stream,
+                    const struct cl_why_config *config, bool colour, struct cl_text *out,
+                    struct cl_error *err)
 {
 	struct explainer explainer = { .run = run, .config = config, .ledger = run->ledger };
 	int status = 0;
 
 	explainer.page = (struct cl_page){ .ledger = run->ledger,
+		                           .stream = stream,
 		                           .notes = run->notes,
 		                           .out = out,
 		                           .colour = colour,

@@ -206,6 +206,7 @@ say_start_estimate(struct cl_page *page, const struct cl_forecast *forecast,
 		say_no_start(page, forecast, found);
 	}
 	cl_end_line(page, 2);
+	cl_say_likely_start(page, found->job, several);
 	say_victims(page, estimate);
 	if (forecast->has_history)
 		cl_text_puts(page->out, "  The jobs of a log hold no nodes, so this is the answer "

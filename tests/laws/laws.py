@@ -33,6 +33,7 @@ RESHAPING = (
     "cledit --cordon @name=n0", "cledit --drain @name=n0", "clroll --plays 3",
     "clroll --plays 3 --drain @name=n0", "clroll --plays 3 --upgrade @name --at-once 2 --surge 1",
 )  # fmt: skip
+FORECASTING = ("clwhen", "clwhen --like slurm", "clwhen --backtest")
 EXPLAINING = (
     "clwhy", "clwhy --job j2", "clwhy --like kube", "clwhy --like slurm", "clfeas --like kube",
     "clwhy --like kueue", "clreport", "clcheck",
@@ -163,7 +164,7 @@ def cycle_case(rng):
     records = snapshot(dice)
     if rng.random() < 0.2:
         rng.choice([each for each in records if each["kind"] == "job"])["node"] = "n0"
-    stages = rng.choices(PLACING + DECIDING * 3 + RESHAPING * 2, k=rng.randint(2, 7))
+    stages = rng.choices(PLACING + DECIDING * 3 + RESHAPING * 2 + FORECASTING, k=rng.randint(2, 7))
     if rng.random() < 0.3:  # Assignments out of order, for a later stage to revoke.
         stages.insert(0, "clpack --jobs @name!=j0,@name!=j1")
     return records, ["clpack", "clbind", f"climport --now {rng.choice((10, NOW))}", *stages]

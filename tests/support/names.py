@@ -29,6 +29,7 @@ PIPELINES = [
     "clreplay --log /dev/stderr in | clreport --all --by user", "clpack --fewest in",
     'clreplay in > "$NODE"; clreport -- "$NODE" "$NODE"', 'clpack -- "x$NODE"',
     'clroll --all --upgrade "@name" --surge 1 in | clwhy --all',
+    "clwhen --compare --jobs @name in | clreport --all", "clwhen in | clwhy --all",
 ]  # fmt: skip
 
 
