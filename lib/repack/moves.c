@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "ledger/life.h"
+#include "rules/verify.h"
 
 enum { STEPS_A_MOVE = 1500 };
 
@@ -200,6 +201,10 @@ cl_move_blocker_of(const struct cl_move_planner *planner, cl_id job)
 	if (planner->obstacles[job])
 		return (struct cl_move_blocker){ planner->obstacles[job], job, CL_NONE };
 	planner->search_budget->spent += 20 * (int64_t)group.count;
+	/* To restart it would start the gang again without a member that it needs. */
+	if (cl_job_at(planner->ledger, job)->gang != CL_NONE &&
+	    !cl_gang_is_whole(planner->ledger, cl_job_at(planner->ledger, job)->gang, false))
+		return (struct cl_move_blocker){ CL_UNINTERRUPTIBLE, job, CL_NONE };
 	CL_EACH (member, group) {
 		if (!cl_is_placed(cl_job_at(planner->ledger, *member)) &&
 		    !cl_job_at(planner->ledger, *member)->extra->plan)

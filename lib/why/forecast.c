@@ -9,6 +9,7 @@
 struct forecaster {
 	struct cl_forecast *forecast;
 	cl_ledger *ledger;
+	struct cl_node_ends *ends; /* while all plans are read at once, or NULL */
 };
 
 const struct cl_start_estimate *
@@ -45,6 +46,21 @@ keep_ids(struct cl_forecast *forecast, cl_id_vec *ids)
 	return kept;
 }
 
+static void
+add_ending(const struct forecaster *forecaster, cl_id node, cl_time time, cl_id_vec *jobs)
+{
+	if (!forecaster->ends) {
+		CL_EACH_NODE_ALLOC (alloc, forecaster->ledger, node)
+			if (alloc->when.end == time)
+				CL_PUSH(*jobs, alloc->job);
+		return;
+	}
+	cl_ends ends = cl_ends_until(forecaster->ends, node, time);
+
+	while (ends.count-- > 0 && ends.at[ends.count].key == time)
+		CL_PUSH(*jobs, ~ends.at[ends.count].id);
+}
+
 /* Reads the start and the nodes from the job's allocations, if it has any on a node. */
 static void
 read_allocs(void *context, cl_id job)
@@ -64,11 +80,10 @@ read_allocs(void *context, cl_id job)
 		estimate->start =
 			alloc->planned ? CL_MAX(alloc->when.start, ledger->now) : ledger->now;
 		CL_PUSH(nodes, alloc->node);
-		CL_EACH_NODE_ALLOC (other, ledger, alloc->node)
-			if (alloc->planned && other->when.end == estimate->start &&
-			    other->job != job)
-				CL_PUSH(ending, other->job);
+		if (alloc->planned)
+			add_ending(forecaster, alloc->node, estimate->start, &ending);
 	}
+	CL_KEEP_IF(other, ending, *other != job);
 	if (!nodes.count)
 		return;
 	estimate->nodes = keep_ids(forecaster->forecast, &nodes);
@@ -157,7 +172,9 @@ static void
 read_decisions(struct forecaster *forecaster, cl_placer *placer)
 {
 	struct cl_map heads = { 0 }; /* by fifo tenant: the job that keeps back the others */
+	struct cl_node_ends ends = { .ledger = forecaster->ledger };
 
+	forecaster->ends = &ends;
 	CL_EACH (estimate, forecaster->forecast->estimates) {
 		cl_id id = forecaster->forecast->waiting.at[estimate->ahead];
 		const struct cl_job *job = cl_job_at(forecaster->ledger, id);
@@ -174,6 +191,8 @@ read_decisions(struct forecaster *forecaster, cl_placer *placer)
 		else if (cl_blocks_its_tenant(placer, id))
 			*cl_map_put(&heads, tenant) = id;
 	}
+	forecaster->ends = NULL;
+	cl_node_ends_free(&ends);
 	cl_map_free(&heads);
 }
 
@@ -191,7 +210,7 @@ cl_forecast_open(struct cl_forecast *forecast, const struct cl_run *asked, struc
 {
 	const struct cl_scheduler *scheduler = forecast->scheduler = cl_scheduler_of(asked->placer);
 	const struct cl_stage *stage = cl_stage_find(scheduler->stage)->stage;
-	struct forecaster forecaster = { forecast, asked->ledger };
+	struct forecaster forecaster = { forecast, asked->ledger, NULL };
 	struct cl_notes notes;
 	struct cl_run run = { .ledger = asked->ledger,
 		              .placer = asked->placer,

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "ledger/life.h"
+#include "ledger/quotas.h"
 #include "rules/reservation.h"
 #include "rules/verify.h"
 #include "sched/slurm/choice.h"
@@ -416,7 +417,9 @@ cl_slurm_assign(struct cl_slurm *slurm, const struct cl_slurm_search *search)
 {
 	size_t nodes = cl_bit_count(search->chosen, slurm->ledger->words);
 
-	return (nodes > 1 && nodes < (size_t)cl_job_at(slurm->ledger, search->job)->tasks &&
+	/* Only the placer chooses a flavor. */
+	return (!cl_has_flavors(slurm->ledger) && nodes > 1 &&
+	        nodes < (size_t)cl_job_at(slurm->ledger, search->job)->tasks &&
 	        assign_as_taken(slurm, search)) ||
 	       cl_place(slurm->run->placer, search->job,
 	                &(struct cl_how){ .nodes = search->chosen }) == CL_YES;

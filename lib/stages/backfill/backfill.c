@@ -219,8 +219,7 @@ backfill(const struct cl_run *run, const struct config *config)
 		replan_orphans(&progress);
 		keep_planned(run->ledger, &planned);
 	}
-	CL_EACH (job, planned)
-		cl_note_plan(run, *job);
+	cl_note_plans(run, CL_IDS(planned));
 	if (run->notes)
 		cl_note_unplanned(run, progress.planner.before);
 	cl_conclude_placing(run);

@@ -4,23 +4,60 @@
 #include "place/pass.h"
 #include "stages/backfill/planner.h"
 
+CL_ASCENDING(by_end, struct cl_heap_item, key)
+
+cl_ends
+cl_ends_until(struct cl_node_ends *all, cl_id node, cl_time time)
+{
+	CL_EXTEND(all->by_node, all->ledger->node_count);
+	cl_heap *ends = &all->by_node.at[node];
+
+	if (!ends->count) {
+		CL_EACH_NODE_ALLOC (alloc, all->ledger, node)
+			CL_PUSH(*ends,
+			        (struct cl_heap_item){ .key = alloc->when.end, .id = ~alloc->job });
+		cl_sort(ends->at, ends->count, sizeof(*ends->at), by_end, NULL);
+	}
+	size_t low = 0, high = ends->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (ends->at[middle].key <= time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return (cl_ends){ ends->at, low };
+}
+
+void
+cl_node_ends_free(struct cl_node_ends *all)
+{
+	CL_EACH (ends, all->by_node)
+		free(ends->at);
+	CL_VEC_FREE(all->by_node);
+}
+
 /* The most jobs that leave last, with the first to leave on top. Ids are inverted for ties. */
 static cl_heap
-last_to_leave(const cl_ledger *ledger, cl_id job, cl_time start, size_t most)
+last_to_leave(struct cl_node_ends *all, cl_id job, cl_time start, size_t most)
 {
 	cl_heap kept = { 0 };
 	struct cl_map seen = { 0 };
 
-	CL_EACH_JOB_ALLOC (own, ledger, job) {
+	CL_EACH_JOB_ALLOC (own, all->ledger, job) {
 		if (!own->planned || !own->pays_node)
 			continue;
-		CL_EACH_NODE_ALLOC (alloc, ledger, own->node) {
-			if (alloc->when.end > start ||
-			    (kept.count >= most && kept.at && alloc->when.end < kept.at[0].key) ||
-			    (*cl_map_put(&seen, alloc->job))++)
+
+		cl_ends ends = cl_ends_until(all, own->node, start);
+
+		for (size_t i = ends.count; i-- > 0;) {
+			if (kept.count >= most && kept.at && ends.at[i].key < kept.at[0].key)
+				break;
+			if ((*cl_map_put(&seen, ends.at[i].id))++)
 				continue;
-			cl_heap_push(&kept, (struct cl_heap_item){ .key = alloc->when.end,
-			                                           .id = ~alloc->job });
+			cl_heap_push(&kept, ends.at[i]);
 			if (kept.count > most)
 				cl_heap_pop(&kept);
 		}
@@ -29,12 +66,12 @@ last_to_leave(const cl_ledger *ledger, cl_id job, cl_time start, size_t most)
 	return kept;
 }
 
-void
-cl_note_plan(const struct cl_run *run, cl_id job)
+static void
+note_plan(const struct cl_run *run, struct cl_node_ends *ends, cl_id job)
 {
 	const cl_ledger *ledger = run->ledger;
 	cl_time start = cl_planned_span(ledger, job).start;
-	cl_heap leavers = last_to_leave(ledger, job, start, run->all ? SIZE_MAX : CL_EXAMPLES);
+	cl_heap leavers = last_to_leave(ends, job, start, run->all ? SIZE_MAX : CL_EXAMPLES);
 	struct cl_text *detail = cl_note(run->notes, CL_NOTED_JOB, job);
 	cl_id_vec order = { 0 };
 
@@ -46,6 +83,16 @@ cl_note_plan(const struct cl_run *run, cl_id job)
 		cl_json_string(detail, NULL, cl_job_name(ledger, order.at[--order.count]));
 	cl_json_array_end(detail);
 	CL_FREE_ALL(order.at, leavers.at);
+}
+
+void
+cl_note_plans(const struct cl_run *run, cl_ids jobs)
+{
+	struct cl_node_ends ends = { .ledger = run->ledger };
+
+	CL_EACH (job, jobs)
+		note_plan(run, &ends, *job);
+	cl_node_ends_free(&ends);
 }
 
 /* When a job is expected to end, by its allocations or else by an earlier forecast. */

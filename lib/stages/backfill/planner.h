@@ -34,7 +34,20 @@ void cl_planner_catch_up(struct cl_planner *);
 /* Drops the plans of a job and of its gang. */
 void cl_drop_group_plans(cl_ledger *, cl_id job);
 
-/* The wait of a job that has planned allocations, and the jobs that it waits for. */
-void cl_note_plan(const struct cl_run *, cl_id job);
+/* The ends of each node's allocations, sorted on first use. The ledger must not change meanwhile.
+ */
+struct cl_node_ends {
+	const cl_ledger *ledger;
+	CL_VEC(cl_heap) by_node;
+};
+
+typedef CL_LIST(struct cl_heap_item) cl_ends;
+
+/* Those up to that time, the earliest first, each with its job's id inverted. */
+cl_ends cl_ends_until(struct cl_node_ends *, cl_id node, cl_time);
+void cl_node_ends_free(struct cl_node_ends *);
+
+/* The wait of each job, which has planned allocations, and the jobs that it waits for. */
+void cl_note_plans(const struct cl_run *, cl_ids jobs);
 /* For each job left with no plan, the earliest start before this that the plans leave it. */
 void cl_note_unplanned(const struct cl_run *, cl_time before);
