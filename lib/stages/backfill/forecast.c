@@ -9,8 +9,10 @@ CL_ASCENDING(by_end, struct cl_heap_item, key)
 cl_ends
 cl_ends_until(struct cl_node_ends *all, cl_id node, cl_time time)
 {
-	CL_EXTEND(all->by_node, all->ledger->node_count);
-	cl_heap *ends = &all->by_node.at[node];
+	if (!all->by_node)
+		all->by_node = cl_calloc(all->ledger->node_count, sizeof(*all->by_node));
+
+	cl_heap *ends = &all->by_node[node];
 
 	if (!ends->count) {
 		CL_EACH_NODE_ALLOC (alloc, all->ledger, node)
@@ -34,9 +36,9 @@ cl_ends_until(struct cl_node_ends *all, cl_id node, cl_time time)
 void
 cl_node_ends_free(struct cl_node_ends *all)
 {
-	CL_EACH (ends, all->by_node)
-		free(ends->at);
-	CL_VEC_FREE(all->by_node);
+	for (cl_id node = 0; all->by_node && node < all->ledger->node_count; node++)
+		free(all->by_node[node].at);
+	free(all->by_node);
 }
 
 /* The most jobs that leave last, with the first to leave on top. Ids are inverted for ties. */

@@ -38,7 +38,7 @@ void cl_drop_group_plans(cl_ledger *, cl_id job);
  */
 struct cl_node_ends {
 	const cl_ledger *ledger;
-	CL_VEC(cl_heap) by_node;
+	cl_heap *by_node; /* or NULL */
 };
 
 typedef CL_LIST(struct cl_heap_item) cl_ends;
