@@ -35,9 +35,14 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	text.size = frame.size;
 
+	json_error_t fault;
 	json_t *wanted =
-		json_loadb(text.at, text.size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, NULL);
+		json_loadb(text.at, text.size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &fault);
 
+	/* We read a NUL as U+FFFD, where jansson alone refuses it. */
+	if (!wanted && (json_error_code(&fault) == json_error_null_character ||
+	                json_error_code(&fault) == json_error_null_byte_in_key))
+		return 0;
 	/* A value is new, then kept, then recalled. */
 	for (int i = 0; i < 3; i++)
 		expect(wanted, text);

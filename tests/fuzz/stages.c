@@ -195,7 +195,7 @@ describe(struct cl_stream *stream)
 
 	struct cl_run run = open_run(stream, &notes);
 
-	cl_explain_in_words(&run, &(struct cl_why_config){ 0 }, false, &text, &err);
+	cl_explain_in_words(&run, stream, &(struct cl_why_config){ 0 }, false, &text, &err);
 	close_run(&run);
 	cl_text_free(&text);
 	cl_stream_close(stream);
