@@ -279,8 +279,8 @@ fill_and_trim(struct cl_play *play, struct cl_replica_set *set)
 	}
 	if (waits)
 		return false;
-	for (const struct cl_slot *slot = set->slots.at + set->slots.count;
-	     slot-- > set->slots.at;) {
+	for (size_t i = set->slots.count; i-- > 0;) {
+		const struct cl_slot *slot = &set->slots.at[i];
 		cl_id pod = pod_in(play, slot);
 
 		if (is_wanted(controller, slot))
@@ -308,8 +308,9 @@ reconcile_stateful_set(struct cl_play *play, struct cl_replica_set *set)
 	CL_EACH (slot, set->slots)
 		left -= counts_all && is_wanted(controller, slot) &&
 		        cl_phase_of(play, pod_in(play, slot)) != CL_POD_READY;
-	for (const struct cl_slot *slot = set->slots.at + set->slots.count;
-	     left > 0 && slot-- > set->slots.at;) {
+	for (size_t i = set->slots.count; left > 0 && i-- > 0;) {
+		const struct cl_slot *slot = &set->slots.at[i];
+
 		if (!is_wanted(controller, slot) ||
 		    slot->key - controller->first_ordinal < controller->partition)
 			continue;
