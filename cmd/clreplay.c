@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "cli/program.h"
 #include "ledger/verdict.h"
 #include "replay/replay.h"
@@ -22,7 +23,7 @@ static const struct config defaults = {
 
 static const struct cl_option options[] = {
 	CL_OPT(TEXT, "cycle", config, cycle_text, "PIPELINE",
-	       "the policy (default: clbackfill --depth 1)"),
+	       "the policy (default: the cluster's, else clbackfill --depth 1)"),
 	CL_OPT(DURATION, "period", config, period, "DURATION",
 	       "run a cycle this often, and not at each event"),
 	CL_OPT(TIME, "until", config, until, "TIME", "stop after this instant"),
@@ -71,9 +72,8 @@ prepare(struct cl_command *command, void *untyped, struct cl_error *err)
 			return cl_error_set(err, "--%s would overwrite the input %.800s",
 			                    is_same_file(config->log, *file) ? "log" : "series",
 			                    *file);
-	if (!config->cycle_text)
-		config->cycle_text = cl_schedulers[command->common.like]->cycle;
-	if (cl_cycle_parse(&config->cycle, config->cycle_text, command->common.like, err) < 0)
+	if (config->cycle_text &&
+	    cl_cycle_parse(&config->cycle, config->cycle_text, command->common.like, err) < 0)
 		return cl_error_prefix(err, "--cycle");
 	command->common.import.wants_past = true;
 	command->common.import.lean = config->summary && !config->cycle.has_outside;
@@ -164,10 +164,9 @@ replay(struct cl_command *command, const struct config *config, struct cl_replay
 }
 
 static int
-run(struct cl_command *command, const void *untyped, struct cl_error *err)
+run_cycle(struct cl_command *command, const struct config *config, struct cl_cycle cycle,
+          struct cl_error *err)
 {
-	const struct config *config = untyped;
-	struct cl_cycle cycle = config->cycle;
 	cl_time timeout = config->timeout;
 	struct cl_replay_config how = { .cycle = &cycle,
 		                        .jobs = command->common.jobs,
@@ -189,6 +188,25 @@ run(struct cl_command *command, const void *untyped, struct cl_error *err)
 	if (replay(command, config, how, err) < 0)
 		return -1;
 	return (config->summary ? cl_command_write_summary : cl_command_write_stream)(command, err);
+}
+
+static int
+run(struct cl_command *command, const void *untyped, struct cl_error *err)
+{
+	const struct config *config = untyped;
+	struct cl_cycle own = { 0 };
+
+	if (config->cycle_text)
+		return run_cycle(command, config, config->cycle, err);
+	if (command->model->cluster.cycle)
+		cl_json_string(&command->notes.totals, "cycle",
+		               cl_name(command->model->cluster.cycle));
+	int status = cl_cycle_of_site(&own, command->model, command->common.like, err);
+
+	if (status == 0)
+		status = run_cycle(command, config, own, err);
+	cl_cycle_free(&own);
+	return status;
 }
 
 static const struct cl_program program = {

@@ -23,13 +23,18 @@ add_placement(struct cl_sweep *sweep, struct cl_interval interval,
 	}
 }
 
-/* A job past its limit holds on, and is expected to end a second from now. */
+/* An outrun estimate doubles. A job past its limit is expected to end a second from now. */
 static cl_time
 expected_end(const struct cl_job *job, cl_time now)
 {
 	cl_time start = job->state == CL_ASSIGNED || job->start == CL_UNSET ? now : job->start;
 	cl_time end = cl_after(start, job->time_limit);
 
+	if (job->state != CL_EVICTING && !job->extra->suspension)
+		for (cl_time run = CL_MAX(job->estimate, 1); run < job->time_limit;
+		     run = cl_after(run, run))
+			if (cl_after(start, run) > now)
+				return cl_after(start, run);
 	if (job->state == CL_EVICTING && job->end != CL_UNSET)
 		return end > now ? CL_MIN(end, job->end) : job->end;
 	return end > now || job->state == CL_ASSIGNED ? end : now + CL_SECOND;

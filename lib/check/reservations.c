@@ -65,10 +65,13 @@ count_reservations(struct cl_sweep *sweep, void *state, const struct cl_endpoint
 static struct cl_span
 span_to_judge(const struct cl_sweep *sweep, const struct cl_interval *interval)
 {
+	const struct cl_job *job = cl_interval_job(sweep, interval);
 	struct cl_span span = interval->when;
 
-	if (interval->phase <= CL_PRESENT && !cl_is_finished(cl_interval_job(sweep, interval)))
+	if (interval->phase <= CL_PRESENT && !cl_is_finished(job))
 		span.end = CL_MIN(span.end, sweep->now + 1);
+	else if (interval->phase > CL_PRESENT && cl_may_outrun(job))
+		span.end = cl_after(span.start, job->time_limit);
 	return span;
 }
 

@@ -78,8 +78,7 @@ spare(cl_ledger *deciding, cl_id id, const struct cl_job *shared)
 	extra->evictions.count = CL_MIN(extra->evictions.count, shared->extra->evictions.count);
 	CL_EACH (alloc, allocs) {
 		alloc->leaving = false;
-		alloc->when.end = CL_MAX(cl_after(alloc->when.start, job->time_limit),
-		                         deciding->now + CL_SECOND);
+		alloc->when.end = cl_expected_end(job, alloc->when.start, deciding->now);
 		cl_take(deciding, alloc);
 	}
 	CL_VEC_FREE(allocs);

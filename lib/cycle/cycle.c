@@ -54,6 +54,7 @@ add_step(struct cl_cycle *cycle, const struct cl_words *words, int like, bool la
 		                              "clbind: every cycle ends with it; leave it out");
 	CL_PUSH(cycle->steps, (struct cl_step){ .text = words->text, .like = like });
 	cycle->has_outside |= !known;
+	cycle->predicts |= strstr(words->text, "--predict") != NULL;
 	cycle->needs |= known ? known->needs : CL_NEEDS_ALL;
 	if (!known)
 		return 0;
@@ -79,6 +80,25 @@ cl_cycle_parse(struct cl_cycle *cycle, const char *text, int like, struct cl_err
 		CL_VEC_FREE(words.argv);
 	} while (more > 0);
 	return more;
+}
+
+int
+cl_cycle_of_site(struct cl_cycle *cycle, const struct cl_model *model, int like,
+                 struct cl_error *err)
+{
+	cl_sym own = model->cluster.cycle;
+
+	if (cl_cycle_parse(cycle, own ? cl_name(own) : cl_schedulers[like]->cycle, like, err) < 0)
+		return cl_error_prefix(err, "cluster: cycle");
+	const struct cl_step *outside = CL_FIND(step, cycle->steps, !step->stage);
+
+	if (outside)
+		return cl_error_set(
+			err,
+			"cluster: cycle: \"%.200s\" is not a built-in stage, and a file "
+			"may run no other; give it with --cycle if you trust it",
+			outside->text);
+	return 0;
 }
 
 void

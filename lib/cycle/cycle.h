@@ -23,6 +23,7 @@ typedef int cl_filter_runner(void *context, const char *command, const struct cl
 struct cl_cycle {
 	CL_VEC(struct cl_step) steps;
 	bool has_outside;
+	bool predicts;  /* so its commands are shown the runs that they predict from */
 	unsigned needs; /* enum cl_stage_needs, over all the steps */
 	/* The caller sets these if it has an outside command. */
 	struct cl_stream *stream;
@@ -34,6 +35,8 @@ struct cl_cycle {
 
 /* Fills a zeroed cycle, which is to be freed whatever the result. like is each stage's default. */
 int cl_cycle_parse(struct cl_cycle *, const char *text, int like, struct cl_error *);
+/* Likewise from cluster.cycle, which may run no outside command, or else the scheduler's own. */
+int cl_cycle_of_site(struct cl_cycle *, const struct cl_model *, int like, struct cl_error *);
 /* Once the input is loaded: resolves aliases in the steps' selectors, and says what is not
  * emulated. */
 void cl_cycle_resolve(struct cl_cycle *, const struct cl_model *, struct cl_notes *);

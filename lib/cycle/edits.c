@@ -16,7 +16,8 @@ static const struct {
 	enum permission permission;
 	const char *keys; /* each between spaces */
 } rights[] = {
-	{ CL_KIND_JOB, FREE, " priority prefer prefer_within deadline bypassed time_limit " },
+	{ CL_KIND_JOB, FREE,
+	  " priority prefer prefer_within deadline bypassed time_limit estimate " },
 	{ CL_KIND_JOB, UNSTATED,
 	  " labels hold not_before require near apart spread within max_per_node exclusive "
 	  "preempts " },
@@ -160,6 +161,8 @@ changed_past(const struct review *review, const struct cl_job *job, const struct
 		return "start";
 	if (remote_job->end != job->end && remote_job->state == job->state)
 		return "end";
+	if (remote_job->estimate != job->estimate && !cl_is_waiting(job))
+		return "estimate";
 	return remote_job->time_limit != job->time_limit && !cl_is_waiting(job) ? "time_limit"
 	                                                                        : NULL;
 }
@@ -171,7 +174,8 @@ edit_job(cl_ledger *ledger, cl_id id, const struct cl_job *remote_job)
 {
 	CL_VEC(struct cl_alloc) allocs = { 0 };
 
-	if (cl_job_at(ledger, id)->time_limit != remote_job->time_limit)
+	if (cl_expected_run(cl_job_at(ledger, id)) != cl_expected_run(remote_job) ||
+	    cl_job_at(ledger, id)->time_limit != remote_job->time_limit)
 		cl_drop_plan(ledger, id);
 	CL_EACH_JOB_ALLOC (alloc, ledger, id)
 		CL_PUSH(allocs, *alloc);
@@ -183,6 +187,7 @@ edit_job(cl_ledger *ledger, cl_id id, const struct cl_job *remote_job)
 	job->lifecycle = remote_job->lifecycle;
 	job->priority = remote_job->priority;
 	job->time_limit = remote_job->time_limit;
+	job->estimate = remote_job->estimate;
 	job->hold = remote_job->hold;
 	cl_edit_extra(ledger, id)->deadline = remote_job->extra->deadline;
 	cl_edit_extra(ledger, id)->not_before = remote_job->extra->not_before;

@@ -120,6 +120,8 @@ cl_cycle_run_piped(const struct cl_cycle *cycle, cl_ledger *ledger, struct cl_er
 	const struct cl_step *outside = NULL;
 	int status = 0;
 
+	if (cycle->predicts)
+		cl_add_latest_runs(ledger, &pipeline.shown);
 	cl_view_write(cycle->stream, ledger, &pipeline.shown, &pipeline.text);
 	for (size_t i = 0; status == 0 && i < cycle->steps.count; i++) {
 		const struct cl_step *step = &cycle->steps.at[i];

@@ -1,5 +1,7 @@
 #include "cycle/view.h"
 
+#include "ledger/estimates.h"
+
 struct hidden {
 	cl_id job;
 	const struct cl_extra *extra;
@@ -48,6 +50,20 @@ add_deciding_jobs(const struct cl_model *model, cl_id_vec *jobs)
 	}
 	cl_map_free(&gangs);
 	cl_sort_ids(jobs);
+}
+
+void
+cl_add_latest_runs(cl_ledger *ledger, cl_id_vec *jobs)
+{
+	cl_ids queue = cl_queue(ledger);
+
+	CL_EACH (job, queue) {
+		cl_id runs[CL_LATEST_RUNS];
+
+		cl_latest_runs(ledger, *job, runs);
+		for (size_t i = 0; i < CL_LATEST_RUNS && runs[i] != CL_NONE; i++)
+			CL_PUSH(*jobs, runs[i]);
+	}
 }
 
 /* Lends the job a copy of its extra keys, without the dependencies that the view cannot resolve. */

@@ -34,3 +34,5 @@ int cl_merge_edits(cl_ledger *, const struct cl_model *proposal, struct cl_map *
 /* Whether it is a daemon on a node that the other model lacks: it comes and goes with that node. */
 bool cl_is_daemon_beyond(const struct cl_model *own, const struct cl_job *,
                          const struct cl_model *other);
+/* Adds the finished jobs from which the queue's estimates are predicted. */
+void cl_add_latest_runs(cl_ledger *, cl_id_vec *jobs);

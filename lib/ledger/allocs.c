@@ -109,6 +109,9 @@ cl_link_alloc(cl_ledger *ledger, const struct cl_alloc *wanted)
 			ledger->allocs.at[*first].previous_on_node = id;
 		*first = id;
 	}
+	if (!alloc->planned && alloc->pays_node && cl_may_outrun(cl_job_at(ledger, alloc->job)))
+		cl_heap_push(&ledger->priv->estimates,
+		             (struct cl_heap_item){ .key = alloc->when.end, .id = alloc->job });
 	if (alloc->leaving)
 		cl_list_job(ledger->priv, &ledger->priv->leaving, CL_LEAVING, alloc->job);
 	apply(ledger, alloc, 1);

@@ -10,15 +10,14 @@ alloc_of_placed(const cl_ledger *ledger, cl_id id)
 	const struct cl_job *job = cl_job_at(ledger, id);
 	cl_time start =
 		job->state == CL_ASSIGNED || job->start == CL_UNSET ? ledger->now : job->start;
-	struct cl_alloc alloc = { .job = id, .when = cl_span_of(start, job->time_limit) };
+	struct cl_alloc alloc = { .job = id,
+		                  .when = { start, cl_expected_end(job, start, ledger->now) } };
 
 	if (job->state == CL_EVICTING) {
 		alloc.leaving = true;
 		alloc.when.end = job->end != CL_UNSET
 		                         ? job->end
 		                         : cl_after(ledger->now, job->lifecycle->grace);
-	} else if (alloc.when.end <= ledger->now) {
-		alloc.when.end = ledger->now + CL_SECOND;
 	}
 	return alloc;
 }
@@ -47,7 +46,8 @@ static struct cl_span
 span_of_plan(const cl_ledger *ledger, const struct cl_job *job)
 {
 	const struct cl_plan *plan = job->extra->plan;
-	struct cl_span when = cl_span_of(CL_MAX(plan->when.start, ledger->now), job->time_limit);
+	struct cl_span when =
+		cl_span_of(CL_MAX(plan->when.start, ledger->now), cl_expected_run(job));
 
 	if (when.end == CL_FOREVER && plan->when.end > when.start)
 		when.end = plan->when.end;

@@ -31,7 +31,9 @@ free_private(struct cl_ledger_private *priv)
 	cl_queue_free(&priv->queue);
 	CL_FREE_ALL(priv->undo.at, priv->saved.at, priv->free_allocs.at, priv->flags.at,
 	            priv->touched.at, priv->planning.at, priv->leaving.at, priv->suspended.at,
-	            priv->plans.at, priv->journal.at, priv->changes.at, priv->entries.at);
+	            priv->plans.at, priv->journal.at, priv->changes.at, priv->entries.at,
+	            priv->estimates.at);
+	cl_map_free(&priv->latest_runs);
 	cl_arena_free(&priv->arena);
 	free(priv);
 }
@@ -72,6 +74,8 @@ cl_advance(cl_ledger *ledger, cl_time now)
 	ledger->now = now;
 	ledger->version++;
 	cl_slip_missed_plans(ledger);
+	if (ledger->priv->estimates.count)
+		cl_correct_estimates(ledger);
 	cl_forget_changes(ledger->priv);
 	if (!CL_CACHING)
 		cl_accounts_forget(ledger);

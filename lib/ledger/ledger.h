@@ -130,7 +130,7 @@ bool cl_is_entered(const cl_ledger *, cl_id job);
 void cl_export_job(cl_ledger *, cl_id job);
 void cl_ledger_export(cl_ledger *);
 void cl_ledger_close(cl_ledger *);
-/* Moves the clock forward. It ends nothing. Not inside a trial. */
+/* Moves the clock forward. It ends nothing, and corrects outrun estimates. Not inside a trial. */
 void cl_advance(cl_ledger *, cl_time now);
 
 /* Trials nest. Each ends with exactly one cl_rollback or cl_keep, innermost first. */
@@ -284,6 +284,15 @@ static inline struct cl_span
 cl_span_of(cl_time start, cl_time length)
 {
 	return (struct cl_span){ start, cl_after(start, CL_MAX(length, 1)) };
+}
+
+/* A span that its estimate sets, as far as its limit: reservations and caps do not trust one. */
+static inline struct cl_span
+cl_span_to_limit(const struct cl_job *job, struct cl_span span)
+{
+	if (cl_may_outrun(job) && span.end >= cl_after(span.start, job->estimate))
+		span.end = CL_MAX(span.end, cl_after(span.start, job->time_limit));
+	return span;
 }
 
 static inline struct cl_alloc

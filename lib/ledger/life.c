@@ -411,6 +411,8 @@ cl_finish(cl_ledger *ledger, cl_id id, enum cl_state state, bool keep_placement)
 	job->rank = 0;
 	if (state != CL_REJECTED)
 		job->end = ledger->now;
+	if (ledger->priv->keeps_latest_runs && !ledger->trials)
+		cl_note_run(ledger, id);
 	cl_accounts_job(ledger, id);
 	if (was_queued)
 		cl_queue_changed(ledger, id);

@@ -221,8 +221,8 @@ cl_limit_usage_charge(cl_ledger *ledger, struct cl_job_usage *job_usage,
 		&ledger->accounts->limits.limit_usages.at[id]->limit_usage;
 	const struct cl_limit *limit = cl_limit_at(ledger, limit_usage->limit);
 	bool admission = alloc->node == CL_NONE;
-	struct cl_charged_time charged_time = { admission ? job->time_limit : alloc->when.end,
-		                                admission };
+	cl_time end = (alloc->leaving ? alloc->when : cl_span_to_limit(job, alloc->when)).end;
+	struct cl_charged_time charged_time = { admission ? job->time_limit : end, admission };
 
 	limit_usage->running += once ? sign : 0;
 	for (size_t i = 0; i < limit->max.count; i++) {

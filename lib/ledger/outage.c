@@ -338,7 +338,7 @@ static void
 revive(cl_ledger *ledger, cl_id id)
 {
 	struct cl_job *job = cl_edit_job(ledger, id);
-	struct cl_span when = { ledger->now, cl_after(ledger->now, job->time_limit) };
+	struct cl_span when = { ledger->now, cl_after(ledger->now, cl_expected_run(job)) };
 
 	job->state = CL_RUNNING;
 	job->start = ledger->now;

@@ -1,6 +1,7 @@
 /* The ledger's private state, and the steps that its files share. */
 #pragma once
 
+#include "base/map.h"
 #include "ledger/ledger.h"
 
 enum cl_job_flag {
@@ -54,7 +55,10 @@ struct cl_ledger_private {
 	/* Each list has every job of its kind, and some that have ceased to be. */
 	cl_id_vec touched, planning, leaving;
 	cl_id_vec suspended; /* likewise, and a job may repeat */
-	cl_time retry;       /* see cl_retry_at */
+	cl_heap estimates; /* jobs by their expected ends, if those may be outrun; some are over */
+	struct cl_map latest_runs; /* by user: the ids of two jobs, each plus 1 */
+	bool keeps_latest_runs;
+	cl_time retry; /* see cl_retry_at */
 	struct cl_queue_state queue;
 	CL_VEC(struct cl_plan *) plans; /* by job: reused, since a replay plans a job many times */
 	cl_id_vec journal;              /* the nodes of recent changes */
@@ -129,3 +133,7 @@ void cl_queue_free(struct cl_queue_state *);
 void cl_enter_allocs(cl_ledger *, cl_id job);
 void cl_take_admission(cl_ledger *, cl_id job);
 void cl_slip_missed_plans(cl_ledger *);
+
+/* estimates.c */
+void cl_correct_estimates(cl_ledger *);
+void cl_note_run(cl_ledger *, cl_id job);

@@ -44,6 +44,7 @@ cl_job_default(cl_sym name)
 		.start = CL_UNSET,
 		.end = CL_UNSET,
 		.time_limit = CL_FOREVER,
+		.estimate = CL_FOREVER,
 		.extra = &cl_blank_extra,
 	};
 
@@ -73,7 +74,18 @@ cl_job_copy_request(struct cl_job *to, const struct cl_job *from)
 	to->submit = from->submit;
 	to->duration = from->duration;
 	to->time_limit = from->time_limit;
+	to->estimate = from->estimate;
 	to->hold = from->hold;
+}
+
+cl_time
+cl_expected_end(const struct cl_job *job, cl_time start, cl_time now)
+{
+	cl_time run = CL_MAX(job->extra->suspension ? job->time_limit : cl_expected_run(job), 1);
+
+	while (run < job->time_limit && cl_after(start, run) <= now)
+		run = CL_MIN(cl_after(run, run), job->time_limit);
+	return cl_after(start, run) > now ? cl_after(start, run) : now + CL_SECOND;
 }
 
 void

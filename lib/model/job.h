@@ -158,7 +158,7 @@ struct cl_job {
 	int32_t min; /* as written, or -1: see cl_job_least */
 	int64_t priority;
 	cl_time submit, duration, start, end; /* or CL_UNSET */
-	cl_time time_limit;                   /* or CL_FOREVER */
+	cl_time time_limit, estimate;         /* or CL_FOREVER */
 	uint32_t rank;                        /* or 0 */
 	uint32_t attempt;
 	cl_sym flavor;
@@ -190,6 +190,25 @@ cl_names_devices(const struct cl_placement *placement)
 	return placement && placement->count &&
 	       (placement->at[0].devices || placement->at[0].grants);
 }
+
+/* How long plans take it to run. */
+static inline cl_time
+cl_expected_run(const struct cl_job *job)
+{
+	return CL_MIN(job->estimate, job->time_limit);
+}
+
+static inline bool
+cl_may_outrun(const struct cl_job *job)
+{
+	return job->estimate < job->time_limit;
+}
+
+/*
+ * When plans take a run that began then to end. An estimate that it outruns is doubled, and past
+ * its limit it holds on for a second.
+ */
+cl_time cl_expected_end(const struct cl_job *, cl_time start, cl_time now);
 
 static inline bool
 cl_is_waiting(const struct cl_job *job)

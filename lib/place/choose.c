@@ -200,7 +200,7 @@ cl_take_choice(cl_placer *placer, const struct cl_query *query, const struct cl_
 		                  .when = query->window.span };
 
 	if (!alloc.planned)
-		alloc.when = cl_span_of(alloc.when.start, query->job->time_limit);
+		alloc.when = cl_span_of(alloc.when.start, cl_expected_run(query->job));
 	if (scorer && scorer->device && alloc.tasks == 1 &&
 	    cl_device_use(query->job->request) > CL_WHOLE_DEVICES) {
 		int index = scorer->device(cl_scorer_state(placer, scorer), query, choice.node);

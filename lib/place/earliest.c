@@ -12,7 +12,7 @@ resource_bound(cl_placer *placer, const struct cl_query *query, cl_time from, cl
 		return from < before ? from : CL_FOREVER;
 	if (query->ledger->node_count == 1)
 		return cl_first_fit_time(query->ledger, 0, query->needs, CL_MAX(tasks, 1),
-		                         CL_MAX(query->job->time_limit, 1), from, before);
+		                         CL_MAX(cl_expected_run(query->job), 1), from, before);
 	return cl_scan_for_start(placer, query, CL_MAX(tasks, 1), from, before);
 }
 
@@ -92,7 +92,7 @@ gang_bound(cl_placer *placer, const struct cl_query *query, cl_time from, cl_tim
 		if (!shares_room(member, query->job))
 			continue;
 		tasks += cl_job_least(ledger->model, member);
-		if (member->time_limit < briefest.job->time_limit) {
+		if (cl_expected_run(member) < cl_expected_run(briefest.job)) {
 			briefest.id = *id;
 			briefest.job = member;
 		}
@@ -176,7 +176,8 @@ cl_time
 cl_soonest_start(cl_ledger *ledger, cl_id id, cl_time from, cl_time before)
 {
 	const struct cl_job *job = cl_job_at(ledger, id);
-	cl_time planned = cl_planned_span(ledger, id).start, length = CL_MAX(job->time_limit, 1);
+	cl_time planned = cl_planned_span(ledger, id).start,
+		length = CL_MAX(cl_expected_run(job), 1);
 
 	if (ledger->node_count != 1 || job->gang != CL_NONE || before > planned)
 		return from;

@@ -61,6 +61,7 @@ question_of(const struct cl_query *query)
 		cl_pair(job->tasks > 1, query->rules & OWNER_RULES ? job->state : 0),
 		cl_is_singled_out(query) ? query->id : CL_NONE,
 		timed ? (uint64_t)job->time_limit : 0,
+		timed ? (uint64_t)job->estimate : 0,
 	};
 
 	return (uintptr_t)cl_share(parts, sizeof(parts));

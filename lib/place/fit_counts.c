@@ -267,7 +267,7 @@ cl_may_pass_plans(cl_placer *placer, cl_id id)
 	enum { FEW_PLANS = 64 };
 	cl_ledger *ledger = placer->ledger;
 	const struct cl_job *job = cl_job_at(ledger, id);
-	bool outlasts_starts = cl_after(ledger->now, job->time_limit) > ledger->last_plan;
+	bool outlasts_starts = cl_after(ledger->now, cl_expected_run(job)) > ledger->last_plan;
 
 	/* A job's own plan is no obstacle to it. */
 	if (!ledger->planned || job->gang != CL_NONE || job->extra->plan)
@@ -278,8 +278,8 @@ cl_may_pass_plans(cl_placer *placer, cl_id id)
 	if (ledger->planned == 1)
 		return !outlasts_starts || one_node_lasts(placer, job);
 	return cl_first_fit_time(ledger, 0, cl_needs_of(ledger, job->request),
-	                         tasks_needed(ledger, job), CL_MAX(job->time_limit, 1), ledger->now,
-	                         ledger->now + 1) != CL_FOREVER;
+	                         tasks_needed(ledger, job), CL_MAX(cl_expected_run(job), 1),
+	                         ledger->now, ledger->now + 1) != CL_FOREVER;
 }
 
 bool

@@ -27,7 +27,7 @@ cl_members_alike(const struct cl_group_member *a, const struct cl_group_member *
 	const struct cl_job *x = a->query.job, *y = b->query.job;
 
 	return x->request == y->request && x->constraints == y->constraints &&
-	       x->owner == y->owner && x->time_limit == y->time_limit;
+	       x->owner == y->owner && x->time_limit == y->time_limit && x->estimate == y->estimate;
 }
 
 /* fill.c: each of these keeps its allocations only if it says yes. nodes may be NULL, for all. */

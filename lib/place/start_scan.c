@@ -40,8 +40,9 @@ await_rise(struct cl_start_scan *scan, cl_id node, cl_time from)
 
 	if (max_tasks >= scan->most_on_a_node)
 		return;
-	cl_time rise = cl_first_fit_time(query->ledger, node, query->needs, max_tasks + 1,
-	                                 CL_MAX(query->job->time_limit, 1), from, scan->before);
+	cl_time rise =
+		cl_first_fit_time(query->ledger, node, query->needs, max_tasks + 1,
+	                          CL_MAX(cl_expected_run(query->job), 1), from, scan->before);
 
 	if (rise != CL_FOREVER)
 		cl_heap_push(&scan->rises,

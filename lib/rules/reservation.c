@@ -46,7 +46,7 @@ cl_remove_reserved(cl_ledger *ledger, const struct cl_reservation *reservation,
 static bool
 excludes(const struct cl_query *query, const struct cl_reservation *reservation)
 {
-	struct cl_span span = query->window.span;
+	struct cl_span span = cl_span_to_limit(query->job, query->window.span);
 
 	return cl_overlap(cl_occurrence(reservation, span.start), span) &&
 	       !cl_reservation_admits(reservation, query->job, span.start);

@@ -46,6 +46,8 @@ add_holder(struct pool *pool, const struct cl_alloc *alloc, cl_sum amount)
 
 	if (!amount || !cl_alloc_meets(alloc, query->window))
 		return;
+	if (!alloc->leaving)
+		holder.when = cl_span_to_limit(holder.job, holder.when);
 	if (!alloc->planned && !query->window.planned)
 		holder.when.end = CL_MAX(holder.when.end, query->ledger->now + 1);
 	if (holder.job->state == CL_RUNNING && !alloc->planned && holder.job->start != CL_UNSET)
@@ -150,7 +152,7 @@ look_at(struct pool *pool, cl_time instant)
 static void
 look_from(struct pool *pool, cl_time from)
 {
-	struct cl_span span = pool->query->window.span;
+	struct cl_span span = cl_span_to_limit(pool->query->job, pool->query->window.span);
 
 	CL_EACH (share, pool->shares) {
 		cl_time instant = CL_MAX(from, occurrence_at(pool, share->reservation, from).start);
@@ -167,7 +169,7 @@ cl_unreserved(const struct cl_query *query, cl_id node, size_t resource, cl_sum 
 		             .confines = node != CL_NONE,
 		             .capacity = capacity,
 		             .least = { CL_PLENTY, CL_NONE } };
-	struct cl_span span = query->window.span;
+	struct cl_span span = cl_span_to_limit(query->job, query->window.span);
 
 	CL_EACH (reservation, query->ledger->model->reservations) {
 		cl_qty amount = share_of(query->ledger, reservation, node, resource);

@@ -83,14 +83,15 @@ CL_RULE_TABLE(CL_DECLARE_RULE)
 static inline struct cl_window
 cl_window_now(const cl_ledger *ledger, cl_id job)
 {
-	return (struct cl_window){ cl_span_of(ledger->now, cl_job_at(ledger, job)->time_limit),
+	return (struct cl_window){ cl_span_of(ledger->now, cl_expected_run(cl_job_at(ledger, job))),
 		                   false };
 }
 
 static inline struct cl_window
 cl_window_at(const cl_ledger *ledger, cl_id job, cl_time start)
 {
-	return (struct cl_window){ cl_span_of(start, cl_job_at(ledger, job)->time_limit), true };
+	return (struct cl_window){ cl_span_of(start, cl_expected_run(cl_job_at(ledger, job))),
+		                   true };
 }
 
 /* Rules count the job's own allocations like any others: release its admission and plan first. */

@@ -9,6 +9,7 @@ static const struct cl_key cluster_keys[] = {
 	{ "now", &cl_time_type, CL_FIELD(cl_cluster, now) },
 	{ "topology", CL_NAMES(cl_cluster, topology) },
 	{ "aliases", &cl_labels_type, CL_FIELD(cl_cluster, aliases) },
+	{ "cycle", &cl_name_type, CL_FIELD(cl_cluster, cycle) },
 	{ "inferred", &cl_flag_type, CL_FIELD(cl_cluster, inferred) },
 	{ "unmodelled", CL_NAMES(cl_cluster, unmodelled) },
 	{ "slurm", &cl_scalars_type, CL_FIELD(cl_cluster, slurm) },

@@ -205,6 +205,7 @@ static const struct cl_key job_keys[] = {
 
 	{ "submit", &cl_time_type, JOB(submit) },
 	{ "time_limit", &cl_duration_type, JOB(time_limit), .flags = CL_CEILING },
+	{ "estimate", &cl_duration_type, JOB(estimate), .flags = CL_CEILING },
 	{ "duration", &cl_duration_type, JOB(duration) },
 	{ "hold", &hold_type, .size = sizeof(bool) },
 	{ "state", &cl_state_type, .part = CL_OWN },

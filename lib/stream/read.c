@@ -168,6 +168,8 @@ merge_cluster(struct cl_reader *reader, const struct cl_cluster *later, const js
 		cluster->now = later->now;
 	if (json_object_get(object, "topology"))
 		cluster->topology = later->topology;
+	if (json_object_get(object, "cycle"))
+		cluster->cycle = later->cycle;
 	if (json_object_get(object, "inferred"))
 		cluster->inferred = later->inferred;
 	if (!count_entries(later))

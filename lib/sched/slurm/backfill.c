@@ -305,7 +305,7 @@ visit(struct backfill *backfill, const struct cl_slurm_entry *entry)
 		.search = { id, entry->partition, backfill->usable, backfill->chosen },
 		.entry = entry,
 		.refusal = cl_slurm_judge(slurm, id),
-		.length = cl_job_at(slurm->ledger, id)->time_limit,
+		.length = cl_expected_run(cl_job_at(slurm->ledger, id)),
 		.from = slurm->ledger->now,
 	};
 

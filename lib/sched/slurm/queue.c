@@ -93,6 +93,7 @@ are_siblings(const struct cl_job *a, const struct cl_job *b)
 
 	return mark && a->request == b->request && a->constraints == b->constraints &&
 	       a->tasks == b->tasks && a->time_limit == b->time_limit &&
+	       a->estimate == b->estimate &&
 	       strncmp(name, cl_name(b->name), (size_t)(mark + 1 - name)) == 0;
 }
 

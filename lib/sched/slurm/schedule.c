@@ -46,7 +46,7 @@ record_plan(struct cl_slurm *slurm, cl_id job, struct cl_slurm_job record)
 	else {
 		struct cl_plan estimate = {
 			.when = { record.start,
-			          cl_after(record.start, cl_job_at(ledger, job)->time_limit) }
+			          cl_after(record.start, cl_expected_run(cl_job_at(ledger, job))) }
 		};
 
 		cl_plan(ledger, job, (cl_ids){ 0 }, false);

@@ -1,5 +1,6 @@
 /* clbackfill: start times for waiting jobs, and the jobs that delay none of them. */
 #include "base/json.h"
+#include "ledger/estimates.h"
 #include "ledger/life.h"
 #include "place/pass.h"
 #include "rules/verify.h"
@@ -11,7 +12,7 @@ struct config {
 	int64_t depth;
 	cl_time window;
 	int fill;
-	bool promise;
+	bool promise, predict;
 };
 
 static const char *const fills[] = { "order", "shortest", NULL };
@@ -23,6 +24,8 @@ static const struct cl_option options[] = {
 	            "keep plans past commit, and only ever move them earlier"),
 	CL_OPT(CHOICE, "fill", config, fill, "ORDER",
 	       "which of the jobs beyond the depth to try first", .choices = fills),
+	CL_OPT_FLAG("predict", config, predict,
+	            "give a job with no estimate one from its user's last two runs"),
 	CL_OPT(DURATION, "window", config, window, "DURATION",
 	       "plan no start further ahead than this"),
 	{ 0 },
@@ -124,7 +127,7 @@ try_job(struct cl_pass *pass, cl_id job)
 	if (beyond && old)
 		cl_drop_group_plans(ledger, job);
 	if (!progress->plans_are_read && progress->next_fit != pass->rest.at) {
-		if (!beyond)
+		if (!beyond && cl_is_eligible(ledger, job))
 			progress->planned += plan(progress, job);
 	} else if (beyond && progress->config->fill == FILL_SHORTEST) {
 		CL_PUSH(progress->fillers, job);
@@ -152,10 +155,10 @@ skip(struct cl_pass *pass)
 }
 
 static int
-by_time_limit(const void *a, const void *b, void *ledger)
+by_expected_run(const void *a, const void *b, void *ledger)
 {
-	return CL_COMPARE(cl_job_at(ledger, *(const cl_id *)a)->time_limit,
-	                  cl_job_at(ledger, *(const cl_id *)b)->time_limit);
+	return CL_COMPARE(cl_expected_run(cl_job_at(ledger, *(const cl_id *)a)),
+	                  cl_expected_run(cl_job_at(ledger, *(const cl_id *)b)));
 }
 
 /* A promise that moved earlier may have left behind a plan that was made beside it. */
@@ -211,7 +214,7 @@ backfill(const struct cl_run *run, const struct config *config)
 		.clear = CL_FOREVER,
 	};
 	cl_run_pass(&pass);
-	cl_sort(progress.fillers.at, progress.fillers.count, sizeof(cl_id), by_time_limit,
+	cl_sort(progress.fillers.at, progress.fillers.count, sizeof(cl_id), by_expected_run,
 	        run->ledger);
 	CL_EACH (job, progress.fillers)
 		starts(&pass, *job);
@@ -229,12 +232,33 @@ backfill(const struct cl_run *run, const struct config *config)
 	            planned.at);
 }
 
+/* A job that has a plan keeps the length for which that was made. */
+static void
+predict(const struct cl_run *run)
+{
+	cl_ids queue = cl_queue(run->ledger);
+
+	CL_EACH (id, queue) {
+		const struct cl_job *job = cl_job_at(run->ledger, *id);
+
+		if (job->estimate != CL_FOREVER || !cl_is_waiting(job) || job->extra->plan ||
+		    !cl_is_asked(run, *id) || !cl_is_eligible(run->ledger, *id))
+			continue;
+		cl_time estimate = cl_predict_run(run->ledger, *id);
+
+		if (estimate != CL_FOREVER)
+			cl_edit_job(run->ledger, *id)->estimate = estimate;
+	}
+}
+
 static int
 run_backfill(const struct cl_run *run, const void *given, struct cl_error *err)
 {
 	const struct config *config = given;
 	const struct cl_scheduler *scheduler = cl_scheduler_of(run->placer);
 
+	if (config->predict)
+		predict(run);
 	if (!scheduler->schedule) {
 		backfill(run, config);
 		return 0;

@@ -110,7 +110,7 @@ expected_end(const cl_ledger *ledger, const struct cl_map *starts, cl_id id)
 			end = CL_MAX(end, alloc->when.end);
 	if (end != CL_UNSET)
 		return end;
-	return start ? cl_after((cl_time)*start, job->time_limit) : CL_FOREVER;
+	return start ? cl_after((cl_time)*start, cl_expected_run(job)) : CL_FOREVER;
 }
 
 static cl_time

@@ -79,7 +79,7 @@ settle_one(struct cl_planner *planner, size_t index, cl_time horizon, cl_time cl
 	enum { DEEPEST = 32 };
 	cl_ledger *ledger = cl_placer_ledger(planner->placer);
 	struct cl_deferred *put_off = &planner->deferred.at[index];
-	cl_time length = cl_job_at(ledger, put_off->job)->time_limit;
+	cl_time length = cl_expected_run(cl_job_at(ledger, put_off->job));
 	cl_time before = CL_MIN(horizon, planner->before), start = put_off->from;
 
 	while ((start = cl_soonest_start(ledger, put_off->job, start, before)) < before) {
@@ -151,8 +151,8 @@ cl_planner_cover(struct cl_planner *planner, cl_id id)
 	cl_ledger *ledger = cl_placer_ledger(planner->placer);
 	const struct cl_job *job = cl_job_at(ledger, id);
 
-	planner->horizon =
-		job->gang == CL_NONE ? cl_span_of(ledger->now, job->time_limit).end : CL_FOREVER;
+	planner->horizon = job->gang == CL_NONE ? cl_span_of(ledger->now, cl_expected_run(job)).end
+	                                        : CL_FOREVER;
 	if (planner->clear < planner->horizon)
 		planner->clear = settle(planner, planner->deferred.count, planner->horizon, 0);
 }

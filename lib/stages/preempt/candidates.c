@@ -22,7 +22,7 @@ struct entry {
 /* All that an entry depends on, besides its node. It has no padding. */
 struct shape {
 	const void *request, *constraints, *owner;
-	int64_t priority, time_limit;
+	int64_t priority, time_limit, estimate;
 	uint64_t permissions, flags;
 	uint32_t flavor, waived;
 };
@@ -118,6 +118,7 @@ cl_candidates_open(struct cl_candidates *candidates, struct cl_preemptor *preemp
 		.owner = candidates->has_neighbours ? job->owner : NULL,
 		.priority = preemptor->priority,
 		.time_limit = preemptor->has_schedule ? job->time_limit : 0,
+		.estimate = preemptor->has_schedule ? job->estimate : 0,
 		.permissions = candidates->permissions,
 		.flavor = preemptor->flavor,
 		.waived = waived,

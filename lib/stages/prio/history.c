@@ -243,12 +243,6 @@ factors_at(const struct cl_run *run, const prices *list, cl_ids jobs, int method
 	return factors;
 }
 
-static bool
-have_one_tenant(const cl_ledger *ledger, cl_ids jobs)
-{
-	return CL_ALL(job, jobs, cl_tenant_of(ledger, *job) == cl_tenant_of(ledger, jobs.at[0]));
-}
-
 int
 cl_fair_factors(const struct cl_run *run, const struct cl_fairness *fairness, cl_ids jobs,
                 double **factors, struct cl_error *err)
@@ -259,10 +253,7 @@ cl_fair_factors(const struct cl_run *run, const struct cl_fairness *fairness, cl
 	if (!fairness->billing)
 		default_prices(run->ledger, &list);
 	if (status == 0)
-		*factors =
-			!run->notes && have_one_tenant(run->ledger, jobs)
-				? cl_calloc(run->ledger->model->tenants.count + 1, sizeof(double))
-				: factors_at(run, &list, jobs, fairness->method);
+		*factors = factors_at(run, &list, jobs, fairness->method);
 	free(list.at);
 	return status;
 }

@@ -1,9 +1,10 @@
-/* A job's priority is a weighted sum of factors, in points. */
+/* A job's priority is a weighted sum of factors, in points, or the value of a formula. */
 #include <math.h>
 
 #include "base/json.h"
 #include "ledger/accounts.h"
 #include "stages/ordering.h"
+#include "stages/prio/formula.h"
 #include "stages/prio/history.h"
 
 enum factor { PRIORITY, AGE, LARGE, SMALL, SHORT, DEADLINE, FAIR_SHARE, FACTORS };
@@ -12,6 +13,7 @@ struct config {
 	cl_qty weights[FACTORS];
 	cl_time max_age, half_life;
 	struct cl_fairness fairness;
+	const char *formula;
 };
 
 /* A factor is held in parts of ONE, so that an age in milliseconds is exact. */
@@ -27,6 +29,7 @@ static const char *const factor_names[FACTORS] = {
 struct scoring {
 	const struct cl_run *run;
 	const struct config *config;
+	struct cl_formula formula;
 	double *fair_factors;
 };
 
@@ -62,6 +65,12 @@ nearness(cl_sum length)
 	return (cl_sum)ONE * CL_HOUR / (CL_HOUR + CL_MAX(0, length));
 }
 
+static double
+fair_factor(const struct scoring *scoring, cl_id job)
+{
+	return scoring->fair_factors[(cl_id)(cl_tenant_of(scoring->run->ledger, job) + 1)];
+}
+
 static cl_sum
 factor_of(const struct scoring *scoring, cl_id id, enum factor factor)
 {
@@ -87,7 +96,7 @@ factor_of(const struct scoring *scoring, cl_id id, enum factor factor)
 			return 0;
 		return nearness((cl_sum)job->extra->deadline - ledger->now - limit);
 	default:
-		return llround(scoring->fair_factors[(cl_id)(cl_tenant_of(ledger, id) + 1)] * ONE);
+		return llround(fair_factor(scoring, id) * ONE);
 	}
 }
 
@@ -112,24 +121,93 @@ note_factors(const struct scoring *scoring, struct scored scored)
 	cl_json_object_end(text);
 }
 
-static int
-score_jobs(const struct cl_run *run, const struct config *config, cl_ids jobs,
-           struct scored *scored, struct cl_error *err)
+static double
+seconds(cl_time length)
 {
-	struct scoring scoring = { .run = run, .config = config };
+	return length == CL_FOREVER ? INFINITY : (double)length / CL_SECOND;
+}
 
-	if (config->weights[FAIR_SHARE]) {
-		cl_decay_history(run->ledger, config->half_life);
-		if (cl_fair_factors(run, &config->fairness, jobs, &scoring.fair_factors, err) < 0)
+static double
+value_of(const void *context, cl_id id, size_t variable)
+{
+	const struct scoring *scoring = context;
+	const struct cl_job *job = cl_job_at(scoring->run->ledger, id);
+
+	switch (variable) {
+	case CL_VAR_WAIT:
+		return seconds((cl_time)factor_of(scoring, id, AGE));
+	case CL_VAR_TIME_LIMIT:
+		return seconds(job->time_limit);
+	case CL_VAR_ESTIMATE:
+		return seconds(cl_expected_run(job));
+	case CL_VAR_TASKS:
+		return job->tasks;
+	case CL_VAR_SIZE:
+		return (double)size_of(scoring->run->ledger, job) / ONE;
+	case CL_VAR_PRIORITY:
+		return (double)job->priority;
+	case CL_VAR_FAIR_SHARE:
+		return fair_factor(scoring, id);
+	default:
+		return (double)cl_least_charge(job, variable - CL_VARIABLES, job->tasks) / CL_UNIT;
+	}
+}
+
+/* An integer that sorts as the value does. What is not a number sorts last. */
+static cl_sum
+score_of(double value)
+{
+	double size = fabs(value);
+	int64_t bits;
+
+	memcpy(&bits, &size, sizeof(bits));
+	return isnan(value) ? INT64_MIN : value < 0 ? -bits : bits;
+}
+
+static void
+score_by_formula(const struct scoring *scoring, cl_ids jobs, struct scored *scored)
+{
+	for (size_t i = 0; i < jobs.count; i++) {
+		double value = cl_formula_value(&scoring->formula, value_of, scoring, jobs.at[i]);
+
+		scored[i].score = score_of(value);
+		if (scoring->run->notes)
+			cl_json_real(cl_note(scoring->run->notes, CL_NOTED_JOB, jobs.at[i]),
+			             "priority", value);
+	}
+}
+
+static void
+score_by_weights(const struct scoring *scoring, cl_ids jobs, struct scored *scored)
+{
+	const cl_qty *weights = scoring->config->weights;
+
+	for (enum factor factor = 0; factor < FACTORS; factor++)
+		for (size_t i = 0; weights[factor] && i < jobs.count; i++)
+			scored[i].score += weights[factor] * factor_of(scoring, jobs.at[i], factor);
+	for (size_t i = 0; scoring->run->notes && i < jobs.count; i++)
+		note_factors(scoring, scored[i]);
+}
+
+static bool
+uses_fair_share(const struct scoring *scoring)
+{
+	return scoring->config->weights[FAIR_SHARE] || scoring->formula.uses_fair_share;
+}
+
+static int
+score_jobs(struct scoring *scoring, cl_ids jobs, struct scored *scored, struct cl_error *err)
+{
+	const struct config *config = scoring->config;
+
+	if (uses_fair_share(scoring)) {
+		cl_decay_history(scoring->run->ledger, config->half_life);
+		if (cl_fair_factors(scoring->run, &config->fairness, jobs, &scoring->fair_factors,
+		                    err) < 0)
 			return -1;
 	}
-	for (enum factor factor = 0; factor < FACTORS; factor++)
-		for (size_t i = 0; config->weights[factor] && i < jobs.count; i++)
-			scored[i].score +=
-				config->weights[factor] * factor_of(&scoring, jobs.at[i], factor);
-	for (size_t i = 0; run->notes && i < jobs.count; i++)
-		note_factors(&scoring, scored[i]);
-	free(scoring.fair_factors);
+	(config->formula ? score_by_formula : score_by_weights)(scoring, jobs, scored);
+	free(scoring->fair_factors);
 	return 0;
 }
 
@@ -187,6 +265,8 @@ static const struct cl_option options[] = {
 	WEIGHT("short", SHORT, "up to N points for a short time limit"),
 	WEIGHT("deadline", DEADLINE, "up to N points for little slack before the deadline"),
 	WEIGHT("fair-share", FAIR_SHARE, "up to N points for a tenant that has used little"),
+	CL_OPT(TEXT, "formula", config, formula, "EXPRESSION",
+	       "rank by this arithmetic, in place of the points above"),
 	CL_OPT(DURATION, "max-age", config, max_age, "DURATION", "count no more waiting than this"),
 	{ .name = "fair-method",
 	  .type = CL_OPTION_CHOICE,
@@ -208,9 +288,13 @@ static const struct config defaults = {
 };
 
 static int
-check_options(const struct config *config, const struct cl_scheduler *scheduler,
-              struct cl_error *err)
+check_options(const struct scoring *scoring, struct cl_error *err)
 {
+	const struct config *config = scoring->config;
+	const struct cl_scheduler *scheduler = cl_scheduler_of(scoring->run->placer);
+
+	if (scheduler->prioritize && config->formula)
+		return cl_error_set(err, "--formula: --like %s has its own", scheduler->name);
 	for (enum factor factor = 0; factor < FACTORS; factor++) {
 		if (config->weights[factor] > MOST_WEIGHT)
 			return cl_error_set(err, "--%s: the most is 1000000000",
@@ -220,36 +304,53 @@ check_options(const struct config *config, const struct cl_scheduler *scheduler,
 				err,
 				"--%s: --like %s takes its weights from the cluster's settings",
 				options[factor].name, scheduler->name);
+		if (config->formula && config->weights[factor] != defaults.weights[factor])
+			return cl_error_set(err,
+			                    "--%s cannot be used with --formula; write it in there",
+			                    options[factor].name);
 	}
 	if (!config->weights[AGE] && config->max_age != defaults.max_age)
 		return cl_error_set(err, "--max-age needs --age");
-	if (!config->weights[FAIR_SHARE] && (config->fairness.billing || config->fairness.method ||
-	                                     config->half_life != defaults.half_life))
+	if (!uses_fair_share(scoring) && (config->fairness.billing || config->fairness.method ||
+	                                  config->half_life != defaults.half_life))
 		return cl_error_set(err,
 		                    "--billing, --fair-method and --half-life need --fair-share");
 	return 0;
 }
 
 static int
-run_prio(const struct cl_run *run, const void *config, struct cl_error *err)
+rank_jobs(struct scoring *scoring, struct cl_error *err)
 {
+	const struct cl_run *run = scoring->run;
 	struct cl_ordering ordering;
 	struct scored *scored;
-	const struct cl_scheduler *scheduler = cl_scheduler_of(run->placer);
 	int status = 0;
 
-	if (check_options(config, scheduler, err) < 0)
-		return -1;
 	cl_ordering_open(&ordering, run);
 	scored = cl_resize(NULL, ordering.jobs.count, sizeof(*scored));
 	for (size_t i = 0; i < ordering.jobs.count; i++)
 		scored[i] = (struct scored){ .job = ordering.jobs.at[i] };
-	if (scheduler->prioritize)
+	if (cl_scheduler_of(run->placer)->prioritize)
 		score_as_scheduler(run, ordering.jobs, scored);
 	else
-		status = score_jobs(run, config, ordering.jobs, scored, err);
+		status = score_jobs(scoring, ordering.jobs, scored, err);
 	rank_by_score(&ordering, scored);
 	free(scored);
+	return status;
+}
+
+static int
+run_prio(const struct cl_run *run, const void *config, struct cl_error *err)
+{
+	struct scoring scoring = { .run = run, .config = config };
+	const char *formula = scoring.config->formula;
+	int status;
+
+	if (formula && cl_formula_parse(&scoring.formula, formula, run->ledger->model, err) < 0)
+		status = cl_error_prefix(err, "--formula");
+	else
+		status = check_options(&scoring, err) < 0 ? -1 : rank_jobs(&scoring, err);
+	cl_formula_free(&scoring.formula);
 	return status;
 }
 
