@@ -40,14 +40,6 @@ slurm_report(struct slurm_dump *dump, struct cl_origin origin, const char *forma
 }
 
 void
-slurm_report_elsewhere(struct slurm_dump *dump, struct cl_origin origin, cl_sym cluster)
-{
-	slurm_report(dump, origin,
-	             "the row is of another cluster, %s; run the command with -M for one cluster",
-	             cl_name(cluster));
-}
-
-void
 slurm_flag(struct slurm_dump *dump, struct slurm_row *row, const char *reason)
 {
 	for (uint32_t i = 0; i < CL_MAX(row->uncounted, 1); i++)
@@ -224,14 +216,29 @@ slurm_infer_version(struct slurm_dump *dump)
 		store(dump, &raw, 0);
 }
 
-bool
-slurm_is_other_cluster(struct slurm_dump *dump, cl_sym cluster)
+static bool
+is_other_cluster(struct slurm_dump *dump, cl_sym cluster)
 {
 	if (!dump->cluster && text_of(cluster))
 		dump->cluster = slurm_config(dump, CONFIG_CLUSTER)
 		                        ? cl_intern(slurm_config(dump, CONFIG_CLUSTER))
 		                        : cluster;
 	return text_of(cluster) && cluster != dump->cluster;
+}
+
+bool
+slurm_lists_elsewhere(struct slurm_dump *dump, cl_sym cluster, struct cl_origin origin)
+{
+	if (text_of(cluster) && !dump->is_cluster_listed) {
+		dump->cluster = 0;
+		dump->is_cluster_listed = true;
+	}
+	if (!is_other_cluster(dump, cluster))
+		return false;
+	slurm_report(dump, origin,
+	             "the row is of another cluster, %s; run the command with -M for one cluster",
+	             cl_name(cluster));
+	return true;
 }
 
 /* The id as squeue prints it: "7", "5_0", "15_[3-20%2]" or "22+1". */
@@ -266,7 +273,7 @@ add_job(struct slurm_dump *dump, struct slurm_raw_row *raw)
 		return NULL;
 	}
 	raw->field[SLURM_NAME] = key;
-	if (slurm_is_other_cluster(dump, raw->field[JOB_CLUSTER]))
+	if (is_other_cluster(dump, raw->field[JOB_CLUSTER]))
 		key = cl_internf("%s/%s", cl_name(raw->field[JOB_CLUSTER]), id);
 	return raw->kind == SLURM_RUN ? store_run(dump, raw, key) : store(dump, raw, key);
 }
@@ -373,7 +380,7 @@ add_named(struct slurm_dump *dump, struct slurm_raw_row *raw)
 		expand_exclusive(field);
 	if (raw->kind != SLURM_ASSOCIATION)
 		return store(dump, raw, key);
-	if (slurm_is_other_cluster(dump, field[POLICY_CLUSTER])) {
+	if (is_other_cluster(dump, field[POLICY_CLUSTER])) {
 		slurm_skip(
 			dump, raw->origin,
 			"the association is on another cluster; run: sacctmgr -P show assoc tree "
@@ -383,8 +390,8 @@ add_named(struct slurm_dump *dump, struct slurm_raw_row *raw)
 	return store(dump, raw, association_key(key, field[POLICY_USER], field[POLICY_PARTITION]));
 }
 
-void
-slurm_add_row(struct slurm_dump *dump, struct slurm_raw_row *raw)
+static void
+add_row(struct slurm_dump *dump, struct slurm_raw_row *raw)
 {
 	enum slurm_kind kind = raw->kind;
 	bool is_job = kind == SLURM_JOB || kind == SLURM_RUN;
@@ -395,7 +402,7 @@ slurm_add_row(struct slurm_dump *dump, struct slurm_raw_row *raw)
 
 	if (kind == SLURM_CONFIG || kind == SLURM_PARTITION || kind == SLURM_QOS)
 		dump->settings = cl_import_model(dump->import)->cluster.slurm;
-	/* A step is part of its job's run, and adds nothing to it. */
+	/* A step is part of its job's run, and adds only what it used. */
 	if ((is_job && strchr(cl_name(id), '.') && !strchr(cl_name(id), '[')) ||
 	    (has_defaults && apply_defaults(dump, raw))) {
 		cl_import_used(dump->import);
@@ -403,7 +410,7 @@ slurm_add_row(struct slurm_dump *dump, struct slurm_raw_row *raw)
 	}
 	/* An event with no node is a change in the cluster's size. */
 	if (kind == SLURM_EVENT && (!text_of(raw->field[EVENT_NODE]) ||
-	                            slurm_is_other_cluster(dump, raw->field[EVENT_CLUSTER]))) {
+	                            is_other_cluster(dump, raw->field[EVENT_CLUSTER]))) {
 		cl_import_used(dump->import);
 		return;
 	}
@@ -418,6 +425,24 @@ slurm_add_row(struct slurm_dump *dump, struct slurm_raw_row *raw)
 		row = kind == SLURM_CONFIG ? store(dump, raw, 0) : add_named(dump, raw);
 	if (row && !raw->is_cut)
 		row->uncounted++;
+}
+
+void
+slurm_add_row(struct slurm_dump *dump, struct slurm_raw_row *raw)
+{
+	if (raw->kind == SLURM_ASSOCIATION || raw->kind == SLURM_EVENT)
+		CL_PUSH(dump->deferred, *raw);
+	else
+		add_row(dump, raw);
+	if (raw->kind == SLURM_RUN)
+		slurm_note_usage(dump, raw);
+}
+
+void
+slurm_add_deferred(struct slurm_dump *dump)
+{
+	CL_EACH (raw, dump->deferred)
+		add_row(dump, raw);
 }
 
 int
@@ -450,6 +475,8 @@ slurm_dump_free(void *state)
 
 	for (size_t kind = 0; kind < SLURM_KINDS; kind++)
 		CL_VEC_FREE(dump->rows[kind]);
+	CL_FREE_ALL(dump->deferred.at, dump->steps.at);
+	cl_map_free(&dump->last_steps);
 	cl_map_free(&dump->by_key);
 	cl_arena_free(&dump->arena);
 }

@@ -32,14 +32,27 @@ struct slurm_row {
 	cl_sym field[];
 };
 
+/* What a step of a run used, or the run by its own row. Each figure is 0 if it is unknown. */
+struct slurm_step {
+	cl_sym name;         /* "batch", "0" and so on; "" for the run's own row */
+	cl_id earlier;       /* the index + 1 of the job's step before it, or 0 */
+	struct cl_span when; /* a time that is not given is CL_UNSET */
+	cl_time cpu_time;
+	cl_qty memory, node_memory, task_memory; /* peaks: in all, on a node and of a task */
+	cl_qty gpus;                             /* busy at the peak, or CL_UNSET */
+};
+
 struct slurm_dump {
 	struct cl_import *import;
 	struct cl_arena arena;
 	CL_VEC(struct slurm_row *) rows[SLURM_KINDS];
-	struct cl_map by_key;                 /* index + 1 or 0, by kind and key */
-	cl_sym defaults[2][SLURM_MAX_FIELDS]; /* slurm.conf's, for nodes and for partitions */
-	cl_sym cluster;                       /* the first that a row named */
-	cl_sym listed_cluster;        /* the one whose queue and nodes the JSON is read for */
+	struct cl_map by_key;                  /* index + 1 or 0, by kind and key */
+	cl_sym defaults[2][SLURM_MAX_FIELDS];  /* slurm.conf's, for nodes and for partitions */
+	cl_sym cluster;                        /* see slurm_lists_elsewhere */
+	bool is_cluster_listed;                /* it is that of a queue or of nodes */
+	CL_VEC(struct slurm_raw_row) deferred; /* until the cluster is known */
+	CL_VEC(struct slurm_step) steps;
+	struct cl_map last_steps;     /* index + 1, by cluster and job */
 	bool lost_jobs;               /* a job that may be running was dropped */
 	bool hides_exclusive;         /* its JSON does not say which waiting jobs are */
 	bool hides_flags;             /* nor which flags partitions have */
@@ -56,8 +69,13 @@ void slurm_set(struct slurm_raw_row *, int field, const char *value, size_t size
 void slurm_add_row(struct slurm_dump *, struct slurm_raw_row *);
 /* Without the configuration, the version is that of the JSON, or else of the newest node. */
 void slurm_infer_version(struct slurm_dump *);
-/* The dump is of the cluster in the configuration, or else of the first that is asked about. */
-bool slurm_is_other_cluster(struct slurm_dump *, cl_sym cluster);
+/*
+ * The dump is of the cluster in the configuration, else of the first whose queue or nodes are
+ * listed, else of the first that a row names. True, and reported, if a listing's row is of another.
+ */
+bool slurm_lists_elsewhere(struct slurm_dump *, cl_sym cluster, struct cl_origin);
+/* Once all is read: adds the associations and events, which sacctmgr prints for every cluster. */
+void slurm_add_deferred(struct slurm_dump *);
 /* Each counts a line that gave no row: the first as cl_import_skip does, the second as a loss. */
 void slurm_skip(struct slurm_dump *, struct cl_origin, const char *reason);
 void slurm_report(struct slurm_dump *, struct cl_origin, const char *format, ...) CL_PRINTF(3, 4);
@@ -83,13 +101,14 @@ bool slurm_is_unknown_rule(enum slurm_kind, cl_sym key, const char *value, size_
 /* Reports the words and numbers that would otherwise pass for their defaults. */
 void slurm_check_rows(struct slurm_dump *);
 
+/* usage.c: keeps what a row of sacct, a step's or a run's, says was used. */
+void slurm_note_usage(struct slurm_dump *, const struct slurm_raw_row *);
+
 /* Counts every row that is left as used. */
 void slurm_count_used(struct slurm_dump *);
 void slurm_dump_free(void *dump);
 
 /* The --json forms of Slurm's commands, from schema v0.0.38 to v0.0.45. */
-
-void slurm_report_elsewhere(struct slurm_dump *, struct cl_origin, cl_sym cluster);
 
 /* False if the object is not Slurm's. list is as for an importer's object function. */
 bool slurm_read_json(struct slurm_dump *, const json_t *object, const char *list, struct cl_origin);

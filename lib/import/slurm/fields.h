@@ -278,6 +278,13 @@ enum { SLURM_NAME };
 	ROW(JOB_PREEMPT_TIME, "PreemptTime") \
 	ROW(JOB_SUSPEND_TIME, "SuspendTime") \
 	ROW(JOB_RESTARTS, "Restarts") \
+	ROW(JOB_STEP_TASKS, "NTasks") \
+	ROW(JOB_CPU_TIME, "TotalCPU") \
+	ROW(JOB_MOST_MEMORY, "MaxRSS") \
+	ROW(JOB_MEAN_MEMORY, "AveRSS") \
+	ROW(JOB_USAGE, "TRESUsageInTot") \
+	ROW(JOB_MEAN_USAGE, "TRESUsageInAve") \
+	ROW(JOB_MOST_USAGE, "TRESUsageInMax") \
 	ROW(JOB_ARRAY, "ArrayJobId|ARRAY_JOB_ID") \
 	ROW(JOB_ARRAY_TASK, "ArrayTaskId|ARRAY_TASK_ID") \
 	ROW(JOB_THROTTLE, "ArrayTaskThrottle") \

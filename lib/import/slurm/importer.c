@@ -182,12 +182,12 @@ read_line(struct reader *reader, char *line, struct cl_origin origin, bool is_op
 	if (!is_row && slurm_pairs_line(&reader->pairs, line, origin)) {
 		slurm_table_end(table);
 		reader->pairs.progress.is_open = is_open;
-	} else if (table->is_open && slurm_is_other_cluster(reader->dump, reader->cluster))
-		slurm_report_elsewhere(reader->dump, origin, reader->cluster);
-	else if (table->is_open)
-		slurm_table_row(table, line, origin, is_open);
-	else if (trim_separators(line))
+	} else if (table->is_open) {
+		if (!slurm_lists_elsewhere(reader->dump, reader->cluster, origin))
+			slurm_table_row(table, line, origin, is_open);
+	} else if (trim_separators(line)) {
 		read_stray(reader, line, origin);
+	}
 }
 
 static int
@@ -240,6 +240,7 @@ emit_all(struct slurm_dump *dump, struct slurm_jobs *jobs, struct cl_error *err)
 	struct cl_origin origin = first_origin(dump);
 	bool has_now = dump->import->options.now != CL_UNSET;
 
+	slurm_add_deferred(dump);
 	slurm_infer_version(dump);
 	slurm_finish_json(dump);
 	slurm_read_nodes(dump, machine);

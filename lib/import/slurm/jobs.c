@@ -392,6 +392,7 @@ set_places(struct slurm_jobs *jobs, struct cl_job *built, struct slurm_request *
 	if (says_no(job->row, JOB_REQUEUE) || says_no(job->row, JOB_BATCH))
 		lifecycle.interrupt = CL_CANCEL;
 	lifecycle.unmodelled = request->unmodelled;
+	lifecycle.usage = slurm_usage_of(jobs->dump, job, built);
 	built->lifecycle = cl_lifecycle_share(lifecycle);
 	if (jobs->dump->import->options.lean && !job->row->earlier)
 		return;

@@ -29,6 +29,10 @@ extern const char slurm_never_ran[];
 /* NULL, or why the row cannot be used. */
 const char *slurm_job_read(const struct slurm_dump *, const struct slurm_row *, struct slurm_job *);
 
+/* usage.c: what each task of the built job used in this run, as far as the log says. */
+cl_amounts slurm_usage_of(const struct slurm_dump *, const struct slurm_job *,
+                          const struct cl_job *);
+
 /* Where a job lists alternatives, each takes one and marks the request as unmodelled. */
 
 /* Sets the request's charges. False if the row's licenses cannot be read. */

@@ -178,39 +178,60 @@ add_proven_accounts(const struct limit_writer *writer, slurm_names *names)
 		}
 }
 
-static void
-write_access(struct limit_writer *writer, int field, const char *label, bool allows)
+/* The names in one of the partition's lists of accounts or QoS; none if it lets in all. */
+static slurm_names
+names_listed(const struct limit_writer *writer, int field)
 {
-	const char *list = slurm_get(writer->row, field),
-		   *name = slurm_field_name(SLURM_PARTITION, field);
-	bool has_subaccounts =
-		strcmp(label, "account") == 0 &&
-		cl_slurm_number(slurm_config(writer->dump, CONFIG_VERSION), 23) >= 23;
-	bool lacks_tree = has_subaccounts && writer->associations->count == 0;
-	cl_sym doubt = cl_internf("%s covers subaccounts; add: sacctmgr -P show assoc tree", name);
-	struct cl_text match = { 0 };
+	const char *list = slurm_get(writer->row, field);
 	slurm_names names = { 0 };
 
-	if (!list || strcasecmp(list, "ALL") == 0)
-		return;
-	SLURM_EACH_ITEM (item, list)
+	SLURM_EACH_ITEM (item, list && strcasecmp(list, "ALL") != 0 ? list : NULL)
 		CL_PUSH(names, cl_intern(item));
-	if (has_subaccounts)
-		add_subaccounts(writer, list, &names);
-	if (lacks_tree && allows)
-		add_proven_accounts(writer, &names);
+	return names;
+}
+
+/* Bans the jobs whose label is among the names, or for a list that allows, is not. Frees them. */
+static void
+write_access(struct limit_writer *writer, int field, const char *label, slurm_names names,
+             cl_sym doubt)
+{
+	bool allows = field == PARTITION_ALLOW_ACCOUNTS || field == PARTITION_ALLOW_QOS;
+	struct cl_text match = { 0 };
+
+	if (!names.count)
+		return;
 	if (allows)
 		slurm_select_one(&match, label, 0);
 	slurm_select(&match, label, !allows, &names);
-	write_ban(writer, name, list, &match, lacks_tree && allows ? doubt : 0);
-	/* The jobs that Slurm lists are taken to have passed. */
-	if (lacks_tree && !allows) {
+	write_ban(writer, slurm_field_name(SLURM_PARTITION, field), slurm_get(writer->row, field),
+	          &match, doubt);
+	CL_VEC_FREE(names);
+}
+
+static void
+write_account_access(struct limit_writer *writer, int field)
+{
+	slurm_names names = names_listed(writer, field);
+	cl_sym doubt = cl_internf("%s covers subaccounts; add: sacctmgr -P show assoc tree",
+	                          slurm_field_name(SLURM_PARTITION, field));
+	struct cl_text match = { 0 };
+
+	if (!names.count || cl_slurm_number(slurm_config(writer->dump, CONFIG_VERSION), 23) < 23) {
+		write_access(writer, field, "account", names, 0);
+	} else if (writer->associations->count > 0) {
+		add_subaccounts(writer, slurm_get(writer->row, field), &names);
+		write_access(writer, field, "account", names, 0);
+	} else if (field == PARTITION_ALLOW_ACCOUNTS) {
+		add_proven_accounts(writer, &names);
+		write_access(writer, field, "account", names, doubt);
+	} else {
+		write_access(writer, field, "account", names, 0);
+		/* The jobs that Slurm lists are taken to have passed. */
 		slurm_select_one(&match, "sbatch", 0);
 		open_limit(writer, "DenyAccounts/subaccounts", NULL);
 		cl_write_unmodelled(&writer->json, doubt);
 		close_limit(writer, &match);
 	}
-	CL_VEC_FREE(names);
 }
 
 /* selector is the text of one that narrows the jobs that it bears on, or "". */
@@ -261,10 +282,10 @@ write_partition(struct limit_writer *writer)
 		cl_text_puts(&match, "!reservation");
 		write_ban(writer, "ReqResv", NULL, &match, 0);
 	}
-	write_access(writer, PARTITION_ALLOW_ACCOUNTS, "account", true);
-	write_access(writer, PARTITION_DENY_ACCOUNTS, "account", false);
-	write_access(writer, PARTITION_ALLOW_QOS, "qos", true);
-	write_access(writer, PARTITION_DENY_QOS, "qos", false);
+	write_account_access(writer, PARTITION_ALLOW_ACCOUNTS);
+	write_account_access(writer, PARTITION_DENY_ACCOUNTS);
+	for (int field = PARTITION_ALLOW_QOS; field <= PARTITION_DENY_QOS; field++)
+		write_access(writer, field, "qos", names_listed(writer, field), 0);
 	write_unmodelled_rules(writer);
 }
 

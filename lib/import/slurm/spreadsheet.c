@@ -16,9 +16,11 @@ slurm_cell_type(enum slurm_kind kind, int field)
 		               : CL_CELL_TEXT;
 	if (field >= JOB_SUBMIT && field <= JOB_EVALUATED)
 		return CL_CELL_TIME;
-	if (field == JOB_ELAPSED || field == JOB_SUSPENDED || field == JOB_LIMIT)
+	if (field == JOB_ELAPSED || field == JOB_SUSPENDED || field == JOB_LIMIT ||
+	    field == JOB_CPU_TIME)
 		return CL_CELL_DURATION;
-	return field == JOB_PRIORITY || (field >= JOB_ELAPSED_SECONDS && field <= JOB_LEAST_MEMORY)
+	return field == JOB_PRIORITY || field == JOB_MOST_MEMORY || field == JOB_MEAN_MEMORY ||
+	                       (field >= JOB_ELAPSED_SECONDS && field <= JOB_LEAST_MEMORY)
 	               ? CL_CELL_AMOUNT
 	               : CL_CELL_TEXT;
 }

@@ -341,13 +341,15 @@ read_indent(struct slurm_table *table, struct slurm_raw_row *raw, size_t indent)
 
 enum loss { HARMLESS, PARTIAL, FATAL };
 
-/* What it costs that a fixed width has cut this field. A cut limit is reported when it is read. */
+/* What it costs that a fixed width has cut this field. A cut limit or usage is reported when it is
+ * read. */
 static enum loss
 loss_of(enum slurm_kind kind, int field)
 {
 	if (kind != SLURM_RUN)
 		return field <= POLICY_PARENT ? FATAL : HARMLESS;
-	if (field == JOB_TITLE || field == JOB_STATE || field == JOB_REASON || field == SLURM_NAME)
+	if (field == JOB_TITLE || field == JOB_STATE || field == JOB_REASON ||
+	    field == SLURM_NAME || (field >= JOB_CPU_TIME && field <= JOB_MOST_USAGE))
 		return HARMLESS;
 	return PARTIAL;
 }

@@ -163,6 +163,8 @@ job_value_is_cut(enum slurm_kind kind, int field, const char *value, const char 
 	case JOB_SUSPENDED:
 	case JOB_LIMIT:
 		return clock_is_cut(value, above, kind == SLURM_RUN);
+	case JOB_CPU_TIME:
+		return clock_is_cut(value, above, false);
 	case JOB_TRES:
 	case JOB_HELD_TRES:
 	case JOB_ASKED_TRES:

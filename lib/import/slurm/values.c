@@ -41,6 +41,13 @@ slurm_memory(const char *text, cl_qty *memory)
 }
 
 bool
+slurm_bytes(const char *text, cl_qty *bytes)
+{
+	*bytes = scaled(text, 1);
+	return *bytes >= 0;
+}
+
+bool
 slurm_is_unlimited(const char *text)
 {
 	return strcasecmp(text, "UNLIMITED") == 0 || strcasecmp(text, "INFINITE") == 0 ||

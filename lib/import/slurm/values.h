@@ -14,6 +14,8 @@ typedef cl_sym_vec slurm_names;
 bool slurm_count(const char *text, int64_t *);
 /* "4000", "4000M" or "187.50G", as a quantity. CL_UNLIMITED if it is too large. */
 bool slurm_memory(const char *text, cl_qty *);
+/* The same, where a plain number is bytes. */
+bool slurm_bytes(const char *text, cl_qty *);
 /* "90" (minutes), "30:00", "12:00:00", "1-12" or "1-12:00:00". "UNLIMITED" is CL_FOREVER. */
 bool slurm_duration(const char *text, cl_time *);
 /* "2025-06-03T16:00", "06/03", "16:00", "tomorrow" or "now+90minutes", on the zone's clocks. */
