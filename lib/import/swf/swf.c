@@ -33,7 +33,8 @@ struct log {
 	struct cl_job blank;
 	bool lean, has_estimates;
 	cl_qty processors, nodes; /* from the header, or 0 */
-	cl_qty records;           /* likewise */
+	cl_qty jobs, records;     /* likewise */
+	int64_t removed;          /* the rows that its cleaning took out */
 	int64_t previous_id;
 	struct deferred_row
 		bursts; /* the sum so far of a job that no row gives whole; or no name */
@@ -380,6 +381,11 @@ read_line(struct log *log, char *line, struct cl_error *err)
 			log->nodes = header_value(line, "MaxNodes");
 		if (!log->records)
 			log->records = header_value(line, "MaxRecords");
+		if (!log->jobs)
+			log->jobs = header_value(line, "MaxJobs");
+		if (strstr(line, " jobs removed)") && strrchr(line, '('))
+			log->removed +=
+				CL_MIN(strtoul(strrchr(line, '(') + 1, NULL, 10), INT32_MAX);
 		return 0;
 	}
 	int fields = cl_swf_row_parse(line, &row);
@@ -399,6 +405,14 @@ read_line(struct log *log, char *line, struct cl_error *err)
 	                    fields + 1, cl_swf_field_name(fields),
 	                    row.ended ? "missing; an SWF row has 18 fields"
 	                              : "expected a number of at most 15 digits");
+}
+
+/* A cleaned log keeps the counts of the whole in its header, and its jobs keep their numbers. */
+static bool
+ends_early(const struct log *log)
+{
+	return (int64_t)log->rows + log->removed < log->records / CL_UNIT &&
+	       log->previous_id < (log->jobs ? log->jobs : log->records);
 }
 
 static int
@@ -421,7 +435,7 @@ read_log(struct cl_import *import, void *state, struct cl_source *source, struct
 		status = end_header(&log, err);
 	if (status == 0 && log.bursts.name)
 		status = end_bursts(&log, err);
-	if (status == 0 && (cl_qty)log.rows < log.records / CL_UNIT)
+	if (status == 0 && ends_early(&log))
 		cl_warn(import->notes,
 		        "%s: MaxRecords is %lld, but the log has %zu row%s; it may have been cut",
 		        log.origin.file, (long long)(log.records / CL_UNIT), log.rows,
