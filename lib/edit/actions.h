@@ -59,6 +59,13 @@ void cl_put_limit(cl_ledger *, const struct cl_limit *);
 /* keys.c */
 cl_edit_action cl_edit_set, cl_edit_amounts, cl_edit_label, cl_edit_claim, cl_edit_tolerate,
 	cl_edit_relax;
+/* Sets one amount. Where all of the "gpu" are "gpu:a100", a change to one is a change to both. */
+cl_amounts cl_amounts_with_twin(cl_amounts, size_t resource, cl_qty value);
+/* Drops what the emulation keeps about a pod's old requests. */
+void cl_forget_pod_requests(struct cl_constraints *);
+
+/* resize.c */
+cl_edit_action cl_edit_request;
 
 /* moves.c */
 cl_edit_action cl_edit_move, cl_edit_apply_moves;

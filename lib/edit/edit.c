@@ -35,7 +35,7 @@
 	EDIT("limit", "NAME", CHOOSE(LIMIT), "choose a limit for them") \
 	EDIT("set", "KEY=VALUE", cl_edit_set, "set a key of what is chosen: tasks=4, max.cpu=8") \
 	EDIT("label", "KEY=VALUE", cl_edit_label, "label the chosen jobs or nodes; KEY- removes one") \
-	EDIT("request", "AMOUNTS", AMOUNTS(JOB, "requests"), "resize the chosen jobs: cpu=2,memory=4Gi") \
+	EDIT("request", "AMOUNTS", REQUEST, "resize the chosen jobs: cpu=2, cpu=50%, memory=usage+20%") \
 	EDIT("claim", "NAME=CHANGE", cl_edit_claim, "change what the chosen jobs claim: gpu=2, gpu=any") \
 	EDIT("tolerate", "TAINT", cl_edit_tolerate, "give the chosen jobs a toleration") \
 	EDIT("relax", "RULE", cl_edit_relax, "drop a rule of the chosen jobs: spread, require:zone") \
@@ -52,6 +52,7 @@
 #define JOBS(change, state) cl_edit_jobs, .on_job = (change), .word = (state)
 #define CHOOSE(KIND) cl_edit_choose, .kind = CL_KIND_##KIND
 #define AMOUNTS(KIND, key) cl_edit_amounts, .kind = CL_KIND_##KIND, .word = (key)
+#define REQUEST cl_edit_request, .kind = CL_KIND_JOB, .word = "requests"
 #define ACTION(word, value, action, text) { .run = action },
 
 const struct cl_option cl_edit_options[] = {
@@ -118,6 +119,13 @@ write_totals(const struct cl_editor *editor, struct cl_text *totals)
 	cl_json_integer(totals, "finished", editor->finished);
 	cl_json_integer(totals, "moves", editor->moved);
 	cl_json_integer(totals, "changed", editor->changed);
+	if (editor->freed.count) {
+		cl_json_object(totals, "freed");
+		CL_EACH (amount, editor->freed)
+			cl_json_thousandths(totals, cl_resource_name(amount->resource),
+			                    amount->value);
+		cl_json_object_end(totals);
+	}
 }
 
 int

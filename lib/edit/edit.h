@@ -48,6 +48,7 @@ struct cl_editor {
 	bool evicts_later; /* a toleration runs out, and that has been said */
 	struct cl_outage outage;
 	int64_t added, submitted, finished, moved, changed;
+	cl_amounts freed; /* by requests that follow usage or a share; below 0 if they grew */
 };
 
 /* name is the option's, without dashes. An edit that is refused concludes CL_NO in the notes. */

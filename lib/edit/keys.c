@@ -158,17 +158,29 @@ change_chosen(struct cl_editor *editor, enum cl_kind kind, copy_change *change, 
 	return any ? 0 : cl_error_set(err, "%s: nothing that is chosen has that", value);
 }
 
-/* Where all of a job's or a node's "gpu" are "gpu:a100", a change to one is a change to both. */
-static cl_amounts
-with_alias(cl_amounts amounts, size_t resource, cl_qty value)
+cl_amounts
+cl_amounts_with_twin(cl_amounts amounts, size_t resource, cl_qty value)
 {
 	cl_qty before = cl_amount_or(amounts, resource, CL_UNSET);
+	const struct cl_amount *twin = CL_FIND(
+		other, amounts,
+		other->value == before && (cl_resource_supertype(other->resource) == resource ||
+	                                   cl_resource_supertype(resource) == other->resource));
 
-	CL_EACH (other, amounts)
-		if (other->value == before && (cl_resource_supertype(other->resource) == resource ||
-		                               cl_resource_supertype(resource) == other->resource))
-			return cl_amounts_with(amounts, other->resource, value);
-	return amounts;
+	return cl_amounts_with(twin ? cl_amounts_with(amounts, twin->resource, value) : amounts,
+	                       resource, value);
+}
+
+void
+cl_forget_pod_requests(struct cl_constraints *constraints)
+{
+	if (!constraints->kube)
+		return;
+	struct cl_kube_pod pod = *constraints->kube;
+
+	pod.bound_requests = pod.score_requests = pod.container_requests = (cl_amounts){ 0 };
+	pod.raised_by = (cl_syms){ 0 };
+	constraints->kube = cl_share(&pod, sizeof(pod));
 }
 
 static int
@@ -194,9 +206,8 @@ set_amount(struct cl_editor *editor, const struct amounts_key *map, cl_amounts *
 		return cl_error_set(err, "%s: expected whole devices, or a part of one", item);
 	if (amount != CL_UNSET && (map->kind != CL_KIND_JOB || amount))
 		cl_bit_set(editor->resources, resource);
-	if (!is_cap && amount != CL_UNSET)
-		*amounts = with_alias(*amounts, resource, amount);
-	*amounts = cl_amounts_with(*amounts, resource, amount);
+	*amounts = (is_cap || amount == CL_UNSET ? cl_amounts_with : cl_amounts_with_twin)(
+		*amounts, resource, amount);
 	return 0;
 }
 
@@ -223,15 +234,8 @@ set_amounts(struct cl_editor *editor, struct record *copy, const char *key, cons
 	       (status = set_amount(editor, map, amounts, item.at, err)) == 0)
 		continue;
 	cl_text_free(&item);
-	/* What the emulation keeps about the old requests no longer holds. */
-	if (amounts == &copy->request.requests && copy->constraints.kube) {
-		struct cl_kube_pod pod = *copy->constraints.kube;
-
-		pod.bound_requests = pod.score_requests = pod.container_requests =
-			(cl_amounts){ 0 };
-		pod.raised_by = (cl_syms){ 0 };
-		copy->constraints.kube = cl_share(&pod, sizeof(pod));
-	}
+	if (amounts == &copy->request.requests)
+		cl_forget_pod_requests(&copy->constraints);
 	return status < 0 ? -1 : 1;
 }
 
