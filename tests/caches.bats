@@ -11,3 +11,7 @@
 @test "no cache changes the victims of many preemptors, under gangs and budgets" {
 	python3 "$BATS_TEST_DIRNAME/laws/laws.py" victims 0 30
 }
+
+@test "folding the queue changes nothing in a replay of arrays and chains" {
+	python3 "$BATS_TEST_DIRNAME/laws/laws.py" arrays 0 120
+}

@@ -289,6 +289,7 @@ cl_accounts_rebuild(cl_ledger *ledger)
 	struct cl_accounts *accounts = ledger->accounts;
 
 	clear(accounts);
+	ledger->skip_hints.count = 0;
 	accounts->built = true;
 	accounts->epoch = ledger->epoch;
 	accounts->resources = cl_resource_count();

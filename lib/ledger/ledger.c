@@ -63,6 +63,7 @@ cl_count_jobs(cl_ledger *ledger)
 	size_t count = ledger->model->jobs.count;
 
 	CL_EXTEND(ledger->priv->flags, count);
+	CL_EXTEND(ledger->priv->queue.flags, count);
 	CL_RESERVE(ledger->first_alloc, count);
 	while (ledger->first_alloc.count < count)
 		ledger->first_alloc.at[ledger->first_alloc.count++] = CL_NONE;
@@ -85,10 +86,15 @@ struct cl_job *
 cl_edit_job(cl_ledger *ledger, cl_id id)
 {
 	struct cl_job *job = &ledger->model->jobs.at[id];
+	struct cl_queue_state *queue = &ledger->priv->queue;
 
 	if (ledger->trials)
 		cl_log(ledger, (struct cl_undo){ .kind = CL_UNDO_JOB, .id = id }, job,
 		       sizeof(*job));
+	if (queue->flags.at[id] & CL_ASLEEP)
+		CL_PUSH(queue->stirred_sleepers, id);
+	queue->has_unlike_followers |= queue->flags.at[id] & CL_FOLLOWS;
+	queue->flags.at[id] |= CL_STIRRED;
 	cl_wipe_skip_hint(ledger, id);
 	cl_list_job(ledger->priv, &ledger->priv->touched, CL_TOUCHED, id);
 	return job;

@@ -72,6 +72,7 @@ struct cl_node_state {
 struct cl_cached_free {
 	uint64_t version;
 	int64_t level;
+	bool is_cap; /* of a limit or a quota, and not of the nodes */
 };
 
 /*
@@ -346,6 +347,8 @@ cl_without_plans(struct cl_window window)
  * whatever becomes of its state. Not to be called while an outer caller walks it.
  */
 cl_ids cl_queue(cl_ledger *);
+/* With the jobs that a folded queue leaves out. */
+size_t cl_queue_length(const cl_ledger *);
 /* Ranks these jobs from 1, in this order, and unranks the rest of the queue. Not in a trial. */
 void cl_rank(cl_ledger *, cl_ids order);
 /* To be called after changing a queued job's rank, priority or submit, or putting a job into or out

@@ -408,12 +408,14 @@ cl_finish(cl_ledger *ledger, cl_id id, enum cl_state state, bool keep_placement)
 	if (cl_is_suspended(job))
 		cl_end_suspension(ledger, id);
 	job->state = (uint8_t)state;
+	if (was_queued)
+		cl_queue_changed(ledger, id);
 	job->rank = 0;
 	if (state != CL_REJECTED)
 		job->end = ledger->now;
+	if (id < ledger->priv->queue.first_dependant.count)
+		cl_stir_dependants(ledger, id);
 	if (ledger->priv->keeps_latest_runs && !ledger->trials)
 		cl_note_run(ledger, id);
 	cl_accounts_job(ledger, id);
-	if (was_queued)
-		cl_queue_changed(ledger, id);
 }

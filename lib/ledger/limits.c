@@ -23,7 +23,8 @@ void
 cl_limit_usages_free(struct cl_limit_accounts *limits)
 {
 	CL_EACH (account, limits->limit_usages) {
-		CL_FREE_ALL((*account)->limit_usage.used, (*account)->limit_usage.hours);
+		CL_FREE_ALL((*account)->limit_usage.used, (*account)->limit_usage.hours,
+		            (*account)->limit_usage.left);
 		cl_usage_timeline_free(&(*account)->usage_timeline);
 		free(*account);
 	}
@@ -46,6 +47,7 @@ add_limit_usage(cl_ledger *ledger, cl_id id, const cl_sym *values)
 		.nodes = limit->nodes ? cl_nodes_matching(ledger, limit->nodes) : NULL,
 		.values = values,
 		.used = cl_calloc(limit->max.count, sizeof(cl_sum)),
+		.left = cl_calloc(limit->max.count + 1, sizeof(struct cl_cached_free)),
 		.hours = cl_calloc(limit->max_hours.count, sizeof(struct cl_hours)),
 	};
 	account->usage_timeline.limit_usage = (cl_id)limits->limit_usages.count;

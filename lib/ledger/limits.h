@@ -18,6 +18,7 @@ struct cl_limit_usage {
 	const cl_sym *values;            /* of the limit's "per" labels; 0 where absent */
 	int64_t running;                 /* jobs */
 	cl_sum *used;                    /* by entry of max */
+	struct cl_cached_free *left;     /* for skip hints: max_running, then each entry of max */
 	struct cl_hours *hours;          /* by entry of max_hours */
 };
 

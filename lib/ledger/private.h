@@ -2,17 +2,26 @@
 #pragma once
 
 #include "base/map.h"
-#include "ledger/ledger.h"
+#include "ledger/fold.h"
 
 enum cl_job_flag {
 	CL_ENTERED = 1,
-	CL_IN_QUEUE = 2,
 	CL_NEW_PLACEMENT = 4, /* its allocations differ from its record */
 	CL_NEW_PLAN = 8,
 	CL_TOUCHED = 16, /* these three say that it is in the list of that name */
 	CL_PLANNING = 32,
 	CL_LEAVING = 64,
-	CL_WAS_IN_QUEUE = 128,
+};
+
+enum cl_queue_flag {
+	CL_AWAKE = 1, /* a job in the queue has one of these two */
+	CL_ASLEEP = 2,
+	CL_WAS_LISTED = 4, /* so the lists may have it yet */
+	CL_LEADS = 8,
+	CL_FOLLOWS = 16,
+	CL_SPLIT = 32,      /* the next job no longer follows it, and is in no list yet */
+	CL_STIRRED = 64,    /* it may have become like a neighbour */
+	CL_WAS_SPLIT = 128, /* since the queue was last folded */
 };
 
 enum cl_undo_kind {
@@ -32,13 +41,34 @@ struct cl_undo {
 	uint8_t flags; /* of an allocation's job, before the change */
 };
 
+struct cl_alike_link {
+	cl_id next, last; /* a leader's last follower has no next; only a leader has a last */
+};
+
+struct cl_dependant {
+	cl_id job, next; /* next is an index plus 1 */
+};
+
 struct cl_queue_state {
 	cl_id_vec jobs;     /* in queue order, but for the ranks that cl_rank gave */
 	cl_id_vec arrivals; /* not merged into jobs yet */
 	cl_id_vec ranked;   /* the queue while cl_rank's ranks stand */
-	cl_id_vec spare;
+	cl_id_vec spare, spare_ranks;
+	CL_VEC(uint8_t) flags; /* by job */
+	size_t length;
 	bool unsorted, has_leavers;
 	bool sorted_by_rank; /* ranks from elsewhere have a part in the order of jobs */
+
+	bool is_folded, has_unlike_followers;
+	CL_VEC(struct cl_alike_link) links; /* by job */
+	cl_id_vec split;
+	cl_id_vec newcomers, tried; /* those that no cycle has seen awake, and those that one has */
+	CL_VEC(int64_t) sleepers;   /* by tenant plus 1 */
+	cl_id_vec stirred_sleepers, until_epoch;
+	uint64_t epoch;
+	cl_heap alarms;
+	CL_VEC(struct cl_dependant) dependants;
+	cl_id_vec first_dependant; /* by job: an index plus 1 */
 };
 
 struct cl_node_weights {
@@ -128,6 +158,14 @@ void cl_node_sets_close(cl_ledger *);
 /* queue.c */
 void cl_unrank(cl_ledger *);
 void cl_queue_free(struct cl_queue_state *);
+
+/* fold.c */
+/* Cuts off the leader's followers that belong behind the arrival, and returns their leader. */
+cl_id cl_cut_followers(cl_ledger *, cl_id leader, cl_id arrival);
+void cl_split_all(cl_ledger *);
+/* Takes a sleeper out of the queue. */
+void cl_end_sleep(cl_ledger *, cl_id job);
+void cl_stir_dependants(cl_ledger *, cl_id job);
 
 /* enter.c */
 void cl_enter_allocs(cl_ledger *, cl_id job);

@@ -263,3 +263,9 @@ cl_quota_node_ceiling(const cl_ledger *ledger, cl_id quota_node)
 
 	return available(ledger, quota_node, CL_USAGE_VIEWS, &binding);
 }
+
+struct cl_cached_free *
+cl_quota_node_left(cl_ledger *ledger, cl_id quota_node)
+{
+	return &ledger->accounts->quota_nodes.at[quota_node].left;
+}

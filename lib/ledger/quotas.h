@@ -24,6 +24,7 @@ struct cl_quota_node {
 	cl_sum kept;                 /* the part of total that it does not lend */
 	cl_sum borrow;               /* how far use may go above total, or CL_PLENTY */
 	cl_sum used[CL_USAGE_VIEWS]; /* by its jobs, and by its children above what they keep */
+	struct cl_cached_free left;  /* for skip hints */
 };
 
 /* Whether a job of that flavor is charged to it. */
@@ -43,6 +44,7 @@ bool cl_has_flavors(cl_ledger *);
 /* A tenant's quota nodes, its flavors' included. Empty for CL_NONE. */
 cl_ids cl_quota_nodes_of(cl_ledger *, cl_id tenant);
 const struct cl_quota_node *cl_quota_node_at(const cl_ledger *, cl_id quota_node);
+struct cl_cached_free *cl_quota_node_left(cl_ledger *, cl_id quota_node);
 /* The tenant's own for the same flavor and resource, or CL_NONE. */
 cl_id cl_quota_node_like(cl_ledger *, cl_id tenant, cl_id quota_node);
 

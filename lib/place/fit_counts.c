@@ -128,7 +128,7 @@ one_node_free(cl_placer *placer, size_t resource)
 		placer->one_node = cl_calloc(CL_MAX_RESOURCES, sizeof(*placer->one_node));
 	placer->one_node[resource].free =
 		(struct cl_cached_free){ ledger->version,
-		                         (int64_t)ledger->columns.at[resource].total_free };
+		                         (int64_t)ledger->columns.at[resource].total_free, false };
 	return &placer->one_node[resource];
 }
 
@@ -167,19 +167,36 @@ may_fit(cl_placer *placer, const struct cl_job *job, struct cl_skip_hint *skip_h
 	return skip_hint->cached_free->level >= tasks;
 }
 
+static bool
+refuse(cl_ledger *ledger, cl_id id, struct cl_skip_hint skip_hint)
+{
+	CL_EXTEND(ledger->skip_hints, (size_t)id + 1);
+	ledger->skip_hints.at[id] = skip_hint;
+	return false;
+}
+
 bool
 cl_may_fit(cl_placer *placer, cl_id id)
 {
 	cl_ledger *ledger = placer->ledger;
 	struct cl_skip_hint skip_hint = { 0 };
 
+	if (id < ledger->skip_hints.count && is_closed(ledger, ledger->skip_hints.at[id]) &&
+	    !ledger->skip_hints.at[id].cached_free->is_cap)
+		return false;
+	return may_fit(placer, cl_job_at(ledger, id), &skip_hint) || refuse(ledger, id, skip_hint);
+}
+
+bool
+cl_may_be_placed(cl_placer *placer, cl_id id)
+{
+	cl_ledger *ledger = placer->ledger;
+	struct cl_skip_hint skip_hint;
+
 	if (id < ledger->skip_hints.count && is_closed(ledger, ledger->skip_hints.at[id]))
 		return false;
-	if (may_fit(placer, cl_job_at(ledger, id), &skip_hint))
-		return true;
-	CL_EXTEND(ledger->skip_hints, (size_t)id + 1);
-	ledger->skip_hints.at[id] = skip_hint;
-	return false;
+	return cl_may_fit(placer, id) &&
+	       (!cl_is_capped(ledger, id, &skip_hint) || refuse(ledger, id, skip_hint));
 }
 
 static size_t
@@ -203,7 +220,7 @@ cl_count_unfit(cl_placer *placer, cl_ids jobs)
 		                 ? count_closed(ledger, jobs.at + count, jobs.count - count)
 		                 : 0;
 		if (count == jobs.count || (cl_is_waiting(cl_job_at(ledger, jobs.at[count])) &&
-		                            cl_may_fit(placer, jobs.at[count])))
+		                            cl_may_be_placed(placer, jobs.at[count])))
 			return count;
 	}
 }
@@ -252,7 +269,8 @@ one_node_lasts(cl_placer *placer, const struct cl_job *job)
 		if (!cl_is_current(ledger, lasting->version))
 			*lasting = (struct cl_cached_free){
 				ledger->version,
-				cl_least_free(ledger, 0, needs.at[i].resource, until_all_start)
+				cl_least_free(ledger, 0, needs.at[i].resource, until_all_start),
+				false
 			};
 		if (total_need(&needs.at[i], tasks_needed(ledger, job)) > lasting->level)
 			return false;
@@ -285,7 +303,7 @@ cl_may_pass_plans(cl_placer *placer, cl_id id)
 bool
 cl_may_start(cl_placer *placer, cl_id job)
 {
-	return cl_may_fit(placer, job) && cl_may_pass_plans(placer, job);
+	return cl_may_be_placed(placer, job) && cl_may_pass_plans(placer, job);
 }
 
 bool

@@ -1,5 +1,6 @@
 #include "place/pass.h"
 
+#include "ledger/fold.h"
 #include "ledger/life.h"
 #include "place/placer.h"
 #include "place/scheduler.h"
@@ -129,7 +130,7 @@ offer_job(struct cl_pass *pass, struct progress *progress, cl_id id)
 			cl_explain_blocked(placer, id, placer->tenant_heads.at[tenant], "fifo");
 		return true;
 	}
-	if (asked && (pass->explain || !pass->only_if_room || cl_may_fit(placer, id))) {
+	if (asked && (pass->explain || !pass->only_if_room || cl_may_be_placed(placer, id))) {
 		more = pass->try_job(pass, id);
 		job = cl_job_at(placer->ledger, id);
 		if (pass->retry && cl_is_waiting(job) && tenant == CL_NONE &&
@@ -143,22 +144,55 @@ offer_job(struct cl_pass *pass, struct progress *progress, cl_id id)
 	return more;
 }
 
+/* The follower that is worth a try, now that the job has had one; or CL_NONE. */
+static cl_id
+next_to_try(struct cl_pass *pass, cl_id id)
+{
+	cl_ledger *ledger = pass->placer->ledger;
+	const struct cl_job *job = cl_job_at(ledger, id);
+	bool goes_on = pass->goes_on || !cl_is_waiting(job) || job->extra->plan;
+
+	pass->goes_on = false;
+	return goes_on ? cl_next_alike(ledger, id) : CL_NONE;
+}
+
+/* Each follower takes its leader's place in the pass's own copy of the queue. */
+static bool
+offer_alike(struct cl_pass *pass, struct progress *progress, cl_id *place)
+{
+	for (;;) {
+		bool more = offer_job(pass, progress, *place);
+		cl_id next = next_to_try(pass, *place);
+
+		if (!more || next == CL_NONE)
+			return more;
+		*place = next;
+	}
+}
+
+/* Returns the first of the job and its followers that still waits, or CL_NONE. */
+static cl_id
+retry_alike(struct cl_pass *pass, cl_id job)
+{
+	const cl_ledger *ledger = pass->placer->ledger;
+
+	for (; job != CL_NONE; job = next_to_try(pass, job)) {
+		if (cl_is_waiting(cl_job_at(ledger, job)))
+			pass->try_job(pass, job);
+		if (cl_is_waiting(cl_job_at(ledger, job)))
+			break;
+	}
+	return job;
+}
+
 static void
 retry_hopeful(struct cl_pass *pass, cl_id_vec *hopeful, uint64_t takes_before)
 {
 	const cl_ledger *ledger = pass->placer->ledger;
 
 	while (hopeful->count && ledger->settled_takes != takes_before) {
-		size_t kept = 0;
-
 		takes_before = ledger->settled_takes;
-		CL_EACH (job, *hopeful) {
-			if (cl_is_waiting(cl_job_at(ledger, *job)))
-				pass->try_job(pass, *job);
-			if (cl_is_waiting(cl_job_at(ledger, *job)))
-				hopeful->at[kept++] = *job;
-		}
-		hopeful->count = kept;
+		CL_KEEP_IF(job, *hopeful, (*job = retry_alike(pass, *job)) != CL_NONE);
 	}
 }
 
@@ -177,18 +211,32 @@ any_fifo(cl_placer *placer)
 	return placer->any_fifo;
 }
 
+static cl_id_vec
+copy_queue(cl_placer *placer)
+{
+	cl_ids queue = cl_queue(placer->ledger);
+	cl_id_vec copy = placer->spare_queue;
+
+	placer->spare_queue = (cl_id_vec){ 0 };
+	CL_RESERVE(copy, queue.count);
+	if (queue.count)
+		memcpy(copy.at, queue.at, queue.count * sizeof(*queue.at));
+	copy.count = queue.count;
+	return copy;
+}
+
 void
 cl_run_pass(struct cl_pass *pass)
 {
 	cl_ledger *ledger = pass->placer->ledger;
-	cl_ids queue = cl_queue(ledger);
+	cl_id_vec queue = copy_queue(pass->placer);
 	struct progress progress = { .any_fifo = !pass->any_order && any_fifo(pass->placer) };
 	uint64_t takes = ledger->settled_takes;
 	bool more = true;
 
 	pass->placer->stamp++;
 	if (ledger->planned && !pass->keep_plans)
-		lift_plans(ledger, queue, &progress);
+		lift_plans(ledger, CL_IDS(queue), &progress);
 	for (size_t i = 0; i < queue.count && (more || progress.restored < progress.lifted.count);
 	     i++) {
 		pass->rest = (cl_ids){ queue.at + i, queue.count - i };
@@ -202,12 +250,14 @@ cl_run_pass(struct cl_pass *pass)
 			pass->rest = (cl_ids){ queue.at + i, queue.count - i };
 		}
 		if (more && cl_is_waiting(cl_job_at(ledger, queue.at[i])))
-			more = offer_job(pass, &progress, queue.at[i]);
+			more = offer_alike(pass, &progress, &queue.at[i]);
 		if (progress.restored < progress.lifted.count &&
 		    progress.lifted.at[progress.restored].leader == queue.at[i])
 			restore_group(ledger, &progress);
 	}
 	retry_hopeful(pass, &progress.hopeful, takes);
+	free(pass->placer->spare_queue.at);
+	pass->placer->spare_queue = queue;
 	CL_FREE_ALL(progress.lifted.at, progress.hopeful.at);
 }
 

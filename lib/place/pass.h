@@ -8,7 +8,7 @@ struct cl_pass {
 	const struct cl_selector *jobs; /* decide only these */
 	bool explain;                   /* set reasons on the jobs left waiting */
 	bool keep_plans;                /* let every plan bind every job, whatever their ranks */
-	bool only_if_room; /* unless explaining, skip the jobs that cl_may_fit rules out */
+	bool only_if_room; /* unless explaining, skip the jobs that cl_may_be_placed rules out */
 	/*
 	 * Tries a waiting job; a gang is tried once, at its first member. The plans of
 	 * better-ranked jobs are in the ledger, and its own planned allocations are not. If the job
@@ -22,6 +22,7 @@ struct cl_pass {
 	bool after_admission; /* leave alone the jobs that the scheduler's queue withholds */
 	bool any_order;       /* let no fifo tenant block a job */
 	bool retry;           /* try again the jobs whose affinity or spread later ones may meet */
+	bool goes_on;         /* set by try_job: try the job's followers, though it got nothing */
 	cl_ids rest;          /* set for each job: the queue from that job on */
 };
 

@@ -44,11 +44,13 @@ enum cl_answer cl_place(cl_placer *, cl_id job, const struct cl_how *);
 enum cl_answer cl_would_place(cl_placer *, cl_id job, const struct cl_how *);
 /* Cheap, and false only if cl_place would fail now for want of resources. */
 bool cl_may_fit(cl_placer *, cl_id job);
-/* How many of these jobs, from the first on, are not waiting or fail cl_may_fit. */
+/* Likewise for want of resources, or of room under a limit or a quota. */
+bool cl_may_be_placed(cl_placer *, cl_id job);
+/* How many of these jobs, from the first on, are not waiting or fail that. */
 size_t cl_count_unfit(cl_placer *, cl_ids jobs);
 /* For a job that may fit: false only if the plans leave it too little. */
 bool cl_may_pass_plans(cl_placer *, cl_id job);
-/* As cl_may_fit, and it also looks at the plans. */
+/* As cl_may_be_placed, and it also looks at the plans. */
 bool cl_may_start(cl_placer *, cl_id job);
 /* False only if the nodes that the job may use could not hold it even when empty. */
 bool cl_may_ever_fit(cl_placer *, cl_id job);

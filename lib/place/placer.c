@@ -94,7 +94,7 @@ cl_placer_close(cl_placer *placer)
 	            placer->requests.at, placer->eligible.at, placer->rankings.at,
 	            placer->scorers.at, placer->previous.at, placer->gang_stamps.at,
 	            placer->by_planning_score.at, placer->tenant_stamps.at, placer->tenant_heads.at,
-	            placer);
+	            placer->spare_queue.at, placer);
 }
 
 void *

@@ -95,7 +95,8 @@ struct cl_placer {
 	CL_VEC(struct cl_previous) previous; /* by job id */
 	CL_VEC(uint64_t) gang_stamps, tenant_stamps;
 	CL_VEC(cl_id) tenant_heads;
-	uint64_t stamp; /* of the pass under way */
+	cl_id_vec spare_queue; /* for a pass's copy */
+	uint64_t stamp;        /* of the pass under way */
 	size_t tenants_seen;
 	bool any_fifo, previous_sorted;
 };
@@ -119,6 +120,9 @@ cl_caches_of(cl_placer *placer, const struct cl_request *request)
 	CL_EXTEND(placer->requests, (size_t)request->id + 1);
 	return &placer->requests.at[request->id];
 }
+
+/* caps.c: true only if cl_place would fail now. skip_hint may be set either way. */
+bool cl_is_capped(cl_ledger *, cl_id job, struct cl_skip_hint *);
 
 /* ranking.c */
 struct cl_ranking *cl_ranking_of(cl_placer *, const struct cl_query *, const struct cl_scorer *);

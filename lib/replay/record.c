@@ -106,7 +106,7 @@ write_row(struct cl_simulation *sim, cl_time time)
 
 	cl_text_clear(line);
 	cl_text_thousandths(line, time);
-	cl_text_printf(line, ",%zu,%zu", cl_queue(sim->ledger).count,
+	cl_text_printf(line, ",%zu,%zu", cl_queue_length(sim->ledger),
 	               sim->attempts.slots.count - sim->attempts.unused.count);
 	CL_EACH (resource, sim->series_resources) {
 		struct cl_column column = { 0 };

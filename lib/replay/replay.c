@@ -57,21 +57,27 @@ copy_queue(struct cl_simulation *sim)
 	CL_APPEND(sim->queued, queue);
 }
 
+static void
+note_admission(struct cl_simulation *sim, cl_id id)
+{
+	const struct cl_job *job = cl_job_at(sim->ledger, id);
+
+	if (cl_is_finished(job)) {
+		cl_attempt_finished(sim, id, NULL);
+		sim->again = true;
+	} else if (job->state == CL_ADMITTED && job->extra->admitted == CL_UNSET) {
+		cl_edit_extra(sim->ledger, id)->admitted = sim->ledger->now;
+		cl_log_job(sim, "admit", id, NULL);
+	}
+}
+
 /* What the cycle did to the jobs that it did not start. */
 static void
 note_admissions(struct cl_simulation *sim)
 {
-	CL_EACH (id, sim->queued) {
-		const struct cl_job *job = cl_job_at(sim->ledger, *id);
-
-		if (cl_is_finished(job)) {
-			cl_attempt_finished(sim, *id, NULL);
-			sim->again = true;
-		} else if (job->state == CL_ADMITTED && job->extra->admitted == CL_UNSET) {
-			cl_edit_extra(sim->ledger, *id)->admitted = sim->ledger->now;
-			cl_log_job(sim, "admit", *id, NULL);
-		}
-	}
+	CL_EACH (first, sim->queued)
+		for (cl_id job = *first; job != CL_NONE; job = cl_former_follower(sim->ledger, job))
+			note_admission(sim, job);
 }
 
 /* An outside command may have put a job off. The cycle at that time will find the next such. */
@@ -95,6 +101,10 @@ decide(struct cl_simulation *sim, bool explain, struct cl_error *err)
 
 	sim->again = false;
 	sim->cycles++;
+	if (explain)
+		cl_unfold_queue(sim->ledger);
+	else if (sim->folds)
+		cl_fold_queue(sim->ledger, &sim->folding.folding);
 	if (cycle->needs & CL_ADMITS)
 		copy_queue(sim);
 	if (cl_cycle_run(cycle, sim->placer, explain, err) < 0)
@@ -152,15 +162,15 @@ next_instant(struct cl_simulation *sim)
 	next = CL_MIN(next, cl_heap_next(&sim->arrivals.late));
 	next = CL_MIN(next, cl_heap_next(&sim->events));
 	next = CL_MIN(next, cl_heap_next(&sim->recurring));
-	if (sim->wakeups.count && cl_queue(sim->ledger).count)
+	if (sim->wakeups.count && cl_queue_length(sim->ledger))
 		next = CL_MIN(next, cl_heap_next(&sim->wakeups));
 	if (sim->draining.count)
 		next = CL_MIN(next, cl_heap_next(&sim->ready_times));
 	sim->last_change = next == CL_FOREVER ? sim->last_change : next;
-	if (sim->model->reservations.count && cl_queue(sim->ledger).count)
+	if (sim->model->reservations.count && cl_queue_length(sim->ledger))
 		next = CL_MIN(next, cl_next_recurrence(&sim->model->reservations, now,
 		                                       CL_MAX(sim->last_change, sim->start)));
-	if (period && (sim->again || (next != CL_FOREVER && cl_queue(sim->ledger).count)))
+	if (period && (sim->again || (next != CL_FOREVER && cl_queue_length(sim->ledger))))
 		next = CL_MIN(next, cl_after(now - (now - sim->start) % period, period));
 	return next;
 }
@@ -215,7 +225,7 @@ static void
 show_progress(struct cl_simulation *sim)
 {
 	struct cl_replay_progress progress = { sim->ledger->now, sim->arrivals.next,
-		                               sim->arrivals.count, cl_queue(sim->ledger).count };
+		                               sim->arrivals.count, cl_queue_length(sim->ledger) };
 
 	sim->config->progress(sim->config->context, &progress);
 }
@@ -278,6 +288,7 @@ explain_the_rest(struct cl_simulation *sim)
 {
 	cl_ledger *ledger = sim->ledger;
 
+	cl_unfold_queue(ledger);
 	copy_queue(sim);
 	CL_EACH (job, sim->queued) {
 		const struct cl_diagnosis *diagnosis;
@@ -313,7 +324,7 @@ simulate(struct cl_simulation *sim, struct cl_error *err)
 	do {
 		if ((stopped = run_clock(sim, err)) < 0)
 			return -1;
-		if (!stopped && cl_queue(sim->ledger).count && explain_waiting(sim, err) < 0)
+		if (!stopped && cl_queue_length(sim->ledger) && explain_waiting(sim, err) < 0)
 			return -1;
 	} while (!stopped && next_instant(sim) != CL_FOREVER);
 	if (sim->config->series)
@@ -381,6 +392,7 @@ cl_replay(struct cl_model *model, const struct cl_replay_config *config, struct 
 		return cl_error_set(err, "--until is before the start of the trace");
 	sim.ledger = cl_ledger_open(model, start);
 	sim.placer = cl_placer_open(sim.ledger);
+	sim.folds = cl_cycle_may_fold(config->cycle, sim.placer, &sim.folding);
 	watch_boots(&sim);
 	CL_EACH (reservation, sim.model->reservations) {
 		cl_wake_at(&sim, reservation->when.start);

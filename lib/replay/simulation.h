@@ -1,6 +1,7 @@
 /* The state of a replay, for this folder alone. Each group of functions is one file. */
 #pragma once
 
+#include "cycle/fold.h"
 #include "replay/replay.h"
 
 /* When the stages first see a job that has to wait for others to be submitted. */
@@ -55,6 +56,8 @@ struct cl_simulation {
 	cl_placer *placer;
 	struct cl_notes *notes;
 	cl_time start;
+	struct cl_cycle_folding folding;
+	bool folds;
 
 	struct cl_arrivals arrivals;
 	struct cl_attempts attempts;

@@ -34,6 +34,8 @@ struct cl_shortfall {
 struct cl_shortfall cl_shortfall_of(const cl_ledger *, const struct cl_cause *);
 /* Whether the job would be refused so even if no other job held anything. */
 bool cl_cause_is_lasting(const struct cl_query *, const struct cl_cause *);
+/* Whether the job has such a cause. */
+bool cl_is_over_quota_or_limit_for_good(cl_ledger *, cl_id job);
 /* Whether it comes from a limit that only stands for a refusal, which is the limit's name. */
 bool cl_cause_is_refusal(const cl_ledger *, const struct cl_cause *);
 void cl_describe_shortfall(const struct cl_query *, const struct cl_cause *, struct cl_text *);

@@ -58,6 +58,26 @@ cl_cause_is_lasting(const struct cl_query *query, const struct cl_cause *cause)
 }
 
 bool
+cl_is_over_quota_or_limit_for_good(cl_ledger *ledger, cl_id job)
+{
+	cl_rule_set judged = CL_RULE_BIT(CL_RULE_LIMIT) | CL_RULE_BIT(CL_RULE_QUOTA);
+	cl_causes causes = { 0 };
+	bool lasting = false;
+	struct cl_query query;
+
+	if (!ledger->model->limits.count && !cl_has_quotas(ledger))
+		return false;
+	cl_query_open(&query, ledger, job, cl_window_now(ledger, job), ~judged);
+	cl_job_max_tasks(&query, CL_MAX(1, cl_job_least(ledger->model, query.job)), &causes);
+	/* Where one flavor is too small, another may serve. */
+	CL_EACH (cause, causes)
+		lasting |= !cl_shortfall_of(ledger, cause).flavor &&
+		           cl_cause_is_lasting(&query, cause);
+	CL_VEC_FREE(causes);
+	return lasting;
+}
+
+bool
 cl_cause_is_refusal(const cl_ledger *ledger, const struct cl_cause *cause)
 {
 	cl_id id = cl_shortfall_of(ledger, cause).limit;

@@ -122,22 +122,20 @@ tighten(const struct progress *progress, cl_id id)
 	CL_FREE_ALL(before, keys.at);
 }
 
+/* The first member of each gang, in queue order. */
 static void
-tighten_assigned(struct progress *progress, cl_ids queue, cl_id_vec *leads)
+list_leads(const struct cl_run *run, cl_id_vec *leads)
 {
-	const struct cl_run *run = progress->run;
+	cl_ids queue = cl_queue(run->ledger);
 	struct cl_map seen = { 0 };
 
+	leads->count = 0;
 	CL_EACH (id, queue) {
 		const struct cl_job *job = cl_job_at(run->ledger, *id);
 
-		if (!is_gang(job) || !cl_is_asked(run, *id) ||
-		    (job->gang != CL_NONE && (*cl_map_put(&seen, job->gang))++))
-			continue;
-		CL_PUSH(*leads, *id);
-		if (job->state == CL_ASSIGNED)
-			tighten(progress, *id);
-		progress->last = *id;
+		if (is_gang(job) && cl_is_asked(run, *id) &&
+		    (job->gang == CL_NONE || !(*cl_map_put(&seen, job->gang))++))
+			CL_PUSH(*leads, *id);
 	}
 	cl_map_free(&seen);
 }
@@ -149,12 +147,12 @@ try_job(struct cl_pass *pass, cl_id id)
 	const struct cl_run *run = progress->run;
 	struct cl_job before = *cl_job_at(run->ledger, id);
 
-	if (cl_queue_compare(run->ledger->model, id, progress->last) > 0 && before.gang == CL_NONE)
+	if (cl_queue_compare(run->ledger->model, id, progress->last) > 0 && !is_gang(&before))
 		return false;
 	if (is_gang(&before) && cl_is_asked(run, id))
 		cl_pass_place(pass, id, &progress->how);
 	else if (!is_gang(&before) && !before.extra->plan && cl_is_asked(run, id) &&
-	         cl_may_fit(run->placer, id)) {
+	         cl_may_be_placed(run->placer, id)) {
 		struct stand_in stand_in = { id, before, before.extra->blockers };
 
 		if (cl_place(run->placer, id, &(struct cl_how){ 0 }) == CL_YES)
@@ -244,9 +242,16 @@ run_gang(const struct cl_run *run, const void *config, struct cl_error *err)
 		                .context = &progress };
 	cl_id_vec leads = { 0 };
 
-	tighten_assigned(&progress, cl_queue(run->ledger), &leads);
+	list_leads(run, &leads);
+	CL_EACH (lead, leads) {
+		if (cl_job_at(run->ledger, *lead)->state == CL_ASSIGNED)
+			tighten(&progress, *lead);
+		progress.last = *lead;
+	}
 	if (leads.count)
 		cl_run_pass(&pass);
+	if (progress.stand_ins.count && !run->explain)
+		list_leads(run, &leads); /* with the followers that were placed */
 	CL_EACH (stand_in, progress.stand_ins)
 		withdraw(run->ledger, stand_in);
 	withdraw_dependants(&progress, &leads);
@@ -258,6 +263,12 @@ run_gang(const struct cl_run *run, const void *config, struct cl_error *err)
 	return 0;
 }
 
+static unsigned
+minds(const void *given, const struct cl_model *model)
+{
+	return 0;
+}
+
 const struct cl_stage cl_gang_stage = {
 	.name = "clgang",
 	.purpose = "place gangs, all or nothing, in the tightest topology domain",
@@ -265,4 +276,5 @@ const struct cl_stage cl_gang_stage = {
 	.defaults = &(const struct config){ 0 },
 	.config_size = sizeof(struct config),
 	.run = run_gang,
+	.minds = minds,
 };

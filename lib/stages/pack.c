@@ -58,26 +58,6 @@ leave_waiting(struct progress *progress, const cl_ledger *ledger, cl_id job)
 	}
 }
 
-static bool
-is_over_quota_or_limit_for_good(cl_ledger *ledger, cl_id job)
-{
-	cl_rule_set judged = CL_RULE_BIT(CL_RULE_LIMIT) | CL_RULE_BIT(CL_RULE_QUOTA);
-	cl_causes causes = { 0 };
-	bool lasting = false;
-	struct cl_query query;
-
-	if (!ledger->model->limits.count && !cl_has_quotas(ledger))
-		return false;
-	cl_query_open(&query, ledger, job, cl_window_now(ledger, job), ~judged);
-	cl_job_max_tasks(&query, CL_MAX(1, cl_job_least(ledger->model, query.job)), &causes);
-	/* Where one flavor is too small, another may serve. */
-	CL_EACH (cause, causes)
-		lasting |= !cl_shortfall_of(ledger, cause).flavor &&
-		           cl_cause_is_lasting(&query, cause);
-	CL_VEC_FREE(causes);
-	return lasting;
-}
-
 /* Whether the members that the gang needs wait only for room, and the cluster has that in all. */
 static bool
 gang_may_start(cl_placer *placer, cl_ids members)
@@ -93,7 +73,7 @@ gang_may_start(cl_placer *placer, cl_ids members)
 		if (least == 0 || !cl_is_waiting(job) || !cl_is_entered(ledger, *id))
 			continue;
 		may = may && cl_holds_its_place(placer, *id) &&
-		      !is_over_quota_or_limit_for_good(ledger, *id);
+		      !cl_is_over_quota_or_limit_for_good(ledger, *id);
 		CL_EACH (request, job->request->requests) {
 			size_t resource = request->resource;
 
@@ -117,7 +97,7 @@ holds_others_back(cl_placer *placer, cl_id job)
 	if (!cl_holds_its_place(placer, job))
 		return false;
 	return cl_job_at(ledger, job)->gang == CL_NONE
-	               ? !is_over_quota_or_limit_for_good(ledger, job)
+	               ? !cl_is_over_quota_or_limit_for_good(ledger, job)
 	               : gang_may_start(placer, cl_group_of(ledger, &job));
 }
 
@@ -131,7 +111,7 @@ place_within_bypass(struct cl_pass *pass, cl_id job)
 			cl_explain_blocked(pass->placer, job, progress->blocker, "bypass");
 		return pass->explain;
 	}
-	if ((pass->explain || cl_may_fit(pass->placer, job)) &&
+	if ((pass->explain || cl_may_be_placed(pass->placer, job)) &&
 	    cl_pass_place(pass, job, &progress->how) == CL_YES)
 		progress->started++;
 	else if (holds_others_back(pass->placer, job))
@@ -240,6 +220,17 @@ run_pack(const struct cl_run *run, const void *given, struct cl_error *err)
 	return 0;
 }
 
+static unsigned
+minds(const void *given, const struct cl_model *model)
+{
+	const struct config *config = given;
+	bool counts_bypasses = config->bypass && config->bypass <= INT32_MAX;
+
+	return config->fewest || counts_bypasses || cl_score_reads_workload(config->score)
+	               ? CL_MINDS_EVERY_JOB
+	               : 0;
+}
+
 const struct cl_stage cl_pack_stage = {
 	.name = "clpack",
 	.purpose = "place jobs in queue order by a score, or on the fewest nodes",
@@ -250,4 +241,5 @@ const struct cl_stage cl_pack_stage = {
 	.config_size = sizeof(struct config),
 	.lists_examples = true,
 	.run = run_pack,
+	.minds = minds,
 };

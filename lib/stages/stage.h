@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/options.h"
+#include "ledger/fold.h"
 #include "place/scheduler.h"
 
 /* What a stage works on, and the options that all stages share. --like is the placer's. */
@@ -20,6 +21,16 @@ struct cl_run {
 	cl_id_vec *emptied; /* unless NULL, gets the nodes that the stage's moves are to empty */
 };
 
+/* What a stage tells apart, and so a folded queue must not hide: see ledger/fold.h. */
+enum cl_stage_minds {
+	CL_MINDS_SUBMIT = 1,    /* jobs by when they came, beyond their order */
+	CL_MINDS_NAMES = 2,     /* any two jobs */
+	CL_MINDS_HOLDERS = 4,   /* admitted jobs, since it may take what they hold */
+	CL_MINDS_ADMISSION = 8, /* it admits and rejects jobs that could not start */
+	CL_MINDS_SLEEPERS = 16, /* jobs that cannot start change what it does for others */
+	CL_MINDS_EVERY_JOB = 32,
+};
+
 struct cl_stage {
 	const char *name;    /* "clpack" */
 	const char *purpose; /* a line for --help */
@@ -28,7 +39,16 @@ struct cl_stage {
 	size_t config_size;
 	bool lists_examples; /* it reads --all */
 	int (*run)(const struct cl_run *, const void *config, struct cl_error *);
+	/* NULL if it minds every job. */
+	unsigned (*minds)(const void *config, const struct cl_model *);
 };
+
+/* For an index of cl_scorers, or -1. */
+static inline bool
+cl_score_reads_workload(int score)
+{
+	return score >= 0 && cl_scorers[score]->reads_workload;
+}
 
 /* How many example nodes a stage's detail lists without --all. */
 enum { CL_EXAMPLES = 10 };

@@ -13,7 +13,7 @@ import subprocess
 import sys
 from random import Random
 
-from streams import NOW, Dice, crowd, dump, full_cluster, load, snapshot, trace
+from streams import NOW, Dice, arrays, crowd, dump, full_cluster, load, snapshot, trace
 
 ODD = '"x-odd":{"z":1.50,"a":"\\u00e9"}'
 PLACING = (
@@ -26,6 +26,13 @@ DECIDING = (
     "clfeas", "clprio --age 600", "cldrf", "clquota", "clgang", "clpreempt", "clpreempt",
     "clprio --like slurm", "clquota --like slurm", "clpreempt --like kube",
     "clquota --like kueue", "clpreempt --like kueue",
+)  # fmt: skip
+FOLDING = (
+    "clprio --age 600", "clprio --fair-share 9 --half-life 60", "clprio --formula wait/estimate",
+    "cldrf", "cldrf --flat", "clquota", "clquota", "clgang",
+    "clpack", "clpack --bypass 0", "clpack --like kube", "clbackfill", "clbackfill --depth 1",
+    "clbackfill --depth 2 --fill shortest --predict", "clbackfill --promise",
+    "clbackfill --window 50", "clpreempt", "clpreempt --like kube",
 )  # fmt: skip
 RESHAPING = (
     "clfrag", "clfrag --plan", "clfrag --plan --goal empty", "clscale", "clscale --down",
@@ -284,6 +291,13 @@ def cache_case(rng):
     return records, [*stages, rng.choice(EXPLAINING)]
 
 
+def array_case(rng):
+    stages = [*rng.choices(FOLDING, k=rng.randint(0, 2)), rng.choice(FOLDING[-10:])]
+    options = rng.choice(("", "", "--period 10", "--until 150"))
+    cycle = " | ".join(stages)
+    return arrays(Dice(rng)), [f"clreplay --log /dev/stderr {options} --cycle '{cycle}'"]
+
+
 def crowd_case(rng):
     stages = rng.choices([each for each in PLACING + DECIDING if "--fewest" not in each], k=2)
     records = crowd(Dice(rng), rng.randint(257, 300), 150)
@@ -420,6 +434,7 @@ def main(name, first, count):
         "replays": (replay_case, try_replay),
         "caches": (cache_case, try_uncached),
         "victims": (victim_case, try_uncached),
+        "arrays": (array_case, try_uncached),
         "crowds": (crowd_case, try_uncached),
         "promises": (promise_case, try_promises),
         "agreement": (agreement_case, try_agreement),

@@ -346,3 +346,21 @@ def trace(dice):
         for index in range(rng.randint(4, 14))
     ]
     return [{"kind": "cluster", "topology": ["zone", "rack"]}, *cluster(dice), *events(dice), *jobs]
+
+
+def arrays(dice):
+    """A trace of job arrays and chains, some interleaved: what a replay folds its queue for."""
+    rng = dice.rng
+    jobs = []
+    for _ in range(rng.randint(2, 7)):
+        kind = job(dice, len(jobs)) | {"submit": rng.randrange(0, 120, 20)}
+        kind |= dice.some((None, 0.2, {"estimate": 15}), (None, 0.1, {"not_before": 130}))
+        kind.pop("gang" if rng.random() < 0.7 else "", None)
+        is_chain = rng.random() < 0.15
+        for _ in range(rng.randint(1, 12)):
+            own = {"name": f"j{len(jobs)}", "duration": rng.randint(1, 90)}
+            own |= {"after": [f"j{len(jobs) - 1}"]} if is_chain and jobs else {}
+            jobs.append(kind | own | dice.some((None, 0.1, {"submit": kind["submit"] + 7})))
+    for _ in range(rng.randint(0, 3)):
+        jobs.insert(rng.randrange(len(jobs)), jobs.pop(rng.randrange(len(jobs))))
+    return [{"kind": "cluster", "topology": ["zone", "rack"]}, *cluster(dice), *events(dice), *jobs]

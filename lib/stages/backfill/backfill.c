@@ -3,6 +3,7 @@
 #include "ledger/estimates.h"
 #include "ledger/life.h"
 #include "place/pass.h"
+#include "rules/quota_or_limit.h"
 #include "rules/verify.h"
 #include "stages/backfill/planner.h"
 
@@ -35,7 +36,7 @@ struct progress {
 	const struct cl_run *run;
 	const struct config *config;
 	int64_t planned;
-	bool plans_are_read;   /* by a person, a later stage or a later cycle */
+	bool plans_are_read;   /* by a person, a later stage or a later cycle, as old ones may be */
 	const cl_id *next_fit; /* no job before this one in the queue can start now */
 	uint64_t next_fit_version;
 	cl_id_vec fillers;
@@ -79,7 +80,9 @@ plan(struct progress *progress, cl_id job)
 static bool
 any_later_could_start(struct progress *progress, const struct cl_pass *pass)
 {
-	return any_could_start(progress, (cl_ids){ pass->rest.at + 1, pass->rest.count - 1 });
+	size_t own = !cl_has_followers(progress->run->ledger, pass->rest.at[0]);
+
+	return any_could_start(progress, (cl_ids){ pass->rest.at + own, pass->rest.count - own });
 }
 
 static bool
@@ -193,8 +196,8 @@ backfill(const struct cl_run *run, const struct config *config)
 {
 	struct progress progress = { .run = run,
 		                     .config = config,
-		                     .plans_are_read =
-		                             run->explain || !run->last || config->promise };
+		                     .plans_are_read = run->explain || !run->last ||
+		                                       config->promise || run->ledger->planned };
 	struct cl_pass pass = { .placer = run->placer,
 		                .jobs = run->jobs,
 		                .explain = run->explain,
@@ -216,8 +219,9 @@ backfill(const struct cl_run *run, const struct config *config)
 	cl_run_pass(&pass);
 	cl_sort(progress.fillers.at, progress.fillers.count, sizeof(cl_id), by_expected_run,
 	        run->ledger);
-	CL_EACH (job, progress.fillers)
-		starts(&pass, *job);
+	CL_EACH (first, progress.fillers)
+		for (cl_id job = *first; job != CL_NONE && starts(&pass, job);)
+			job = cl_next_alike(run->ledger, job);
 	if (progress.followers.count) {
 		replan_orphans(&progress);
 		keep_planned(run->ledger, &planned);
@@ -232,6 +236,13 @@ backfill(const struct cl_run *run, const struct config *config)
 	            planned.at);
 }
 
+static bool
+may_ever_start(const struct cl_run *run, cl_id job)
+{
+	return cl_is_eligible(run->ledger, job) && cl_may_ever_fit(run->placer, job) &&
+	       !cl_is_over_quota_or_limit_for_good(run->ledger, job);
+}
+
 /* A job that has a plan keeps the length for which that was made. */
 static void
 predict(const struct cl_run *run)
@@ -242,12 +253,13 @@ predict(const struct cl_run *run)
 		const struct cl_job *job = cl_job_at(run->ledger, *id);
 
 		if (job->estimate != CL_FOREVER || !cl_is_waiting(job) || job->extra->plan ||
-		    !cl_is_asked(run, *id) || !cl_is_eligible(run->ledger, *id))
+		    !cl_is_asked(run, *id) || !may_ever_start(run, *id))
 			continue;
 		cl_time estimate = cl_predict_run(run->ledger, *id);
 
-		if (estimate != CL_FOREVER)
-			cl_edit_job(run->ledger, *id)->estimate = estimate;
+		for (cl_id each = *id; estimate != CL_FOREVER && each != CL_NONE;
+		     each = cl_next_alike(run->ledger, each))
+			cl_edit_job(run->ledger, each)->estimate = estimate;
 	}
 }
 
@@ -274,6 +286,12 @@ run_backfill(const struct cl_run *run, const void *given, struct cl_error *err)
 	return 0;
 }
 
+static unsigned
+minds(const void *given, const struct cl_model *model)
+{
+	return 0;
+}
+
 const struct cl_stage cl_backfill_stage = {
 	.name = "clbackfill",
 	.purpose = "plan start times, and start the jobs that delay no plan",
@@ -282,4 +300,5 @@ const struct cl_stage cl_backfill_stage = {
 	.config_size = sizeof(struct config),
 	.lists_examples = true,
 	.run = run_backfill,
+	.minds = minds,
 };

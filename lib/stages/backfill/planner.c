@@ -90,6 +90,9 @@ settle_one(struct cl_planner *planner, size_t index, cl_time horizon, cl_time cl
 				break;
 			if (cl_span_of(start, length).end <= clear) {
 				record(planner, put_off->job);
+				put_off->job = cl_next_alike(ledger, put_off->job);
+				if (put_off->job != CL_NONE)
+					continue;
 				put_off->from = CL_FOREVER;
 				return clear;
 			}

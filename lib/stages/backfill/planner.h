@@ -8,7 +8,7 @@
 #include "stages/stage.h"
 
 struct cl_deferred {
-	cl_id job;
+	cl_id job;    /* with its followers */
 	cl_time from; /* it cannot start before this; CL_FOREVER once it is settled */
 };
 

@@ -12,6 +12,7 @@ struct config {
 
 /* A job, at its position in the queue. A gang's first member stands for it. */
 struct entry {
+	cl_id job;       /* with its followers */
 	uint32_t next;   /* the next job or gang of its tenant */
 	uint32_t member; /* the next member of its gang */
 	bool startable;  /* it is worth trying to place */
@@ -22,8 +23,7 @@ struct filling {
 	struct cl_ordering ordering;
 	struct cl_drf_tree tree;
 	struct entry *entries;
-	cl_id *order;
-	size_t ranked;
+	cl_id_vec order;
 	int64_t starts;
 	cl_qty *least; /* by the tree's resources: the smallest request, or 0; NULL with no groups
 	                */
@@ -94,6 +94,7 @@ chain_jobs(struct filling *filling)
 	for (uint32_t i = (uint32_t)jobs.count; i-- > 0;) {
 		struct entry *entry = &filling->entries[i];
 
+		entry->job = jobs.at[i];
 		if (!has_gangs)
 			entry->member = CL_NONE;
 		else if (!entry->startable)
@@ -146,7 +147,7 @@ give_up(struct filling *filling, struct cl_drf_member *leaf)
 	for (uint32_t i = leaf->head; leaf->startable && i != CL_NONE;
 	     i = filling->entries[i].next) {
 		struct entry *entry = &filling->entries[i];
-		cl_id job = filling->ordering.jobs.at[i];
+		cl_id job = entry->job;
 		bool blocked = leaf->is_held_up &&
 		               cl_job_at(filling->run->ledger, job)->state == CL_QUEUED;
 
@@ -169,10 +170,10 @@ note_share(const struct filling *filling, const struct cl_drf_member *leaf)
 static void
 note_starts(struct filling *filling, size_t first)
 {
-	for (size_t i = first; i < filling->ranked; i++) {
-		bool starts = cl_is_placed(cl_job_at(filling->run->ledger, filling->order[i]));
+	for (size_t i = first; i < filling->order.count; i++) {
+		bool starts = cl_is_placed(cl_job_at(filling->run->ledger, filling->order.at[i]));
 
-		cl_json_bool(cl_note(filling->run->notes, CL_NOTED_JOB, filling->order[i]),
+		cl_json_bool(cl_note(filling->run->notes, CL_NOTED_JOB, filling->order.at[i]),
 		             "starts", starts);
 		filling->starts += starts;
 	}
@@ -185,7 +186,7 @@ rank_head(struct filling *filling, struct cl_drf_member *leaf)
 	const struct entry *entry = &filling->entries[leaf->head];
 
 	for (uint32_t i = leaf->head; i != CL_NONE; i = filling->entries[i].member)
-		filling->order[filling->ranked++] = filling->ordering.jobs.at[i];
+		CL_PUSH(filling->order, filling->entries[i].job);
 	leaf->startable -= entry->startable;
 	leaf->head = entry->next;
 }
@@ -193,8 +194,8 @@ rank_head(struct filling *filling, struct cl_drf_member *leaf)
 static bool
 charged_others(const struct filling *filling, const struct cl_drf_member *leaf, size_t first)
 {
-	for (size_t i = first + 1; i < filling->ranked; i++)
-		if (cl_tenant_of(filling->run->ledger, filling->order[i]) != leaf->tenant)
+	for (size_t i = first + 1; i < filling->order.count; i++)
+		if (cl_tenant_of(filling->run->ledger, filling->order.at[i]) != leaf->tenant)
 			return true;
 	return false;
 }
@@ -202,15 +203,20 @@ charged_others(const struct filling *filling, const struct cl_drf_member *leaf, 
 static void
 try_job(struct filling *filling, struct cl_drf_member *leaf)
 {
-	cl_id job = filling->ordering.jobs.at[leaf->head];
-	size_t first = filling->ranked;
+	cl_id job = filling->entries[leaf->head].job;
+	size_t first = filling->order.count;
 
 	if (filling->run->notes)
 		note_share(filling, leaf);
 	bool starts = filling->entries[leaf->head].startable &&
-	              cl_may_fit(filling->run->placer, job) &&
+	              cl_may_be_placed(filling->run->placer, job) &&
 	              cl_ordering_place(&filling->ordering, job) == CL_YES;
-	rank_head(filling, leaf);
+	if (starts && cl_has_followers(filling->run->ledger, job)) {
+		CL_PUSH(filling->order, job);
+		filling->entries[leaf->head].job = cl_next_alike(filling->run->ledger, job);
+	} else {
+		rank_head(filling, leaf);
+	}
 	if (filling->run->notes)
 		note_starts(filling, first);
 	if (leaf->startable && !leaf->is_held_up &&
@@ -286,13 +292,13 @@ run_drf(const struct cl_run *run, const void *options, struct cl_error *err)
 	}
 	cl_drf_tree_open(&filling.tree, run->ledger, resources, config->flat);
 	filling.entries = cl_resize(NULL, jobs.count, sizeof(*filling.entries));
-	filling.order = cl_resize(NULL, jobs.count, sizeof(*filling.order));
+	CL_RESERVE(filling.order, jobs.count);
 	cl_mark trial = cl_trial(run->ledger);
 	(run->notes ? fill_and_note : fill)(&filling);
 	cl_rollback(run->ledger, trial);
-	cl_ordering_close(&filling.ordering, (cl_ids){ filling.order, filling.ranked });
+	cl_ordering_close(&filling.ordering, CL_IDS(filling.order));
 	cl_drf_tree_close(&filling.tree);
-	CL_FREE_ALL(filling.entries, filling.order, filling.least);
+	CL_FREE_ALL(filling.entries, filling.order.at, filling.least);
 	return 0;
 }
 
@@ -305,6 +311,18 @@ static const struct cl_option options[] = {
 	{ 0 },
 };
 
+static unsigned
+minds(const void *given, const struct cl_model *model)
+{
+	const struct config *config = given;
+
+	if (cl_score_reads_workload(config->score))
+		return CL_MINDS_EVERY_JOB;
+	return !config->flat && CL_ANY(tenant, model->tenants, tenant->parent != CL_NONE)
+	               ? CL_MINDS_SLEEPERS
+	               : 0;
+}
+
 const struct cl_stage cl_drf_stage = {
 	.name = "cldrf",
 	.purpose = "order the queue by dominant resource fairness",
@@ -312,4 +330,5 @@ const struct cl_stage cl_drf_stage = {
 	.defaults = &(const struct config){ .score = -1 },
 	.config_size = sizeof(struct config),
 	.run = run_drf,
+	.minds = minds,
 };

@@ -195,6 +195,7 @@ try_job(struct cl_pass *pass, cl_id job)
 		refusal = preempt(preemption);
 	if (answer == CL_YES && pass->explain)
 		cl_explain(pass->placer, job, answer);
+	pass->goes_on = preemptor->gave_up;
 	if (refusal)
 		leave_waiting(pass, preemptor, answer, refusal);
 	else
@@ -233,6 +234,15 @@ write_totals(const struct cl_run *run, const struct cl_preempt_totals *totals, i
 }
 
 static void
+copy_queue(struct preemption *preemption)
+{
+	cl_ids queue = cl_queue(preemption->preemptor.ledger);
+
+	preemption->queue.count = 0;
+	CL_APPEND(preemption->queue, queue);
+}
+
+static void
 pass_once(struct preemption *preemption, struct cl_pass *pass)
 {
 	struct cl_preemptor *preemptor = &preemption->preemptor;
@@ -253,6 +263,7 @@ pass_once(struct preemption *preemption, struct cl_pass *pass)
 		preemption->totals.revoked + preemption->totals.evicted + preemption->totals.shrunk;
 
 	cl_run_pass(pass);
+	copy_queue(preemption); /* with the followers that were served */
 	cl_books_close(&preemption->books);
 	if (preemption->totals.revoked + preemption->totals.evicted + preemption->totals.shrunk >
 	    taken)
@@ -349,12 +360,11 @@ run_preempt(const struct cl_run *run, const void *given, struct cl_error *err)
 	const struct cl_preemption *policy = cl_scheduler_of(run->placer)->preemption;
 
 	pass.after_admission = cl_run_admission(run, &preemption.totals);
-	cl_ids queue = cl_queue(run->ledger);
-	int64_t steps = QUEUE_STEPS / (int64_t)(queue.count + 1);
+	int64_t steps = QUEUE_STEPS / (int64_t)(cl_queue_length(run->ledger) + 1);
 
-	CL_APPEND(preemption.queue, queue);
 	preemptor->run = run;
 	preemptor->ledger = run->ledger;
+	copy_queue(&preemption);
 	preemptor->index =
 		(struct cl_victim_index){ .ledger = run->ledger,
 		                          .policy = policy ? policy : &cl_native_preemption,
@@ -378,6 +388,12 @@ run_preempt(const struct cl_run *run, const void *given, struct cl_error *err)
 	return 0;
 }
 
+static unsigned
+minds(const void *given, const struct cl_model *model)
+{
+	return CL_MINDS_HOLDERS;
+}
+
 const struct cl_stage cl_preempt_stage = {
 	.name = "clpreempt",
 	.purpose = "choose the cheapest victims that really make room",
@@ -385,4 +401,5 @@ const struct cl_stage cl_preempt_stage = {
 	.defaults = &(const struct config){ 0 },
 	.config_size = sizeof(struct config),
 	.run = run_preempt,
+	.minds = minds,
 };

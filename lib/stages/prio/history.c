@@ -195,6 +195,8 @@ grow_tree(const struct cl_run *run, const prices *list, cl_ids jobs, struct shar
 	tree->has_jobs = tree->is_parent + rows;
 	CL_EACH (job, jobs)
 		tree->has_jobs[(cl_id)(cl_tenant_of(run->ledger, *job) + 1)] = true;
+	for (size_t row = 0; row < rows; row++)
+		tree->has_jobs[row] |= cl_has_sleepers(run->ledger, (cl_id)row - 1);
 	CL_EACH (tenant, run->ledger->model->tenants)
 		tree->is_parent[(cl_id)(tenant->parent + 1)] = true;
 	add_node(tree, CL_NONE, CL_UNIT, 0, false);

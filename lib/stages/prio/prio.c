@@ -354,6 +354,14 @@ run_prio(const struct cl_run *run, const void *config, struct cl_error *err)
 	return status;
 }
 
+static unsigned
+minds(const void *given, const struct cl_model *model)
+{
+	const struct config *config = given;
+
+	return config->weights[AGE] || config->formula ? CL_MINDS_SUBMIT : 0;
+}
+
 const struct cl_stage cl_prio_stage = {
 	.name = "clprio",
 	.purpose = "order the queue by priority, age, size, deadline and fair share",
@@ -361,4 +369,5 @@ const struct cl_stage cl_prio_stage = {
 	.defaults = &defaults,
 	.config_size = sizeof(struct config),
 	.run = run_prio,
+	.minds = minds,
 };

@@ -100,7 +100,7 @@ is_impossible(const struct cl_run *run, cl_id id, struct cl_decision *decision)
 	return CL_ANY(blocker, diagnosis->blockers, blocker->code == CL_HARDWARE);
 }
 
-void
+bool
 cl_screen(struct cl_admitter *admitter, cl_id job, enum cl_rejection kind)
 {
 	const struct cl_run *run = admitter->run;
@@ -112,10 +112,11 @@ cl_screen(struct cl_admitter *admitter, cl_id job, enum cl_rejection kind)
 	if (rejected)
 		decision = decide(admitter, true);
 	cl_rollback(run->ledger, trial);
-	if (rejected || (kind == CL_FOR_ITSELF && is_impossible(run, job, &decision))) {
-		announce(run, &decision);
-		CL_PUSH(admitter->to_reject, job);
-	}
+	if (!rejected && (kind != CL_FOR_ITSELF || !is_impossible(run, job, &decision)))
+		return false;
+	announce(run, &decision);
+	CL_PUSH(admitter->to_reject, job);
+	return true;
 }
 
 /* Whether the members that are admitted, placed or done could make up its minimums. */

@@ -53,7 +53,7 @@ enum cl_admission_outcome { CL_WAS_ADMITTED, CL_MUST_BORROW, CL_KEPT_WAITING, CL
 /* Whether it is clquota's to decide: queued, asked about, and not bound to a plan. */
 bool cl_awaits_admission(const struct cl_run *, cl_id job);
 /* Marks the job for rejection if that reason applies. */
-void cl_screen(struct cl_admitter *, cl_id job, enum cl_rejection);
+bool cl_screen(struct cl_admitter *, cl_id job, enum cl_rejection);
 /* Admits the job with its gang. On CL_MUST_BORROW nothing has changed. */
 enum cl_admission_outcome cl_try_admission(struct cl_admitter *, cl_id job, bool may_borrow);
 /* Says why a job or gang of a fifo tenant waits behind another. */

@@ -30,10 +30,13 @@ screen_queue(struct cl_admitter *admitter, enum cl_rejection kind)
 	const struct cl_run *run = admitter->run;
 	cl_ids queue = cl_queue(run->ledger);
 
-	CL_EACH (job, queue)
-		if (cl_awaits_admission(run, *job) &&
-		    (kind == CL_FOR_ITSELF || cl_submit_refusal(run->ledger, *job)))
-			cl_screen(admitter, *job, kind);
+	CL_EACH (first, queue) {
+		if (!cl_awaits_admission(run, *first) ||
+		    (kind != CL_FOR_ITSELF && !cl_submit_refusal(run->ledger, *first)))
+			continue;
+		for (cl_id job = *first; job != CL_NONE && cl_screen(admitter, job, kind);)
+			job = cl_next_alike(run->ledger, job);
+	}
 	cl_reject_marked(admitter);
 }
 
@@ -51,6 +54,26 @@ try_job(struct admission *admission, cl_id job, cl_id tenant, bool may_borrow)
 	    cl_blocks_its_tenant(admission->admitter.run->placer, job))
 		*cl_map_put(&admission->stuck, tenant) = job;
 	return outcome;
+}
+
+static bool
+is_settled(enum cl_admission_outcome outcome)
+{
+	return outcome == CL_WAS_ADMITTED || outcome == CL_WAS_REJECTED;
+}
+
+/* Tries the job, and its followers while they are settled. Leaves it at the one that is not. */
+static enum cl_admission_outcome
+try_alike(struct admission *admission, cl_id *job, cl_id tenant)
+{
+	cl_ledger *ledger = admission->admitter.run->ledger;
+
+	for (;; *job = cl_next_alike(ledger, *job)) {
+		enum cl_admission_outcome outcome = try_job(admission, *job, tenant, false);
+
+		if (!is_settled(outcome) || !cl_has_followers(ledger, *job))
+			return outcome;
+	}
 }
 
 static void
@@ -76,7 +99,7 @@ admit_within_quota(struct admission *admission)
 
 	CL_EACH (id, queue) {
 		const struct cl_job *job = cl_job_at(run->ledger, *id);
-		cl_id tenant = cl_tenant_of(run->ledger, *id);
+		cl_id tenant = cl_tenant_of(run->ledger, *id), left = *id;
 		bool fifo = cl_fifo_tenant(run->ledger, *id) != CL_NONE;
 
 		if (!cl_awaits_admission(run, *id))
@@ -84,8 +107,8 @@ admit_within_quota(struct admission *admission)
 		if (job->gang != CL_NONE && (*cl_map_put(&admission->gangs, job->gang))++)
 			continue;
 		if ((fifo && cl_map_get(&admission->last, tenant)) ||
-		    try_job(admission, *id, tenant, false) == CL_MUST_BORROW)
-			defer(admission, *id, tenant);
+		    try_alike(admission, &left, tenant) == CL_MUST_BORROW)
+			defer(admission, left, tenant);
 	}
 }
 
@@ -109,8 +132,14 @@ admit_borrowers(struct admission *admission)
 
 		/* A key of -1 only asks for the real one, unknown while others came in. */
 		if (item.key >= 0) {
-			try_job(admission, borrower.job, borrower.tenant, true);
-			item.id = borrower.next;
+			cl_id next =
+				is_settled(try_job(admission, borrower.job, borrower.tenant, true))
+					? cl_next_alike(admission->admitter.run->ledger,
+			                                borrower.job)
+					: CL_NONE;
+
+			admission->borrowers.at[item.id].job = next;
+			item.id = next == CL_NONE ? borrower.next : item.id;
 		}
 		item.key = borrowing_order(admission->admitter.run->ledger, borrower.tenant);
 		if (item.id != CL_NONE)
@@ -200,6 +229,12 @@ static const struct cl_option options[] = {
 	{ 0 },
 };
 
+static unsigned
+minds(const void *given, const struct cl_model *model)
+{
+	return CL_MINDS_ADMISSION;
+}
+
 const struct cl_stage cl_quota_stage = {
 	.name = "clquota",
 	.purpose = "admit jobs against quotas and limits, and show borrowing",
@@ -207,4 +242,5 @@ const struct cl_stage cl_quota_stage = {
 	.defaults = &(const struct config){ 0 },
 	.config_size = sizeof(struct config),
 	.run = run_quota,
+	.minds = minds,
 };
