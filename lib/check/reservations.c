@@ -92,7 +92,8 @@ is_guest(const struct cl_sweep *sweep, const struct cl_reservation *reservation,
 
 	if (interval->phase != CL_PRESENT || start == CL_UNSET)
 		start = interval->when.start;
-	return matches(sweep, reservation->users, interval) ||
+	return cl_is_within_bounds(reservation, cl_interval_job(sweep, interval)) ||
+	       matches(sweep, reservation->users, interval) ||
 	       (cl_is_during(reservation, start) && matches(sweep, reservation->open_to, interval));
 }
 

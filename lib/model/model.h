@@ -30,6 +30,7 @@ enum cl_kind {
 
 struct cl_cluster {
 	cl_time now; /* as written or given by --now, else CL_UNSET: see cl_model_now */
+	cl_time start_delay;
 	cl_syms topology;
 	cl_sym cycle;       /* the site's policy, or 0 */
 	cl_aliases aliases; /* already applied to every record's node labels and resources */

@@ -3,6 +3,7 @@
 #define DAY (24 * CL_HOUR)
 
 const struct cl_reservation cl_blank_reservation = { .when = { CL_UNSET, CL_FOREVER },
+	                                             .max_time = CL_FOREVER,
 	                                             .ahead = CL_UNSET };
 const char *const cl_day_names[] = { "mon", "tue", "wed", "thu", "fri", "sat", "sun", NULL };
 
@@ -45,6 +46,15 @@ cl_part_of(const struct cl_reservation *reservation, const struct cl_node *node)
 	struct cl_subject subject = cl_node_subject(node);
 
 	return CL_FIND(part, reservation->parts, cl_selects(part->nodes, &subject));
+}
+
+bool
+cl_is_within_bounds(const struct cl_reservation *reservation, const struct cl_job *job)
+{
+	return cl_has_bounds(reservation) && job->time_limit <= reservation->max_time &&
+	       CL_ALL(most, reservation->max_per_job,
+	              (cl_sum)cl_task_amount(job->request, most->resource) * job->tasks <=
+	                      most->value);
 }
 
 cl_time

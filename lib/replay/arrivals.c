@@ -232,7 +232,12 @@ cl_arrivals_open(struct cl_simulation *sim)
 void
 cl_submitted(struct cl_simulation *sim, cl_id job)
 {
-	cl_wake_at(sim, cl_job_at(sim->ledger, job)->extra->not_before);
+	const struct cl_job *record = cl_job_at(sim->ledger, job);
+	cl_time seen = cl_after(record->submit, sim->model->cluster.start_delay);
+
+	if (seen > CL_MAX(record->extra->not_before, sim->ledger->now))
+		cl_edit_extra(sim->ledger, job)->not_before = seen;
+	cl_wake_at(sim, record->extra->not_before);
 	sim->stalled = 0;
 	cl_log_job(sim, "submit", job, NULL);
 }

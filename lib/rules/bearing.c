@@ -153,7 +153,8 @@ cl_is_singled_out(const struct cl_query *query)
 	CL_EACH (term, constraints->spread)
 		personal |= is_personal(term->match);
 	CL_EACH (reservation, query->ledger->model->reservations)
-		personal |= picks_out(reservation->users, query->job) ||
+		personal |= reservation->max_per_job.count ||
+		            picks_out(reservation->users, query->job) ||
 		            picks_out(reservation->open_to, query->job) ||
 		            picks_out(reservation->binds, query->job);
 	return personal;

@@ -9,7 +9,8 @@ bool
 cl_reservation_admits(const struct cl_reservation *reservation, const struct cl_job *job,
                       cl_time start)
 {
-	return (reservation->users && cl_selects_running(reservation->users, job)) ||
+	return cl_is_within_bounds(reservation, job) ||
+	       (reservation->users && cl_selects_running(reservation->users, job)) ||
 	       (reservation->open_to && cl_is_during(reservation, start) &&
 	        cl_selects_running(reservation->open_to, job));
 }

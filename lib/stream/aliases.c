@@ -243,6 +243,7 @@ alias_reservation(struct resolver *resolver, struct cl_reservation *reservation)
 
 	alias_selector(resolver, &reservation->nodes);
 	alias_amounts(resolver, &reservation->charges);
+	alias_amounts(resolver, &reservation->max_per_job);
 	for (size_t i = 0; i < reservation->parts.count; i++) {
 		alias_selector(resolver, &parts[i].nodes);
 		alias_amounts(resolver, &parts[i].resources);

@@ -170,6 +170,8 @@ merge_cluster(struct cl_reader *reader, const struct cl_cluster *later, const js
 		cluster->topology = later->topology;
 	if (json_object_get(object, "cycle"))
 		cluster->cycle = later->cycle;
+	if (json_object_get(object, "start_delay"))
+		cluster->start_delay = later->start_delay;
 	if (json_object_get(object, "inferred"))
 		cluster->inferred = later->inferred;
 	if (!count_entries(later))

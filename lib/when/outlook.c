@@ -92,7 +92,7 @@ shuts_out(const struct cl_model *model, const struct cl_reservation *works,
 	cl_selectors require = job->constraints->require;
 
 	return !works->users && !works->open_to && !works->parts.count &&
-	       works->ahead == CL_UNSET &&
+	       !cl_is_within_bounds(works, job) && works->ahead == CL_UNSET &&
 	       CL_ALL(node, model->nodes,
 	              selects_node(works->nodes, node) ||
 	                      (require.count && !CL_ANY(each, require, selects_node(*each, node))));

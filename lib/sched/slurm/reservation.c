@@ -82,6 +82,7 @@ keeps_out(const struct cl_slurm *slurm, const struct cl_reservation *reservation
 	const struct cl_reservation *own = cl_slurm_reservation_of(slurm, id);
 
 	return reservation != own && cl_slurm_runs_into(slurm, reservation, id, start) &&
+	       !cl_is_within_bounds(reservation, cl_job_at(slurm->ledger, id)) &&
 	       (!reservation->users || (reservation->open_to && !own) ||
 	        !cl_selects_running(reservation->users, cl_job_at(slurm->ledger, id)));
 }

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/json.h"
+#include "base/quantity.h"
 #include "ledger/accounts.h"
 #include "stages/ordering.h"
 #include "stages/prio/formula.h"
@@ -14,6 +15,13 @@ struct config {
 	cl_time max_age, half_life;
 	struct cl_fairness fairness;
 	const char *formula;
+	cl_option_uses points;
+};
+
+/* One use of --points. */
+struct award {
+	cl_qty points;
+	const struct cl_selector *jobs;
 };
 
 /* A factor is held in parts of ONE, so that an age in milliseconds is exact. */
@@ -30,6 +38,7 @@ struct scoring {
 	const struct cl_run *run;
 	const struct config *config;
 	struct cl_formula formula;
+	CL_VEC(struct award) awards;
 	double *fair_factors;
 };
 
@@ -100,6 +109,31 @@ factor_of(const struct scoring *scoring, cl_id id, enum factor factor)
 	}
 }
 
+static int
+parse_award(struct scoring *scoring, const char *text, struct cl_error *err)
+{
+	const char *colon = strchr(text, ':');
+	struct award award;
+
+	if (!colon)
+		return cl_error_set(err, "expected N:SELECTOR, not \"%.200s\"", text);
+	if (cl_quantity_parse(cl_name(cl_intern_bytes(text, (size_t)(colon - text))), CL_SIGNED,
+	                      &award.points, err) < 0 ||
+	    cl_selector_parse(colon + 1, &award.jobs, err) < 0)
+		return -1;
+	CL_PUSH(scoring->awards, award);
+	return 0;
+}
+
+static cl_sum
+awarded(const struct scoring *scoring, cl_id job)
+{
+	struct cl_subject subject = cl_job_subject(cl_job_at(scoring->run->ledger, job));
+
+	return ONE * CL_SUM(cl_sum, award, scoring->awards,
+	                    cl_selects(award->jobs, &subject) ? award->points : 0);
+}
+
 static void
 write_points(struct cl_text *text, const char *key, cl_sum score)
 {
@@ -118,6 +152,8 @@ note_factors(const struct scoring *scoring, struct scored scored)
 			write_points(text, factor_names[factor],
 			             scoring->config->weights[factor] *
 			                     factor_of(scoring, scored.job, factor));
+	if (scoring->awards.count)
+		write_points(text, "points", awarded(scoring, scored.job));
 	cl_json_object_end(text);
 }
 
@@ -185,6 +221,8 @@ score_by_weights(const struct scoring *scoring, cl_ids jobs, struct scored *scor
 	for (enum factor factor = 0; factor < FACTORS; factor++)
 		for (size_t i = 0; weights[factor] && i < jobs.count; i++)
 			scored[i].score += weights[factor] * factor_of(scoring, jobs.at[i], factor);
+	for (size_t i = 0; scoring->awards.count && i < jobs.count; i++)
+		scored[i].score += awarded(scoring, jobs.at[i]);
 	for (size_t i = 0; scoring->run->notes && i < jobs.count; i++)
 		note_factors(scoring, scored[i]);
 }
@@ -265,6 +303,7 @@ static const struct cl_option options[] = {
 	WEIGHT("short", SHORT, "up to N points for a short time limit"),
 	WEIGHT("deadline", DEADLINE, "up to N points for little slack before the deadline"),
 	WEIGHT("fair-share", FAIR_SHARE, "up to N points for a tenant that has used little"),
+	CL_OPT(EACH, "points", config, points, "N:SELECTOR", "N points for each job that matches"),
 	CL_OPT(TEXT, "formula", config, formula, "EXPRESSION",
 	       "rank by this arithmetic, in place of the points above"),
 	CL_OPT(DURATION, "max-age", config, max_age, "DURATION", "count no more waiting than this"),
@@ -295,6 +334,9 @@ check_options(const struct scoring *scoring, struct cl_error *err)
 
 	if (scheduler->prioritize && config->formula)
 		return cl_error_set(err, "--formula: --like %s has its own", scheduler->name);
+	if (config->points.count && (scheduler->prioritize || config->formula))
+		return cl_error_set(err, "--points cannot be used with %s",
+		                    config->formula ? "--formula" : "a scheduler's own priorities");
 	for (enum factor factor = 0; factor < FACTORS; factor++) {
 		if (config->weights[factor] > MOST_WEIGHT)
 			return cl_error_set(err, "--%s: the most is 1000000000",
@@ -348,9 +390,12 @@ run_prio(const struct cl_run *run, const void *config, struct cl_error *err)
 
 	if (formula && cl_formula_parse(&scoring.formula, formula, run->ledger->model, err) < 0)
 		status = cl_error_prefix(err, "--formula");
+	else if (CL_ANY(use, scoring.config->points, parse_award(&scoring, use->value, err) < 0))
+		status = cl_error_prefix(err, "--points");
 	else
 		status = check_options(&scoring, err) < 0 ? -1 : rank_jobs(&scoring, err);
 	cl_formula_free(&scoring.formula);
+	CL_VEC_FREE(scoring.awards);
 	return status;
 }
 
