@@ -32,7 +32,7 @@ free_private(struct cl_ledger_private *priv)
 	CL_FREE_ALL(priv->undo.at, priv->saved.at, priv->free_allocs.at, priv->flags.at,
 	            priv->touched.at, priv->planning.at, priv->leaving.at, priv->suspended.at,
 	            priv->plans.at, priv->journal.at, priv->changes.at, priv->entries.at,
-	            priv->estimates.at);
+	            priv->estimates.at, priv->calendar.live.at);
 	cl_map_free(&priv->latest_runs);
 	cl_arena_free(&priv->arena);
 	free(priv);

@@ -372,3 +372,10 @@ cl_time cl_first_fit_time(cl_ledger *, cl_id node, cl_needs, int32_t tasks, cl_t
  */
 cl_time cl_first_fit_before_plan(cl_ledger *, cl_id node, cl_needs, int32_t tasks, cl_time length,
                                  cl_time planned);
+
+/*
+ * A bound on the same, where some of the node is set aside for a while: the first instant of
+ * that span at which the tasks have room beside that, until they or that span end; else its end.
+ */
+cl_time cl_first_fit_beside(cl_ledger *, cl_id node, const struct cl_need *, int32_t tasks,
+                            cl_qty set_aside, struct cl_span when, cl_time length);

@@ -71,6 +71,12 @@ struct cl_queue_state {
 	cl_id_vec first_dependant; /* by job: an index plus 1 */
 };
 
+struct cl_calendar {
+	cl_id_vec live;
+	size_t known;
+	cl_time first_end;
+};
+
 struct cl_node_weights {
 	cl_task_weight *of;
 	CL_VEC(cl_qty) sums; /* by node */
@@ -90,6 +96,7 @@ struct cl_ledger_private {
 	bool keeps_latest_runs;
 	cl_time retry; /* see cl_retry_at */
 	struct cl_queue_state queue;
+	struct cl_calendar calendar;
 	CL_VEC(struct cl_plan *) plans; /* by job: reused, since a replay plans a job many times */
 	cl_id_vec journal;              /* the nodes of recent changes */
 	uint64_t journal_start;

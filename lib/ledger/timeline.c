@@ -338,3 +338,16 @@ cl_first_fit_before_plan(cl_ledger *ledger, cl_id node, cl_needs needs, int32_t 
 	return first_fit_time(ledger, node, needs, tasks,
 	                      (struct wanted){ length, ledger->now, planned, planned });
 }
+
+cl_time
+cl_first_fit_beside(cl_ledger *ledger, cl_id node, const struct cl_need *need, int32_t tasks,
+                    cl_qty set_aside, struct cl_span when, cl_time length)
+{
+	struct cl_need more = *need;
+
+	more.per_node = (cl_qty)CL_MIN((cl_sum)more.per_node + set_aside, INT64_MAX);
+	cl_time start = first_fit_time(ledger, node, (cl_needs){ &more, 1 }, tasks,
+	                               (struct wanted){ length, when.start, when.end, when.end });
+
+	return CL_MIN(start, when.end);
+}

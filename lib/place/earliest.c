@@ -1,4 +1,5 @@
 /* When a job can start: the timelines give a bound, and the whole rule check has the last word. */
+#include "ledger/calendar.h"
 #include "ledger/life.h"
 #include "place/placer.h"
 
@@ -16,6 +17,28 @@ resource_bound(cl_placer *placer, const struct cl_query *query, cl_time from, cl
 	return cl_scan_for_start(placer, query, CL_MAX(tasks, 1), from, before);
 }
 
+/* The same past the reservations in the way, of which one that recurs may never leave a gap. */
+static cl_time
+room_bound(cl_placer *placer, const struct cl_query *query, const struct cl_how *how, cl_time from,
+           cl_time before)
+{
+	enum { MOST_LEAPS = 8 };
+	cl_ledger *ledger = query->ledger;
+	cl_time start = resource_bound(placer, query, from, before);
+
+	if (!ledger->model->reservations.count ||
+	    how->waived & (CL_RULE_BIT(CL_RULE_RESERVATION) | CL_RULE_BIT(CL_RULE_RESERVED_PART)))
+		return start;
+	for (int leaps = 0; leaps < MOST_LEAPS && start != CL_FOREVER; leaps++) {
+		cl_time later = cl_unreserved_start(ledger, query->job, query->allowed, start);
+
+		if (later == start)
+			break;
+		start = later < before ? resource_bound(placer, query, later, before) : CL_FOREVER;
+	}
+	return start;
+}
+
 static void
 add_change(cl_heap *changes, cl_time when, cl_time from)
 {
@@ -25,7 +48,7 @@ add_change(cl_heap *changes, cl_time when, cl_time from)
 
 /* Every instant after from at which some rule may begin to allow what it refused. */
 static void
-list_changes(const cl_ledger *ledger, const struct cl_job *job, cl_time from, cl_heap *changes)
+list_changes(cl_ledger *ledger, const struct cl_job *job, cl_time from, cl_heap *changes)
 {
 	CL_EACH (alloc, ledger->allocs) {
 		if (alloc->job == CL_NONE)
@@ -35,7 +58,11 @@ list_changes(const cl_ledger *ledger, const struct cl_job *job, cl_time from, cl
 		    (job->constraints->near.count || job->constraints->spread.count))
 			add_change(changes, alloc->when.start, from);
 	}
-	CL_EACH (reservation, ledger->model->reservations) {
+	cl_ids reservations = cl_reservations_before(ledger, CL_FOREVER);
+
+	CL_EACH (id, reservations) {
+		const struct cl_reservation *reservation = cl_reservation_at(ledger, *id);
+
 		add_change(changes, reservation->when.end, from);
 		if (reservation->binds || reservation->open_to)
 			add_change(changes, reservation->when.start, from);
@@ -139,7 +166,7 @@ try_changes(cl_placer *placer, struct cl_query *query, struct cl_how how, cl_tim
 			break;
 		if (next <= how.start || next < soonest)
 			continue;
-		how.start = resource_bound(placer, query, next, before);
+		how.start = room_bound(placer, query, &how, next, before);
 		if (how.start < before && try_instant(placer, query->id, &how))
 			found = how.start;
 	}
@@ -163,7 +190,7 @@ plan_first(cl_placer *placer, cl_id job, const struct cl_how *given, cl_time fro
 	query.rules &= CL_ELIGIBILITY_RULES;
 	how.planned = true;
 	how.start = !query.rules || cl_job_max_tasks(&query, 1, NULL)
-	                    ? resource_bound(placer, &query, from, before)
+	                    ? room_bound(placer, &query, &how, from, before)
 	                    : CL_FOREVER;
 	if (how.start != CL_FOREVER && !try_instant(placer, job, &how))
 		how.start = try_changes(placer, &query, how, before);

@@ -187,6 +187,30 @@ cl_may_fit(cl_placer *placer, cl_id id)
 	return may_fit(placer, cl_job_at(ledger, id), &skip_hint) || refuse(ledger, id, skip_hint);
 }
 
+static bool
+is_shut_for_maintenance(cl_placer *placer, const struct cl_job *job, struct cl_skip_hint *skip_hint)
+{
+	cl_ledger *ledger = placer->ledger;
+	cl_needs needs = cl_needs_of(ledger, job->request);
+
+	CL_EACH (need, needs) {
+		struct cl_one_node_free *one = one_node_free(placer, need->resource);
+
+		if (!cl_is_current(ledger, one->unreserved.version)) {
+			cl_sum left = one->free.level -
+			              cl_under_maintenance(ledger, need->resource, ledger->now);
+
+			one->unreserved = (struct cl_cached_free){ ledger->version,
+				                                   (int64_t)CL_MAX(left, 0), true };
+		}
+		*skip_hint = (struct cl_skip_hint){ &one->unreserved,
+			                            total_need(need, tasks_needed(ledger, job)) };
+		if (skip_hint->need > one->unreserved.level)
+			return true;
+	}
+	return false;
+}
+
 bool
 cl_may_be_placed(cl_placer *placer, cl_id id)
 {
@@ -195,8 +219,13 @@ cl_may_be_placed(cl_placer *placer, cl_id id)
 
 	if (id < ledger->skip_hints.count && is_closed(ledger, ledger->skip_hints.at[id]))
 		return false;
-	return cl_may_fit(placer, id) &&
-	       (!cl_is_capped(ledger, id, &skip_hint) || refuse(ledger, id, skip_hint));
+	if (!cl_may_fit(placer, id))
+		return false;
+	if (cl_is_capped(ledger, id, &skip_hint) ||
+	    (ledger->model->reservations.count && ledger->node_count == 1 &&
+	     is_shut_for_maintenance(placer, cl_job_at(ledger, id), &skip_hint)))
+		return refuse(ledger, id, skip_hint);
+	return true;
 }
 
 static size_t
@@ -278,8 +307,8 @@ one_node_lasts(cl_placer *placer, const struct cl_job *job)
 	return true;
 }
 
-bool
-cl_may_pass_plans(cl_placer *placer, cl_id id)
+static bool
+may_pass_plans(cl_placer *placer, cl_id id)
 {
 	/* Past this many planned allocations, counting what they leave costs more than it saves. */
 	enum { FEW_PLANS = 64 };
@@ -298,6 +327,21 @@ cl_may_pass_plans(cl_placer *placer, cl_id id)
 	return cl_first_fit_time(ledger, 0, cl_needs_of(ledger, job->request),
 	                         tasks_needed(ledger, job), CL_MAX(cl_expected_run(job), 1),
 	                         ledger->now, ledger->now + 1) != CL_FOREVER;
+}
+
+bool
+cl_may_pass_plans(cl_placer *placer, cl_id id)
+{
+	cl_ledger *ledger = placer->ledger;
+	const struct cl_job *job = cl_job_at(ledger, id);
+
+	if (!may_pass_plans(placer, id))
+		return false;
+	if (!ledger->model->reservations.count || job->extra->plan)
+		return true;
+	cl_placer_refresh(placer);
+	return cl_unreserved_start(ledger, job, eligible_nodes_of(placer, job)->nodes,
+	                           ledger->now) == ledger->now;
 }
 
 bool

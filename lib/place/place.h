@@ -48,7 +48,7 @@ bool cl_may_fit(cl_placer *, cl_id job);
 bool cl_may_be_placed(cl_placer *, cl_id job);
 /* How many of these jobs, from the first on, are not waiting or fail that. */
 size_t cl_count_unfit(cl_placer *, cl_ids jobs);
-/* For a job that may fit: false only if the plans leave it too little. */
+/* For a job that may fit: false only if the plans and reservations leave it too little. */
 bool cl_may_pass_plans(cl_placer *, cl_id job);
 /* As cl_may_be_placed, and it also looks at the plans. */
 bool cl_may_start(cl_placer *, cl_id job);

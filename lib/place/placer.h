@@ -46,7 +46,7 @@ struct cl_earliest_fit {
 
 /* On a single node, amounts serve for every request at once. */
 struct cl_one_node_free {
-	struct cl_cached_free free, lasting;
+	struct cl_cached_free free, lasting, unreserved;
 };
 
 struct cl_request_caches {
@@ -123,6 +123,14 @@ cl_caches_of(cl_placer *placer, const struct cl_request *request)
 
 /* caps.c: true only if cl_place would fail now. skip_hint may be set either way. */
 bool cl_is_capped(cl_ledger *, cl_id job, struct cl_skip_hint *);
+
+/* reserved.c */
+/* What maintenance keeps of the only node's resource then; at least CL_UNLIMITED if it keeps all.
+ */
+cl_sum cl_under_maintenance(cl_ledger *, size_t resource, cl_time);
+/* No sooner can a job with no plan start on these nodes. If that is after from, it may be later. */
+cl_time cl_unreserved_start(cl_ledger *, const struct cl_job *, const struct cl_node_set *,
+                            cl_time from);
 
 /* ranking.c */
 struct cl_ranking *cl_ranking_of(cl_placer *, const struct cl_query *, const struct cl_scorer *);

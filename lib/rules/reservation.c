@@ -44,6 +44,13 @@ cl_remove_reserved(cl_ledger *ledger, const struct cl_reservation *reservation,
 			cl_bit_clear(nodes, node);
 }
 
+cl_ids
+cl_reservations_near(const struct cl_query *query)
+{
+	return cl_reservations_before(query->ledger,
+	                              cl_span_to_limit(query->job, query->window.span).end);
+}
+
 static bool
 excludes(const struct cl_query *query, const struct cl_reservation *reservation)
 {
@@ -70,26 +77,33 @@ in_play(const struct cl_query *query)
 static bool
 applies(const struct cl_query *query)
 {
-	return CL_ANY(reservation, query->ledger->model->reservations,
-	              excludes(query, reservation) || is_closed(query, reservation) ||
-	                      reservation->parts.count);
+	cl_ids near = cl_reservations_near(query);
+
+	CL_EACH (id, near) {
+		const struct cl_reservation *reservation = cl_reservation_at(query->ledger, *id);
+
+		if (reservation->parts.count || excludes(query, reservation) ||
+		    is_closed(query, reservation))
+			return true;
+	}
+	return false;
 }
 
 static int32_t
 max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why)
 {
-	const struct cl_model *model = query->ledger->model;
+	cl_ids near = cl_reservations_near(query);
 	int32_t tasks = CL_ANY_TASKS;
 
-	CL_EACH (reservation, model->reservations) {
-		uint64_t id = (uint64_t)(reservation - model->reservations.at);
+	CL_EACH (id, near) {
+		const struct cl_reservation *reservation = cl_reservation_at(query->ledger, *id);
 
 		if (is_closed(query, reservation))
-			tasks = cl_refused(why, STARTS_OUTSIDE, id);
+			tasks = cl_refused(why, STARTS_OUTSIDE, *id);
 		else if (excludes(query, reservation) &&
 		         cl_bit(cl_nodes_matching(query->ledger, reservation->nodes)->bits, node) &&
 		         !leaves_room(query->ledger, reservation, query->job, node))
-			tasks = cl_refused(why, RUNS_INTO, id);
+			tasks = cl_refused(why, RUNS_INTO, *id);
 	}
 	return tasks;
 }
@@ -97,11 +111,16 @@ max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why
 static void
 narrow(const struct cl_query *query, uint64_t *nodes)
 {
-	CL_EACH (reservation, query->ledger->model->reservations)
+	cl_ids near = cl_reservations_near(query);
+
+	CL_EACH (id, near) {
+		const struct cl_reservation *reservation = cl_reservation_at(query->ledger, *id);
+
 		if (is_closed(query, reservation))
 			memset(nodes, 0, query->ledger->words * sizeof(*nodes));
 		else if (excludes(query, reservation))
 			cl_remove_reserved(query->ledger, reservation, query->job, nodes);
+	}
 }
 
 static void

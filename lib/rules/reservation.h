@@ -1,6 +1,7 @@
 /* What the rules about reservations share. */
 #pragma once
 
+#include "ledger/calendar.h"
 #include "rules/rules.h"
 
 /* Whether it is for the job, if that starts then. */
@@ -10,6 +11,17 @@ bool cl_reservation_binds(const struct cl_reservation *, const struct cl_job *);
 /* Clears the nodes that it has whole, or of which it has a part that the job would not leave. */
 void cl_remove_reserved(cl_ledger *, const struct cl_reservation *, const struct cl_job *,
                         uint64_t *nodes);
+
+/* Those that may bear on the job in its window. */
+cl_ids cl_reservations_near(const struct cl_query *);
+
+/* Whether it admits no job at all. */
+static inline bool
+cl_is_maintenance(const struct cl_reservation *reservation)
+{
+	return !reservation->users && !reservation->open_to && !reservation->binds &&
+	       !cl_has_bounds(reservation);
+}
 
 /* reserved_part.c */
 

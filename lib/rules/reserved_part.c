@@ -134,7 +134,10 @@ look_at(struct pool *pool, cl_time instant)
 		if (instant < when.start || instant >= when.end)
 			continue;
 
-		cl_sum unused = CL_MAX(share->amount - held_at(pool, reservation, instant), 0);
+		cl_sum unused =
+			cl_is_maintenance(reservation)
+				? share->amount
+				: CL_MAX(share->amount - held_at(pool, reservation, instant), 0);
 
 		if (pool->confines && cl_reservation_binds(reservation, query->job)) {
 			lower(pool, unused, reservation);
@@ -153,12 +156,13 @@ static void
 look_from(struct pool *pool, cl_time from)
 {
 	struct cl_span span = cl_span_to_limit(pool->query->job, pool->query->window.span);
+	cl_time last = CL_UNSET;
 
 	CL_EACH (share, pool->shares) {
 		cl_time instant = CL_MAX(from, occurrence_at(pool, share->reservation, from).start);
 
-		if (instant < span.end)
-			look_at(pool, instant);
+		if (instant < span.end && instant != last)
+			look_at(pool, last = instant);
 	}
 }
 
@@ -170,8 +174,10 @@ cl_unreserved(const struct cl_query *query, cl_id node, size_t resource, cl_sum 
 		             .capacity = capacity,
 		             .least = { CL_PLENTY, CL_NONE } };
 	struct cl_span span = cl_span_to_limit(query->job, query->window.span);
+	cl_ids near = cl_reservations_near(query);
 
-	CL_EACH (reservation, query->ledger->model->reservations) {
+	CL_EACH (id, near) {
+		const struct cl_reservation *reservation = cl_reservation_at(query->ledger, *id);
 		cl_qty amount = share_of(query->ledger, reservation, node, resource);
 
 		if (amount > 0 && cl_overlap(cl_occurrence(reservation, span.start), span))

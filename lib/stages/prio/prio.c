@@ -404,6 +404,8 @@ minds(const void *given, const struct cl_model *model)
 {
 	const struct config *config = given;
 
+	if (CL_ANY(use, config->points, strstr(use->value, "@name")))
+		return CL_MINDS_NAMES;
 	return config->weights[AGE] || config->formula ? CL_MINDS_SUBMIT : 0;
 }
 
