@@ -362,10 +362,9 @@ cl_max_tasks_for_preemptor(struct cl_preemptor *preemptor, cl_id job, cl_id node
 
 /* Far cheaper than asking the placer, when the goal names a few nodes of many. */
 static bool
-lacks_resources(struct cl_preemptor *preemptor, const uint64_t *nodes)
+lacks_resources(cl_ledger *ledger, cl_id id, const uint64_t *nodes)
 {
-	cl_ledger *ledger = preemptor->ledger;
-	const struct cl_job *job = cl_job_at(ledger, preemptor->job);
+	const struct cl_job *job = cl_job_at(ledger, id);
 	cl_needs needs = cl_needs_of(ledger, job->request);
 	int64_t lack = cl_job_least(ledger->model, job);
 
@@ -375,9 +374,29 @@ lacks_resources(struct cl_preemptor *preemptor, const uint64_t *nodes)
 }
 
 bool
+cl_could_make_room(struct cl_preemptor *preemptor, const cl_victims *victims)
+{
+	cl_ledger *ledger = preemptor->ledger;
+	cl_mark mark = cl_trial(ledger);
+
+	CL_EACH (victim, *victims) {
+		cl_ids group = cl_group_of(ledger, &victim->job);
+
+		CL_EACH (job, group)
+			cl_release_job(ledger, *job, false);
+	}
+	cl_summarise_nodes(ledger);
+	bool could = !CL_ANY(job, preemptor->members,
+	                     lacks_resources(ledger, *job, ledger->node_summary.present->bits));
+
+	cl_rollback(ledger, mark);
+	return could;
+}
+
+bool
 cl_goal_is_met(struct cl_preemptor *preemptor, const struct cl_goal *goal)
 {
-	if (goal->nodes && lacks_resources(preemptor, goal->nodes))
+	if (goal->nodes && lacks_resources(preemptor->ledger, preemptor->job, goal->nodes))
 		return false;
 	if (goal->node == CL_NONE) {
 		struct cl_how how = { .least = true, .waived = goal->waived, .nodes = goal->nodes };

@@ -116,6 +116,17 @@ measure_total_deficit(struct cl_preemptor *preemptor, struct cl_goal *goal)
 	}
 }
 
+/* What a tenant cannot lose alone, it cannot lose with more. */
+static bool
+can_go_alone(struct cl_preemptor *preemptor, const struct cl_victim *victim)
+{
+	struct cl_victim_trial attempt = cl_try_victims(preemptor);
+	bool can = cl_remove_victim(preemptor, victim);
+
+	cl_give_up(preemptor, attempt);
+	return can;
+}
+
 static void
 search_everywhere(struct cl_preemptor *preemptor, struct cl_preemption_choice *chosen)
 {
@@ -125,7 +136,10 @@ search_everywhere(struct cl_preemptor *preemptor, struct cl_preemption_choice *c
 
 	measure_total_deficit(preemptor, &goal);
 	cl_all_victims(preemptor, &victims);
-	cl_choose_cheapest(preemptor, &goal, &victims, preemptor->all_steps, &choice);
+	if (preemptor->by_shares)
+		CL_KEEP_IF(victim, victims, can_go_alone(preemptor, victim));
+	if (chosen->choice.found || cl_could_make_room(preemptor, &victims))
+		cl_choose_cheapest(preemptor, &goal, &victims, preemptor->all_steps, &choice);
 	if (choice.found && cl_reprieve(preemptor, &goal, &choice.victims) &&
 	    cl_prefer_victims(preemptor, &choice.victims, &chosen->choice))
 		accept(chosen, NULL);

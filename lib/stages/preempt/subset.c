@@ -267,6 +267,25 @@ is_promising(const struct subset *subset, size_t from, struct cl_cost cost,
 	return cl_cost_compare(&cost, &subset->choice->cost) < 0;
 }
 
+static void branch(struct subset *, size_t from, const struct cl_cost *, const struct shortage *);
+
+/* Shares rule out most sets, and with each its supersets, so a victim is removed as it is chosen.
+ */
+static void
+branch_without(struct subset *subset, size_t victim, const struct cl_cost *cost,
+               const struct shortage *shortage)
+{
+	struct cl_victim_trial attempt = cl_try_victims(subset->preemptor);
+
+	if (release(subset, victim)) {
+		if (is_covered(shortage) && meets_goal(subset))
+			cl_prefer_removed(subset->preemptor, subset->start, subset->choice);
+		else
+			branch(subset, victim + 1, cost, shortage);
+	}
+	cl_give_up(subset->preemptor, attempt);
+}
+
 static void
 branch(struct subset *subset, size_t from, const struct cl_cost *cost,
        const struct shortage *shortage)
@@ -282,7 +301,9 @@ branch(struct subset *subset, size_t from, const struct cl_cost *cost,
 		if (!is_promising(subset, i + 1, more, &less))
 			continue;
 		subset->chosen[i] = true;
-		if (!is_covered(&less) || !try_chosen(subset))
+		if (subset->preemptor->by_shares)
+			branch_without(subset, i, &more, &less);
+		else if (!is_covered(&less) || !try_chosen(subset))
 			branch(subset, i + 1, &more, &less);
 		subset->chosen[i] = false;
 	}
