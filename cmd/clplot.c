@@ -8,7 +8,7 @@ struct config {
 
 static const struct cl_option options[] = {
 	CL_OPT(TEXT, "chart", config, request.charts, "NAME,...",
-	       "draw only these: schedule, utilisation, queue, shares, waits, nodes"),
+	       "draw only these: schedule, utilisation, queue, shares, waits, nodes, cost"),
 	CL_OPT(TEXT, "by", config, request.by, "KEY,...", "colour the jobs by keys or labels"),
 	CL_OPT(TEXT, "resource", config, request.resource, "NAME",
 	       "what heights stand for in the schedule and the shares"),

@@ -5,19 +5,21 @@
 #include <unistd.h>
 
 #include "cli/program.h"
-#include "report/report.h"
+#include "plot/plot.h"
 #include "stream/source.h"
 
-enum format { TABLE, JSON, CSV, PROMETHEUS };
+enum format { TABLE, MARKDOWN, HTML, JSON, CSV, PROMETHEUS };
 
 struct config {
 	int format;
 	bool json, wide, observed, compare;
-	const char *by, *tables;
+	const char *by, *tables, *title;
+	struct cl_span window;
 	cl_option_uses labels;
 };
 
-static const char *const formats[] = { "table", "json", "csv", "prometheus", NULL };
+static const char *const formats[] = { "table", "markdown",   "html", "json",
+	                               "csv",   "prometheus", NULL };
 
 static const struct cl_option options[] = {
 	CL_OPT(CHOICE, "format", config, format, "FORMAT", "how to write the tables",
@@ -26,12 +28,15 @@ static const struct cl_option options[] = {
 	CL_OPT(TEXT, "table", config, tables, "NAME,...",
 	       "write only these tables, such as nodes, gpus, tenants or waiting"),
 	CL_OPT(TEXT, "by", config, by, "KEY,...",
-	       "group the jobs by keys or labels, or the nodes by labels"),
+	       "group the jobs by keys, labels, day, week or month, or the nodes by labels"),
+	CL_OPT(TIME, "from", config, window.start, "TIME", "report only from this instant on"),
+	CL_OPT(TIME, "until", config, window.end, "TIME", "report only up to this instant"),
+	CL_OPT(TEXT, "title", config, title, "TEXT", "the heading of the HTML page"),
 	CL_OPT_FLAG("wide", config, wide, "show every column that the other formats have"),
 	CL_OPT_FLAG("observed", config, observed,
 	            "report what the trace recorded, in place of the replay"),
 	CL_OPT_FLAG("compare", config, compare,
-	            "take each file as a run, even if it is not a replay"),
+	            "take each file as a run, or two snapshots as before and after"),
 	CL_OPT(EACH, "label", config, labels, "NAME",
 	       "name the next file's policy; files of one name are its seeds"),
 	{ 0 },
@@ -57,19 +62,30 @@ spool(const char *path, int fd, struct cl_error *err)
 	return result;
 }
 
-static bool
-has_replay_summary(int fd, uint64_t max_bytes)
+/* What a glance at a file of records shows. */
+struct signs {
+	bool is_replay;
+	cl_sym first_node; /* its "name" member as it is written, or 0 */
+};
+
+static struct signs
+read_signs(int fd, uint64_t max_bytes)
 {
 	struct cl_source *source = cl_source_open(fd, "", max_bytes);
 	struct cl_error ignored; /* the loader will meet the same fault, and report it */
-	bool found = false;
+	struct signs signs = { 0 };
 	size_t size;
 	char *line;
 
-	while (!found && cl_source_read_line(source, &line, &size, &ignored) > 0)
-		found = strstr(line, "\"clreplay\"") && strstr(line, "\"summary\"");
+	while (!signs.is_replay && cl_source_read_line(source, &line, &size, &ignored) > 0) {
+		const char *name = signs.first_node ? NULL : strstr(line, "\"name\":\"");
+
+		signs.is_replay = strstr(line, "\"clreplay\"") && strstr(line, "\"summary\"");
+		if (name && strstr(line, "\"kind\":\"node\""))
+			signs.first_node = cl_intern_bytes(name, strcspn(name, ",}"));
+	}
 	cl_source_close(source);
-	return found;
+	return signs;
 }
 
 /* The descriptor that a path such as "-" or "/dev/fd/63" stands for, or -1. */
@@ -88,38 +104,61 @@ inherited(const char *path)
 	               : -1;
 }
 
-/* 1 if the file is the output of a replay. It is left unread. */
+/* The file is left unread. */
 static int
-is_replay(const struct cl_command *command, const char *path, struct cl_error *err)
+glance(const struct cl_command *command, const char *path, struct signs *signs,
+       struct cl_error *err)
 {
-	int fd = inherited(path), found;
+	uint64_t max_bytes = (uint64_t)command->common.import.max_bytes;
+	int fd = inherited(path);
 	struct stat status;
 
+	*signs = (struct signs){ 0 };
 	if (fd < 0) {
 		if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
 		    (fd = open(path, O_RDONLY | O_CLOEXEC)) < 0)
 			return 0;
-		found = has_replay_summary(fd, (uint64_t)command->common.import.max_bytes);
+		*signs = read_signs(fd, max_bytes);
 		close(fd);
-		return found;
+		return 0;
 	}
 	if (fstat(fd, &status) < 0)
 		return 0;
 	if (!S_ISREG(status.st_mode) && spool(path, fd, err) < 0)
 		return -1;
 	off_t start = lseek(fd, 0, SEEK_CUR);
-	found = has_replay_summary(fd, (uint64_t)command->common.import.max_bytes);
+	*signs = read_signs(fd, max_bytes);
 	lseek(fd, start, SEEK_SET);
-	return found;
+	return 0;
 }
 
-/* Several files are one stream, unless each is a replay or the options say that they are runs. */
+/* 1 if each file is a replay, or if two start with the same node and so cannot be one stream. */
+static int
+are_runs(const struct cl_command *command, struct cl_error *err)
+{
+	struct signs first, next;
+
+	if (command->files.count < 2)
+		return 0;
+	if (glance(command, command->files.at[0], &first, err) < 0)
+		return -1;
+	cl_sym node = command->files.count == 2 ? first.first_node : 0;
+	bool replays = first.is_replay;
+
+	for (size_t i = 1; i < command->files.count && (replays || node); i++) {
+		if (glance(command, command->files.at[i], &next, err) < 0)
+			return -1;
+		replays = replays && next.is_replay;
+		node = node == next.first_node ? node : 0;
+	}
+	return replays || node;
+}
+
 static int
 prepare_report(struct cl_command *command, void *given, struct cl_error *err)
 {
 	static struct cl_program comparing;
 	struct config *config = given;
-	int replays = command->files.count > 1;
 
 	if (config->json && config->format != TABLE && config->format != JSON)
 		return cl_error_set(err, "--json and --format %s disagree",
@@ -130,13 +169,13 @@ prepare_report(struct cl_command *command, void *given, struct cl_error *err)
 		return cl_error_set(err, "--table groups needs --by");
 	if (config->labels.count && config->labels.count != command->files.count)
 		return cl_error_set(err, "--label must be given once for each file");
-	config->compare |= config->labels.count > 0;
-	CL_EACH (path, command->files)
-		if (!config->compare && replays > 0)
-			replays = is_replay(command, *path, err);
-	if (replays < 0)
+	if (config->title && config->format != HTML)
+		return cl_error_set(err, "--title goes with --format html");
+	int runs = config->compare || config->labels.count ? 1 : are_runs(command, err);
+
+	if (runs < 0)
 		return -1;
-	config->compare |= replays > 0;
+	config->compare = runs;
 	if (config->compare) {
 		comparing = *command->program;
 		comparing.reads = CL_READS_EACH;
@@ -145,53 +184,90 @@ prepare_report(struct cl_command *command, void *given, struct cl_error *err)
 	return 0;
 }
 
-static int
-fill_tables(struct cl_command *command, const struct config *config, cl_tables *tables,
-            struct cl_error *err)
+/* Beside today's queue, a log is what a question about a stretch of time is put to. */
+static bool
+asks_of_log(const struct config *config, const struct cl_view *view)
 {
-	struct cl_report_request request = { config->by, config->tables, config->format == TABLE,
-		                             command->common.all, command->inputs.at[0].stream };
-	size_t count = command->inputs.count;
-	struct cl_compared *runs = cl_calloc(count, sizeof(*runs));
+	const char *by = config->by ? config->by : "";
 
-	for (size_t i = 0; i < count; i++) {
-		cl_view_open(&runs[i].view, command->inputs.at[i].model, command->common.jobs,
-		             config->observed);
-		runs[i].file = command->inputs.at[i].name;
-		runs[i].label = config->labels.count ? config->labels.at[i].value : NULL;
+	return !view->over_time &&
+	       CL_ANY(job, view->model->jobs,
+	              job->extra->observed && job->extra->observed->end != CL_UNSET) &&
+	       (config->window.start != CL_UNSET || config->window.end != CL_UNSET ||
+	        cl_lists(by, "day") || cl_lists(by, "week") || cl_lists(by, "month"));
+}
+
+static int
+open_run(struct cl_compared *run, const struct cl_command *command, const struct config *config,
+         size_t index, struct cl_error *err)
+{
+	const struct cl_input *input = &command->inputs.at[index];
+	const char *zone = command->common.import.timezone;
+
+	*run = (struct cl_compared){ .stream = input->stream,
+		                     .file = input->name,
+		                     .label = config->labels.count ? config->labels.at[index].value
+		                                                   : NULL };
+	cl_view_open(&run->view, input->model, command->common.jobs, config->observed);
+	if (asks_of_log(config, &run->view)) {
+		cl_view_close(&run->view);
+		cl_view_open(&run->view, input->model, command->common.jobs, true);
 	}
-	int result = config->compare
-	                     ? cl_compare(runs, count, &request, tables, &command->notes, err)
-	                     : cl_report(&runs->view, &request, tables, err);
-	for (size_t i = 0; i < count; i++)
-		cl_view_close(&runs[i].view);
-	free(runs);
-	return result;
+	if (zone && cl_zone_find(zone, &run->view.zone, err) < 0)
+		return -1;
+	return cl_view_narrow(&run->view, config->window, err);
+}
+
+static void
+write_tables(const struct cl_command *command, const struct config *config,
+             const struct cl_compared *runs, const cl_tables *tables, struct cl_text *out)
+{
+	struct cl_table_style style = { command->common.all ? SIZE_MAX : CL_ROWS_SHOWN,
+		                        config->wide, cl_output_has_colour(),
+		                        config->format == HTML, runs->view.terms };
+
+	if (config->format == TABLE)
+		cl_write_text(tables, &style, out);
+	else if (config->format == MARKDOWN)
+		cl_write_markdown(tables, &style, out);
+	else if (config->format == HTML)
+		cl_write_page(runs, command->inputs.count,
+		              config->title ? config->title : "Cluster report", tables, &style,
+		              out);
+	else if (config->format == JSON)
+		cl_write_json(tables, out);
+	else if (config->format == CSV)
+		cl_write_csv(tables, out);
+	else
+		cl_write_prometheus(tables, out);
 }
 
 static int
 run_report(struct cl_command *command, const void *given, struct cl_error *err)
 {
 	const struct config *config = given;
-	struct cl_table_style style = { command->common.all ? SIZE_MAX : CL_ROWS_SHOWN,
-		                        config->wide, cl_output_has_colour() };
+	struct cl_report_request request = { config->by, config->tables, config->format < JSON,
+		                             command->common.all, command->inputs.at[0].stream };
+	size_t count = command->inputs.count;
+	struct cl_compared *runs = cl_calloc(count, sizeof(*runs));
 	struct cl_text out = { 0 };
 	cl_tables tables = { 0 };
-	int result = fill_tables(command, config, &tables, err);
+	int result = 0;
 
+	for (size_t i = 0; i < count && result == 0; i++)
+		result = open_run(&runs[i], command, config, i, err);
+	if (result == 0)
+		result = config->compare
+		                 ? cl_compare(runs, count, &request, &tables, &command->notes, err)
+		                 : cl_report(&runs->view, &request, &tables, err);
 	if (result == 0) {
-		if (config->format == TABLE)
-			cl_write_text(&tables, &style, &out);
-		else if (config->format == JSON)
-			cl_write_json(&tables, &out);
-		else if (config->format == CSV)
-			cl_write_csv(&tables, &out);
-		else
-			cl_write_prometheus(&tables, &out);
+		write_tables(command, config, runs, &tables, &out);
 		result = cl_command_write(command, cl_text_string(&out), out.count, err);
 	}
+	for (size_t i = 0; i < count; i++)
+		cl_view_close(&runs[i].view);
 	cl_tables_free(&tables);
-	cl_text_free(&out);
+	CL_FREE_ALL(runs, out.at);
 	return result;
 }
 
@@ -199,6 +275,7 @@ static const struct cl_program program = {
 	.name = "clreport",
 	.purpose = "print tables and metrics, and compare runs",
 	.options = options,
+	.defaults = &(const struct config){ .window = { CL_UNSET, CL_UNSET } },
 	.config_size = sizeof(struct config),
 	.prepare = prepare_report,
 	.takes = CL_TAKES_JOBS | CL_TAKES_ALL | CL_TAKES_CHECK,

@@ -1,5 +1,6 @@
 /* Requests that follow each job's own usage, or change by a share. */
 #include "base/clock.h"
+#include "base/map.h"
 #include "base/quantity.h"
 #include "edit/actions.h"
 #include "import/slurm/keys.h"
@@ -21,6 +22,8 @@ struct resizing {
 	CL_VEC(struct sizing) sizings;
 	bool is_slurms; /* CPUs, MiB and minutes are whole */
 	bool may_grow;
+	struct cl_map families; /* index + 1 in peaks */
+	CL_VEC(cl_amounts) peaks;
 };
 
 static bool
@@ -82,6 +85,37 @@ parse_sizing(struct resizing *resizing, const char *item, struct cl_error *err)
 	return 0;
 }
 
+static void
+find_peaks(struct resizing *resizing, const struct cl_model *model)
+{
+	CL_EACH (job, model->jobs) {
+		if (!job->lifecycle->usage.count || !cl_family_of(job))
+			continue;
+		uint64_t *number = cl_map_put(&resizing->families, cl_family_of(job));
+
+		if (!*number) {
+			CL_PUSH(resizing->peaks, (cl_amounts){ 0 });
+			*number = resizing->peaks.count;
+		}
+		cl_amounts *peak = &resizing->peaks.at[*number - 1];
+
+		CL_EACH (used, job->lifecycle->usage)
+			if (used->value > cl_amount_or(*peak, used->resource, -1))
+				*peak = cl_amounts_with(*peak, used->resource, used->value);
+	}
+}
+
+/* Requests are changed in a workload's template, so a pod that waits follows those that run. */
+static cl_amounts
+usage_of(const struct resizing *resizing, const struct cl_job *job)
+{
+	const uint64_t *number = job->lifecycle->usage.count
+	                                 ? NULL
+	                                 : cl_map_get(&resizing->families, cl_family_of(job));
+
+	return number ? resizing->peaks.at[*number - 1] : job->lifecycle->usage;
+}
+
 /* Rounded up to a step, and at least one: a request of nothing would mean something else. */
 static cl_qty
 apply(const struct sizing *sizing, cl_sum base, cl_qty step)
@@ -124,7 +158,7 @@ resize_amount(const struct resizing *resizing, const struct cl_job *job, struct 
 	               cl_amount_or(job->request->node_requests, resource, 0);
 	cl_qty before = cl_amount_or(by_node ? job->request->node_requests : job->request->requests,
 	                             resource, 0);
-	cl_qty used = cl_amount_or(job->lifecycle->usage, resource, CL_UNSET);
+	cl_qty used = cl_amount_or(usage_of(resizing, job), resource, CL_UNSET);
 	cl_qty limit = cl_amount_or(job->lifecycle->limits, resource, 0);
 	cl_amounts *amounts = by_node ? &request->node_requests : &request->requests;
 
@@ -169,7 +203,7 @@ resized(const struct resizing *resizing, const struct cl_job *job)
 	struct cl_request request = *job->request;
 	struct cl_constraints constraints = *job->constraints;
 	const cl_amounts lists[] = { request.requests, request.node_requests,
-		                     job->lifecycle->usage };
+		                     usage_of(resizing, job) };
 
 	for (size_t i = 0; i < CL_COUNT(lists); i++)
 		CL_EACH (amount, lists[i])
@@ -244,8 +278,8 @@ is_measured(const struct resizing *resizing, const struct cl_job *job)
 	              !sizing->of_usage ||
 	                      (sizing->resource == TIME_LIMIT ? job->duration != CL_UNSET
 	                       : sizing->resource == EVERY_RESOURCE
-	                               ? job->lifecycle->usage.count > 0
-	                               : cl_amount_or(job->lifecycle->usage, sizing->resource,
+	                               ? usage_of(resizing, job).count > 0
+	                               : cl_amount_or(usage_of(resizing, job), sizing->resource,
 	                                              CL_UNSET) != CL_UNSET));
 }
 
@@ -256,14 +290,17 @@ resize(struct resizing *resizing, struct cl_error *err)
 	struct cl_terms terms = cl_terms_of(editor->ledger->model);
 	int64_t live = 0, unknown = 0;
 
-	if (editor->kind == CL_KIND_CLUSTER) {
+	if (editor->kind != CL_KIND_JOB && !editor->idle) {
 		editor->kind = CL_KIND_JOB;
+		editor->flavor = 0;
+		editor->chosen.count = 0;
 		for (cl_id id = 0; id < editor->ledger->model->jobs.count; id++)
 			if (!cl_job_at(editor->ledger, id)->removed)
 				CL_PUSH(editor->chosen, id);
 	}
 	if (cl_need_chosen(editor, CL_KIND_JOB, err) < 0)
 		return -1;
+	find_peaks(resizing, editor->ledger->model);
 	CL_EACH (id, editor->chosen)
 		if (!cl_is_finished(cl_job_at(editor->ledger, *id))) {
 			live++;
@@ -273,7 +310,7 @@ resize(struct resizing *resizing, struct cl_error *err)
 		return cl_error_set(
 			err, "that usage is known of no %s; %s", terms.job,
 			terms.system == CL_SLURM ? "run sacct without -X, and with the columns "
-		                                   "TotalCPU, NTasks, MaxRSS and TRESUsageInTot"
+						   "TotalCPU, NTasks, MaxRSS and TRESUsageInTot"
 			: terms.system == CL_KUBERNETES ? "add the output of kubectl top pods -A"
 							: "see usage in clsched(5)");
 	if (unknown && editor->notes)
@@ -303,6 +340,7 @@ cl_edit_request(struct cl_editor *editor, const char *list, struct cl_error *err
 		status = resize(&resizing, err);
 	cl_text_free(&item);
 	cl_text_free(&plain);
-	CL_VEC_FREE(resizing.sizings);
+	CL_FREE_ALL(resizing.sizings.at, resizing.peaks.at);
+	cl_map_free(&resizing.families);
 	return status;
 }

@@ -133,8 +133,12 @@ cl_load_finish(struct cl_load *load, struct cl_error *err)
 	cl_close_importers(load);
 	if (load->import.reader.records == 0 && !load->import.options.may_be_empty)
 		return refuse_empty(load, err);
-	return cl_reader_finish(&load->import.reader, load->import.options.now, load->import.notes,
-	                        err);
+	if (cl_reader_finish(&load->import.reader, load->import.options.now, load->import.notes,
+	                     err) < 0)
+		return -1;
+	if (load->import.totals.foreign)
+		cl_price_by_type(cl_import_model(&load->import));
+	return 0;
 }
 
 struct cl_load_totals

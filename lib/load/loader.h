@@ -74,3 +74,6 @@ size_t cl_leading_blanks(struct cl_slice text);
 struct cl_slice cl_first_line(struct cl_slice text);
 /* Skips the source's next lines, with a warning for each line that is not blank. */
 void cl_skip_noise(struct cl_load *, struct cl_source *, struct cl_slice lines);
+
+/* prices.c: gives each node with no price that of the first offer of its type. */
+void cl_price_by_type(struct cl_model *);

@@ -2,6 +2,8 @@
 
 #include "base/map.h"
 
+enum { MOST_PERIODS = 20000 };
+
 static const char *
 after_prefix(const char *name, const char *prefix)
 {
@@ -58,11 +60,30 @@ find_label(const struct cl_model *model, struct cl_grouper *by, struct nearest *
 }
 
 static int
-parse_grouper(const struct cl_model *model, struct cl_grouper *by, struct cl_error *err)
+check_period(const struct cl_view *view, const struct cl_grouper *by, struct cl_error *err)
 {
+	cl_sym name;
+	struct cl_span first = cl_period_at(view, by->period, view->span.start, &name);
+
+	if (!view->over_time)
+		return cl_error_set(err, "--by %s needs a log or a replay, and this is a snapshot",
+		                    by->name);
+	if (cl_seconds(view->span) > MOST_PERIODS * cl_seconds(first))
+		return cl_error_set(
+			err, "--by %s: there are over %d; narrow them with --from and --until",
+			by->name, MOST_PERIODS);
+	return 0;
+}
+
+static int
+parse_grouper(const struct cl_view *view, struct cl_grouper *by, struct cl_error *err)
+{
+	const struct cl_model *model = view->model;
 	struct nearest nearest = { .wanted = by->name };
 
 	by->key = cl_job_key_find(by->name);
+	if ((by->period = cl_period_named(by->name)))
+		return check_period(view, by, err);
 	if (by->key >= 0 && strchr(by->name, '.'))
 		by->label = cl_model_alias(model, cl_intern(strchr(by->name, '.') + 1));
 	if (by->key >= 0 && !strcmp(cl_job_key_names[by->key], "requests.") &&
@@ -74,6 +95,8 @@ parse_grouper(const struct cl_model *model, struct cl_grouper *by, struct cl_err
 		return 0;
 	for (const char *const *key = cl_job_key_names; *key; key++)
 		consider(&nearest, *key);
+	for (size_t i = 0; i < 3; i++)
+		consider(&nearest, (const char *[]){ "day", "week", "month" }[i]);
 	CL_EACH (alias, model->cluster.aliases)
 		if (strcmp(cl_name(alias->key), by->name) != 0)
 			consider(&nearest, cl_name(alias->key));
@@ -95,8 +118,10 @@ cl_grouping_parse(const struct cl_view *view, const char *names, struct cl_group
 		for (size_t i = 0; i < grouping->count; i++)
 			if (grouping->names[i] == name)
 				return cl_error_set(err, "--by names %s twice", name);
+		if (cl_period_named(name) && cl_period_key(grouping))
+			return cl_error_set(err, "--by takes only one of day, week and month");
 		grouping->by[grouping->count].name = grouping->names[grouping->count] = name;
-		if (parse_grouper(view->model, &grouping->by[grouping->count++], err) < 0)
+		if (parse_grouper(view, &grouping->by[grouping->count++], err) < 0)
 			return -1;
 		names += size;
 	} while (*names++);
@@ -106,9 +131,27 @@ cl_grouping_parse(const struct cl_view *view, const char *names, struct cl_group
 struct cl_grouping
 cl_grouping_by(const char *key)
 {
-	return (struct cl_grouping){ .by = { { .name = key, .key = cl_job_key_find(key) } },
+	return (struct cl_grouping){ .by = { { .name = key,
+		                               .key = cl_job_key_find(key),
+		                               .label = cl_intern(key),
+		                               .period = cl_period_named(key) } },
 		                     .names = { key },
 		                     .count = 1 };
+}
+
+struct cl_grouping
+cl_grouping_by_owner(const struct cl_view *view)
+{
+	return cl_grouping_by(view->terms.system == CL_SLURM ? "account" : "tenant");
+}
+
+const struct cl_grouper *
+cl_period_key(const struct cl_grouping *grouping)
+{
+	for (size_t i = 0; i < grouping->count; i++)
+		if (grouping->by[i].period)
+			return &grouping->by[i];
+	return NULL;
 }
 
 bool
@@ -146,8 +189,8 @@ read_job(const struct cl_view *view, const struct cl_grouper *by, cl_id id, stru
 	return 0;
 }
 
-static int
-compare_groups(const void *first, const void *second)
+int
+cl_group_compare(const void *first, const void *second)
 {
 	const struct cl_group *a = first, *b = second;
 
@@ -164,34 +207,115 @@ compare_groups(const void *first, const void *second)
 typedef double value_reader(const struct cl_view *, const struct cl_grouper *, cl_id,
                             struct cl_text *);
 
-/* In order of first appearance. The values are interned, so their addresses name the group. */
+struct period {
+	struct cl_span when;
+	const char *name;
+};
+
+struct grouped {
+	cl_groups groups; /* in order of first appearance */
+	struct cl_map numbers;
+	CL_VEC(struct period) periods;
+	size_t period_key;
+};
+
+/* The values are interned, so their addresses name the group. */
+static struct cl_group *
+group_like(struct grouped *grouped, const struct cl_group *group)
+{
+	uint64_t *number =
+		cl_map_put(&grouped->numbers, cl_hash(group->values, sizeof(group->values)) >> 1);
+
+	if (!grouped->groups.count || !*number) {
+		CL_PUSH(grouped->groups, *group);
+		*number = grouped->groups.count;
+	}
+	return &grouped->groups.at[*number - 1];
+}
+
+static struct cl_group *
+group_in_period(struct grouped *grouped, struct cl_group group, const struct period *period)
+{
+	group.values[grouped->period_key] = period->name;
+	group.order[grouped->period_key] = (double)period->when.start;
+	group.when = period->when;
+	return group_like(grouped, &group);
+}
+
+/* On its own, a period has a group even if no job was there. */
+static void
+list_periods(struct grouped *grouped, const struct cl_view *view,
+             const struct cl_grouping *grouping)
+{
+	const struct cl_grouper *by = cl_period_key(grouping);
+	cl_time time = view->span.start;
+
+	grouped->period_key = (size_t)(by - grouping->by);
+	do {
+		cl_sym name;
+		struct cl_span when = cl_period_at(view, by->period, time, &name);
+
+		CL_PUSH(grouped->periods, (struct period){ when, cl_name(name) });
+		time = when.end;
+	} while (time < view->span.end);
+	/* What arrives at the very end, or later and never starts, belongs to the last. */
+	grouped->periods.at[grouped->periods.count - 1].when.end = CL_FOREVER;
+	grouped->periods.at[0].when.start = CL_UNSET;
+	for (size_t i = 0; grouping->count == 1 && i < grouped->periods.count; i++)
+		group_in_period(grouped, (struct cl_group){ 0 }, &grouped->periods.at[i]);
+}
+
+static void
+add_to_periods(struct grouped *grouped, struct cl_group group, cl_id job, struct cl_span there)
+{
+	size_t low = 0, high = grouped->periods.count - 1;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (grouped->periods.at[middle].when.end <= there.start)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	do {
+		struct cl_group *its = group_in_period(grouped, group, &grouped->periods.at[low]);
+
+		CL_PUSH(its->members, job);
+	} while (++low < grouped->periods.count && grouped->periods.at[low].when.start < there.end);
+}
+
 static cl_groups
 group_by(const struct cl_view *view, const struct cl_grouping *grouping, cl_ids ids,
          value_reader *read)
 {
-	struct cl_map numbers = { 0 };
+	struct grouped grouped = { 0 };
 	struct cl_text value = { 0 };
-	cl_groups groups = { 0 };
 
+	if (cl_period_key(grouping))
+		list_periods(&grouped, view, grouping);
 	CL_EACH (id, ids) {
-		struct cl_group group = { 0 };
+		struct cl_group group = { .when = { CL_UNSET, CL_FOREVER } };
 
 		for (size_t i = 0; i < grouping->count; i++) {
 			cl_text_clear(&value);
-			group.order[i] = read(view, &grouping->by[i], *id, &value);
+			if (!grouping->by[i].period)
+				group.order[i] = read(view, &grouping->by[i], *id, &value);
 			group.values[i] = cl_name(cl_intern(cl_text_string(&value)));
 		}
-		uint64_t *number =
-			cl_map_put(&numbers, cl_hash(group.values, sizeof(group.values)) >> 1);
-		if (!groups.count || !*number) {
-			CL_PUSH(groups, group);
-			*number = groups.count;
+		if (grouped.periods.count) {
+			add_to_periods(&grouped, group, *id,
+			               cl_job_presence(view, cl_view_job(view, *id)));
+		} else {
+			struct cl_group *its = group_like(&grouped, &group);
+
+			CL_PUSH(its->members, *id);
 		}
-		CL_PUSH(groups.at[*number - 1].members, *id);
 	}
-	cl_map_free(&numbers);
+	cl_map_free(&grouped.numbers);
+	CL_VEC_FREE(grouped.periods);
 	cl_text_free(&value);
-	return groups;
+	return grouped.groups;
 }
 
 cl_groups
@@ -199,7 +323,7 @@ cl_group_jobs(const struct cl_view *view, const struct cl_grouping *grouping, cl
 {
 	cl_groups groups = group_by(view, grouping, jobs, read_job);
 
-	CL_SORT(groups, compare_groups);
+	CL_SORT(groups, cl_group_compare);
 	return groups;
 }
 
@@ -209,7 +333,7 @@ cl_group_nodes(const struct cl_view *view, const struct cl_grouping *grouping)
 	cl_groups groups = group_by(view, grouping, CL_IDS(view->nodes), read_node);
 
 	if (!grouping->by[0].describe)
-		CL_SORT(groups, compare_groups);
+		CL_SORT(groups, cl_group_compare);
 	return groups;
 }
 

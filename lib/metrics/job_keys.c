@@ -1,4 +1,5 @@
 /* The keys that --by can group jobs by, and how each is read from a job. */
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "base/quantity.h"
@@ -21,15 +22,17 @@ enum key {
 	INTERRUPT,
 	SIZE,
 	QOS_CLASS,
+	WORKLOAD,
+	ARRAY,
 	REQUEST,
 	SLURM
 };
 
-const char *const cl_job_key_names[] = { "name",       "job",       "tenant", "user",
-	                                 "namespace",  "flavor",    "gang",   "state",
-	                                 "reason",     "priority",  "tasks",  "attempt",
-	                                 "time_limit", "interrupt", "size",   "qos_class",
-	                                 "requests.",  "slurm.",    NULL };
+const char *const cl_job_key_names[] = {
+	"name",  "job",       "tenant",   "user",  "namespace", "flavor",     "gang",
+	"state", "reason",    "priority", "tasks", "attempt",   "time_limit", "interrupt",
+	"size",  "qos_class", "workload", "array", "requests.", "slurm.",     NULL
+};
 
 int
 cl_job_key_find(const char *name)
@@ -102,12 +105,49 @@ qos_class(const struct cl_job *job)
 	return equal ? "Guaranteed" : any ? "Burstable" : "BestEffort";
 }
 
+/* A log has more words than a replay, such as "timeout". */
+static double
+add_state(struct cl_text *text, const struct cl_view *view, const struct cl_job *job)
+{
+	enum cl_state state = cl_job_times_of(view, job).state;
+
+	if (!view->observed || state != CL_FAILED)
+		return add_word(text, cl_state_names[state], state);
+	for (const char *c = cl_name(job->extra->observed->state); *c; c++)
+		cl_text_putc(text, (char)tolower((unsigned char)*c));
+	return state;
+}
+
+cl_sym
+cl_array_of(const struct cl_view *view, const struct cl_job *job)
+{
+	const char *name = cl_name(job->name), *mark = strchr(name, '_');
+
+	return mark && view->terms.system == CL_SLURM
+	               ? cl_intern_bytes(name, (size_t)(mark - name))
+	               : cl_label_value(job->owner->labels, cl_sym_find("array"));
+}
+
+/* Slurm's users run the same work again under the same name. */
+static cl_sym
+workload_of(const struct cl_view *view, const struct cl_job *job)
+{
+	cl_sym title = cl_label_value(job->extra->slurm, cl_sym_find("name"));
+
+	if (view->terms.system == CL_SLURM)
+		return title ? title : cl_array_of(view, job);
+	if (cl_family_of(job))
+		return cl_family_of(job);
+	if (job->gang != CL_NONE)
+		return cl_gang_of(view->model, job)->name;
+	return view->over_time ? 0 : job->name;
+}
+
 double
 cl_job_key_read(const struct cl_view *view, const struct cl_grouper *by, const struct cl_job *job,
                 struct cl_text *text)
 {
 	const struct cl_gang *gang = cl_gang_of(view->model, job);
-	enum cl_state state = cl_job_times_of(view, job).state;
 
 	switch ((enum key)by->key) {
 	case NAME:
@@ -124,7 +164,7 @@ cl_job_key_read(const struct cl_view *view, const struct cl_grouper *by, const s
 	case GANG:
 		return add_word(text, gang ? cl_name(gang->name) : "", 0);
 	case STATE:
-		return add_word(text, cl_state_names[state], state);
+		return add_state(text, view, job);
 	case REASON:
 		return add_word(text, cl_reason_names[job->reason], job->reason);
 	case PRIORITY:
@@ -141,6 +181,10 @@ cl_job_key_read(const struct cl_view *view, const struct cl_grouper *by, const s
 		return add_size_class(text, view, job);
 	case QOS_CLASS:
 		return add_word(text, qos_class(job), 0);
+	case WORKLOAD:
+		return add_word(text, cl_name(workload_of(view, job)), 0);
+	case ARRAY:
+		return add_word(text, cl_name(cl_array_of(view, job)), 0);
 	case REQUEST:
 		return add_number(text, cl_amount_or(job->request->requests,
 		                                     cl_resource_find(cl_name(by->label)), 0));

@@ -132,22 +132,12 @@ cl_measure_job(const struct cl_view *view, const struct cl_job *job, enum cl_mea
 	}
 }
 
-static double
-price_of(const struct cl_view *view, const struct cl_job *job, const struct cl_placement *placement)
-{
-	double price = 0;
-
-	for (size_t i = 0; view->priced && placement && i < placement->count; i++)
-		price += cl_entry_price(view, job, placement, i);
-	return price;
-}
-
 static void
 add_allocations(struct cl_metrics *metrics, const struct cl_view *view, const struct cl_job *job)
 {
 	cl_sum tasks = job->placement ? cl_placement_tasks(job->placement) : job->tasks;
 
-	metrics->cost_per_hour += price_of(view, job, job->placement);
+	metrics->cost_per_hour += cl_job_price(view, job, job->placement, false);
 	for (size_t i = 0; i < view->used.count; i++) {
 		struct cl_resource_use *use = &metrics->use[i];
 		cl_qty limit = cl_amount_or(job->lifecycle->limits, view->used.at[i], CL_UNSET);
@@ -173,7 +163,8 @@ add_history(struct cl_metrics *metrics, const struct cl_view *view, const struct
 {
 	cl_job_runs_of(view, job, runs);
 	CL_EACH (run, *runs) {
-		metrics->cost += price_of(view, job, run->placement) * cl_hours(run->when);
+		metrics->cost +=
+			cl_job_price(view, job, run->placement, false) * cl_hours(run->when);
 		for (size_t i = 0; i < view->used.count; i++)
 			metrics->use[i].hours +=
 				(double)cl_job_use(view, job, run->placement, view->used.at[i]) /
@@ -184,6 +175,8 @@ add_history(struct cl_metrics *metrics, const struct cl_view *view, const struct
 	CL_EACH (eviction, job->extra->evictions) {
 		struct cl_span lost = { 0, CL_MAX(eviction->lost, 0) };
 
+		if (eviction->time < view->window.start || eviction->time >= view->window.end)
+			continue;
 		metrics->evictions++;
 		metrics->lost += cl_seconds(lost);
 		for (size_t i = 0; i < view->used.count; i++)
@@ -208,6 +201,7 @@ add_job(struct cl_metrics *metrics, const struct cl_view *view, const struct cl_
 {
 	struct cl_job_times times = cl_job_times_of(view, job);
 
+	metrics->jobs++;
 	metrics->in_state[times.state]++;
 	if (times.state <= CL_ADMITTED)
 		metrics->oldest_waiting =
@@ -260,16 +254,20 @@ cl_metrics_open(struct cl_metrics *metrics, const struct cl_view *view, cl_ids j
 {
 	cl_job_runs runs = { 0 };
 	cl_sample sample = { 0 };
+	cl_id_vec arrived = { 0 };
 
-	*metrics = (struct cl_metrics){ .jobs = (int64_t)jobs.count, .oldest_waiting = NAN };
+	*metrics = (struct cl_metrics){ .oldest_waiting = NAN };
 	metrics->use = cl_calloc(view->used.count + 1, sizeof(*metrics->use));
 	CL_EACH (id, jobs) {
-		add_job(metrics, view, &view->model->jobs.at[*id]);
-		add_history(metrics, view, &view->model->jobs.at[*id], &runs);
+		if (cl_arrived_in(view, cl_view_job(view, *id), view->window))
+			CL_PUSH(arrived, *id);
+		add_history(metrics, view, cl_view_job(view, *id), &runs);
 	}
+	CL_EACH (id, arrived)
+		add_job(metrics, view, cl_view_job(view, *id));
 	for (enum cl_measure measure = 0; measure < CL_MEASURES; measure++) {
 		sample.count = 0;
-		CL_EACH (id, jobs) {
+		CL_EACH (id, arrived) {
 			double value = cl_measure_job(view, &view->model->jobs.at[*id], measure);
 
 			if (!isnan(value))
@@ -278,8 +276,24 @@ cl_metrics_open(struct cl_metrics *metrics, const struct cl_view *view, cl_ids j
 		metrics->times[measure] = cl_summarise(&sample);
 	}
 	find_dominant(metrics, view);
-	CL_VEC_FREE(runs);
-	CL_VEC_FREE(sample);
+	CL_FREE_ALL(runs.at, sample.at, arrived.at);
+}
+
+double
+cl_dominant_share(const struct cl_view *view, cl_ids jobs)
+{
+	struct cl_metrics metrics = { .use = cl_calloc(view->used.count + 1,
+		                                       sizeof(*metrics.use)) };
+	cl_job_runs runs = { 0 };
+
+	CL_EACH (id, jobs)
+		if (view->over_time)
+			add_history(&metrics, view, cl_view_job(view, *id), &runs);
+		else if (cl_is_placed(cl_view_job(view, *id)))
+			add_allocations(&metrics, view, cl_view_job(view, *id));
+	find_dominant(&metrics, view);
+	CL_FREE_ALL(runs.at, metrics.use);
+	return metrics.dominant_share;
 }
 
 void

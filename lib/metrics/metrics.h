@@ -56,6 +56,8 @@ struct cl_metrics {
 
 void cl_metrics_open(struct cl_metrics *, const struct cl_view *, cl_ids jobs);
 void cl_metrics_close(struct cl_metrics *);
+/* That one figure, without the cost of the others. */
+double cl_dominant_share(const struct cl_view *, cl_ids jobs);
 /* The share of what there was of the resource at this position that the jobs had, or NAN. */
 double cl_utilisation(const struct cl_view *, const struct cl_metrics *, size_t position);
 

@@ -122,12 +122,25 @@ find_resources(struct cl_view *view)
 	free(used);
 }
 
+static void
+count_capacity_hours(struct cl_view *view)
+{
+	view->capacity_hours = cl_calloc(view->resources, sizeof(*view->capacity_hours));
+	CL_EACH (node, view->model->nodes)
+		CL_EACH (amount, node->capacity)
+			if (!node->down || view->over_time)
+				view->capacity_hours[amount->resource] +=
+					(double)amount->value / CL_UNIT * cl_node_hours(view, node);
+}
+
 void
 cl_view_open(struct cl_view *view, const struct cl_model *model, const struct cl_selector *jobs,
              bool observed)
 {
 	*view = (struct cl_view){ .model = model,
 		                  .now = cl_model_now(model),
+		                  .window = { CL_UNSET, CL_FOREVER },
+		                  .terms = cl_terms_of(model),
 		                  .resources = cl_resource_count() };
 	for (cl_id id = 0; id < model->jobs.count; id++) {
 		struct cl_subject subject = cl_job_subject(&model->jobs.at[id]);
@@ -138,18 +151,16 @@ cl_view_open(struct cl_view *view, const struct cl_model *model, const struct cl
 	choose_mode(view, observed);
 	find_span(view);
 	view->capacity = cl_calloc(view->resources, sizeof(*view->capacity));
-	view->capacity_hours = cl_calloc(view->resources, sizeof(*view->capacity_hours));
+	count_capacity_hours(view);
 	CL_EACH (node, model->nodes) {
 		if (!node->removed)
 			CL_PUSH(view->nodes, (cl_id)(node - model->nodes.at));
 		if (node->removed || (node->down && !view->over_time))
 			continue;
 		view->priced |= node->price != CL_UNSET;
-		CL_EACH (amount, node->capacity) {
+		view->price += (double)CL_MAX(node->price, 0) / CL_UNIT;
+		CL_EACH (amount, node->capacity)
 			view->capacity[amount->resource] += amount->value;
-			view->capacity_hours[amount->resource] +=
-				(double)amount->value / CL_UNIT * cl_node_hours(view, node);
-		}
 	}
 	find_resources(view);
 }
@@ -162,6 +173,85 @@ cl_view_close(struct cl_view *view)
 	CL_VEC_FREE(view->used);
 	cl_map_free(&view->payers);
 	CL_FREE_ALL(view->capacity, view->capacity_hours);
+}
+
+struct cl_view
+cl_view_during(const struct cl_view *view, struct cl_span window)
+{
+	struct cl_view part = *view;
+
+	part.window = (struct cl_span){ CL_MAX(window.start, view->window.start),
+		                        CL_MIN(window.end, view->window.end) };
+	part.span = (struct cl_span){ CL_MAX(window.start, view->span.start),
+		                      CL_MIN(window.end, view->span.end) };
+	count_capacity_hours(&part);
+	return part;
+}
+
+struct cl_span
+cl_job_presence(const struct cl_view *view, const struct cl_job *job)
+{
+	struct cl_job_times times = cl_job_times_of(view, job);
+	cl_time first = times.submit != CL_UNSET  ? times.submit
+	                : times.start != CL_UNSET ? times.start
+	                                          : times.end;
+
+	if (view->observed && job->extra->observed)
+		CL_EACH (run, job->extra->observed->earlier)
+			if (run->start != CL_UNSET)
+				first = CL_MIN(first, run->start);
+	if (first == CL_UNSET)
+		return (struct cl_span){ first, first };
+	return (struct cl_span){ first, CL_MAX(first, times.state < CL_COMPLETED ? view->now
+		                                                                 : times.end) };
+}
+
+bool
+cl_arrived_in(const struct cl_view *view, const struct cl_job *job, struct cl_span window)
+{
+	if (window.start == CL_UNSET && window.end == CL_FOREVER)
+		return true;
+	cl_time time = cl_job_presence(view, job).start;
+
+	return time >= window.start && time < window.end;
+}
+
+static bool
+was_there(const struct cl_view *view, const struct cl_job *job)
+{
+	return cl_arrived_in(view, job, view->window) ||
+	       cl_overlap(cl_job_presence(view, job), view->window);
+}
+
+int
+cl_view_narrow(struct cl_view *view, struct cl_span window, struct cl_error *err)
+{
+	struct cl_span whole = view->span;
+	struct cl_text covered = { 0 };
+
+	if (window.start == CL_UNSET && window.end == CL_UNSET)
+		return 0;
+	if (!view->over_time)
+		return cl_error_set(
+			err, "--from and --until need a log or a replay, and this is a snapshot");
+	view->window =
+		(struct cl_span){ window.start, window.end == CL_UNSET ? CL_FOREVER : window.end };
+	view->span.start = window.start == CL_UNSET ? whole.start : window.start;
+	view->span.end = window.end == CL_UNSET ? whole.end : window.end;
+	if (view->span.start < view->span.end && view->span.start <= whole.end &&
+	    view->span.end > whole.start) {
+		free(view->capacity_hours);
+		count_capacity_hours(view);
+		CL_KEEP_IF(id, view->jobs, was_there(view, cl_view_job(view, *id)));
+		return 0;
+	}
+	cl_text_time(&covered, whole.start);
+	cl_text_puts(&covered, " to ");
+	cl_text_time(&covered, whole.end);
+	cl_error_set(err, "--from and --until leave no time to report on; the input runs from %s",
+	             covered.at);
+	cl_text_free(&covered);
+	return -1;
 }
 
 /* A log does not say when a run was suspended, so that time is taken off its end. */
@@ -303,6 +393,10 @@ cl_job_runs_of(const struct cl_view *view, const struct cl_job *job, cl_job_runs
 	add_run(runs, view->observed || times.start == CL_UNSET ? times.start : cl_held_since(job),
 	        times.state < CL_COMPLETED ? view->now : times.end - times.suspended,
 	        times.placement, false);
+	CL_EACH (run, *runs)
+		run->when = (struct cl_span){ CL_MAX(run->when.start, view->window.start),
+			                      CL_MIN(run->when.end, view->window.end) };
+	CL_KEEP_IF(run, *runs, run->when.start <= run->when.end);
 }
 
 double
@@ -470,25 +564,76 @@ cl_job_use(const struct cl_view *view, const struct cl_job *job,
 	return use;
 }
 
+/* The part of what the job has of a resource, in that placement, that it uses. */
+static double
+part_used(const struct cl_view *view, const struct cl_job *job,
+          const struct cl_placement *placement, size_t resource)
+{
+	cl_id plain = cl_resource_supertype(resource);
+	size_t measured = plain == CL_NONE ? resource : plain;
+	cl_qty usage = cl_amount_or(job->lifecycle->usage, measured, CL_UNSET);
+	cl_sum tasks = placement ? cl_placement_tasks(placement) : job->tasks;
+
+	return usage == CL_UNSET
+	               ? 1
+	               : fmin(cl_ratio(tasks * usage, cl_job_use(view, job, placement, measured)),
+	                      1);
+}
+
+static double
+entry_share(const struct cl_view *view, const struct cl_job *job,
+            const struct cl_placement *placement, size_t index, size_t resource)
+{
+	const struct cl_node *node = &view->model->nodes.at[placement->at[index].node];
+
+	return fmax(cl_ratio(cl_entry_use(view, job, placement, index, resource),
+	                     cl_amount_or(node->capacity, resource, 0)),
+	            0);
+}
+
+/* parts, which may be NULL, scales each of the view's resources. */
+static double
+entry_price(const struct cl_view *view, const struct cl_job *job,
+            const struct cl_placement *placement, size_t index, const double *parts)
+{
+	const struct cl_placement_entry *entry = &placement->at[index];
+	double share = 0;
+
+	if (job->constraints->exclusive && !parts)
+		share = index == 0 || entry[-1].node != entry->node;
+	else
+		for (size_t i = 0; i < view->used.count; i++)
+			share = fmax(share,
+			             entry_share(view, job, placement, index, view->used.at[i]) *
+			                     (parts ? parts[i] : 1));
+	return share * (double)CL_MAX(view->model->nodes.at[entry->node].price, 0) / CL_UNIT;
+}
+
 double
 cl_entry_price(const struct cl_view *view, const struct cl_job *job,
                const struct cl_placement *placement, size_t index)
 {
-	const struct cl_placement_entry *entry = &placement->at[index];
-	const struct cl_node *node = &view->model->nodes.at[entry->node];
-	double share = 0;
+	return view->priced ? entry_price(view, job, placement, index, NULL) : 0;
+}
 
-	if (node->price == CL_UNSET)
+double
+cl_job_price(const struct cl_view *view, const struct cl_job *job,
+             const struct cl_placement *placement, bool as_used)
+{
+	if (!view->priced)
 		return 0;
-	if (job->constraints->exclusive)
-		share = index == 0 || entry[-1].node != entry->node;
-	else
-		CL_EACH (amount, node->capacity)
-			if (amount->value > 0 && amount->resource != CL_PODS)
-				share = fmax(share, (double)cl_entry_use(view, job, placement,
-				                                         index, amount->resource) /
-				                            (double)amount->value);
-	return share * (double)node->price / CL_UNIT;
+	double *parts = as_used ? cl_calloc(view->used.count + 1, sizeof(*parts)) : NULL, price = 0;
+
+	for (size_t i = 0; parts && i < view->used.count; i++)
+		parts[i] = part_used(view, job, placement, view->used.at[i]);
+	for (size_t i = 0; placement && i < placement->count; i++)
+		price += entry_price(view, job, placement, i, parts);
+	for (size_t i = 0; !placement && view->over_time && i < view->used.count; i++)
+		price = fmax(price, view->price * (parts ? parts[i] : 1) *
+		                            cl_ratio(cl_job_use(view, job, NULL, view->used.at[i]),
+		                                     view->capacity[view->used.at[i]]));
+	free(parts);
+	return price;
 }
 
 double

@@ -3,10 +3,11 @@
 
 #include <math.h>
 
+#include "base/clock.h"
 #include "base/map.h"
-#include "model/model.h"
+#include "model/terms.h"
 
-enum { CL_RESOURCES_SHOWN = 4 };
+enum { CL_RESOURCES_SHOWN = 4, CL_MONTH_HOURS = 730 };
 
 struct cl_view {
 	const struct cl_model *model;
@@ -15,7 +16,10 @@ struct cl_view {
 	bool observed;   /* times and placements are those that a trace recorded */
 	bool over_time;  /* a replay or a trace, and not a snapshot */
 	cl_time now;
-	struct cl_span span; /* from the first submit to the last end */
+	struct cl_span span;   /* from the first submit to the last end, unless it is narrowed */
+	struct cl_span window; /* outside which nothing counts; unbounded unless it is narrowed */
+	const struct cl_zone *zone; /* whose days it is cut into */
+	struct cl_terms terms;
 	size_t resources;
 	cl_sum *capacity;       /* by resource: of the nodes that are up, or over time of all */
 	double *capacity_hours; /* by resource: in its units, over the span */
@@ -23,6 +27,7 @@ struct cl_view {
 	size_t shown;   /* how many of those people get columns for: at most CL_RESOURCES_SHOWN */
 	cl_id main;     /* of those: a device, else the first; CL_NONE if there is none */
 	bool priced;
+	double price; /* of the nodes that capacity counts, for an hour */
 	struct cl_map
 		payers; /* by shared claim: the first job with a placement, to which it counts */
 };
@@ -48,6 +53,17 @@ typedef CL_VEC(struct cl_job_run) cl_job_runs;
 void cl_view_open(struct cl_view *, const struct cl_model *, const struct cl_selector *jobs,
                   bool observed);
 void cl_view_close(struct cl_view *);
+/*
+ * Keeps only the jobs that were there, and the use that was made, in a window of a log or a replay.
+ * An end that is CL_UNSET stays open.
+ */
+int cl_view_narrow(struct cl_view *, struct cl_span, struct cl_error *);
+/* The same without the choice of jobs, for a copy of which only capacity_hours is to be freed. */
+struct cl_view cl_view_during(const struct cl_view *, struct cl_span);
+/* From the job's arrival to its end, or to now. Both are CL_UNSET if it has no time at all. */
+struct cl_span cl_job_presence(const struct cl_view *, const struct cl_job *);
+/* Whether it arrived in the window. Only then do it and its waits count; its use always does. */
+bool cl_arrived_in(const struct cl_view *, const struct cl_job *, struct cl_span window);
 
 struct cl_job_times cl_job_times_of(const struct cl_view *, const struct cl_job *);
 /* From the job's own keys alone: nothing observed, and eligible from its submission. */
@@ -68,6 +84,12 @@ cl_sum cl_job_use(const struct cl_view *, const struct cl_job *, const struct cl
 /* What the entry costs an hour: its dominant share of its node's price. */
 double cl_entry_price(const struct cl_view *, const struct cl_job *, const struct cl_placement *,
                       size_t entry);
+/*
+ * The same for a placement, or with NULL for its share of the whole cluster. With as_used, it is
+ * the price that it would have if it took no more than its usage.
+ */
+double cl_job_price(const struct cl_view *, const struct cl_job *, const struct cl_placement *,
+                    bool as_used);
 /* The hours of the view's span for which a node was there. */
 double cl_node_hours(const struct cl_view *, const struct cl_node *);
 

@@ -57,7 +57,9 @@ cl_svg_text(struct cl_text *svg, const char *text, size_t most)
 		if (strncmp(c, "\xef\xbf\xbe", 3) == 0 || strncmp(c, "\xef\xbf\xbf", 3) == 0) {
 			cl_text_puts(svg, "&#65533;");
 			c += 2;
-		} else if (strchr("<>&\"'", *c)) {
+		} else if (strchr("<>&", *c)) {
+			cl_text_puts(svg, *c == '<' ? "&lt;" : *c == '>' ? "&gt;" : "&amp;");
+		} else if (strchr("\"'", *c)) {
 			cl_text_printf(svg, "&#%d;", *c);
 		} else {
 			cl_text_putc(svg, *c);
@@ -188,9 +190,16 @@ cl_y_axis(struct cl_canvas *canvas, double most, const char *suffix)
 
 	step = most >= 1 ? fmax(step, 1) : step;
 	int steps = (int)fmax(ceil(most / step - 1e-9), 1);
+	double unit = step >= 1e6 ? 1e6 : step >= 1e4 ? 1e3 : 1;
+
 	for (int i = 0; i <= steps; i++)
 		cl_y_tick(canvas, (double)i / steps,
-		          cl_name(cl_internf("%.10g%s", i * step, suffix)), true);
+		          cl_name(cl_internf("%.10g%s%s", i * step / unit,
+		                             !i || unit == 1 ? ""
+		                             : unit == 1e3   ? "k"
+		                                             : "M",
+		                             suffix)),
+		          true);
 	return steps * step;
 }
 

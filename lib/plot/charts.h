@@ -18,6 +18,8 @@ struct cl_scene {
 	cl_id resource;      /* that heights stand for */
 	const char *unit;    /* its name for people */
 	const char *by;
+	cl_id_vec members[CL_SERIES]; /* the jobs of each */
+	bool smooth;
 	bool named;                   /* the charts were asked for by name */
 	const char *names[CL_SERIES]; /* of the groups, largest first */
 	size_t series;
@@ -29,7 +31,7 @@ struct cl_scene {
 typedef bool cl_chart(struct cl_scene *);
 
 cl_chart cl_draw_schedule, cl_draw_utilisation, cl_draw_queue, cl_draw_shares, cl_draw_waits,
-	cl_draw_nodes;
+	cl_draw_nodes, cl_draw_cost;
 
 /* Starts a panel whose legend is the groups, or the resources that people are shown. */
 void cl_open_by_group(struct cl_scene *, const char *title, bool lines, double height);

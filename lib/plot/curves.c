@@ -27,16 +27,50 @@ add_span(const struct cl_scene *scene, struct curve *curve, struct cl_span span,
 	add_change(curve, cl_share_of_time(scene, span.end), -amount);
 }
 
+/* Returns the last value. */
+static double
+sum_up(struct curve *curve)
+{
+	for (size_t i = 1; i < STEPS; i++)
+		curve->at[i] += curve->at[i - 1];
+	return curve->at[STEPS - 1];
+}
+
+/* The days that each value is a mean over, or 0. */
+static int
+days_smoothed(const struct cl_scene *scene)
+{
+	double days = cl_hours(scene->when) / 24;
+
+	return !scene->smooth || days < 14 ? 0 : days < 120 ? 1 : 7;
+}
+
+static const char *
+title_over_time(const struct cl_scene *scene, const char *title)
+{
+	int days = days_smoothed(scene);
+
+	return days ? cl_name(cl_internf("%s, %s mean", title, days == 1 ? "daily" : "weekly"))
+	            : title;
+}
+
 /* Sums the curve, stacks it on another if there is one, and returns its greatest value. */
 static double
-sum_up(struct curve *curve, const struct curve *under)
+sum_over_time(const struct cl_scene *scene, struct curve *curve, const struct curve *under)
 {
-	double sum = 0, most = 0;
+	double block = fmax(STEPS * days_smoothed(scene) * 24 / cl_hours(scene->when), 1), most = 0;
 
-	for (size_t i = 0; i < STEPS; i++) {
-		sum += curve->at[i];
-		curve->at[i] = sum + (under ? under->at[i] : 0);
-		most = fmax(most, curve->at[i]);
+	sum_up(curve);
+	for (size_t count = 1, first = 0, end; first < STEPS; first = end) {
+		double sum = 0;
+
+		end = (size_t)fmin(round((double)count++ * block), STEPS);
+		for (size_t i = first; i < end; i++)
+			sum += curve->at[i];
+		for (size_t i = first; i < end; i++) {
+			curve->at[i] = sum / (double)(end - first) + (under ? under->at[i] : 0);
+			most = fmax(most, curve->at[i]);
+		}
 	}
 	return most;
 }
@@ -66,14 +100,16 @@ cl_draw_utilisation(struct cl_scene *scene)
 
 	if (!has_timeline(scene) || !scene->view->capacity[scene->resource])
 		return false;
-	size_t count = cl_open_by_resource(
-		scene, scene->view->over_time ? "Utilisation" : "Expected utilisation", true,
-		PANEL);
+	size_t count =
+		cl_open_by_resource(scene,
+	                            scene->view->over_time ? title_over_time(scene, "Utilisation")
+	                                                   : "Expected utilisation",
+	                            true, PANEL);
 	for (size_t i = 0; i < count; i++) {
 		CL_EACH (bar, scene->bars)
 			add_span(scene, &curves[i], bar->run.when,
 			         percent_allocated(scene, bar, scene->view->used.at[i]));
-		most = fmax(most, floor(sum_up(&curves[i], NULL)));
+		most = fmax(most, floor(sum_over_time(scene, &curves[i], NULL)));
 	}
 	full = cl_y_axis(canvas, most, "%");
 	for (size_t i = 0; i < count; i++)
@@ -90,7 +126,7 @@ draw_stack(struct cl_scene *scene, struct curve *curves, double least, const cha
 	double most = 0, full;
 
 	for (size_t i = 0; i < scene->series; i++)
-		most = sum_up(&curves[i], i ? &curves[i - 1] : NULL);
+		most = sum_over_time(scene, &curves[i], i ? &curves[i - 1] : NULL);
 	full = cl_y_axis(canvas, fmax(most - 1e-6, least), suffix);
 	for (size_t i = scene->series; i-- > 0;)
 		cl_draw_area(canvas, i, curves[i].at, STEPS, full);
@@ -125,7 +161,7 @@ cl_draw_queue(struct cl_scene *scene)
 
 	if (!scene->view->over_time || scene->when.start >= scene->when.end || !scene->series)
 		return false;
-	cl_open_by_group(scene, "Queue length", false, PANEL);
+	cl_open_by_group(scene, title_over_time(scene, "Queue length"), false, PANEL);
 	CL_EACH (id, scene->view->jobs)
 		add_waits(scene, &curves[scene->series_of[*id]], cl_view_job(scene->view, *id),
 		          &runs);
@@ -141,7 +177,6 @@ draw_present_shares(struct cl_scene *scene)
 	struct cl_canvas *canvas = &scene->canvas;
 	double count = (double)scene->series;
 	struct cl_text text = { 0 };
-	cl_id_vec jobs = { 0 };
 
 	cl_text_printf(&text, "Dominant share, by %s", scene->by);
 	cl_panel_open(canvas, text.at, NULL, 0, false, 24 * count);
@@ -149,11 +184,7 @@ draw_present_shares(struct cl_scene *scene)
 		double top = 1 - (double)i / count, share;
 		struct cl_metrics metrics;
 
-		jobs.count = 0;
-		CL_EACH (id, scene->view->jobs)
-			if (scene->series_of[*id] == i)
-				CL_PUSH(jobs, *id);
-		cl_metrics_open(&metrics, scene->view, CL_IDS(jobs));
+		cl_metrics_open(&metrics, scene->view, CL_IDS(scene->members[i]));
 		share = fmax(metrics.dominant_share, 0);
 		cl_draw_box(canvas, i,
 		            (struct cl_box){ 0, share, top - 0.85 / count, top - 0.15 / count }, "",
@@ -172,7 +203,6 @@ draw_present_shares(struct cl_scene *scene)
 	cl_x_percent_axis(canvas);
 	cl_panel_close(canvas, "largest share of any resource held", "", 0);
 	cl_text_free(&text);
-	CL_VEC_FREE(jobs);
 	return true;
 }
 
@@ -187,7 +217,7 @@ cl_draw_shares(struct cl_scene *scene)
 		return draw_present_shares(scene);
 	if (!has_timeline(scene))
 		return false;
-	cl_open_by_group(scene, "Shares", false, PANEL);
+	cl_open_by_group(scene, title_over_time(scene, "Shares"), false, PANEL);
 	CL_EACH (bar, scene->bars)
 		add_span(scene, &curves[scene->series_of[bar->job]], bar->run.when,
 		         percent_allocated(scene, bar, scene->resource));
@@ -257,7 +287,7 @@ cl_draw_waits(struct cl_scene *scene)
 	cl_open_by_group(scene, "Distribution of waits", true, PANEL);
 	cl_y_axis(&scene->canvas, 100, "%");
 	for (size_t i = 0; i < scene->series; i++) {
-		double jobs = sum_up(&curves[i], NULL);
+		double jobs = sum_up(&curves[i]);
 
 		if (jobs > 0)
 			cl_draw_line(&scene->canvas, i, curves[i].at, STEPS, jobs);

@@ -3,9 +3,10 @@
 #include "report/sections.h"
 
 static const char *const chart_names[] = { "schedule", "utilisation", "queue", "shares",
-	                                   "waits",    "nodes",       NULL };
+	                                   "waits",    "nodes",       "cost",  NULL };
 static cl_chart *const charts[] = { cl_draw_schedule, cl_draw_utilisation, cl_draw_queue,
-	                            cl_draw_shares,   cl_draw_waits,       cl_draw_nodes };
+	                            cl_draw_shares,   cl_draw_waits,       cl_draw_nodes,
+	                            cl_draw_cost };
 
 void
 cl_open_by_group(struct cl_scene *scene, const char *title, bool lines, double height)
@@ -128,8 +129,11 @@ telling_key(const struct cl_view *view)
 		tenants |= view->model->jobs.at[*id].owner->tenant != first->tenant;
 		namespaces |= view->model->jobs.at[*id].owner->namespace != first->namespace;
 	}
-	if (namespaces && !tenants)
+	if ((namespaces && !tenants) || (namespaces && !strcmp(view->terms.tenant, "namespace")))
 		return "namespace";
+	if (view->terms.system == CL_SLURM && first &&
+	    cl_label_value(first->labels, cl_intern("account")))
+		return "account";
 	return tenants || (first && first->tenant) ? "tenant" : "size";
 }
 
@@ -148,15 +152,11 @@ colour_groups(struct cl_scene *scene, const cl_groups *groups)
 	cl_id *order = cl_calloc(groups->count + 1, sizeof(*order));
 
 	for (cl_id i = 0; i < groups->count; i++) {
-		struct cl_metrics metrics;
-
 		order[i] = i;
-		if (groups->count <= CL_SERIES)
-			continue;
-		cl_metrics_open(&metrics, scene->view, CL_IDS(groups->at[i].members));
-		sizes[i] = isnan(metrics.dominant_share) ? (double)metrics.jobs
-		                                         : metrics.dominant_share;
-		cl_metrics_close(&metrics);
+		if (groups->count > CL_SERIES)
+			sizes[i] = cl_dominant_share(scene->view, CL_IDS(groups->at[i].members));
+		if (isnan(sizes[i]))
+			sizes[i] = (double)groups->at[i].members.count;
 	}
 	cl_sort(order, groups->count, sizeof(*order), compare_sizes, sizes);
 	scene->series = CL_MIN(groups->count, CL_SERIES);
@@ -183,6 +183,8 @@ choose_groups(struct cl_scene *scene, const char *by, struct cl_error *err)
 	cl_groups groups = cl_group_jobs(view, &grouping, CL_IDS(view->jobs));
 	colour_groups(scene, &groups);
 	cl_groups_free(&groups);
+	CL_EACH (id, view->jobs)
+		CL_PUSH(scene->members[scene->series_of[*id]], *id);
 	return 0;
 }
 
@@ -206,10 +208,12 @@ draw_charts(struct cl_scene *scene, const struct cl_plot_request *request, struc
 		if (charts[i](scene))
 			any = true;
 		else if (request->charts)
-			return cl_error_set(err,
-			                    "--chart %s: nothing to draw; it needs jobs that have "
-			                    "run, as after clreplay, or that are placed",
-			                    chart_names[i]);
+			return cl_error_set(err, "--chart %s: nothing to draw; it needs %s",
+			                    chart_names[i],
+			                    charts[i] == cl_draw_cost
+			                            ? "a log or a replay, and nodes with a price"
+			                            : "jobs that have run, as after clreplay, or "
+			                              "that are placed");
 	}
 	return any ? 0
 	           : cl_error_set(err, "nothing to draw: no node has a resource that jobs use, "
@@ -238,6 +242,7 @@ cl_plot(const struct cl_view *view, const struct cl_plot_request *request, struc
 {
 	struct cl_scene scene = { .view = view,
 		                  .named = request->charts != NULL,
+		                  .smooth = request->smooth,
 		                  .canvas.width = (double)request->width };
 	int result = -1;
 
@@ -251,6 +256,8 @@ cl_plot(const struct cl_view *view, const struct cl_plot_request *request, struc
 	if (result == 0)
 		write_document(&scene.canvas, request->title, out);
 	free(scene.series_of);
+	for (size_t i = 0; i < CL_SERIES; i++)
+		CL_VEC_FREE(scene.members[i]);
 	CL_VEC_FREE(scene.bars);
 	cl_text_free(&scene.canvas.svg);
 	return result;

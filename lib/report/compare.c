@@ -98,7 +98,7 @@ measure_drops(const struct cl_view *view, const cl_sum *capacity, double *values
 	CL_EACH (id, view->jobs) {
 		const struct cl_job *job = &view->model->jobs.at[*id];
 
-		if (!is_dropped(view, job))
+		if (!is_dropped(view, job) || !cl_arrived_in(view, job, view->window))
 			continue;
 		values[NEVER_STARTED] += !cl_has_started(view, job);
 		values[DROPPED]++;
@@ -307,6 +307,9 @@ add_outcomes(struct outcomes *outcomes, const struct cl_paired *run,
 			double wait =
 				run->is_shared[*id] ? cl_measure_job(view, job, CL_WAIT) : NAN;
 
+			if (!cl_arrived_in(view, job, group->when) ||
+			    !cl_arrived_in(view, job, view->window))
+				continue;
 			outcome->never_started += !cl_has_started(view, job);
 			outcome->stopped += cl_has_started(view, job) && is_dropped(view, job);
 			if (isnan(wait))
@@ -460,16 +463,16 @@ fill_tables(const struct comparison *comparison, cl_tables *tables, struct cl_er
 	return 0;
 }
 
-int
-cl_compare(const struct cl_compared *runs, size_t count, const struct cl_report_request *request,
-           cl_tables *tables, struct cl_notes *notes, struct cl_error *err)
+static int
+compare_policies(const struct cl_compared *runs, size_t count,
+                 const struct cl_report_request *request, cl_tables *tables, struct cl_notes *notes,
+                 struct cl_error *err)
 {
 	struct comparison comparison = { .request = request, .notes = notes };
 
-	if (cl_know_names("table", request->tables,
-	                  CL_KEYS("policies", "changes", "starved", "groups"), err) < 0)
-		return -1;
-	int result = cl_pair_runs(&comparison.pairing, runs, count, notes, err);
+	/* Jobs come and go between snapshots, which is no cause for a warning. */
+	int result = cl_pair_runs(&comparison.pairing, runs, count,
+	                          runs->view.over_time ? notes : NULL, err);
 	comparison.values = cl_calloc(count, sizeof(*comparison.values));
 	for (size_t i = 0; i < count && result == 0; i++) {
 		measure_run(&comparison.pairing.runs.at[i], comparison.values[i]);
@@ -479,5 +482,28 @@ cl_compare(const struct cl_compared *runs, size_t count, const struct cl_report_
 		result = fill_tables(&comparison, tables, err);
 	free(comparison.values);
 	cl_pairing_free(&comparison.pairing);
+	return result;
+}
+
+int
+cl_compare(const struct cl_compared *runs, size_t count, const struct cl_report_request *request,
+           cl_tables *tables, struct cl_notes *notes, struct cl_error *err)
+{
+	const char *const *names = CL_KEYS("totals", "owners", "jobs", "nodes", "policies",
+	                                   "changes", "starved", "groups");
+	bool snapshots = count == 2 && !runs[0].view.over_time && !runs[1].view.over_time;
+	cl_tables unseen = { 0 };
+
+	if (cl_know_names("table", request->tables, names + (snapshots ? 0 : 4), err) < 0 ||
+	    (snapshots && cl_compare_snapshots(runs, request, tables, err) < 0))
+		return -1;
+	if (snapshots && !(runs[0].view.model->jobs.count && runs[1].view.model->jobs.count))
+		return 0;
+	int result = compare_policies(runs, count, request,
+	                              snapshots && request->for_people && !request->tables ? &unseen
+	                                                                                   : tables,
+	                              notes, err);
+
+	cl_tables_free(&unseen);
 	return result;
 }

@@ -21,16 +21,31 @@ cl_fill_forecasts(const struct cl_report *report, struct cl_table *table)
 		                                { "finish", "done_in" } };
 
 	cl_time now = cl_model_now(report->view->model);
+	CL_VEC(struct cl_detail) details = { 0 };
+	CL_VEC(uint64_t) kinds = { 0 };
+	cl_id_vec jobs = { 0 };
 
 	if (summary_of(report->view->model) == CL_NONE)
 		return;
 	CL_EACH (id, report->jobs) {
+		const struct cl_job *job = cl_view_job(report->view, *id);
 		struct cl_detail detail = cl_read_detail(report->request->stream, CL_KIND_JOB, *id,
 		                                         "clwhen", &table->arena);
+		bool folds = cl_family_of(job) || cl_array_of(report->view, job);
 
 		if (!detail.members.count)
 			continue;
-		cl_row_add(table, CL_KEYS(cl_name(cl_view_job(report->view, *id)->name)));
+		CL_PUSH(jobs, *id);
+		CL_PUSH(details, detail);
+		CL_PUSH(kinds, cl_pair(folds, folds ? cl_detail_at(detail, "reason").text : *id));
+	}
+	cl_folds folds =
+		cl_fold_jobs(report->view, CL_IDS(jobs), kinds.at, cl_wants_each(report->request));
+
+	CL_EACH (fold, folds) {
+		struct cl_detail detail = details.at[fold->first];
+
+		cl_add_fold(table, cl_view_job(report->view, jobs.at[fold->first]), fold);
 		for (size_t i = 0; i < CL_COUNT(times); i++)
 			cl_put_real(table, times[i][1], CL_FOR_ALL, CL_AS_SECONDS,
 			            cl_detail_at(detail, times[i][0]).number -
@@ -40,6 +55,7 @@ cl_fill_forecasts(const struct cl_report *report, struct cl_table *table)
 		cl_put_text(table, "reason", CL_FOR_ALL,
 		            cl_name(cl_detail_at(detail, "reason").text));
 	}
+	CL_FREE_ALL(jobs.at, details.at, kinds.at, folds.at);
 }
 
 void

@@ -190,6 +190,11 @@ cl_fill_gpus(const struct cl_report *report, struct cl_table *table)
 			put_counts(table, gpus);
 		}
 	}
+	table->dull = !CL_ANY(row, table->rows, *row->keys[1]) &&
+	              !CL_ANY(job, report->view->model->jobs,
+	                      cl_is_placed(job) && (cl_device_request(job->request) % CL_UNIT ||
+	                                            job->request->device_memory ||
+	                                            job->request->device_profile));
 	CL_VEC_FREE(list);
 }
 
@@ -212,10 +217,14 @@ cl_fill_gpu_models(const struct cl_report *report, struct cl_table *table)
 	}
 	CL_EACH (all, models) {
 		cl_row_add(table, CL_KEYS(cl_name(all->model)))->weight = (double)all->count;
+		if (!*cl_name(all->model))
+			table->rows.at[table->rows.count - 1].label = "unnamed";
 		cl_put_count(table, "nodes", CL_FOR_ALL, all->nodes);
 		put_counts(table, all);
 		cl_put_count(table, "most_free_on_a_node", CL_FOR_ALL, all->most_free);
 	}
+	table->dull = models.count == 1 && !*cl_name(models.at->model) &&
+	              report->view->nodes.count <= CL_ROWS_SHOWN;
 	if (report->view->model->nodes.count > CL_ROWS_SHOWN)
 		table->note = "--table gpus lists them by node.";
 	CL_VEC_FREE(list);

@@ -16,30 +16,37 @@ waiting_jobs(const struct cl_report *report)
 	return waiting;
 }
 
-/* "8 x 4 cpu, 1 gpu" for people, and each task's requests for programs. */
+void
+cl_text_needs(struct cl_text *text, const struct cl_job *job)
+{
+	const char *gap = "";
+
+	if (job->tasks > 1)
+		cl_text_printf(text, "%d x ", job->tasks);
+	CL_EACH (amount, job->request->requests) {
+		if (!cl_is_said_by_subtype(job->request->requests, amount->resource))
+			cl_text_list_amount(text, amount->resource, amount->value);
+		gap = amount->value ? ", " : gap;
+	}
+	cl_text_claims(text, gap, job->request->claims);
+	if (job->request->device_profile)
+		cl_text_printf(text, "%sMIG %s", gap, cl_name(job->request->device_profile));
+	if (job->request->device_memory) {
+		cl_text_puts(text, gap);
+		cl_text_amount(text, CL_MEMORY, job->request->device_memory);
+		cl_text_puts(text, " on a device");
+	}
+}
+
 static void
 put_needs(struct cl_table *table, const struct cl_job *job)
 {
 	struct cl_text text = { 0 };
-	const char *gap = "";
 
 	cl_put_count(table, "tasks", CL_FOR_PROGRAMS, job->tasks);
-	if (job->tasks > 1)
-		cl_text_printf(&text, "%d x ", job->tasks);
-	CL_EACH (amount, job->request->requests) {
+	CL_EACH (amount, job->request->requests)
 		cl_put_amount(table, "requests", CL_FOR_PROGRAMS, amount->resource, amount->value);
-		if (!cl_is_said_by_subtype(job->request->requests, amount->resource))
-			cl_text_list_amount(&text, amount->resource, amount->value);
-		gap = amount->value ? ", " : gap;
-	}
-	cl_text_claims(&text, gap, job->request->claims);
-	if (job->request->device_profile)
-		cl_text_printf(&text, "%sMIG %s", gap, cl_name(job->request->device_profile));
-	if (job->request->device_memory) {
-		cl_text_puts(&text, gap);
-		cl_text_amount(&text, CL_MEMORY, job->request->device_memory);
-		cl_text_puts(&text, " on a device");
-	}
+	cl_text_needs(&text, job);
 	cl_put_text(table, "needs", CL_FOR_PEOPLE, text.at);
 	cl_text_free(&text);
 }
@@ -106,29 +113,40 @@ planned_start(const struct cl_job *job)
 	return job->extra->plan ? job->extra->plan->when.start : CL_UNSET;
 }
 
-static bool
-are_alike(const struct cl_job *a, const struct cl_job *b)
+/* An array's tasks are alike even if they are to start one after another. */
+static uint64_t
+kind_of_waiting(const struct cl_view *view, const struct cl_job *job, const char *forecast)
 {
-	return a->request == b->request && a->constraints == b->constraints &&
-	       a->tasks == b->tasks && a->owner->tenant == b->owner->tenant &&
-	       a->state == b->state && a->reason == b->reason && a->lifecycle == b->lifecycle &&
-	       planned_start(a) == planned_start(b);
+	bool in_family = cl_family_of(job) || cl_array_of(view, job);
+	uint64_t parts[] = { job->request->id,
+		             in_family ? 0 : job->constraints->id,
+		             (uint64_t)job->tasks,
+		             job->owner->tenant,
+		             job->state,
+		             job->reason,
+		             (uintptr_t)job->lifecycle->unmodelled.at,
+		             in_family ? 0 : (uint64_t)planned_start(job),
+		             (uintptr_t)forecast };
+
+	return cl_hash(parts, sizeof(parts));
 }
 
-/* How many jobs from this one on are alike, which people see as one row. */
-static size_t
-count_alike(const struct cl_report *report, struct cl_table *table, const cl_id_vec *jobs,
-            size_t first)
+/* A pod's name has its namespace already. */
+static void
+put_owner(const struct cl_report *report, struct cl_table *table, const struct cl_job *job)
 {
-	const char *forecast = cl_forecast_after_moves(report, table, jobs->at[first]);
-	size_t end = first + 1;
+	bool is_slurms = report->view->terms.system == CL_SLURM;
+	cl_sym account = is_slurms && report->request->for_people
+	                         ? cl_label_value(job->owner->labels, cl_intern("account"))
+	                         : 0;
 
-	while (end < jobs->count && !report->request->all &&
-	       are_alike(cl_view_job(report->view, jobs->at[first]),
-	                 cl_view_job(report->view, jobs->at[end])) &&
-	       cl_forecast_after_moves(report, table, jobs->at[end]) == forecast)
-		end++;
-	return end - first;
+	if (is_slurms) {
+		cl_put_text(table, "partition", CL_FOR_ALL,
+		            cl_name(cl_label_value(job->owner->labels, cl_intern("partition"))));
+		cl_put_text(table, "user", CL_FOR_ALL, cl_name(job->owner->user));
+	}
+	cl_put_text(table, "tenant", cl_shown_if(job->owner->tenant != job->owner->namespace),
+	            cl_name(account ? account : job->owner->tenant));
 }
 
 static void
@@ -139,7 +157,7 @@ put_waiting(const struct cl_report *report, struct cl_table *table, const struct
 
 	cl_put_text(table, "name", CL_FOR_ALL,
 	            cl_name(cl_label_value(job->extra->slurm, cl_intern("name"))));
-	cl_put_text(table, "tenant", CL_FOR_ALL, cl_name(job->owner->tenant));
+	put_owner(report, table, job);
 	cl_put_text(table, "state", cl_shown_if(job->state != CL_QUEUED),
 	            cl_state_names[job->state]);
 	cl_put_count(table, "priority", CL_FOR_PROGRAMS, job->priority);
@@ -168,38 +186,43 @@ were_all_tried(const struct cl_model *model)
 	return false;
 }
 
+static const char *
+forecast_of(const struct cl_report *report, struct cl_table *table, cl_id job, bool all_tried)
+{
+	if (cl_view_job(report->view, job)->reason != CL_NO_REASON)
+		return NULL;
+	return all_tried ? "it fits now" : cl_forecast_after_moves(report, table, job);
+}
+
 void
 cl_fill_waiting(const struct cl_report *report, struct cl_table *table)
 {
+	const struct cl_view *view = report->view;
 	cl_id_vec waiting = waiting_jobs(report);
-	bool all_tried = were_all_tried(report->view->model), tried = all_tried;
+	bool all_tried = were_all_tried(view->model), tried = all_tried;
+	uint64_t *kinds = cl_calloc(waiting.count + 1, sizeof(*kinds));
 
-	for (size_t i = 0, alike = 0; i < waiting.count; i++, alike--) {
-		const struct cl_job *job = cl_view_job(report->view, waiting.at[i]);
-		bool folded = alike > 0;
-
-		cl_row_add(table, CL_KEYS(cl_name(job->name)))->folded = folded;
-		alike = folded ? alike : count_alike(report, table, &waiting, i);
-		const char *forecast =
-			job->reason != CL_NO_REASON ? NULL
-			: all_tried                 ? "it fits now"
-				    : cl_forecast_after_moves(report, table, waiting.at[i]);
+	for (size_t i = 0; i < waiting.count; i++) {
+		const struct cl_job *job = cl_view_job(view, waiting.at[i]);
+		const char *forecast = forecast_of(report, table, waiting.at[i], all_tried);
 
 		tried |= job->reason != CL_NO_REASON || forecast;
-		if (folded && report->request->for_people)
-			continue;
-		if (!folded && alike > 1)
-			cl_put_count(table, "alike",
-			             report->request->for_people ? CL_FOR_ALL : CL_FOR_PEOPLE,
-			             (int64_t)alike);
-		cl_put_count(table, "position", CL_FOR_PROGRAMS, (int64_t)i + 1);
-		put_waiting(report, table, job);
-		cl_put_text(table, "why", CL_FOR_PEOPLE, forecast);
+		kinds[i] = kind_of_waiting(view, job, forecast);
+	}
+	cl_folds folds = cl_fold_jobs(view, CL_IDS(waiting), kinds, cl_wants_each(report->request));
+
+	CL_EACH (fold, folds) {
+		cl_id id = waiting.at[fold->first];
+
+		cl_add_fold(table, cl_view_job(view, id), fold);
+		cl_put_count(table, "position", CL_FOR_PROGRAMS, (int64_t)fold->first + 1);
+		put_waiting(report, table, cl_view_job(view, id));
+		cl_put_text(table, "why", CL_FOR_PEOPLE, forecast_of(report, table, id, all_tried));
 	}
 	if (!tried && waiting.count)
 		cl_table_note(table, "No stage has tried these jobs: clpack gives reasons, and "
 		                     "clbackfill expected starts.");
-	CL_VEC_FREE(waiting);
+	CL_FREE_ALL(waiting.at, kinds, folds.at);
 }
 
 void
@@ -225,11 +248,10 @@ cl_fill_reasons(const struct cl_report *report, struct cl_table *table)
 	CL_VEC_FREE(waiting);
 }
 
-static void
-put_nodes(const struct cl_report *report, struct cl_table *table, const char *column,
-          const struct cl_placement *placement)
+void
+cl_text_nodes(struct cl_text *text, const struct cl_view *view,
+              const struct cl_placement *placement, bool all)
 {
-	struct cl_text text = { 0 };
 	size_t nodes = 0;
 
 	for (size_t i = 0; placement && i < placement->count; i++) {
@@ -237,12 +259,22 @@ put_nodes(const struct cl_report *report, struct cl_table *table, const char *co
 
 		if (i && node == placement->at[i - 1].node)
 			continue;
-		if (nodes++ < NODES_NAMED || !report->request->for_people)
-			cl_text_printf(&text, "%s%s", i ? "," : "",
-			               cl_name(report->view->model->nodes.at[node].name));
+		if (nodes++ < NODES_NAMED || all)
+			cl_text_printf(text, "%s%s", i ? "," : "",
+			               cl_name(view->model->nodes.at[node].name));
 	}
-	if (nodes > NODES_NAMED && report->request->for_people)
-		cl_text_printf(&text, " and %zu more", nodes - NODES_NAMED);
+	if (nodes > NODES_NAMED && !all)
+		cl_text_printf(text, " and %zu more", nodes - NODES_NAMED);
+}
+
+static void
+put_nodes(const struct cl_report *report, struct cl_table *table, const char *column,
+          const struct cl_placement *placement, bool has_more)
+{
+	struct cl_text text = { 0 };
+
+	cl_text_nodes(&text, report->view, placement, !report->request->for_people);
+	cl_text_puts(&text, has_more && text.count ? ", ..." : "");
 	cl_put_text(table, column, CL_FOR_ALL, text.at);
 	cl_text_free(&text);
 }
@@ -262,19 +294,20 @@ decision_on(const struct cl_job *job)
 }
 
 static void
-put_decision(const struct cl_report *report, struct cl_table *table, const struct cl_job *job)
+put_decision(const struct cl_report *report, struct cl_table *table, const struct cl_job *job,
+             const struct cl_fold *fold)
 {
 	size_t evictions = job->extra->evictions.count;
 	bool evicted =
 		strcmp(decision_on(job), "evict") == 0 || strcmp(decision_on(job), "shrink") == 0;
 
-	cl_row_add(table, CL_KEYS(cl_name(job->name)))->weight = job->state != CL_ASSIGNED;
+	cl_add_fold(table, job, fold)->weight = job->state != CL_ASSIGNED;
 	cl_put_text(table, "decision", CL_FOR_ALL, decision_on(job));
-	cl_put_text(table, "tenant", CL_FOR_ALL, cl_name(job->owner->tenant));
+	put_owner(report, table, job);
 	put_needs(table, job);
-	put_nodes(report, table, "nodes", job->placement);
+	put_nodes(report, table, "nodes", job->placement, fold->count > 1);
 	if (job->extra->plan && !evicted)
-		put_nodes(report, table, "to", job->extra->plan->placement);
+		put_nodes(report, table, "to", job->extra->plan->placement, false);
 	if (strcmp(decision_on(job), "move") == 0)
 		cl_put_move(report, table, (cl_id)(job - report->view->model->jobs.at));
 	if (evicted && evictions) {
@@ -289,9 +322,26 @@ put_decision(const struct cl_report *report, struct cl_table *table, const struc
 void
 cl_fill_decisions(const struct cl_report *report, struct cl_table *table)
 {
-	CL_EACH (id, report->jobs)
-		if (decision_on(cl_view_job(report->view, *id)))
-			put_decision(report, table, cl_view_job(report->view, *id));
+	const struct cl_view *view = report->view;
+	CL_VEC(uint64_t) kinds = { 0 };
+	cl_id_vec decided = { 0 };
+
+	CL_EACH (id, report->jobs) {
+		const struct cl_job *job = cl_view_job(view, *id);
+		bool folds =
+			job->state == CL_ASSIGNED && (cl_family_of(job) || cl_array_of(view, job));
+
+		if (!decision_on(job))
+			continue;
+		CL_PUSH(decided, *id);
+		CL_PUSH(kinds, cl_pair(folds, folds ? job->request->id : *id));
+	}
+	cl_folds folds =
+		cl_fold_jobs(view, CL_IDS(decided), kinds.at, cl_wants_each(report->request));
+
+	CL_EACH (fold, folds)
+		put_decision(report, table, cl_view_job(view, decided.at[fold->first]), fold);
+	CL_FREE_ALL(kinds.at, decided.at, folds.at);
 }
 
 /* The largest share of the cluster that the job requests and does not use. */

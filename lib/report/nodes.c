@@ -24,7 +24,12 @@ add_run(const struct cl_view *view, struct cl_node_load *loads, const struct cl_
         const struct cl_job_run *run)
 {
 	double hours = cl_hours(run->when);
+	double unplaced = run->placement ? 0 : cl_job_price(view, job, NULL, false) * hours;
 
+	/* What a log does not place is charged to the nodes by their prices. */
+	for (size_t id = 0; unplaced > 0 && id < view->model->nodes.count; id++)
+		loads[id].cost += unplaced * (double)CL_MAX(view->model->nodes.at[id].price, 0) /
+		                  CL_UNIT / view->price;
 	for (size_t s = 0; run->placement && s < run->placement->count; s++) {
 		struct cl_node_load *load = &loads[run->placement->at[s].node];
 
@@ -73,9 +78,8 @@ cl_loads_close(const struct cl_view *view, struct cl_node_load *loads)
 	free(loads);
 }
 
-/* "ready", "cordoned", "down", "retired" or "booting". */
-static const char *
-node_state(const struct cl_view *view, const struct cl_node *node)
+const char *
+cl_node_state(const struct cl_view *view, const struct cl_node *node)
 {
 	if (node->down)
 		return node->retired == CL_UNSET ? "down" : "retired";
@@ -239,7 +243,9 @@ cl_fill_nodes(const struct cl_report *report, struct cl_table *table)
 		const struct cl_node *node = &report->view->model->nodes.at[*id];
 
 		cl_row_add(table, CL_KEYS(cl_name(node->name)));
-		cl_put_text(table, "state", CL_FOR_ALL, node_state(report->view, node));
+		cl_put_text(table, "state",
+		            cl_shown_if(strcmp(cl_node_state(report->view, node), "ready") != 0),
+		            cl_node_state(report->view, node));
 		put_nodes(report, table, (cl_ids){ id, 1 });
 		cl_text_clear(&taints);
 		CL_EACH (taint, node->taints) {

@@ -53,6 +53,14 @@ cycle_of(const char *options)
 	return cycle;
 }
 
+cl_sym
+cl_run_name(const struct cl_compared *run)
+{
+	cl_sym cycle = cycle_of(replay_options(run->view.model));
+
+	return cycle ? cycle : cl_intern(run->file);
+}
+
 /* Runs that differ only in seeds and in their jobs are one policy. A snapshot stands alone. */
 static cl_sym
 identity_of(const struct cl_compared *run, size_t index)

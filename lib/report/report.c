@@ -2,7 +2,7 @@
 #include "report/sections.h"
 
 /* When people see a table that they did not name. Programs get every one. */
-enum occasion { ALWAYS, SNAPSHOT, OVER_TIME, FEW_NODES, MANY_NODES };
+enum occasion { ALWAYS, SNAPSHOT, OVER_TIME, FEW_NODES, MANY_NODES, ON_REQUEST };
 
 static const struct section {
 	const char *name, *title, *keys[3];
@@ -11,6 +11,7 @@ static const struct section {
 } sections[] = {
 	{ "cluster", "Cluster", { NULL }, ALWAYS, cl_fill_cluster },
 	{ "resources", "Resources", { "resource" }, ALWAYS, cl_fill_resources },
+	{ "months", "By month", { "month" }, OVER_TIME, cl_fill_months },
 	{ "times", "Times", { "measure" }, OVER_TIME, cl_fill_times },
 	{ "node_types", "Node types", { "type" }, MANY_NODES, cl_fill_node_types },
 	{ "nodes", "Nodes", { "node" }, FEW_NODES, cl_fill_nodes },
@@ -18,9 +19,17 @@ static const struct section {
 	{ "gpus", "GPUs by node", { "node", "model" }, FEW_NODES, cl_fill_gpus },
 	{ "reservations", "Reservations", { "reservation" }, ALWAYS, cl_fill_reservations },
 	{ "tenants", "Tenants", { "tenant" }, ALWAYS, cl_fill_tenants },
+	{ "workloads", "Workloads", { "workload" }, SNAPSHOT, cl_fill_workloads },
+	{ "partitions", "Partitions", { "partition" }, ALWAYS, cl_fill_partitions },
 	{ "sizes", "Job sizes", { "size" }, OVER_TIME, cl_fill_sizes },
 	{ "qos_classes", "QoS classes", { "class" }, SNAPSHOT, cl_fill_qos_classes },
-	{ "idle", "Requested and not used", { "job" }, SNAPSHOT, cl_fill_idle },
+	{ "idle", "Requested and not used", { "job" }, ON_REQUEST, cl_fill_idle },
+	{ "efficiency",
+	  "Use of what was requested",
+	  { "resource" },
+	  OVER_TIME,
+	  cl_fill_efficiency },
+	{ "waste", "Waste, largest first", { "by", "name" }, ALWAYS, cl_fill_waste },
 	{ "fairness", "Fairness", { NULL }, OVER_TIME, cl_fill_fairness },
 	{ "cost", "Cost", { NULL }, ALWAYS, cl_fill_cost },
 	{ "spans", "Spans of gangs", { "gang" }, SNAPSHOT, cl_fill_spans },
@@ -42,6 +51,7 @@ static const struct section {
 	{ "backtest", "Past forecasts", { NULL }, ALWAYS, cl_fill_backtest },
 	{ "unhelped", "Why no offer helps", { "job", "offer" }, SNAPSHOT, cl_fill_unhelped },
 	{ "calibration", "Against what was observed", { NULL }, ALWAYS, cl_fill_calibration },
+	{ "savings", "Savings", { NULL }, SNAPSHOT, cl_fill_savings },
 };
 
 bool
@@ -86,6 +96,8 @@ suits(const struct cl_report *report, enum occasion occasion)
 
 	if (occasion == ALWAYS || !report->request->for_people)
 		return true;
+	if (occasion == ON_REQUEST)
+		return false;
 	if (occasion == FEW_NODES || occasion == MANY_NODES)
 		return !view->over_time &&
 		       (occasion == FEW_NODES ? few || report->request->all : !few);
@@ -106,11 +118,29 @@ add_section(const struct cl_report *report, const struct section *section, cl_ta
 		cl_table_free(tables->at[--tables->count]);
 }
 
+void
+cl_report_open(struct cl_report *report, const struct cl_view *view,
+               const struct cl_report_request *request)
+{
+	*report = (struct cl_report){ view, request, CL_IDS(view->jobs),
+		                      .loads = cl_loads_open(view) };
+	cl_metrics_open(&report->whole, view, report->jobs);
+	cl_waste_open(&report->waste, view, report->jobs);
+}
+
+void
+cl_report_close(struct cl_report *report)
+{
+	cl_loads_close(report->view, report->loads);
+	cl_metrics_close(&report->whole);
+	cl_waste_close(&report->waste);
+}
+
 int
 cl_report(const struct cl_view *view, const struct cl_report_request *request, cl_tables *tables,
           struct cl_error *err)
 {
-	struct cl_report report = { view, request, .jobs = { view->jobs.at, view->jobs.count } };
+	struct cl_report report;
 	struct cl_grouping by = { 0 };
 	const char *names[CL_COUNT(sections) + 2] = { [CL_COUNT(sections)] = "groups" };
 
@@ -119,15 +149,13 @@ cl_report(const struct cl_view *view, const struct cl_report_request *request, c
 	if (cl_know_names("table", request->tables, names, err) < 0 ||
 	    (request->by && cl_grouping_parse(view, request->by, &by, err) < 0))
 		return -1;
-	cl_metrics_open(&report.whole, view, report.jobs);
-	report.loads = cl_loads_open(view);
+	cl_report_open(&report, view, request);
 	for (size_t i = 0; i < CL_COUNT(sections); i++)
 		add_section(&report, &sections[i], tables);
 	if (request->by && cl_groups_nodes(&by))
 		cl_fill_node_groups(&report, cl_table_add(tables, "groups", "Nodes", by.names), by);
-	else if (request->by)
+	else if (request->by && !(request->tables && !strcmp(request->tables, "waste")))
 		cl_fill_job_groups(&report, cl_table_add(tables, "groups", "Jobs", by.names), by);
-	cl_loads_close(view, report.loads);
-	cl_metrics_close(&report.whole);
+	cl_report_close(&report);
 	return 0;
 }

@@ -17,11 +17,19 @@ int cl_report(const struct cl_view *, const struct cl_report_request *, cl_table
 
 struct cl_compared {
 	struct cl_view view;
+	struct cl_stream *stream;
 	const char *file;
 	const char *label; /* runs with the same one are seeds of one policy; or NULL */
 };
 
-/* The first run's policy is the baseline. The notes' answer is no if a policy starves a group. */
+/* The cycle that it was replayed with, or else its file. */
+cl_sym cl_run_name(const struct cl_compared *);
+/* The few figures that matter, as rows of a "value" and words "about" it. */
+struct cl_table *cl_main_figures(const struct cl_view *, struct cl_stream *, cl_tables *);
+
+/* Two snapshots are before and after.
+ * Otherwise the first run's policy is the baseline. The notes' answer is no if a policy starves a
+ * group. */
 int cl_compare(const struct cl_compared *, size_t count, const struct cl_report_request *,
                cl_tables *, struct cl_notes *, struct cl_error *);
 

@@ -252,6 +252,9 @@ cl_fill_search(const struct cl_report *report, struct cl_table *table)
 	if (!isnan(cl_detail_at(totals, "lower_bound").number))
 		for (size_t i = 0; i < CL_COUNT(figures); i++)
 			put_figure(table, totals, figures[i]);
+	/* The savings say the rest. */
+	table->dull = !isnan(cl_detail_at(totals, "removed").number) &&
+	              !strcmp(text_at(totals, "optimal"), "true");
 }
 
 void

@@ -45,7 +45,9 @@ struct cl_row {
 	const char *keys[CL_MAX_KEYS];
 	size_t first, count; /* its cells */
 	double weight;       /* where there are too many rows, people are shown the weightiest */
-	bool folded;         /* people are shown an earlier row that stands for it */
+	const char *label;   /* for people, in place of the first key; or NULL */
+	bool is_ours;        /* its last key is no name but our own words, such as "jobs_waiting" */
+	size_t others;       /* jobs besides one that it stands for */
 };
 
 /* Rows with the same leading keys are adjacent. A table with no keys has one row. */
@@ -55,6 +57,7 @@ struct cl_table {
 	size_t key_count;
 	bool sideways;     /* for people, each row is a column */
 	bool of_resources; /* a row or a column names the resource, so amounts need not */
+	bool whole;        /* people get every row, in order */
 	bool dull;         /* it would tell people nothing */
 	const char *note;  /* for people, under the table; or NULL */
 	CL_VEC(struct cl_field) fields;
@@ -108,13 +111,20 @@ const char *cl_short_name(const char *);
 /* A length of time in its two largest units. */
 void cl_text_rough_seconds(struct cl_text *, double);
 
+void cl_text_cell(struct cl_text *, const struct cl_cell *);
+/* Puts commas in the number that the text starts with. */
+void cl_group_digits(struct cl_text *);
+
 struct cl_table_style {
 	size_t most_rows; /* of each table */
 	bool wide;        /* show the columns meant for programs too */
 	bool colour;
+	bool is_page;          /* digits are grouped, and the weightiest rows come first */
+	struct cl_terms terms; /* the reader's words, or zeroed */
 };
 
 void cl_write_text(const cl_tables *, const struct cl_table_style *, struct cl_text *);
+void cl_write_markdown(const cl_tables *, const struct cl_table_style *, struct cl_text *);
 void cl_write_json(const cl_tables *, struct cl_text *);
 /* One table as it is; several as rows of table, key, column and value. */
 void cl_write_csv(const cl_tables *, struct cl_text *);

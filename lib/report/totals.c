@@ -36,7 +36,8 @@ cl_fill_cluster(const struct cl_report *report, struct cl_table *table)
 {
 	const struct cl_view *view = report->view;
 	const struct cl_metrics *whole = &report->whole;
-	int64_t cordoned = 0, down = 0;
+	int64_t cordoned = 0, down = 0, earlier = (int64_t)report->jobs.count - whole->jobs;
+	bool narrowed = view->window.start != CL_UNSET || view->window.end != CL_FOREVER;
 
 	CL_EACH (node, view->model->nodes) {
 		cordoned += cl_node_is_up(node) && node->unschedulable;
@@ -46,23 +47,27 @@ cl_fill_cluster(const struct cl_report *report, struct cl_table *table)
 	            view->now);
 	if (view->over_time) {
 		cl_put_time(table, "from", CL_FOR_ALL, CL_AS_INSTANT, view->span.start);
-		cl_put_real(table, "makespan", CL_FOR_ALL, CL_AS_SECONDS, cl_seconds(view->span));
+		cl_put_time(table, "until", cl_shown_if(narrowed), CL_AS_INSTANT, view->span.end);
+		cl_put_real(table, "makespan", cl_shown_if(!narrowed), CL_AS_SECONDS,
+		            cl_seconds(view->span));
 	}
 	cl_put_count(table, "nodes", CL_FOR_ALL, (int64_t)view->nodes.count);
 	cl_put_count(table, "nodes_cordoned", cl_shown_if(cordoned), cordoned);
 	cl_put_count(table, "nodes_down", cl_shown_if(down), down);
 	put_states(table, whole);
+	if (narrowed)
+		cl_put_count(table, "jobs_from_before", cl_shown_if(earlier), earlier);
 	cl_put_count(table, "evictions", cl_shown_if(whole->evictions), whole->evictions);
-	cl_put_real(table, "lost_work", cl_shown_if(whole->evictions), CL_AS_SECONDS, whole->lost);
+	cl_put_real(table, "lost_work", cl_shown_if(whole->lost > 0), CL_AS_SECONDS, whole->lost);
 	cl_put_count(table, "deadlines", cl_shown_if(whole->deadlines), whole->deadlines);
 	cl_put_count(table, "missed_deadlines", cl_shown_if(whole->deadlines),
 	             whole->missed_deadlines);
 	put_caveats(table, report);
 }
 
-/* What is left on the nodes that take jobs; an overfull node takes nothing from the others. */
-static cl_sum
-free_of(const struct cl_report *report, size_t position)
+/* An overfull node takes nothing from the others. */
+cl_sum
+cl_free_amount(const struct cl_report *report, size_t position)
 {
 	const struct cl_model *model = report->view->model;
 	cl_sum sum = 0;
@@ -85,8 +90,8 @@ put_present_use(const struct cl_report *report, struct cl_table *table, size_t p
 	cl_id resource = report->view->used.at[position];
 
 	cl_put_amount(table, "requested", CL_FOR_ALL, resource, use->allocated);
-	cl_put_amount(table, "free", CL_FOR_ALL, resource, free_of(report, position));
-	cl_put_amount(table, "waiting", CL_FOR_ALL, resource, use->waiting);
+	cl_put_amount(table, "free", CL_FOR_ALL, resource, cl_free_amount(report, position));
+	cl_put_amount(table, "waiting", cl_shown_if(use->waiting), resource, use->waiting);
 	if (use->has_limits) {
 		cl_put_amount(table, "limits", CL_FOR_ALL, resource, use->limits);
 		cl_put_real(table, "overcommit", CL_FOR_ALL, CL_AS_SHARE,
@@ -148,7 +153,9 @@ cl_fill_times(const struct cl_report *report, struct cl_table *table)
 			            measure == CL_SLOWDOWN ? CL_AS_NUMBER : CL_AS_SECONDS,
 			            values[i]);
 	}
-	table->note = "The wait is to assignment; other latencies are listed where they differ.";
+	if (CL_ANY(row, table->rows, cl_starts_with(row->keys[0], "to_")))
+		table->note =
+			"The wait is to assignment; other latencies are listed where they differ.";
 }
 
 void
@@ -160,10 +167,27 @@ cl_fill_cost(const struct cl_report *report, struct cl_table *table)
 
 	if (!report->view->priced)
 		return;
-	cl_put_real(table, past ? "nodes" : "nodes_per_hour", CL_FOR_ALL, CL_AS_NUMBER, costs.all);
-	cl_put_real(table, past ? "jobs" : "jobs_per_hour", CL_FOR_ALL, CL_AS_NUMBER,
-	            past ? report->whole.cost : report->whole.cost_per_hour);
-	cl_put_real(table, past ? "idle" : "idle_per_hour", CL_FOR_ALL, CL_AS_NUMBER, costs.idle);
+	const struct {
+		const char *name;
+		double cost;
+	} parts[] = { { "nodes", costs.all },
+		      { "jobs", past ? report->whole.cost : report->whole.cost_per_hour },
+		      { "idle", costs.idle } };
+
+	for (size_t i = 0; i < CL_COUNT(parts); i++)
+		cl_put_real(table,
+		            past ? parts[i].name
+		                 : cl_name(cl_internf("%s_per_hour", parts[i].name)),
+		            CL_FOR_ALL, CL_AS_NUMBER, parts[i].cost);
+	for (size_t i = 0; i < CL_COUNT(parts); i++)
+		cl_put_real(table, cl_name(cl_internf("%s_per_month", parts[i].name)), CL_FOR_ALL,
+		            CL_AS_NUMBER, cl_per_month(report->view, parts[i].cost));
+	if (report->waste.measured)
+		cl_put_real(table, "idle_requests_per_month", CL_FOR_ALL, CL_AS_NUMBER,
+		            cl_per_month(report->view, report->waste.cost));
+	table->note = report->waste.measured ? "Idle is what no job requested. Idle requests are a "
+	                                       "part of what the jobs cost."
+	                                     : "Idle is what no job requested.";
 	cl_put_count(table, "nodes_without_price", cl_shown_if(costs.unpriced), costs.unpriced);
 }
 
