@@ -109,27 +109,34 @@ latency(const struct cl_view *view, const struct cl_job_times *times, cl_time st
 	               : in_seconds(elapsed(times->submit, step == CL_UNSET ? times->start : step));
 }
 
+static double
+measure_of(const struct cl_view *view, const struct cl_job *job, const struct cl_job_times *times,
+           enum cl_measure measure)
+{
+	switch (measure) {
+	case CL_TO_ADMISSION:
+		return latency(view, times, job->extra->admitted);
+	case CL_WAIT:
+		return in_seconds(cl_wait(times));
+	case CL_TO_READINESS:
+		return latency(view, times, job->extra->ready);
+	case CL_ELIGIBLE_WAIT:
+		return cl_eligible_wait(view, times);
+	case CL_RUN_TIME:
+		return in_seconds(run_time(times));
+	case CL_TURNAROUND:
+		return in_seconds(turnaround(times));
+	default:
+		return cl_bounded_slowdown(times);
+	}
+}
+
 double
 cl_measure_job(const struct cl_view *view, const struct cl_job *job, enum cl_measure measure)
 {
 	struct cl_job_times times = cl_job_times_of(view, job);
 
-	switch (measure) {
-	case CL_TO_ADMISSION:
-		return latency(view, &times, job->extra->admitted);
-	case CL_WAIT:
-		return in_seconds(cl_wait(&times));
-	case CL_TO_READINESS:
-		return latency(view, &times, job->extra->ready);
-	case CL_ELIGIBLE_WAIT:
-		return cl_eligible_wait(view, &times);
-	case CL_RUN_TIME:
-		return in_seconds(run_time(&times));
-	case CL_TURNAROUND:
-		return in_seconds(turnaround(&times));
-	default:
-		return cl_bounded_slowdown(&times);
-	}
+	return measure_of(view, job, &times, measure);
 }
 
 static void
@@ -197,10 +204,17 @@ misses_deadline(const struct cl_view *view, const struct cl_job_times *times, cl
 }
 
 static void
-add_job(struct cl_metrics *metrics, const struct cl_view *view, const struct cl_job *job)
+add_job(struct cl_metrics *metrics, const struct cl_view *view, const struct cl_job *job,
+        cl_sample *samples)
 {
 	struct cl_job_times times = cl_job_times_of(view, job);
 
+	for (enum cl_measure measure = 0; measure < CL_MEASURES; measure++) {
+		double value = measure_of(view, job, &times, measure);
+
+		if (!isnan(value))
+			CL_PUSH(samples[measure], value);
+	}
 	metrics->jobs++;
 	metrics->in_state[times.state]++;
 	if (times.state <= CL_ADMITTED)
@@ -253,30 +267,21 @@ void
 cl_metrics_open(struct cl_metrics *metrics, const struct cl_view *view, cl_ids jobs)
 {
 	cl_job_runs runs = { 0 };
-	cl_sample sample = { 0 };
-	cl_id_vec arrived = { 0 };
+	cl_sample samples[CL_MEASURES] = { 0 };
 
 	*metrics = (struct cl_metrics){ .oldest_waiting = NAN };
 	metrics->use = cl_calloc(view->used.count + 1, sizeof(*metrics->use));
 	CL_EACH (id, jobs) {
 		if (cl_arrived_in(view, cl_view_job(view, *id), view->window))
-			CL_PUSH(arrived, *id);
+			add_job(metrics, view, cl_view_job(view, *id), samples);
 		add_history(metrics, view, cl_view_job(view, *id), &runs);
 	}
-	CL_EACH (id, arrived)
-		add_job(metrics, view, cl_view_job(view, *id));
 	for (enum cl_measure measure = 0; measure < CL_MEASURES; measure++) {
-		sample.count = 0;
-		CL_EACH (id, arrived) {
-			double value = cl_measure_job(view, &view->model->jobs.at[*id], measure);
-
-			if (!isnan(value))
-				CL_PUSH(sample, value);
-		}
-		metrics->times[measure] = cl_summarise(&sample);
+		metrics->times[measure] = cl_summarise(&samples[measure]);
+		CL_VEC_FREE(samples[measure]);
 	}
 	find_dominant(metrics, view);
-	CL_FREE_ALL(runs.at, sample.at, arrived.at);
+	CL_VEC_FREE(runs);
 }
 
 double
