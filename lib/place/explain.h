@@ -12,6 +12,7 @@ struct cl_finding {
 	/* The same two, among the nodes that first_on counts. */
 	struct cl_cause first_cause;
 	cl_id first_example;
+	uint64_t place; /* in the order of the first nodes where they hold */
 };
 
 /* It lasts until the placer's next diagnosis. */

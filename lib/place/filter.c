@@ -140,45 +140,6 @@ add_fit(struct fit *total, struct node_fit fit, int sign)
 	total->pooled += (cl_sum)sign * fit.pooled;
 }
 
-/* NULL for one taint too many. */
-static struct cl_finding *
-finding_for(struct cl_filter_result *result, const struct cl_cause *cause, cl_id node)
-{
-	size_t taints = 0;
-
-	CL_EACH (finding, result->findings) {
-		if (cl_is_same_cause(&finding->cause, cause))
-			return finding;
-		taints += finding->cause.rule == CL_RULE_TAINTS;
-	}
-	if (cause->rule == CL_RULE_TAINTS && taints == CL_MOST_TAINT_CAUSES)
-		return NULL;
-	CL_PUSH(result->findings, (struct cl_finding){ .cause = *cause, .example = node });
-	return &result->findings.at[result->findings.count - 1];
-}
-
-static void
-add_causes(struct cl_filter_result *result, const cl_causes *causes, cl_id node)
-{
-	CL_EACH (cause, *causes) {
-		struct cl_finding *finding = finding_for(result, cause, node);
-
-		if (!finding)
-			continue;
-		finding->nodes++;
-		if (cause->rule == causes->at[0].rule &&
-		    (!finding->first_on++ ||
-		     cl_margin_of(cause) > cl_margin_of(&finding->first_cause))) {
-			finding->first_cause = *cause;
-			finding->first_example = node;
-		}
-		if (cl_margin_of(cause) > cl_margin_of(&finding->cause)) {
-			finding->cause = *cause;
-			finding->example = node;
-		}
-	}
-}
-
 /* Sets the result's findings and nodes to what these nodes say. */
 static struct fit
 ask_nodes(const struct cl_query *query, const uint64_t *nodes, struct cl_filter_result *result)
@@ -192,7 +153,8 @@ ask_nodes(const struct cl_query *query, const uint64_t *nodes, struct cl_filter_
 
 		if (fit.ruled > 0)
 			CL_PUSH(result->nodes, node);
-		add_causes(result, &causes, node);
+		CL_EACH (cause, causes)
+			cl_add_cause(result, cause, node, cause->rule == causes.at[0].rule);
 		add_fit(&total, fit, 1);
 	}
 	free(causes.at);
@@ -201,15 +163,27 @@ ask_nodes(const struct cl_query *query, const uint64_t *nodes, struct cl_filter_
 
 /* It stops counting at what the job wants. */
 static int64_t
-tasks_on_empty_nodes(const struct cl_query *query)
+bare_tasks(const struct cl_query *query, bool empty)
 {
 	const cl_ledger *ledger = query->ledger;
 	int64_t tasks = 0;
 
 	CL_EACH_BIT (node, ledger->node_summary.present->bits, ledger->words)
-		if ((tasks += bare_max_tasks(query, node, true)) >= wanted(query))
+		if ((tasks += bare_max_tasks(query, node, empty)) >= wanted(query))
 			break;
 	return tasks;
+}
+
+/* Faster than ask_nodes, for a job that has no use for pooled. Each count stops likewise. */
+static struct fit
+ask_in_sets(const struct cl_query *query, struct cl_filter_result *result)
+{
+	struct fit fit = { .free = bare_tasks(query, false) };
+
+	cl_ask_all_nodes(query, result);
+	for (size_t i = 0; i < result->nodes.count && fit.ruled < wanted(query); i++)
+		fit.ruled += cl_node_max_tasks(query, result->nodes.at[i], 1, NULL);
+	return fit;
 }
 
 static void
@@ -431,9 +405,14 @@ forget_answers(struct cl_filter_result *result)
 void
 cl_filter_nodes(cl_placer *placer, const struct cl_query *query, struct cl_filter_result *result)
 {
-	struct fit fit = ask_nodes(query, query->ledger->node_summary.present->bits, result);
+	bool pools = needs_device_part(query->job->request) || query->job->request->claims.count ||
+	             query->rules & CL_RULE_BIT(CL_RULE_CLAIMS);
+	struct fit fit =
+		CL_CACHING && !pools
+			? ask_in_sets(query, result)
+			: ask_nodes(query, query->ledger->node_summary.present->bits, result);
 
-	fit.empty = tasks_on_empty_nodes(query);
+	fit.empty = bare_tasks(query, true);
 	forget_answers(result);
 	give_verdict(placer, query, &fit, result);
 }
@@ -462,7 +441,7 @@ first_answers(const struct cl_query *query)
 		cl_calloc(1, sizeof(*answers) + ledger->node_count * sizeof(*answers->at));
 
 	answers->accepting = cl_no_nodes(ledger);
-	answers->total.empty = tasks_on_empty_nodes(query);
+	answers->total.empty = bare_tasks(query, true);
 	ask_again(query, ledger->node_summary.present->bits, answers);
 	return answers;
 }

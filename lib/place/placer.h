@@ -173,6 +173,7 @@ void cl_filter_results_free(cl_placer *);
 struct cl_filter_result {
 	enum cl_reason verdict; /* CL_NO_REASON if they could take it */
 	CL_VEC(struct cl_finding) findings;
+	uint32_t causes_seen;
 	cl_id_vec nodes;
 	cl_blockers blockers;
 	uint64_t seen;                   /* see cl_settled_changes */
@@ -186,6 +187,12 @@ void cl_update_filter_result(cl_placer *, const struct cl_query *, struct cl_fil
 void cl_filter_result_free(struct cl_filter_result *);
 /* A finding's cause in words, which last as long as the model. */
 struct cl_blocker cl_blocker_of(const struct cl_query *, const struct cl_finding *, enum cl_reason);
+
+/* findings.c */
+/* is_first: no earlier rule refuses the node. */
+void cl_add_cause(struct cl_filter_result *, const struct cl_cause *, cl_id node, bool is_first);
+/* Sets the result's findings and nodes, as if each node were asked. */
+void cl_ask_all_nodes(const struct cl_query *, struct cl_filter_result *);
 
 /* Past this many, as when each node has a taint of its own, more would explain nothing. */
 enum { CL_MOST_TAINT_CAUSES = 64 };

@@ -19,10 +19,18 @@ max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why
 	                                                      : CL_ANY_TASKS;
 }
 
+static void
+narrow(const struct cl_query *query, uint64_t *nodes)
+{
+	cl_keep_passing(query, &cl_cordon_rule, CL_SET_UNCORDONED, NULL, nodes);
+}
+
 const struct cl_rule cl_cordon_rule = {
 	.name = "cordon",
 	.code = CL_CONSTRAINT,
+	.has_one_cause = true,
 	.in_play = in_play,
 	.max_tasks = max_tasks,
+	.narrow = narrow,
 	.words = "the node is cordoned",
 };

@@ -14,10 +14,18 @@ max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why
 	                                                      : cl_refused(why, 0, 0);
 }
 
+static void
+narrow(const struct cl_query *query, uint64_t *nodes)
+{
+	cl_keep_passing(query, &cl_down_rule, CL_SET_UP, NULL, nodes);
+}
+
 const struct cl_rule cl_down_rule = {
 	.name = "down",
 	.code = CL_CONSTRAINT,
+	.has_one_cause = true,
 	.in_play = in_play,
 	.max_tasks = max_tasks,
+	.narrow = narrow,
 	.words = "the node is down",
 };

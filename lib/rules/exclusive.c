@@ -39,6 +39,7 @@ describe(const struct cl_query *query, const struct cl_cause *cause, struct cl_t
 const struct cl_rule cl_exclusive_rule = {
 	.name = "exclusive",
 	.code = CL_CONSTRAINT,
+	.has_one_cause = true,
 	.applies = applies,
 	.max_tasks = max_tasks,
 	.describe = describe,

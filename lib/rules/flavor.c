@@ -35,6 +35,7 @@ describe(const struct cl_query *query, const struct cl_cause *cause, struct cl_t
 const struct cl_rule cl_flavor_rule = {
 	.name = "flavor",
 	.code = CL_CONSTRAINT,
+	.has_one_cause = true,
 	.in_play = cl_any_quota_or_limit,
 	.applies = applies,
 	.max_tasks = max_tasks,

@@ -47,6 +47,7 @@ narrow(const struct cl_query *query, uint64_t *nodes)
 const struct cl_rule cl_others_apart_rule = {
 	.name = "others_apart",
 	.code = CL_CONSTRAINT,
+	.has_one_cause = true,
 	.applies = applies,
 	.max_tasks = max_tasks,
 	.narrow = narrow,

@@ -39,6 +39,7 @@ describe(const struct cl_query *query, const struct cl_cause *cause, struct cl_t
 const struct cl_rule cl_require_rule = {
 	.name = "require",
 	.code = CL_CONSTRAINT,
+	.has_one_cause = true,
 	.in_play = in_play,
 	.max_tasks = max_tasks,
 	.narrow = narrow,

@@ -54,6 +54,48 @@ max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why
 	return least;
 }
 
+CL_VECTORISED static uint64_t
+short_of(const cl_qty *left, cl_qty amount, size_t count)
+{
+	uint64_t nodes = 0;
+
+	for (uint64_t i = 0; i < count; i++)
+		nodes |= (uint64_t)(left[i] < amount) << i;
+	return nodes;
+}
+
+/* Where no plan is, the columns have the answer. */
+static void
+refuse_sets(const struct cl_query *query, uint64_t *nodes, struct cl_refusals *refusals)
+{
+	const cl_ledger *ledger = query->ledger;
+
+	if (query->window.planned || query->job->request->node_requests.count)
+		return;
+	uint64_t *lacking = cl_no_nodes(ledger);
+
+	CL_EACH (need, query->needs) {
+		const cl_qty *left = ledger->columns.at[need->resource].free;
+
+		if (!need->per_task || need->is_claimed)
+			continue;
+		for (size_t word = 0; word < ledger->words; word++) {
+			lacking[word] = nodes[word] & ~ledger->planned_nodes.at[word];
+			if (left && lacking[word])
+				lacking[word] &=
+					short_of(left + 64 * word, need->per_task,
+				                 CL_MIN(ledger->node_count - 64 * word, 64));
+		}
+		refusals->refuse(refusals,
+		                 (struct cl_cause){ .kind = CL_TOO_LITTLE_FREE,
+		                                    .subject = need->resource,
+		                                    .need = need->per_task },
+		                 lacking, left);
+	}
+	cl_bits_and(nodes, ledger->planned_nodes.at, ledger->words);
+	free(lacking);
+}
+
 static void
 describe(const struct cl_query *query, const struct cl_cause *cause, struct cl_text *text)
 {
@@ -79,5 +121,6 @@ const struct cl_rule cl_resources_rule = {
 	.name = "resources",
 	.code = CL_CAPACITY,
 	.max_tasks = max_tasks,
+	.refuse_sets = refuse_sets,
 	.describe = describe,
 };

@@ -49,10 +49,17 @@ struct cl_cause {
 
 typedef CL_VEC(struct cl_cause) cl_causes;
 
+/* Is told of a cause that holds on all these nodes. have, unless NULL, is each one's own. */
+struct cl_refusals {
+	void (*refuse)(struct cl_refusals *, struct cl_cause, const uint64_t *nodes,
+	               const cl_qty *have);
+};
+
 struct cl_rule {
 	const char *name;
 	enum cl_reason code;
-	bool across_nodes; /* a task on one node can change its answer on another */
+	bool across_nodes;  /* a task on one node can change its answer on another */
+	bool has_one_cause; /* for one task, it says the same of every node that it refuses */
 	/*
 	 * Whether it could ever refuse this job, in two optional parts. in_play is asked once an
 	 * epoch for each set of constraints, and may look only at those and at the records other
@@ -67,6 +74,9 @@ struct cl_rule {
 	int32_t (*max_tasks)(const struct cl_query *, cl_id node, int32_t want, cl_causes *why);
 	/* Optional: clears the nodes that take no task, faster than asking each. */
 	void (*narrow)(const struct cl_query *, uint64_t *nodes);
+	/* Optional: gives the causes for one task on many nodes at once, and clears those it
+	 * judged. */
+	void (*refuse_sets)(const struct cl_query *, uint64_t *nodes, struct cl_refusals *);
 	/* The cause in words, without a subject: "needs 4 cpu, and at most 2 is free". */
 	void (*describe)(const struct cl_query *, const struct cl_cause *, struct cl_text *);
 	const char *words; /* in place of describe, if they never vary */

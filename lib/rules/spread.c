@@ -129,6 +129,43 @@ narrow(const struct cl_query *query, uint64_t *nodes)
 	}
 }
 
+static void
+refuse_by_term(const struct cl_query *query, const struct cl_spread *term, const uint64_t *nodes,
+               struct cl_refusals *refusals)
+{
+	const cl_ledger *ledger = query->ledger;
+	const struct cl_domain_counts *counts = cl_spread_domain_counts(query, term);
+	struct cl_cause cause = { .kind = CL_SPREAD_NO_LABEL,
+		                  .subject =
+		                          (uint64_t)(term - query->job->constraints->spread.at) };
+	uint64_t *refused = cl_no_nodes(ledger);
+	bool added = cl_selects_running(term->match, query->job);
+
+	cl_bits_or(refused, nodes, ledger->words);
+	cl_bits_remove(refused, counts->domains->labelled->bits, ledger->words);
+	refusals->refuse(refusals, cause, refused, NULL);
+	cause.kind = CL_SPREAD_SKEWED;
+	cause.have = ceiling_of(term, counts);
+	CL_EACH (entry, counts->entries) {
+		if ((cause.need = entry->tasks + added) <= cause.have)
+			continue;
+		memset(refused, 0, ledger->words * sizeof(*refused));
+		cl_domain_add(ledger, counts->domains, entry->domain, refused);
+		cl_bits_and(refused, nodes, ledger->words);
+		refusals->refuse(refusals, cause, refused, NULL);
+	}
+	free(refused);
+}
+
+static void
+refuse_sets(const struct cl_query *query, uint64_t *nodes, struct cl_refusals *refusals)
+{
+	CL_EACH (term, query->job->constraints->spread)
+		if (!term->soft)
+			refuse_by_term(query, term, nodes, refusals);
+	memset(nodes, 0, query->ledger->words * sizeof(*nodes));
+}
+
 void
 cl_text_by(struct cl_text *text, cl_sym key)
 {
@@ -158,5 +195,6 @@ const struct cl_rule cl_spread_rule = {
 	.in_play = in_play,
 	.max_tasks = max_tasks,
 	.narrow = narrow,
+	.refuse_sets = refuse_sets,
 	.describe = describe,
 };
