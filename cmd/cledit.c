@@ -1,4 +1,8 @@
+#include <errno.h>
+#include <stdio.h>
+
 #include "cli/program.h"
+#include "edit/anonymise.h"
 #include "edit/edit.h"
 #include "edit/loss.h"
 #include "edit/maintenance.h"
@@ -8,8 +12,11 @@ prepare(struct cl_command *command, void *given, struct cl_error *err)
 {
 	const struct cl_edit_config *config = given;
 
-	if (config->survive && config->maintenance)
-		return cl_error_set(err, "give only one of --survive and --maintenance");
+	if (!!config->survive + !!config->maintenance + config->anonymise > 1)
+		return cl_error_set(err, "give only one of --survive and --maintenance%s",
+		                    config->anonymise ? " and --anonymise" : "");
+	if (config->names && !config->anonymise)
+		return cl_error_set(err, "--names goes with --anonymise");
 	if (config->json && !config->survive && !config->maintenance)
 		return cl_error_set(
 			err,
@@ -54,9 +61,44 @@ report(struct cl_command *command, const struct cl_editor *editor,
 }
 
 static int
+write_names(const char *path, const struct cl_text *names, struct cl_error *err)
+{
+	FILE *file = fopen(path, "w");
+	bool written = file && fputs(cl_text_string(names), file) >= 0;
+
+	if (!file || fclose(file) != 0 || !written)
+		return cl_error_set(err, "%.800s: %s", path, strerror(errno));
+	return 0;
+}
+
+static int
+anonymise(struct cl_command *command, const struct cl_edit_config *config, struct cl_error *err)
+{
+	struct cl_text out = { 0 }, names = { 0 };
+
+	if (command->run.ledger)
+		cl_ledger_export(command->run.ledger);
+	CL_EACH (what, command->notes.unmodelled)
+		command->model->cluster.unmodelled =
+			cl_syms_with(command->model->cluster.unmodelled, *what);
+	int status = cl_anonymise(command->model, &out, &names, err);
+
+	if (status == 0 && config->names)
+		status = write_names(config->names, &names, err);
+	if (status == 0)
+		status = cl_command_write(command, cl_text_string(&out), out.count, err);
+	CL_FREE_ALL(out.at, names.at);
+	return status;
+}
+
+static int
 run(struct cl_command *command, const void *given, struct cl_error *err)
 {
 	const struct cl_edit_config *config = given;
+
+	/* With no edit the cycle does not end, so that a decision can be shown as it was made. */
+	if (config->anonymise && !config->edits.count)
+		return anonymise(command, config, err);
 	struct cl_editor editor = { .ledger = cl_command_run(command)->ledger,
 		                    .notes = &command->notes,
 		                    .read_file = cl_read_text_file };
@@ -68,7 +110,9 @@ run(struct cl_command *command, const void *given, struct cl_error *err)
 
 	if (status == 0)
 		status = cl_edit_all(&editor, config, err);
-	if (status == 0)
+	if (status == 0 && config->anonymise)
+		status = anonymise(command, config, err);
+	else if (status == 0)
 		status = config->survive || config->maintenance
 		                 ? report(command, &editor, config, err)
 		                 : cl_command_write_stream(command, err);

@@ -62,6 +62,9 @@ const struct cl_option cl_edit_options[] = {
 	CL_OPT(TEXT, "maintenance", cl_edit_config, maintenance, "START,END",
 	       "report the jobs that this window overlaps or moves"),
 	CL_OPT_FLAG("json", cl_edit_config, json, "write either report as JSON lines"),
+	CL_OPT_FLAG("anonymise", cl_edit_config, anonymise, "replace all names, for a bug report, and change no decision"),
+	CL_OPT_FLAG("anonymize", cl_edit_config, anonymise, "the same"),
+	CL_OPT(FILE, "names", cl_edit_config, names, "FILE", "with --anonymise, list here what each new name stands for"),
 	{ 0 },
 };
 /* clang-format on */

@@ -9,8 +9,8 @@
 
 struct cl_edit_config {
 	cl_option_uses edits;
-	const char *survive, *maintenance;
-	bool json;
+	const char *survive, *maintenance, *names;
+	bool json, anonymise;
 };
 
 extern const struct cl_option cl_edit_options[];

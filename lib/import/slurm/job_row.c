@@ -3,6 +3,7 @@
 
 #include "import/slurm/keys.h"
 #include "import/slurm/machine.h"
+#include "import/slurm/vocabulary.h"
 
 #define SACCT_COMMAND                                                                              \
 	"sacct -a -X -D -P -S START -o "                                                           \
@@ -129,6 +130,12 @@ state_named(const char *text)
 		     (size >= 8 || !states[i].word[size])))
 			return &states[i];
 	return NULL;
+}
+
+bool
+slurm_is_state(const char *word)
+{
+	return state_named(word) && !strcasecmp(state_named(word)->word, word);
 }
 
 static void

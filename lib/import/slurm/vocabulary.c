@@ -234,3 +234,57 @@ slurm_check_value(const struct slurm_setting *setting, struct cl_error *err)
 	}
 	return 0;
 }
+
+static bool
+is_field(const char *word, bool as_usual)
+{
+	static const enum slurm_kind kinds[] = { SLURM_CONFIG, SLURM_PARTITION, SLURM_QOS,
+		                                 SLURM_RESERVATION, SLURM_LICENSE };
+
+	for (size_t i = 0; i < CL_COUNT(kinds); i++) {
+		int field = slurm_field(kinds[i], word, strlen(word));
+
+		if (field >= 0 && (!as_usual || !strcmp(slurm_field_name(kinds[i], field), word)))
+			return true;
+	}
+	return false;
+}
+
+bool
+slurm_is_field_name(const char *word)
+{
+	return (is_field(word, true) &&
+	        word[strcspn(word + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") + 1]) ||
+	       cl_is_listed(word, " MaxJobs MaxSubmit ArrayTaskThrottle DOWN INACTIVE ");
+}
+
+bool
+slurm_is_own_key(const char *key)
+{
+	return is_field(key, false) ||
+	       cl_is_listed(key, " DefaultPartition Topologies Plugin Units Unmodelled accrue "
+	                         "asked awaits_reservation cpus_per_task default default_qos down "
+	                         "height held limit list memory_per_cpu nice no_max_nodes no_users "
+	                         "partitions past pooled qos_list reason shares tasks_per_node "
+	                         "threads topology uneven weight ");
+}
+
+bool
+slurm_is_own_word(const char *word)
+{
+	static const char others[] =
+		"gres,mem,node,sec,min,UNLIMITED,INFINITE,cred_expire,ttl,subaccounts,switches,"
+		"wait,segment,spread-segments,consolidate-segments,contiguous,"
+		"JobHeldUser,JobHeldAdmin,Dependency,DependencyNeverSatisfied,"
+		"ALL_NODES,ANY_NODES,DAILY,FLEX,FORCE_START,HOURLY,IGNORE_JOBS,LICENSE_ONLY,"
+		"MAGNETIC,MAINT,NO_HOLD_JOBS_AFTER_END,OVERLAP,PART_NODES,PURGE_COMP,REPLACE,"
+		"REPLACE_DOWN,SPEC_NODES,STATIC,TIME_FLOAT,USER_DELETE,WEEKDAY,WEEKEND,WEEKLY";
+	size_t size = strlen(word);
+
+	for (size_t i = 0; i < CL_COUNT(forms); i++)
+		for (const char *at = forms[i].words; at && *at;
+		     at += strcspn(at, ",/"), at += *at != '\0')
+			if (!strncasecmp(at, word, size) && strchr(",/", at[size]))
+				return true;
+	return cl_slurm_item(others, word) || is_field(word, false);
+}

@@ -13,3 +13,14 @@ enum slurm_bearing {
 int slurm_classify(const char *key, struct slurm_setting *, struct cl_error *);
 /* Refuses a value that the importer would take, and Slurm would not. */
 int slurm_check_value(const struct slurm_setting *, struct cl_error *);
+
+/* What is Slurm's own in a record, and so tells nothing of a site. */
+
+/* A setting or limit in its usual spelling, such as "MaxTRESPU". */
+bool slurm_is_field_name(const char *word);
+/* A member of "slurm" that is written or read. */
+bool slurm_is_own_key(const char *key);
+/* A word in such a member's value. */
+bool slurm_is_own_word(const char *word);
+/* job_row.c: a job's state in full, in any case. */
+bool slurm_is_state(const char *word);
