@@ -7,6 +7,7 @@
 #include "import/slurm/table.h"
 
 #define AS_OF "Configuration data as of "
+#define NOT_READ "# Not read: " /* by sclsched(1) */
 
 /* Lines that say nothing of the cluster. */
 static const char *const remarks[] = {
@@ -167,6 +168,8 @@ read_line(struct reader *reader, char *line, struct cl_origin origin, bool is_op
 	if (cl_starts_with(line, AS_OF) && !reader->dump->printed)
 		cl_time_parse(line + strlen(AS_OF), reader->dump->import->options.zone,
 		              &reader->dump->printed, &(struct cl_error){ 0 });
+	if (cl_starts_with(line, NOT_READ))
+		slurm_report(reader->dump, origin, "not read: %s", line + strlen(NOT_READ));
 	if (!*text || *text == '#' || is_remark(line) || is_date(line))
 		return;
 	if (slurm_table_header(table, line)) {

@@ -308,5 +308,6 @@ slurm_resolve_job_desc(const struct cl_model *model, const struct slurm_componen
 	request->has_gpu_total = gpus > 0 && request->tasks > 1 && !per_gpu &&
 	                         desc.for_task.count == 0 &&
 	                         cl_amount_or(request->per_node, gpu, 0) == 0;
+	request->has_gpus_per_task = options->value[SBATCH_GPUS_PER_TASK];
 	return desc.bad < 0 ? 0 : slurm_bad_option(options, (enum slurm_option)desc.bad, err);
 }

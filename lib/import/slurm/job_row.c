@@ -305,6 +305,7 @@ read_gres(struct reading *reading, struct slurm_request *request)
 	request->has_gpu_total = names_gpus(reading, JOB_GRES_PER_JOB) &&
 	                         !names_gpus(reading, JOB_GRES_PER_NODE) &&
 	                         !names_gpus(reading, JOB_GRES_PER_TASK);
+	request->has_gpus_per_task = names_gpus(reading, JOB_GRES_PER_TASK);
 }
 
 /* The most that a list such as "gres/gpu:6" gives for each GRES, times what the job has of that. */

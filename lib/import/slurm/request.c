@@ -448,6 +448,8 @@ note_preferences(const struct cl_model *model, struct slurm_request *request)
 	if (request->tasks_per_node > 0)
 		slurm_label(&request->slurm, "tasks_per_node", "%lld",
 		            (long long)request->tasks_per_node);
+	if (request->has_gpu_total || request->has_gpus_per_task)
+		slurm_label(&request->slurm, "gpus_per", request->has_gpu_total ? "job" : "task");
 	if (request->cpus_per_task > 1)
 		slurm_label(&request->slurm, "cpus_per_task", "%lld",
 		            (long long)request->cpus_per_task);

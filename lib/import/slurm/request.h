@@ -22,8 +22,9 @@ struct slurm_request {
 	cl_time time_limit;
 	bool memory_per_cpu, all_memory, exclusive;
 	bool has_gpu_total; /* by --gpus, which does not say how many each node or task has */
-	bool is_logged;     /* by sacct, which has only totals */
-	bool is_allocated;  /* total is what Slurm gave it */
+	bool has_gpus_per_task;
+	bool is_logged;    /* by sacct, which has only totals */
+	bool is_allocated; /* total is what Slurm gave it */
 	enum slurm_split split;
 	cl_labels labels, slurm;
 	cl_syms unmodelled;

@@ -17,6 +17,7 @@ struct submission {
 	const struct cl_zone *zone;
 	const struct slurm_component *options;
 	struct slurm_request request;
+	const char *line;
 	const char *refusal; /* sbatch's words, or NULL */
 };
 
@@ -264,6 +265,7 @@ read_request(struct submission *submission, struct cl_error *err)
 		                              ? (request->time_limit + 59999) / 60000 * 60000
 		                              : CL_FOREVER;
 	slurm_label(&request->labels, "sbatch", "true");
+	slurm_label(&request->slurm, "sbatch", "%s", submission->line);
 	if (value[SBATCH_JOB_NAME])
 		slurm_label(&request->slurm, "name", "%s", value[SBATCH_JOB_NAME]);
 	choose_partition(submission);
@@ -472,9 +474,12 @@ cl_sbatch(struct cl_model *model, const char *line, const char *script, cl_time 
 {
 	struct slurm_arguments arguments = { 0 };
 	struct slurm_request_builder builder;
-	struct submission submission = {
-		.model = model, .builder = &builder, .notes = notes, .now = now, .zone = zone
-	};
+	struct submission submission = { .model = model,
+		                         .builder = &builder,
+		                         .notes = notes,
+		                         .now = now,
+		                         .zone = zone,
+		                         .line = line };
 	int status = slurm_read_directives(script ? script : "", &arguments, err);
 
 	*out = (struct cl_submission){ .throttle = cl_blank_limit };
