@@ -81,7 +81,7 @@ anonymise(struct cl_command *command, const struct cl_edit_config *config, struc
 	CL_EACH (what, command->notes.unmodelled)
 		command->model->cluster.unmodelled =
 			cl_syms_with(command->model->cluster.unmodelled, *what);
-	int status = cl_anonymise(command->model, &out, &names, err);
+	int status = cl_anonymise(command->inputs.at[0].stream, &out, &names, err);
 
 	if (status == 0 && config->names)
 		status = write_names(config->names, &names, err);

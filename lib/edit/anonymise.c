@@ -387,6 +387,10 @@ rewrite_in_map(struct anonymiser *anonymiser, const struct cl_found_text *found)
 	if (!strcmp(found->key, "slurm"))
 		return is_key ? slurm_key(anonymiser, found->text)
 		              : slurm_value(anonymiser, found->member, found->text);
+	if (!strcmp(found->key, "scheduler_reason"))
+		return is_key && cl_is_listed(found->text, " slurm kube kueue ")
+		               ? found->text
+		               : cl_pseudonym(&anonymiser->names, found->text);
 	if (!strcmp(found->key, "labels"))
 		return is_key ? cl_rename_key(&anonymiser->names, found->text)
 		              : label_value(anonymiser, found->member, found->text);
@@ -425,15 +429,16 @@ rewrite(void *context, const struct cl_found_text *found)
 }
 
 int
-cl_anonymise(struct cl_model *model, struct cl_text *out, struct cl_text *names,
+cl_anonymise(struct cl_stream *stream, struct cl_text *out, struct cl_text *names,
              struct cl_error *err)
 {
+	struct cl_model *model = cl_stream_model(stream);
 	struct anonymiser anonymiser = { .model = model };
 	struct cl_text draft = { 0 };
 	int status = model->cluster.cycle ? cl_cycle_of_site(&anonymiser.cycle, model, 0, err) : 0;
 
 	if (status == 0) {
-		cl_rewrite_model(model, rewrite, &anonymiser, &draft);
+		cl_stream_rewrite(stream, rewrite, &anonymiser, &draft);
 		cl_pseudonyms_close(&anonymiser.names);
 		CL_EACH (node, model->nodes)
 			classify_on_node(&anonymiser, &model->arena, node);
@@ -441,7 +446,7 @@ cl_anonymise(struct cl_model *model, struct cl_text *out, struct cl_text *names,
 			classify_on_node(&anonymiser, &model->arena, &offer->node);
 		CL_EACH (pool, model->device_pools)
 			classify(&anonymiser, &model->arena, pool);
-		cl_rewrite_model(model, rewrite, &anonymiser, out);
+		cl_stream_rewrite(stream, rewrite, &anonymiser, out);
 		cl_text_pseudonyms(names, &anonymiser.names);
 	}
 	cl_cycle_free(&anonymiser.cycle);

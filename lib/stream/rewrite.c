@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "stream/kinds.h"
-#include "stream/stream.h"
+#include "stream/store.h"
 
 struct rewriting {
 	cl_rewriter *rewrite;
@@ -144,20 +144,35 @@ copy_record(const struct rewriting *rewriting, const struct cl_model *model, enu
 	cl_text_free(&text);
 }
 
+static void
+copy_once(const struct rewriting *rewriting, const struct cl_model *model, struct cl_map *written,
+          enum cl_kind kind, cl_id id)
+{
+	if (kind != CL_KIND_CLUSTER && kind < CL_KIND_SUMMARY &&
+	    !(*cl_map_put(written, cl_pair(kind, id)))++ &&
+	    is_written(kind, cl_model_record(model, kind, id)))
+		copy_record(rewriting, model, kind, cl_model_record(model, kind, id));
+}
+
+/* The order matters across kinds too: a tenant is numbered when a job or a record first names it.
+ */
 void
-cl_rewrite_model(const struct cl_model *model, cl_rewriter *rewrite, void *context,
-                 struct cl_text *out)
+cl_stream_rewrite(const struct cl_stream *stream, cl_rewriter *rewrite, void *context,
+                  struct cl_text *out)
 {
 	const struct rewriting rewriting = { rewrite, context, out };
+	const struct cl_model *model = &stream->model;
+	struct cl_map written = { 0 };
 
 	copy_record(&rewriting, model, CL_KIND_CLUSTER, &model->cluster);
+	CL_EACH (entry, stream->entries)
+		copy_once(&rewriting, model, &written, entry->kind, entry->id);
 	for (enum cl_kind kind = CL_KIND_CLUSTER + 1; kind < CL_KIND_SUMMARY; kind++)
 		for (cl_id id = 0; id < cl_model_count(model, kind); id++)
-			if (is_written(kind, cl_model_record(model, kind, id)))
-				copy_record(&rewriting, model, kind,
-				            cl_model_record(model, kind, id));
+			copy_once(&rewriting, model, &written, kind, id);
 	CL_EACH (summary, model->summaries)
 		copy_record(&rewriting, model, CL_KIND_SUMMARY,
 		            &(struct cl_summary){ .name = summary->name,
 		                                  .unmodelled = summary->unmodelled });
+	cl_map_free(&written);
 }

@@ -1,7 +1,7 @@
-/* A model written afresh, with each text that a user may have chosen passed through a function. */
+/* A stream written afresh, with each text that a user may have chosen passed through a function. */
 #pragma once
 
-#include "model/model.h"
+#include "stream/stream.h"
 
 enum cl_text_role {
 	CL_PLAIN_TEXT,
@@ -22,7 +22,7 @@ struct cl_found_text {
 typedef const char *cl_rewriter(void *context, const struct cl_found_text *);
 
 /*
- * Appends the records, with only the keys that the model knows. Numbers and the words of
+ * Appends the records in order, with only the keys that the model knows. Numbers and the words of
  * enumerations stay. Of a summary only the name and "unmodelled" are kept.
  */
-void cl_rewrite_model(const struct cl_model *, cl_rewriter *, void *context, struct cl_text *);
+void cl_stream_rewrite(const struct cl_stream *, cl_rewriter *, void *context, struct cl_text *);

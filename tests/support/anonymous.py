@@ -11,6 +11,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from datetime import datetime
 from pathlib import Path
 
 KUBE = ["clfeas --all --like kube", "clpack --like kube | clpreempt --like kube", "clroll", "clscale"]
@@ -19,7 +20,7 @@ SLURM = ["clprio --like slurm | clbackfill --like slurm", "clpreempt --like slur
 NATIVE = ["cldrf | clgang | clpack | clpreempt", "clscale --down", "clreplay"]
 NAMING = {"name", "user", "namespace", "tenant", "labels", "images", "owner", "held_by", "driver"}
 PUBLIC = re.compile(
-    r"cpu|gpu|memory|nodes|billing|license|default(-scheduler)?|root|normal|true|false|account|qos"
+    r"cpu|gpu|memory|pods|nodes|billing|license|default(-scheduler)?|root|normal|true|false|account|qos"
     r"|partition|reservation|array|feature|queue|gpu_type|switch\d?|block\d?|model|class|clsched"
     r"|refused|namespaceSelector|shard|mps|deny_on_limit|[A-Z]\w+|.*\.(io|sh|com)|hostname|zone"
     r"|region|arch|os|linux|amd64|arm64|instance-type|gpu.product|pod-(name|index)|\dg\.\d+gb|\d+"
@@ -55,6 +56,10 @@ def parse(stream):
     return [json.loads(line) for line in stream.splitlines()]
 
 
+def seconds(time):
+    return datetime.fromisoformat(time).timestamp() if isinstance(time, str) else time
+
+
 def decisions(stream):
     """With each name as its record's place in the stream."""
     records = parse(stream)
@@ -69,7 +74,7 @@ def decisions(stream):
         plan = job.get("plan", {})
         if "node" in job:
             job["placement"] = [{"node": job["node"], "tasks": job.get("tasks", 1)}]
-        return (job.get("reason"), job.get("rank"), job.get("start"), job.get("end"),
+        return (job.get("reason"), job.get("rank"), seconds(job.get("start")), job.get("end"),
                 job.get("state", "running" if job.get("placement") else "queued"),
                 places(job.get("placement")), places(plan.get("placement")), plan.get("start"),
                 [job_at.get(name) for name in plan.get("victims", [])],

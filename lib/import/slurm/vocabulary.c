@@ -262,18 +262,21 @@ bool
 slurm_is_own_key(const char *key)
 {
 	return is_field(key, false) ||
-	       cl_is_listed(key, " DefaultPartition Topologies Plugin Units Unmodelled accrue "
-	                         "asked awaits_reservation cpus_per_task default default_qos down "
-	                         "height held limit list memory_per_cpu nice no_max_nodes no_users "
-	                         "partitions past pooled qos_list reason shares tasks_per_node "
-	                         "threads topology uneven weight ");
+	       cl_is_listed(
+		       key,
+		       " DefaultPartition Topologies Plugin Units Unmodelled accrue "
+		       "asked awaits_reservation cpus_per_task default default_qos gpus_per down "
+		       "height held limit list memory_per_cpu nice no_max_nodes no_users "
+		       "partitions past pooled qos_list reason shares tasks_per_node "
+		       "threads topology uneven weight ");
 }
 
 bool
 slurm_is_own_word(const char *word)
 {
 	static const char others[] =
-		"gres,mem,node,sec,min,UNLIMITED,INFINITE,cred_expire,ttl,subaccounts,switches,"
+		"job,task,gres,mem,node,sec,min,UNLIMITED,INFINITE,cred_expire,ttl,subaccounts,"
+		"switches,"
 		"wait,segment,spread-segments,consolidate-segments,contiguous,"
 		"JobHeldUser,JobHeldAdmin,Dependency,DependencyNeverSatisfied,"
 		"ALL_NODES,ANY_NODES,DAILY,FLEX,FORCE_START,HOURLY,IGNORE_JOBS,LICENSE_ONLY,"
