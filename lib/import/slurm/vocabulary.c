@@ -275,7 +275,8 @@ bool
 slurm_is_own_word(const char *word)
 {
 	static const char others[] =
-		"job,task,gres,mem,node,sec,min,UNLIMITED,INFINITE,cred_expire,ttl,subaccounts,"
+		"parent,job,task,gres,mem,node,sec,min,UNLIMITED,INFINITE,cred_expire,ttl,"
+	        "subaccounts,"
 		"switches,"
 		"wait,segment,spread-segments,consolidate-segments,contiguous,"
 		"JobHeldUser,JobHeldAdmin,Dependency,DependencyNeverSatisfied,"
