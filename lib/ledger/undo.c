@@ -48,7 +48,8 @@ undo_job(cl_ledger *ledger, cl_id id)
 
 	restore(ledger->priv, job, sizeof(*job));
 	cl_wipe_skip_hint(ledger, id);
-	if (later.removed != job->removed || cl_is_finished(&later) != cl_is_finished(job))
+	if (later.removed != job->removed || cl_is_finished(&later) != cl_is_finished(job) ||
+	    later.request != job->request || later.owner != job->owner || later.tasks != job->tasks)
 		cl_accounts_job(ledger, id);
 	if (later.removed != job->removed || later.rank != job->rank ||
 	    cl_queue_priority(&later) != cl_queue_priority(job) || later.submit != job->submit ||
