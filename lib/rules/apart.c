@@ -55,7 +55,9 @@ describe(const struct cl_query *query, const struct cl_cause *cause, struct cl_t
 	cl_text_puts(text, "it must be apart from ");
 	cl_text_selector(text, term->match);
 	cl_text_by(text, term->by);
-	cl_text_puts(text, cause->have ? ", its own tasks included" : ", and such a job is there");
+	cl_text_puts(text, cause->have                     ? ", its own tasks included"
+	                   : query->job->constraints->kube ? ", and such a pod is there"
+	                                                   : ", and such a job is there");
 }
 
 const struct cl_rule cl_apart_rule = {

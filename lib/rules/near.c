@@ -97,7 +97,8 @@ describe(const struct cl_query *query, const struct cl_cause *cause, struct cl_t
 	cl_text_puts(text, "it must be near ");
 	cl_text_selector(text, match_of(query, term));
 	cl_text_by(text, term->by);
-	cl_text_puts(text, ", and no such job is there");
+	cl_text_printf(text, ", and no such %s is there",
+	               query->job->constraints->kube ? "pod" : "job");
 }
 
 const struct cl_rule cl_near_rule = {

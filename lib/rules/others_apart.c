@@ -44,6 +44,13 @@ narrow(const struct cl_query *query, uint64_t *nodes)
 				nodes);
 }
 
+static void
+describe(const struct cl_query *query, const struct cl_cause *cause, struct cl_text *text)
+{
+	cl_text_printf(text, "a %s there must be apart from it",
+	               query->job->constraints->kube ? "pod" : "job");
+}
+
 const struct cl_rule cl_others_apart_rule = {
 	.name = "others_apart",
 	.code = CL_CONSTRAINT,
@@ -51,5 +58,5 @@ const struct cl_rule cl_others_apart_rule = {
 	.applies = applies,
 	.max_tasks = max_tasks,
 	.narrow = narrow,
-	.words = "a job there must be apart from it",
+	.describe = describe,
 };

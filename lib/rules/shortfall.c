@@ -193,7 +193,8 @@ describe_quota(const struct cl_query *query, const struct cl_cause *cause, struc
 	write_amount(text, (cl_id)quota_node->resource, cause->need, "");
 	if (quota_node->flavor)
 		cl_text_printf(text, " of flavor %s", cl_name(quota_node->flavor));
-	cl_text_printf(text, ", and tenant %s has ", cl_name(query->job->owner->tenant));
+	cl_text_printf(text, ", and %s %s has ", query->job->constraints->kube ? "queue" : "tenant",
+	               cl_name(query->job->owner->tenant));
 	cl_text_amount(text, quota_node->resource, cause->have);
 	if (name == query->job->owner->tenant)
 		cl_text_puts(text, " left of its quota of ");
