@@ -27,6 +27,12 @@ cl_bit_clear(uint64_t *set, size_t bit)
 	set[bit / 64] &= ~(UINT64_C(1) << bit % 64);
 }
 
+static inline void
+cl_bit_put(uint64_t *set, size_t bit, bool value)
+{
+	set[bit / 64] = (set[bit / 64] & ~(UINT64_C(1) << bit % 64)) | (uint64_t)value << bit % 64;
+}
+
 static inline size_t
 cl_bit_count(const uint64_t *set, size_t words)
 {

@@ -26,3 +26,5 @@ void cl_bits_remove(uint64_t *set, const uint64_t *other, size_t words);
 bool cl_bits_meet(const uint64_t *, const uint64_t *, size_t words);
 /* How many members both have. */
 size_t cl_bits_common(const uint64_t *, const uint64_t *, size_t words);
+/* Keeps the members whose values are at least this. There is a value for each bit of each word. */
+void cl_bits_at_least(uint64_t *set, const int64_t *values, int64_t least, size_t words);

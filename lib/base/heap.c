@@ -36,3 +36,28 @@ cl_heap_pop(cl_heap *heap)
 	at[hole] = last;
 	return top;
 }
+
+CL_ASCENDING(by_key, struct cl_heap_item, key)
+
+/* Keys mostly repeat, so a few rounds that each bring the least to the front leave little. */
+void
+cl_heap_sort(cl_heap *heap)
+{
+	size_t done = 0, count = heap->count;
+
+	CL_RESERVE(*heap, 2 * count);
+	struct cl_heap_item *at = heap->at;
+
+	for (int rounds = 0; rounds < 4 && done < count; rounds++) {
+		int64_t least = INT64_MAX;
+		size_t rest = 0;
+
+		for (size_t i = done; i < count; i++)
+			least = CL_MIN(least, at[i].key);
+		for (size_t i = done; i < count; i++)
+			at[at[i].key == least ? done++ : count + rest++] = at[i];
+		memcpy(at + done, at + count, rest * sizeof(*at));
+	}
+	if (done < count)
+		cl_sort(at + done, count - done, sizeof(*at), by_key, NULL);
+}

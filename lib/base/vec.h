@@ -118,3 +118,5 @@ typedef CL_VEC(struct cl_heap_item) cl_heap;
 
 void cl_heap_push(cl_heap *, struct cl_heap_item);
 struct cl_heap_item cl_heap_pop(cl_heap *);
+/* Sorts items that were pushed in order of id, which leaves a heap too. */
+void cl_heap_sort(cl_heap *);

@@ -1,5 +1,5 @@
 /* Taking and releasing allocations. */
-#include "ledger/accounts.h"
+#include "ledger/charges.h"
 #include "ledger/devices.h"
 #include "ledger/domain_counts.h"
 #include "ledger/holdings.h"
@@ -54,13 +54,14 @@ cl_settled_changes(const cl_ledger *ledger, uint64_t *seen, cl_alloc_changes *ch
 }
 
 /* Every counter that follows the allocations. */
-static inline void
+static CL_INLINE void
 apply(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
 {
 	const struct cl_job *job = cl_job_at(ledger, alloc->job);
 
 	ledger->version++;
-	cl_accounts_apply(ledger, alloc, sign);
+	if (ledger->accounts->built)
+		cl_accounts_apply(ledger, alloc, sign);
 	if (alloc->node == CL_NONE)
 		return;
 	if (alloc->planned) {
@@ -68,8 +69,8 @@ apply(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
 		                                    : alloc->when.start;
 		ledger->planned += (size_t)sign;
 		ledger->nodes.at[alloc->node].planned += sign;
-		(ledger->nodes.at[alloc->node].planned ? cl_bit_set : cl_bit_clear)(
-			ledger->planned_nodes.at, alloc->node);
+		cl_bit_put(ledger->planned_nodes.at, alloc->node,
+		           ledger->nodes.at[alloc->node].planned);
 	} else {
 		cl_columns_apply(ledger, alloc, sign);
 		cl_weights_apply(ledger, alloc, sign);
@@ -167,7 +168,7 @@ mark_for_export(cl_ledger *ledger, const struct cl_alloc *alloc)
 	return before;
 }
 
-static cl_id
+static CL_INLINE cl_id
 take_logged(cl_ledger *ledger, const struct cl_alloc *alloc)
 {
 	uint8_t flags = mark_for_export(ledger, alloc);

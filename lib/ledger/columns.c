@@ -114,6 +114,7 @@ set_capacity(struct cl_column *column, cl_id node, cl_qty amount)
 {
 	column->total += amount - column->capacity[node];
 	column->capacity[node] = amount;
+	column->largest = CL_MAX(column->largest, amount);
 	set_free(column, node, amount);
 }
 

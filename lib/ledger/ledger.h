@@ -35,6 +35,7 @@ struct cl_column {
 	cl_qty *capacity,
 		*free; /* by node; NULL if no node has any. free is negative if overfull */
 	cl_sum total, total_free; /* an overfull node adds 0 to total_free */
+	cl_qty largest;           /* no node has had more */
 	bool cluster_wide;        /* no node has it and a limit counts it, as with licences */
 };
 

@@ -248,3 +248,9 @@ cl_limit_usage_charge(cl_ledger *ledger, struct cl_job_usage *job_usage,
 			             job_usage->charged_time, sign);
 	}
 }
+
+bool
+cl_limit_is_plain(const struct cl_limit *limit)
+{
+	return !limit->max_hours.count && cl_amount_or(limit->max, CL_NODES, CL_UNSET) == CL_UNSET;
+}

@@ -38,6 +38,9 @@ bool cl_limit_usage_uses_node(const cl_ledger *, cl_id limit_usage, cl_id node);
 /* Thousandths of resource-milliseconds still to run after the instant; CL_PLENTY if endless. */
 cl_sum cl_hours_left(const struct cl_hours *, cl_time instant);
 
+/* Whether what the limit has left changes only as its jobs come and go, wherever they run. */
+bool cl_limit_is_plain(const struct cl_limit *);
+
 /* Why a job may not be in the queue at all. */
 struct cl_submit_refusal {
 	cl_id limit;

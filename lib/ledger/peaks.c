@@ -228,3 +228,30 @@ cl_next_peak(struct cl_peaks *peaks)
 		play(peaks, &peaks->usage_timeline->entries.at[--peaks->done], -1);
 	return false;
 }
+
+static cl_time
+next_end(struct cl_peaks peaks)
+{
+	const struct cl_usage_timeline_entry *entry = CL_FIND(
+		each, peaks.usage_timeline->entries, each->sign < 0 && each->time > peaks.instant);
+
+	return entry ? entry->time : CL_FOREVER;
+}
+
+cl_time
+cl_next_refund(cl_ledger *ledger, cl_id job, cl_time after)
+{
+	struct cl_window window = { { after, CL_FOREVER }, true };
+	cl_ids limit_usages = cl_limit_usages_of(ledger, job);
+	cl_id tenant = cl_tenant_of(ledger, job);
+	cl_time next = cl_quota_nodes_of(ledger, tenant).count
+	                       ? next_end(cl_tenant_peaks(ledger, tenant, window))
+	                       : CL_FOREVER;
+
+	CL_EACH (limit_usage, limit_usages) {
+		cl_time end = next_end(cl_limit_usage_peaks(ledger, *limit_usage, window));
+
+		next = CL_MIN(next, end);
+	}
+	return next;
+}

@@ -23,3 +23,5 @@ struct cl_peaks {
 struct cl_peaks cl_tenant_peaks(cl_ledger *, cl_id tenant, struct cl_window);
 struct cl_peaks cl_limit_usage_peaks(cl_ledger *, cl_id limit_usage, struct cl_window);
 bool cl_next_peak(struct cl_peaks *);
+/* The first instant after that at which one of the job's limits or quotas gets anything back. */
+cl_time cl_next_refund(cl_ledger *, cl_id job, cl_time after);

@@ -141,8 +141,21 @@ void cl_count_jobs(cl_ledger *);
 cl_id cl_link_alloc(cl_ledger *, const struct cl_alloc *);
 void cl_unlink_alloc(cl_ledger *, cl_id alloc);
 
-/* undo.c: outside a trial, nothing is logged. */
-void cl_log(cl_ledger *, struct cl_undo, const void *value, size_t size);
+/* For undo.c. Outside a trial, nothing is logged. */
+static inline void
+cl_log(cl_ledger *ledger, struct cl_undo entry, const void *value, size_t size)
+{
+	struct cl_ledger_private *priv = ledger->priv;
+
+	if (!ledger->trials)
+		return;
+	CL_PUSH(priv->undo, entry);
+	if (!size)
+		return;
+	CL_RESERVE(priv->saved, priv->saved.count + size);
+	memcpy(priv->saved.at + priv->saved.count, value, size);
+	priv->saved.count += size;
+}
 
 /* columns.c */
 void cl_columns_build(cl_ledger *);

@@ -6,19 +6,24 @@
 
 struct cl_timeline {
 	size_t first, end, length; /* the steps in use, and the length of each column */
+	/* The latest allocation, or CL_NONE. Most plans are dropped before anything reads them. */
+	cl_id unapplied;
 	cl_amounts resources;
 	cl_time *time; /* followed by a column for each resource */
 };
 
+/* Most nodes have a few steps, for which a plain loop beats a library call or a vectorised one. */
+enum { FEW_STEPS = 24 };
+
 /* Column 0 is time. */
-static int64_t *
+static CL_INLINE int64_t *
 column_at(const struct cl_timeline *timeline, size_t index)
 {
 	return timeline->time + index * timeline->length;
 }
 
 /* NULL if the node lists no such resource. */
-static cl_qty *
+static CL_INLINE cl_qty *
 free_of(const struct cl_timeline *timeline, size_t resource)
 {
 	for (size_t i = 0; i < timeline->resources.count; i++)
@@ -27,12 +32,17 @@ free_of(const struct cl_timeline *timeline, size_t resource)
 	return NULL;
 }
 
-static void
+/* Moves steps by one place, up or down. */
+static CL_INLINE void
 move_steps(struct cl_timeline *timeline, size_t to, size_t from, size_t count)
 {
-	for (size_t i = 0; count && i <= timeline->resources.count; i++)
-		memmove(column_at(timeline, i) + to, column_at(timeline, i) + from,
-		        count * sizeof(int64_t));
+	int64_t *column = timeline->time;
+
+	for (size_t i = 0; count && i <= timeline->resources.count; i++, column += timeline->length)
+		if (count == 1)
+			column[to] = column[from];
+		else
+			memmove(column + to, column + from, count * sizeof(int64_t));
 }
 
 /* Leaves space at both ends, so that a step is added by moving the shorter side. */
@@ -66,7 +76,7 @@ step_at(const struct cl_timeline *timeline, cl_time time)
 	return low;
 }
 
-static void
+static CL_INLINE void
 forget_past(struct cl_timeline *timeline, cl_time now)
 {
 	while (timeline->first + 1 < timeline->end && timeline->time[timeline->first + 1] <= now)
@@ -81,7 +91,7 @@ front_is_shorter(const struct cl_timeline *timeline, size_t step)
 }
 
 /* The step that starts at the instant, made if need be. There must be space at both ends. */
-static size_t
+static CL_INLINE size_t
 split(struct cl_timeline *timeline, cl_time time)
 {
 	size_t step = step_at(timeline, time);
@@ -101,7 +111,7 @@ split(struct cl_timeline *timeline, cl_time time)
 	return step;
 }
 
-static bool
+static CL_INLINE bool
 repeats_previous(const struct cl_timeline *timeline, size_t step)
 {
 	if (step <= timeline->first || step >= timeline->end)
@@ -113,7 +123,7 @@ repeats_previous(const struct cl_timeline *timeline, size_t step)
 }
 
 /* Returns how far the earlier steps moved up. */
-static size_t
+static CL_INLINE size_t
 merge(struct cl_timeline *timeline, size_t step)
 {
 	if (!repeats_previous(timeline, step))
@@ -134,10 +144,9 @@ subtract(cl_qty *left, size_t count, cl_qty amount)
 		left[i] = (cl_qty)((uint64_t)left[i] - (uint64_t)amount);
 }
 
-void
-cl_timeline_apply(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
+static void
+apply(cl_ledger *ledger, struct cl_timeline *timeline, const struct cl_alloc *alloc, int sign)
 {
-	struct cl_timeline *timeline = ledger->nodes.at[alloc->node].timeline;
 	cl_time start = alloc->planned ? CL_MAX(alloc->when.start, ledger->now) : ledger->now;
 
 	if (alloc->when.end <= start)
@@ -154,12 +163,36 @@ cl_timeline_apply(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
 	from -= first - timeline->first;
 	CL_EACH (need, needs) {
 		cl_qty *left = free_of(timeline, need->resource);
+		cl_qty amount = sign * cl_alloc_takes(alloc, need);
 
-		if (left)
-			subtract(left + from, to - from, sign * cl_alloc_takes(alloc, need));
+		if (left && to - from == 1)
+			left[from] = (cl_qty)((uint64_t)left[from] - (uint64_t)amount);
+		else if (left)
+			subtract(left + from, to - from, amount);
 	}
 	from += merge(timeline, to);
 	merge(timeline, from);
+}
+
+static CL_INLINE void
+catch_up(cl_ledger *ledger, struct cl_timeline *timeline, cl_id next)
+{
+	if (timeline->unapplied != CL_NONE)
+		apply(ledger, timeline, cl_alloc_at(ledger, timeline->unapplied), 1);
+	timeline->unapplied = next;
+}
+
+void
+cl_timeline_apply(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
+{
+	struct cl_timeline *timeline = ledger->nodes.at[alloc->node].timeline;
+
+	if (sign > 0)
+		catch_up(ledger, timeline, cl_alloc_id(ledger, alloc));
+	else if (timeline->unapplied == cl_alloc_id(ledger, alloc))
+		timeline->unapplied = CL_NONE;
+	else
+		apply(ledger, timeline, alloc, -1);
 }
 
 static struct cl_timeline *
@@ -168,6 +201,7 @@ build(cl_ledger *ledger, cl_id node)
 	struct cl_timeline *timeline = cl_calloc(1, sizeof(*timeline));
 
 	timeline->resources = cl_node_at(ledger, node)->capacity;
+	timeline->unapplied = CL_NONE;
 	make_space(timeline);
 	timeline->time[timeline->end] = ledger->now;
 	for (size_t i = 0; i < timeline->resources.count; i++)
@@ -176,11 +210,11 @@ build(cl_ledger *ledger, cl_id node)
 	timeline->end++;
 	ledger->nodes.at[node].timeline = timeline;
 	CL_EACH_NODE_ALLOC (alloc, ledger, node)
-		cl_timeline_apply(ledger, alloc, 1);
+		apply(ledger, timeline, alloc, 1);
 	return timeline;
 }
 
-static inline const struct cl_timeline *
+static CL_INLINE const struct cl_timeline *
 timeline_of(cl_ledger *ledger, cl_id node)
 {
 	if (!CL_CACHING)
@@ -189,6 +223,7 @@ timeline_of(cl_ledger *ledger, cl_id node)
 
 	if (!timeline)
 		return build(ledger, node);
+	catch_up(ledger, timeline, CL_NONE);
 	forget_past(timeline, ledger->now);
 	return timeline;
 }
@@ -229,10 +264,15 @@ cl_least_free(cl_ledger *ledger, cl_id node, size_t resource, struct cl_window w
 
 	if (!left)
 		return window.planned ? column->capacity[node] : column->free[node];
-	size_t from = step_at(timeline, window.span.start),
-	       to = step_at(timeline, window.span.end - 1);
-	cl_qty least = to > from ? least_of(left + from, to + 1 - from) : left[from];
+	size_t step = step_at(timeline, window.span.start);
+	cl_qty least = left[step++];
 
+	if (timeline->end - step <= FEW_STEPS)
+		for (; step < timeline->end && timeline->time[step] < window.span.end; step++)
+			least = CL_MIN(least, left[step]);
+	else if (timeline->time[step] < window.span.end)
+		least = least_of(left + step - 1,
+		                 step_at(timeline, window.span.end - 1) + 2 - step);
 	return window.planned ? least : CL_MIN(least, column->free[node]);
 }
 
@@ -296,17 +336,64 @@ first_stretch(const struct cl_timeline *timeline, const cl_qty *left, cl_qty amo
 	}
 }
 
+/* A bit for each step that has too little, or all of them if the node could never have enough. */
+static CL_INLINE uint32_t
+short_steps(const cl_ledger *ledger, const struct cl_timeline *timeline, cl_id node, cl_needs needs,
+            int32_t tasks)
+{
+	uint32_t steps = 0;
+
+	CL_EACH (need, needs) {
+		const cl_qty *left = free_of(timeline, need->resource);
+		const cl_qty *capacity = ledger->columns.at[need->resource].capacity;
+		cl_qty amount;
+
+		if (__builtin_mul_overflow(need->per_task, tasks, &amount) ||
+		    __builtin_add_overflow(amount, need->per_node, &amount) || !capacity ||
+		    amount > capacity[node])
+			return UINT32_MAX;
+		uint32_t own = 0;
+
+		for (size_t step = timeline->end; left && step-- > timeline->first;)
+			own = 2 * own + (left[step] < amount);
+		steps |= own;
+	}
+	return steps;
+}
+
+/* As first_stretch, in all resources at once. */
+static CL_INLINE cl_time
+first_gap(const struct cl_timeline *timeline, uint32_t steps, struct wanted wanted)
+{
+	const cl_time *time = timeline->time + timeline->first;
+	size_t count = timeline->end - timeline->first;
+	cl_time start = wanted.from;
+
+	for (; steps && start < wanted.before; steps &= steps - 1) {
+		size_t step = (size_t)__builtin_ctz(steps);
+
+		if (time[step] >= CL_MIN(cl_after(start, wanted.length), wanted.until) &&
+		    time[step] > start)
+			break;
+		start = step + 1 < count ? CL_MAX(start, time[step + 1]) : CL_FOREVER;
+	}
+	return start < wanted.before ? start : CL_FOREVER;
+}
+
 static CL_INLINE cl_time
 first_fit_time(cl_ledger *ledger, cl_id node, cl_needs needs, int32_t tasks, struct wanted wanted)
 {
+	const struct cl_timeline *timeline = timeline_of(ledger, node);
+
+	if (timeline->end - timeline->first <= FEW_STEPS)
+		return first_gap(timeline, short_steps(ledger, timeline, node, needs, tasks),
+		                 wanted);
 	CL_EACH (need, needs) {
 		const cl_qty *capacity = ledger->columns.at[need->resource].capacity;
 
 		if (!capacity || (cl_sum)need->per_task * tasks + need->per_node > capacity[node])
 			return CL_FOREVER;
 	}
-	const struct cl_timeline *timeline = timeline_of(ledger, node);
-
 	/* Each resource in turn pushes the start later, until all accept the same one. */
 	for (size_t i = 0, agreed = 0; agreed < needs.count && wanted.from < wanted.before;
 	     i = i + 1 < needs.count ? i + 1 : 0) {

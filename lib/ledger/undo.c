@@ -3,21 +3,6 @@
 #include "ledger/holdings.h"
 #include "ledger/private.h"
 
-void
-cl_log(cl_ledger *ledger, struct cl_undo entry, const void *value, size_t size)
-{
-	struct cl_ledger_private *priv = ledger->priv;
-
-	if (!ledger->trials)
-		return;
-	CL_PUSH(priv->undo, entry);
-	if (!size)
-		return;
-	CL_RESERVE(priv->saved, priv->saved.count + size);
-	memcpy(priv->saved.at + priv->saved.count, value, size);
-	priv->saved.count += size;
-}
-
 static void
 restore(struct cl_ledger_private *priv, void *value, size_t size)
 {

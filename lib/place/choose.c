@@ -1,6 +1,7 @@
 /* The node for a job's next task. */
 #include "ledger/devices.h"
 #include "place/weighted_score.h"
+#include "rules/resources.h"
 
 /* After this many of the best nodes have been refused, it pays to ask about all the rest. */
 enum { LAZY_TRIES = 8 };
@@ -113,7 +114,7 @@ planning_score(const struct cl_query *query, cl_id node)
 static void
 narrow_for_plan(cl_placer *placer, const struct cl_query *query, uint64_t *nodes)
 {
-	if (cl_bit_count(nodes, query->ledger->words) > FEW_NODES)
+	if (cl_bits_common(nodes, nodes, query->ledger->words) > FEW_NODES)
 		cl_earliest_fit_narrow(placer, query, nodes);
 	narrow_quickly(query, nodes);
 }
@@ -148,26 +149,39 @@ choose_later(cl_placer *placer, const struct cl_query *query, const struct cl_ho
 	return choice;
 }
 
+static void
+order_now(cl_placer *placer, const struct cl_query *query, const struct cl_how *how,
+          uint64_t *nodes, cl_heap *order)
+{
+	const struct cl_scorer *scorer = scorer_for(placer, query, how->scorer);
+
+	if ((!scorer->packs && !cl_fills_a_node(query->ledger, query->needs)) || placer->chance ||
+	    how->scores || cl_preferences_of(query))
+		return;
+	struct cl_ranking *ranking = cl_ranking_of(placer, query, scorer);
+
+	cl_bits_and(nodes, ranking->fits, query->ledger->words);
+	narrow_quickly(query, nodes);
+	CL_EACH_BIT (node, nodes, query->ledger->words)
+		CL_PUSH(*order,
+		        (struct cl_heap_item){ -cl_ranking_score(ranking, query, node), node, 0 });
+}
+
 void
-cl_allot_later(cl_placer *placer, const struct cl_query *query, const uint64_t *among,
-               int32_t tasks, cl_choices *choices)
+cl_order_nodes(cl_placer *placer, const struct cl_query *query, const struct cl_how *how,
+               const uint64_t *among, cl_heap *order)
 {
 	uint64_t *nodes = allowed_among(placer, query, among);
-	cl_heap *order = &placer->by_planning_score;
 
-	narrow_for_plan(placer, query, nodes);
-	order->count = 0;
-	CL_EACH_BIT (node, nodes, query->ledger->words)
-		cl_heap_push(order, (struct cl_heap_item){ -planning_score(query, node), node, 0 });
-	while (tasks && order->count) {
-		cl_id node = cl_heap_pop(order).id;
-		int32_t max_tasks = cl_node_max_tasks(query, node, tasks, NULL);
-
-		max_tasks = CL_MIN(max_tasks, tasks);
-		if (max_tasks)
-			CL_PUSH(*choices, (struct cl_choice){ node, max_tasks });
-		tasks -= max_tasks;
+	if (!query->window.planned) {
+		order_now(placer, query, how, nodes, order);
+	} else if (!how->scorer) {
+		narrow_for_plan(placer, query, nodes);
+		CL_EACH_BIT (node, nodes, query->ledger->words)
+			CL_PUSH(*order,
+			        (struct cl_heap_item){ -planning_score(query, node), node, 0 });
 	}
+	cl_heap_sort(order);
 }
 
 struct cl_choice
@@ -201,6 +215,11 @@ cl_take_choice(cl_placer *placer, const struct cl_query *query, const struct cl_
 
 	if (!alloc.planned)
 		alloc.when = cl_span_of(alloc.when.start, cl_expected_run(query->job));
+	if (cl_device_use(query->job->request) == CL_NO_DEVICE &&
+	    !cl_has_claims(query->job->request)) {
+		cl_take(query->ledger, &alloc);
+		return;
+	}
 	if (scorer && scorer->device && alloc.tasks == 1 &&
 	    cl_device_use(query->job->request) > CL_WHOLE_DEVICES) {
 		int index = scorer->device(cl_scorer_state(placer, scorer), query, choice.node);

@@ -33,9 +33,7 @@ candidate_nodes(cl_placer *placer, const struct cl_query *query, const uint64_t 
 		cl_earliest_fit_narrow(placer, query, candidates);
 		return candidates;
 	}
-	CL_EACH_BIT (node, candidates, ledger->words)
-		if (!cl_column_max_tasks(ledger, query->needs, node, false))
-			cl_bit_clear(candidates, node);
+	cl_keep_roomy(ledger, query->needs, candidates);
 	return candidates;
 }
 

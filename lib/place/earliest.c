@@ -1,6 +1,8 @@
 /* When a job can start: the timelines give a bound, and the whole rule check has the last word. */
 #include "ledger/calendar.h"
 #include "ledger/life.h"
+#include "ledger/limits.h"
+#include "ledger/peaks.h"
 #include "place/placer.h"
 
 /* The first instant at which the nodes have the resources for the job's own minimum. */
@@ -17,26 +19,59 @@ resource_bound(cl_placer *placer, const struct cl_query *query, cl_time from, cl
 	return cl_scan_for_start(placer, query, CL_MAX(tasks, 1), from, before);
 }
 
-/* The same past the reservations in the way, of which one that recurs may never leave a gap. */
+/* Whether its limits and quotas can come to allow it only when a job that they count ends. */
+static bool
+awaits_refunds(const struct cl_query *query)
+{
+	const struct cl_job *job = query->job;
+	cl_ids limit_usages = cl_limit_usages_of(query->ledger, query->id);
+
+	return job->gang == CL_NONE && job->state == CL_QUEUED && !job->request->charges.count &&
+	       CL_ALL(usage, limit_usages,
+	              cl_limit_is_plain(cl_limit_at(
+			      query->ledger, cl_limit_usage_at(query->ledger, *usage)->limit)));
+}
+
+/* The first instant from then at which they do, or a bound on it. */
+static cl_time
+cap_bound(const struct cl_query *query, const struct cl_how *how, cl_time from, cl_time before)
+{
+	cl_ledger *ledger = query->ledger;
+	int32_t tasks = CL_MAX(cl_job_least(ledger->model, query->job), 1);
+	struct cl_query caps;
+
+	if (!cl_any_quota_or_limit(query) || !awaits_refunds(query))
+		return from;
+	cl_query_open(&caps, ledger, query->id, query->window,
+	              how->waived | CL_ELIGIBILITY_RULES | CL_RULE_BIT(CL_RULE_FLAVOR));
+	for (; from < before; from = cl_next_refund(ledger, query->id, from)) {
+		caps.window = cl_window_at(ledger, query->id, from);
+		if (cl_job_max_tasks(&caps, tasks, NULL) >= tasks)
+			return from;
+	}
+	return CL_FOREVER;
+}
+
+/* With the caps, and past the reservations in the way, of which one may never leave a gap. */
 static cl_time
 room_bound(cl_placer *placer, const struct cl_query *query, const struct cl_how *how, cl_time from,
            cl_time before)
 {
 	enum { MOST_LEAPS = 8 };
 	cl_ledger *ledger = query->ledger;
-	cl_time start = resource_bound(placer, query, from, before);
+	bool minds_reservations = ledger->model->reservations.count &&
+	                          !(how->waived & (CL_RULE_BIT(CL_RULE_RESERVATION) |
+	                                           CL_RULE_BIT(CL_RULE_RESERVED_PART)));
 
-	if (!ledger->model->reservations.count ||
-	    how->waived & (CL_RULE_BIT(CL_RULE_RESERVATION) | CL_RULE_BIT(CL_RULE_RESERVED_PART)))
-		return start;
-	for (int leaps = 0; leaps < MOST_LEAPS && start != CL_FOREVER; leaps++) {
-		cl_time later = cl_unreserved_start(ledger, query->job, query->allowed, start);
+	for (int leaps = 0; (from = cap_bound(query, how, from, before)) < before; leaps++) {
+		cl_time start = resource_bound(placer, query, from, before);
 
-		if (later == start)
-			break;
-		start = later < before ? resource_bound(placer, query, later, before) : CL_FOREVER;
+		if (start == CL_FOREVER || !minds_reservations || leaps == MOST_LEAPS ||
+		    (from = cl_unreserved_start(ledger, query->job, query->allowed, start)) ==
+		            start)
+			return start;
 	}
-	return start;
+	return CL_FOREVER;
 }
 
 static void
@@ -129,12 +164,20 @@ gang_bound(cl_placer *placer, const struct cl_query *query, cl_time from, cl_tim
 	                 : from;
 }
 
-/* A search that gives up at one instant mostly does at the next, so each gets fewer steps. */
+/*
+ * At the instant that room_bound has just given. A search that gives up at one instant mostly does
+ * at the next, so each gets fewer steps.
+ */
 static bool
 try_instant(cl_placer *placer, cl_id job, struct cl_how *how)
 {
 	enum { FEWEST_STEPS = 1000 };
-	enum cl_answer answer = cl_place(placer, job, how);
+	struct cl_how narrowed = *how;
+
+	if (placer->ledger->node_count > 1 && cl_job_at(placer->ledger, job)->gang == CL_NONE &&
+	    !how->nodes)
+		narrowed.nodes = cl_nodes_of_scan(placer);
+	enum cl_answer answer = cl_place(placer, job, &narrowed);
 	int64_t steps = how->steps ? how->steps : CL_DEFAULT_STEPS;
 
 	if (answer == CL_MAYBE)

@@ -66,16 +66,6 @@ cl_earliest_fit_of(cl_placer *placer, const struct cl_query *query)
 	return earliest_fit;
 }
 
-CL_VECTORISED static uint64_t
-open_by(const cl_time *first, cl_time when)
-{
-	uint64_t nodes = 0;
-
-	for (uint64_t i = 0; i < 64; i++)
-		nodes |= (uint64_t)(first[i] <= when) << i;
-	return nodes;
-}
-
 void
 cl_earliest_fit_narrow(cl_placer *placer, const struct cl_query *query, uint64_t *nodes)
 {
@@ -87,8 +77,12 @@ cl_earliest_fit_narrow(cl_placer *placer, const struct cl_query *query, uint64_t
 		return;
 	const struct cl_earliest_fit *earliest_fit = cl_earliest_fit_of(placer, query);
 
-	for (size_t word = 0; word < query->ledger->words; word++)
-		nodes[word] &= earliest_fit->tops[word] <= when
-		                       ? open_by(earliest_fit->first + 64 * word, when)
-		                       : 0;
+	for (size_t word = 0; word < query->ledger->words; word++) {
+		uint64_t later = nodes[word];
+
+		if (earliest_fit->tops[word] <= when)
+			cl_bits_at_least(&later, earliest_fit->first + 64 * word, cl_after(when, 1),
+			                 1);
+		nodes[word] &= ~later;
+	}
 }

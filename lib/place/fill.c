@@ -33,14 +33,46 @@ allot(const struct cl_job_group *group, struct allotment *allotment,
 	cl_allot_tightly(&member->query, nodes, tasks, &allotment->choices);
 }
 
-/* Choosing the nodes of a wide plan one by one would look at every node each time. */
-static void
-allot_plan(const struct cl_job_group *group, struct allotment *allotment,
-           const struct cl_query *query, const uint64_t *nodes, int32_t tasks)
+static int32_t
+tasks_allowed(const struct cl_query *query, int32_t want)
 {
-	allotment->next = allotment->choices.count = 0;
-	if (tasks > 1 && !group->how->scorer && !cl_query_is_stepwise(query))
-		cl_allot_later(group->placer, query, nodes, tasks, &allotment->choices);
+	int32_t allowed = query->rules & CL_JOB_RULES ? cl_job_max_tasks(query, want, NULL) : want;
+
+	return CL_MIN(want, allowed);
+}
+
+static bool
+is_wide(const struct cl_query *query, int32_t tasks)
+{
+	/* For fewer, a start's cached scores find each node sooner than all can be sorted. */
+	enum { MANY_TASKS = 16 };
+
+	return tasks >= (query->window.planned ? 2 : MANY_TASKS) && query->ledger->node_count > 1 &&
+	       !cl_query_is_stepwise(query);
+}
+
+/* Choosing the nodes of a wide job one by one would look at many of them each time. */
+static void
+grow_in_order(struct cl_job_group *group, struct cl_group_member *member, int32_t tasks,
+              const uint64_t *nodes)
+{
+	const struct cl_query *query = &member->query;
+	cl_heap *order = &group->placer->node_order;
+
+	order->count = 0;
+	cl_order_nodes(group->placer, query, group->how, nodes, order);
+	for (size_t i = 0; i < order->count && member->placed < tasks; i++) {
+		int32_t want = tasks_allowed(query, tasks - member->placed);
+
+		if (want == 0)
+			return;
+		int32_t max_tasks = cl_node_max_tasks(query, order->at[i].id, want, NULL);
+
+		if (max_tasks > 0)
+			cl_member_take(
+				group, member,
+				(struct cl_choice){ order->at[i].id, CL_MIN(max_tasks, want) });
+	}
 }
 
 /* The rules may have come to refuse a node since it was allotted. */
@@ -107,14 +139,11 @@ grow(struct cl_job_group *group, struct cl_group_member *member, int32_t tasks,
 	}
 	if (group->how->tight && (group->count > 1 || member->most > 1))
 		allot(group, allotment, member, nodes);
-	else if (query->window.planned && query->ledger->node_count > 1)
-		allot_plan(group, allotment, query, nodes, tasks - member->placed);
+	else if (is_wide(query, tasks - member->placed))
+		grow_in_order(group, member, tasks, nodes);
 	while (member->placed < tasks) {
-		int32_t want = tasks - member->placed;
-		int32_t allowed =
-			query->rules & CL_JOB_RULES ? cl_job_max_tasks(query, want, NULL) : want;
+		int32_t want = tasks_allowed(query, tasks - member->placed);
 
-		want = CL_MIN(want, allowed);
 		if (want == 0)
 			return;
 		struct cl_choice choice = next_allotted(allotment, query, want);

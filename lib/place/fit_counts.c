@@ -46,61 +46,79 @@ is_shut(const cl_ledger *ledger, const struct cl_eligible_nodes *eligible_nodes,
 	return false;
 }
 
+/* Where one task is all that is asked, a node counts for one and needs no entry. */
+static inline int32_t
+count_on(const struct cl_fit_counts *counts, cl_id node)
+{
+	return counts->by_nodes ? cl_bit(counts->some, node) : counts->on[node];
+}
+
 static inline void
 recount(const cl_ledger *ledger, struct cl_fit_counts *counts, cl_needs needs, cl_id node)
 {
 	int32_t tasks = cl_column_max_tasks(ledger, needs, node, false);
 
 	tasks = tasks && !is_shut(ledger, counts->eligible_nodes, node)
-	                ? CL_MIN(tasks, counts->eligible_nodes->most_on_a_node)
+	                ? CL_MIN(tasks,
+	                         counts->by_nodes ? 1 : counts->eligible_nodes->most_on_a_node)
 	                : 0;
-	counts->total.level += tasks - counts->on[node];
-	counts->on[node] = tasks;
+	counts->total.level += tasks - count_on(counts, node);
+	if (!counts->by_nodes)
+		counts->on[node] = tasks;
+	cl_bit_put(counts->some, node, tasks);
+}
+
+static void
+count_afresh(const cl_ledger *ledger, struct cl_fit_counts *counts, cl_needs needs)
+{
+	const struct cl_eligible_nodes *eligible = counts->eligible_nodes;
+
+	if (!counts->by_nodes)
+		memset(counts->on, 0, ledger->node_count * sizeof(*counts->on));
+	memcpy(counts->some, eligible->nodes->bits, ledger->words * sizeof(uint64_t));
+	cl_keep_roomy(ledger, needs, counts->some);
+	counts->total.level = counts->by_nodes ? (int64_t)cl_bits_common(counts->some, counts->some,
+	                                                                 ledger->words)
+	                                       : 0;
+	if (!counts->by_nodes || eligible->exclusive || ledger->exclusive)
+		CL_EACH_BIT (node, counts->some, ledger->words)
+			recount(ledger, counts, needs, node);
 }
 
 static struct cl_fit_counts *
 add_fit_counts(cl_placer *placer, const struct cl_request *request,
-               const struct cl_eligible_nodes *eligible_nodes)
+               const struct cl_eligible_nodes *eligible_nodes, bool by_nodes)
 {
-	size_t bytes = sizeof(struct cl_fit_counts) + placer->ledger->node_count * sizeof(int32_t);
+	size_t bytes = sizeof(struct cl_fit_counts) +
+	               (by_nodes ? 0 : placer->ledger->node_count * sizeof(int32_t));
 	struct cl_fit_counts *counts = cl_calloc(1, bytes);
 
 	cl_placer_trim(placer);
 	counts->eligible_nodes = eligible_nodes;
+	counts->by_nodes = by_nodes;
+	counts->some = cl_no_nodes(placer->ledger);
 	counts->next = cl_caches_of(placer, request)->fit_counts;
-	placer->cached_bytes += bytes;
+	placer->cached_bytes += bytes + placer->ledger->words * sizeof(uint64_t);
 	return cl_caches_of(placer, request)->fit_counts = counts;
 }
 
 static void
 count_fits(cl_ledger *ledger, struct cl_fit_counts *counts, const struct cl_request *request)
 {
+	/* A word of nodes is compared in the time that it takes to look at this many. */
+	enum { NODES_A_WORD = 4 };
 	cl_needs needs = cl_needs_of(ledger, request);
 	cl_ids changed;
 
-	if (cl_changed_nodes(ledger, &counts->seen, &changed))
+	if (cl_changed_nodes(ledger, &counts->seen, &changed) &&
+	    changed.count <= NODES_A_WORD * ledger->words + (counts->by_nodes && !ledger->exclusive
+	                                                             ? 0
+	                                                             : (size_t)counts->total.level))
 		CL_EACH (node, changed)
 			recount(ledger, counts, needs, *node);
 	else
-		CL_EACH_BIT (node, counts->eligible_nodes->nodes->bits, ledger->words)
-			recount(ledger, counts, needs, node);
+		count_afresh(ledger, counts, needs);
 	counts->total.version = ledger->version;
-}
-
-static inline struct cl_fit_counts *
-fit_counts_of(cl_placer *placer, const struct cl_job *job)
-{
-	cl_placer_refresh(placer);
-	const struct cl_eligible_nodes *eligible_nodes = eligible_nodes_of(placer, job);
-	struct cl_fit_counts *counts = cl_caches_of(placer, job->request)->fit_counts;
-
-	while (counts && counts->eligible_nodes != eligible_nodes)
-		counts = counts->next;
-	if (!counts)
-		counts = add_fit_counts(placer, job->request, eligible_nodes);
-	if (!cl_is_current(placer->ledger, counts->total.version))
-		count_fits(placer->ledger, counts, job->request);
-	return counts;
 }
 
 /* The fewest of its own tasks without which it is sure not to be placed. */
@@ -110,6 +128,25 @@ tasks_needed(const cl_ledger *ledger, const struct cl_job *job)
 	int32_t least = cl_job_least(ledger->model, job);
 
 	return job->gang == CL_NONE ? CL_MAX(least, 1) : least;
+}
+
+static inline struct cl_fit_counts *
+fit_counts_of(cl_placer *placer, const struct cl_job *job)
+{
+	cl_placer_refresh(placer);
+	const struct cl_eligible_nodes *eligible_nodes = eligible_nodes_of(placer, job);
+	struct cl_fit_counts *counts = cl_caches_of(placer, job->request)->fit_counts;
+	bool by_nodes = tasks_needed(placer->ledger, job) <= 1 ||
+	                eligible_nodes->most_on_a_node == 1 ||
+	                cl_fills_a_node(placer->ledger, cl_needs_of(placer->ledger, job->request));
+
+	while (counts && (counts->eligible_nodes != eligible_nodes || counts->by_nodes != by_nodes))
+		counts = counts->next;
+	if (!counts)
+		counts = add_fit_counts(placer, job->request, eligible_nodes, by_nodes);
+	if (!cl_is_current(placer->ledger, counts->total.version))
+		count_fits(placer->ledger, counts, job->request);
+	return counts;
 }
 
 static inline bool
@@ -254,32 +291,46 @@ cl_count_unfit(cl_placer *placer, cl_ids jobs)
 	}
 }
 
-static struct cl_window
-from_now_on(const cl_ledger *ledger)
+/* How many tasks fit beside the plans from now until then. It stops counting at enough. */
+static int64_t
+tasks_beside_plans(cl_ledger *ledger, const struct cl_fit_counts *counts, cl_needs needs,
+                   cl_time end, int64_t enough)
 {
-	return (struct cl_window){ { ledger->now, CL_FOREVER }, false };
+	struct cl_window window = { { ledger->now, end }, false };
+	int64_t tasks = 0;
+
+	for (size_t word = 0; word < ledger->words && tasks < enough; word++)
+		CL_EACH_BIT (bit, &counts->some[word], 1) {
+			cl_id node = (cl_id)(64 * word) + bit;
+			int32_t left = ledger->nodes.at[node].planned
+			                       ? cl_window_max_tasks(ledger, needs, node, window)
+			                       : CL_ANY_TASKS;
+
+			if ((tasks += CL_MIN(left, count_on(counts, node))) >= enough)
+				break;
+		}
+	return tasks;
 }
 
-/* How many tasks fit that would still be running when every plan has started. */
-static int64_t
-lasting_max_tasks(cl_placer *placer, const struct cl_job *job)
+static bool
+nodes_last(cl_placer *placer, const struct cl_job *job, cl_time end)
 {
 	cl_ledger *ledger = placer->ledger;
 	struct cl_fit_counts *counts = fit_counts_of(placer, job);
+	int32_t enough = tasks_needed(ledger, job);
 
-	if (cl_is_current(ledger, counts->lasting.version))
-		return counts->lasting.level;
-	counts->lasting = counts->total;
-	CL_EACH_BIT (node, ledger->planned_nodes.at, ledger->words) {
-		int32_t left =
-			counts->on[node]
-				? cl_window_max_tasks(ledger, cl_needs_of(ledger, job->request),
-		                                      node, from_now_on(ledger))
-				: 0;
+	/* What was too little until some instant is so for every job that runs as long. */
+	if (cl_is_current(ledger, counts->lasting.version) && counts->lasting.level < enough &&
+	    counts->lasting_until <= end)
+		return false;
+	int64_t tasks =
+		tasks_beside_plans(ledger, counts, cl_needs_of(ledger, job->request), end, enough);
 
-		counts->lasting.level -= CL_MAX(counts->on[node] - left, 0);
+	if (tasks < enough) {
+		counts->lasting = (struct cl_cached_free){ ledger->version, tasks, false };
+		counts->lasting_until = CL_MIN(end, ledger->last_plan + 1);
 	}
-	return counts->lasting.level;
+	return tasks >= enough;
 }
 
 static bool
@@ -310,8 +361,6 @@ one_node_lasts(cl_placer *placer, const struct cl_job *job)
 static bool
 may_pass_plans(cl_placer *placer, cl_id id)
 {
-	/* Past this many planned allocations, counting what they leave costs more than it saves. */
-	enum { FEW_PLANS = 64 };
 	cl_ledger *ledger = placer->ledger;
 	const struct cl_job *job = cl_job_at(ledger, id);
 	bool outlasts_starts = cl_after(ledger->now, cl_expected_run(job)) > ledger->last_plan;
@@ -320,8 +369,7 @@ may_pass_plans(cl_placer *placer, cl_id id)
 	if (!ledger->planned || job->gang != CL_NONE || job->extra->plan)
 		return true;
 	if (ledger->node_count > 1)
-		return ledger->planned > FEW_PLANS || !outlasts_starts ||
-		       lasting_max_tasks(placer, job) >= tasks_needed(ledger, job);
+		return nodes_last(placer, job, cl_window_now(ledger, id).span.end);
 	if (ledger->planned == 1)
 		return !outlasts_starts || one_node_lasts(placer, job);
 	return cl_first_fit_time(ledger, 0, cl_needs_of(ledger, job->request),

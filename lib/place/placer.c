@@ -43,7 +43,7 @@ empty_request_caches(cl_placer *placer)
 		for (struct cl_fit_counts *counts = caches->fit_counts, *next; counts;
 		     counts = next) {
 			next = counts->next;
-			free(counts);
+			CL_FREE_ALL(counts->some, counts);
 		}
 		CL_FREE_ALL(caches->earliest_fit.first, caches->earliest_fit.stale);
 	}
@@ -93,7 +93,7 @@ cl_placer_close(cl_placer *placer)
 	CL_FREE_ALL(placer->schedulers.at, placer->candidates, placer->one_node,
 	            placer->requests.at, placer->eligible.at, placer->rankings.at,
 	            placer->scorers.at, placer->previous.at, placer->gang_stamps.at,
-	            placer->by_planning_score.at, placer->tenant_stamps.at, placer->tenant_heads.at,
+	            placer->node_order.at, placer->tenant_stamps.at, placer->tenant_heads.at,
 	            placer->spare_queue.at, placer);
 }
 

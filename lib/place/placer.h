@@ -32,8 +32,12 @@ struct cl_fit_counts {
 	struct cl_fit_counts *next; /* of the same request */
 	uint64_t seen;
 	struct cl_cached_free total;
-	struct cl_cached_free lasting; /* the part of total that no plan will need */
-	int32_t on[];                  /* by node */
+	struct cl_cached_free
+		lasting; /* the part of total that no plan needs before lasting_until */
+	cl_time lasting_until;
+	bool by_nodes;  /* it counts one task a node, and has no on */
+	uint64_t *some; /* the nodes where any fits */
+	int32_t on[];   /* by node */
 };
 
 /* For one request, an instant before which each node cannot have the resources for a task. */
@@ -87,7 +91,7 @@ struct cl_placer {
 	CL_VEC(const struct cl_eligible_nodes *) eligible; /* by constraints; shared */
 	struct cl_map empty_fit;                           /* by request and node set, plus 1 */
 	uint64_t *candidates;                              /* a bitset for cl_choose */
-	cl_heap by_planning_score;
+	cl_heap node_order; /* of the job in hand: see cl_order_nodes */
 	struct cl_weighted_score *scoring;
 	struct cl_start_scan *scan;
 	struct cl_one_node_free *one_node; /* by resource, when there is one node */
@@ -147,6 +151,8 @@ void cl_earliest_fit_narrow(cl_placer *, const struct cl_query *, uint64_t *node
 /* start_scan.c: the first instant at which the nodes have the resources for that many tasks. */
 cl_time cl_scan_for_start(cl_placer *, const struct cl_query *, int32_t tasks, cl_time from,
                           cl_time before);
+/* The nodes that have the resources for a task at the start that the last scan found. */
+const uint64_t *cl_nodes_of_scan(const cl_placer *);
 void cl_start_scan_free(struct cl_start_scan *);
 
 /* choose.c */
@@ -160,9 +166,12 @@ typedef CL_VEC(struct cl_choice) cl_choices;
 /* Among nodes, or all if that is NULL. */
 struct cl_choice cl_choose(cl_placer *, const struct cl_query *, const struct cl_how *,
                            const uint64_t *nodes, int32_t want);
-/* What cl_choose would give a plan, time after time, if no rule looks across nodes. */
-void cl_allot_later(cl_placer *, const struct cl_query *, const uint64_t *nodes, int32_t tasks,
-                    cl_choices *);
+/*
+ * Appends the nodes in the order in which cl_choose would try them, time after time, if no rule
+ * looks across nodes; or none, if each task could change that order.
+ */
+void cl_order_nodes(cl_placer *, const struct cl_query *, const struct cl_how *,
+                    const uint64_t *nodes, cl_heap *order);
 /* Takes the allocations, without asking the rules again. */
 void cl_take_choice(cl_placer *, const struct cl_query *, const struct cl_how *, struct cl_choice);
 

@@ -58,9 +58,11 @@ rescore(struct cl_ranking *ranking, const struct cl_query *query, cl_id node)
 	                        ? ranking->scorer->score(ranking->state, query, node)
 	                        : -1;
 
-	ranking->scores[node] = score;
 	cl_bit_clear(ranking->inexact, node);
-	(score < 0 ? cl_bit_clear : cl_bit_set)(ranking->fits, node);
+	if (score == old)
+		return;
+	ranking->scores[node] = score;
+	cl_bit_put(ranking->fits, node, score >= 0);
 	if (score >= ranking->tops[word])
 		ranking->tops[word] = score;
 	else if (old == ranking->tops[word])

@@ -14,6 +14,7 @@ struct cl_start_scan {
 	int32_t most_on_a_node;
 	cl_time before;
 	uint64_t *outside;  /* the nodes that have not joined */
+	uint64_t *roomy;    /* those that have, and take a task */
 	int32_t *max_tasks; /* by node that has, when it was last looked at */
 	int32_t tasks;
 	const struct cl_domains *domains; /* one of which must hold the tasks, unless NULL */
@@ -28,11 +29,11 @@ cl_start_scan_free(struct cl_start_scan *scan)
 {
 	if (!scan)
 		return;
-	CL_FREE_ALL(scan->outside, scan->max_tasks, scan->totals.at, scan->rises.at,
+	CL_FREE_ALL(scan->outside, scan->roomy, scan->max_tasks, scan->totals.at, scan->rises.at,
 	            scan->shrinkable.at, scan);
 }
 
-static void
+static inline void
 await_rise(struct cl_start_scan *scan, cl_id node, cl_time from)
 {
 	const struct cl_query *query = scan->query;
@@ -49,36 +50,27 @@ await_rise(struct cl_start_scan *scan, cl_id node, cl_time from)
 		             (struct cl_heap_item){ rise, node, (uint32_t)max_tasks });
 }
 
-/* Lets in the word's nodes that could have room by then, and awaits the next of the others. */
 static void
-admit_nodes(struct cl_start_scan *scan, cl_id word, cl_time when)
-{
-	cl_time next = CL_FOREVER;
-
-	for (uint64_t left = scan->outside[word]; left; left &= left - 1) {
-		cl_id node = 64 * word + (cl_id)__builtin_ctzll(left);
-		cl_time first = scan->earliest_fit->first[node];
-
-		if (first > when) {
-			next = CL_MIN(next, first);
-			continue;
-		}
-		cl_bit_clear(scan->outside, node);
-		scan->max_tasks[node] = 0;
-		await_rise(scan, node, when);
-	}
-	if (next < scan->before)
-		cl_heap_push(&scan->rises, (struct cl_heap_item){ next, word, WORD_TAG });
-}
-
-static void
-add_max_tasks(struct cl_start_scan *scan, cl_id node, int32_t max_tasks)
+set_max_tasks(struct cl_start_scan *scan, cl_id node, int32_t max_tasks)
 {
 	int64_t *total = &scan->totals.at[scan->domains ? scan->domains->of[node] : 0];
 
 	scan->enough -= *total >= scan->tasks;
-	*total += max_tasks;
+	*total += max_tasks - scan->max_tasks[node];
 	scan->enough += *total >= scan->tasks;
+	scan->max_tasks[node] = max_tasks;
+	cl_bit_put(scan->roomy, node, max_tasks);
+}
+
+static void
+recount(struct cl_start_scan *scan, cl_id node, int32_t max_tasks, cl_time when)
+{
+	if (max_tasks == scan->max_tasks[node])
+		return;
+	if (!scan->max_tasks[node] && scan->query->ledger->nodes.at[node].planned)
+		CL_PUSH(scan->shrinkable, node);
+	set_max_tasks(scan, node, max_tasks);
+	await_rise(scan, node, when);
 }
 
 static void
@@ -88,14 +80,54 @@ look_at(struct cl_start_scan *scan, cl_id node, cl_time when)
 	int32_t max_tasks = cl_window_max_tasks(query->ledger, query->needs, node,
 	                                        cl_window_at(query->ledger, query->id, when));
 
-	max_tasks = CL_MIN(max_tasks, scan->most_on_a_node);
-	if (max_tasks == scan->max_tasks[node])
-		return;
-	if (!scan->max_tasks[node] && query->ledger->nodes.at[node].planned)
-		CL_PUSH(scan->shrinkable, node);
-	add_max_tasks(scan, node, max_tasks - scan->max_tasks[node]);
-	scan->max_tasks[node] = max_tasks;
-	await_rise(scan, node, when);
+	recount(scan, node, CL_MIN(max_tasks, scan->most_on_a_node), when);
+}
+
+/* The node has room for at least one task more. */
+static void
+note_rise(struct cl_start_scan *scan, cl_id node, cl_time when)
+{
+	if (scan->max_tasks[node] + 1 < scan->most_on_a_node)
+		look_at(scan, node, when);
+	else
+		recount(scan, node, scan->most_on_a_node, when);
+}
+
+/* The first of these instants that is after that one, of which there must be one. */
+CL_VECTORISED static cl_time
+next_after(const cl_time *first, cl_time when)
+{
+	uint64_t after = (uint64_t)when + 1, least = UINT64_MAX;
+
+	/* Those that are not after it wrap round to the greatest differences. */
+	for (size_t i = 0; i < 64; i++)
+		least = CL_MIN(least, (uint64_t)first[i] - after);
+	return (cl_time)(after + least);
+}
+
+/* Lets in the word's nodes that could have room by then, and awaits the next of the others. */
+static void
+admit_nodes(struct cl_start_scan *scan, cl_id word, cl_time when)
+{
+	const cl_time *first = scan->earliest_fit->first + 64 * (size_t)word;
+	uint64_t later = scan->outside[word];
+
+	cl_bits_at_least(&later, first, cl_after(when, 1), 1);
+	for (uint64_t due = scan->outside[word] & ~later; due; due &= due - 1) {
+		cl_id node = 64 * word + (cl_id)__builtin_ctzll(due);
+
+		scan->max_tasks[node] = 0;
+		/* With no plan on it, a node keeps the room that the earliest fit has found. */
+		if (scan->query->ledger->nodes.at[node].planned)
+			await_rise(scan, node, when);
+		else
+			note_rise(scan, node, when);
+	}
+	scan->outside[word] = later;
+	cl_time next = later ? next_after(first, when) : CL_FOREVER;
+
+	if (next < scan->before)
+		cl_heap_push(&scan->rises, (struct cl_heap_item){ next, word, WORD_TAG });
 }
 
 static void
@@ -132,11 +164,13 @@ static struct cl_start_scan *
 begin(cl_placer *placer, const struct cl_query *query, int32_t tasks, cl_time from, cl_time before)
 {
 	const cl_ledger *ledger = query->ledger;
-	int32_t cap = query->job->constraints->max_per_node;
+	int32_t cap =
+		cl_fills_a_node(ledger, query->needs) ? 1 : query->job->constraints->max_per_node;
 
 	if (!placer->scan) {
 		placer->scan = cl_calloc(1, sizeof(*placer->scan));
 		placer->scan->outside = cl_no_nodes(ledger);
+		placer->scan->roomy = cl_no_nodes(ledger);
 		placer->scan->max_tasks = cl_calloc(ledger->node_count + 1, sizeof(int32_t));
 	}
 	struct cl_start_scan *scan = placer->scan;
@@ -147,6 +181,7 @@ begin(cl_placer *placer, const struct cl_query *query, int32_t tasks, cl_time fr
 	scan->before = before;
 	scan->rises.count = scan->shrinkable.count = 0;
 	memcpy(scan->outside, query->allowed->bits, ledger->words * sizeof(uint64_t));
+	memset(scan->roomy, 0, ledger->words * sizeof(uint64_t));
 	open_totals(scan, tasks);
 	for (cl_id word = 0; word < ledger->words; word++) {
 		cl_time first = CL_MAX(scan->earliest_fit->tops[word], from);
@@ -169,11 +204,19 @@ cl_scan_for_start(cl_placer *placer, const struct cl_query *query, int32_t tasks
 		if (rise.tag == WORD_TAG)
 			admit_nodes(scan, rise.id, rise.key);
 		else if (rise.tag == (uint32_t)scan->max_tasks[rise.id])
-			look_at(scan, rise.id, rise.key);
+			note_rise(scan, rise.id, rise.key);
+		if (scan->rises.count && scan->rises.at[0].key == rise.key)
+			continue;
 		if (scan->enough)
 			recount_shrinkable(scan, rise.key);
 		if (scan->enough)
 			return rise.key;
 	}
 	return CL_FOREVER;
+}
+
+const uint64_t *
+cl_nodes_of_scan(const cl_placer *placer)
+{
+	return placer->scan->roomy;
 }

@@ -54,14 +54,18 @@ max_tasks(const struct cl_query *query, cl_id node, int32_t want, cl_causes *why
 	return least;
 }
 
-CL_VECTORISED static uint64_t
-short_of(const cl_qty *left, cl_qty amount, size_t count)
+void
+cl_keep_roomy(const cl_ledger *ledger, cl_needs needs, uint64_t *nodes)
 {
-	uint64_t nodes = 0;
+	CL_EACH (need, needs) {
+		const cl_qty *left = ledger->columns.at[need->resource].free;
 
-	for (uint64_t i = 0; i < count; i++)
-		nodes |= (uint64_t)(left[i] < amount) << i;
-	return nodes;
+		if (left)
+			cl_bits_at_least(nodes, left, need->per_task + need->per_node,
+			                 ledger->words);
+		else
+			memset(nodes, 0, ledger->words * sizeof(*nodes));
+	}
 }
 
 /* Where no plan is, the columns have the answer. */
@@ -79,13 +83,11 @@ refuse_sets(const struct cl_query *query, uint64_t *nodes, struct cl_refusals *r
 
 		if (!need->per_task || need->is_claimed)
 			continue;
-		for (size_t word = 0; word < ledger->words; word++) {
-			lacking[word] = nodes[word] & ~ledger->planned_nodes.at[word];
-			if (left && lacking[word])
-				lacking[word] &=
-					short_of(left + 64 * word, need->per_task,
-				                 CL_MIN(ledger->node_count - 64 * word, 64));
-		}
+		memcpy(lacking, nodes, ledger->words * sizeof(*nodes));
+		cl_keep_roomy(ledger, (cl_needs){ need, 1 }, lacking);
+		for (size_t word = 0; word < ledger->words; word++)
+			lacking[word] =
+				nodes[word] & ~lacking[word] & ~ledger->planned_nodes.at[word];
 		refusals->refuse(refusals,
 		                 (struct cl_cause){ .kind = CL_TOO_LITTLE_FREE,
 		                                    .subject = need->resource,

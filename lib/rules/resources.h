@@ -36,5 +36,15 @@ cl_column_max_tasks(const cl_ledger *ledger, cl_needs needs, cl_id node, bool em
 	return max_tasks;
 }
 
+/* Whether no node could ever hold two such tasks. */
+static inline bool
+cl_fills_a_node(const cl_ledger *ledger, cl_needs needs)
+{
+	return CL_ANY(need, needs, need->per_task > ledger->columns.at[need->resource].largest / 2);
+}
+
+/* Clears the nodes that have no room for a task now, as cl_column_max_tasks says. */
+void cl_keep_roomy(const cl_ledger *, cl_needs, uint64_t *nodes);
+
 /* Tasks that fit in what stays free on a node throughout the window. */
 int32_t cl_window_max_tasks(cl_ledger *, cl_needs, cl_id node, struct cl_window);

@@ -1,13 +1,15 @@
 #include "stages/backfill/planner.h"
 
 #include "ledger/life.h"
+#include "ledger/limits.h"
 
 static const struct cl_how by_default;
 
 bool
 cl_planner_may_be_lazy(const cl_ledger *ledger)
 {
-	return !ledger->counters->active && !ledger->model->limits.count;
+	return !ledger->counters->active &&
+	       CL_ALL(limit, ledger->model->limits, cl_limit_is_plain(limit));
 }
 
 static void
@@ -130,9 +132,13 @@ cl_planner_catch_up(struct cl_planner *planner)
 bool
 cl_planner_add(struct cl_planner *planner, cl_id job)
 {
+	/* On many nodes nearly all of the first plans turn out to matter, and are searched twice.
+	 */
+	enum { FEW_PLANS = 128 };
 	cl_ledger *ledger = cl_placer_ledger(planner->placer);
 
-	if (!planner->lazy)
+	if (!planner->lazy || (ledger->node_count > 1 && planner->asked++ < FEW_PLANS &&
+	                       !cl_has_followers(ledger, job) && !planner->deferred.count))
 		return plan_at_once(planner, job);
 	if (!is_plain(cl_job_at(ledger, job))) {
 		cl_planner_catch_up(planner);

@@ -18,6 +18,7 @@ struct cl_planner {
 	bool promise;
 	bool lazy;
 	cl_id_vec *made; /* if not NULL, gets each job that is planned */
+	size_t asked;
 	cl_time horizon;
 	CL_VEC(struct cl_deferred) deferred; /* in queue order */
 	cl_time clear;                       /* none of them starts before this */
