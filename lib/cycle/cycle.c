@@ -54,7 +54,7 @@ add_step(struct cl_cycle *cycle, const struct cl_words *words, int like, bool la
 		                              "clbind: every cycle ends with it; leave it out");
 	CL_PUSH(cycle->steps, (struct cl_step){ .text = words->text, .like = like });
 	cycle->has_outside |= !known;
-	cycle->predicts |= strstr(words->text, "--predict") != NULL;
+	cycle->predicts |= strstr(words->text, "--predict") || strstr(words->text, "predicted");
 	cycle->needs |= known ? known->needs : CL_NEEDS_ALL;
 	if (!known)
 		return 0;

@@ -13,7 +13,8 @@ struct cl_operation {
 };
 
 static const char *const variables[CL_VARIABLES] = {
-	"wait", "time_limit", "estimate", "tasks", "size", "priority", "fair_share",
+	"wait",     "time_limit", "estimate",  "tasks", "size",
+	"priority", "fair_share", "predicted", "held",
 };
 
 static const struct {

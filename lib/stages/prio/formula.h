@@ -12,6 +12,8 @@ enum cl_variable {
 	CL_VAR_SIZE,
 	CL_VAR_PRIORITY,
 	CL_VAR_FAIR_SHARE,
+	CL_VAR_PREDICTED,
+	CL_VAR_HELD,
 	CL_VARIABLES, /* from here on, a resource's id plus this */
 };
 

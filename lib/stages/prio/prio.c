@@ -4,6 +4,8 @@
 #include "base/json.h"
 #include "base/quantity.h"
 #include "ledger/accounts.h"
+#include "ledger/estimates.h"
+#include "ledger/usage.h"
 #include "stages/ordering.h"
 #include "stages/prio/formula.h"
 #include "stages/prio/history.h"
@@ -164,6 +166,19 @@ seconds(cl_time length)
 }
 
 static double
+held_by_tenant(cl_ledger *ledger, cl_id job)
+{
+	const struct cl_usage *usage = cl_tenant_usage(ledger);
+	const cl_sum *held = cl_usage_row(usage, cl_tenant_of(ledger, job));
+	double most = 0;
+
+	for (size_t id = 0; id < CL_MIN(usage->resources, ledger->columns.count); id++)
+		if (held[id] && ledger->columns.at[id].total)
+			most = fmax(most, (double)held[id] / (double)ledger->columns.at[id].total);
+	return most;
+}
+
+static double
 value_of(const void *context, cl_id id, size_t variable)
 {
 	const struct scoring *scoring = context;
@@ -176,6 +191,10 @@ value_of(const void *context, cl_id id, size_t variable)
 		return seconds(job->time_limit);
 	case CL_VAR_ESTIMATE:
 		return seconds(cl_expected_run(job));
+	case CL_VAR_PREDICTED:
+		return seconds(cl_predict_run(scoring->run->ledger, id));
+	case CL_VAR_HELD:
+		return held_by_tenant(scoring->run->ledger, id);
 	case CL_VAR_TASKS:
 		return job->tasks;
 	case CL_VAR_SIZE:
