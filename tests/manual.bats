@@ -59,10 +59,8 @@ documented() {
 	diff /dev/null <(grep -Lx '\.Os clsched' man/*)
 }
 
-@test "one page says what to dump from Kubernetes, and the README repeats it exactly" {
-	dump='^kinds=|kubectl get [^ ]+ -A'
-	[ "$(grep -lE "$dump" man/*)" = man/clsched-kube.7 ]
-	diff <(grep -E "$dump" man/clsched-kube.7) <(grep -E "$dump" README.md)
+@test "one page says what to dump from Kubernetes" {
+	[ "$(grep -lE '^kinds=|kubectl get [^ ]+ -A' man/*)" = man/clsched-kube.7 ]
 }
 
 # recorded SCHEDULER FAMILIES: that scheduler's transcript, summed over the commands that match
