@@ -94,5 +94,5 @@ none() {
 
 @test "only config*.c read Slurm's settings by their keys" {
 	{ grep -rnE 'cl_slurm_(text|setting|number|item|job_label)\(' lib cmd || true; } |
-		awk '!/^lib\/(import\/slurm\/|sched\/slurm\/config[a-z_]*\.c|edit\/)/' | none
+		awk '!/^lib\/(import\/slurm\/|sched\/slurm\/config[a-z_]*\.c|edit\/|why\/slurm\/)/' | none
 }

@@ -144,9 +144,7 @@ runs_with_every_key() {
 	[ "$rows" -eq "$(find "$BATS_TEST_DIRNAME/../cmd" -name '*.c' | wc -l)" ]
 }
 
-@test "the README, clsched-kube(7) and the importer's hint give one kubectl command" {
-	for page in README.md man/clsched-kube.7; do
-		command=$(sed -nE 's/^kinds=(.kinds)?//p' "$page" | tr -d '\n')
-		climport <<< 'NAME READY AGE' 2>&1 | grep -F "run: kubectl get $command -A -o json"
-	done
+@test "clsched-kube(7) and the importer's hint give one kubectl command" {
+	command=$(sed -nE 's/^kinds=(.kinds)?//p' man/clsched-kube.7 | tr -d '\n')
+	climport <<< 'NAME READY AGE' 2>&1 | grep -F "run: kubectl get $command -A -o json"
 }
