@@ -34,6 +34,17 @@ workload_of_owner(const struct cl_job *job)
 	return cl_internf("%s/%s", namespace, owner);
 }
 
+/* A task of array 15 is named as 15_3 is. */
+static cl_sym
+array_of(const char *name)
+{
+	const char *last = strrchr(name, '_');
+
+	return last && last[1] && !last[1 + strspn(last + 1, "0123456789")]
+	               ? cl_intern_bytes(name, (size_t)(last - name))
+	               : 0;
+}
+
 cl_sym
 cl_family_of(const struct cl_job *job)
 {
@@ -41,6 +52,8 @@ cl_family_of(const struct cl_job *job)
 		return job->lifecycle->controller;
 	if (job->lifecycle->kube_owner)
 		return workload_of_owner(job);
-	return job->constraints->kube ? 0
-	                              : cl_label_value(job->owner->labels, cl_sym_find("array"));
+	return job->extra->slurm.count ||
+	                       cl_label_value(job->owner->labels, cl_sym_find("partition"))
+	               ? array_of(cl_name(job->name))
+	               : 0;
 }
