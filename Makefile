@@ -22,7 +22,8 @@ SOURCES := $(sort $(shell find lib -name '*.c'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 LIBRARY := $(BUILD)/libclsched.a
 NAMES := $(sort $(patsubst cmd/%.c,%,$(wildcard cmd/*.c)))
-PROGRAMS := $(NAMES:%=$(BUILD)/bin/%)
+SCRIPTS := $(notdir $(filter-out %.c,$(wildcard cmd/*)))
+PROGRAMS := $(NAMES:%=$(BUILD)/bin/%) $(SCRIPTS:%=$(BUILD)/bin/%)
 UNITS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/unit/*.c)))
 COMPLETIONS := $(foreach kind,bash zsh fish,$(NAMES:%=$(BUILD)/completions/%.$(kind)))
 SHIPPED := $(wildcard .ci .packaging .clang-* .gitignore *.md .ruff.toml LICENSE Makefile \
@@ -61,6 +62,9 @@ $(LIBRARY): $(OBJECTS) $(BUILD)/objects
 $(BUILD)/bin/%: $(BUILD)/cmd/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBS)
+
+$(SCRIPTS:%=$(BUILD)/bin/%): $(BUILD)/bin/%: cmd/%
+	install -D -m 755 $< $@
 
 $(UNITS): %: %.o $(LIBRARY)
 	$(LINK) -o $@ $^ -lcmocka $(LIBS)
@@ -114,7 +118,7 @@ install: all
 
 uninstall:
 	for page in man/*.[1-8]; do rm -f "$(ROOT)/share/man/man$${page##*.}/$${page#man/}"; done
-	for name in $(NAMES); do \
+	for name in $(NAMES) $(SCRIPTS); do \
 		rm -f "$(ROOT)/bin/$$name" "$(BASH_COMPLETIONS)/$$name" \
 			"$(ZSH_COMPLETIONS)/_$$name" "$(FISH_COMPLETIONS)/$$name.fish"; \
 	done
@@ -128,7 +132,7 @@ dist:
 deb: all
 	rm -rf $(BUILD)/deb
 	$(MAKE) install DESTDIR="$(abspath $(BUILD))/deb" PREFIX=/usr ZSH_FOLDER=vendor-completions
-	strip $(BUILD)/deb/usr/bin/*
+	strip $(NAMES:%=$(BUILD)/deb/usr/bin/%)
 	gzip -9n $(BUILD)/deb/usr/share/man/*/*
 	mv $(BUILD)/deb/usr/share/doc/clsched/LICENSE $(BUILD)/deb/usr/share/doc/clsched/copyright
 	install -d $(BUILD)/deb/DEBIAN

@@ -18,9 +18,11 @@ works_in() {
 	"$prefix/share/doc/clsched/examples/demo.sh" > shown
 	diff shown <(PATH=$CLSCHED_BIN:$PATH "$EXAMPLES/demo.sh")
 	[ -s "$prefix/share/doc/clsched/CHANGELOG.md" ]
-	for program in $(basename -s .c "$root"/cmd/*.c); do
+	for program in $(basename -s .c "$root"/cmd/*); do
 		[ "$(command -v "$program")" = "$prefix/bin/$program" ]
 	done
+	CLUSTER=$EXAMPLES/kube-dump.json PATH=$root/tests/support/mocks:$PATH kubectl-clsched why > shown
+	grep -q 'etl-0 waits' shown
 	for page in $(basename -a "$root"/man/*); do
 		mman -T markdown -M "$prefix/share/man" "${page#*.}" "${page%.*}" 2> /dev/null > shown
 		grep -q "${page%.*}" shown

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "ledger/verdict.h"
+#include "why/command.h"
 #include "why/forecast.h"
 #include "why/page.h"
 #include "why/remedy.h"
+#include "why/slurm/words.h"
 
 /* Why one job waits, or was last stopped. */
 struct cl_case {
@@ -12,11 +14,13 @@ struct cl_case {
 	enum cl_reason reason; /* none for a job that could start now, or does not wait */
 	cl_blockers blockers;
 	const struct cl_start_estimate *estimate; /* NULL unless it waits */
-	struct cl_remedies remedies;
+	cl_remedies remedies;
 	cl_labels scheduler_reason;
 	bool fits_alone; /* only the jobs ahead of it keep it waiting */
 	/* What is in its way once those have their places, in words; or NULL. */
 	const char *obstacles;
+	const char
+		*headline; /* the nearest of them, where that says more than the reason; or NULL */
 	enum cl_answer verdict; /* whether it can start now */
 };
 
@@ -34,17 +38,27 @@ cl_ids cl_case_nodes(const struct cl_case *);
 /* One word of a remedy's edit. */
 void cl_text_edit_word(struct cl_text *, const cl_ledger *, cl_id job, const char *word);
 
-/* Each reason as a clause. */
-extern const char *const cl_headlines[CL_REASONS];
+/* Marks those that are costly, and with by_pass those that are contested, and sorts them again. */
+void cl_review_remedies(const struct cl_run *, const struct cl_site *, const struct cl_case *,
+                        bool by_pass);
 
+/* A clause, and the code. */
+void cl_say_reason(struct cl_page *, const struct cl_case *);
+/* On an empty line: the case's headline, or nothing. */
+void cl_say_nearest_cause(struct cl_page *, cl_placer *, const struct cl_diagnosis *);
+/* Whether the finding is the first to rule out some node, and no other says the same. */
+bool cl_has_row(const struct cl_diagnosis *, const struct cl_finding *);
+/* Sets the case's obstacles and headline, from the ledger as it is. */
+void cl_describe_obstacles(const struct cl_page *, cl_placer *, struct cl_case *,
+                           struct cl_arena *);
 void cl_say_obstacles(struct cl_page *, cl_placer *, const struct cl_case *);
-void cl_say_history(struct cl_page *, const struct cl_case *);
+void cl_say_history(struct cl_page *, const struct cl_forecast *, const struct cl_case *);
 /* alike is the case's job and those that are just like it. */
 void cl_say_case(struct cl_page *, cl_placer *, const struct cl_forecast *, const struct cl_case *,
                  cl_ids alike);
 /* How many more like the job fit, and what stops the next. Yes if any does. */
 enum cl_answer cl_say_copies(struct cl_page *, const struct cl_run *, cl_id job);
-void cl_write_case(struct cl_text *, const struct cl_run *, const struct cl_case *);
+void cl_write_case(const struct cl_page *, const struct cl_case *);
 
 /* What fills the node, and whether it could be emptied, which is returned. */
 enum cl_answer cl_explain_node(struct cl_page *, cl_placer *, cl_id node, bool json);

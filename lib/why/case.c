@@ -20,25 +20,41 @@ cl_text_edit_word(struct cl_text *text, const cl_ledger *ledger, cl_id job, cons
 }
 
 static void
-write_remedies(struct cl_text *out, const cl_ledger *ledger, const struct cl_case *found)
+write_recipe(const struct cl_page *page, cl_id job, const struct cl_remedy *remedy)
 {
-	struct cl_text text = { 0 };
+	static const char *const names[] = { "owner", "other_owner", "administrator" };
+	struct cl_recipe recipe = cl_recipe_for(page->ledger, page->site, job, remedy);
+
+	if (recipe.line.count) {
+		cl_json_string(page->out, "command", recipe.line.at);
+		cl_json_string(page->out, "who", names[recipe.who]);
+	}
+	if (recipe.effect.count)
+		cl_json_string(page->out, "effect", recipe.effect.at);
+	cl_recipe_free(&recipe);
+}
+
+static void
+write_remedies(const struct cl_page *page, const struct cl_case *found)
+{
+	struct cl_text text = { 0 }, *out = page->out;
 
 	cl_json_array(out, "remedies");
-	CL_EACH (remedy, found->remedies.all) {
+	CL_EACH (remedy, found->remedies) {
 		cl_json_object(out, NULL);
 		cl_json_string(out, "text", remedy->text);
 		cl_json_array(out, "edit");
 		CL_EACH (word, remedy->edit) {
-			cl_text_edit_word(&text, ledger, found->job, *word);
+			cl_text_edit_word(&text, page->ledger, found->job, *word);
 			cl_json_string(out, NULL, cl_text_string(&text));
 		}
 		cl_json_array_end(out);
+		write_recipe(page, found->job, remedy);
+		if (remedy->contested)
+			cl_json_bool(out, "contested", true);
 		cl_json_object_end(out);
 	}
 	cl_json_array_end(out);
-	if (found->remedies.partial)
-		cl_json_bool(out, "partial", true);
 	cl_text_free(&text);
 }
 
@@ -58,16 +74,17 @@ write_start_estimate(struct cl_text *out, const cl_ledger *ledger,
 }
 
 static void
-write_history(struct cl_text *out, const struct cl_run *run, const struct cl_case *found)
+write_history(const struct cl_page *page, const struct cl_case *found)
 {
-	const cl_ledger *ledger = run->ledger;
+	const cl_ledger *ledger = page->ledger;
+	struct cl_text *out = page->out;
 	const struct cl_extra *extra = cl_job_at(ledger, found->job)->extra;
 	cl_unmodelled_vec unmodelled = { 0 };
 
 	if (extra->evictions.count)
 		CL_JSON_STRINGS(out, "evicted_by", eviction, extra->evictions,
 		                cl_name(eviction->by));
-	cl_list_unmodelled(ledger->model, run->notes, found->job, cl_case_nodes(found),
+	cl_list_unmodelled(ledger->model, page->notes, found->job, cl_case_nodes(found),
 	                   &unmodelled);
 	if (unmodelled.count)
 		CL_JSON_STRINGS(out, "unmodelled", each, unmodelled, cl_name(each->rule));
@@ -75,12 +92,16 @@ write_history(struct cl_text *out, const struct cl_run *run, const struct cl_cas
 }
 
 void
-cl_write_case(struct cl_text *out, const struct cl_run *run, const struct cl_case *found)
+cl_write_case(const struct cl_page *page, const struct cl_case *found)
 {
-	const cl_ledger *ledger = run->ledger;
+	const cl_ledger *ledger = page->ledger;
+	cl_sym family = cl_family_at(page->site, found->job)->name;
+	struct cl_text *out = page->out;
 
 	cl_json_object(out, NULL);
 	cl_json_string(out, "job", cl_job_name(ledger, found->job));
+	if (family)
+		cl_json_string(out, page->site->terms.family, cl_name(family));
 	cl_json_string(out, "state", cl_state_names[cl_job_at(ledger, found->job)->state]);
 	if (found->reason)
 		cl_json_string(out, "reason", cl_reason_names[found->reason]);
@@ -96,8 +117,8 @@ cl_write_case(struct cl_text *out, const struct cl_run *run, const struct cl_cas
 		cl_json_string(out, "starts_now", cl_verdict_names[found->verdict]);
 		write_start_estimate(out, ledger, found->estimate);
 	}
-	write_history(out, run, found);
-	write_remedies(out, ledger, found);
+	write_history(page, found);
+	write_remedies(page, found);
 	cl_json_object_end(out);
 	cl_text_putc(out, '\n');
 }

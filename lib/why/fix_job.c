@@ -5,6 +5,7 @@
 #include "why/remedy_builder.h"
 
 #define MEBIBYTE (CL_UNIT << 20)
+#define LEEWAY (300 * CL_SECOND)
 
 /* How many of the nearest nodes, or of a job's selectors, are tried. */
 enum { TRIES = 4 };
@@ -13,6 +14,18 @@ static const struct cl_job *
 lead_of(const struct cl_remedy_builder *builder)
 {
 	return cl_job_at(builder->ledger, builder->lead);
+}
+
+static const char *
+task_noun(const struct cl_remedy_builder *builder)
+{
+	return cl_task_noun(builder->search->site, lead_of(builder));
+}
+
+static bool
+is_by_node(const struct cl_remedy_builder *builder)
+{
+	return !strcmp(task_noun(builder), "node");
 }
 
 bool
@@ -29,39 +42,48 @@ bool
 cl_fix_submit(struct cl_remedy_builder *builder, cl_rule_set own, cl_rule_set rest)
 {
 	struct cl_trial trial = cl_begin_trial(builder);
+	const struct cl_job *lead = lead_of(builder);
 	struct cl_text now = { 0 };
 
 	cl_text_thousandths(&now, builder->ledger->now);
-	if (cl_choose_members(builder, CL_IDS(builder->members)))
+	cl_choose_members(builder, CL_IDS(builder->members));
+	if (lead->submit > builder->ledger->now)
 		cl_apply(builder, "--set", "submit=%s", now.at);
-	cl_text_puts(&builder->text, "submit it for now");
+	if (lead->extra->not_before > builder->ledger->now)
+		cl_apply(builder, "--set", "not_before=%s", now.at);
+	cl_text_puts(&builder->text,
+	             cl_system_of(builder) == CL_SLURM ? "let it begin now" : "submit it for now");
 	cl_text_free(&now);
 	return cl_keep_if_it_works(builder, trial, rest);
 }
 
 typedef CL_VEC(cl_time) times;
 
-/* A round limit is easier to type, and leaves the time to type it. */
+/* A round limit is easier to type. On a real cluster, the gap closes while it is typed. */
 static void
-add_gap(const cl_ledger *ledger, cl_time start, cl_time limit, times *gaps)
+add_gap(const struct cl_remedy_builder *builder, cl_time start, times *gaps)
 {
-	cl_time gap = start > ledger->now ? start - ledger->now : 0;
+	cl_time now = builder->ledger->now, gap = start > now ? start - now : 0;
 
-	if (gap && gap < limit)
+	if (cl_system_of(builder) == CL_SLURM)
+		gap = gap / LEEWAY > 1 ? (gap / LEEWAY - 1) * LEEWAY : 0;
+	if (gap && gap < lead_of(builder)->time_limit)
 		CL_PUSH(*gaps, gap - gap % cl_rough_unit(gap));
 }
 
 /* The times from now until each reservation and plan, where those are under the limit. */
 static void
-list_gaps(const cl_ledger *ledger, cl_time limit, times *gaps)
+list_gaps(const struct cl_remedy_builder *builder, times *gaps)
 {
+	const cl_ledger *ledger = builder->ledger;
+
 	CL_EACH (reservation, ledger->model->reservations)
-		add_gap(ledger, reservation->when.start, limit, gaps);
+		add_gap(builder, reservation->when.start, gaps);
 	for (cl_id node = 0; ledger->planned && node < ledger->node_count; node++)
 		if (ledger->nodes.at[node].planned)
 			CL_EACH_NODE_ALLOC (alloc, ledger, node)
 				if (alloc->planned)
-					add_gap(ledger, alloc->when.start, limit, gaps);
+					add_gap(builder, alloc->when.start, gaps);
 }
 
 static bool
@@ -104,7 +126,7 @@ cl_fix_time_limit(struct cl_remedy_builder *builder, cl_rule_set own, cl_rule_se
 	if ((!ledger->planned && !ledger->model->reservations.count) ||
 	    !would_do(builder, CL_SECOND, rest))
 		return false;
-	list_gaps(ledger, lead_of(builder)->time_limit, &gaps);
+	list_gaps(builder, &gaps);
 	CL_SORT(gaps, earliest_first);
 	size_t working = 0, failing = gaps.count;
 
@@ -139,9 +161,12 @@ cl_propose_request(struct cl_remedy_builder *builder, size_t resource, cl_qty mo
                    struct cl_text *settings)
 {
 	cl_qty asked = cl_amount_or(lead_of(builder)->request->requests, resource, 0);
-	cl_qty amount = round_down(resource, asked, most);
+	bool on_slurm = cl_system_of(builder) == CL_SLURM;
+	cl_qty amount = round_down(resource, asked, on_slurm ? most - most % CL_UNIT : most);
 
-	if (amount <= 0 || amount >= asked)
+	/* Slurm gives an exclusive job whole nodes, whatever it asks for. */
+	if (amount <= 0 || amount >= asked ||
+	    (on_slurm && lead_of(builder)->constraints->exclusive))
 		return false;
 	cl_text_puts(&builder->text, settings->count ? ", and " : "ask for ");
 	cl_text_printf(settings, "%s%s=", settings->count ? "," : "", cl_resource_name(resource));
@@ -164,7 +189,8 @@ cl_apply_request(struct cl_remedy_builder *builder, const struct cl_text *settin
 	cl_id_vec alike = { 0 };
 
 	if (cl_tasks_like_lead(builder, &alike) > 1)
-		cl_text_puts(&builder->text, ", in each task");
+		cl_text_printf(&builder->text, ", %s each %s", is_by_node(builder) ? "on" : "in",
+		               task_noun(builder));
 	bool applied = settings->count && cl_choose_members(builder, CL_IDS(alike)) &&
 	               cl_apply(builder, "--request", "%s", settings->at);
 
@@ -277,9 +303,10 @@ try_tasks(struct cl_remedy_builder *builder, int32_t tasks, cl_rule_set rest)
 	int32_t least = cl_job_least(builder->ledger->model, lead);
 	struct cl_trial trial = cl_begin_trial(builder);
 
-	cl_text_printf(&builder->text, "run %s with %d task%s instead of %d",
-	               lead->gang == CL_NONE ? "it" : cl_name(lead->name), tasks, cl_plural(tasks),
-	               least);
+	cl_text_printf(&builder->text, "run %s %s %d %s%s instead of %d",
+	               lead->gang == CL_NONE ? "it" : cl_name(lead->name),
+	               is_by_node(builder) ? "on" : "with", tasks, task_noun(builder),
+	               cl_plural(tasks), least);
 	if (cl_choose_members(builder, (cl_ids){ &builder->lead, 1 }))
 		cl_apply(builder, "--set", "%s=%d", lead->min >= 0 ? "min" : "tasks", tasks);
 	builder->drastic = tasks < least / 4;
@@ -340,7 +367,13 @@ try_relaxing(struct cl_remedy_builder *builder, const char *rule, cl_sym key, co
 
 	if (cl_choose_members(builder, CL_IDS(builder->members)))
 		cl_apply(builder, "--relax", "%s%s%s", rule, key ? ":" : "", cl_name(key));
-	cl_text_printf(&builder->text, "%s%s", words, cl_name(key));
+	if (cl_system_of(builder) == CL_SLURM && cl_starts_with(cl_name(key), "feature/"))
+		cl_text_printf(&builder->text, "drop its constraint %s",
+		               strchr(cl_name(key), '/') + 1);
+	else if (key && cl_is_pseudo_label(key))
+		cl_text_puts(&builder->text, "drop its list of nodes");
+	else
+		cl_text_printf(&builder->text, "%s%s", words, cl_name(key));
 	return cl_keep_if_it_works(builder, trial, rest);
 }
 
@@ -366,7 +399,9 @@ cl_fix_replicas(struct cl_remedy_builder *builder, cl_rule_set own, cl_rule_set 
 	CL_EACH (replica, replicas)
 		if (cl_is_waiting(cl_job_at(builder->ledger, *replica)))
 			cl_place(builder->search->placer, *replica, &(struct cl_how){ 0 });
-	cl_text_puts(&builder->text, "make a preference of the anti-affinity of ");
+	cl_text_puts(&builder->text, strstr(cl_text_string(&builder->text), "anti-affinity")
+	                                     ? "that of "
+	                                     : "make a preference of the anti-affinity of ");
 	cl_say_names(&builder->text, builder->ledger, CL_KIND_JOB, CL_IDS(replicas), CL_NAMED);
 	CL_VEC_FREE(replicas);
 	return cl_keep_if_it_works(builder, trial, rest);
@@ -376,11 +411,12 @@ cl_fix_replicas(struct cl_remedy_builder *builder, cl_rule_set own, cl_rule_set 
  * A volume does not follow its pod. A Slurm job outside its partition or reservation would be on
  * nodes whose rules of access nothing has checked.
  */
-static bool
-is_fixed_label(const struct cl_constraints *constraints, cl_sym key)
+bool
+cl_is_fixed_label(const struct cl_constraints *constraints, cl_sym key)
 {
 	return cl_starts_with(cl_name(key), "partition/") ||
 	       cl_starts_with(cl_name(key), "reservation/") ||
+	       cl_starts_with(cl_name(key), "no_consume/") ||
 	       (constraints->kube && cl_syms_have(constraints->kube->volume_labels, key));
 }
 
@@ -397,7 +433,7 @@ relax_selector(struct cl_remedy_builder *builder, cl_rule_set rest)
 		if (!constraints->require.at[i])
 			continue;
 		CL_EACH (each, constraints->require.at[i]->all)
-			if (is_fixed_label(constraints, each->key))
+			if (cl_is_fixed_label(constraints, each->key))
 				any_fixed = true;
 			else if (try_relaxing(builder, "require", each->key,
 			                      "drop its node selector on ", rest))

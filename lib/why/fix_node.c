@@ -181,7 +181,8 @@ reopen(struct cl_remedy_builder *builder, cl_rule_set own, cl_rule_set rest, con
 bool
 cl_fix_uncordon(struct cl_remedy_builder *builder, cl_rule_set own, cl_rule_set rest)
 {
-	return reopen(builder, own, rest, "--uncordon", "uncordon ");
+	return reopen(builder, own, rest, "--uncordon",
+	              cl_system_of(builder) == CL_SLURM ? "resume " : "uncordon ");
 }
 
 bool
@@ -196,6 +197,7 @@ cl_fix_untaint(struct cl_remedy_builder *builder, cl_rule_set own, cl_rule_set r
 	cl_id_vec nodes = { 0 }, tainted = { 0 };
 	struct cl_text taint = { 0 };
 	const char *before = "take the taint ";
+	bool is_ill = false;
 
 	cl_find_nodes_waiving(builder, own | rest, &nodes);
 	CL_EACH (node, nodes)
@@ -217,10 +219,12 @@ cl_fix_untaint(struct cl_remedy_builder *builder, cl_rule_set own, cl_rule_set r
 				continue;
 			cl_text_printf(&builder->text, "%s%s", before, taint.at);
 			before = " and ";
+			is_ill |= cl_is_condition(each);
 		}
 	}
 	cl_text_puts(&builder->text, " off ");
 	cl_say_names(&builder->text, builder->ledger, CL_KIND_NODE, CL_IDS(tainted), CL_NAMED);
+	cl_text_puts(&builder->text, is_ill ? ", by mending what is wrong there" : "");
 	cl_text_free(&taint);
 	CL_VEC_FREE(nodes);
 	CL_VEC_FREE(tainted);
@@ -285,12 +289,6 @@ consider(struct cl_remedy_builder *builder, struct pattern pattern, cl_id id, cl
 		                           need->resource == CL_PODS ? CL_ANY_PODS : 0) -
 		              cl_amount_or(overhead, need->resource, 0);
 
-		if (id != CL_NONE && left >= need->per_task)
-			CL_EACH_NODE_ALLOC (alloc, ledger, id)
-				if (cl_job_at(ledger, alloc->job)->constraints->daemon)
-					left -= cl_amount_or(
-						cl_job_at(ledger, alloc->job)->request->requests,
-						need->resource, 0);
 		pattern.max_tasks = CL_MIN(pattern.max_tasks, cl_tasks_in(left, need));
 	}
 	if (!pattern.max_tasks || (lead->request->device_profile && !pattern.node->devices.count))
@@ -322,10 +320,10 @@ find_pattern(struct cl_remedy_builder *builder)
 		if (offer->max_nodes > 0)
 			consider(builder, (struct pattern){ &offer->node, true, 0, offer->boot },
 			         CL_NONE, offer->overhead, &best);
-	for (cl_id id = 0; !best.is_offer && id < model->nodes.count; id++)
+	for (cl_id id = 0; !best.is_offer && id < builder->search->daemons.count; id++)
 		if (!model->nodes.at[id].removed)
 			consider(builder, (struct pattern){ .node = &model->nodes.at[id] }, id,
-			         (cl_amounts){ 0 }, &best);
+			         builder->search->daemons.at[id], &best);
 	return best;
 }
 
@@ -409,7 +407,6 @@ add_fewest(struct cl_remedy_builder *builder, int64_t most, const char *pattern,
 		int64_t count = works ? (works + failed) / 2 : CL_MIN(CL_MAX(2 * failed, 1), most);
 		struct cl_trial trial = cl_begin_trial(builder);
 
-		builder->search->slow_trials--;
 		*(try_adding(builder, count, pattern, words) ? &works : &failed) = count;
 		if (works == failed + 1 && works == count) {
 			cl_keep(builder->ledger, trial.mark);

@@ -12,6 +12,7 @@ enum {
 	MOST_MOVES = 8,
 	NODES_TO_COMPARE = 12,
 	NODES_TO_SORT = 256,
+	SYSTEM_PRIORITY = 2000000000, /* of the pods that a cluster cannot do without */
 };
 
 struct occupant {
@@ -113,6 +114,34 @@ choose_fewest(struct goal *goal, occupants *candidates)
 	return keep_needed(goal);
 }
 
+static bool
+ends_by_itself(const struct cl_job *job)
+{
+	return job->constraints->kube && cl_is_kind(cl_workload_of(job), " Job ");
+}
+
+/*
+ * A controller replaces its pod unless it is scaled down, which an autoscaler undoes, which takes
+ * a StatefulSet's last pod, and which would take the waiting replicas first.
+ */
+static bool
+can_end(const struct cl_remedy_builder *builder, cl_id id)
+{
+	const struct cl_job *job = cl_job_at(builder->ledger, id);
+	const struct cl_family *family = cl_family_at(builder->search->site, id);
+
+	if (!job->constraints->kube || job->state == CL_EVICTING)
+		return true;
+	const struct cl_controller *controller = cl_controller_of(builder->ledger->model, job);
+
+	return job->priority < SYSTEM_PRIORITY &&
+	       !(controller && controller->max_replicas != CL_UNSET) &&
+	       (!cl_starts_with(cl_name(job->lifecycle->kube_owner), "StatefulSet/") ||
+	        job->extra->ordinal >= family->last_ordinal) &&
+	       (!family->name || family != cl_family_at(builder->search->site, builder->job) ||
+	        ends_by_itself(job));
+}
+
 /* False unless the job holds room now, and could be waited for. */
 static bool
 read_occupant(const struct cl_remedy_builder *builder, cl_id id, struct occupant *occupant)
@@ -122,7 +151,7 @@ read_occupant(const struct cl_remedy_builder *builder, cl_id id, struct occupant
 
 	*occupant = (struct occupant){ .job = id, .end = CL_UNSET, .priority = job->priority };
 	if (id == builder->job || job->constraints->daemon ||
-	    (gang != CL_NONE && job->gang == gang))
+	    (gang != CL_NONE && job->gang == gang) || !can_end(builder, id))
 		return false;
 	CL_EACH_JOB_ALLOC (alloc, builder->ledger, id)
 		if (!alloc->planned)
@@ -213,15 +242,18 @@ try_finishing(struct cl_remedy_builder *builder, cl_id_vec *jobs, cl_rule_set re
 {
 	struct cl_trial trial = cl_begin_trial(builder);
 	cl_time last = last_end(builder, jobs);
-	cl_id budget = last == CL_FOREVER ? protector_of(builder, jobs) : CL_NONE;
+	bool waits = last != CL_FOREVER ||
+	             CL_ALL(job, *jobs, ends_by_itself(cl_job_at(builder->ledger, *job)));
+	cl_id budget = waits ? CL_NONE : protector_of(builder, jobs);
 
 	cl_sort_ids(jobs);
-	cl_text_puts(&builder->text, last == CL_FOREVER ? "end " : "wait for ");
+	cl_text_puts(&builder->text, waits ? "wait for " : "end ");
 	cl_say_names(&builder->text, builder->ledger, CL_KIND_JOB, CL_IDS(*jobs), CL_NAMED);
 	if (last != CL_FOREVER && jobs->count) {
 		cl_text_puts(&builder->text, " to end, within ");
 		cl_text_rough_duration(&builder->text, CL_MAX(0, last - builder->ledger->now));
 	}
+	cl_text_puts(&builder->text, waits && last == CL_FOREVER ? " to finish" : "");
 	if (budget != CL_NONE)
 		cl_text_printf(&builder->text, ", against the disruption budget %s",
 		               cl_name(builder->ledger->model->budgets.at[budget].name));
@@ -395,7 +427,7 @@ clear_many_nodes(struct cl_remedy_builder *builder, way_out *way, cl_rule_set re
 static bool
 clear_nodes(struct cl_remedy_builder *builder, way_out *way, cl_rule_set own, cl_rule_set rest)
 {
-	cl_find_near_nodes(builder, own | rest);
+	cl_find_near_nodes(builder, own | rest | CL_RULE_BIT(CL_RULE_EXCLUSIVE));
 	if (builder->members.count == 1 && cl_tasks_like_lead(builder, NULL) == 1)
 		return clear_one_node(builder, way, rest);
 	return clear_many_nodes(builder, way, rest);
@@ -404,7 +436,9 @@ clear_nodes(struct cl_remedy_builder *builder, way_out *way, cl_rule_set own, cl
 bool
 cl_fix_move(struct cl_remedy_builder *builder, cl_rule_set own, cl_rule_set rest)
 {
-	return clear_nodes(builder, try_moving, own, rest);
+	/* No real scheduler moves a job. */
+	return !cl_scheduler_of(builder->search->placer)->emulated &&
+	       clear_nodes(builder, try_moving, own, rest);
 }
 
 bool

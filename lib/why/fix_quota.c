@@ -5,6 +5,7 @@
 #include "ledger/life.h"
 #include "rules/quota_or_limit.h"
 #include "why/remedy_builder.h"
+#include "why/slurm/words.h"
 
 /* Raising one quota or limit may bring the next into view: a borrowing limit, then the parent's
  * quota.
@@ -56,15 +57,35 @@ set_amount(struct cl_remedy_builder *builder, const char *key, cl_id resource, c
 	return set;
 }
 
+/* A cohort that only pools its queues' quotas has none to raise, so the job's own queue gets more.
+ */
+static struct cl_quota_node
+own_share(const struct cl_remedy_builder *builder, struct cl_quota_node pool)
+{
+	cl_id tenant = cl_tenant_of(builder->ledger, builder->lead);
+	const struct cl_flavor *flavor = CL_FIND(
+		each, cl_tenant_at(builder->ledger, tenant)->flavors, each->name == pool.flavor);
+
+	if (flavor) {
+		pool.tenant = tenant;
+		pool.own = cl_amount_or(flavor->quota.quota.listed, pool.resource, 0);
+	}
+	return pool;
+}
+
 static bool
 raise_quota(struct cl_remedy_builder *builder, const struct cl_cause *cause,
             struct cl_quota_node quota_node, cl_sum lack)
 {
-	const char *tenant = cl_name(cl_tenant_at(builder->ledger, quota_node.tenant)->name);
 	bool borrowing = cause->kind == CL_OVER_BORROW && quota_node.borrow > 0;
 
-	cl_text_printf(&builder->text, "raise the %s of tenant %s",
-	               borrowing ? "borrowing limit" : "quota", tenant);
+	if (!borrowing && !quota_node.own && quota_node.flavor)
+		quota_node = own_share(builder, quota_node);
+	const char *tenant = cl_name(cl_tenant_at(builder->ledger, quota_node.tenant)->name);
+
+	cl_text_printf(&builder->text, "raise the %s of %s %s",
+	               borrowing ? "borrowing limit" : "quota", builder->search->site->terms.tenant,
+	               tenant);
 	if (quota_node.flavor)
 		cl_text_printf(&builder->text, " in flavor %s", cl_name(quota_node.flavor));
 	return cl_apply(builder, "--tenant", "%s", tenant) &&
@@ -86,6 +107,30 @@ set_time(struct cl_remedy_builder *builder, const char *key, cl_time length)
 
 	cl_text_free(&words);
 	return set;
+}
+
+static void
+say_limit(struct cl_remedy_builder *builder, const struct cl_limit *limit, const char *key)
+{
+	struct cl_setting slurm = cl_setting_of(limit);
+	const char *object =
+		cl_system_of(builder) == CL_KUBERNETES ? cl_name(cl_kube_limit_of(limit)) : "";
+
+	if (slurm.user)
+		cl_text_printf(&builder->text, "%s of user %s in account %s", slurm.key,
+		               cl_name(slurm.user), cl_name(slurm.name));
+	else if (slurm.scope)
+		cl_text_printf(&builder->text, "%s of %s %s", slurm.key,
+		               slurm.scope == cl_intern("qos") ? "QoS" : cl_name(slurm.scope),
+		               cl_name(slurm.name));
+	else if (slurm.key)
+		cl_text_puts(&builder->text, "the count of licences");
+	else if (*object)
+		cl_text_printf(&builder->text, "the %s %s",
+		               *object == 'Q' ? "capability of Queue" : "ResourceQuota",
+		               strchr(object, '/') + 1);
+	else
+		cl_text_printf(&builder->text, "%s of limit %s", key, cl_name(limit->name));
 }
 
 static bool
@@ -113,15 +158,28 @@ raise_limit(struct cl_remedy_builder *builder, const struct cl_cause *cause, cl_
 	const char *key = keys[cause->kind];
 	bool lowers = cause->kind == CL_UNDER_MIN_PER_JOB;
 
-	/* A list of who may use a partition is no amount to raise. */
-	if (cl_slurm_is_access_list(&limit))
+	/* Who may use a partition is no amount to raise, nor is a rule of Kubernetes' own. */
+	if (cl_slurm_is_access_list(&limit) ||
+	    (cl_system_of(builder) == CL_KUBERNETES && limit.max_running < CL_UNLIMITED &&
+	     strchr(cl_name(limit.name), ' ')) ||
+	    cause->need >= CL_PLENTY || !cl_apply(builder, "--limit", "%s", cl_name(limit.name)))
 		return false;
-	cl_text_printf(&builder->text, "%s %s of limit %s", lowers ? "lower" : "raise", key,
-	               cl_name(limit.name));
-	if (cause->need >= CL_PLENTY || !cl_apply(builder, "--limit", "%s", cl_name(limit.name)))
-		return false;
+	if (limit.slurm.count && !limit.max_running &&
+	    cl_setting_of(&limit).scope == cl_intern("partition")) {
+		cl_text_printf(&builder->text, "open partition %s",
+		               cl_name(cl_setting_of(&limit).name));
+		return cl_apply(builder, "--set", "max_running=null");
+	}
+	cl_text_puts(&builder->text, lowers ? "lower " : "raise ");
+	say_limit(builder, &limit, key);
 	if (cause->kind == CL_OVER_MAX_TIME)
 		return set_time(builder, key, (cl_time)cause->need);
+	/* Controllers race for what a ResourceQuota has left, so only room for all their pods is
+	 * sure. */
+	if (cause->kind == CL_OVER_MAX_REQUESTED && cl_system_of(builder) == CL_KUBERNETES)
+		lack = CL_MAX(lack, cl_requested_under(builder->ledger->model, &limit,
+		                                       about.resource, CL_FOREVER) -
+		                            cl_amount_or(limit.max_requested, about.resource, 0));
 	if (about.resource != CL_NONE)
 		return set_amount(builder, key, about.resource,
 		                  cl_amount_or(maps[cause->kind], about.resource, 0) +
@@ -223,6 +281,8 @@ cl_fix_demand(struct cl_remedy_builder *builder, cl_rule_set own, cl_rule_set re
 		cl_propose_request(builder, amount->resource, amount->value, &settings);
 	if (settings.count)
 		cl_apply_request(builder, &settings);
+	if (longest < limit && cl_system_of(builder) == CL_SLURM)
+		longest -= longest % (60 * CL_SECOND);
 	if (longest < limit && longest > 0 &&
 	    cl_choose_members(builder, CL_IDS(builder->members))) {
 		cl_text_puts(&builder->text,

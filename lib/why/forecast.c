@@ -9,7 +9,6 @@
 struct forecaster {
 	struct cl_forecast *forecast;
 	cl_ledger *ledger;
-	struct cl_node_ends *ends; /* while all plans are read at once, or NULL */
 };
 
 const struct cl_start_estimate *
@@ -46,19 +45,28 @@ keep_ids(struct cl_forecast *forecast, cl_id_vec *ids)
 	return kept;
 }
 
+/* For the starts that the input has planned, or else for the others: the jobs that end just then.
+ */
 static void
-add_ending(const struct forecaster *forecaster, cl_id node, cl_time time, cl_id_vec *jobs)
+read_waits(struct cl_forecast *forecast, const cl_ledger *ledger, bool planned)
 {
-	if (!forecaster->ends) {
-		CL_EACH_NODE_ALLOC (alloc, forecaster->ledger, node)
-			if (alloc->when.end == time)
-				CL_PUSH(*jobs, alloc->job);
-		return;
-	}
-	cl_ends ends = cl_ends_until(forecaster->ends, node, time);
+	struct cl_node_ends all = { .ledger = ledger };
 
-	while (ends.count-- > 0 && ends.at[ends.count].key == time)
-		CL_PUSH(*jobs, ~ends.at[ends.count].id);
+	CL_EACH (estimate, forecast->estimates) {
+		cl_id_vec ending = { 0 };
+
+		if (!estimate->is_later || estimate->planned != planned)
+			continue;
+		CL_EACH (node, estimate->nodes) {
+			cl_ends ends = cl_ends_until(&all, *node, estimate->start);
+
+			while (ends.count-- > 0 && ends.at[ends.count].key == estimate->start)
+				CL_PUSH(ending, ~ends.at[ends.count].id);
+		}
+		CL_KEEP_IF(other, ending, *other != forecast->waiting.at[estimate->ahead]);
+		estimate->waits_for = keep_ids(forecast, &ending);
+	}
+	cl_node_ends_free(&all);
 }
 
 /* Reads the start and the nodes from the job's allocations, if it has any on a node. */
@@ -70,7 +78,7 @@ read_allocs(void *context, cl_id job)
 	const uint64_t *place = cl_map_get(&forecaster->forecast->places, job);
 	struct cl_start_estimate *estimate =
 		place ? &forecaster->forecast->estimates.at[*place] : NULL;
-	cl_id_vec nodes = { 0 }, ending = { 0 };
+	cl_id_vec nodes = { 0 };
 
 	if (!estimate || estimate->planned)
 		return;
@@ -80,14 +88,10 @@ read_allocs(void *context, cl_id job)
 		estimate->start =
 			alloc->planned ? CL_MAX(alloc->when.start, ledger->now) : ledger->now;
 		CL_PUSH(nodes, alloc->node);
-		if (alloc->planned)
-			add_ending(forecaster, alloc->node, estimate->start, &ending);
+		estimate->is_later = alloc->planned;
 	}
-	CL_KEEP_IF(other, ending, *other != job);
-	if (!nodes.count)
-		return;
-	estimate->nodes = keep_ids(forecaster->forecast, &nodes);
-	estimate->waits_for = keep_ids(forecaster->forecast, &ending);
+	if (nodes.count)
+		estimate->nodes = keep_ids(forecaster->forecast, &nodes);
 }
 
 static void
@@ -172,9 +176,7 @@ static void
 read_decisions(struct forecaster *forecaster, cl_placer *placer)
 {
 	struct cl_map heads = { 0 }; /* by fifo tenant: the job that keeps back the others */
-	struct cl_node_ends ends = { .ledger = forecaster->ledger };
 
-	forecaster->ends = &ends;
 	CL_EACH (estimate, forecaster->forecast->estimates) {
 		cl_id id = forecaster->forecast->waiting.at[estimate->ahead];
 		const struct cl_job *job = cl_job_at(forecaster->ledger, id);
@@ -191,8 +193,6 @@ read_decisions(struct forecaster *forecaster, cl_placer *placer)
 		else if (cl_blocks_its_tenant(placer, id))
 			*cl_map_put(&heads, tenant) = id;
 	}
-	forecaster->ends = NULL;
-	cl_node_ends_free(&ends);
 	cl_map_free(&heads);
 }
 
@@ -210,7 +210,7 @@ cl_forecast_open(struct cl_forecast *forecast, const struct cl_run *asked, struc
 {
 	const struct cl_scheduler *scheduler = forecast->scheduler = cl_scheduler_of(asked->placer);
 	const struct cl_stage *stage = cl_stage_find(scheduler->stage)->stage;
-	struct forecaster forecaster = { forecast, asked->ledger, NULL };
+	struct forecaster forecaster = { forecast, asked->ledger };
 	struct cl_notes notes;
 	struct cl_run run = { .ledger = asked->ledger,
 		              .placer = asked->placer,
@@ -225,6 +225,7 @@ cl_forecast_open(struct cl_forecast *forecast, const struct cl_run *asked, struc
 	list_waiting(&forecaster);
 	if (!forecast->waiting.count)
 		return 0;
+	read_waits(forecast, run.ledger, true);
 	cl_notes_open(&notes, stage->name);
 	cl_mark mark = cl_dry_run(run.ledger);
 
@@ -238,11 +239,26 @@ cl_forecast_open(struct cl_forecast *forecast, const struct cl_run *asked, struc
 		run.foreseen = read_bound;
 		cl_note_unplanned(&run, CL_FOREVER);
 	}
+	read_waits(forecast, run.ledger, false);
 	cl_end_dry_run(run.ledger, mark);
 	CL_EACH (what, notes.unmodelled)
 		cl_not_emulated(asked->notes, *what);
 	cl_notes_close(&notes);
 	return status;
+}
+
+bool
+cl_would_start(const struct cl_run *asked, cl_id id)
+{
+	const struct cl_stage *stage = cl_stage_find(cl_scheduler_of(asked->placer)->stage)->stage;
+	struct cl_run run = { .ledger = asked->ledger, .placer = asked->placer };
+	struct cl_error unused;
+
+	set_history_aside(run.ledger);
+	stage->run(&run, stage->defaults, &unused);
+	const struct cl_job *job = cl_job_at(run.ledger, id);
+
+	return job->state == CL_ASSIGNED || (job->extra->plan && job->extra->plan->victims.count);
 }
 
 static void

@@ -7,6 +7,7 @@ struct cl_start_estimate {
 	size_t ahead;  /* its place among the waiting jobs, from 0 */
 	cl_time start; /* CL_FOREVER if none is in sight */
 	bool planned;  /* the start is that of a plan that the input has */
+	bool is_later; /* its nodes are only planned */
 	bool is_bound; /* the scheduler expects no start, and this is the earliest there could be */
 	cl_id behind;  /* the job that holds it back in a strict queue, or CL_NONE */
 	cl_ids nodes;  /* where it would start */
@@ -44,6 +45,8 @@ cl_is_history(const struct cl_job *job)
 /* It may rank the queue, and changes nothing else. The stage's warnings go to the run's notes. */
 int cl_forecast_open(struct cl_forecast *, const struct cl_run *, struct cl_error *);
 void cl_forecast_close(struct cl_forecast *);
+/* Inside a dry run: whether the stage starts the job now, if need be by preemption. */
+bool cl_would_start(const struct cl_run *, cl_id job);
 /*
  * Visits these waiting jobs, which are in queue order, each while the jobs ahead of it have the
  * places that the stage gave them. Neither this nor a visit may leave a change.

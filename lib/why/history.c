@@ -21,7 +21,7 @@ say_evictor(struct cl_page *page, const struct cl_job *job, const struct cl_evic
 		cl_say(page, ", whose priority is %lld against its %lld",
 		       (long long)other->priority, (long long)job->priority);
 	else if (other->owner->tenant != job->owner->tenant)
-		cl_say(page, ", as tenant %s was over its quota or its share",
+		cl_say(page, ", as {tenant} %s was over its quota or its share",
 		       cl_name(job->owner->tenant));
 	else if (job->gang != CL_NONE)
 		cl_say(page, ", with its gang");
@@ -45,17 +45,19 @@ say_protection(struct cl_page *page, const struct cl_job *job)
 	}
 	if (id != CL_NONE && cl_job_at(page->ledger, id)->priority > job->priority)
 		cl_say(page,
-		       "It can happen whenever a job above its priority finds no room. At priority "
+		       "It can happen whenever a {job} above its priority finds no room. At "
+		       "priority "
 		       "%lld none of these could have evicted it.",
 		       (long long)highest);
 	else if (id != CL_NONE && cl_job_at(page->ledger, id)->owner->tenant != job->owner->tenant)
 		cl_say(page,
-		       "It can happen as long as tenant %s runs on more than its own quota or "
+		       "It can happen as long as {tenant} %s runs on more than its own quota or "
 		       "share.",
 		       cl_name(job->owner->tenant));
 	else if (!strcmp(cl_name(last->by), "node pressure"))
-		cl_say(page, "A node that runs short evicts first the jobs that use more than they "
-		             "request.");
+		cl_say(page,
+		       "A node that runs short evicts first the {job}s that use more than they "
+		       "request.");
 	else
 		return;
 	cl_end_line(page, 2);
@@ -122,9 +124,25 @@ say_run(struct cl_page *page, const char *which, const struct cl_observed *run, 
 	cl_end_line(page, 2);
 }
 
-static void
-say_record(struct cl_page *page, const struct cl_job *job)
+/* scontrol prints a reason with underscores for its spaces. */
+static bool
+is_said(const struct cl_case *found, const char *reason)
 {
+	CL_EACH (said, found->scheduler_reason) {
+		const char *a = cl_name(said->value), *b = reason;
+
+		while (*a && (*a == *b || (*a == ' ' && *b == '_')))
+			a++, b++;
+		if (!*a && !*b)
+			return true;
+	}
+	return false;
+}
+
+static void
+say_record(struct cl_page *page, const struct cl_case *found)
+{
+	const struct cl_job *job = cl_job_at(page->ledger, found->job);
 	const struct cl_observed *observed = job->extra->observed;
 
 	if (!observed)
@@ -132,7 +150,7 @@ say_record(struct cl_page *page, const struct cl_job *job)
 	CL_EACH (run, observed->earlier)
 		say_run(page, "An earlier run", run, CL_UNSET);
 	say_run(page, "Its recorded run", observed, job->submit);
-	if (!observed->reason)
+	if (!observed->reason || is_said(found, cl_name(observed->reason)))
 		return;
 	cl_say(page, "Its own scheduler %s: %s", cl_is_history(job) ? "last said" : "says",
 	       cl_name(observed->reason));
@@ -196,10 +214,27 @@ say_replicas(struct cl_page *page, const struct cl_job *job)
 	CL_VEC_FREE(evicted);
 }
 
+static bool
+say_preemptor(struct cl_page *page, const struct cl_forecast *forecast, cl_id job)
+{
+	const struct cl_start_estimate *estimate =
+		CL_FIND(each, forecast->estimates, CL_ANY(victim, each->victims, *victim == job));
+
+	if (!estimate || cl_job_at(page->ledger, job)->state != CL_RUNNING)
+		return false;
+	cl_say(page, "It would be preempted now, to make room for ");
+	cl_say_job(&page->line, page->ledger, forecast->waiting.at[estimate->ahead]);
+	cl_say(page, ".");
+	cl_end_line(page, 2);
+	return true;
+}
+
 void
-cl_say_history(struct cl_page *page, const struct cl_case *found)
+cl_say_history(struct cl_page *page, const struct cl_forecast *forecast,
+               const struct cl_case *found)
 {
 	const struct cl_job *job = cl_job_at(page->ledger, found->job);
+	bool is_victim = say_preemptor(page, forecast, found->job);
 
 	if (job->extra->evictions.count)
 		say_evictions(page, job);
@@ -208,11 +243,11 @@ cl_say_history(struct cl_page *page, const struct cl_case *found)
 		               "  It has been requeued %lld time%s. The input does not say why.\n",
 		               (long long)job->attempt, cl_plural(job->attempt));
 	else if (!found->estimate && job->state != CL_REJECTED && !job->extra->observed &&
-	         !cl_why_unready(job))
+	         !cl_why_unready(job) && !is_victim)
 		cl_text_puts(page->out, job->state == CL_EVICTING
 		                                ? "  The input does not say by whom.\n"
 		                                : "  The input records no eviction of it.\n");
-	say_record(page, job);
+	say_record(page, found);
 	say_overuse(page, job, NULL);
 	if (job->extra->evictions.count && cl_is_finished(job))
 		say_replicas(page, job);

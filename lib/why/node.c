@@ -272,7 +272,7 @@ say_last_end(const struct summary *summary)
 
 	if (last == CL_UNSET || last == CL_FOREVER)
 		return;
-	cl_say(summary->page, "Left to run, the last of its jobs ends ");
+	cl_say(summary->page, "Left to run, the last of its {job}s ends ");
 	cl_say_instant(summary->page, last);
 	cl_say(summary->page, ", or sooner.");
 	cl_end_line(summary->page, 2);
@@ -289,9 +289,10 @@ say_summary(const struct summary *summary)
 	cl_sym excuse = cl_label_value(node->slurm, cl_intern("reason"));
 	size_t count = summary->jobs.count;
 
-	cl_say(page, "Node %s%s holds %zu job%s.", cl_name(node->name),
+	cl_say(page, "Node %s%s holds %zu {job}%s.", cl_name(node->name),
 	       node->down            ? " is down, and"
-	       : node->unschedulable ? " is cordoned, and"
+	       : node->unschedulable ? (page->site->terms.system == CL_SLURM ? " is drained, and"
+	                                                                     : " is cordoned, and")
 	                             : "",
 	       count, cl_plural((int64_t)count));
 	cl_end_heading(page);

@@ -3,16 +3,38 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "import/slurm/keys.h"
 #include "ledger/verdict.h"
+
+static void
+put_terms(struct cl_text *text, const struct cl_terms *terms, const char *words)
+{
+	for (const char *brace; (brace = strchr(words, '{')); words = strchr(brace, '}') + 1) {
+		cl_text_add(text, words, (size_t)(brace - words));
+		cl_text_puts(text, cl_starts_with(brace, "{job}") ? terms->job : terms->tenant);
+	}
+	cl_text_puts(text, words);
+}
+
+void
+cl_say_terms(struct cl_page *page, const char *words)
+{
+	put_terms(&page->line, &page->site->terms, words);
+}
 
 void
 cl_say(struct cl_page *page, const char *format, ...)
 {
+	struct cl_text own = { 0 };
 	va_list arguments;
 
+	put_terms(&own, &page->site->terms, format);
 	va_start(arguments, format);
-	cl_text_vprintf(&page->line, format, arguments);
+#pragma GCC diagnostic ignored "-Wformat-nonliteral" /* it has the conversions that were checked   \
+                                                      */
+	cl_text_vprintf(&page->line, cl_text_string(&own), arguments);
 	va_end(arguments);
+	cl_text_free(&own);
 }
 
 cl_sym
@@ -34,21 +56,76 @@ cl_say_job(struct cl_text *text, const cl_ledger *ledger, cl_id id)
 		cl_text_printf(text, " (%s)", cl_name(nickname));
 }
 
+/* Jobs of one family. */
+static void
+say_item(struct cl_text *text, const cl_ledger *ledger, const cl_id_vec *jobs)
+{
+	const struct cl_job *first = cl_job_at(ledger, jobs->at[0]);
+	cl_sym_vec names = { 0 };
+
+	if (jobs->count == 1) {
+		cl_say_job(text, ledger, jobs->at[0]);
+	} else if (first->constraints->kube) {
+		struct cl_kube_name workload = cl_workload_of(first);
+
+		cl_text_printf(text, "%zu pods of %s %s/%s", jobs->count, cl_name(workload.kind),
+		               cl_name(workload.namespace), cl_name(workload.name));
+	} else {
+		CL_EACH (job, *jobs)
+			CL_PUSH(names, cl_job_at(ledger, *job)->name);
+		cl_text_puts(text, "array ");
+		cl_text_host_list(text, CL_SYMS(names));
+		if (cl_nickname(first))
+			cl_text_printf(text, " (%s)", cl_name(cl_nickname(first)));
+	}
+	free(names.at);
+}
+
+static cl_sym
+folded_under(const struct cl_job *job, size_t most)
+{
+	return (job->constraints->kube ? most != SIZE_MAX : job->extra->slurm.count > 0)
+	               ? cl_family_of(job)
+	               : 0;
+}
+
 void
 cl_say_names(struct cl_text *text, const cl_ledger *ledger, enum cl_kind kind, cl_ids ids,
              size_t most)
 {
-	size_t shown = ids.count - 1 <= most ? ids.count : CL_MIN(most, ids.count);
+	CL_VEC(cl_id_vec) items = { 0 };
+	struct cl_map places = { 0 };
+	size_t left = ids.count;
 
-	for (size_t i = 0; i < shown; i++) {
-		cl_text_puts(text, !i ? "" : i + 1 == ids.count ? " and " : ", ");
-		if (kind == CL_KIND_JOB)
-			cl_say_job(text, ledger, ids.at[i]);
-		else
-			cl_text_puts(text, cl_node_name(ledger, ids.at[i]));
+	/* One more is as short as "and 1 more". */
+	CL_EACH (id, ids) {
+		cl_sym family =
+			kind == CL_KIND_JOB ? folded_under(cl_job_at(ledger, *id), most) : 0;
+		const uint64_t *place = family ? cl_map_get(&places, family) : NULL;
+
+		if (place) {
+			CL_PUSH(items.at[*place], *id);
+		} else if (items.count <= most) {
+			*cl_map_put(&places, family) = items.count;
+			CL_EXTEND(items, items.count + 1);
+			CL_PUSH(items.at[items.count - 1], *id);
+		}
 	}
-	if (shown < ids.count)
-		cl_text_printf(text, " and %zu more", ids.count - shown);
+	bool is_whole = CL_SUM(size_t, item, items, item->count) == ids.count;
+
+	for (size_t i = 0; i < (is_whole ? items.count : most); left -= items.at[i++].count) {
+		cl_text_puts(text, !i ? "" : left == items.at[i].count ? " and " : ", ");
+		if (kind == CL_KIND_JOB)
+			say_item(text, ledger, &items.at[i]);
+		else
+			cl_text_puts(text, cl_node_name(ledger, items.at[i].at[0]));
+	}
+	if (left)
+		cl_text_printf(text, " and %zu more", left);
+	CL_EACH (item, items)
+		free(item->at);
+	free(items.at);
+	cl_map_free(&places);
 }
 
 void

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ledger/ledger.h"
-#include "stream/stream.h"
+#include "why/site.h"
 
 /* How many names a list has before "and 4 more". */
 enum { CL_NAMED = 3 };
@@ -10,19 +10,21 @@ enum { CL_NAMED = 3 };
 struct cl_page {
 	const cl_ledger *ledger;
 	struct cl_stream *stream; /* for what earlier programs noted */
+	const struct cl_site *site;
 	struct cl_notes *notes;
 	struct cl_text *out;
 	struct cl_text line; /* the one being written */
 	bool colour, all;
 };
 
-/* Adds to the line. */
+/* Adds to the line. In the format, {job} and {tenant} stand for the reader's own words. */
 void cl_say(struct cl_page *, const char *format, ...) CL_PRINTF(2, 3);
+void cl_say_terms(struct cl_page *, const char *words);
 /* Its name, or "job 7 (sweep)" where that is a number. */
 void cl_say_job(struct cl_text *, const cl_ledger *, cl_id job);
 /* Its Slurm name, or 0. */
 cl_sym cl_nickname(const struct cl_job *);
-/* "a, b, c and 4 more". */
+/* "a, b, c and 4 more". An array is one item, and so is a workload unless most is SIZE_MAX. */
 void cl_say_names(struct cl_text *, const cl_ledger *, enum cl_kind, cl_ids, size_t most);
 /* The nodes, after the words in before; nothing if there are none. */
 void cl_say_placement(struct cl_page *, const char *before, const struct cl_placement *);

@@ -14,17 +14,19 @@
 #define OWN_TERMS                                                                                  \
 	(RULE(REQUIRE) | RULE(PORTS) | RULE(EXCLUSIVE) | RULE(MAX_PER_NODE) | RULE(WITHIN) |       \
 	 RULE(SPREAD) | RULE(NEAR) | RULE(APART))
+#define ON(system) (1 << CL_##system)
+#define ANYWHERE (ON(NO_SYSTEM) | ON(KUBERNETES) | ON(SLURM))
 
 enum {
 	MOST_RULES = 5, /* in a set, besides those that judge the job as a whole */
 	MOST_REMEDIES = 8,
-	/* A slow change costs a recount of every allocation and node. This is the most in all. */
-	RECOUNTS = 3000000,
+	MOST_CHOICES = 2, /* of other partitions, and of other QoS */
 };
 
 /* Kinds of change, from the least disruptive. */
 enum disruption {
 	OWN_CLOCK,
+	ELSEWHERE,
 	SMALLER,
 	TOLERATION,
 	RELAXED,
@@ -49,54 +51,71 @@ static const struct change {
 	cl_fix *fix;
 	cl_rule_set rules; /* that it can satisfy */
 	enum disruption disruption;
-	bool slow;
+	int systems; /* those that can make it */
 } changes[] = {
-	{ cl_fix_hold, RULE(HOLD), OWN_CLOCK, false },
-	{ cl_fix_submit, RULE(SUBMIT), OWN_CLOCK, false },
-	{ cl_fix_time_limit, CL_ROOM_RULES | RULE(RESERVATION), SMALLER, false },
-	{ cl_fix_request, CL_ROOM_RULES, SMALLER, false },
-	{ cl_fix_claim_count, CL_ROOM_RULES, SMALLER, false },
-	{ cl_fix_volume_size, RULE(VOLUMES), SMALLER, false },
-	{ cl_fix_demand, QUOTAS_AND_LIMITS, SMALLER, false },
-	{ cl_fix_tasks, CL_ROOM_RULES | QUOTAS_AND_LIMITS | OWN_TERMS, SMALLER, false },
-	{ cl_fix_tolerate, RULE(TAINTS), TOLERATION, false },
-	{ cl_fix_relax, OWN_TERMS | RULE(AFTER), RELAXED, false },
-	{ cl_fix_claim_terms, CL_ROOM_RULES, RELAXED, false },
-	{ cl_fix_replicas, RULE(OTHERS_APART), RELAXED, true },
-	{ cl_fix_uncordon, RULE(CORDON), REOPENED, true },
-	{ cl_fix_restore, RULE(DOWN), REOPENED, true },
-	{ cl_fix_untaint, RULE(TAINTS), REOPENED, true },
-	{ cl_fix_quota_or_limit, QUOTAS_AND_LIMITS, QUOTA_OR_LIMIT, true },
-	{ cl_fix_dependencies, RULE(AFTER), OWN_CLOCK, false },
-	{ cl_fix_move, CL_CROWDING_RULES, MOVE, false },
-	{ cl_fix_finish, CL_CROWDING_RULES, END, false },
-	{ cl_fix_finish_peers, QUOTAS_AND_LIMITS | RULE(APART) | RULE(OTHERS_APART), END, true },
-}, new_nodes = { cl_fix_add_nodes, 0, NEW_NODE, true };
+	{ cl_fix_hold, RULE(HOLD), OWN_CLOCK, ANYWHERE },
+	{ cl_fix_submit, RULE(SUBMIT), OWN_CLOCK, ANYWHERE },
+	{ cl_fix_time_limit, CL_ROOM_RULES | RULE(RESERVATION), SMALLER, ANYWHERE & ~ON(KUBERNETES) },
+	{ cl_fix_request, CL_ROOM_RULES, SMALLER, ANYWHERE },
+	{ cl_fix_claim_count, CL_ROOM_RULES, SMALLER, ANYWHERE },
+	{ cl_fix_volume_size, RULE(VOLUMES), SMALLER, ANYWHERE },
+	{ cl_fix_demand, QUOTAS_AND_LIMITS, SMALLER, ANYWHERE },
+	{ cl_fix_tasks, CL_ROOM_RULES | QUOTAS_AND_LIMITS | OWN_TERMS, SMALLER, ANYWHERE },
+	{ cl_fix_tolerate, RULE(TAINTS), TOLERATION, ANYWHERE },
+	{ cl_fix_relax, RULE(REQUIRE) | RULE(AFTER), RELAXED, ANYWHERE },
+	{ cl_fix_relax, OWN_TERMS & ~RULE(REQUIRE), RELAXED, ANYWHERE & ~ON(SLURM) },
+	{ cl_fix_claim_terms, CL_ROOM_RULES, RELAXED, ANYWHERE },
+	{ cl_fix_replicas, RULE(OTHERS_APART), RELAXED, ANYWHERE },
+	{ cl_fix_uncordon, RULE(CORDON), REOPENED, ANYWHERE },
+	{ cl_fix_restore, RULE(DOWN), REOPENED, ANYWHERE },
+	{ cl_fix_untaint, RULE(TAINTS), REOPENED, ANYWHERE },
+	{ cl_fix_quota_or_limit, QUOTAS_AND_LIMITS, QUOTA_OR_LIMIT, ANYWHERE },
+	{ cl_fix_dependencies, RULE(AFTER), OWN_CLOCK, ANYWHERE },
+	{ cl_fix_move, CL_CROWDING_RULES, MOVE, ON(NO_SYSTEM) },
+	{ cl_fix_whole_nodes, CL_CROWDING_RULES, MOVE, ON(SLURM) },
+	{ cl_fix_finish, CL_CROWDING_RULES, END, ANYWHERE },
+	{ cl_fix_finish_peers, QUOTAS_AND_LIMITS | RULE(APART) | RULE(OTHERS_APART), END, ANYWHERE },
+}, new_nodes = { cl_fix_add_nodes, 0, NEW_NODE, ANYWHERE };
+
+typedef CL_VEC(struct cl_remedy) remedy_vec;
 
 struct job_search {
 	struct cl_remedy_builder builder;
 	struct cl_remedy sum; /* the changes so far, and their disruption */
-	CL_VEC(struct cl_remedy) found;
-	bool partial;
+	remedy_vec found;
+	enum disruption worst; /* of the changes that may be tried */
 };
 
 void
-cl_remedy_search_open(struct cl_remedy_search *search, cl_placer *placer)
+cl_remedy_search_open(struct cl_remedy_search *search, cl_placer *placer,
+                      const struct cl_site *site)
 {
 	const cl_ledger *ledger = cl_placer_ledger(placer);
 
-	*search = (struct cl_remedy_search){
-		.placer = placer,
-		.budgets = cl_budgets_open(ledger),
-		.slow_trials = 16 + RECOUNTS / (int64_t)(ledger->allocs.count +
-		                                         4 * ledger->node_count + 1),
-	};
+	*search = (struct cl_remedy_search){ .placer = placer,
+		                             .site = site,
+		                             .budgets = cl_budgets_open(ledger) };
+	CL_EXTEND(search->daemons, ledger->node_count);
+	CL_EACH (alloc, ledger->allocs) {
+		if (alloc->job == CL_NONE || alloc->node == CL_NONE ||
+		    !cl_job_at(ledger, alloc->job)->constraints->daemon)
+			continue;
+		cl_amounts *sum = &search->daemons.at[alloc->node];
+
+		CL_EACH (amount, cl_job_at(ledger, alloc->job)->request->requests)
+			*sum = cl_amounts_with(
+				*sum, amount->resource,
+				(cl_qty)CL_MIN((cl_sum)cl_amount_or(*sum, amount->resource, 0) +
+			                               amount->value,
+			                       CL_UNLIMITED));
+	}
 }
 
 void
 cl_remedy_search_close(struct cl_remedy_search *search)
 {
 	cl_budgets_close(search->budgets);
+	CL_VEC_FREE(search->daemons);
 	cl_arena_free(&search->arena);
 }
 
@@ -136,6 +155,8 @@ record(struct job_search *job_search)
 	job_search->sum.edit.at = words;
 	job_search->sum.edit.count = tidy_edit(words, builder->edit.count);
 	CL_PUSH(job_search->found, job_search->sum);
+	if (builder->search->site->terms.system)
+		cl_note_changed(builder, &job_search->found.at[job_search->found.count - 1]);
 }
 
 /* Makes one change, and counts it. The caller discards it. */
@@ -145,10 +166,10 @@ make_change(struct job_search *job_search, const struct change *change, cl_rule_
 {
 	struct cl_remedy_builder *builder = &job_search->builder;
 
-	if (change->slow && builder->search->slow_trials-- <= 0) {
-		job_search->partial = true;
+	if (!(change->systems & 1 << builder->search->site->terms.system) ||
+	    change->disruption > job_search->worst ||
+	    (job_search->sum.corrects && own == RULE(REQUIRE)))
 		return false;
-	}
 	cl_text_puts(&builder->text, job_search->sum.changes ? "; and " : "");
 	builder->drastic = false;
 	if (!change->fix(builder, own, rest))
@@ -303,15 +324,6 @@ jump_queue(struct job_search *job_search, cl_id behind)
 	return true;
 }
 
-static int
-least_disruptive_first(const void *first, const void *second, void *context)
-{
-	const struct cl_remedy *a = first, *b = second;
-
-	CL_ORDER_BY(a->disruption, b->disruption);
-	return CL_COMPARE(a->changes, b->changes);
-}
-
 static bool
 has_step(const struct cl_remedy *remedy, const char *const *step)
 {
@@ -336,11 +348,98 @@ contains_another(const struct job_search *job_search, const struct cl_remedy *re
 	return false;
 }
 
+static int
+least_disruptive_first(const void *first, const void *second, void *context)
+{
+	const struct cl_remedy *a = first, *b = second;
+
+	CL_ORDER_BY(b->corrects, a->corrects);
+	CL_ORDER_BY(a->contested, b->contested);
+	CL_ORDER_BY(CL_MAX(a->disruption, a->is_costly * DRASTIC),
+	            CL_MAX(b->disruption, b->is_costly * DRASTIC));
+	return CL_COMPARE(a->changes, b->changes);
+}
+
+void
+cl_sort_remedies(cl_remedies remedies)
+{
+	cl_sort(remedies.at, remedies.count, sizeof(*remedies.at), least_disruptive_first, NULL);
+}
+
+/*
+ * An opening puts the job under other rules, so that the search starts afresh after it. This adds
+ * the mildest remedy that begins with it, if any, to best.
+ */
+static void
+search_after(struct job_search *job_search, cl_choice *open, cl_sym choice, remedy_vec *best)
+{
+	struct cl_remedy_builder *builder = &job_search->builder;
+	struct cl_trial trial = cl_begin_trial(builder);
+	struct job_search before = *job_search;
+
+	job_search->found = (remedy_vec){ 0 };
+	cl_text_puts(&builder->text, job_search->sum.changes++ ? "; and " : "");
+	job_search->sum.disruption = CL_MAX(job_search->sum.disruption, ELSEWHERE);
+	job_search->sum.corrects = open == cl_correct_selector;
+	job_search->worst = job_search->sum.corrects ? NEW_NODE : SMALLER;
+	builder->drastic = false;
+	bool opens = open(builder, choice), yields = builder->drastic;
+
+	if (opens)
+		search_changes(job_search, find_suspects(builder));
+	cl_sort_remedies((cl_remedies){ job_search->found.at, job_search->found.count });
+	if (job_search->found.count && job_search->found.at->disruption <= (int)job_search->worst) {
+		job_search->found.at->disruption =
+			yields ? RELAXED : job_search->found.at->disruption;
+		CL_PUSH(*best, job_search->found.at[0]);
+	}
+	CL_VEC_FREE(job_search->found);
+	cl_discard_trial(builder, trial);
+	builder->lead = before.builder.lead;
+	job_search->sum = before.sum;
+	job_search->found = before.found;
+	job_search->worst = before.worst;
+}
+
+/* A choice that needs the same changes as staying does is no help. */
+static void
+search_choices(struct job_search *job_search, const char *scope, cl_choice *open)
+{
+	cl_sym_vec names = { 0 };
+	remedy_vec best = { 0 };
+
+	cl_list_choices(&job_search->builder, scope, &names);
+	CL_EACH (name, names)
+		search_after(job_search, open, *name, &best);
+	CL_KEEP_IF(remedy, best, !contains_another(job_search, remedy));
+	cl_sort_remedies((cl_remedies){ best.at, best.count });
+	best.count = CL_MIN(best.count, MOST_CHOICES);
+	CL_APPEND(job_search->found, best);
+	CL_FREE_ALL(names.at, best.at);
+}
+
+static void
+search_all(struct job_search *job_search, cl_rule_set suspects)
+{
+	remedy_vec corrected = { 0 };
+
+	search_changes(job_search, suspects);
+	if (suspects & RULE(REQUIRE))
+		search_after(job_search, cl_correct_selector, 0, &corrected);
+	CL_APPEND(job_search->found, corrected);
+	CL_VEC_FREE(corrected);
+	if (job_search->builder.search->site->terms.system != CL_SLURM)
+		return;
+	search_choices(job_search, "partition", cl_change_partition);
+	search_choices(job_search, "qos", cl_change_qos);
+}
+
 static void
 drop_padded(struct job_search *job_search)
 {
 	for (size_t i = job_search->found.count; i--;)
-		if (contains_another(job_search, &job_search->found.at[i]))
+		if (!job_search->found.at[i].corrects &&
+		    contains_another(job_search, &job_search->found.at[i]))
 			memmove(&job_search->found.at[i], &job_search->found.at[i + 1],
 			        (--job_search->found.count - i) * sizeof(*job_search->found.at));
 }
@@ -376,15 +475,16 @@ keep_to_partition(cl_ledger *ledger, cl_id id)
 	free((void *)kept.at);
 }
 
-struct cl_remedies
+cl_remedies
 cl_find_remedies(struct cl_remedy_search *search, cl_id job, cl_id behind)
 {
 	cl_ledger *ledger = cl_placer_ledger(search->placer);
 	struct job_search job_search = {
-		.builder = { .search = search, .ledger = ledger, .job = job, .lead = job }
+		.builder = { .search = search, .ledger = ledger, .job = job, .lead = job },
+		.worst = NEW_NODE,
 	};
 	struct cl_remedy_builder *builder = &job_search.builder;
-	struct cl_remedies remedies = { 0 };
+	cl_remedies remedies = { 0 };
 
 	builder->editor.ledger = ledger;
 	enlist(builder);
@@ -396,17 +496,14 @@ cl_find_remedies(struct cl_remedy_search *search, cl_id job, cl_id behind)
 		keep_to_partition(ledger, *member);
 	}
 	if (behind == CL_NONE || jump_queue(&job_search, behind))
-		search_changes(&job_search, suspects);
+		search_all(&job_search, suspects);
 	cl_discard_trial(builder, trial);
 	drop_padded(&job_search);
-	cl_sort(job_search.found.at, job_search.found.count, sizeof(*job_search.found.at),
-	        least_disruptive_first, NULL);
-	remedies.partial = job_search.partial;
-	remedies.all.count = job_search.found.count;
-	if (job_search.found.count)
-		remedies.all.at =
-			cl_arena_copy(&search->arena, job_search.found.at,
-		                      job_search.found.count * sizeof(*job_search.found.at));
+	remedies.count = job_search.found.count;
+	if (remedies.count)
+		remedies.at = cl_arena_copy(&search->arena, job_search.found.at,
+		                            remedies.count * sizeof(*remedies.at));
+	cl_sort_remedies(remedies);
 	CL_VEC_FREE(job_search.found);
 	CL_VEC_FREE(builder->members);
 	CL_VEC_FREE(builder->edit);

@@ -152,3 +152,69 @@ cl_tasks_like_lead(const struct cl_remedy_builder *builder, cl_id_vec *alike)
 		tasks = CL_MIN(tasks, builder->ledger->model->gangs.at[lead->gang].min);
 	return CL_MAX(tasks, 1);
 }
+
+/* The kind of record that an option names, or CL_KINDS. */
+static enum cl_kind
+kind_named_by(const char *option)
+{
+	static const char *const options[CL_KINDS] = {
+		[CL_KIND_JOB] = " --jobs --release --finish ",
+		[CL_KIND_NODE] = " --nodes --uncordon --restore ",
+		[CL_KIND_TENANT] = " --tenant ",
+		[CL_KIND_LIMIT] = " --limit ",
+		[CL_KIND_OFFER] = " --add ",
+	};
+	enum cl_kind kind = 0;
+
+	while (kind < CL_KINDS && !(options[kind] && cl_is_listed(option, options[kind])))
+		kind++;
+	return kind;
+}
+
+static struct cl_changed
+copy_record(struct cl_remedy_builder *builder, enum cl_kind kind, cl_id id)
+{
+	const struct cl_model *model = builder->ledger->model;
+	struct cl_changed changed = { .kind = kind, .id = id };
+
+	if (kind == CL_KIND_JOB) {
+		changed.job = model->jobs.at[id == CL_NONE ? builder->job : id];
+		changed.job.extra = cl_arena_copy(&builder->search->arena, changed.job.extra,
+		                                  sizeof(*changed.job.extra));
+	} else if (kind == CL_KIND_NODE) {
+		changed.node = model->nodes.at[id];
+	} else if (kind == CL_KIND_TENANT) {
+		changed.tenant = model->tenants.at[id];
+	} else if (kind == CL_KIND_LIMIT) {
+		changed.limit = model->limits.at[id];
+	}
+	return changed;
+}
+
+void
+cl_note_changed(struct cl_remedy_builder *builder, struct cl_remedy *remedy)
+{
+	CL_VEC(struct cl_changed) all = { 0 };
+	cl_id_vec ids = { 0 };
+	struct cl_error unused;
+
+	for (size_t i = 0; i < remedy->edit.count; i += 2) {
+		enum cl_kind kind = kind_named_by(remedy->edit.at[i]);
+		const char *value = remedy->edit.at[i + 1];
+
+		ids.count = 0;
+		if (!value || kind == CL_KIND_OFFER)
+			CL_PUSH(ids, CL_NONE);
+		else if (kind == CL_KIND_JOB || kind == CL_KIND_NODE)
+			cl_select_records(builder->ledger, kind, value, &ids, &unused);
+		else if (kind != CL_KINDS)
+			CL_PUSH(ids, cl_model_find(builder->ledger->model, kind, cl_intern(value)));
+		CL_EACH (id, ids)
+			if (!CL_ANY(known, all, known->kind == kind && known->id == *id))
+				CL_PUSH(all, copy_record(builder, kind, *id));
+	}
+	remedy->changed.count = all.count;
+	remedy->changed.at =
+		cl_arena_copy(&builder->search->arena, all.at, all.count * sizeof(*all.at));
+	CL_FREE_ALL(all.at, ids.at);
+}

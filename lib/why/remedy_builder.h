@@ -45,6 +45,14 @@ struct cl_trial {
 
 /* A change that makes its own rules hold, given that those in rest are waived. */
 typedef bool cl_fix(struct cl_remedy_builder *, cl_rule_set own, cl_rule_set rest);
+/* A first change, which need not be enough. It is drastic if the job may then be preempted. */
+typedef bool cl_choice(struct cl_remedy_builder *, cl_sym choice);
+
+static inline enum cl_system
+cl_system_of(const struct cl_remedy_builder *builder)
+{
+	return builder->search->site->terms.system;
+}
 
 /* remedy_builder.c */
 
@@ -61,10 +69,28 @@ bool cl_apply_to(struct cl_remedy_builder *, const char *option, enum cl_kind, c
 bool cl_choose_members(struct cl_remedy_builder *, cl_ids);
 /* The tasks that the members with the lead's request need. Unless NULL, alike gets them. */
 int64_t cl_tasks_like_lead(const struct cl_remedy_builder *, cl_id_vec *alike);
+/* Keeps in the remedy the records that its edit names, as they are now. */
+void cl_note_changed(struct cl_remedy_builder *, struct cl_remedy *);
+
+/* fix_selector.c */
+cl_choice cl_correct_selector;
+/* It returns whether it has changed the requirement. */
+typedef bool cl_rewriter(struct cl_remedy_builder *, struct cl_requirement *, cl_sym choice);
+/* Sets the members' selectors to what the rewriter makes of the lead's. False if that is the same.
+ */
+bool cl_rewrite_require(struct cl_remedy_builder *, cl_rewriter *, cl_sym choice);
+
+/* slurm/fix.c */
+cl_fix cl_fix_whole_nodes;
+cl_choice cl_change_partition, cl_change_qos;
+/* The other names of a scope, "partition" or "qos", that the input shows. */
+void cl_list_choices(const struct cl_remedy_builder *, const char *scope, cl_sym_vec *);
 
 /* fix_job.c */
 cl_fix cl_fix_hold, cl_fix_submit, cl_fix_time_limit, cl_fix_request, cl_fix_tasks, cl_fix_tolerate,
 	cl_fix_relax, cl_fix_replicas;
+/* Whether a job cannot drop its requirement on this node label. */
+bool cl_is_fixed_label(const struct cl_constraints *, cl_sym key);
 /* "cpu=2": a setting for --request, and its words. False if the amount is too small to ask for. */
 bool cl_propose_request(struct cl_remedy_builder *, size_t resource, cl_qty most,
                         struct cl_text *settings);
@@ -84,7 +110,7 @@ void cl_find_near_nodes(struct cl_remedy_builder *, cl_rule_set waived);
 /* fix_others.c */
 cl_fix cl_fix_dependencies, cl_fix_move, cl_fix_finish, cl_fix_finish_peers;
 
-/* fix_quota_or_limit.c */
+/* fix_quota.c */
 cl_fix cl_fix_quota_or_limit, cl_fix_demand;
 /* The causes for which these quota and limit rules refuse the members together. */
 void cl_find_shortfalls(struct cl_remedy_builder *, cl_rule_set own, cl_rule_set rest, cl_causes *);

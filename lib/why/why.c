@@ -7,6 +7,9 @@
 
 /* How many kinds of job, or nodes, are shown in words without --all. */
 enum { SHOWN = 20 };
+/* To confirm a remedy costs a pass of the scheduler. This many pairs of job and node go into that.
+ */
+enum { CONFIRMING = 2000000 };
 
 const struct cl_option cl_why_options[] = {
 	CL_OPT(TEXT, "job", cl_why_config, job, "NAME", "explain this job, whatever its state"),
@@ -22,13 +25,13 @@ const struct cl_option cl_why_options[] = {
 struct group {
 	struct cl_case first;
 	cl_id_vec jobs;
-	bool has_remedies;
 };
 
 struct explainer {
 	const struct cl_run *run;
 	const struct cl_why_config *config;
 	cl_ledger *ledger;
+	struct cl_site site;
 	struct cl_page page;
 	struct cl_forecast forecast;
 	struct cl_ending ending; /* of the release or drain that the input shows, if any */
@@ -37,7 +40,8 @@ struct explainer {
 	CL_VEC(struct cl_case) cases;
 	cl_id_vec group_of; /* by case */
 	CL_VEC(struct group) groups;
-	size_t left_out; /* selected jobs that are left out */
+	int64_t confirming; /* what is left of that */
+	size_t left_out;    /* selected jobs that are left out */
 	struct cl_map by_likeness;
 	struct cl_map by_first_job; /* the groups whose jobs wait */
 	struct cl_map by_gang;      /* the group that has its remedies, plus 1 */
@@ -76,25 +80,50 @@ judge(struct explainer *explainer, cl_id id)
 	return found;
 }
 
+/* The pods of a workload, and the tasks of an array, are told together unless they fare apart. */
+static uint64_t
+likeness_in_family(const struct cl_job *job, const struct cl_case *found, cl_sym family)
+{
+	bool is_own = found->estimate && !job->constraints->daemon;
+	const struct cl_eviction *last =
+		job->extra->evictions.count
+			? &job->extra->evictions.at[job->extra->evictions.count - 1]
+			: NULL;
+	const uint64_t parts[] = {
+		cl_pair(family, cl_why_unready(job)),
+		cl_pair(is_own ? job->request->id : 0, is_own ? job->constraints->id : 0),
+		cl_pair(found->reason + CL_REASONS * found->verdict, last ? last->by : 0),
+		(uintptr_t)job->lifecycle->unmodelled.at,
+	};
+
+	return (uintptr_t)cl_share(parts, sizeof(parts));
+}
+
 /* Words name one job of a group, so there its labels may differ. Every edit in JSON must work. */
 static uint64_t
 likeness_of(const struct explainer *explainer, const struct cl_case *found)
 {
 	const struct cl_job *job = cl_job_at(explainer->ledger, found->job);
 	const struct cl_start_estimate *estimate = found->estimate;
+	cl_sym family =
+		explainer->site.terms.system ? cl_family_at(&explainer->site, found->job)->name : 0;
 	bool json = explainer->config->json;
-	bool unique = (!estimate && !cl_why_unready(job)) || job->extra->evictions.count ||
-	              job->attempt || found->reason == CL_PREEMPTING ||
+	bool unique = (!estimate && !cl_why_unready(job)) || found->reason == CL_PREEMPTING ||
 	              (json &&
 	               (job->gang != CL_NONE || cl_submit_refusal(explainer->ledger, found->job)));
 	uint64_t words = 0;
 
+	if (family && !unique && !json)
+		return likeness_in_family(job, found, family);
+	/* JSON has each job's own history. */
+	unique |= !json && (job->extra->evictions.count || job->attempt);
 	CL_EACH (blocker, found->blockers)
 		words = 31 * words + cl_hash(blocker->message, strlen(blocker->message));
 	const uint64_t parts[] = {
 		unique ? found->job + UINT64_C(1) : 0,
 		cl_pair(job->request->id, job->constraints->id),
-		cl_pair(json ? job->owner->id : job->owner->namespace, job->owner->tenant),
+		cl_pair(json || job->extra->slurm.count ? job->owner->id : job->owner->namespace,
+		        job->owner->tenant),
 		cl_pair((uint32_t)job->tasks, (uint32_t)job->min),
 		cl_pair(job->gang, job->flavor),
 		cl_pair(found->reason + CL_REASONS * found->verdict,
@@ -103,7 +132,7 @@ likeness_of(const struct explainer *explainer, const struct cl_case *found)
 		(uint64_t)job->time_limit,
 		(uintptr_t)job->lifecycle->unmodelled.at,
 		words,
-		cl_why_unready(job),
+		cl_pair(family, cl_why_unready(job)),
 		(uintptr_t)found->scheduler_reason.at,
 	};
 
@@ -125,50 +154,28 @@ file_case(struct explainer *explainer, cl_id job)
 	CL_PUSH(explainer->group_of, (cl_id)(*place - 1));
 }
 
-static struct cl_remedies
-remedies_of(struct explainer *explainer, struct group *group)
+static void
+find_remedies(struct explainer *explainer, struct group *group)
 {
 	struct cl_case *first = &group->first;
 	const struct cl_job *job = cl_job_at(explainer->ledger, first->job);
 
-	if (group->has_remedies || !first->estimate || !first->reason)
-		return first->remedies;
-	group->has_remedies = true;
 	/* Nothing is sooner than victims that go at once by a scheduler's own rule. */
 	if (first->reason == CL_PREEMPTING && first->estimate->start == explainer->ledger->now &&
 	    !first->estimate->evicts[CL_NO_MODE].count)
-		return first->remedies;
+		return;
 	/* Members that the gang cannot do without stand or fall together. */
 	uint64_t *earlier = job->gang == CL_NONE || !cl_job_least(explainer->ledger->model, job)
 	                            ? NULL
 	                            : cl_map_put(&explainer->by_gang, job->gang);
 
-	if (earlier && *earlier)
-		return first->remedies = explainer->groups.at[*earlier - 1].first.remedies;
+	if (earlier && *earlier) {
+		first->remedies = explainer->groups.at[*earlier - 1].first.remedies;
+		return;
+	}
 	if (earlier)
 		*earlier = (uint64_t)(group - explainer->groups.at) + 1;
-	return first->remedies =
-	               cl_find_remedies(&explainer->search, first->job, first->estimate->behind);
-}
-
-/* Words for a job as things are once those ahead of it have their places. */
-static void
-describe_obstacles(struct explainer *explainer, struct cl_case *found)
-{
-	struct cl_text words = { 0 };
-	struct cl_page page = { .ledger = explainer->ledger,
-		                .out = &words,
-		                .all = explainer->page.all };
-
-	if (found->fits_alone && found->reason != CL_BLOCKED && found->reason != CL_RESERVED) {
-		cl_say(&page, "It fits, but the jobs ahead of it take the room first.");
-		cl_end_line(&page, 2);
-	}
-	cl_say_obstacles(&page, explainer->run->placer, found);
-	found->obstacles =
-		cl_arena_text(&explainer->search.arena, cl_text_string(&words), words.count);
-	cl_text_free(&page.line);
-	cl_text_free(&words);
+	first->remedies = cl_find_remedies(&explainer->search, first->job, first->estimate->behind);
 }
 
 static void
@@ -190,9 +197,8 @@ remedy_behind_others(void *context, cl_id job)
 			cl_intern((scheduler->below ? scheduler->below : scheduler)->name),
 			cl_intern(words));
 	if (!explainer->config->json)
-		describe_obstacles(explainer, first);
-	if (first->fits_alone)
-		remedies_of(explainer, group);
+		cl_describe_obstacles(&explainer->page, placer, first, &explainer->search.arena);
+	find_remedies(explainer, group);
 }
 
 /* Waiting jobs in queue order, then the others. */
@@ -205,7 +211,7 @@ in_queue_order(const void *first, const void *second, void *forecast)
 	return CL_COMPARE(a ? a->ahead : SIZE_MAX, b ? b->ahead : SIZE_MAX);
 }
 
-/* A job that fits until those ahead of it have their places is cured as it is then. */
+/* Each job is cured as it is once those ahead of it have their places. */
 static void
 remedy_in_queue_order(struct explainer *explainer, size_t groups)
 {
@@ -227,6 +233,18 @@ remedy_in_queue_order(struct explainer *explainer, size_t groups)
 	cl_sort(jobs.at, jobs.count, sizeof(cl_id), in_queue_order, &explainer->forecast);
 	cl_forecast_visit(&explainer->forecast, explainer->ledger, CL_IDS(jobs),
 	                  remedy_behind_others, explainer);
+	CL_EACH (job, jobs) {
+		const struct cl_case *first =
+			&explainer->groups.at[*cl_map_get(&explainer->by_first_job, *job)].first;
+
+		if (!explainer->site.terms.system)
+			break;
+		explainer->confirming -=
+			(int64_t)(first->remedies.count * (explainer->forecast.waiting.count + 10) *
+		                  (explainer->ledger->node_count + 10));
+		cl_review_remedies(explainer->run, &explainer->site, first,
+		                   explainer->confirming >= 0 || jobs.count == 1);
+	}
 	CL_VEC_FREE(jobs);
 }
 
@@ -243,11 +261,13 @@ say_totals(struct explainer *explainer)
 		waiting += found->estimate != NULL;
 		unready += cl_why_unready(cl_job_at(explainer->ledger, found->job)) != 0;
 	}
-	if (explainer->cases.count == 1 || (!waiting && explainer->cases.count &&
-	                                    (explainer->run->jobs || explainer->config->job)))
+	if (explainer->cases.count == 1 ||
+	    (explainer->site.terms.system && explainer->groups.count == 1 && waiting) ||
+	    (!waiting && explainer->cases.count &&
+	     (explainer->run->jobs || explainer->config->job)))
 		return;
 	cl_text_puts(explainer->page.out, explainer->ending.answer == CL_YES ? "" : "\n");
-	cl_say(&explainer->page, waiting ? "%zu job%s waiting" : "No job is waiting", waiting,
+	cl_say(&explainer->page, waiting ? "%zu {job}%s waiting" : "No {job} is waiting", waiting,
 	       waiting == 1 ? " is" : "s are");
 	for (size_t reason = 0; reason < CL_REASONS; reason++) {
 		if (!reasons[reason])
@@ -268,23 +288,30 @@ has_nothing_to_tell(const struct explainer *explainer, const struct cl_case *fou
 {
 	const struct cl_job *job = cl_job_at(explainer->ledger, found->job);
 
-	return found->estimate && found->verdict == CL_YES && !job->extra->evictions.count &&
-	       !job->attempt;
+	return found->estimate && found->verdict == CL_YES &&
+	       (explainer->groups.count > SHOWN || (!job->extra->evictions.count && !job->attempt));
 }
 
-/* Several kinds of job that can start would bury those that cannot. Takes out their groups. */
+static bool
+has_no_cause(const struct explainer *explainer, const struct cl_case *found)
+{
+	return cl_why_unready(cl_job_at(explainer->ledger, found->job)) == cl_intern("not ready");
+}
+
+/* Several kinds of job with nothing to tell would bury the others. Takes out their groups. */
 static void
-set_aside_the_free(struct explainer *explainer, cl_id_vec *jobs)
+set_aside(struct explainer *explainer,
+          bool (*is_dull)(const struct explainer *, const struct cl_case *), cl_id_vec *jobs)
 {
 	size_t kinds = 0, kept = 0;
 
 	CL_EACH (group, explainer->groups)
-		kinds += has_nothing_to_tell(explainer, &group->first);
-	if (kinds < 2 || kinds == explainer->groups.count || explainer->run->all ||
-	    explainer->config->job)
+		kinds += is_dull(explainer, &group->first);
+	if (kinds < 2 || (kinds == explainer->groups.count && is_dull != has_no_cause) ||
+	    explainer->run->all || explainer->config->job)
 		return;
 	CL_EACH (group, explainer->groups) {
-		if (!has_nothing_to_tell(explainer, &group->first)) {
+		if (!is_dull(explainer, &group->first)) {
 			explainer->groups.at[kept++] = *group;
 			continue;
 		}
@@ -324,10 +351,11 @@ mention_past_evictions(struct explainer *explainer)
 static void
 say_groups(struct explainer *explainer)
 {
-	cl_id_vec free_to_start = { 0 };
+	cl_id_vec free_to_start = { 0 }, unready = { 0 };
 
 	say_totals(explainer);
-	set_aside_the_free(explainer, &free_to_start);
+	set_aside(explainer, has_no_cause, &unready);
+	set_aside(explainer, has_nothing_to_tell, &free_to_start);
 	size_t shown = CL_MIN(explainer->groups.count, explainer->run->all ? SIZE_MAX : SHOWN),
 	       rest = 0;
 
@@ -335,7 +363,6 @@ say_groups(struct explainer *explainer)
 	for (size_t i = 0; i < shown; i++) {
 		struct group *group = &explainer->groups.at[i];
 
-		remedies_of(explainer, group);
 		cl_say_case(&explainer->page, explainer->run->placer, &explainer->forecast,
 		            &group->first, CL_IDS(group->jobs));
 	}
@@ -343,16 +370,18 @@ say_groups(struct explainer *explainer)
 		rest += explainer->groups.at[i].jobs.count;
 	if (rest)
 		cl_text_printf(explainer->page.out,
-		               "\nAnd %zu more job%s. --all shows them, and --job NAME one.\n",
-		               rest, cl_plural((int64_t)rest));
+		               "\nAnd %zu more %s%s. --all shows them, and --job NAME one.\n", rest,
+		               explainer->site.terms.job, cl_plural((int64_t)rest));
 	say_aside(&explainer->page, "", &free_to_start, " can start now.");
+	say_aside(&explainer->page, "Not ready, for no cause that the input shows: ", &unready,
+	          ".");
 	if (explainer->left_out)
 		cl_text_printf(explainer->page.out,
 		               "\nLeft out: %zu with no wait and no eviction.\n",
 		               explainer->left_out);
 	if (!explainer->config->job && !explainer->run->jobs)
 		mention_past_evictions(explainer);
-	CL_VEC_FREE(free_to_start);
+	CL_FREE_ALL(free_to_start.at, unready.at);
 }
 
 /* Those that a change leaves stuck come first. */
@@ -427,7 +456,7 @@ explain_jobs(struct explainer *explainer, struct cl_error *err)
 		CL_VEC_FREE(jobs);
 		return -1;
 	}
-	cl_remedy_search_open(&explainer->search, explainer->run->placer);
+	cl_remedy_search_open(&explainer->search, explainer->run->placer, &explainer->site);
 	cl_sort(jobs.at, jobs.count, sizeof(cl_id), in_order_of_interest, explainer);
 	CL_EACH (job, jobs)
 		file_case(explainer, *job);
@@ -436,9 +465,9 @@ explain_jobs(struct explainer *explainer, struct cl_error *err)
 	for (size_t i = 0; explainer->config->json && i < explainer->cases.count; i++) {
 		struct group *group = &explainer->groups.at[explainer->group_of.at[i]];
 
-		explainer->cases.at[i].remedies = remedies_of(explainer, group);
+		explainer->cases.at[i].remedies = group->first.remedies;
 		explainer->cases.at[i].scheduler_reason = group->first.scheduler_reason;
-		cl_write_case(explainer->page.out, explainer->run, &explainer->cases.at[i]);
+		cl_write_case(&explainer->page, &explainer->cases.at[i]);
 	}
 	if (!explainer->config->json) {
 		say_ending(explainer);
@@ -512,11 +541,15 @@ cl_explain_in_words(const struct cl_run *run, struct cl_stream *stream,
                     const struct cl_why_config *config, bool colour, struct cl_text *out,
                     struct cl_error *err)
 {
-	struct explainer explainer = { .run = run, .config = config, .ledger = run->ledger };
+	struct explainer explainer = {
+		.run = run, .config = config, .ledger = run->ledger, .confirming = CONFIRMING
+	};
 	int status = 0;
 
+	cl_site_open(&explainer.site, stream);
 	explainer.page = (struct cl_page){ .ledger = run->ledger,
 		                           .stream = stream,
+		                           .site = &explainer.site,
 		                           .notes = run->notes,
 		                           .out = out,
 		                           .colour = colour,
@@ -540,6 +573,7 @@ cl_explain_in_words(const struct cl_run *run, struct cl_stream *stream,
 	cl_map_free(&explainer.by_gang);
 	cl_map_free(&explainer.stuck);
 	cl_ending_free(&explainer.ending);
+	cl_site_close(&explainer.site);
 	cl_text_free(&explainer.page.line);
 	return status;
 }

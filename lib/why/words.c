@@ -6,41 +6,77 @@
 
 enum { REMEDIES_SHOWN = 6 };
 
-const char *const cl_headlines[CL_REASONS] = {
-	[CL_HELD] = "it is on hold",
-	[CL_FUTURE] = "its time has not come",
-	[CL_DEPENDENCY] = "other jobs have to finish first",
-	[CL_HARDWARE] = "the nodes could not hold it even if they were empty",
-	[CL_PREEMPTING] = "the jobs that it evicts have not left yet",
-	[CL_LIMIT] = "it would go over a limit",
-	[CL_QUOTA] = "its tenant has too little quota left",
-	[CL_CONSTRAINT] = "there is room, but placement rules keep it out",
-	[CL_CAPACITY] = "the cluster has too little free",
-	[CL_FRAGMENTED] = "enough is free in total, but in pieces too small",
-	[CL_GANG] = "it fits, but the rest of its gang does not",
-	[CL_RESERVED] = "the room that it needs is kept for a plan or a reservation",
-	[CL_BLOCKED] = "it fits, but other jobs go first",
-	[CL_NOT_READY] = "its nodes are not ready yet",
-	[CL_CONFLICT] = "another scheduler took its place first",
-	[CL_UNDECIDED] = "the search for a place gave up",
-};
+/* How many of the first of these jobs are of its array or workload. They are moved to the front. */
+static size_t
+gather_family(const struct cl_site *site, cl_id_vec *jobs)
+{
+	const struct cl_family *family = cl_family_at(site, jobs->at[0]);
+	size_t count = 1;
+
+	for (size_t i = 1; family->name && site->terms.system && i < jobs->count; i++) {
+		cl_id job = jobs->at[i];
+
+		if (cl_family_at(site, job) != family)
+			continue;
+		memmove(&jobs->at[count + 1], &jobs->at[count], (i - count) * sizeof(job));
+		jobs->at[count++] = job;
+	}
+	return count;
+}
 
 static void
-say_heading(struct cl_page *page, const struct cl_case *found, cl_ids alike)
+say_workload(struct cl_page *page, const struct cl_job *job)
+{
+	struct cl_kube_name workload = cl_workload_of(job);
+
+	cl_say(page, "%s %s in namespace %s", cl_name(workload.kind), cl_name(workload.name),
+	       cl_name(workload.namespace));
+}
+
+/* Pods that wait or are not ready. */
+static void
+say_pods(struct cl_page *page, const struct cl_case *found, cl_ids pods)
 {
 	const struct cl_job *job = cl_job_at(page->ledger, found->job);
 
-	cl_say_job(&page->line, page->ledger, found->job);
+	say_workload(page, job);
+	cl_say(page, " has %zu pods ", pods.count);
+	if (!found->estimate) {
+		cl_say(page, "placed, but not ready: %s", cl_name(cl_why_unready(job)));
+	} else if (found->reason) {
+		cl_say(page, "waiting: ");
+		cl_say_reason(page, found);
+	} else {
+		cl_say(page, found->verdict == CL_YES ? "that can start now."
+		                                      : "that may start, but that is undecided.");
+	}
+	cl_end_heading(page);
+	size_t shown = page->all || pods.count <= CL_NAMED + 1 ? pods.count : CL_NAMED;
+
+	for (size_t i = 0; i < shown; i++)
+		cl_say(page, "%s%s",
+		       !i                   ? "They are "
+		       : i + 1 < pods.count ? ", "
+		                            : " and ",
+		       cl_job_name(page->ledger, pods.at[i]));
+	if (shown < pods.count)
+		cl_say(page, " and %zu more", pods.count - shown);
+	cl_say(page, ".");
+	cl_end_line(page, 2);
+}
+
+static void
+say_state(struct cl_page *page, const struct cl_case *found)
+{
+	const struct cl_job *job = cl_job_at(page->ledger, found->job);
+
 	if (cl_is_history(job)) {
 		cl_say(page, job->extra->observed->end == CL_UNSET
 		                     ? " is from a log, and had started when that was written."
 		                     : " is from a log, and has run already.");
-	} else if (found->estimate && found->reason == CL_LIMIT &&
-	           cl_label_value(job->owner->labels, cl_sym_find(CL_REFUSED))) {
-		cl_say(page, " waits: Kubernetes refuses it as it stands (limit).");
 	} else if (found->estimate && found->reason) {
-		cl_say(page, " waits: %s (%s).", cl_headlines[found->reason],
-		       cl_reason_names[found->reason]);
+		cl_say(page, " waits: ");
+		cl_say_reason(page, found);
 	} else if (found->estimate) {
 		cl_say(page,
 		       found->verdict == CL_YES ? " can start now: nothing here keeps it waiting."
@@ -71,28 +107,47 @@ say_heading(struct cl_page *page, const struct cl_case *found, cl_ids alike)
 		}
 		cl_say(page, ".");
 	}
-	cl_end_heading(page);
-	if (alike.count > 1) {
+}
+
+/* Returns whether it has named the workload. */
+static bool
+say_heading(struct cl_page *page, const struct cl_case *found, cl_ids alike)
+{
+	bool is_pod = cl_job_at(page->ledger, found->job)->constraints->kube;
+	cl_id_vec jobs = { 0 };
+
+	CL_APPEND(jobs, alike);
+	size_t kin = gather_family(page->site, &jobs);
+
+	if (is_pod && kin > 1) {
+		say_pods(page, found, (cl_ids){ jobs.at, kin });
+	} else {
+		cl_say(page, "%s", is_pod ? "Pod " : "");
+		cl_say_names(&page->line, page->ledger, CL_KIND_JOB, (cl_ids){ jobs.at, kin }, 1);
+		say_state(page, found);
+		cl_end_heading(page);
+	}
+	if (kin < jobs.count) {
 		cl_say(page, "The same goes for ");
 		cl_say_names(&page->line, page->ledger, CL_KIND_JOB,
-		             (cl_ids){ alike.at + 1, alike.count - 1 }, cl_most_names(page));
+		             (cl_ids){ jobs.at + kin, jobs.count - kin }, cl_most_names(page));
 		cl_say(page, ".");
 		cl_end_line(page, 2);
 	}
+	free(jobs.at);
+	return kin > 1;
 }
 
 static void
-say_request(struct cl_page *page, const struct cl_job *job)
+say_size(struct cl_page *page, const struct cl_job *job)
 {
 	const struct cl_request *request = job->request;
 	int32_t least = cl_job_least(page->ledger->model, job);
 
-	cl_say(page, "It asks for ");
+	if (job->tasks > 1 && least && least < job->tasks)
+		cl_say(page, "%d to ", least);
 	if (job->tasks > 1)
-		cl_say(page,
-		       least && least < job->tasks ? "%d to %d tasks, each of "
-		                                   : "%.0d%d tasks, each of ",
-		       least < job->tasks ? least : 0, job->tasks);
+		cl_say(page, "%d %ss, each of ", job->tasks, cl_task_noun(page->site, job));
 	if (request->requests.count || !(request->device_profile || request->device_memory))
 		cl_say_amounts(&page->line, request->requests, 1);
 	if (request->device_profile)
@@ -104,6 +159,25 @@ say_request(struct cl_page *page, const struct cl_job *job)
 		cl_say(page, " of device memory");
 	}
 	cl_text_claims(&page->line, ", and claims ", request->claims);
+}
+
+static void
+say_request(struct cl_page *page, const struct cl_job *job, bool of_several)
+{
+	enum cl_system system = page->site->terms.system;
+	cl_time age = job->submit == CL_UNSET ? 0 : CL_MAX(page->ledger->now - job->submit, 0);
+
+	age = system && age < 60 * CL_SECOND ? 0 : age;
+	if (system == CL_SLURM && cl_say_submission(page, job, age))
+		age = 0;
+	if (job->constraints->kube && !of_several && cl_family_of(job)) {
+		cl_say(page, "It belongs to ");
+		say_workload(page, job);
+		cl_say(page, ", and asks for ");
+	} else {
+		cl_say(page, "%s asks for ", of_several ? "Each" : "It");
+	}
+	say_size(page, job);
 	if (job->time_limit != CL_FOREVER) {
 		cl_say(page, ", for up to ");
 		cl_text_duration(&page->line, job->time_limit);
@@ -111,9 +185,10 @@ say_request(struct cl_page *page, const struct cl_job *job)
 	if (job->gang != CL_NONE)
 		cl_say(page, ", in the gang %s",
 		       cl_name(page->ledger->model->gangs.at[job->gang].name));
-	if (job->submit != CL_UNSET && job->submit < page->ledger->now) {
-		cl_say(page, ", and was submitted ");
-		cl_text_rough_duration(&page->line, page->ledger->now - job->submit);
+	if (age) {
+		cl_say(page,
+		       system == CL_KUBERNETES ? ", and was created " : ", and was submitted ");
+		cl_text_rough_duration(&page->line, age);
 		cl_say(page, " ago");
 	}
 	cl_say(page, ".");
@@ -182,8 +257,11 @@ say_start_estimate(struct cl_page *page, const struct cl_forecast *forecast,
                    const struct cl_case *found, bool several)
 {
 	const struct cl_start_estimate *estimate = found->estimate;
+	const struct cl_job *job = cl_job_at(page->ledger, found->job);
 
-	if (!is_out_of_the_running(found))
+	/* Pods pass each other freely, and few have a time limit. */
+	if (!is_out_of_the_running(found) &&
+	    (!job->constraints->kube || cl_awaits_queue(job) || found->fits_alone))
 		say_queue(page, forecast, estimate);
 	if (estimate->start != CL_FOREVER) {
 		cl_say(page, "Start%s: %s", several ? " of the first" : "",
@@ -202,10 +280,12 @@ say_start_estimate(struct cl_page *page, const struct cl_forecast *forecast,
 		       estimate->start == page->ledger->now && found->reason && !estimate->planned
 		               ? ", if the queue is served in order."
 		               : ".");
-	} else {
+	} else if (!job->constraints->kube &&
+	           !(page->site->terms.system && is_out_of_the_running(found))) {
 		say_no_start(page, forecast, found);
 	}
-	cl_end_line(page, 2);
+	if (page->line.count)
+		cl_end_line(page, 2);
 	cl_say_likely_start(page, found->job, several);
 	say_victims(page, estimate);
 	if (forecast->has_history)
@@ -214,39 +294,68 @@ say_start_estimate(struct cl_page *page, const struct cl_forecast *forecast,
 }
 
 static void
-say_remedies(struct cl_page *page, const struct cl_case *found)
+say_edit(struct cl_page *page, cl_id job, const struct cl_remedy *remedy)
 {
-	size_t count = found->remedies.all.count;
 	struct cl_text word = { 0 };
 
-	if (count)
-		cl_say(page,
-		       "%s would let it start now%s:", count > 1 ? "Any one of these" : "This",
-		       count > 1 ? ", least disruptive first" : "");
-	else if (found->reason == CL_BLOCKED || found->reason == CL_CONFLICT)
-		cl_say(page, "Nothing about the job or the nodes has to change.");
-	else
-		cl_say(page, "No change that was tried lets it start now.");
-	cl_end_line(page, 2);
-	for (size_t i = 0; i < (page->all ? count : CL_MIN(count, REMEDIES_SHOWN)); i++) {
-		const struct cl_remedy *remedy = &found->remedies.all.at[i];
+	cl_say(page, "cledit");
+	CL_EACH (each, remedy->edit) {
+		cl_text_edit_word(&word, page->ledger, job, *each);
+		cl_text_putc(&page->line, ' ');
+		cl_text_shell_word(&page->line, cl_text_string(&word));
+	}
+	cl_end_line(page, 7);
+	cl_text_free(&word);
+}
 
-		cl_say(page, "%zu. %s.", i + 1, remedy->text);
-		cl_end_line(page, 2);
-		cl_say(page, "cledit");
-		CL_EACH (each, remedy->edit) {
-			cl_text_edit_word(&word, page->ledger, found->job, *each);
-			cl_text_putc(&page->line, ' ');
-			cl_text_shell_word(&page->line, cl_text_string(&word));
-		}
+static void
+say_remedy(struct cl_page *page, cl_id job, const struct cl_remedy *remedy)
+{
+	static const char *const needs[] = { "", " (needs their owner)",
+		                             " (needs an administrator)" };
+	struct cl_recipe recipe = cl_recipe_for(page->ledger, page->site, job, remedy);
+
+	cl_say(page, "%s%s.%s%s", remedy->text, recipe.line.count ? needs[recipe.who] : "",
+	       recipe.effect.count ? " " : "", cl_text_string(&recipe.effect));
+	cl_end_line(page, 2);
+	if (recipe.line.count) {
+		cl_say(page, "%s", recipe.line.at);
 		cl_end_line(page, 7);
+	}
+	if (!page->site->terms.system || page->all)
+		say_edit(page, job, remedy);
+	cl_recipe_free(&recipe);
+}
+
+static void
+say_remedies(struct cl_page *page, const struct cl_case *found)
+{
+	size_t count = found->remedies.count;
+	size_t sure = CL_SUM(size_t, remedy, found->remedies, !remedy->contested);
+
+	if (sure)
+		cl_say(page,
+		       "%s would let it start now%s%s:", sure > 1 ? "Any one of these" : "This",
+		       found->reason == CL_PREEMPTING ? " without that" : "",
+		       sure > 1 ? ", least disruptive first" : "");
+	else if (found->reason == CL_BLOCKED || found->reason == CL_CONFLICT)
+		cl_say(page, "Nothing about the {job} or the nodes has to change.");
+	else if (!count)
+		cl_say(page, "No change that was tried lets it start now.");
+	if (page->line.count)
+		cl_end_line(page, 2);
+	for (size_t i = 0; i < (page->all ? count : CL_MIN(count, REMEDIES_SHOWN)); i++) {
+		if (found->remedies.at[i].contested &&
+		    (!i || !found->remedies.at[i - 1].contested)) {
+			cl_say(page, "With %s it would fit, but other {job}s go first:",
+			       count - sure > 1 ? "one of these" : "this");
+			cl_end_line(page, 2);
+		}
+		cl_say(page, "%zu. ", i + 1);
+		say_remedy(page, found->job, &found->remedies.at[i]);
 	}
 	if (!page->all && count > REMEDIES_SHOWN)
 		cl_text_printf(page->out, "  --all shows %zu more.\n", count - REMEDIES_SHOWN);
-	if (found->remedies.partial)
-		cl_text_puts(page->out, "  Changes to nodes and quotas were not all tried; --job "
-		                        "NAME tries them.\n");
-	cl_text_free(&word);
 }
 
 void
@@ -254,10 +363,10 @@ cl_say_case(struct cl_page *page, cl_placer *placer, const struct cl_forecast *f
             const struct cl_case *found, cl_ids alike)
 {
 	const struct cl_job *job = cl_job_at(page->ledger, found->job);
+	bool of_several = say_heading(page, found, alike);
 
-	say_heading(page, found, alike);
 	if (found->estimate)
-		say_request(page, job);
+		say_request(page, job, of_several);
 	if (found->obstacles)
 		cl_text_puts(page->out, found->obstacles);
 	else
@@ -271,12 +380,12 @@ cl_say_case(struct cl_page *page, cl_placer *placer, const struct cl_forecast *f
 		       cl_name(said->value));
 		cl_end_line(page, 2);
 	}
-	cl_say_history(page, found);
+	cl_say_history(page, forecast, found);
 	if (found->estimate)
 		say_start_estimate(page, forecast, found, alike.count > 1);
 	cl_say_unmodelled(page, found->job, cl_case_nodes(found));
 	if (found->estimate && found->reason &&
-	    (found->reason != CL_PREEMPTING || found->remedies.all.count))
+	    (found->reason != CL_PREEMPTING || found->remedies.count))
 		say_remedies(page, found);
 }
 
@@ -289,13 +398,16 @@ say_next_copy(struct cl_page *page, cl_placer *placer, cl_id copy)
 		                .reason = diagnosis->reason,
 		                .blockers = diagnosis->blockers,
 		                .estimate = &waits };
+	struct cl_arena arena = { 0 };
 
 	if (!next.reason)
 		return;
-	cl_say(page, "The next would wait: %s (%s).", cl_headlines[next.reason],
-	       cl_reason_names[next.reason]);
+	cl_describe_obstacles(page, placer, &next, &arena);
+	cl_say(page, "The next would wait: ");
+	cl_say_reason(page, &next);
 	cl_end_line(page, 2);
-	cl_say_obstacles(page, placer, &next);
+	cl_text_puts(page->out, next.obstacles);
+	cl_arena_free(&arena);
 }
 
 enum cl_answer

@@ -94,6 +94,7 @@ static const struct kind kinds[] = {
 	{ "PodGroup", "scheduling.k8s.io", NAMESPACED, KUBE_POD_GROUPS,
 	  sizeof(struct kube_pod_group), kube_read_builtin_group },
 	{ "PodGroup", "scheduling.x-k8s.io", NAMESPACED, KUBE_POD_GROUPS, AS(pod_group) },
+	{ "Dump", "clsched", GLOBAL, KUBE_DUMPS, AS(dump) },
 };
 
 struct type {
@@ -224,16 +225,21 @@ new_object(struct kube *kube, const struct kind *kind, struct cl_origin origin)
 	return meta;
 }
 
-/* Records say enough of nodes, their devices, most pods and the claims made for pods. */
+/*
+ * Records say enough of nodes, their devices, most pods and the claims made for pods. A pod that
+ * waits and has no owner is what a remedy would have to change.
+ */
 static bool
-needs_excerpt(struct kube *kube, const struct kube_meta *meta)
+needs_excerpt(struct kube *kube, const struct kube_meta *meta, const json_t *object)
 {
 	if (kube->import->options.lean || meta->table == KUBE_NODES || meta->table == KUBE_USAGE ||
 	    meta->table == KUBE_SLICES ||
 	    (meta->table == KUBE_DEVICE_CLAIMS && kube_sym_is(meta->owner.kind, "Pod")))
 		return false;
 	return meta->table != KUBE_PODS ||
-	       (meta->live && meta->owner.kind && !kube_sample_of(kube, meta));
+	       (meta->live &&
+	        (meta->owner.kind ? !kube_sample_of(kube, meta)
+	                          : !*member_text(json_object_get(object, "spec"), "nodeName")));
 }
 
 static int
@@ -245,7 +251,7 @@ read_object(struct kube *kube, struct type type, const struct kind *kind, const 
 	struct cl_map read = { 0 };
 
 	read_meta(&reader, kind, meta);
-	if (needs_excerpt(kube, meta)) {
+	if (needs_excerpt(kube, meta, object)) {
 		reader.read = &read;
 		read_meta(&reader, kind, meta);
 	}
@@ -303,7 +309,8 @@ check_type(struct type type, struct cl_origin origin, struct cl_error *err)
 	if (strchr(type.version, '.'))
 		return 0;
 	for (size_t i = 0; i < CL_COUNT(kinds); i++)
-		if (!strchr(kinds[i].group, '.') && cl_distance(type.kind, kinds[i].name) <= 1)
+		if (!strchr(kinds[i].group, '.') && kinds[i].table != KUBE_DUMPS &&
+		    cl_distance(type.kind, kinds[i].name) <= 1)
 			return cl_error_set(
 				err,
 				"%s:%zu: there is no kind %s in %s; did you mean %s in %s%sv1?",

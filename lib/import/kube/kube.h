@@ -92,6 +92,7 @@ enum kube_table {
 	KUBE_VOLCANO_CONFIGS,
 	KUBE_VOLCANO_JOBS,
 	KUBE_REFUSALS,
+	KUBE_DUMPS,
 	KUBE_TABLES,
 };
 
@@ -271,6 +272,7 @@ kube_same_portion(struct cl_portion a, struct cl_portion b)
 void kube_write_portion(struct cl_text *, const char *key, struct cl_portion);
 
 /* Excerpts of objects go into the stream, so that later manifests can be judged against it. */
+#define KUBE_EXCERPT "kube_object"
 const char *kube_excerpt(const struct kube_reader *, const char *api_version);
 int kube_emit_excerpts(struct kube *, struct cl_error *);
 /* name is KIND/ID. NULL, with an error, if it is no object that is read. */

@@ -8,14 +8,12 @@
 #include "import/kube/api/volume.h"
 #include "import/kube/read/controller.h"
 
-#define EXCERPT_KIND "kube_object"
-
 static int
 emit_excerpt(struct kube *kube, const struct kube_meta *meta, struct cl_error *err)
 {
 	struct cl_text *out = &kube->out;
 
-	cl_write_start(out, EXCERPT_KIND,
+	cl_write_start(out, KUBE_EXCERPT,
 	               cl_internf("%s/%s", cl_name(meta->self.kind), cl_name(meta->self.id)));
 	/* These are digests of fields that the excerpt leaves out. */
 	if (meta->table == KUBE_CONTROLLERS)
@@ -35,7 +33,7 @@ is_needed_later(const struct kube *kube, const struct kube_meta *meta)
 	const struct kube_controller *set = (const struct kube_controller *)meta, *deployment;
 
 	if (meta->table == KUBE_PODS)
-		return ((const struct kube_pod *)meta)->is_evidence;
+		return ((const struct kube_pod *)meta)->is_evidence || !meta->owner.kind;
 	/* A Deployment keeps ten ReplicaSets as its history. */
 	return meta->table != KUBE_CONTROLLERS || set->replicas ||
 	       !(deployment = kube_deployment_of(kube, set)) || !deployment->meta.excerpt;
@@ -63,7 +61,7 @@ recall(struct kube *kube, const json_t *record, struct cl_error *err)
 	struct kube_meta *meta;
 
 	if (reader.failed || !(meta = kube_read_excerpt(kube, object, cl_name(name), err)))
-		return cl_error_prefix(err, "the record " EXCERPT_KIND " \"%s\"", cl_name(name));
+		return cl_error_prefix(err, "the record " KUBE_EXCERPT " \"%s\"", cl_name(name));
 	if (meta->table == KUBE_CONTROLLERS)
 		((struct kube_controller *)meta)->revision = revision;
 	if (meta->table == KUBE_DEVICE_CLAIMS)
@@ -72,7 +70,8 @@ recall(struct kube *kube, const json_t *record, struct cl_error *err)
 	if (meta->table != KUBE_PODS)
 		return kube_keep(kube, meta, err);
 	((struct kube_pod *)meta)->parts = parts;
-	kube_add_sample(kube, (struct kube_pod *)meta);
+	if (meta->owner.kind)
+		kube_add_sample(kube, (struct kube_pod *)meta);
 	return 0;
 }
 
@@ -87,7 +86,7 @@ kube_recall_objects(struct kube *kube, struct cl_error *err)
 
 		if (cl_parse((struct cl_slice){ text, strlen(text) }, kube->first, &tree, err) < 0)
 			return -1;
-		if (strcmp(json_string_value(json_object_get(tree.root, "kind")), EXCERPT_KIND) ==
+		if (strcmp(json_string_value(json_object_get(tree.root, "kind")), KUBE_EXCERPT) ==
 		    0)
 			status = recall(kube, tree.root, err);
 		cl_tree_release(&tree);

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from changes import record_changes
 from claims import record_claims
+from plugin import try_plugin
 from profiles import record_profiles
 from record import record
+from remedies import prove_remedies
 from sample import sample
 from volcano import record_volcano
 
@@ -21,12 +23,15 @@ def parse() -> argparse.Namespace:
                        ("profiles", "its answers under random configurations"),
                        ("claims", "its answers to pods that claim devices or volumes"),
                        ("volcano", "what Volcano starts and evicts for a PodGroup"),
-                       ("changes", "how random rollouts, drains and upgrades end")):
+                       ("changes", "how random rollouts, drains and upgrades end"),
+                       ("remedies", "whether clwhy's first remedy starts a pod")):
         verb = verbs.add_parser(name, help=f"record {what}")
         verb.add_argument("--seed", type=int, required=True)
         verb.add_argument("--count", type=int, required=True)
         verb.add_argument("--out", type=Path, required=True, metavar="F.jsonl.zst")
+    verb.add_argument("--any", action="store_true", help="any one remedy instead of the first")
 
+    verbs.add_parser("plugin", help="try kubectl clsched with more and fewer rights")
     verb = verbs.add_parser("sample", help="save a realistic cluster as kubectl prints it")
     verb.add_argument("--out", type=Path, required=True, metavar="DIR")
     return parser.parse_args()
@@ -46,6 +51,10 @@ def main() -> None:
         record_volcano(args.seed, args.count, args.out)
     elif args.verb == "changes":
         record_changes(args.seed, args.count, args.out)
+    elif args.verb == "remedies":
+        prove_remedies(args.seed, args.count, args.out, args.any)
+    elif args.verb == "plugin":
+        try_plugin()
     else:
         sample(args.out)
 

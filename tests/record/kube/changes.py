@@ -33,14 +33,14 @@ def _app(pod: Obj) -> str:
     return str(pod["metadata"]["labels"]["app"])
 
 
-def _runs(pod: Obj) -> bool:
+def runs(pod: Obj) -> bool:
     return pod["status"]["phase"] == "Running" and "deletionTimestamp" not in pod["metadata"]
 
 
 def _tried(pod: Obj) -> bool:
     """It runs, or the scheduler has found no node for it."""
     refused = any(c.get("reason") == "Unschedulable" for c in pod["status"].get("conditions", []))
-    return _runs(pod) or (refused and "nodeName" not in pod["spec"]
+    return runs(pod) or (refused and "nodeName" not in pod["spec"]
                           and "nominatedNodeName" not in pod["status"])
 
 
@@ -49,7 +49,7 @@ def _census(pods: list[Obj]) -> Counter[str]:
 
 
 def _all_run(pods: list[Obj], wanted: Counter[str]) -> bool:
-    return _census(pods) >= wanted and all(_runs(pod) for pod in pods if _app(pod) != BACKLOG)
+    return _census(pods) >= wanted and all(runs(pod) for pod in pods if _app(pod) != BACKLOG)
 
 
 def _complete(api: Api, manifest: Obj, pods: list[Obj]) -> bool:
@@ -84,7 +84,7 @@ def _apply(cluster: Cluster, manifest: Obj) -> bool:
     return ran.returncode == 0
 
 
-def _clear(api: Api) -> None:
+def clear(api: Api) -> None:
     while kinds := [kind for kind in OWNED if api.items(kind)]:
         for kind, namespace in itertools.product(kinds, (NAMESPACE, CANARIES)):
             api.purge(kind, namespace)
@@ -107,7 +107,7 @@ def _build(stage: Stage, story: Story, placement: Placement | None) -> bool:
     api = stage.api
     stage.stop_scheduler()
     stage.changing = False
-    _clear(api)
+    clear(api)
     for node in story.nodes:
         api.create(node)
     if placement is None:
@@ -122,11 +122,11 @@ def _build(stage: Stage, story: Story, placement: Placement | None) -> bool:
         for pod in pods:
             if left and "nodeName" not in pod["spec"]:
                 _bind(api, pod, left)
-        return all(map(_runs, pods)) and all(_complete(api, w, pods) for w in story.workloads)
+        return all(map(runs, pods)) and all(_complete(api, w, pods) for w in story.workloads)
 
     # A story that does not fit is only skipped, so a refusal need not be made sure of.
     hopeless = placement is None and not stage.settle(
-        lambda pods: step(pods) or any(_tried(p) and not _runs(p) for p in pods))
+        lambda pods: step(pods) or any(_tried(p) and not runs(p) for p in pods))
     return not hopeless and stage.settle(step, patient=placement is not None)
 
 
@@ -188,7 +188,7 @@ def _add_spares(stage: Stage, story: Story) -> list[str]:
         api.create({**model, "metadata": {"name": name, "labels": labels}})
     daemons = len(names) * sum(w["kind"] == "DaemonSet" for w in story.workloads)
     stage.settle(lambda pods: daemons == sum(
-        _runs(p) and owner_kind(p) == "DaemonSet" and p["spec"]["nodeName"] in names for p in pods))
+        runs(p) and owner_kind(p) == "DaemonSet" and p["spec"]["nodeName"] in names for p in pods))
     return names
 
 

@@ -133,6 +133,23 @@ def _workload(rng: random.Random, kind: str, app: str, nodes: int) -> Obj:
             "spec": _controller(rng, kind, app, template, nodes)}
 
 
+def plain(kind: str, app: str, cpu: int, replicas: int) -> Obj:
+    """A workload with no rules."""
+    size = {"requests": {"cpu": f"{cpu}m", "memory": "512Mi"}}
+    template: Obj = {"metadata": {"labels": {"app": app}},
+                     "spec": {"containers": [objects.container("main", size)]}}
+    meta = {"name": app, "namespace": NAMESPACE}
+    if kind == "Pod":
+        return {"kind": kind, "metadata": meta | template["metadata"], "spec": template["spec"]}
+    spec: Obj = {"template": template, "selector": _selector(app)}
+    if kind == "Job":
+        template["spec"]["restartPolicy"] = "Never"
+        spec = {"template": template, "parallelism": replicas}
+    elif kind != "DaemonSet":
+        spec["replicas"] = replicas
+    return {"kind": kind, "metadata": meta, "spec": spec}
+
+
 def pod_count(workload: Obj, nodes: int = 0) -> int:
     spec = workload["spec"]
     if workload["kind"] == "Job":

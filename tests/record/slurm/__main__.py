@@ -30,6 +30,7 @@ def main() -> int:
         "--parallel", type=int, default=10, help="clusters at a time, for each root"
     )
     parser.add_argument("--logs", help="keep each case's settings and logs here")
+    parser.add_argument("--bin", type=Path, help="clsched's programs, for the family remedies")
     parser.add_argument("--out", required=True, metavar="FILE.jsonl.zst",
                         help="{} in it, and in --logs, stands for the name of the root")
     args = parser.parse_args()
@@ -39,7 +40,8 @@ def main() -> int:
     def record(root: Path) -> bool:
         logs = Path(args.logs.format(root.name)) if args.logs else None
         with ThreadPoolExecutor(args.parallel) as pool:
-            outputs = pool.map(lambda shard: sandbox.run(root, logs, args.seed, *shard), shards)
+            outputs = pool.map(
+                lambda shard: sandbox.run(root, logs, args.bin, args.seed, *shard), shards)
             lines = sorted("".join(outputs).splitlines(keepends=True))
         subprocess.run(["zstd", "-qf", "-12", "--long=27", "-o", args.out.format(root.name)],
                        input="".join(lines), text=True, check=True)

@@ -11,23 +11,25 @@ SCRATCH, LOGS = Path("/tmp"), Path("/srv")
 # Nodes must seem to have booted long ago, or a clock jump reads as a reboot.
 UNSHARE = "unshare --net --uts --ipc --time --boottime 8000000 --pid --mount --kill-child"
 ENTER = """set -e
-root=$1 recorder=$2 logs=$3; shift 3
+root=$1 recorder=$2 logs=$3 programs=$4; shift 4
 mount --rbind "$root" "$root"
 mount -t proc proc "$root/proc"
 mount --rbind /dev "$root/dev"
 mount --rbind /sys "$root/sys"
 mount --bind "$recorder" "$root/mnt"
 if [ -n "$logs" ]; then mount --bind "$logs" "$root/srv"; else mount -t tmpfs logs "$root/srv"; fi
+[ -z "$programs" ] || mount --bind "$programs" "$root/opt"
 exec chroot "$root" /usr/bin/python3 -B /mnt/worker.py "$@"
 """
 
 
-def run(root: Path, logs: Path | None, *arguments: str) -> str:
+def run(root: Path, logs: Path | None, programs: Path | None, *arguments: str) -> str:
     """Runs worker.py in that root, as pid 1 of new namespaces, and returns its output."""
     if logs:
         logs.mkdir(parents=True, exist_ok=True)
     command = [*UNSHARE.split(), "sh", "-c", ENTER, "sh", str(root),
-               str(Path(__file__).resolve().parent), str(logs or ""), *arguments]
+               str(Path(__file__).resolve().parent), str(logs or ""), str(programs or ""),
+               *arguments]
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False).stdout
 
 

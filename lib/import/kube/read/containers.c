@@ -105,6 +105,7 @@ read_ports(struct kube_reader *reader, const json_t *container, struct gathered 
 			port.number = (int32_t)kube_count(reader, item, "containerPort", 0);
 		if (!port.number)
 			continue;
+		kube_member(reader, item, "containerPort"); /* by which a patch names the port */
 		port.protocol =
 			cl_intern(protocols[kube_choice(reader, item, "protocol", protocols)]);
 		if (!kube_text_is(reader, item, "hostIP", "0.0.0.0"))

@@ -239,6 +239,7 @@ emit_pod(struct kube *kube, const struct kube_pod *pod, struct cl_error *err)
 	kube_mount_volumes(kube, &job);
 	kube_claim_devices(kube, &job);
 	kube_resolve_pod_affinity(kube, &job);
+	kube_doubt_unread(kube, &job);
 	kube_write_job(kube, &job);
 	kube_job_free(&job);
 	return kube_emit(kube, &pod->meta, err);

@@ -149,6 +149,21 @@ void kube_match_usage(struct kube *);
 /* Empty if it was not observed. */
 cl_amounts kube_usage_of(const struct kube *, const struct kube_meta *pod_or_node);
 
+struct kube_unread {
+	cl_sym words;
+	cl_sym except; /* the namespace in which the kind was read, or 0 */
+	int bearing;
+};
+
+struct kube_dump {
+	struct kube_meta meta;
+	CL_LIST(struct kube_unread) unread;
+};
+
+void kube_read_dump(struct kube_reader *, void *dump);
+/* Makes unmodelled on the job each unread kind that could bear on it. */
+void kube_doubt_unread(const struct kube *, struct kube_job *);
+
 /* kubectl's text: top is read, and the rest is answered with the command to run instead. */
 bool kube_recognises_text(const struct cl_import *, const char *head, size_t size);
 int kube_read_text(struct cl_import *, void *kube, struct cl_source *, struct cl_error *);
