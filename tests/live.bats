@@ -24,9 +24,9 @@ manifest() {
 	run -1 kubectl-clsched why --job etl --context test --check
 	[[ $output = *'Pod ml/etl-0 waits'* ]]
 	run -1 grep -vE '^--context test (api-resources|get) ' calls
-	kubectl-clsched dump > dump
-	[ "$(jq -s '.[-1] | .unread == [] and (.absent | index("workloads.kueue.x-k8s.io") != null)' dump)" = true ]
-	climport --strict dump > /dev/null
+	kubectl-clsched dump > saved
+	[ "$(jq -s '.[-1] | .unread == [] and (.absent | index("workloads.kueue.x-k8s.io") != null)' saved)" = true ]
+	climport --strict saved > /dev/null
 }
 
 @test "kubectl clsched: an unread kind keeps from a yes the answers that depend on it" {
@@ -81,9 +81,9 @@ manifest() {
 
 @test "sclsched: a cluster with no accounting is whole without it" {
 	export SETTING='AccountingStorageType = (null)'
-	sclsched dump > dump
-	grep -qx '# Absent: accounting' dump
-	run -1 grep -e ^sacct -e 'Not read' calls dump
+	sclsched dump > saved
+	grep -qx '# Absent: accounting' saved
+	run -1 grep -e ^sacct -e 'Not read' calls saved
 	run -2 sclsched replay
 }
 

@@ -383,13 +383,15 @@ cl_fix_replicas(struct cl_remedy_builder *builder, cl_rule_set own, cl_rule_set 
 {
 	const struct cl_job *lead = lead_of(builder);
 	struct cl_trial trial = cl_begin_trial(builder);
+	const struct cl_family *family = cl_family_at(builder->search->site, builder->lead);
 	cl_id_vec replicas = { 0 };
 
 	for (cl_id id = 0; id < builder->ledger->model->jobs.count; id++) {
 		const struct cl_job *job = cl_job_at(builder->ledger, id);
 
 		if (cl_is_placed(job) && job->constraints->apart.count &&
-		    job->request == lead->request &&
+		    (job->request == lead->request ||
+		     (family->name && cl_family_at(builder->search->site, id) == family)) &&
 		    cl_bears_on(builder->ledger, builder->lead, id))
 			CL_PUSH(replicas, id);
 	}

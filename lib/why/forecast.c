@@ -247,18 +247,23 @@ cl_forecast_open(struct cl_forecast *forecast, const struct cl_run *asked, struc
 	return status;
 }
 
-bool
+enum cl_answer
 cl_would_start(const struct cl_run *asked, cl_id id)
 {
 	const struct cl_stage *stage = cl_stage_find(cl_scheduler_of(asked->placer)->stage)->stage;
 	struct cl_run run = { .ledger = asked->ledger, .placer = asked->placer };
+	cl_mark mark = cl_dry_run(run.ledger);
 	struct cl_error unused;
 
 	set_history_aside(run.ledger);
 	stage->run(&run, stage->defaults, &unused);
 	const struct cl_job *job = cl_job_at(run.ledger, id);
+	enum cl_answer answer = job->state == CL_ASSIGNED                             ? CL_YES
+	                        : job->extra->plan && job->extra->plan->victims.count ? CL_MAYBE
+	                                                                              : CL_NO;
 
-	return job->state == CL_ASSIGNED || (job->extra->plan && job->extra->plan->victims.count);
+	cl_end_dry_run(run.ledger, mark);
+	return answer;
 }
 
 static void

@@ -45,8 +45,8 @@ cl_is_history(const struct cl_job *job)
 /* It may rank the queue, and changes nothing else. The stage's warnings go to the run's notes. */
 int cl_forecast_open(struct cl_forecast *, const struct cl_run *, struct cl_error *);
 void cl_forecast_close(struct cl_forecast *);
-/* Inside a dry run: whether the stage starts the job now, if need be by preemption. */
-bool cl_would_start(const struct cl_run *, cl_id job);
+/* What the stage does with a waiting job now: CL_YES starts it, and CL_MAYBE preempts for it. */
+enum cl_answer cl_would_start(const struct cl_run *, cl_id job);
 /*
  * Visits these waiting jobs, which are in queue order, each while the jobs ahead of it have the
  * places that the stage gave them. Neither this nor a visit may leave a change.

@@ -26,10 +26,11 @@ apply_remedy(cl_ledger *ledger, cl_id job, const struct cl_remedy *remedy)
 static bool
 is_contested(const struct cl_run *run, cl_id job, const struct cl_remedy *remedy)
 {
-	cl_mark mark = cl_dry_run(run->ledger);
-	bool contested = apply_remedy(run->ledger, job, remedy) && !cl_would_start(run, job);
+	cl_mark mark = cl_trial(run->ledger);
+	bool contested =
+		apply_remedy(run->ledger, job, remedy) && cl_would_start(run, job) == CL_NO;
 
-	cl_end_dry_run(run->ledger, mark);
+	cl_rollback(run->ledger, mark);
 	return contested;
 }
 

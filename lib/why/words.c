@@ -434,6 +434,10 @@ cl_say_copies(struct cl_page *page, const struct cl_run *run, cl_id job)
 			CL_PUSH(nodes, alloc->node);
 	if (count < CL_MOST_COUNTED)
 		say_next_copy(page, run->placer, refused);
+	if (count < CL_MOST_COUNTED && page->site->terms.system &&
+	    cl_would_start(run, refused) == CL_MAYBE)
+		cl_text_printf(page->out, "  It could start by preempting other %ss.\n",
+		               page->site->terms.job);
 	cl_rollback(run->ledger, mark);
 	cl_say_unmodelled(page, job, CL_IDS(nodes));
 	cl_rest_on(run->ledger->model, run->notes, job, CL_IDS(nodes), CL_YES);

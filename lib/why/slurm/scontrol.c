@@ -42,7 +42,7 @@ number(int64_t value)
 static const char *
 length_of(cl_time time)
 {
-	long long minutes = (time + 60 * CL_SECOND - 1) / (60 * CL_SECOND);
+	long long minutes = (time - 1) / (60 * CL_SECOND) + 1;
 
 	if (time == CL_FOREVER)
 		return "UNLIMITED";

@@ -105,7 +105,7 @@ def environment(cluster: Cluster) -> dict[str, str]:
 
 
 def _running(pods: list[Obj]) -> int:
-    return sum(pod["metadata"]["labels"].get("app") == "probe" and changes.runs(pod) for pod in pods)
+    return sum(p["metadata"]["labels"].get("app") == "probe" and changes.runs(p) for p in pods)
 
 
 def _run(stage: Stage, command: str) -> str:

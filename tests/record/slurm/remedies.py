@@ -59,8 +59,8 @@ def obstruct(cluster: Cluster, rng: Random, obstacle: str, user: str, undo: list
         cluster.run("scontrol update PartitionName=main State=DOWN")
     elif obstacle == "maintenance":
         undo.append("scontrol delete ReservationName=maint")
-        cluster.run(f"scontrol create reservation Reservation=maint Nodes=ALL Users=root Flags=MAINT "
-                    f"StartTime=now+{rng.randint(30, 400)}minutes Duration=600")
+        cluster.run("scontrol create reservation Reservation=maint Nodes=ALL Users=root "
+                    f"Flags=MAINT StartTime=now+{rng.randint(30, 400)}minutes Duration=600")
     elif obstacle == "dependency":
         return f"-d afterok:{cluster.submit('u4', '-t 1:00:00')}"
     return {"feature": "-C old", "hold": "-H", "begin": "-b now+5hours", "array": "-a 1-3%1",
@@ -113,7 +113,8 @@ def record(cluster: Cluster, rng: Random, index: int) -> Json:
     cluster.start(LAYOUT, ACCOUNTS, SchedulerParameters=f"{BOTH},bf_window=10080", KillWait="1")
     rows: list[Json] = []
     while sum("started" in row for row in rows) < TRIALS:
-        undo = ["scancel -p main", "scancel -p short", "scontrol update PartitionName=main MaxTime=2-0",
+        undo = ["scancel -p main", "scancel -p short",
+                "scontrol update PartitionName=main MaxTime=2-0",
                 "scontrol update NodeName=gpu[01-03] State=RESUME"]
         try:
             rows += filter(None, [trial(cluster, rng, index >= 100, undo)])
