@@ -113,7 +113,7 @@ cl_say_names(struct cl_text *text, const cl_ledger *ledger, enum cl_kind kind, c
 	}
 	bool is_whole = CL_SUM(size_t, item, items, item->count) == ids.count;
 
-	for (size_t i = 0; i < (is_whole ? items.count : most); left -= items.at[i++].count) {
+	for (size_t i = 0; i < items.count && (is_whole || i < most); left -= items.at[i++].count) {
 		cl_text_puts(text, !i ? "" : left == items.at[i].count ? " and " : ", ");
 		if (kind == CL_KIND_JOB)
 			say_item(text, ledger, &items.at[i]);

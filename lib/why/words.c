@@ -116,7 +116,8 @@ say_heading(struct cl_page *page, const struct cl_case *found, cl_ids alike)
 	bool is_pod = cl_job_at(page->ledger, found->job)->constraints->kube;
 	cl_id_vec jobs = { 0 };
 
-	CL_APPEND(jobs, alike);
+	CL_PUSH(jobs, found->job);
+	CL_APPEND(jobs, ((cl_ids){ alike.at + 1, alike.count - 1 }));
 	size_t kin = gather_family(page->site, &jobs);
 
 	if (is_pod && kin > 1) {
@@ -434,11 +435,10 @@ cl_say_copies(struct cl_page *page, const struct cl_run *run, cl_id job)
 			CL_PUSH(nodes, alloc->node);
 	if (count < CL_MOST_COUNTED)
 		say_next_copy(page, run->placer, refused);
-	if (count < CL_MOST_COUNTED && page->site->terms.system &&
-	    cl_would_start(run, refused) == CL_MAYBE)
-		cl_text_printf(page->out, "  It could start by preempting other %ss.\n",
-		               page->site->terms.job);
 	cl_rollback(run->ledger, mark);
+	if (waits && !count && page->site->terms.system && cl_would_start(run, job) == CL_MAYBE)
+		cl_text_printf(page->out, "  It would start by preempting other %ss.\n",
+		               page->site->terms.job);
 	cl_say_unmodelled(page, job, CL_IDS(nodes));
 	cl_rest_on(run->ledger->model, run->notes, job, CL_IDS(nodes), CL_YES);
 	free(nodes.at);

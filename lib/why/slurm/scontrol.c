@@ -126,44 +126,39 @@ is_gres(cl_amounts amounts, size_t resource)
 	       !CL_ANY(other, amounts, cl_resource_supertype(other->resource) == resource);
 }
 
-/* GPUs are asked for by the job, the task or the node, and must be changed where they were. */
+/* GPUs are asked for by the node, the job or the task, and must be changed where they were. */
 static void
 set_gres(struct update *update)
 {
-	const char *per = cl_slurm_text(update->before->extra->slurm, "gpus_per");
-	bool is_total = per && !strcmp(per, "job");
+	static const char *const names[][2] = { { "Gres", "gres" },
+		                                { "TresPerJob", "gpus" },
+		                                { "TresPerTask", "gpus-per-task" } };
+	const struct cl_job *before = update->before;
+	const char *word = cl_slurm_text(before->extra->slurm, "gpus_per");
+	enum { NODE, JOB, TASK } per = !word ? NODE : strcmp(word, "job") ? TASK : JOB;
 	cl_amounts asked = asked_by(update);
+	bool is_one_task =
+		!is_by_node(before) || key_of(before, "cpus_per_task", 1) * CL_UNIT >=
+					       cl_amount_or(before->request->requests, CL_CPU, 0);
 	struct cl_text list = { 0 };
 
-	update->recipe->fails |=
-		per ? !is_total && is_by_node(update->before) &&
-				key_of(update->before, "cpus_per_task", 1) * CL_UNIT <
-					cl_amount_or(asked, CL_CPU, 0)
-		    : !is_by_node(update->before);
+	update->recipe->fails |= per == NODE ? !is_by_node(before) : per == TASK && !is_one_task;
 	CL_EACH (amount, asked) {
-		const char *name = cl_resource_name(amount->resource);
-		bool is_gpu = cl_starts_with(name, "gpu");
+		const char *name = cl_resource_name(amount->resource), *type = strchr(name, ':');
+		int64_t count = amount->value / CL_UNIT * (per == JOB ? update->after->tasks : 1);
 
-		if (!is_gres(asked, amount->resource) || (per && !is_gpu))
+		if (!is_gres(asked, amount->resource))
 			continue;
-		update->recipe->fails |= amount->value % CL_UNIT != 0;
-		cl_text_printf(&list, "%s%s%s%s%lld", list.count ? "," : "",
-		               per && !update->is_new ? "gres/" : "",
-		               per && update->is_new
-		                       ? name + strcspn(name, ":") + !!strchr(name, ':')
-		                       : name,
-		               per && update->is_new && !strchr(name, ':') ? "" : ":",
-		               (long long)(amount->value / CL_UNIT *
-		                           (is_total ? update->after->tasks : 1)));
+		update->recipe->fails |=
+			amount->value % CL_UNIT || (per != NODE && !cl_starts_with(name, "gpu"));
+		cl_text_puts(&list, list.count ? "," : "");
+		if (per == NODE || !update->is_new)
+			cl_text_printf(&list, "%s%s:", per == NODE ? "" : "gres/", name);
+		else if (type)
+			cl_text_printf(&list, "%s:", type + 1);
+		cl_text_integer(&list, count);
 	}
-	set(update,
-	    !per       ? "Gres"
-	    : is_total ? "TresPerJob"
-	               : "TresPerTask",
-	    !per       ? "gres"
-	    : is_total ? "gpus"
-	               : "gpus-per-task",
-	    cl_text_string(&list));
+	set(update, names[per][0], names[per][1], cl_text_string(&list));
 	cl_text_free(&list);
 }
 
