@@ -352,7 +352,7 @@ label_as_required(const struct cl_job *job, struct cl_text *json)
 	cl_json_object_end(json);
 }
 
-/* When no known kind of node would do: one that is just large enough for a task. */
+/* When no known kind of node would do: one that is just large enough for a task and the daemons. */
 static void
 invent_node(struct cl_remedy_builder *builder, struct cl_text *json, struct cl_text *words)
 {
@@ -363,14 +363,17 @@ invent_node(struct cl_remedy_builder *builder, struct cl_text *json, struct cl_t
 	cl_json_object(json, NULL);
 	cl_json_object(json, "capacity");
 	CL_EACH (need, needs) {
-		cl_qty amount = need->per_task + need->per_node;
+		cl_qty amount = need->per_task + need->per_node, daemons = 0;
 
 		if (need->resource == CL_PODS)
 			continue;
 		amount += cl_resource_is_device(need->resource) && amount % CL_UNIT
 		                  ? CL_UNIT - amount % CL_UNIT
 		                  : 0;
-		cl_json_thousandths(json, cl_resource_name(need->resource), amount);
+		CL_EACH (each, builder->search->daemons)
+			daemons = CL_MAX(daemons, cl_amount_or(*each, need->resource, 0));
+		cl_json_thousandths(json, cl_resource_name(need->resource),
+		                    (cl_sum)amount + daemons);
 		capacity = cl_amounts_with(capacity, need->resource, amount);
 	}
 	cl_json_object_end(json);
