@@ -72,7 +72,11 @@ int64_t cl_bins_exact(const struct cl_bins *, int64_t best, int64_t bound,
  * this much, and offers the best. With offer_each set it offers each on the way.
  */
 void cl_bins_descend(struct cl_bins *, int64_t saving, bool offer_each, struct cl_search_budget *);
-/* Likewise makes room for the items that have no bin, one by one. */
+/* cover.c: whether the bins are of one kind, and the items few, placed and free of clashes. */
+bool cl_bins_are_alike(const struct cl_bins *);
+/* Then, if each bin holds only a few, it too offers packings that save up to this much. */
+void cl_bins_cover(const struct cl_bins *, int64_t saving, struct cl_search_budget *);
+/* descent.c: makes room for the items that have no bin, one by one. */
 void cl_bins_insert(struct cl_bins *, struct cl_search_budget *);
 
 static inline const int32_t *

@@ -194,6 +194,19 @@ search_exactly(struct search *search, int64_t until)
 	                                     repack->bound - sunk, repack->search_budget, until);
 }
 
+static void
+descend(struct search *search, struct cl_bins *problem, int64_t until)
+{
+	struct cl_repack *repack = search->repack;
+	struct cl_search_budget *search_budget = repack->search_budget;
+	int64_t allowed = search_budget->allowed;
+
+	search_budget->allowed = until;
+	cl_bins_descend(problem, repack->cost - repack->bound, !search->projection.plain,
+	                search_budget);
+	search_budget->allowed = search_budget->allowed ? allowed : 0;
+}
+
 /* Part of the search budget is kept for a proof, where the input is small enough for one. */
 static void
 search_locally(struct search *search)
@@ -201,14 +214,21 @@ search_locally(struct search *search)
 	struct cl_repack *repack = search->repack;
 	struct cl_search_budget *search_budget = repack->search_budget;
 	struct cl_bins *problem = project_best(search, CL_RESTRICTED);
-	int64_t allowed = search_budget->allowed;
 	bool small = problem->items.count <= CL_MOST_EXACT;
 
-	if (small)
-		search_budget->allowed = cl_search_budget_part(search_budget, 2, 100000000);
-	cl_bins_descend(problem, repack->cost - repack->bound, !search->projection.plain,
-	                search_budget);
-	search_budget->allowed = search_budget->allowed ? allowed : 0;
+	/* Most inputs are settled by a short descent, before their patterns are worth listing. */
+	if (search->projection.plain && cl_bins_are_alike(problem)) {
+		descend(search, problem, cl_search_budget_part(search_budget, 6, 60000000));
+		if (is_worth_more(search))
+			cl_bins_cover(project_best(search, CL_RESTRICTED),
+			              repack->cost - repack->bound, search_budget);
+		if (!is_worth_more(search))
+			return;
+		problem = project_best(search, CL_RESTRICTED);
+	}
+	descend(search, problem,
+	        small ? cl_search_budget_part(search_budget, 2, 100000000)
+	              : search_budget->allowed);
 	if (small && is_worth_more(search)) {
 		project_best(search, CL_RELAXED);
 		search_exactly(search, search_budget->allowed);
