@@ -1,7 +1,8 @@
 /*
  * Fragmentation as FGD measures it asks only whether the next task could use what is left. This
- * score adds three things that it misses: the part of a GPU that no run of tasks will fill, GPUs
- * that have too little CPU beside them, and nodes that tasks with few choices are waiting for.
+ * score asks what will stay unused in the end: the part of a GPU that no run of tasks will fill,
+ * GPUs that have too little CPU beside them, and nodes that tasks with few choices are waiting for.
+ * Otherwise it keeps to the nodes in use, which leaves the others whole for large tasks.
  */
 #include <math.h>
 
@@ -11,10 +12,13 @@
 #define WASTE_WEIGHT 3.0
 #define STRANDED_WEIGHT 3.0
 #define SCARCITY_WEIGHT 1.0
+/* For a node that has GPUs both in use and idle. It only breaks ties. */
+#define BROKEN_NODE 1.0
 /* The chance, against the weights of the tasks that fit, that a device gets no further task. */
-#define NO_MORE_TASKS 0.013
+#define NO_MORE_TASKS 0.004
 /* GPUs need somewhat more CPU beside them than the mean, since tasks come in lumps. */
 #define CPU_MARGIN 1.1
+#define LARGE_NODE 4 /* devices */
 
 struct frag {
 	cl_task_kinds kinds;
@@ -93,6 +97,22 @@ close_frag(void *state)
 	CL_FREE_ALL(frag->kinds.at, frag->scarcity, frag);
 }
 
+/*
+ * A large node with too little CPU for the mean task strands GPUs whatever goes there, unless it is
+ * left to the tasks that need little. FGD's measure sees which those are.
+ */
+static double
+misfit(const struct frag *frag, const struct cl_spare *spare)
+{
+	if (spare->devices < LARGE_NODE || !spare->all_cpu)
+		return 0;
+	double needed = frag->cpu_per_gpu * (double)(spare->devices * CL_UNIT);
+	/* From 0, with the whole margin, to 1, with none of it. */
+	double lack = (needed / (double)spare->all_cpu - 1) / (CPU_MARGIN - 1);
+
+	return lack > 0 ? CL_MIN(lack, 1) * cl_fragmentation(&frag->kinds, spare) : 0;
+}
+
 static double
 penalty(const void *state, const struct cl_spare *spare)
 {
@@ -106,7 +126,8 @@ penalty(const void *state, const struct cl_spare *spare)
 	                          ? CL_MAX(usable - (double)spare->cpu / frag->cpu_per_gpu, 0)
 	                          : 0;
 
-	return cl_fragmentation(&frag->kinds, spare) + WASTE_WEIGHT * waste +
+	return (spare->idle && spare->idle < spare->devices ? BROKEN_NODE : 0) +
+	       misfit(frag, spare) + WASTE_WEIGHT * waste +
 	       STRANDED_WEIGHT * stranded * stranded / (usable + 1) -
 	       SCARCITY_WEIGHT * frag->scarcity[spare->node] * (double)spare->total;
 }

@@ -129,10 +129,13 @@ cl_fragmentation(const cl_task_kinds *kinds, const struct cl_spare *spare)
 static void
 spare_of(const cl_ledger *ledger, const struct cl_node_devices *view, struct cl_spare *spare)
 {
+	const cl_qty *all_cpu = ledger->columns.at[CL_CPU].capacity;
 	const cl_qty *cpu = ledger->columns.at[CL_CPU].free;
 
 	spare->node = view->node;
+	spare->all_cpu = all_cpu ? all_cpu[view->node] : 0;
 	spare->cpu = cpu ? cpu[view->node] : 0;
+	spare->devices = (int64_t)view->count;
 	spare->idle = CL_MAX(view->idle, 0);
 	if (spare->idle && cl_node_at(ledger, view->node)->pools.count)
 		spare->idle = CL_MIN(

@@ -21,9 +21,9 @@ cl_task_kinds cl_typical_tasks(cl_ledger *);
 
 struct cl_spare {
 	cl_id node;
-	cl_qty cpu;
-	int64_t idle; /* whole devices */
-	size_t count; /* devices that are partly free */
+	cl_qty all_cpu, cpu;
+	int64_t devices, idle; /* in all, and wholly free */
+	size_t count;          /* devices that are partly free */
 	cl_qty left[CL_MAX_DEVICES + 1];
 	cl_qty total; /* thousandths of a device, over all of them */
 };
