@@ -59,5 +59,3 @@ int cl_job_key_find(const char *name);
 /* Appends the job's value of the key, and returns a number that sorts before that text does. */
 double cl_job_key_read(const struct cl_view *, const struct cl_grouper *, const struct cl_job *,
                        struct cl_text *);
-/* The id of the Slurm array that the job is a task of, or 0. */
-cl_sym cl_array_of(const struct cl_view *, const struct cl_job *);

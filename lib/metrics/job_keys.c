@@ -118,13 +118,11 @@ add_state(struct cl_text *text, const struct cl_view *view, const struct cl_job 
 	return state;
 }
 
-cl_sym
-cl_array_of(const struct cl_view *view, const struct cl_job *job)
+static cl_sym
+array_of(const struct cl_view *view, const struct cl_job *job)
 {
-	const char *name = cl_name(job->name), *mark = strchr(name, '_');
-
-	return mark && view->terms.system == CL_SLURM
-	               ? cl_intern_bytes(name, (size_t)(mark - name))
+	return view->terms.system == CL_SLURM
+	               ? cl_family_of(job)
 	               : cl_label_value(job->owner->labels, cl_sym_find("array"));
 }
 
@@ -135,7 +133,7 @@ workload_of(const struct cl_view *view, const struct cl_job *job)
 	cl_sym title = cl_label_value(job->extra->slurm, cl_sym_find("name"));
 
 	if (view->terms.system == CL_SLURM)
-		return title ? title : cl_array_of(view, job);
+		return title ? title : cl_family_of(job);
 	if (cl_family_of(job))
 		return cl_family_of(job);
 	if (job->gang != CL_NONE)
@@ -184,7 +182,7 @@ cl_job_key_read(const struct cl_view *view, const struct cl_grouper *by, const s
 	case WORKLOAD:
 		return add_word(text, cl_name(workload_of(view, job)), 0);
 	case ARRAY:
-		return add_word(text, cl_name(cl_array_of(view, job)), 0);
+		return add_word(text, cl_name(array_of(view, job)), 0);
 	case REQUEST:
 		return add_number(text, cl_amount_or(job->request->requests,
 		                                     cl_resource_find(cl_name(by->label)), 0));

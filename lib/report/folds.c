@@ -2,23 +2,17 @@
 #include "import/slurm/keys.h"
 #include "report/sections.h"
 
-static cl_sym
-family_of(const struct cl_view *view, const struct cl_job *job)
-{
-	return view->terms.system == CL_SLURM ? cl_array_of(view, job) : cl_family_of(job);
-}
-
 /* "shop/Deployment/web", "15_[3-20]", or else the first one's name. */
 static const char *
 label_of(const struct cl_view *view, const struct cl_job *first, cl_sym_vec names)
 {
 	struct cl_text text = { 0 };
 
-	if (view->terms.system != CL_SLURM || !family_of(view, first))
-		return cl_name(family_of(view, first) ? family_of(view, first) : first->name);
+	if (view->terms.system != CL_SLURM || !cl_family_of(first))
+		return cl_name(cl_family_of(first) ? cl_family_of(first) : first->name);
 	cl_text_host_list(&text, CL_SYMS(names));
 	cl_sym label = text.count <= 32 ? cl_intern(text.at)
-	                                : cl_internf("%s_[...]", cl_name(family_of(view, first)));
+	                                : cl_internf("%s_[...]", cl_name(cl_family_of(first)));
 
 	cl_text_free(&text);
 	return cl_name(label);
@@ -34,7 +28,7 @@ cl_fold_jobs(const struct cl_view *view, cl_ids jobs, const uint64_t *kinds, boo
 
 	for (cl_id i = 0; i < jobs.count; i++) {
 		const struct cl_job *job = cl_view_job(view, jobs.at[i]);
-		cl_sym family = all ? 0 : family_of(view, job);
+		cl_sym family = all ? 0 : cl_family_of(job);
 
 		/* A job of no family joins only its neighbours. */
 		run += all || !i || kinds[i] != kinds[i - 1];

@@ -31,7 +31,7 @@ cl_fill_forecasts(const struct cl_report *report, struct cl_table *table)
 		const struct cl_job *job = cl_view_job(report->view, *id);
 		struct cl_detail detail = cl_read_detail(report->request->stream, CL_KIND_JOB, *id,
 		                                         "clwhen", &table->arena);
-		bool folds = cl_family_of(job) || cl_array_of(report->view, job);
+		bool folds = cl_family_of(job);
 
 		if (!detail.members.count)
 			continue;

@@ -115,9 +115,9 @@ planned_start(const struct cl_job *job)
 
 /* An array's tasks are alike even if they are to start one after another. */
 static uint64_t
-kind_of_waiting(const struct cl_view *view, const struct cl_job *job, const char *forecast)
+kind_of_waiting(const struct cl_job *job, const char *forecast)
 {
-	bool in_family = cl_family_of(job) || cl_array_of(view, job);
+	bool in_family = cl_family_of(job);
 	uint64_t parts[] = { job->request->id,
 		             in_family ? 0 : job->constraints->id,
 		             (uint64_t)job->tasks,
@@ -207,7 +207,7 @@ cl_fill_waiting(const struct cl_report *report, struct cl_table *table)
 		const char *forecast = forecast_of(report, table, waiting.at[i], all_tried);
 
 		tried |= job->reason != CL_NO_REASON || forecast;
-		kinds[i] = kind_of_waiting(view, job, forecast);
+		kinds[i] = kind_of_waiting(job, forecast);
 	}
 	cl_folds folds = cl_fold_jobs(view, CL_IDS(waiting), kinds, cl_wants_each(report->request));
 
@@ -328,8 +328,7 @@ cl_fill_decisions(const struct cl_report *report, struct cl_table *table)
 
 	CL_EACH (id, report->jobs) {
 		const struct cl_job *job = cl_view_job(view, *id);
-		bool folds =
-			job->state == CL_ASSIGNED && (cl_family_of(job) || cl_array_of(view, job));
+		bool folds = job->state == CL_ASSIGNED && cl_family_of(job);
 
 		if (!decision_on(job))
 			continue;

@@ -275,7 +275,7 @@ put_jobs(const struct sides *sides, struct cl_table *table, enum change change)
 
 	CL_EACH (id, view->jobs) {
 		const struct cl_job *job = cl_view_job(view, *id);
-		bool folds = cl_family_of(job) || cl_array_of(view, job);
+		bool folds = cl_family_of(job);
 
 		if (change_of(sides, live_job(before, job->name), live_job(after, job->name)) !=
 		    change)

@@ -14,7 +14,8 @@ import tempfile
 from datetime import datetime
 from pathlib import Path
 
-KUBE = ["clfeas --all --like kube", "clpack --like kube | clpreempt --like kube", "clroll", "clscale"]
+KUBE = ["clfeas --all --like kube", "clpack --like kube | clpreempt --like kube", "clroll",
+        "clscale"]
 KUEUE = ["clquota --like kueue | clpack --like kueue | clpreempt --like kueue"]
 SLURM = ["clprio --like slurm | clbackfill --like slurm", "clpreempt --like slurm", "clquota"]
 NATIVE = ["cldrf | clgang | clpack | clpreempt", "clscale --down", "clreplay"]
