@@ -51,6 +51,7 @@ static const struct section {
 	{ "backtest", "Past forecasts", { NULL }, ALWAYS, cl_fill_backtest },
 	{ "unhelped", "Why no offer helps", { "job", "offer" }, SNAPSHOT, cl_fill_unhelped },
 	{ "calibration", "Against what was observed", { NULL }, ALWAYS, cl_fill_calibration },
+	{ "fit", "The fitted site against its log", { "site" }, ALWAYS, cl_fill_fit },
 	{ "savings", "Savings", { NULL }, SNAPSHOT, cl_fill_savings },
 };
 

@@ -33,7 +33,7 @@ cl_section cl_fill_tenants, cl_fill_sizes, cl_fill_qos_classes, cl_fill_workload
 	cl_fill_partitions, cl_fill_months;
 cl_section cl_fill_waste, cl_fill_efficiency, cl_fill_savings;
 cl_section cl_fill_waiting, cl_fill_reasons, cl_fill_decisions, cl_fill_idle, cl_fill_spans;
-cl_section cl_fill_forecasts, cl_fill_backtest;
+cl_section cl_fill_forecasts, cl_fill_backtest, cl_fill_fit;
 cl_section cl_fill_nodes, cl_fill_node_types, cl_fill_reservations;
 cl_section cl_fill_gpus, cl_fill_gpu_models, cl_fill_calibration;
 cl_section cl_fill_stranded, cl_fill_stranded_nodes, cl_fill_free_devices, cl_fill_profiles;
