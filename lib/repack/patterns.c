@@ -94,7 +94,7 @@ static bool
 extend(struct listing *listing, size_t depth, const int32_t *room, const uint64_t *others)
 {
 	uint64_t set[WORDS];
-	int32_t left[MOST_DIMS];
+	int32_t left[MOST_DIMS] = { 0 };
 
 	memcpy(set, others, sizeof(set));
 	if (depth)

@@ -26,6 +26,8 @@ cl_fold_jobs(const struct cl_view *view, cl_ids jobs, const uint64_t *kinds, boo
 	cl_folds folds = { 0 };
 	uint64_t run = 0;
 
+	CL_RESERVE(folds, 1);
+	CL_RESERVE(names, 1);
 	for (cl_id i = 0; i < jobs.count; i++) {
 		const struct cl_job *job = cl_view_job(view, jobs.at[i]);
 		cl_sym family = all ? 0 : cl_family_of(job);

@@ -31,14 +31,16 @@ cl_fill_forecasts(const struct cl_report *report, struct cl_table *table)
 		const struct cl_job *job = cl_view_job(report->view, *id);
 		struct cl_detail detail = cl_read_detail(report->request->stream, CL_KIND_JOB, *id,
 		                                         "clwhen", &table->arena);
-		bool folds = cl_family_of(job);
+		cl_sym family = cl_family_of(job);
 
 		if (!detail.members.count)
 			continue;
 		CL_PUSH(jobs, *id);
 		CL_PUSH(details, detail);
-		CL_PUSH(kinds, cl_pair(folds, folds ? cl_detail_at(detail, "reason").text : *id));
+		CL_PUSH(kinds, cl_pair(family, family ? cl_detail_at(detail, "reason").text : *id));
 	}
+	if (!jobs.count)
+		return;
 	cl_folds folds =
 		cl_fold_jobs(report->view, CL_IDS(jobs), kinds.at, cl_wants_each(report->request));
 

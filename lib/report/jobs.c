@@ -328,13 +328,15 @@ cl_fill_decisions(const struct cl_report *report, struct cl_table *table)
 
 	CL_EACH (id, report->jobs) {
 		const struct cl_job *job = cl_view_job(view, *id);
-		bool folds = job->state == CL_ASSIGNED && cl_family_of(job);
+		cl_sym family = job->state == CL_ASSIGNED ? cl_family_of(job) : 0;
 
 		if (!decision_on(job))
 			continue;
 		CL_PUSH(decided, *id);
-		CL_PUSH(kinds, cl_pair(folds, folds ? job->request->id : *id));
+		CL_PUSH(kinds, cl_pair(family, family ? job->request->id : *id));
 	}
+	if (!decided.count)
+		return;
 	cl_folds folds =
 		cl_fold_jobs(view, CL_IDS(decided), kinds.at, cl_wants_each(report->request));
 

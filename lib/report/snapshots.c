@@ -275,16 +275,18 @@ put_jobs(const struct sides *sides, struct cl_table *table, enum change change)
 
 	CL_EACH (id, view->jobs) {
 		const struct cl_job *job = cl_view_job(view, *id);
-		bool folds = cl_family_of(job);
+		cl_sym family = cl_family_of(job);
 
 		if (change_of(sides, live_job(before, job->name), live_job(after, job->name)) !=
 		    change)
 			continue;
 		CL_PUSH(jobs, *id);
-		CL_PUSH(kinds, cl_pair(folds, !folds              ? *id
-		                              : change == RESIZED ? job->request->id
-		                                                  : job->reason));
+		CL_PUSH(kinds, cl_pair(family, !family             ? *id
+		                               : change == RESIZED ? job->request->id
+		                                                   : job->reason));
 	}
+	if (!jobs.count)
+		return;
 	cl_folds folds = cl_fold_jobs(view, CL_IDS(jobs), kinds.at, cl_wants_each(sides->request));
 
 	CL_EACH (fold, folds) {

@@ -276,9 +276,7 @@ slurm_is_own_word(const char *word)
 {
 	static const char others[] =
 		"parent,job,task,gres,mem,node,sec,min,UNLIMITED,INFINITE,cred_expire,ttl,"
-	        "subaccounts,"
-		"switches,"
-		"wait,segment,spread-segments,consolidate-segments,contiguous,"
+		"subaccounts,switches,wait,segment,spread-segments,consolidate-segments,contiguous,"
 		"JobHeldUser,JobHeldAdmin,Dependency,DependencyNeverSatisfied,"
 		"ALL_NODES,ANY_NODES,DAILY,FLEX,FORCE_START,HOURLY,IGNORE_JOBS,LICENSE_ONLY,"
 		"MAGNETIC,MAINT,NO_HOLD_JOBS_AFTER_END,OVERLAP,PART_NODES,PURGE_COMP,REPLACE,"
