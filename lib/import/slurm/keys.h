@@ -6,6 +6,11 @@
 
 #include "model/model.h"
 
+/* How the unmodelled entries start that Slurm's emulation does follow. */
+#define CL_SLURM_EMULATED                                                                          \
+	"Partition=", "QOS=", "Licenses=", "--switches", "--segment", "--spread-segments",         \
+		"--consolidate-segments", "--contiguous", "--exclusive=topo"
+
 /* Each text is NULL if absent. */
 const char *cl_slurm_text(cl_labels, const char *key);
 /* scope is "partition" or "qos". */
