@@ -73,7 +73,7 @@ struct cl_node_state {
 struct cl_cached_free {
 	uint64_t version;
 	int64_t level;
-	bool is_cap; /* of a limit or a quota, and not of the nodes */
+	bool is_cap; /* of something other than the nodes' resources: see cl_may_be_placed */
 };
 
 /*

@@ -12,7 +12,7 @@ typedef CL_VEC(struct candidate) candidate_vec;
 /* How many of the first member's tasks fit stands for the size of a domain. */
 struct result {
 	const uint64_t *nodes;
-	int32_t *max_tasks;  /* by node */
+	cl_choices roomy;    /* the nodes that take any */
 	int64_t least, most; /* tasks that are like the first member's */
 };
 
@@ -100,8 +100,7 @@ filter_each_node(const struct cl_job_group *group, const uint64_t *nodes)
 {
 	const struct cl_group_member *lead = &group->members[0];
 	const cl_ledger *ledger = lead->query.ledger;
-	struct result result = { .nodes = nodes,
-		                 .max_tasks = cl_calloc(ledger->node_count + 1, sizeof(int32_t)) };
+	struct result result = { .nodes = nodes };
 	struct cl_query candidates = lead->query;
 	size_t alike = 0;
 
@@ -117,8 +116,12 @@ filter_each_node(const struct cl_job_group *group, const uint64_t *nodes)
 	candidates.rules &= ~(CL_RULE_BIT(CL_RULE_SPREAD) | CL_RULE_BIT(CL_RULE_NEAR));
 	uint64_t *asked = candidate_nodes(group->placer, &candidates, nodes);
 
-	CL_EACH_BIT (node, asked, ledger->words)
-		result.max_tasks[node] = cl_node_max_tasks(&candidates, node, 1, NULL);
+	CL_EACH_BIT (node, asked, ledger->words) {
+		int32_t max_tasks = cl_node_max_tasks(&candidates, node, 1, NULL);
+
+		if (max_tasks)
+			CL_PUSH(result.roomy, (struct cl_choice){ node, max_tasks });
+	}
 	free(asked);
 	return result;
 }
@@ -142,14 +145,16 @@ candidates_of(const struct cl_domains *domains, struct result *result, int64_t l
 {
 	candidate_vec candidates = { 0 };
 
-	for (cl_id domain = 0; domain < domains->count; domain++) {
-		int64_t max_tasks = 0;
+	CL_EXTEND(candidates, domains->count);
+	CL_EACH (each, result->roomy) {
+		cl_id domain = domains->of[each->node];
 
-		for (cl_id i = domains->first[domain]; i < domains->first[domain + 1]; i++)
-			max_tasks += result->max_tasks[domains->nodes[i]];
-		if (max_tasks >= least)
-			CL_PUSH(candidates, (struct candidate){ domain, max_tasks });
+		if (domain != CL_NONE)
+			candidates.at[domain].max_tasks += each->tasks;
 	}
+	for (cl_id domain = 0; domain < domains->count; domain++)
+		candidates.at[domain].domain = domain;
+	CL_KEEP_IF(each, candidates, each->max_tasks >= least);
 	cl_sort(candidates.at, candidates.count, sizeof(*candidates.at), compare_candidates,
 	        &result->most);
 	return candidates;
@@ -186,14 +191,13 @@ most_attainable(const struct cl_job_group *group, struct result *result)
 	int64_t max_tasks = 0;
 
 	if (group->within) {
-		candidate_vec candidates =
-			candidates_of(cl_domains_of(ledger, group->within), result, 0);
+		candidate_vec candidates = candidates_of(cl_domains_of(ledger, group->within),
+		                                         result, CL_MAX(result->least, 1));
 
 		max_tasks = candidates.count ? candidates.at[0].max_tasks : 0;
 		free(candidates.at);
 	} else {
-		for (size_t node = 0; node < ledger->node_count; node++)
-			max_tasks += result->max_tasks[node];
+		max_tasks = CL_SUM(int64_t, each, result->roomy, each->tasks);
 	}
 	return CL_MAX(CL_MIN(max_tasks, result->most), result->least);
 }
@@ -231,7 +235,7 @@ cl_fill_domain(struct cl_job_group *group, const uint64_t *nodes)
 	if (!wished.count && !group->within)
 		return fill_with_steps(group, nodes);
 	struct result result = filter_each_node(group, nodes);
-	int64_t attainable = most_attainable(group, &result);
+	int64_t attainable = wished.count ? most_attainable(group, &result) : 0;
 	enum cl_answer answer = CL_NO;
 
 	for (size_t i = 0; i < wished.count && answer != CL_YES; i++)
@@ -239,6 +243,6 @@ cl_fill_domain(struct cl_job_group *group, const uint64_t *nodes)
 	if (answer != CL_YES)
 		answer = group->within ? try_level(group, group->within, &result, result.least)
 		                       : fill_with_steps(group, nodes);
-	CL_FREE_ALL(result.max_tasks, wished.at);
+	CL_FREE_ALL(result.roomy.at, wished.at);
 	return answer;
 }

@@ -13,7 +13,7 @@ find_eligible_nodes(cl_placer *placer, const struct cl_job *job)
 	cl_query_open(&query, ledger, id, cl_window_now(ledger, id), CL_RULE_BIT(CL_RULE_FLAVOR));
 	struct cl_eligible_nodes eligible_nodes = {
 		query.allowed, constraints->max_per_node ? constraints->max_per_node : CL_ANY_TASKS,
-		constraints->exclusive != 0, constraints->daemon != 0
+		constraints->exclusive != 0, constraints->daemon != 0, constraints->within
 	};
 
 	CL_EXTEND(placer->eligible, (size_t)constraints->id + 1);
@@ -224,6 +224,58 @@ cl_may_fit(cl_placer *placer, cl_id id)
 	return may_fit(placer, cl_job_at(ledger, id), &skip_hint) || refuse(ledger, id, skip_hint);
 }
 
+/*
+ * How many of the job's tasks fit beside the plans from now until then, in one domain if they must.
+ * It stops counting at enough.
+ */
+static int64_t
+tasks_until(cl_placer *placer, const struct cl_job *job, cl_time end, int64_t enough)
+{
+	cl_ledger *ledger = placer->ledger;
+	const struct cl_fit_counts *counts = fit_counts_of(placer, job);
+	const struct cl_domains *domains =
+		counts->eligible_nodes->within && tasks_needed(ledger, job) > 1
+			? cl_domains_of(ledger, job->constraints->within)
+			: NULL;
+	struct cl_window window = { { ledger->now, end }, false };
+	int64_t most = 0;
+
+	placer->by_domain.count = 0;
+	CL_EXTEND(placer->by_domain, domains ? domains->count + 1 : 1);
+	CL_EACH_BIT (node, counts->some, ledger->words) {
+		cl_id domain = domains ? domains->of[node] : 0;
+		int32_t left =
+			ledger->nodes.at[node].planned && end > ledger->now
+				? cl_window_max_tasks(ledger, cl_needs_of(ledger, job->request),
+		                                      node, window)
+				: CL_ANY_TASKS;
+
+		if (domain == CL_NONE)
+			continue;
+		placer->by_domain.at[domain] += CL_MIN(left, count_on(counts, node));
+		if ((most = CL_MAX(most, placer->by_domain.at[domain])) >= enough)
+			break;
+	}
+	return most;
+}
+
+static bool
+lacks_a_domain(cl_placer *placer, const struct cl_job *job, struct cl_skip_hint *skip_hint)
+{
+	const cl_ledger *ledger = placer->ledger;
+
+	if (!job->constraints->within || tasks_needed(ledger, job) < 2 || ledger->node_count == 1)
+		return false;
+	struct cl_cached_free *most = &fit_counts_of(placer, job)->in_one_domain;
+
+	if (!cl_is_current(ledger, most->version))
+		*most = (struct cl_cached_free){ ledger->version,
+			                         tasks_until(placer, job, ledger->now, INT64_MAX),
+			                         true };
+	*skip_hint = (struct cl_skip_hint){ most, tasks_needed(ledger, job) };
+	return most->level < skip_hint->need;
+}
+
 static bool
 is_shut_for_maintenance(cl_placer *placer, const struct cl_job *job, struct cl_skip_hint *skip_hint)
 {
@@ -258,7 +310,8 @@ cl_may_be_placed(cl_placer *placer, cl_id id)
 		return false;
 	if (!cl_may_fit(placer, id))
 		return false;
-	if (cl_is_capped(ledger, id, &skip_hint) ||
+	if (lacks_a_domain(placer, cl_job_at(ledger, id), &skip_hint) ||
+	    cl_is_capped(ledger, id, &skip_hint) ||
 	    (ledger->model->reservations.count && ledger->node_count == 1 &&
 	     is_shut_for_maintenance(placer, cl_job_at(ledger, id), &skip_hint)))
 		return refuse(ledger, id, skip_hint);
@@ -291,27 +344,6 @@ cl_count_unfit(cl_placer *placer, cl_ids jobs)
 	}
 }
 
-/* How many tasks fit beside the plans from now until then. It stops counting at enough. */
-static int64_t
-tasks_beside_plans(cl_ledger *ledger, const struct cl_fit_counts *counts, cl_needs needs,
-                   cl_time end, int64_t enough)
-{
-	struct cl_window window = { { ledger->now, end }, false };
-	int64_t tasks = 0;
-
-	for (size_t word = 0; word < ledger->words && tasks < enough; word++)
-		CL_EACH_BIT (bit, &counts->some[word], 1) {
-			cl_id node = (cl_id)(64 * word) + bit;
-			int32_t left = ledger->nodes.at[node].planned
-			                       ? cl_window_max_tasks(ledger, needs, node, window)
-			                       : CL_ANY_TASKS;
-
-			if ((tasks += CL_MIN(left, count_on(counts, node))) >= enough)
-				break;
-		}
-	return tasks;
-}
-
 static bool
 nodes_last(cl_placer *placer, const struct cl_job *job, cl_time end)
 {
@@ -321,10 +353,9 @@ nodes_last(cl_placer *placer, const struct cl_job *job, cl_time end)
 
 	/* What was too little until some instant is so for every job that runs as long. */
 	if (cl_is_current(ledger, counts->lasting.version) && counts->lasting.level < enough &&
-	    counts->lasting_until <= end)
+	    counts->lasting_until <= end && (enough > 1 || !job->constraints->within))
 		return false;
-	int64_t tasks =
-		tasks_beside_plans(ledger, counts, cl_needs_of(ledger, job->request), end, enough);
+	int64_t tasks = tasks_until(placer, job, end, enough);
 
 	if (tasks < enough) {
 		counts->lasting = (struct cl_cached_free){ ledger->version, tasks, false };

@@ -44,7 +44,7 @@ enum cl_answer cl_place(cl_placer *, cl_id job, const struct cl_how *);
 enum cl_answer cl_would_place(cl_placer *, cl_id job, const struct cl_how *);
 /* Cheap, and false only if cl_place would fail now for want of resources. */
 bool cl_may_fit(cl_placer *, cl_id job);
-/* Likewise for want of resources, or of room under a limit or a quota. */
+/* Likewise for want of resources, in one domain or beside maintenance, or under a cap. */
 bool cl_may_be_placed(cl_placer *, cl_id job);
 /* How many of these jobs, from the first on, are not waiting or fail that. */
 size_t cl_count_unfit(cl_placer *, cl_ids jobs);

@@ -24,6 +24,7 @@ struct cl_eligible_nodes {
 	const struct cl_node_set *nodes;
 	int32_t most_on_a_node;
 	int16_t exclusive, daemon;
+	size_t within; /* a cl_sym: the label of which one domain must have them all, or 0 */
 };
 
 /* How many tasks of one request fit in what is free on some eligible nodes. */
@@ -35,9 +36,10 @@ struct cl_fit_counts {
 	struct cl_cached_free
 		lasting; /* the part of total that no plan needs before lasting_until */
 	cl_time lasting_until;
-	bool by_nodes;  /* it counts one task a node, and has no on */
-	uint64_t *some; /* the nodes where any fits */
-	int32_t on[];   /* by node */
+	struct cl_cached_free in_one_domain; /* the most of total that any one has */
+	bool by_nodes;                       /* it counts one task a node, and has no on */
+	uint64_t *some;                      /* the nodes where any fits */
+	int32_t on[];                        /* by node */
 };
 
 /* For one request, an instant before which each node cannot have the resources for a task. */
@@ -91,6 +93,7 @@ struct cl_placer {
 	CL_VEC(const struct cl_eligible_nodes *) eligible; /* by constraints; shared */
 	struct cl_map empty_fit;                           /* by request and node set, plus 1 */
 	uint64_t *candidates;                              /* a bitset for cl_choose */
+	CL_VEC(int64_t) by_domain;                         /* scratch */
 	cl_heap node_order; /* of the job in hand: see cl_order_nodes */
 	struct cl_weighted_score *scoring;
 	struct cl_start_scan *scan;
