@@ -115,7 +115,7 @@ judge_job(struct cl_sweep *sweep, void *state, const struct cl_interval *interva
 
 	if (!interval->leads || !interval->placement || interval->earlier)
 		return;
-	cl_doubt_unmodelled(sweep, "job", job->name, job->lifecycle->unmodelled);
+	cl_doubt_unmodelled(sweep, "job", job->name, cl_job_unmodelled(job));
 	judge_tasks(sweep, interval, job);
 	if (job->constraints->within)
 		judge_within(sweep, interval, job);

@@ -74,9 +74,10 @@ add_job(cl_unmodelled_vec *all, const struct cl_model *model, const struct cl_jo
 {
 	const struct cl_plan *plan = job->extra->plan;
 	const struct cl_scheduler_profile *profile = cl_profile_of(model, job);
+	cl_syms own = cl_job_unmodelled(job);
 
 	add(all, "scheduler", profile->name, profile->unmodelled, false);
-	CL_EACH (rule, job->lifecycle->unmodelled)
+	CL_EACH (rule, own)
 		if (!is_emulated(model, job, *rule))
 			add(all, "job", job->name, (cl_syms){ rule, 1 }, false);
 	for (cl_id id = cl_model_find(model, CL_KIND_TENANT, job->owner->tenant); id != CL_NONE;
@@ -98,7 +99,7 @@ add_job(cl_unmodelled_vec *all, const struct cl_model *model, const struct cl_jo
 		add_evictor(all, model, job);
 	add_placement(all, model, plan->placement);
 	CL_EACH (id, plan->victims)
-		add(all, "job", model->jobs.at[*id].name, model->jobs.at[*id].lifecycle->unmodelled,
+		add(all, "job", model->jobs.at[*id].name, cl_job_unmodelled(&model->jobs.at[*id]),
 		    false);
 }
 

@@ -126,3 +126,22 @@ cl_placement_tasks(const struct cl_placement *placement)
 		tasks += placement->at[i].tasks;
 	return tasks;
 }
+
+cl_sym
+cl_exact_nodes_rule(size_t nodes)
+{
+	return cl_internf("exactly %zu nodes", nodes);
+}
+
+cl_syms
+cl_job_unmodelled(const struct cl_job *job)
+{
+	const struct cl_placement *placement =
+		job->extra->plan ? job->extra->plan->placement : job->placement;
+	cl_syms others = { 0 };
+
+	CL_EACH (rule, job->lifecycle->unmodelled)
+		if (!placement || *rule != cl_exact_nodes_rule(placement->count))
+			others = cl_syms_with(others, *rule);
+	return others;
+}

@@ -271,3 +271,8 @@ cl_held_since(const struct cl_job *job)
 	return suspension ? CL_MAX(job->start, CL_MAX(suspension->since, suspension->resumed))
 	                  : job->start;
 }
+
+/* The unmodelled rule of a job that must have just that many nodes. */
+cl_sym cl_exact_nodes_rule(size_t nodes);
+/* Its unmodelled rules, less that one if its placement happens to meet it. */
+cl_syms cl_job_unmodelled(const struct cl_job *);

@@ -17,7 +17,7 @@ put_caveats(struct cl_table *table, const struct cl_report *report)
 	int64_t unmodelled = model->cluster.unmodelled.count > 0;
 
 	CL_EACH (id, report->jobs)
-		unmodelled += model->jobs.at[*id].lifecycle->unmodelled.count > 0;
+		unmodelled += cl_job_unmodelled(&model->jobs.at[*id]).count > 0;
 	CL_EACH (node, model->nodes)
 		unmodelled += node->unmodelled.count > 0;
 	CL_EACH (tenant, model->tenants)

@@ -134,6 +134,7 @@ cl_slurm_schedule(void *config, const struct cl_run *run)
 		                                "--consolidate-segments",
 		                                "--contiguous",
 		                                "--exclusive=topo",
+		                                "exactly ",
 		                                NULL };
 	cl_id_vec waiting = reopen_queue(run);
 	struct cl_slurm slurm;

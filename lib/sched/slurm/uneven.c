@@ -28,6 +28,7 @@ split_shares(struct cl_slurm *slurm, cl_id id, int64_t parts)
 	struct cl_extra *extra = cl_edit_extra(slurm->ledger, id);
 	struct cl_job *job = cl_edit_job(slurm->ledger, id);
 	struct cl_constraints constraints = *job->constraints;
+	struct cl_lifecycle lifecycle = *job->lifecycle;
 	struct cl_request request = { .node_requests = job->request->requests,
 		                      .charges = job->request->charges };
 
@@ -41,6 +42,10 @@ split_shares(struct cl_slurm *slurm, cl_id id, int64_t parts)
 		}
 	extra->slurm =
 		cl_labels_with(extra->slurm, cl_intern("nodes"), cl_internf("%d", job->tasks));
+	/* Only the emulation reads that key, so no other policy may vouch for a new place. */
+	lifecycle.unmodelled =
+		cl_syms_with(lifecycle.unmodelled, cl_exact_nodes_rule((size_t)job->tasks));
+	job->lifecycle = cl_lifecycle_share(lifecycle);
 	constraints.max_per_node = 0;
 	job->constraints = cl_constraints_share(constraints);
 	job->request = cl_request_share(request);
@@ -67,6 +72,7 @@ cl_slurm_try_by_task(struct cl_slurm *slurm, cl_slurm_try *try_entry, void *cont
 	if (cl_is_waiting(job) && !job->extra->plan) {
 		job->request = whole.request;
 		job->constraints = whole.constraints;
+		job->lifecycle = whole.lifecycle;
 		job->tasks = whole.tasks;
 		cl_edit_extra(slurm->ledger, entry->job)->slurm = keys;
 	}
