@@ -61,6 +61,8 @@ bool cl_may_ever_fit(cl_placer *, cl_id job);
  */
 cl_time cl_place_earliest(cl_placer *, cl_id job, const struct cl_how *, cl_time from,
                           cl_time before);
+/* Clears the nodes that cannot have the resources for a task when the query's window opens. */
+void cl_earliest_fit_narrow(cl_placer *, const struct cl_query *, uint64_t *nodes);
 /* A cheap bound: cl_place_earliest would give no sooner start. It takes nothing. */
 cl_time cl_soonest_start(cl_ledger *, cl_id job, cl_time from, cl_time before);
 

@@ -148,8 +148,6 @@ void cl_ranking_free(struct cl_ranking *);
 
 /* earliest_fit.c */
 const struct cl_earliest_fit *cl_earliest_fit_of(cl_placer *, const struct cl_query *);
-/* Clears the nodes that cannot have the resources for a task when the query's window opens. */
-void cl_earliest_fit_narrow(cl_placer *, const struct cl_query *, uint64_t *nodes);
 
 /* start_scan.c: the first instant at which the nodes have the resources for that many tasks. */
 cl_time cl_scan_for_start(cl_placer *, const struct cl_query *, int32_t tasks, cl_time from,

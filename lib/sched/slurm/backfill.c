@@ -3,6 +3,7 @@
  * time slots that knows nothing of running jobs, and starts the jobs that need none of those.
  */
 #include "ledger/limits.h"
+#include "rules/resources.h"
 #include "sched/slurm/hetjob.h"
 #include "sched/slurm/licenses.h"
 #include "sched/slurm/preempt.h"
@@ -22,7 +23,8 @@ struct backfill {
 	cl_slurm_components components;
 	int64_t tests, of_array;
 	struct cl_slurm_entry previous;
-	cl_id last; /* the last job that matters, or CL_NONE */
+	bool is_cut_short; /* only its starts matter, so it may end with the last job that could */
+	cl_id_vec hopeful; /* those jobs, in queue order */
 	bool array_is_refused, is_full;
 	size_t started;
 };
@@ -106,7 +108,8 @@ expected_start(struct backfill *backfill, struct attempt *attempt, bool only_now
 	struct cl_slurm *slurm = backfill->slurm;
 	const struct cl_job *job = cl_job_at(slurm->ledger, attempt->search.job);
 
-	if (cl_bit_count(backfill->usable, slurm->ledger->words) < (size_t)cl_slurm_job_nodes(job))
+	if (cl_bits_common(backfill->usable, backfill->usable, slurm->ledger->words) <
+	    (size_t)cl_slurm_job_nodes(job))
 		return CL_FOREVER;
 	return cl_slurm_will_run_preempting(slurm, &attempt->search, attempt->from,
 	                                    only_now ? slurm->ledger->now : attempt->later,
@@ -342,6 +345,56 @@ visit(struct backfill *backfill, const struct cl_slurm_entry *entry)
 	backfill->started += result == STARTED;
 }
 
+/* False only if the nodes that no plan keeps have too little free for the job now. */
+static bool
+may_start(struct backfill *backfill, cl_id id)
+{
+	struct cl_slurm *slurm = backfill->slurm;
+	cl_ledger *ledger = slurm->ledger;
+	const struct cl_job *job = cl_job_at(ledger, id);
+
+	if (!cl_is_waiting(job))
+		return false;
+	if (cl_slurm_tasks_in_share(slurm, id) > 1 ||
+	    (slurm->victims &&
+	     (slurm->entries.count > 0 || cl_slurm_might_preempt(slurm, id, slurm->open))))
+		return true;
+	if (!cl_may_fit(slurm->run->placer, id))
+		return false;
+	if (job->gang != CL_NONE)
+		return true;
+
+	cl_needs needs = cl_needs_of(ledger, job->request);
+	int64_t lack = CL_MAX(cl_job_least(ledger->model, job), 1);
+
+	memcpy(slurm->ready,
+	       cl_slurm_partitions_of(slurm, id).count == 1
+	               ? cl_slurm_partitions_of(slurm, id).at->nodes
+	               : slurm->open,
+	       ledger->words * sizeof(uint64_t));
+	cl_keep_roomy(ledger, needs, slurm->ready);
+	cl_slurm_drop_kept(&backfill->table, cl_window_now(ledger, id).span, slurm->ready);
+	CL_EACH_BIT (node, slurm->ready, ledger->words)
+		if ((lack -= cl_column_max_tasks(ledger, needs, node, false)) <= 0)
+			return true;
+	return false;
+}
+
+/* Plans and starts only take room, so a job that is ruled out stays so. */
+static bool
+any_may_start(struct backfill *backfill, cl_id tried)
+{
+	cl_id_vec *hopeful = &backfill->hopeful;
+	/* A job with several entries has no one place in the queue. */
+	bool is_in_order = backfill->slurm->entries.count == 0;
+
+	while (hopeful->count && !may_start(backfill, hopeful->at[hopeful->count - 1]))
+		hopeful->count--;
+	return hopeful->count && (tried == CL_NONE || !is_in_order ||
+	                          cl_queue_compare(backfill->slurm->ledger->model, tried,
+	                                           hopeful->at[hopeful->count - 1]) < 0);
+}
+
 static bool
 try_entry(void *context, const struct cl_slurm_entry *entry)
 {
@@ -352,65 +405,10 @@ try_entry(void *context, const struct cl_slurm_entry *entry)
 		visit(backfill, entry);
 	if (tuning->starts_hetjobs_at_once && !backfill->only_looks)
 		backfill->started += cl_slurm_start_hetjobs(backfill->slurm, &backfill->components);
-	return entry->job != backfill->last && !backfill->is_full &&
+	return !backfill->is_full &&
+	       (!backfill->is_cut_short || any_may_start(backfill, entry->job)) &&
 	       (tuning->most_tests == 0 || backfill->tests < tuning->most_tests) &&
 	       (tuning->most_starts == 0 || backfill->started < (size_t)tuning->most_starts);
-}
-
-/* full has, by shape, the fewest tasks that are known not to fit. */
-static bool
-may_start(struct cl_slurm *slurm, cl_id id, struct cl_map *full)
-{
-	const struct cl_job *job = cl_job_at(slurm->ledger, id);
-	uint64_t *least = cl_map_put(full, cl_pair(job->request->id, job->constraints->id));
-	uint64_t tasks = (uint64_t)CL_MAX(cl_job_least(slurm->ledger->model, job), 1);
-
-	if (cl_slurm_tasks_in_share(slurm, id) > 1)
-		return true;
-	if (cl_is_waiting(job) && slurm->victims &&
-	    (slurm->entries.count > 0 || cl_slurm_might_preempt(slurm, id, slurm->open)))
-		return true;
-	if (!cl_is_waiting(job) || (*least && tasks >= *least) ||
-	    !cl_may_fit(slurm->run->placer, id))
-		return false;
-	if (job->gang != CL_NONE || slurm->ledger->planned)
-		return true;
-
-	/* These rules look only at the job's shape, so that their answer serves its likes. */
-	cl_rule_set kept = CL_RULE_BIT(CL_RULE_REQUIRE) | CL_RULE_BIT(CL_RULE_RESOURCES) |
-	                   CL_RULE_BIT(CL_RULE_EXCLUSIVE) | CL_RULE_BIT(CL_RULE_MAX_PER_NODE);
-	struct cl_query query;
-	uint64_t found = 0;
-
-	cl_query_open(&query, slurm->ledger, id, cl_window_now(slurm->ledger, id), ~kept);
-	CL_EACH_BIT (node, query.allowed->bits, slurm->ledger->words)
-		if (cl_bit(slurm->open, node) &&
-		    (found += (uint64_t)cl_node_max_tasks(&query, node, job->tasks, NULL)) >= tasks)
-			return true;
-	*least = found + 1;
-	return false;
-}
-
-/* If nobody reads the plans, the pass can end with the last job that might start. */
-static bool
-find_last(struct backfill *backfill)
-{
-	const struct cl_run *run = backfill->slurm->run;
-	cl_ids queue = cl_queue(run->ledger);
-	struct cl_map full = { 0 };
-
-	if (run->explain || !run->last)
-		return true;
-	for (size_t i = queue.count; i-- > 0 && backfill->last == CL_NONE;)
-		if (may_start(backfill->slurm, queue.at[i], &full))
-			backfill->last = queue.at[i];
-	cl_map_free(&full);
-	if (backfill->last == CL_NONE)
-		return false;
-	/* A job with several entries has no one place in the queue. */
-	if (backfill->slurm->entries.count > 0)
-		backfill->last = CL_NONE;
-	return true;
 }
 
 static size_t
@@ -421,10 +419,9 @@ run_backfill(struct cl_slurm *slurm, cl_time window, bool only_looks)
 		                     .window = window,
 		                     .only_looks = only_looks,
 		                     .previous.job = CL_NONE,
-		                     .last = CL_NONE };
+		                     .is_cut_short = !slurm->run->explain && slurm->run->last };
+	cl_ids queue = cl_queue(slurm->ledger);
 
-	if (!find_last(&backfill))
-		return 0;
 	backfill.suitable = cl_slurm_nodes(slurm, NULL);
 	backfill.offered = cl_slurm_nodes(slurm, NULL);
 	backfill.usable = cl_slurm_nodes(slurm, NULL);
@@ -434,7 +431,10 @@ run_backfill(struct cl_slurm *slurm, cl_time window, bool only_looks)
 		if ((backfill.tuning->keeps_running || backfill.tuning->plans_licenses) &&
 		    alloc->job != CL_NONE && alloc->next_of_job == CL_NONE)
 			keep_running(&backfill, alloc->job);
-	cl_slurm_walk(slurm, try_entry, &backfill);
+	if (backfill.is_cut_short)
+		CL_APPEND(backfill.hopeful, queue);
+	if (!backfill.is_cut_short || any_may_start(&backfill, CL_NONE))
+		cl_slurm_walk(slurm, try_entry, &backfill);
 	if (!only_looks)
 		backfill.started += cl_slurm_start_hetjobs(slurm, &backfill.components);
 	cl_slurm_table_close(&backfill.table);
@@ -442,7 +442,7 @@ run_backfill(struct cl_slurm *slurm, cl_time window, bool only_looks)
 		cl_map_free(&backfill.tested[i]);
 	cl_map_free(&backfill.plans);
 	CL_FREE_ALL(backfill.suitable, backfill.offered, backfill.usable, backfill.chosen,
-	            backfill.components.at);
+	            backfill.components.at, backfill.hopeful.at);
 	return backfill.started;
 }
 

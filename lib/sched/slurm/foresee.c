@@ -1,27 +1,7 @@
 #include "sched/slurm/foresee.h"
 
+#include "rules/resources.h"
 #include "sched/slurm/licenses.h"
-
-static cl_time *
-ready_times_of(struct cl_slurm *slurm, const struct cl_request *request)
-{
-	size_t nodes = slurm->ledger->node_count;
-	uint64_t *index = cl_map_put(&slurm->ready_index, request->id);
-
-	if (!*index) {
-		CL_PUSH(slurm->ready_times,
-		        (struct cl_slurm_ready){
-				UINT64_MAX,
-				cl_arena_alloc(&slurm->arena, (nodes + 1) * sizeof(cl_time)) });
-		*index = slurm->ready_times.count;
-	}
-	struct cl_slurm_ready *ready_times = &slurm->ready_times.at[*index - 1];
-
-	for (size_t i = 0; ready_times->starts != slurm->starts && i < nodes; i++)
-		ready_times->ready[i] = CL_UNSET;
-	ready_times->starts = slurm->starts;
-	return ready_times->ready;
-}
 
 /* Cheap, and false only if the job cannot fit at any instant up to this one. */
 static bool
@@ -29,19 +9,19 @@ might_fit(struct cl_slurm *slurm, const struct cl_slurm_search *search, cl_time 
 {
 	cl_ledger *ledger = slurm->ledger;
 	const struct cl_job *job = cl_job_at(ledger, search->job);
-	int64_t most = job->constraints->max_per_node ? job->constraints->max_per_node : job->tasks;
-	int64_t wanted = CL_MAX(cl_job_least(ledger->model, job), 1);
-	cl_time *ready = ready_times_of(slurm, job->request);
+	struct cl_query query = { .ledger = ledger,
+		                  .id = search->job,
+		                  .job = job,
+		                  .window = cl_window_at(ledger, search->job, when),
+		                  .needs = cl_needs_of(ledger, job->request) };
+	int64_t most = cl_fills_a_node(ledger, query.needs) ? 1
+	               : job->constraints->max_per_node     ? job->constraints->max_per_node
+	                                                    : job->tasks;
 
-	CL_EACH_BIT (node, search->usable, ledger->words) {
-		if (ready[node] == CL_UNSET)
-			ready[node] =
-				cl_first_fit_time(ledger, node, cl_needs_of(ledger, job->request),
-			                          1, 1, ledger->now, CL_FOREVER);
-		if (ready[node] <= when && (wanted -= most) <= 0)
-			return true;
-	}
-	return false;
+	memcpy(slurm->ready, search->usable, ledger->words * sizeof(uint64_t));
+	cl_earliest_fit_narrow(slurm->run->placer, &query, slurm->ready);
+	return most * (int64_t)cl_bits_common(slurm->ready, slurm->ready, ledger->words) >=
+	       CL_MAX(cl_job_least(ledger->model, job), 1);
 }
 
 static bool

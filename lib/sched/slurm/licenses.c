@@ -38,8 +38,10 @@ choices_of(const struct cl_slurm *slurm, cl_id id)
 	const char *list =
 		cl_is_waiting(job) ? cl_slurm_job_desc(slurm->config, id)->licenses : NULL;
 	cl_amounts others = job->request->charges;
-	struct choices choices = { { others }, !list };
+	struct choices choices;
 
+	choices.at[0] = others;
+	choices.count = !list;
 	CL_EACH (charge, job->request->charges)
 		if (list && cl_starts_with(cl_resource_name(charge->resource), "license/"))
 			others = cl_amounts_with(others, charge->resource, CL_UNSET);
@@ -157,6 +159,10 @@ bool
 cl_slurm_holds_wanted(struct cl_slurm *slurm, cl_id running, cl_id waiting)
 {
 	cl_amounts held = cl_job_at(slurm->ledger, running)->request->charges;
+
+	if (!held.count)
+		return false;
+
 	struct choices choices = choices_of(slurm, waiting);
 
 	return CL_ANY(choice, choices,

@@ -82,7 +82,7 @@ could_ever_run(const struct sched *sched, const struct cl_query *query, const ui
 	const cl_ledger *ledger = query->ledger;
 	int64_t most = query->job->constraints->max_per_node ? query->job->constraints->max_per_node
 	                                                     : query->job->tasks,
-		tasks = 0;
+		lack = CL_MAX(cl_job_least(ledger->model, query->job), 1);
 
 	CL_EACH_BIT (node, nodes, ledger->words) {
 		int64_t max_tasks = cl_bit(query->allowed->bits, node) ? most : 0;
@@ -95,9 +95,10 @@ could_ever_run(const struct sched *sched, const struct cl_query *query, const ui
 			            : need->per_task ? CL_MIN(max_tasks, spare / need->per_task)
 			                             : max_tasks;
 		}
-		tasks += max_tasks;
+		if ((lack -= max_tasks) <= 0)
+			return true;
 	}
-	return tasks >= CL_MAX(cl_job_least(sched->slurm->ledger->model, query->job), 1);
+	return false;
 }
 
 /* From 26.05 on, a restart makes it forget that a job is exclusive. */

@@ -6,6 +6,7 @@
 #include "ledger/life.h"
 #include "ledger/quotas.h"
 #include "rules/reservation.h"
+#include "rules/resources.h"
 #include "rules/verify.h"
 #include "sched/slurm/choice.h"
 #include "sched/slurm/reservation.h"
@@ -70,12 +71,12 @@ describe(const struct selection *selection, cl_id node, int32_t tasks)
 	};
 
 	if (cl_amount_or(capacity, CL_CPU, 0) > 0) {
-		cl_sum open = cl_unreserved(&selection->query, node, CL_CPU,
-		                            cl_amount_or(capacity, CL_CPU, 0))
-		                      .amount;
-		cl_qty cpus = (cl_qty)CL_MIN(
-			open, cl_least_free(ledger, node, CL_CPU, selection->query.window));
+		cl_qty cpus = cl_least_free(ledger, node, CL_CPU, selection->query.window);
 
+		if (ledger->model->reservations.count)
+			cpus = (cl_qty)CL_MIN(cpus, cl_unreserved(&selection->query, node, CL_CPU,
+			                                          cl_amount_or(capacity, CL_CPU, 0))
+			                                    .amount);
 		candidate.free_share = (double)cpus / (double)cl_amount_or(capacity, CL_CPU, 0);
 		/* With GPUs and --ntasks-per-node, it is offered only the CPUs that it needs. */
 		if (gpu == CL_NONE || !selection->desc->has_tasks_per_node)
@@ -176,8 +177,13 @@ find_candidates(struct selection *selection)
 	int64_t total = 0;
 
 	cl_bits_and(nodes, query->allowed->bits, ledger->words);
-	if (!query->window.planned)
+	if (query->window.planned) {
+		cl_earliest_fit_narrow(selection->slurm->run->placer, query, nodes);
+	} else {
+		if (!query->job->request->node_requests.count)
+			cl_keep_roomy(ledger, query->needs, nodes);
 		cl_narrow(query, query->rules & CL_NODE_RULES, nodes);
+	}
 	if (selection->slurm->config->topologies.has_blocks)
 		avoid_whole_topos(selection, nodes);
 	CL_EACH_BIT (node, nodes, ledger->words) {

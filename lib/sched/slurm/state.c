@@ -21,6 +21,7 @@ cl_slurm_open(struct cl_slurm *slurm, struct cl_slurm_config *config, const stru
 		slurm->weights[id] = cl_slurm_node_weight(node);
 	}
 	slurm->open = open;
+	slurm->ready = cl_arena_alloc(&slurm->arena, (ledger->words + 1) * sizeof(*open));
 }
 
 void
@@ -33,8 +34,6 @@ cl_slurm_close(struct cl_slurm *slurm)
 	CL_VEC_FREE(slurm->waited);
 	CL_VEC_FREE(slurm->entries);
 	CL_VEC_FREE(slurm->ends);
-	cl_map_free(&slurm->ready_index);
-	CL_VEC_FREE(slurm->ready_times);
 	cl_map_free(&slurm->class_index);
 	CL_FREE_ALL((void *)slurm->classes.at, slurm->suspended.at, slurm->causes.at);
 	cl_arena_free(&slurm->arena);

@@ -61,12 +61,6 @@ struct cl_slurm_end {
 	cl_id job, node;
 };
 
-/* When each node first has the resources for one task of a request; CL_UNSET until asked. */
-struct cl_slurm_ready {
-	uint64_t starts; /* it is void after any more */
-	cl_time *ready;
-};
-
 struct cl_slurm {
 	const struct cl_run *run;
 	cl_ledger *ledger;
@@ -82,8 +76,7 @@ struct cl_slurm {
 	CL_VEC(struct cl_slurm_end) ends;       /* by time */
 	uint64_t starts,
 		ends_starts;       /* how many there have been, and had been when ends was listed */
-	struct cl_map ready_index; /* index + 1, by the id of a request */
-	CL_VEC(struct cl_slurm_ready) ready_times;
+	uint64_t *ready;           /* scratch: a set of nodes */
 	struct cl_map class_index; /* index + 1, by partition and QoS */
 	CL_VEC(const struct cl_slurm_class *) classes;
 	cl_id_vec suspended;              /* or were, earlier in the run */

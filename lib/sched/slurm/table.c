@@ -137,12 +137,27 @@ cl_slurm_any_kept(const struct cl_slurm_table *table, cl_id job, const uint64_t 
 cl_time
 cl_slurm_out_of_stock(const struct cl_slurm_table *table, cl_id job, struct cl_span when)
 {
+	if (!table->slots.at[0].stock.count)
+		return CL_UNSET;
+
 	const struct cl_slurm_slot *lacking =
 		CL_FIND(slot, table->slots,
 	                slot->when.end > when.start && slot->when.start <= when.end &&
 	                        !cl_slurm_in_stock(table->slurm, slot->stock, job));
 
 	return lacking ? lacking->when.end : CL_UNSET;
+}
+
+void
+cl_slurm_drop_kept(const struct cl_slurm_table *table, struct cl_span when, uint64_t *nodes)
+{
+	CL_EACH (slot, table->slots) {
+		if (slot->when.start > when.end)
+			return;
+		for (size_t word = 0;
+		     slot->when.end > when.start && word < table->slurm->ledger->words; word++)
+			nodes[word] &= slot->nodes[word];
+	}
 }
 
 /* Whether the slot after this one has a node that the job cannot use so far. */

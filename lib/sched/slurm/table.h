@@ -32,3 +32,5 @@ cl_time cl_slurm_avoid_kept(const struct cl_slurm_table *, const uint64_t *offer
 cl_time cl_slurm_out_of_stock(const struct cl_slurm_table *, cl_id job, struct cl_span);
 /* A second past the next end of any reservation, rounded up; CL_FOREVER if beyond the window. */
 cl_time cl_slurm_after_reservation(const struct cl_slurm_table *, cl_time from);
+/* Only the part of that which clears the kept nodes. */
+void cl_slurm_drop_kept(const struct cl_slurm_table *, struct cl_span when, uint64_t *nodes);
