@@ -6,12 +6,14 @@
 #include "rules/quota_or_limit.h"
 #include "rules/verify.h"
 #include "stages/backfill/planner.h"
+#include "stages/backfill/short_jobs.h"
 
 enum fill { FILL_IN_ORDER, FILL_SHORTEST };
 
 struct config {
 	int64_t depth;
-	cl_time window;
+	cl_time window, test_run;
+	cl_qty spare;
 	int fill;
 	bool promise, predict;
 };
@@ -27,6 +29,10 @@ static const struct cl_option options[] = {
 	       "which of the jobs beyond the depth to try first", .choices = fills),
 	CL_OPT_FLAG("predict", config, predict,
 	            "give a job with no estimate one from its user's last two runs"),
+	CL_OPT(NUMBER, "spare", config, spare, "SHARE",
+	       "keep this much of the cluster for short jobs"),
+	CL_OPT(DURATION, "test-run", config, test_run, "DURATION",
+	       "run a job that must wait for this long, in case it is brief"),
 	CL_OPT(DURATION, "window", config, window, "DURATION",
 	       "plan no start further ahead than this"),
 	{ 0 },
@@ -114,6 +120,9 @@ try_job(struct cl_pass *pass, cl_id job)
 
 	if (!progress->plans_are_read && !any_could_start(progress, pass->rest))
 		return false;
+	if (!(beyond && progress->config->fill == FILL_SHORTEST) &&
+	    cl_must_leave_spare(progress->run, job, progress->config->spare))
+		return true;
 	if (old && old->victims.count) {
 		starts(pass, job);
 		return true;
@@ -197,7 +206,8 @@ backfill(const struct cl_run *run, const struct config *config)
 	struct progress progress = { .run = run,
 		                     .config = config,
 		                     .plans_are_read = run->explain || !run->last ||
-		                                       config->promise || run->ledger->planned };
+		                                       config->promise || config->test_run ||
+		                                       run->ledger->planned };
 	struct cl_pass pass = { .placer = run->placer,
 		                .jobs = run->jobs,
 		                .explain = run->explain,
@@ -220,8 +230,12 @@ backfill(const struct cl_run *run, const struct config *config)
 	cl_sort(progress.fillers.at, progress.fillers.count, sizeof(cl_id), by_expected_run,
 	        run->ledger);
 	CL_EACH (first, progress.fillers)
-		for (cl_id job = *first; job != CL_NONE && starts(&pass, job);)
+		for (cl_id job = *first; job != CL_NONE &&
+		                         !cl_must_leave_spare(run, job, config->spare) &&
+		                         starts(&pass, job);)
 			job = cl_next_alike(run->ledger, job);
+	if (config->test_run)
+		cl_begin_test_runs(run, config->test_run);
 	if (progress.followers.count) {
 		replan_orphans(&progress);
 		keep_planned(run->ledger, &planned);
@@ -269,17 +283,23 @@ run_backfill(const struct cl_run *run, const void *given, struct cl_error *err)
 	const struct config *config = given;
 	const struct cl_scheduler *scheduler = cl_scheduler_of(run->placer);
 
+	if (config->spare > CL_UNIT)
+		return cl_error_set(err, "--spare is a share, from 0 to 1");
+	if (config->test_run && config->predict)
+		return cl_error_set(err, "--test-run and --predict both set estimates; give one");
 	if (config->predict)
 		predict(run);
 	if (!scheduler->schedule) {
+		if (config->test_run)
+			cl_end_test_runs(run, config->test_run);
 		backfill(run, config);
 		return 0;
 	}
 	if (config->depth != INT64_MAX || config->window != CL_FOREVER || config->promise ||
-	    config->fill != FILL_IN_ORDER)
+	    config->fill != FILL_IN_ORDER || config->spare || config->test_run)
 		return cl_error_set(err,
 		                    "--like %s is tuned by the cluster's settings, and takes no "
-		                    "--depth, --promise, --fill or --window",
+		                    "--depth, --promise, --fill, --spare, --test-run or --window",
 		                    scheduler->name);
 	cl_run_scheduler(run);
 	cl_conclude_placing(run);
@@ -289,7 +309,7 @@ run_backfill(const struct cl_run *run, const void *given, struct cl_error *err)
 static unsigned
 minds(const void *given, const struct cl_model *model)
 {
-	return 0;
+	return ((const struct config *)given)->spare ? CL_MINDS_SUBMIT : 0;
 }
 
 const struct cl_stage cl_backfill_stage = {
