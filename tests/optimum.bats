@@ -8,6 +8,10 @@ against_glpk() {
 	against_glpk fewest 40
 }
 
+@test "clpack --fewest finds a perfect packing of three jobs to a node" {
+	against_glpk triplets 3
+}
+
 @test "clscale finds and proves the cheapest mix of offers within their caps" {
 	against_glpk offers 40
 }

@@ -113,6 +113,27 @@ def fewest(rng):
         assert totals["price"] == best and totals["optimal"], (best, totals)
 
 
+def triplets(rng):
+    """Nodes that were each cut into three jobs are put together again."""
+    resources, count = ("cpu", "memory", "disk"), 50
+
+    def thirds():
+        first = rng.randint(25, 45)
+        second = rng.randint(25, (100 - first) // 2)
+        return rng.sample([first, second, 100 - first - second], 3)
+
+    parts = [part for _ in range(count) for part in zip(thirds(), thirds(), thirds(), strict=True)]
+    rng.shuffle(parts)
+    whole = dict.fromkeys(resources, 100)
+    records = [{"kind": "node", "name": "n", "copies": 2 * count, "capacity": whole}]
+    records += [
+        {"kind": "job", "name": f"j{index}", "requests": dict(zip(resources, part, strict=True))}
+        for index, part in enumerate(parts)
+    ]
+    totals = totals_of("clpack --fewest", records)
+    assert (totals["nodes_used"], totals["waiting"]) == (count, 0), totals
+
+
 def offers(rng):
     """The same for new nodes, after their overhead and within both caps."""
     records, nodes = [], []
@@ -174,7 +195,8 @@ def relaxation(rng):
 
 
 if __name__ == "__main__":
-    check = {each.__name__: each for each in (fewest, offers, retiring, relaxation)}[sys.argv[1]]
+    checks = (fewest, triplets, offers, retiring, relaxation)
+    check = {each.__name__: each for each in checks}[sys.argv[1]]
     for seed in range(int(sys.argv[2]) if sys.argv[2:] else 100):
         try:
             check(Random(seed))
