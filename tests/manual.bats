@@ -89,7 +89,7 @@ runs_with_every_key() {
 		cp busy.jsonl state; clbind --state state busy.jsonl
 		clcheck busy.jsonl
 		clpack teams.jsonl | clbind | cldrf; cldrf teams.jsonl
-		cledit --drain a busy.jsonl
+		cledit --drain a busy.jsonl; cledit --request cpu=50% busy.jsonl
 		clfeas --count --like kube fit.jsonl
 		echo '{"kind":"job","name":"tiny"}' | clfeas --count --jobs @name=tiny fit.jsonl -
 		clfrag --plan lessons/mig.jsonl
