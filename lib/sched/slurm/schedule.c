@@ -125,17 +125,7 @@ write_notes(struct cl_slurm *slurm)
 void
 cl_slurm_schedule(void *config, const struct cl_run *run)
 {
-	static const char *const emulated[] = { "Partition=",
-		                                "QOS=",
-		                                "Licenses=",
-		                                "--switches",
-		                                "--segment",
-		                                "--spread-segments",
-		                                "--consolidate-segments",
-		                                "--contiguous",
-		                                "--exclusive=topo",
-		                                "exactly ",
-		                                NULL };
+	static const char *const emulated[] = { CL_SLURM_EMULATED, "exactly ", NULL };
 	cl_id_vec waiting = reopen_queue(run);
 	struct cl_slurm slurm;
 
