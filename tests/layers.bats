@@ -1,7 +1,7 @@
 # The layers of lib/, first to last. Each may use only itself and those before it.
 
-layers=(base model stream import load check ledger rules place repack stages sched cycle roll edit metrics replay why
-	when report plot gen cli)
+layers=(base model stream import load check ledger rules place repack stages sched cycle roll edit metrics replay
+	search fit tune why when report plot gen cli)
 
 setup() {
 	cd "$BATS_TEST_DIRNAME/.." || return

@@ -128,7 +128,9 @@ runs_with_every_key() {
 	local name jobs all check kube kueue slurm rows=0 said
 	takes() { "$name" "$@" --help > /dev/null 2>&1 && echo yes || echo no; }
 	emulation() {
-		said=$("$name" --like "$1" "$EXAMPLES/fit.jsonl" 2>&1 > /dev/null) || said=refused
+		local input=fit.jsonl
+		[[ $name != clfit && $name != cltune ]] || input=slurm-sacct.txt
+		said=$("$name" --like "$1" "$EXAMPLES/$input" 2>&1 > /dev/null) || said=refused
 		case $said in
 		refused) echo no ;;
 		*"no counterpart"*) echo own ;;

@@ -131,6 +131,14 @@ cl_output_is_terminal(void)
 }
 
 bool
+cl_shows_progress(void)
+{
+	const char *terminal = getenv("TERM");
+
+	return isatty(STDERR_FILENO) && terminal && strcmp(terminal, "dumb") != 0;
+}
+
+bool
 cl_output_has_colour(void)
 {
 	const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");

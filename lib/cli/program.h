@@ -116,6 +116,8 @@ int cl_command_write_summary(struct cl_command *, struct cl_error *);
 int cl_command_write(struct cl_command *, const char *bytes, size_t size, struct cl_error *);
 
 bool cl_output_is_terminal(void);
+/* Standard error is a terminal that is not dumb. */
+bool cl_shows_progress(void);
 /* A terminal that is not dumb, with NO_COLOR unset or empty. */
 bool cl_output_has_colour(void);
 

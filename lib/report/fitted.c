@@ -33,8 +33,8 @@ say_trust(struct cl_table *table, struct cl_detail totals)
 		return;
 	cl_put_text(table, "grade", CL_FOR_ALL, grade);
 	if (share < 0.005)
-		cl_table_note(table, "The fit foretold the waits of jobs that it had not seen, so "
-		                     "a what-if is as good as its jobs.");
+		cl_table_note(table, "The fit foretold the mean wait of jobs that it had not seen, "
+		                     "so a what-if can be trusted.");
 	else
 		cl_table_note(table,
 		              cl_name(cl_internf("In a what-if on this site, trust only a change "
