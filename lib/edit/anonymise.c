@@ -102,9 +102,10 @@ selector(struct anonymiser *anonymiser, const char *text)
 static const char *
 sentence(struct anonymiser *anonymiser, const char *text)
 {
-	static const char *const starts[] = { CL_STILL_PENDING, "admission check ",
-		                              "a topology for slices", "the topology of a group",
-		                              CL_SLURM_EMULATED };
+	static const char *const starts[] = {
+		CL_STILL_PENDING,          "admission check ", "a topology for slices",
+		"the topology of a group", "exactly ",         CL_SLURM_EMULATED
+	};
 	static const char *const causes[] = { "BackOff",           "ErrImage",
 		                              "InvalidImageName",  "CreateContainerConfigError",
 		                              "ContainerCreating", "PodInitializing" };

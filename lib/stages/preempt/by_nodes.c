@@ -163,7 +163,7 @@ rank_domains(struct filling *filling, const struct cl_domains *domains, cl_node_
 	int64_t tasks = CL_SUM(int64_t, job, preemptor->members, own_minimum(preemptor, *job));
 	cl_candidates_open(&candidates, preemptor, preemptor->job, filling->waived);
 	for (cl_id domain = 0; domain < domains->count; domain++) {
-		struct cl_node_cost guess = { CL_NO_COST, domain };
+		struct cl_node_cost guess = { CL_NO_COST, domain, false };
 		cl_ids nodes = nodes_in(domains, domain);
 		int64_t left = CL_MAX(tasks, 1);
 

@@ -2,12 +2,15 @@
  * The cheapest node for one task. Each node has a bound on its cost, from one pass over its
  * victims. Nodes are tried in the order of their bounds until none can win or the steps run out.
  * Bounds, and the costs found, are remembered for jobs of the same shape until the node changes.
+ * Shares give each preemptor permissions of its own, so there a node starts with a rough bound,
+ * which all of one shape share, and gets the closer one only if it comes to the top.
  */
 #include "stages/preempt/policy.h"
 
 enum {
 	CACHES = 32,
 	LOOKAHEAD = 4,
+	ROUGH = 4,         /* among a shape's flags */
 	NODES_TO_TRY = 16, /* the share of a preemptor's steps that one node may take */
 };
 
@@ -125,7 +128,13 @@ cl_candidates_open(struct cl_candidates *candidates, struct cl_preemptor *preemp
 		.flags = candidates->local + 2U * cl_is_single(preemptor),
 	};
 
+	if (CL_CACHING && preemptor->by_shares && !preemptor->index.policy->bound &&
+	    !preemptor->ledger->model->budgets.count)
+		candidates->rough = cache_of(
+			preemptor, &(struct shape){ job->request, .flags = shape.flags | ROUGH });
 	candidates->cache = cache_of(preemptor, &shape);
+	if (candidates->rough)
+		candidates->cache->used = 1; /* unlikely to serve again, so the first to go */
 	cl_victim_index_follow(&preemptor->index, NULL);
 }
 
@@ -148,24 +157,30 @@ covers(const struct cl_freeable *freeable, const double *deficit)
 	return covered;
 }
 
+/* Whose victims a bound counts. */
+enum scope { UNGUARDED, GUARDED_TOO, ANY_TENANT };
+
 /* Takes whole levels of priority, lowest first, until they could cover the deficit. */
 static bool
 find_freeable(struct cl_candidates *candidates, const struct cl_node_victims *node_victims,
-              const double *deficit, bool guarded, struct cl_freeable *freeable)
+              const double *deficit, enum scope scope, struct cl_freeable *freeable)
 {
 	struct cl_preemptor *preemptor = candidates->preemptor;
-	bool covered = false;
+	bool covered = false, guarded = scope == GUARDED_TOO;
 
-	if (!guarded && !candidates->permissions && !node_victims->has_tentative) {
+	*freeable = CL_NOTHING_FREEABLE;
+	if (scope == ANY_TENANT && node_victims->has_tentative)
+		return true;
+	if (scope == ANY_TENANT ||
+	    (!guarded && !candidates->permissions && !node_victims->has_tentative)) {
 		CL_EACH (level, node_victims->levels) {
 			if (covers(level, deficit)) {
 				*freeable = *level;
-				return level->priority < preemptor->priority;
+				return scope == ANY_TENANT || level->priority < preemptor->priority;
 			}
 		}
 		return false;
 	}
-	*freeable = CL_NOTHING_FREEABLE;
 	for (size_t i = 0; i < node_victims->victims.count; i++) {
 		const struct cl_victim *victim = &node_victims->victims.at[i];
 
@@ -184,13 +199,13 @@ find_freeable(struct cl_candidates *candidates, const struct cl_node_victims *no
 
 static bool
 bound_cost(struct cl_candidates *candidates, const struct cl_node_victims *node_victims,
-           const double *deficit, bool guarded, struct cl_cost *cost)
+           const double *deficit, enum scope scope, struct cl_cost *cost)
 {
 	struct cl_freeable freeable;
 
 	*cost = CL_NO_COST;
-	cost->broken = guarded;
-	if (!find_freeable(candidates, node_victims, deficit, guarded, &freeable))
+	cost->broken = scope == GUARDED_TOO;
+	if (!find_freeable(candidates, node_victims, deficit, scope, &freeable))
 		return false;
 	if (freeable.least_lost == CL_FOREVER)
 		return true;
@@ -226,21 +241,17 @@ prefetch(const struct cl_candidates *candidates, const struct cl_node_victims *n
 		__builtin_prefetch(&node_victims->victims.at[i]);
 }
 
-static struct entry *
-entry_of(struct cl_candidates *candidates, cl_id node)
+static void
+renew_entry(struct cl_candidates *candidates, struct entry *entry, cl_id node, enum scope scope)
 {
 	struct cl_victim_index *index = &candidates->preemptor->index;
-	struct entry *entry = &candidates->cache->entries[node];
-
-	if (entry->stamp && entry->stamp == index->stamps[node])
-		return entry;
 	const struct cl_node_victims *node_victims = cl_node_victims_of(index, node);
 	double deficit[CL_TRACKED];
 	bool lacking = false;
 
 	if (entry->stamp == index->stamps[node])
-		return entry;
-	if (node + LOOKAHEAD < index->ledger->node_count)
+		return;
+	if (!candidates->rough && node + LOOKAHEAD < index->ledger->node_count)
 		prefetch(candidates, &index->nodes[node + LOOKAHEAD]);
 	*entry = (struct entry){ index->stamps[node], -1, false, -1, CL_NO_COST };
 	for (size_t r = 0; r < CL_TRACKED; r++) {
@@ -250,11 +261,40 @@ entry_of(struct cl_candidates *candidates, cl_id node)
 		                     : 0;
 		lacking |= deficit[r] > 0;
 	}
-	entry->hopeless = lacking &&
-	                  !bound_cost(candidates, node_victims, deficit, false, &entry->cost) &&
-	                  !(candidates->preemptor->ledger->model->budgets.count &&
-	                    bound_cost(candidates, node_victims, deficit, true, &entry->cost));
+	entry->hopeless =
+		lacking && !bound_cost(candidates, node_victims, deficit, scope, &entry->cost) &&
+		!(candidates->preemptor->ledger->model->budgets.count &&
+	          bound_cost(candidates, node_victims, deficit, GUARDED_TOO, &entry->cost));
+}
+
+static struct entry *
+entry_in(struct cl_candidates *candidates, struct cl_cost_cache *cache, cl_id node)
+{
+	struct entry *entry = &cache->entries[node];
+
+	if (!entry->stamp || entry->stamp != candidates->preemptor->index.stamps[node])
+		renew_entry(candidates, entry, node,
+		            cache == candidates->rough ? ANY_TENANT : UNGUARDED);
 	return entry;
+}
+
+static struct entry *
+entry_of(struct cl_candidates *candidates, cl_id node)
+{
+	return entry_in(candidates, candidates->cache, node);
+}
+
+static bool
+bound_roughly(struct cl_candidates *candidates, cl_id node, struct cl_node_cost *candidate)
+{
+	if (!cl_bit(candidates->allowed->bits, node))
+		return false;
+	const struct entry *entry = entry_in(candidates, candidates->rough, node);
+
+	*candidate = (struct cl_node_cost){ entry->cost, node, true };
+	if (entry->cost.tenant_rank != CL_NO_COST.tenant_rank)
+		candidate->cost.tenant_rank = candidates->lowest_tenant_rank;
+	return !entry->hopeless;
 }
 
 bool
@@ -264,7 +304,7 @@ cl_bound_node(struct cl_candidates *candidates, cl_id node, struct cl_node_cost 
 		return false;
 	const struct entry *entry = entry_of(candidates, node);
 
-	*candidate = (struct cl_node_cost){ entry->cost, node };
+	*candidate = (struct cl_node_cost){ entry->cost, node, false };
 	return !entry->hopeless;
 }
 
@@ -345,6 +385,22 @@ pop(cl_node_costs *heap)
 	return top;
 }
 
+/* Whether any node is left. The top one then has its closer bound. */
+static bool
+refine_top(struct cl_candidates *candidates)
+{
+	cl_node_costs *heap = &candidates->heap;
+
+	cl_victim_index_follow(&candidates->preemptor->index, NULL);
+	while (heap->count && heap->at[0].is_rough) {
+		if (cl_bound_node(candidates, heap->at[0].node, &heap->at[0]))
+			sift_down(heap, 0);
+		else
+			pop(heap);
+	}
+	return heap->count;
+}
+
 void
 cl_candidates_list(struct cl_candidates *candidates, cl_ids nodes, const uint64_t *set)
 {
@@ -356,8 +412,10 @@ cl_candidates_list(struct cl_candidates *candidates, cl_ids nodes, const uint64_
 	heap->count = candidates->aside.count = 0;
 	CL_RESERVE(*heap, count + 1);
 	for (cl_id i = 0; i < count; i++)
-		heap->count +=
-			cl_bound_node(candidates, set ? nodes.at[i] : i, &heap->at[heap->count]);
+		heap->count += (candidates->rough && cl_is_single(candidates->preemptor)
+		                        ? bound_roughly
+		                        : cl_bound_node)(candidates, set ? nodes.at[i] : i,
+		                                         &heap->at[heap->count]);
 	for (size_t i = heap->count / 2; i--;)
 		sift_down(heap, i);
 }
@@ -511,7 +569,7 @@ cl_candidates_pick(struct cl_candidates *candidates, struct cl_victim_choice *ch
 	size_t found = 0;
 
 	relist(candidates);
-	while (candidates->heap.count && (!found || may_go_on(candidates, &best, found))) {
+	while (refine_top(candidates) && (!found || may_go_on(candidates, &best, found))) {
 		struct cl_node_cost candidate = pop(&candidates->heap);
 
 		if (!try_node(candidates, candidate.node)) {

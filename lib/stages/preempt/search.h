@@ -37,6 +37,7 @@ bool cl_prefer_victims(struct cl_preemptor *, const cl_victims *, struct cl_vict
 struct cl_node_cost {
 	struct cl_cost cost; /* no more than the real one */
 	cl_id node;
+	bool is_rough; /* the bound takes every victim there to be allowed */
 };
 
 typedef CL_VEC(struct cl_node_cost) cl_node_costs;
@@ -49,7 +50,8 @@ struct cl_candidates {
 	const uint64_t *nodes; /* those listed, unless NULL */
 	cl_ids listed;         /* the same, as a list */
 	struct cl_cost_cache *cache;
-	bool local; /* what a node costs depends on that node alone */
+	struct cl_cost_cache *rough; /* bounds that hold whatever the permissions, or NULL */
+	bool local;                  /* what a node costs depends on that node alone */
 	bool has_neighbours;
 	uint64_t permissions; /* 0 if the preemptor may take just every lower priority */
 	int64_t lowest_tenant_rank;
