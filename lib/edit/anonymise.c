@@ -102,15 +102,16 @@ selector(struct anonymiser *anonymiser, const char *text)
 static const char *
 sentence(struct anonymiser *anonymiser, const char *text)
 {
-	static const char *const starts[] = {
-		CL_STILL_PENDING,          "admission check ", "a topology for slices",
-		"the topology of a group", "exactly ",         CL_SLURM_EMULATED
-	};
+	static const char *const starts[] = { CL_STILL_PENDING, "admission check ",
+		                              "a topology for slices", "the topology of a group",
+		                              CL_SLURM_EMULATED };
 	static const char *const causes[] = { "BackOff",           "ErrImage",
 		                              "InvalidImageName",  "CreateContainerConfigError",
 		                              "ContainerCreating", "PodInitializing" };
 	struct cl_text out = { 0 };
 
+	if (cl_starts_with(text, "exactly "))
+		return cl_name(cl_exact_nodes_rule(strtoul(strchr(text, ' '), NULL, 10)));
 	if (cl_starts_with(text, "scheduler "))
 		return cl_name(cl_internf("scheduler %s", cl_rename(&anonymiser->names,
 		                                                    strchr(text, ' ') + 1, NULL)));
