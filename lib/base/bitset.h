@@ -4,13 +4,13 @@
 #include "base/bits.h"
 
 /*
- * Compiles a function for AVX2 as well, and picks one when the program starts. The sanitizers'
+ * Compiles a function for AVX2 and AVX-512 as well, and picks one at the start. The sanitizers'
  * start-up cannot run that choice, and CL_PORTABLE builds the portable one alone, for tests.
  */
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(CL_PORTABLE) &&   \
 	!defined(__SANITIZE_ADDRESS__)
 #define CL_VECTORISED                                                                              \
-	__attribute__((target_clones("arch=x86-64-v3", "default"),                                 \
+	__attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"),               \
 	               optimize("O3", "no-trapping-math", "finite-math-only", "no-signed-zeros",   \
 	                        "fp-contract=off")))
 #else

@@ -87,7 +87,8 @@ choose_now(cl_placer *placer, const struct cl_query *query, const struct cl_how 
 
 	if (!preferences && !scores)
 		return best_by_score(query, ranking, nodes, slow, want);
-	if (!query->ledger->planned && !query->job->request->node_requests.count)
+	if (!ranking->is_loose && !query->ledger->planned &&
+	    !query->job->request->node_requests.count)
 		slow &= ~CL_RULE_BIT(
 			CL_RULE_RESOURCES); /* the ranking has said all that it would */
 	cl_narrow(query, slow, nodes);

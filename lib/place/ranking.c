@@ -39,14 +39,20 @@ has_resources(const struct cl_query *query, cl_id node)
 	return true;
 }
 
-CL_VECTORISED static int32_t
-top_of(const int32_t *scores)
+static CL_INLINE int32_t
+top_in(const int32_t *scores)
 {
 	int32_t top = -1;
 
 	for (size_t i = 0; i < 64; i++)
 		top = CL_MAX(top, scores[i]);
 	return top;
+}
+
+CL_VECTORISED static int32_t
+top_of(const int32_t *scores)
+{
+	return top_in(scores);
 }
 
 static void
@@ -76,7 +82,7 @@ drop_short(int32_t *scores, const cl_qty *left, cl_qty amount, size_t count)
 		scores[i] = left[i] < amount ? -1 : scores[i];
 }
 
-CL_VECTORISED static uint64_t
+static CL_INLINE uint64_t
 fitting(const int32_t *scores)
 {
 	uint32_t halves[2] = { 0, 0 };
@@ -87,28 +93,38 @@ fitting(const int32_t *scores)
 	return cl_pair(halves[1], halves[0]);
 }
 
+CL_VECTORISED static void
+summarise(struct cl_ranking *ranking, size_t words)
+{
+	for (size_t word = 0; word < words; word++) {
+		ranking->tops[word] = top_in(ranking->scores + 64 * word);
+		ranking->fits[word] = ranking->inexact[word] = fitting(ranking->scores + 64 * word);
+	}
+}
+
 /* With bounds for all the nodes at once, exact scores are needed only where a bound leads. */
 static void
-bound_all(struct cl_ranking *ranking, const struct cl_query *query)
+bound_all(struct cl_ranking *ranking, const struct cl_query *query, bool is_passing)
 {
 	const cl_ledger *ledger = query->ledger;
+	bool is_bounded = CL_CACHING && ranking->scorer->bound &&
+	                  ranking->scorer->bound(ranking->state, query, ranking->scores);
 
-	if (!CL_CACHING || !ranking->scorer->bound ||
-	    !ranking->scorer->bound(ranking->state, query, ranking->scores))
-		for (size_t node = 0; node < ledger->node_count; node++)
-			ranking->scores[node] = CL_TOP_SCORE;
+	for (size_t node = 0; !is_bounded && node < ledger->node_count; node++)
+		ranking->scores[node] = CL_TOP_SCORE;
+	/* For one use it is enough that the bound knows CPU and memory. Pods seldom run out. */
+	ranking->is_loose = is_bounded && is_passing;
 	CL_EACH (need, query->needs) {
 		const cl_qty *left = ledger->columns.at[need->resource].free;
 
+		if (ranking->is_loose && (need->resource <= CL_MEMORY || need->resource == CL_PODS))
+			continue;
 		if (left && need->per_task)
 			drop_short(ranking->scores, left, need->per_task, ledger->node_count);
 		else if (need->per_task)
 			memset(ranking->scores, -1, ledger->node_count * sizeof(int32_t));
 	}
-	for (size_t word = 0; word < ledger->words; word++) {
-		ranking->tops[word] = top_of(ranking->scores + 64 * word);
-		ranking->fits[word] = ranking->inexact[word] = fitting(ranking->scores + 64 * word);
-	}
+	summarise(ranking, ledger->words);
 }
 
 static uint64_t
@@ -161,7 +177,7 @@ cl_ranking_of(cl_placer *placer, const struct cl_query *query, const struct cl_s
 		CL_EACH (node, changed)
 			rescore(ranking, query, *node);
 	else
-		bound_all(ranking, query);
+		bound_all(ranking, query, ranking == placer->passing);
 	return ranking;
 }
 

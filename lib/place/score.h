@@ -27,7 +27,8 @@ struct cl_scorer {
 	/* Optional, in place of reads_constraints: jobs of one request and one variant are scored
 	 * alike. */
 	uint64_t (*variant)(const struct cl_job *);
-	/* Optional: no less than each node's score, all at once; or false, with nothing done. */
+	/* Optional: no less than each node's score, all at once, and -1 where it is clearly short
+	 * of CPU or memory; or false, with nothing done. */
 	bool (*bound)(void *state, const struct cl_query *, int32_t *scores);
 	/* Optional: state that lasts while the placer and the epoch do. */
 	void *(*open)(cl_ledger *);

@@ -1,4 +1,5 @@
 /* NodeResourcesFit plus NodeResourcesBalancedAllocation, rounded as kube-scheduler rounds them. */
+#include <float.h>
 #include <math.h>
 
 #include "place/score.h"
@@ -31,6 +32,7 @@ struct kube {
 	cl_qty *unstated[2];    /* by node: how much more its pods count as than they request */
 	/* For bounds: by node, one over its capacity, and the shares of that in use. */
 	float *inverse[2], *requested[2], *scored[2];
+	bool has_unstated;
 	bool irregular; /* some node lacks CPU or memory, or has too little for the slack to hold */
 };
 
@@ -190,6 +192,7 @@ measure_node(struct kube *kube, cl_ledger *ledger, cl_id node)
 		const struct cl_column *column = &ledger->columns.at[i];
 
 		kube->unstated[i][node] = more[i];
+		kube->has_unstated |= more[i] != 0;
 		if (!column->free)
 			continue;
 		double capacity = (double)CL_MAX(column->capacity[node], 1),
@@ -347,34 +350,51 @@ score(struct kube *kube, const struct cl_query *query, cl_id node, int asked)
 	return fit + (both ? (int32_t)((1 - fabs((cpu.share - memory.share) / 2)) * 100) : 100);
 }
 
-static CL_INLINE float
-share_with(const float *used, const float *inverse, float amount, size_t node)
+static CL_INLINE int32_t
+fit_bound(float cpu, float memory, float base, float slope)
 {
-	float share = used[node] + amount * inverse[node];
-
-	return share < 1 ? share : 1;
+	return ((int32_t)(base + slope * (cpu < 1 ? cpu : 1)) +
+	        (int32_t)(base + slope * (memory < 1 ? memory : 1))) >>
+	       1;
 }
 
 /* The score in single precision, with every rounding given the benefit of the doubt. */
-CL_VECTORISED static void
-estimate(const struct kube *given, bool most, size_t count, int32_t *restrict scores)
+static CL_INLINE void
+estimate_from(const struct kube *given, float *const *scored, bool most, size_t count,
+              int32_t *restrict scores)
 {
 	const struct kube kube = *given;
+	const float *scored_cpus = scored[0], *scored_memories = scored[1];
+	const cl_qty *wanted = scored == given->requested ? kube.pod.requested : kube.pod.scored;
 	const float cpu = (float)kube.pod.requested[0], memory = (float)kube.pod.requested[1];
-	const float scored_cpu = (float)kube.pod.scored[0],
-		    scored_memory = (float)kube.pod.scored[1];
+	const float scored_cpu = (float)wanted[0], scored_memory = (float)wanted[1];
 	const float base = (most ? 0 : 100) + SLACK, slope = most ? 100 : -100;
+	const float full_cpu = cpu > 0 ? 1 + SLACK : FLT_MAX,
+		    full_memory = memory > 0 ? 1 + SLACK : FLT_MAX;
 
 	for (size_t node = 0; node < count; node++) {
-		int32_t fit = (int32_t)(base + slope * share_with(kube.scored[0], kube.inverse[0],
-		                                                  scored_cpu, node)) +
-		              (int32_t)(base + slope * share_with(kube.scored[1], kube.inverse[1],
-		                                                  scored_memory, node));
-		float gap = share_with(kube.requested[0], kube.inverse[0], cpu, node) -
-		            share_with(kube.requested[1], kube.inverse[1], memory, node);
+		float cpus = kube.requested[0][node] + cpu * kube.inverse[0][node],
+		      memories = kube.requested[1][node] + memory * kube.inverse[1][node];
+		float gap = (cpus < 1 ? cpus : 1) - (memories < 1 ? memories : 1);
+		int32_t score =
+			fit_bound(scored_cpus[node] + scored_cpu * kube.inverse[0][node],
+		                  scored_memories[node] + scored_memory * kube.inverse[1][node],
+		                  base, slope) +
+			(int32_t)(100 + SLACK - 50 * fabsf(gap));
 
-		scores[node] = (fit >> 1) + (int32_t)(100 + SLACK - 50 * fabsf(gap));
+		scores[node] = (cpus > full_cpu) | (memories > full_memory) ? -1 : score;
 	}
+}
+
+/* Where every pod states its requests, half of the work is the same twice, and folds away. */
+CL_VECTORISED static void
+estimate(const struct kube *kube, bool most, size_t count, int32_t *restrict scores)
+{
+	if (kube->has_unstated ||
+	    memcmp(kube->pod.requested, kube->pod.scored, sizeof(kube->pod.scored)) != 0)
+		estimate_from(kube, kube->scored, most, count, scores);
+	else
+		estimate_from(kube, kube->requested, most, count, scores);
 }
 
 static bool
