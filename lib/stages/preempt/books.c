@@ -277,6 +277,7 @@ cl_books_count(struct cl_books *books, const struct cl_holding *holding, int sig
 			cl_sum before = CL_MAX(0, books->used[id] - quota_node->kept);
 
 			books->used[id] += amount;
+			books->of.at[quota_node->tenant].has_share = false;
 			amount = CL_MAX(0, books->used[id] - quota_node->kept) - before;
 			/* To hold less than nothing frees nothing for others. */
 			id = use->amount < 0 ? CL_NONE : quota_node->parent;
@@ -338,12 +339,12 @@ lendable(struct cl_books *books, cl_id parent, size_t resource)
 	return (double)(*known - 1);
 }
 
-struct cl_weighed_share
-cl_books_share(struct cl_books *books, cl_id id)
+void
+cl_books_weigh(struct cl_books *books, cl_id id)
 {
 	cl_ledger *ledger = books->ledger;
 	const struct cl_tenant *tenant = cl_tenant_at(ledger, id);
-	struct cl_weighed_share share = { .weight = (double)tenant->weight / CL_UNIT };
+	struct cl_weighed_share share = { 0 };
 	cl_ids quota_nodes =
 		tenant->parent == CL_NONE ? (cl_ids){ 0 } : cl_quota_nodes_of(ledger, id);
 
@@ -362,15 +363,11 @@ cl_books_share(struct cl_books *books, cl_id id)
 
 		share.borrows = true;
 		if (all > 0)
-			share.ratio = CL_MAX(share.ratio, (double)borrowed * 1000 / all);
+			share.value = CL_MAX(share.value, (double)borrowed * 1000 / all);
 	}
-	return share;
-}
-
-int
-cl_weighed_share_compare(struct cl_weighed_share a, struct cl_weighed_share b)
-{
-	CL_ORDER_BY(a.weight == 0 && a.ratio > 0, b.weight == 0 && b.ratio > 0);
-	return CL_COMPARE(a.weight > 0 ? a.ratio / a.weight : a.ratio,
-	                  b.weight > 0 ? b.ratio / b.weight : b.ratio);
+	share.is_boundless = !tenant->weight && share.value > 0;
+	if (tenant->weight)
+		share.value /= (double)tenant->weight / CL_UNIT;
+	books->of.at[id].share = share;
+	books->of.at[id].has_share = true;
 }

@@ -40,10 +40,19 @@ struct cl_booking {
 
 typedef CL_VEC(struct cl_booking *) cl_bookings;
 
+/* Kueue compares shares in floating point, and its ties are those. */
+struct cl_weighed_share {
+	double value; /* over the weight, unless that is 0 */
+	bool borrows;
+	bool is_boundless; /* it borrows with a weight of 0 */
+};
+
 struct cl_book {
 	cl_id_vec children;
 	cl_bookings bookings;
-	int height; /* of its subtree: 0 with no children */
+	int height;     /* of its subtree: 0 with no children */
+	bool has_share; /* its use has not changed since share was worked out */
+	struct cl_weighed_share share;
 };
 
 struct cl_books {
@@ -92,11 +101,19 @@ cl_qty cl_books_room(const struct cl_books *, cl_id node, size_t resource, bool 
 /* Adds what a seat takes to the room itself, or with sign -1 takes it even from an empty node. */
 void cl_books_add_room(struct cl_books *, const struct cl_seat *, int sign);
 
-/* Kueue compares shares in floating point, and its ties are those. */
-struct cl_weighed_share {
-	double ratio, weight;
-	bool borrows;
-};
+void cl_books_weigh(struct cl_books *, cl_id tenant);
 
-struct cl_weighed_share cl_books_share(struct cl_books *, cl_id tenant);
-int cl_weighed_share_compare(struct cl_weighed_share, struct cl_weighed_share);
+static inline struct cl_weighed_share
+cl_books_share(struct cl_books *books, cl_id tenant)
+{
+	if (!CL_CACHING || !books->of.at[tenant].has_share)
+		cl_books_weigh(books, tenant);
+	return books->of.at[tenant].share;
+}
+
+static inline int
+cl_weighed_share_compare(struct cl_weighed_share a, struct cl_weighed_share b)
+{
+	CL_ORDER_BY(a.is_boundless, b.is_boundless);
+	return CL_COMPARE(a.value, b.value);
+}

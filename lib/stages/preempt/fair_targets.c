@@ -1,10 +1,11 @@
 /* Under fair sharing: always from the largest share, found by walking down from the root. */
 #include "stages/preempt/targets.h"
 
-/* A tenant's candidates, the first to go last; and those that the first rule has spared. */
+/* A queue's candidates, the first to go last; and the first that the first rule has spared. */
 struct pile {
-	cl_bookings left, spared;
-	bool is_done, is_above_bidder;
+	cl_bookings left;
+	struct cl_booking *spared;
+	bool is_filled, is_done, is_above_bidder;
 };
 
 struct search {
@@ -13,6 +14,7 @@ struct search {
 	cl_id own, root;
 	struct pile *piles; /* by tenant */
 	cl_targets *targets;
+	bool reclaims; /* the bidder stays within its quota */
 };
 
 static cl_id
@@ -28,22 +30,17 @@ last_first(const void *a, const void *b, void *bid)
 	                            *(struct cl_booking *const *)a);
 }
 
-static void
-fill_piles(struct search *search, cl_id top)
-{
-	cl_bookings *left = &search->piles[top].left;
-
-	cl_list_candidates(search->bid, top, left);
-	cl_sort((void *)left->at, left->count, sizeof(*left->at), last_first, (void *)search->bid);
-	CL_EACH (child, search->books->of.at[top].children)
-		fill_piles(search, *child);
-}
-
 static struct cl_booking *
-next_of(const struct search *search, cl_id tenant)
+next_of(const struct search *search, cl_id queue)
 {
-	const cl_bookings *left = &search->piles[tenant].left;
+	cl_bookings *left = &search->piles[queue].left;
 
+	if (!search->piles[queue].is_filled) {
+		search->piles[queue].is_filled = true;
+		cl_list_candidates(search->bid, queue, left);
+		cl_sort((void *)left->at, left->count, sizeof(*left->at), last_first,
+		        (void *)search->bid);
+	}
 	return left->count ? left->at[left->count - 1] : NULL;
 }
 
@@ -56,24 +53,31 @@ goes_before(const struct search *search, cl_id a, cl_id b, int by_share)
 	return cl_candidate_compare(search->bid, next_of(search, a), next_of(search, b)) < 0;
 }
 
+/* Beside the bidder's queue, a smaller share has its turn only once neither rule can take from it.
+ */
 static cl_id
 largest_child(struct search *search, cl_id cohort)
 {
-	struct cl_weighed_share largest = { 0 };
+	const struct cl_book *of = search->books->of.at;
+	bool spares_smaller = CL_CACHING && !search->reclaims && !of[search->own].height &&
+	                      cohort == parent_of(search, search->own);
+	struct cl_weighed_share largest = { 0 }, ours = cl_books_share(search->books, search->own);
 	cl_id best = CL_NONE;
 
-	CL_EACH (child, search->books->of.at[cohort].children) {
+	CL_EACH (child, of[cohort].children) {
 		struct pile *pile = &search->piles[*child];
 
-		pile->is_done |= !search->books->of.at[*child].height && !pile->left.count;
 		if (pile->is_done)
 			continue;
 		struct cl_weighed_share share = cl_books_share(search->books, *child);
+		int order = best == CL_NONE ? 1 : cl_weighed_share_compare(share, largest);
 
 		pile->is_done = !share.borrows && !pile->is_above_bidder;
-		if (!pile->is_done &&
-		    (best == CL_NONE ||
-		     goes_before(search, *child, best, cl_weighed_share_compare(share, largest)))) {
+		if (pile->is_done || order < 0 ||
+		    (spares_smaller && cl_weighed_share_compare(share, ours) < 0))
+			continue;
+		pile->is_done = !of[*child].height && !next_of(search, *child);
+		if (!pile->is_done && goes_before(search, *child, best, order)) {
 			best = *child;
 			largest = share;
 		}
@@ -149,7 +153,8 @@ pop_fairly(struct search *search, cl_id queue, enum cl_fair_rule rule)
 		if (rule == CL_INITIAL_SHARE ? compare_sides(search, queue, NULL) < 0
 		                             : compare_sides(search, queue, booking) <= 0)
 			return booking;
-		CL_PUSH(search->piles[queue].spared, booking);
+		if (!search->piles[queue].spared)
+			search->piles[queue].spared = booking;
 	}
 	return NULL;
 }
@@ -157,11 +162,9 @@ pop_fairly(struct search *search, cl_id queue, enum cl_fair_rule rule)
 static bool
 take_by_first_rule(struct search *search, enum cl_fair_rule rule)
 {
-	bool reclaims = cl_is_within_quota(search->bid, search->own);
-
 	for (cl_id queue; (queue = next_queue(search)) != CL_NONE;) {
 		enum cl_preempt_reason ground = queue == search->own ? CL_BY_PRIORITY
-		                                : reclaims           ? CL_BY_RECLAIM
+		                                : search->reclaims   ? CL_BY_RECLAIM
 		                                                     : CL_BY_FAIRNESS;
 		struct cl_booking *booking = ground == CL_BY_FAIRNESS
 		                                     ? pop_fairly(search, queue, rule)
@@ -180,10 +183,11 @@ take_by_second_rule(struct search *search)
 	for (size_t i = 0; i < search->books->of.count; i++) {
 		struct pile *pile = &search->piles[i];
 
-		pile->is_done = false;
+		pile->is_filled = true;
+		pile->is_done = !pile->spared && !search->books->of.at[i].height;
 		pile->left.count = 0;
-		if (pile->spared.count)
-			CL_PUSH(pile->left, pile->spared.at[0]);
+		if (pile->spared)
+			CL_PUSH(pile->left, pile->spared);
 	}
 	for (cl_id queue; (queue = next_queue(search)) != CL_NONE;) {
 		struct cl_booking *booking = pop(search, queue);
@@ -200,23 +204,24 @@ cl_take_fair_targets(const struct cl_bid *bid, cl_targets *targets)
 	struct cl_books *books = bid->books;
 	cl_id own = bid->bidder->tenant;
 	enum cl_fair_rule rule = cl_tenant_at(books->ledger, own)->fair_rule;
-	struct search search = { bid,
-		                 books,
-		                 own,
-		                 cl_root_tenant(books->ledger, own),
-		                 cl_calloc(books->of.count, sizeof(struct pile)),
-		                 targets };
+	struct search search = { .bid = bid,
+		                 .books = books,
+		                 .own = own,
+		                 .root = cl_root_tenant(books->ledger, own),
+		                 .piles = cl_calloc(books->of.count, sizeof(struct pile)),
+		                 .targets = targets };
 
 	for (cl_id at = own; at != CL_NONE; at = parent_of(&search, at))
 		search.piles[at].is_above_bidder = true;
-	fill_piles(&search, search.root);
+	cl_books_list(books);
 	cl_books_count(books, &bid->wanted, 1);
+	search.reclaims = cl_is_within_quota(bid, own);
 	bool fits = take_by_first_rule(&search, rule) ||
 	            (rule == CL_FINAL_THEN_INITIAL && take_by_second_rule(&search));
 
 	cl_books_count(books, &bid->wanted, -1);
 	for (size_t i = 0; i < books->of.count; i++)
-		CL_FREE_ALL((void *)search.piles[i].left.at, (void *)search.piles[i].spared.at);
+		free((void *)search.piles[i].left.at);
 	free(search.piles);
 	return fits;
 }
