@@ -48,6 +48,7 @@ cl_next_alike(cl_ledger *ledger, cl_id job)
 
 	queue->flags.at[job] |= CL_SPLIT | CL_WAS_SPLIT;
 	CL_PUSH(queue->split, job);
+	queue->least_since_joined = 0;
 	ledger->model->jobs.at[next].rank = cl_job_at(ledger, job)->rank;
 	return next;
 }
@@ -230,7 +231,12 @@ cl_fold_queue(cl_ledger *ledger, const struct cl_folding *folding)
 	queue->newcomers = spare;
 	queue->newcomers.count = 0;
 	cl_queue(ledger);
+	/* Until the list has doubled, the pass over it would cost more than it could save. */
+	queue->least_since_joined = CL_MIN(queue->least_since_joined, queue->jobs.count);
+	if (queue->jobs.count < 2 * queue->least_since_joined)
+		return;
 	join_alike(queue, folding);
+	queue->least_since_joined = queue->jobs.count;
 }
 
 void

@@ -62,6 +62,7 @@ struct cl_queue_state {
 	bool is_folded, has_unlike_followers;
 	CL_VEC(struct cl_alike_link) links; /* by job */
 	cl_id_vec split;
+	size_t least_since_joined;  /* jobs in the list; 0 once a leader has been split off */
 	cl_id_vec newcomers, tried; /* those that no cycle has seen awake, and those that one has */
 	CL_VEC(int64_t) sleepers;   /* by tenant plus 1 */
 	cl_id_vec stirred_sleepers, until_epoch;

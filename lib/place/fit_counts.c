@@ -177,7 +177,7 @@ total_need(const struct cl_need *need, int32_t tasks)
 	return __builtin_mul_overflow(need->per_task, (int64_t)tasks, &amount) ? INT64_MAX : amount;
 }
 
-/* If the job does not fit, skip_hint may be set to say why. */
+/* skip_hint may be set to say why the job does not fit, or on one node what it needs. */
 static bool
 may_fit(cl_placer *placer, const struct cl_job *job, struct cl_skip_hint *skip_hint)
 {
@@ -187,13 +187,14 @@ may_fit(cl_placer *placer, const struct cl_job *job, struct cl_skip_hint *skip_h
 
 	for (size_t i = 0; i < needs.count; i++) {
 		int64_t amount = total_need(&needs.at[i], tasks);
+		bool fits = amount <= ledger->columns.at[needs.at[i].resource].total_free;
 
-		if (amount <= ledger->columns.at[needs.at[i].resource].total_free)
-			continue;
-		if (ledger->node_count == 1)
+		if (ledger->node_count == 1 && (!fits || i == 0))
 			*skip_hint = (struct cl_skip_hint){
 				&one_node_free(placer, needs.at[i].resource)->free, amount
 			};
+		if (fits)
+			continue;
 		/* On many nodes, the tasks are worth counting only if a count is kept already. */
 		if (ledger->node_count == 1 || !cl_caches_of(placer, job->request)->fit_counts)
 			return false;
@@ -204,12 +205,11 @@ may_fit(cl_placer *placer, const struct cl_job *job, struct cl_skip_hint *skip_h
 	return skip_hint->cached_free->level >= tasks;
 }
 
-static bool
-refuse(cl_ledger *ledger, cl_id id, struct cl_skip_hint skip_hint)
+static void
+leave_hint(cl_ledger *ledger, cl_id id, struct cl_skip_hint skip_hint)
 {
 	CL_EXTEND(ledger->skip_hints, (size_t)id + 1);
 	ledger->skip_hints.at[id] = skip_hint;
-	return false;
 }
 
 bool
@@ -221,7 +221,11 @@ cl_may_fit(cl_placer *placer, cl_id id)
 	if (id < ledger->skip_hints.count && is_closed(ledger, ledger->skip_hints.at[id]) &&
 	    !ledger->skip_hints.at[id].cached_free->is_cap)
 		return false;
-	return may_fit(placer, cl_job_at(ledger, id), &skip_hint) || refuse(ledger, id, skip_hint);
+	bool fits = may_fit(placer, cl_job_at(ledger, id), &skip_hint);
+
+	if (!fits || ledger->node_count == 1)
+		leave_hint(ledger, id, skip_hint);
+	return fits;
 }
 
 /*
@@ -310,36 +314,68 @@ cl_may_be_placed(cl_placer *placer, cl_id id)
 		return false;
 	if (!cl_may_fit(placer, id))
 		return false;
-	if (lacks_a_domain(placer, cl_job_at(ledger, id), &skip_hint) ||
-	    cl_is_capped(ledger, id, &skip_hint) ||
-	    (ledger->model->reservations.count && ledger->node_count == 1 &&
-	     is_shut_for_maintenance(placer, cl_job_at(ledger, id), &skip_hint)))
-		return refuse(ledger, id, skip_hint);
-	return true;
+	bool is_refused = lacks_a_domain(placer, cl_job_at(ledger, id), &skip_hint) ||
+	                  ((ledger->model->limits.count || ledger->model->tenants.count) &&
+	                   cl_is_capped(ledger, id, &skip_hint)) ||
+	                  (ledger->model->reservations.count && ledger->node_count == 1 &&
+	                   is_shut_for_maintenance(placer, cl_job_at(ledger, id), &skip_hint));
+
+	if (is_refused)
+		leave_hint(ledger, id, skip_hint);
+	return !is_refused;
 }
 
-static size_t
-count_closed(const cl_ledger *ledger, const cl_id *jobs, size_t most)
+static inline bool
+outlasts_starts(const cl_ledger *ledger, const struct cl_job *job)
+{
+	return cl_after(ledger->now, cl_expected_run(job)) > ledger->last_plan;
+}
+
+/* A job's own plan is no obstacle to it. */
+static inline bool
+yields_to_plans(const struct cl_job *job)
+{
+	return job->gang == CL_NONE && !job->extra->plan;
+}
+
+/* What one_node_lasts would say of the job, if the hint and the last answer are enough to tell. */
+static inline bool
+delays_the_plan(const cl_ledger *ledger, cl_id id, struct cl_skip_hint skip_hint)
+{
+	const struct cl_one_node_free *one = (const struct cl_one_node_free *)skip_hint.cached_free;
+
+	return one && !skip_hint.cached_free->is_cap && one->lasting.level < skip_hint.need &&
+	       cl_is_current(ledger, one->lasting.version) &&
+	       outlasts_starts(ledger, cl_job_at(ledger, id)) &&
+	       yields_to_plans(cl_job_at(ledger, id));
+}
+
+static inline size_t
+count_closed(const cl_ledger *ledger, const cl_id *jobs, size_t most, bool has_one_plan)
 {
 	const struct cl_skip_hint *skip_hints = ledger->skip_hints.at;
 	size_t count = 0, known = ledger->skip_hints.count;
 
-	while (count < most && jobs[count] < known && is_closed(ledger, skip_hints[jobs[count]]))
+	while (count < most && jobs[count] < known &&
+	       (is_closed(ledger, skip_hints[jobs[count]]) ||
+	        (has_one_plan && delays_the_plan(ledger, jobs[count], skip_hints[jobs[count]]))))
 		count++;
 	return count;
 }
 
 size_t
-cl_count_unfit(cl_placer *placer, cl_ids jobs)
+cl_count_unfit(cl_placer *placer, cl_ids jobs, bool beside_plans)
 {
 	const cl_ledger *ledger = placer->ledger;
+	bool has_one_plan = beside_plans && ledger->node_count == 1 && ledger->planned == 1;
 
 	for (size_t count = 0;; count++) {
-		count += count < jobs.count
-		                 ? count_closed(ledger, jobs.at + count, jobs.count - count)
-		                 : 0;
-		if (count == jobs.count || (cl_is_waiting(cl_job_at(ledger, jobs.at[count])) &&
-		                            cl_may_be_placed(placer, jobs.at[count])))
+		count += count < jobs.count ? count_closed(ledger, jobs.at + count,
+		                                           jobs.count - count, has_one_plan)
+		                            : 0;
+		if (count == jobs.count ||
+		    (cl_is_waiting(cl_job_at(ledger, jobs.at[count])) &&
+		     (beside_plans ? cl_may_start : cl_may_be_placed)(placer, jobs.at[count])))
 			return count;
 	}
 }
@@ -394,39 +430,31 @@ may_pass_plans(cl_placer *placer, cl_id id)
 {
 	cl_ledger *ledger = placer->ledger;
 	const struct cl_job *job = cl_job_at(ledger, id);
-	bool outlasts_starts = cl_after(ledger->now, cl_expected_run(job)) > ledger->last_plan;
 
-	/* A job's own plan is no obstacle to it. */
-	if (!ledger->planned || job->gang != CL_NONE || job->extra->plan)
+	if (!ledger->planned || !yields_to_plans(job))
 		return true;
 	if (ledger->node_count > 1)
 		return nodes_last(placer, job, cl_window_now(ledger, id).span.end);
 	if (ledger->planned == 1)
-		return !outlasts_starts || one_node_lasts(placer, job);
+		return !outlasts_starts(ledger, job) || one_node_lasts(placer, job);
 	return cl_first_fit_time(ledger, 0, cl_needs_of(ledger, job->request),
 	                         tasks_needed(ledger, job), CL_MAX(cl_expected_run(job), 1),
 	                         ledger->now, ledger->now + 1) != CL_FOREVER;
 }
 
 bool
-cl_may_pass_plans(cl_placer *placer, cl_id id)
+cl_may_start(cl_placer *placer, cl_id id)
 {
 	cl_ledger *ledger = placer->ledger;
 	const struct cl_job *job = cl_job_at(ledger, id);
 
-	if (!may_pass_plans(placer, id))
+	if (!cl_may_be_placed(placer, id) || !may_pass_plans(placer, id))
 		return false;
 	if (!ledger->model->reservations.count || job->extra->plan)
 		return true;
 	cl_placer_refresh(placer);
 	return cl_unreserved_start(ledger, job, eligible_nodes_of(placer, job)->nodes,
 	                           ledger->now) == ledger->now;
-}
-
-bool
-cl_may_start(cl_placer *placer, cl_id job)
-{
-	return cl_may_be_placed(placer, job) && cl_may_pass_plans(placer, job);
 }
 
 bool

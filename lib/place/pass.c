@@ -243,7 +243,7 @@ cl_run_pass(struct cl_pass *pass)
 		if (!pass->explain && !progress.any_fifo &&
 		    progress.restored == progress.lifted.count) {
 			i += pass->skip           ? pass->skip(pass)
-			     : pass->only_if_room ? cl_count_unfit(pass->placer, pass->rest)
+			     : pass->only_if_room ? cl_count_unfit(pass->placer, pass->rest, false)
 			                          : 0;
 			if (i == queue.count)
 				break;

@@ -46,12 +46,10 @@ enum cl_answer cl_would_place(cl_placer *, cl_id job, const struct cl_how *);
 bool cl_may_fit(cl_placer *, cl_id job);
 /* Likewise for want of resources, in one domain or beside maintenance, or under a cap. */
 bool cl_may_be_placed(cl_placer *, cl_id job);
-/* How many of these jobs, from the first on, are not waiting or fail that. */
-size_t cl_count_unfit(cl_placer *, cl_ids jobs);
-/* For a job that may fit: false only if the plans and reservations leave it too little. */
-bool cl_may_pass_plans(cl_placer *, cl_id job);
-/* As cl_may_be_placed, and it also looks at the plans. */
+/* Likewise, or if the plans and reservations leave it too little. */
 bool cl_may_start(cl_placer *, cl_id job);
+/* How many of these jobs, from the first on, do not wait or fail the one test or the other. */
+size_t cl_count_unfit(cl_placer *, cl_ids jobs, bool beside_plans);
 /* False only if the nodes that the job may use could not hold it even when empty. */
 bool cl_may_ever_fit(cl_placer *, cl_id job);
 

@@ -63,16 +63,10 @@ any_could_start(struct progress *progress, cl_ids rest)
 	else if (cl_is_current(progress->run->ledger, progress->next_fit_version))
 		return progress->next_fit < end;
 	progress->next_fit_version = progress->run->ledger->version;
-	for (; progress->next_fit < end; progress->next_fit++) {
-		progress->next_fit += cl_count_unfit(
-			progress->run->placer,
-			(cl_ids){ progress->next_fit, (size_t)(end - progress->next_fit) });
-		if (progress->next_fit == end)
-			break;
-		if (cl_may_pass_plans(progress->run->placer, *progress->next_fit))
-			return true;
-	}
-	return false;
+	progress->next_fit += cl_count_unfit(
+		progress->run->placer,
+		(cl_ids){ progress->next_fit, (size_t)(end - progress->next_fit) }, true);
+	return progress->next_fit < end;
 }
 
 static bool
