@@ -58,10 +58,9 @@ find_suitable(struct backfill *backfill, cl_id job)
 	CL_EACH (need, query.needs) {
 		const cl_qty *capacity = ledger->columns.at[need->resource].capacity;
 
-		CL_EACH_BIT (node, query.allowed->bits, ledger->words)
-			if (capacity && need->resource <= CL_MEMORY &&
-			    capacity[node] - need->per_node < need->per_task)
-				cl_bit_clear(backfill->suitable, node);
+		if (capacity && need->resource <= CL_MEMORY)
+			cl_bits_at_least(backfill->suitable, capacity,
+			                 need->per_task + need->per_node, ledger->words);
 	}
 }
 
@@ -86,8 +85,9 @@ find_usable(struct backfill *backfill, struct attempt *attempt)
 	struct cl_span when = { attempt->from, cl_after(attempt->from, attempt->length) };
 	cl_time restocked = cl_slurm_out_of_stock(&backfill->table, attempt->search.job, when);
 
-	attempt->later =
-		cl_slurm_avoid_kept(&backfill->table, backfill->offered, when, backfill->usable);
+	attempt->later = cl_slurm_next_try(&backfill->table, backfill->offered, when);
+	memcpy(backfill->usable, backfill->offered, slurm->ledger->words * sizeof(uint64_t));
+	cl_slurm_drop_kept(&backfill->table, when, backfill->usable);
 	cl_slurm_avoid_kept_topos(slurm, &attempt->search, backfill->offered, backfill->usable);
 	for (size_t i = 0; i < slurm->ledger->words; i++)
 		backfill->usable[i] &= backfill->suitable[i];

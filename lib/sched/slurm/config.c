@@ -219,7 +219,7 @@ cl_slurm_config_close(void *opened)
 	cl_map_free(&config->qos.by_name);
 	CL_FREE_ALL(config->partitions.all.at, config->qos.all.at, config->tuning.ignored.at,
 	            config->tuning.ignored_in_plans.at, config->multifactor.tres_weights.at,
-	            config->jobs.at, config);
+	            config->jobs.at, config->ends.at, config);
 }
 
 const struct cl_slurm_scope *

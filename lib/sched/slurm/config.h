@@ -111,6 +111,14 @@ struct cl_slurm_job_desc {
 	const char *asked;    /* its TRES before rounding, for cl_slurm_next_weight */
 };
 
+/* A running job's allocation on a node. */
+struct cl_slurm_end {
+	cl_time time;
+	cl_id job, node, alloc;
+};
+
+typedef CL_VEC(struct cl_slurm_end) cl_slurm_ends;
+
 struct cl_slurm_config {
 	const struct cl_model *model;
 	struct cl_slurm_tuning tuning;
@@ -119,6 +127,7 @@ struct cl_slurm_config {
 	struct cl_slurm_scopes partitions, qos;
 	struct cl_slurm_topologies topologies;
 	CL_VEC(struct cl_slurm_job_desc) jobs; /* by job */
+	cl_slurm_ends ends;                    /* by time, as foresee.c last listed them */
 };
 
 /* Where a limit comes from. */

@@ -39,14 +39,12 @@ cl_slurm_reserved(const struct cl_slurm *slurm, const struct cl_reservation *res
 	return cl_nodes_matching(slurm->ledger, reservation->nodes)->bits;
 }
 
-int64_t
-cl_slurm_weight_for(const struct cl_slurm *slurm, cl_id job, cl_id node)
+const uint64_t *
+cl_slurm_preferred_nodes(const struct cl_slurm *slurm, cl_id job)
 {
 	const struct cl_reservation *own = cl_slurm_reservation_of(slurm, job);
-	bool is_outside = own && !cl_bit(cl_slurm_reserved(slurm, own), node) &&
-	                  cl_slurm_flagged(own, "FLEX");
 
-	return slurm->weights[node] + is_outside * (INT64_C(1) << 32);
+	return own && cl_slurm_flagged(own, "FLEX") ? cl_slurm_reserved(slurm, own) : NULL;
 }
 
 static struct cl_span

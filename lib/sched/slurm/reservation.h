@@ -10,8 +10,8 @@ bool cl_slurm_attracts(const struct cl_slurm *, const struct cl_reservation *, c
 /* Whether its jobs may run on other nodes too. */
 bool cl_slurm_is_loose(const struct cl_reservation *);
 const uint64_t *cl_slurm_reserved(const struct cl_slurm *, const struct cl_reservation *);
-/* The node's weight. With FLEX, those outside the job's reservation are heavier than all in it. */
-int64_t cl_slurm_weight_for(const struct cl_slurm *, cl_id job, cl_id node);
+/* With FLEX, the nodes of the job's reservation: all others are heavier than they. Else NULL. */
+const uint64_t *cl_slurm_preferred_nodes(const struct cl_slurm *, cl_id job);
 /* Whether a job that starts then would still run when it holds. */
 bool cl_slurm_runs_into(const struct cl_slurm *, const struct cl_reservation *, cl_id job,
                         cl_time start);

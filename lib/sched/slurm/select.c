@@ -20,7 +20,33 @@ struct selection {
 	const struct cl_slurm_job_desc *desc;
 	struct cl_query query;
 	struct cl_slurm_choice *choice;
+	const uint64_t *preferred; /* the nodes of a reservation that it may also leave, or NULL */
 };
+
+static int64_t
+weight_of(const struct selection *selection, cl_id node)
+{
+	bool is_outside = selection->preferred && !cl_bit(selection->preferred, node);
+
+	return selection->slurm->weights[node] + is_outside * (INT64_C(1) << 32);
+}
+
+static bool
+is_serial(const struct selection *selection)
+{
+	return selection->slurm->config->topologies.packs_serial_at_end &&
+	       selection->query.job->tasks == 1 &&
+	       cl_slurm_job_total(selection->query.job, CL_CPU) <= CL_UNIT;
+}
+
+/* From 26.05 on, a job with -N1 or -n1 takes the first of the lightest, whatever the topology. */
+static bool
+takes_first(const struct selection *selection)
+{
+	return selection->choice->version >= 2605 && selection->query.job->tasks == 1 &&
+	       !selection->choice->wishes.has_no_max_nodes &&
+	       !selection->search->partition->least_loaded && !is_serial(selection);
+}
 
 /* A node's free CPUs, as far as it has memory for them in whole tasks. */
 static cl_qty
@@ -64,8 +90,7 @@ describe(const struct selection *selection, cl_id node, int32_t tasks)
 	struct cl_slurm_avail_node candidate = {
 		.node = node,
 		.leaf = leaf_of(ledger, selection->choice->topology, node),
-		.weight = cl_slurm_weight_for(selection->slurm, selection->query.id, node) * 256 +
-		          255,
+		.weight = weight_of(selection, node) * 256 + 255,
 		.tasks = tasks,
 		.cpus = tasks,
 	};
@@ -174,7 +199,8 @@ find_candidates(struct selection *selection)
 	const cl_ledger *ledger = selection->slurm->ledger;
 	struct cl_query *query = &selection->query;
 	uint64_t *nodes = cl_slurm_nodes(selection->slurm, selection->search->usable);
-	int64_t total = 0;
+	bool wants_one = CL_CACHING && takes_first(selection) && !query->job->constraints->within;
+	int64_t total = 0, lightest = INT64_MAX;
 
 	cl_bits_and(nodes, query->allowed->bits, ledger->words);
 	if (query->window.planned) {
@@ -187,12 +213,17 @@ find_candidates(struct selection *selection)
 	if (selection->slurm->config->topologies.has_blocks)
 		avoid_whole_topos(selection, nodes);
 	CL_EACH_BIT (node, nodes, ledger->words) {
+		if (wants_one && weight_of(selection, node) >= lightest)
+			continue;
+
 		int32_t tasks = cl_node_max_tasks(query, node, query->job->tasks, NULL);
 
 		tasks = CL_MIN(tasks, query->job->tasks);
-		if (tasks > 0)
-			CL_PUSH(selection->choice->candidates, describe(selection, node, tasks));
-		total += CL_MAX(tasks, 0);
+		if (tasks <= 0)
+			continue;
+		CL_PUSH(selection->choice->candidates, describe(selection, node, tasks));
+		total += tasks;
+		lightest = weight_of(selection, node);
 	}
 	free(nodes);
 	return total;
@@ -218,7 +249,6 @@ keep_one_domain(struct selection *selection, cl_sym level)
 	return best != CL_NONE;
 }
 
-/* From 26.05 on, a job with -N1 or -n1 takes the first of the lightest, whatever the topology. */
 static enum cl_slurm_found
 search_first(struct cl_slurm_choice *choice)
 {
@@ -237,10 +267,6 @@ search_once(struct selection *selection)
 {
 	struct cl_slurm_choice *choice = selection->choice;
 	const struct cl_slurm_topologies *topologies = &selection->slurm->config->topologies;
-	const struct cl_job *job = selection->query.job;
-	bool is_least_loaded = selection->search->partition->least_loaded;
-	bool is_serial = topologies->packs_serial_at_end && job->tasks == 1 &&
-	                 cl_slurm_job_total(job, CL_CPU) <= CL_UNIT;
 
 	choice->left = choice->asked;
 	choice->reason = NULL;
@@ -250,15 +276,14 @@ search_once(struct selection *selection)
 	}
 	if ((int64_t)choice->candidates.count < choice->asked.least_nodes)
 		return CL_SLURM_NO_FIT;
-	if (choice->version >= 2605 && job->tasks == 1 && !choice->wishes.has_no_max_nodes &&
-	    !is_least_loaded && !is_serial)
+	if (takes_first(selection))
 		return search_first(choice);
 	if (choice->topology->plugin == CL_SLURM_BLOCK &&
 	    CL_ANY(each, choice->candidates, each->leaf != CL_NONE))
 		return cl_slurm_search_blocks(choice);
-	if (is_least_loaded)
+	if (selection->search->partition->least_loaded)
 		return cl_slurm_search_least_loaded(choice);
-	if (is_serial)
+	if (is_serial(selection))
 		return cl_slurm_search_from_end(choice);
 	if (choice->topology->plugin == CL_SLURM_TREE && !choice->wishes.is_contiguous &&
 	    (!topologies->is_optional || choice->wishes.switches > 0))
@@ -357,6 +382,7 @@ choose(struct cl_slurm *slurm, const struct cl_slurm_search *search, cl_time whe
 	struct selection selection = { .slurm = slurm,
 		                       .search = search,
 		                       .choice = choice,
+		                       .preferred = cl_slurm_preferred_nodes(slurm, search->job),
 		                       .desc = cl_slurm_job_desc(slurm->config, search->job) };
 	int64_t least = CL_MAX(cl_job_least(ledger->model, job), 1);
 	cl_sym within = job->constraints->within;

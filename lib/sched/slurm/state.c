@@ -33,7 +33,6 @@ cl_slurm_close(struct cl_slurm *slurm)
 	CL_VEC_FREE(slurm->partition_lists);
 	CL_VEC_FREE(slurm->waited);
 	CL_VEC_FREE(slurm->entries);
-	CL_VEC_FREE(slurm->ends);
 	cl_map_free(&slurm->class_index);
 	CL_FREE_ALL((void *)slurm->classes.at, slurm->suspended.at, slurm->causes.at);
 	cl_arena_free(&slurm->arena);

@@ -55,12 +55,6 @@ struct cl_slurm_entry {
 	int choice; /* its number among the job's entries */
 };
 
-/* A running job's allocation on a node. */
-struct cl_slurm_end {
-	cl_time time;
-	cl_id job, node;
-};
-
 struct cl_slurm {
 	const struct cl_run *run;
 	cl_ledger *ledger;
@@ -73,9 +67,8 @@ struct cl_slurm {
 	cl_id_vec waited;                       /* the jobs to explain, if the run does */
 	CL_VEC(struct cl_slurm_entry) entries;  /* in order: see queue.h */
 	const struct cl_slurm_entry *attracted; /* the one being tried, if it has a magnet */
-	CL_VEC(struct cl_slurm_end) ends;       /* by time */
-	uint64_t starts,
-		ends_starts;       /* how many there have been, and had been when ends was listed */
+	uint64_t starts;                        /* how many there have been */
+	uint64_t ends_starts;      /* that plus 1, when the config's ends were last listed */
 	uint64_t *ready;           /* scratch: a set of nodes */
 	struct cl_map class_index; /* index + 1, by partition and QoS */
 	CL_VEC(const struct cl_slurm_class *) classes;
@@ -84,6 +77,21 @@ struct cl_slurm {
 	cl_causes causes;
 	struct cl_arena arena; /* for the whole run */
 };
+
+/* The index of the first member that passes a test which all later ones pass too; or the count. */
+#define CL_FIRST_WHERE(item, vec, test)                                                            \
+	__extension__({                                                                            \
+		size_t low = 0;                                                                    \
+		for (size_t high = (vec).count; low < high;) {                                     \
+			size_t middle = (low + high) / 2;                                          \
+			__typeof__(&*(vec).at) item = (vec).at + middle;                           \
+			if (test)                                                                  \
+				high = middle;                                                     \
+			else                                                                       \
+				low = middle + 1;                                                  \
+		}                                                                                  \
+		low;                                                                               \
+	})
 
 void cl_slurm_open(struct cl_slurm *, struct cl_slurm_config *, const struct cl_run *);
 void cl_slurm_close(struct cl_slurm *);

@@ -35,14 +35,19 @@ cl_slurm_slot_time(const struct cl_slurm *slurm, cl_time start, cl_time length)
 		                                                   : round_down(slurm, end) };
 }
 
+/* The index of the first slot that ends after that time; past the window, the count. */
+static size_t
+slot_at(const struct cl_slurm_table *table, cl_time time)
+{
+	return CL_FIRST_WHERE(slot, table->slots, slot->when.end > time);
+}
+
 /* The index of the slot that starts at that time, made if need be; past the window, the count. */
 static size_t
 split_at(struct cl_slurm_table *table, cl_time time)
 {
-	size_t i = 0;
+	size_t i = slot_at(table, time);
 
-	while (i < table->slots.count && table->slots.at[i].when.end <= time)
-		i++;
 	if (i == table->slots.count || table->slots.at[i].when.start >= time)
 		return i;
 
@@ -128,10 +133,12 @@ bool
 cl_slurm_any_kept(const struct cl_slurm_table *table, cl_id job, const uint64_t *nodes,
                   struct cl_span when)
 {
-	return CL_ANY(slot, table->slots,
-	              cl_overlap(slot->when, when) &&
-	                      (!cl_slurm_within(table->slurm, nodes, slot->nodes) ||
-	                       !cl_slurm_in_stock(table->slurm, slot->stock, job)));
+	for (size_t i = slot_at(table, when.start);
+	     i < table->slots.count && cl_overlap(table->slots.at[i].when, when); i++)
+		if (!cl_slurm_within(table->slurm, nodes, table->slots.at[i].nodes) ||
+		    !cl_slurm_in_stock(table->slurm, table->slots.at[i].stock, job))
+			return true;
+	return false;
 }
 
 cl_time
@@ -148,56 +155,49 @@ cl_slurm_out_of_stock(const struct cl_slurm_table *table, cl_id job, struct cl_s
 	return lacking ? lacking->when.end : CL_UNSET;
 }
 
+/* Slurm also counts a slot that starts at the very instant when the job would end. */
 void
 cl_slurm_drop_kept(const struct cl_slurm_table *table, struct cl_span when, uint64_t *nodes)
 {
-	CL_EACH (slot, table->slots) {
-		if (slot->when.start > when.end)
-			return;
-		for (size_t word = 0;
-		     slot->when.end > when.start && word < table->slurm->ledger->words; word++)
-			nodes[word] &= slot->nodes[word];
+	const struct cl_slurm_slot *first = table->slots.at + slot_at(table, when.start),
+				   *end = table->slots.at + table->slots.count;
+
+	for (size_t word = 0; word < table->slurm->ledger->words; word++) {
+		uint64_t left = nodes[word];
+
+		for (const struct cl_slurm_slot *slot = first;
+		     left && slot < end && slot->when.start <= when.end; slot++)
+			left &= slot->nodes[word];
+		nodes[word] = left;
 	}
 }
 
-/* Whether the slot after this one has a node that the job cannot use so far. */
+/* Whether the slot after this one has an offered node that this one keeps. */
 static bool
-gains_a_node(const struct cl_slurm_slot *slot, const uint64_t *offered, const uint64_t *usable,
-             size_t words)
+gains_a_node(const struct cl_slurm_slot *slot, const uint64_t *offered, size_t words)
 {
 	for (size_t i = 0; i < words; i++)
-		if (offered[i] & slot[1].nodes[i] & ~(usable[i] & slot->nodes[i]))
+		if (offered[i] & slot[1].nodes[i] & ~slot->nodes[i])
 			return true;
 	return false;
 }
 
-/* Slurm also counts a slot that starts at the very instant when the job would end. */
 cl_time
-cl_slurm_avoid_kept(const struct cl_slurm_table *table, const uint64_t *offered,
-                    struct cl_span when, uint64_t *usable)
+cl_slurm_next_try(const struct cl_slurm_table *table, const uint64_t *offered, struct cl_span when)
 {
-	size_t words = table->slurm->ledger->words, count = table->slots.count;
-	cl_time later = CL_FOREVER;
+	size_t count = table->slots.count;
 
-	memcpy(usable, offered, words * sizeof(uint64_t));
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = slot_at(table, when.start); i + 1 < count; i++) {
 		const struct cl_slurm_slot *slot = &table->slots.at[i];
 
-		if (slot->when.end <= when.start)
-			continue;
-		if (later == CL_FOREVER && i + 1 < count &&
-		    gains_a_node(slot, offered, usable, words))
-			later = slot->when.end;
-		if (slot->when.start > when.end && later == CL_FOREVER && i + 2 < count &&
-		    table->slurm->config->tuning.version >= 2411)
-			return slot[1].when.end;
-		if (slot->when.start > when.end ||
-		    (later != CL_FOREVER && cl_bit_next(usable, words, 0) == CL_NONE))
-			break;
-		for (size_t word = 0; word < words; word++)
-			usable[word] &= slot->nodes[word];
+		if (gains_a_node(slot, offered, table->slurm->ledger->words))
+			return slot->when.end;
+		if (slot->when.start > when.end)
+			return i + 2 < count && table->slurm->config->tuning.version >= 2411
+			               ? slot[1].when.end
+			               : CL_FOREVER;
 	}
-	return later;
+	return CL_FOREVER;
 }
 
 cl_time

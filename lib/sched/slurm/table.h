@@ -22,15 +22,11 @@ struct cl_span cl_slurm_slot_time(const struct cl_slurm *, cl_time start, cl_tim
 void cl_slurm_keep(struct cl_slurm_table *, cl_id job, const uint64_t *nodes, struct cl_span);
 bool cl_slurm_any_kept(const struct cl_slurm_table *, cl_id job, const uint64_t *nodes,
                        struct cl_span);
-/*
- * Leaves in usable those of the offered nodes that are not kept during the span. Returns the next
- * start that is worth trying, or CL_FOREVER.
- */
-cl_time cl_slurm_avoid_kept(const struct cl_slurm_table *, const uint64_t *offered, struct cl_span,
-                            uint64_t *usable);
+/* Clears the nodes that are kept during the span. */
+void cl_slurm_drop_kept(const struct cl_slurm_table *, struct cl_span, uint64_t *nodes);
+/* After a try for that span, the next start that is worth trying, or CL_FOREVER. */
+cl_time cl_slurm_next_try(const struct cl_slurm_table *, const uint64_t *offered, struct cl_span);
 /* The end of the first slot in the span that lacks the job's licenses, or CL_UNSET. */
 cl_time cl_slurm_out_of_stock(const struct cl_slurm_table *, cl_id job, struct cl_span);
 /* A second past the next end of any reservation, rounded up; CL_FOREVER if beyond the window. */
 cl_time cl_slurm_after_reservation(const struct cl_slurm_table *, cl_time from);
-/* Only the part of that which clears the kept nodes. */
-void cl_slurm_drop_kept(const struct cl_slurm_table *, struct cl_span when, uint64_t *nodes);
