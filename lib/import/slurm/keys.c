@@ -42,7 +42,7 @@ cl_slurm_number(const char *text, double absent)
 const char *
 cl_slurm_item(const char *list, const char *word)
 {
-	size_t size = strlen(word);
+	size_t size = list ? strlen(word) : 0;
 
 	for (const char *item = list; item && *item; item += strcspn(item, ",")) {
 		item += strspn(item, ", ");

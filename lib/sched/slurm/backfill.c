@@ -365,12 +365,10 @@ may_start(struct backfill *backfill, cl_id id)
 		return true;
 
 	cl_needs needs = cl_needs_of(ledger, job->request);
+	cl_slurm_partitions partitions = cl_slurm_partitions_of(slurm, id);
 	int64_t lack = CL_MAX(cl_job_least(ledger->model, job), 1);
 
-	memcpy(slurm->ready,
-	       cl_slurm_partitions_of(slurm, id).count == 1
-	               ? cl_slurm_partitions_of(slurm, id).at->nodes
-	               : slurm->open,
+	memcpy(slurm->ready, partitions.count == 1 ? partitions.at->nodes : slurm->open,
 	       ledger->words * sizeof(uint64_t));
 	cl_keep_roomy(ledger, needs, slurm->ready);
 	cl_slurm_drop_kept(&backfill->table, cl_window_now(ledger, id).span, slurm->ready);

@@ -118,6 +118,7 @@ cl_slurm_search_rows(struct cl_slurm_choice *choice)
 	bool is_contiguous = choice->wishes.is_contiguous, is_stuck = false;
 	CL_VEC(struct row) rows = { 0 };
 
+	CL_RESERVE(rows, choice->candidates.count);
 	CL_EACH (own, choice->candidates) {
 		if (rows.count == 0 || own[-1].node + 1 != own->node ||
 		    (own[-1].weight != own->weight && !is_contiguous))

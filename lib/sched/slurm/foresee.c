@@ -105,7 +105,9 @@ pass_job(const struct forecast *forecast, const uint64_t *usable, size_t *next)
 	bool matters = forecast->has_licenses &&
 	               cl_slurm_holds_wanted(forecast->slurm, first->job, forecast->query.id);
 
-	for (; *next < ends->count && compare_ends(first, &ends->at[*next]) == 0; ++*next)
+	for (; *next < ends->count && ends->at[*next].job == first->job &&
+	       ends->at[*next].time == first->time;
+	     ++*next)
 		matters |= cl_bit(usable, ends->at[*next].node);
 	return matters;
 }

@@ -292,7 +292,8 @@ open_plugin(struct cl_slurm_config *config, cl_ledger *ledger)
 		.fair_share = cl_calloc(ledger->model->tenants.count, sizeof(double)),
 	};
 
-	measure_cluster(&plugin);
+	if (plugin.settings->enabled)
+		measure_cluster(&plugin);
 	if (plugin.settings->weight[CL_SLURM_FAIR_SHARE] > 0)
 		find_fair_shares(&plugin);
 	return plugin;

@@ -68,11 +68,16 @@ cl_slurm_order(void *config, const struct cl_run *run)
 	cl_ids queue = cl_queue(run->ledger);
 	struct cl_slurm slurm = { .ledger = run->ledger, .config = config };
 	cl_id_vec order = { 0 };
-	size_t sorted = 1;
+	struct cl_slurm_entry last = { 0 };
+	size_t sorted = 0;
 
-	while (sorted < queue.count &&
-	       compare_jobs(&queue.at[sorted - 1], &queue.at[sorted], &slurm) <= 0)
-		sorted++;
+	for (; sorted < queue.count; sorted++) {
+		struct cl_slurm_entry entry = entry_of(&slurm, queue.at[sorted]);
+
+		if (sorted && compare_classes(&last, &entry, &slurm) > 0)
+			break;
+		last = entry;
+	}
 	bool preempts = slurm.config->preemption.is_on && slurm.config->preemption.by_qos;
 
 	if (sorted < queue.count || preempts) {

@@ -10,6 +10,8 @@ cl_slurm_reservation_of(const struct cl_slurm *slurm, cl_id job)
 
 	if (slurm->attracted && slurm->attracted->job == job)
 		return slurm->attracted->magnet;
+	if (!model->reservations.count)
+		return NULL;
 
 	cl_sym name = cl_slurm_job_desc(slurm->config, job)->reservation;
 	cl_id id = name ? cl_model_find(model, CL_KIND_RESERVATION, name) : CL_NONE;

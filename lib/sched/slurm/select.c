@@ -20,6 +20,7 @@ struct selection {
 	const struct cl_slurm_job_desc *desc;
 	struct cl_query query;
 	struct cl_slurm_choice *choice;
+	cl_qty task_cpus;
 	const uint64_t *preferred; /* the nodes of a reservation that it may also leave, or NULL */
 };
 
@@ -85,8 +86,8 @@ describe(const struct selection *selection, cl_id node, int32_t tasks)
 	const struct cl_job *job = selection->query.job;
 	cl_ledger *ledger = selection->slurm->ledger;
 	cl_amounts capacity = cl_node_at(ledger, node)->capacity;
+	cl_qty all_cpus = cl_amount_or(capacity, CL_CPU, 0);
 	cl_id gpu = job->request->device_resource;
-	cl_sum gpus = (cl_sum)tasks * cl_amount_or(job->request->requests, gpu, 0);
 	struct cl_slurm_avail_node candidate = {
 		.node = node,
 		.leaf = leaf_of(ledger, selection->choice->topology, node),
@@ -95,20 +96,29 @@ describe(const struct selection *selection, cl_id node, int32_t tasks)
 		.cpus = tasks,
 	};
 
-	if (cl_amount_or(capacity, CL_CPU, 0) > 0) {
-		cl_qty cpus = cl_least_free(ledger, node, CL_CPU, selection->query.window);
+	if (all_cpus > 0) {
+		/* A node that has room for a task of its own size is idle. */
+		cl_qty cpus =
+			all_cpus == selection->task_cpus
+				? all_cpus
+				: cl_least_free(ledger, node, CL_CPU, selection->query.window);
 
 		if (ledger->model->reservations.count)
-			cpus = (cl_qty)CL_MIN(cpus, cl_unreserved(&selection->query, node, CL_CPU,
-			                                          cl_amount_or(capacity, CL_CPU, 0))
-			                                    .amount);
-		candidate.free_share = (double)cpus / (double)cl_amount_or(capacity, CL_CPU, 0);
+			cpus = (cl_qty)CL_MIN(
+				cpus,
+				cl_unreserved(&selection->query, node, CL_CPU, all_cpus).amount);
+		candidate.free_share = (double)cpus / (double)all_cpus;
 		/* With GPUs and --ntasks-per-node, it is offered only the CPUs that it needs. */
 		if (gpu == CL_NONE || !selection->desc->has_tasks_per_node)
 			candidate.cpus = cpus_offered(selection, node, cpus);
 	}
-	if (gpu != CL_NONE && job->constraints->exclusive)
-		gpus = cl_amount_or(capacity, gpu, 0);
+	if (gpu == CL_NONE)
+		return candidate;
+
+	cl_sum gpus = job->constraints->exclusive
+	                      ? cl_amount_or(capacity, gpu, 0)
+	                      : (cl_sum)tasks * cl_amount_or(job->request->requests, gpu, 0);
+
 	candidate.weight -= (int64_t)CL_MIN(gpus / CL_UNIT, 255);
 	return candidate;
 }
@@ -192,6 +202,20 @@ avoid_whole_topos(const struct selection *selection, uint64_t *nodes)
 	CL_FREE_ALL(busy, whole);
 }
 
+/* Whether every node that the narrowing leaves takes one task, so that no rule need be asked. */
+static bool
+takes_one_each(const struct cl_query *query)
+{
+	cl_rule_set others = query->rules & CL_NODE_RULES & ~CL_RULE_BIT(CL_RULE_RESOURCES) &
+	                     ~CL_RULE_BIT(CL_RULE_MAX_PER_NODE);
+
+	return CL_CACHING && !others && !query->ledger->planned &&
+	       query->ledger->first_alloc.at[query->id] == CL_NONE &&
+	       !query->job->request->node_requests.count &&
+	       (query->job->constraints->max_per_node == 1 ||
+	        cl_fills_a_node(query->ledger, query->needs));
+}
+
 /* Returns how many tasks they could take in all. */
 static int64_t
 find_candidates(struct selection *selection)
@@ -200,6 +224,7 @@ find_candidates(struct selection *selection)
 	struct cl_query *query = &selection->query;
 	uint64_t *nodes = cl_slurm_nodes(selection->slurm, selection->search->usable);
 	bool wants_one = CL_CACHING && takes_first(selection) && !query->job->constraints->within;
+	bool is_one_each = takes_one_each(query);
 	int64_t total = 0, lightest = INT64_MAX;
 
 	cl_bits_and(nodes, query->allowed->bits, ledger->words);
@@ -212,11 +237,14 @@ find_candidates(struct selection *selection)
 	}
 	if (selection->slurm->config->topologies.has_blocks)
 		avoid_whole_topos(selection, nodes);
+	CL_RESERVE(selection->choice->candidates,
+	           wants_one ? 1 : cl_bits_common(nodes, nodes, ledger->words));
 	CL_EACH_BIT (node, nodes, ledger->words) {
 		if (wants_one && weight_of(selection, node) >= lightest)
 			continue;
 
-		int32_t tasks = cl_node_max_tasks(query, node, query->job->tasks, NULL);
+		int32_t tasks =
+			is_one_each ? 1 : cl_node_max_tasks(query, node, query->job->tasks, NULL);
 
 		tasks = CL_MIN(tasks, query->job->tasks);
 		if (tasks <= 0)
@@ -382,6 +410,7 @@ choose(struct cl_slurm *slurm, const struct cl_slurm_search *search, cl_time whe
 	struct selection selection = { .slurm = slurm,
 		                       .search = search,
 		                       .choice = choice,
+		                       .task_cpus = cl_amount_or(job->request->requests, CL_CPU, 0),
 		                       .preferred = cl_slurm_preferred_nodes(slurm, search->job),
 		                       .desc = cl_slurm_job_desc(slurm->config, search->job) };
 	int64_t least = CL_MAX(cl_job_least(ledger->model, job), 1);
