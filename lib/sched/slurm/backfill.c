@@ -25,6 +25,7 @@ struct backfill {
 	struct cl_slurm_entry previous;
 	bool is_cut_short; /* only its starts matter, so it may end with the last job that could */
 	cl_id_vec hopeful; /* those jobs, in queue order */
+	uint64_t *hope;    /* nodes that would be enough for the last of them */
 	bool array_is_refused, is_full;
 	size_t started;
 };
@@ -353,6 +354,7 @@ may_start(struct backfill *backfill, cl_id id)
 	cl_ledger *ledger = slurm->ledger;
 	const struct cl_job *job = cl_job_at(ledger, id);
 
+	memcpy(backfill->hope, slurm->open, ledger->words * sizeof(uint64_t));
 	if (!cl_is_waiting(job))
 		return false;
 	if (cl_slurm_tasks_in_share(slurm, id) > 1 ||
@@ -372,9 +374,12 @@ may_start(struct backfill *backfill, cl_id id)
 	       ledger->words * sizeof(uint64_t));
 	cl_keep_roomy(ledger, needs, slurm->ready);
 	cl_slurm_drop_kept(&backfill->table, cl_window_now(ledger, id).span, slurm->ready);
-	CL_EACH_BIT (node, slurm->ready, ledger->words)
+	memset(backfill->hope, 0, ledger->words * sizeof(uint64_t));
+	CL_EACH_BIT (node, slurm->ready, ledger->words) {
+		cl_bit_set(backfill->hope, node);
 		if ((lack -= cl_column_max_tasks(ledger, needs, node, false)) <= 0)
 			return true;
+	}
 	return false;
 }
 
@@ -385,8 +390,12 @@ any_may_start(struct backfill *backfill, cl_id tried)
 	cl_id_vec *hopeful = &backfill->hopeful;
 	/* A job with several entries has no one place in the queue. */
 	bool is_in_order = backfill->slurm->entries.count == 0;
+	bool is_in_doubt =
+		tried == CL_NONE || !is_in_order ||
+		cl_bits_meet(backfill->hope, backfill->chosen, backfill->slurm->ledger->words);
 
-	while (hopeful->count && !may_start(backfill, hopeful->at[hopeful->count - 1]))
+	while (is_in_doubt && hopeful->count &&
+	       !may_start(backfill, hopeful->at[hopeful->count - 1]))
 		hopeful->count--;
 	return hopeful->count && (tried == CL_NONE || !is_in_order ||
 	                          cl_queue_compare(backfill->slurm->ledger->model, tried,
@@ -424,6 +433,7 @@ run_backfill(struct cl_slurm *slurm, cl_time window, bool only_looks)
 	backfill.offered = cl_slurm_nodes(slurm, NULL);
 	backfill.usable = cl_slurm_nodes(slurm, NULL);
 	backfill.chosen = cl_slurm_nodes(slurm, NULL);
+	backfill.hope = cl_slurm_nodes(slurm, NULL);
 	backfill.table = cl_slurm_table_open(slurm, window);
 	CL_EACH (alloc, slurm->ledger->allocs)
 		if ((backfill.tuning->keeps_running || backfill.tuning->plans_licenses) &&
@@ -440,7 +450,7 @@ run_backfill(struct cl_slurm *slurm, cl_time window, bool only_looks)
 		cl_map_free(&backfill.tested[i]);
 	cl_map_free(&backfill.plans);
 	CL_FREE_ALL(backfill.suitable, backfill.offered, backfill.usable, backfill.chosen,
-	            backfill.components.at, backfill.hopeful.at);
+	            backfill.hope, backfill.components.at, backfill.hopeful.at);
 	return backfill.started;
 }
 

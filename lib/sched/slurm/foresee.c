@@ -96,6 +96,21 @@ list_ends(struct cl_slurm *slurm)
 	CL_FREE_ALL(fresh.at, is_listed);
 }
 
+static size_t
+count_until(const cl_slurm_ends *ends, cl_time time)
+{
+	size_t low = 0;
+
+	for (size_t high = ends->count; low < high;) {
+		size_t middle = (low + high) / 2;
+		bool is_later = ends->at[middle].time > time;
+
+		high = is_later ? middle : high;
+		low = is_later ? low : middle + 1;
+	}
+	return low;
+}
+
 /* Moves past the next job's allocations. True if it has a usable node, or a wanted license. */
 static bool
 pass_job(const struct forecast *forecast, const uint64_t *usable, size_t *next)
@@ -118,7 +133,7 @@ last_end_on(const struct forecast *forecast, const uint64_t *chosen, cl_time unt
 {
 	const cl_slurm_ends *ends = forecast->ends;
 
-	for (size_t i = CL_FIRST_WHERE(end, *ends, end->time > until); i-- > 0;)
+	for (size_t i = count_until(ends, until); i-- > 0;)
 		if (cl_bit(chosen, ends->at[i].node) ||
 		    lacks_licenses(forecast, ends->at[i].time - 1))
 			return ends->at[i].time;
@@ -139,7 +154,7 @@ end_in_batches(struct forecast *forecast, const uint64_t *nodes, cl_time gone, c
 	bool stops = slurm->config->tuning.version >= 2411;
 
 	list_ends(slurm);
-	for (size_t next = CL_FIRST_WHERE(end, *ends, end->time > gone); next < ends->count;) {
+	for (size_t next = count_until(ends, gone); next < ends->count;) {
 		cl_time last = CL_FOREVER;
 
 		while (next < ends->count && !(stops && ends->at[next].time > latest)) {

@@ -153,11 +153,10 @@ cl_slurm_may_not_reserve(struct cl_slurm *slurm, cl_id id)
 uint64_t *
 cl_slurm_nodes(const struct cl_slurm *slurm, const uint64_t *from)
 {
-	uint64_t *nodes = cl_calloc(slurm->ledger->words + 1, sizeof(*nodes));
+	size_t size = slurm->ledger->words * sizeof(*from);
+	uint64_t *nodes = cl_resize(NULL, 1, size);
 
-	if (from)
-		memcpy(nodes, from, slurm->ledger->words * sizeof(*nodes));
-	return nodes;
+	return from ? memcpy(nodes, from, size) : memset(nodes, 0, size);
 }
 
 bool

@@ -78,21 +78,6 @@ struct cl_slurm {
 	struct cl_arena arena; /* for the whole run */
 };
 
-/* The index of the first member that passes a test which all later ones pass too; or the count. */
-#define CL_FIRST_WHERE(item, vec, test)                                                            \
-	__extension__({                                                                            \
-		size_t low = 0;                                                                    \
-		for (size_t high = (vec).count; low < high;) {                                     \
-			size_t middle = (low + high) / 2;                                          \
-			__typeof__(&*(vec).at) item = (vec).at + middle;                           \
-			if (test)                                                                  \
-				high = middle;                                                     \
-			else                                                                       \
-				low = middle + 1;                                                  \
-		}                                                                                  \
-		low;                                                                               \
-	})
-
 void cl_slurm_open(struct cl_slurm *, struct cl_slurm_config *, const struct cl_run *);
 void cl_slurm_close(struct cl_slurm *);
 /* The pointer lasts until the next call for a new job. */

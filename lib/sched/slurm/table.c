@@ -37,9 +37,16 @@ cl_slurm_slot_time(const struct cl_slurm *slurm, cl_time start, cl_time length)
 
 /* The index of the first slot that ends after that time; past the window, the count. */
 static size_t
-slot_at(const struct cl_slurm_table *table, cl_time time)
+slot_at(struct cl_slurm_table *table, cl_time time)
 {
-	return CL_FIRST_WHERE(slot, table->slots, slot->when.end > time);
+	const struct cl_slurm_slot *slots = table->slots.at;
+	size_t i = table->last < table->slots.count && slots[table->last].when.start <= time
+	                   ? table->last
+	                   : 0;
+
+	while (i < table->slots.count && slots[i].when.end <= time)
+		i++;
+	return table->last = i;
 }
 
 /* The index of the slot that starts at that time, made if need be; past the window, the count. */
@@ -130,7 +137,7 @@ cl_slurm_keep(struct cl_slurm_table *table, cl_id job, const uint64_t *nodes, st
 }
 
 bool
-cl_slurm_any_kept(const struct cl_slurm_table *table, cl_id job, const uint64_t *nodes,
+cl_slurm_any_kept(struct cl_slurm_table *table, cl_id job, const uint64_t *nodes,
                   struct cl_span when)
 {
 	for (size_t i = slot_at(table, when.start);
@@ -157,16 +164,18 @@ cl_slurm_out_of_stock(const struct cl_slurm_table *table, cl_id job, struct cl_s
 
 /* Slurm also counts a slot that starts at the very instant when the job would end. */
 void
-cl_slurm_drop_kept(const struct cl_slurm_table *table, struct cl_span when, uint64_t *nodes)
+cl_slurm_drop_kept(struct cl_slurm_table *table, struct cl_span when, uint64_t *nodes)
 {
+	size_t words = table->slurm->ledger->words;
 	const struct cl_slurm_slot *first = table->slots.at + slot_at(table, when.start),
-				   *end = table->slots.at + table->slots.count;
+				   *end = first;
 
-	for (size_t word = 0; word < table->slurm->ledger->words; word++) {
+	while (end < table->slots.at + table->slots.count && end->when.start <= when.end)
+		end++;
+	for (size_t word = 0; word < words; word++) {
 		uint64_t left = nodes[word];
 
-		for (const struct cl_slurm_slot *slot = first;
-		     left && slot < end && slot->when.start <= when.end; slot++)
+		for (const struct cl_slurm_slot *slot = first; slot < end; slot++)
 			left &= slot->nodes[word];
 		nodes[word] = left;
 	}
@@ -183,7 +192,7 @@ gains_a_node(const struct cl_slurm_slot *slot, const uint64_t *offered, size_t w
 }
 
 cl_time
-cl_slurm_next_try(const struct cl_slurm_table *table, const uint64_t *offered, struct cl_span when)
+cl_slurm_next_try(struct cl_slurm_table *table, const uint64_t *offered, struct cl_span when)
 {
 	size_t count = table->slots.count;
 
