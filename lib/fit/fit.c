@@ -5,7 +5,7 @@
 #include "fit/fitting.h"
 
 enum {
-	FEWEST_TRIALS = 100,
+	FEWEST_TRIALS = 80,
 	FEWEST_RUNS = 20,
 	MOST_ALONE = 4,
 	MOST_ROUNDS = 8,
@@ -17,12 +17,12 @@ enum {
 #define MARGIN 0.015
 /* How much worse a replay may get for what the log shows plainly, but for its capacity. */
 #define TOLERANCE 1.1
-/* The weight of the mean wait's error: slight while rules are sought, and heavy at the end. */
-#define SLIGHT 0.05
+/* The weights of the mean wait's error. */
+#define SLIGHT 0.03
 #define HEAVY 0.5
 #define CLOSE_ENOUGH 0.04
-/* The share of the budget that may be spent while the mean wait is still far out. */
-#define OVERTIME 1.5
+/* The budget grows by this many times the share by which the mean wait is still out. */
+#define OVERTIME 4
 /* Under this loss the policy may well be one that the knobs can express. */
 #define CLOSE_FIT 0.2
 
@@ -40,13 +40,31 @@ bias_of(const struct cl_agreement *found)
 	return log((found->replayed + 60) / (found->recorded + 60));
 }
 
+static bool
+is_native(const struct cl_fitting *fit)
+{
+	return !fit->log.model->cluster.cycle && !fit->scheduler->emulated;
+}
+
+/*
+ * Until the end, what counts is who waits and when, more than how long: outages may yet add to the
+ * waits. Fair share slows every later trial, and so has to gain more.
+ */
 static double
 judge(void *client, const struct cl_variant *site, const struct cl_replayed *replayed)
 {
 	const struct cl_fitting *fit = client;
 	struct cl_agreement found = cl_agreement_of(&fit->log, replayed, 0, fit->seen);
 
-	return found.discord + fit->bias_weight * fmax(fabs(bias_of(&found)) - CLOSE_ENOUGH, 0);
+	double bias = bias_of(&found), excess = fmax(fabs(bias) - CLOSE_ENOUGH, 0);
+	double shape = fit->is_closing ? found.discord
+	                               : 0.75 * (1 - found.correlation) + 0.25 * found.discord;
+
+	return (shape + (fit->is_closing ? HEAVY
+	                 : bias > 0      ? HEAVY / 4
+	                                 : SLIGHT) *
+	                        excess) *
+	       (is_native(fit) && site->knobs[CL_FIT_FAIR] ? 1 + 2 * MARGIN : 1);
 }
 
 /* The best site with the findings from first to end too. */
@@ -131,19 +149,15 @@ static void
 find_rules(struct cl_fitting *fit, double share)
 {
 	consult(fit, cl_read_capacity, ALTERNATIVES, "the size of the machine", share);
-	consult(fit, cl_read_delay, ALTERNATIVES, "start delays", share);
+	/* A guess at a few seconds' delay can only show in a close fit. */
+	consult(fit, cl_read_delay, ALTERNATIVES, "start delays",
+	        fit->search.loss < CLOSE_FIT ? share : 0);
 	for (int i = 0; i < MOST_ROUNDS && consult(fit, cl_read_caps, ALTERNATIVES, "caps", share);
 	     i++)
 		continue;
 	while (consult(fit, cl_read_hours, ALTERNATIVES, "day and night rules", share))
 		continue;
 	consult(fit, cl_read_outages, CUMULATIVE, "outages", share);
-}
-
-static bool
-is_native(const struct cl_fitting *fit)
-{
-	return !fit->log.model->cluster.cycle && !fit->scheduler->emulated;
 }
 
 static bool
@@ -209,7 +223,7 @@ find_policy(struct cl_fitting *fit, double share)
 	if (fit->search.loss >= CLOSE_FIT)
 		consult(fit, cl_read_habits, CUMULATIVE, "users' habits", share);
 	fit->search.topic = "the policy";
-	cl_climb(&fit->search, share);
+	cl_climb(&fit->search, share, true);
 	while (is_native(fit) &&
 	       consult(fit, cl_read_points, ALTERNATIVES, "the queues' priorities", share))
 		continue;
@@ -246,7 +260,7 @@ static bool
 close_gap(struct cl_fitting *fit)
 {
 	struct cl_agreement now = cl_agreement_of(&fit->log, fit->search.replayed, 0, fit->seen);
-	double bias = bias_of(&now), share = fabs(bias) > 2 * CLOSE_ENOUGH ? OVERTIME : 1;
+	double bias = bias_of(&now), share = fmin(1 + OVERTIME * fabs(bias), 1.8);
 
 	if (!cl_search_may_go_on(&fit->search, share) || fit->search.loss < CLOSE_FIT / 10)
 		return false;
@@ -265,7 +279,7 @@ close_gap(struct cl_fitting *fit)
 	double before = fit->search.loss;
 
 	fit->search.topic = "the policy again";
-	cl_climb(&fit->search, share);
+	cl_climb(&fit->search, fabs(bias) > 2 * CLOSE_ENOUGH ? share : 0.6, false);
 	return fit->search.loss < before;
 }
 
@@ -277,7 +291,7 @@ find_the_rest(struct cl_fitting *fit)
 	cl_search_rejudge(&fit->search);
 	find_rules(fit, 0.7);
 	polish_weights(fit, 0.7);
-	fit->bias_weight = HEAVY;
+	fit->is_closing = true;
 	cl_search_rejudge(&fit->search);
 	while (close_gap(fit))
 		continue;
@@ -334,7 +348,7 @@ cl_fit(struct cl_model *model, const struct cl_scheduler *scheduler, const struc
 		.scheduler = scheduler,
 		.search = { model, lab, .apply = apply, .judge = judge, .margin = MARGIN,
 		            .topic = "the site as it is" },
-		.bias_weight = SLIGHT,
+
 		.offset = CL_FELT_OFFSET,
 	};
 	int status;

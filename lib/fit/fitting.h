@@ -59,7 +59,7 @@ struct cl_fitting {
 	struct cl_site_search search;
 	cl_site_findings findings; /* all that were ever proposed, which sites name by index */
 	size_t seen;               /* how many of the log's runs may be looked at */
-	double bias_weight;        /* of the mean wait in the loss */
+	bool is_closing;           /* the mean wait has to be met now */
 	double offset;             /* for cl_gain */
 };
 

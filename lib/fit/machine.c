@@ -2,6 +2,9 @@
 #include "base/clock.h"
 #include "fit/fitting.h"
 
+/* Beyond this many times the stated machine, the input has the wrong nodes or units. */
+enum { MOST_GROWTH = 64 };
+
 struct excess {
 	cl_qty used;
 	cl_time length;
@@ -55,7 +58,7 @@ read_pool(const struct cl_fitting *fit, cl_id id, cl_site_findings *proposals)
 	size_t next = 0;
 
 	for (const struct cl_level *level = pool->levels.at; level < pool->levels.at + end; level++)
-		if (level->used > pool->capacity)
+		if (level->used > pool->capacity && level->used / MOST_GROWTH <= pool->capacity)
 			CL_PUSH(all, (struct excess){ level->used, level[1].time - level->time });
 	cl_sort(all.at, all.count, sizeof(*all.at), by_use, NULL);
 	cl_time over = CL_SUM(cl_time, each, all, each->length);

@@ -75,12 +75,11 @@ take_best(struct cl_site_search *search, moves *all)
 }
 
 void
-cl_climb(struct cl_site_search *search, double share)
+cl_climb(struct cl_site_search *search, double share, bool wide)
 {
 	moves all = { 0 };
 
-	for (bool wide = true, gained = true; gained && cl_search_may_go_on(search, share);
-	     wide = false) {
+	for (bool gained = true; gained && cl_search_may_go_on(search, share); wide = false) {
 		for (size_t knob = 0; knob < CL_MOST_KNOBS; knob++)
 			add_steps(search, knob, wide, &all);
 		gained = take_best(search, &all);

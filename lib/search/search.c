@@ -43,8 +43,10 @@ cost_of_job(const struct cl_model *model, const struct cl_cycle *cycle, double d
 	const char *text = cl_name(model->cluster.cycle), *planned = strstr(text, "--depth ");
 	double plans = planned ? strtod(planned + strlen("--depth "), NULL) : 0;
 	double breadth = 1 + (double)model->nodes.count / 200;
+	double parts = CL_SUM(double, each, model->reservations, each->parts.count > 0);
 	double each_plan =
-		fmin(depth, 50) * (model->limits.count || model->reservations.count ? 0.08 : 0.02);
+		fmin(depth, 50) * (0.015 + 0.002 * fmin((double)model->limits.count, 30)) +
+		depth * fmin(parts, 60) / 1200;
 	double order = strstr(text, "--formula") ? 2 + depth / 8
 	               : strstr(text, "clprio")  ? depth / 25
 	                                         : 0;
@@ -53,10 +55,8 @@ cost_of_job(const struct cl_model *model, const struct cl_cycle *cycle, double d
 		return 10 + fmin(depth, 500) * breadth;
 	if (strstr(text, "clbackfill") && (!planned || cl_starts_with(planned, "--depth all")))
 		plans = fmin(depth, 50);
-	if (CL_ANY(reservation, model->reservations, reservation->parts.count))
-		each_plan += depth / 20;
 	if (strstr(text, "--test-run"))
-		order *= 1.5;
+		order *= 2;
 	if (strstr(text, "fair"))
 		order += (double)model->tenants.count / 10;
 	return (1 + each_plan * (1 + plans)) * breadth + order;

@@ -116,7 +116,8 @@ cl_bar_of(const struct cl_site_search *search)
 	return search->loss * (1 - search->margin);
 }
 
-/* climb.c. Each turns knobs for as long as that helps, within this share of the budget. */
-void cl_climb(struct cl_site_search *, double share);
+/* climb.c. Each turns knobs for as long as that helps, within this share of the budget. A wide
+ * climb first tries every rung, and not only the next. */
+void cl_climb(struct cl_site_search *, double share, bool wide);
 /* Only the weights that are in use, by ever smaller steps, down to this share of each or to 1. */
 void cl_refine(struct cl_site_search *, double share, double finest);

@@ -140,7 +140,7 @@ explore(struct judging *judging)
 	tuning->longest_wait = tuning->tried.at[0].merits[CL_SEARCHED].at[CL_BY_LONGEST_WAIT];
 	cl_first_policies(tuning, &sites);
 	cl_offer_sites(search, &sites, INFINITY);
-	cl_climb(search, 0.8);
+	cl_climb(search, 0.7, true);
 	search->topic = "the trade-off";
 	cl_other_bargains(tuning, &sites);
 	cl_offer_sites(search, &sites, cl_bar_of(search));
