@@ -25,6 +25,7 @@ enum {
 #define OVERTIME 4
 /* Under this loss the policy may well be one that the knobs can express. */
 #define CLOSE_FIT 0.2
+#define NEAR_THE_BEST 0.1
 
 CL_DESCENDING(by_gain, struct cl_site_finding, gain)
 
@@ -160,19 +161,12 @@ find_rules(struct cl_fitting *fit, double share)
 	consult(fit, cl_read_outages, CUMULATIVE, "outages", share);
 }
 
-static bool
-try_depths(struct cl_fitting *fit, int64_t first, int64_t last)
+static void
+add_depths(cl_variants *sites, struct cl_variant site, int64_t first, int64_t last)
 {
-	cl_variants sites = { 0 };
-
-	for (int64_t depth = first; depth <= last && fit->search.loss > 0; depth++) {
-		CL_PUSH(sites, fit->search.best);
-		sites.at[sites.count - 1].knobs[CL_FIT_DEPTH] = depth;
-	}
-	bool gained = cl_offer_sites(&fit->search, &sites, cl_bar_of(&fit->search));
-
-	CL_VEC_FREE(sites);
-	return gained;
+	for (site.knobs[CL_FIT_DEPTH] = first; site.knobs[CL_FIT_DEPTH] <= last;
+	     site.knobs[CL_FIT_DEPTH]++)
+		CL_PUSH(*sites, site);
 }
 
 /* A weight that is read from the log may be a little short of the true one. */
@@ -195,31 +189,41 @@ polish_weights(struct cl_fitting *fit, double share)
 	CL_VEC_FREE(sites);
 }
 
-/* The orders that the log points to, and then the best of them at each depth. */
+/*
+ * The orders that the log points to, and the depths. The right order may gain nothing at the wrong
+ * depth, so each that comes near the best is tried at the others too.
+ */
 static void
 follow_orders(struct cl_fitting *fit, double share)
 {
 	struct cl_site_search *search = &fit->search;
-	cl_variants sites = { 0 };
+	cl_variants orders = { 0 }, sites = { 0 };
 
-	for (bool gained = is_native(fit); gained && cl_search_may_go_on(search, share);) {
-		cl_read_orders(fit, &sites);
+	cl_read_orders(fit, &orders);
+	CL_APPEND(sites, orders);
+	cl_offer_sites(search, &sites, cl_bar_of(search));
+	add_depths(&sites, search->best, search->knobs[CL_FIT_DEPTH].rungs.at[0], CL_FIT_DEEP);
+	CL_EACH (order, orders)
+		if (cl_loss_of_site(search, order) < search->loss + NEAR_THE_BEST)
+			add_depths(&sites, *order, 0, CL_FIT_DEEP);
+	if (cl_search_may_go_on(search, share))
 		cl_offer_sites(search, &sites, cl_bar_of(search));
-		gained = try_depths(fit, search->knobs[CL_FIT_DEPTH].rungs.at[0], 2);
+	/* Deeper backfill is slow to replay, and in a loose fit only stands in for other waste. */
+	if (cl_search_may_go_on(search, share) && search->loss < CLOSE_FIT &&
+	    search->best.knobs[CL_FIT_DEPTH] > 0) {
+		add_depths(&sites, search->best, CL_FIT_DEEP + 1, CL_FIT_DEEPEST);
+		cl_offer_sites(search, &sites, cl_bar_of(search));
 	}
-	CL_VEC_FREE(sites);
+	CL_FREE_ALL(orders.at, sites.at);
 }
 
 static void
 find_policy(struct cl_fitting *fit, double share)
 {
 	fit->search.topic = "the order of the queue and the depth of backfill";
-	follow_orders(fit, share);
-	polish_weights(fit, share);
-	/* Deep backfill is slow to replay, and in a loose fit only stands in for other waste. */
-	if (is_native(fit) && fit->search.loss < CLOSE_FIT &&
-	    fit->search.best.knobs[CL_FIT_DEPTH] > 0 && try_depths(fit, 3, CL_FIT_DEEPEST))
+	if (is_native(fit) && cl_search_may_go_on(&fit->search, share))
 		follow_orders(fit, share);
+	polish_weights(fit, share);
 	if (fit->search.loss >= CLOSE_FIT)
 		consult(fit, cl_read_habits, CUMULATIVE, "users' habits", share);
 	fit->search.topic = "the policy";

@@ -51,7 +51,8 @@ struct cl_agreement {
 /* Without a scheduler's own settings. */
 enum { CL_FIT_SIZE, CL_FIT_SHORT, CL_FIT_FAIR, CL_FIT_HALF_LIFE, CL_FIT_DEPTH, CL_FIT_FILL };
 
-enum { CL_FIT_DEEPEST = 6 };
+/* Values of CL_FIT_DEPTH: its last rung, and its last of all. */
+enum { CL_FIT_DEEP = 2, CL_FIT_DEEPEST = 6 };
 
 struct cl_fitting {
 	struct cl_job_log log;

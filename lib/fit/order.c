@@ -208,7 +208,8 @@ propose_weights(const struct sweep *sweep, size_t factor, cl_variants *sites)
 
 		memset(site.knobs, 0, (CL_FIT_HALF_LIFE + 1) * sizeof(*site.knobs));
 		site.knobs[factor] = edges[i];
-		if (llabs(edges[i]) < MOST_WEIGHT && sweep->fit->search.knobs[factor].rungs.count)
+		if ((!i || edges[0] != edges[1]) && llabs(edges[i]) < MOST_WEIGHT * 9 / 10 &&
+		    sweep->fit->search.knobs[factor].rungs.count)
 			CL_PUSH(*sites, site);
 	}
 }
