@@ -48,6 +48,13 @@ spoil() {
 	[ "${lines[-1]}" = '0 met, 1 missed, 0 skipped' ]
 }
 
+@test "a growth that misses by time is judged by instructions" {
+	count() { echo "Cost($1, 0, ('awk', 'BEGIN { while (i++ < $2); }'))"; }
+	run -0 with_row "bench.growth('a', $(count 1 100000), $(count 99 1000000), 12)"
+	[[ $output == *'a: instructions'* ]]
+	run -1 with_row "bench.growth('a', $(count 1 100000), $(count 99 3000000), 12)"
+}
+
 @test "memory is the peak of the command that is measured" {
 	peak() { echo "bench.cost('dd bs=$1 count=1 iflag=fullblock of=/dev/null', Path('/dev/zero')).peak / MIB"; }
 	run -0 with_row "Figure('large', $(peak 64M), '', '', least=64), Figure('small', $(peak 1k), '', '', 8)"

@@ -2,9 +2,8 @@
  * A replay folds the queue, so that a cycle costs what changed and not what waits. cl_queue then
  * leaves out two sorts of job, and no decision may depend on that:
  *
- * - A follower is like the job just ahead of it, which stands for it. What is refused to that job
- *   would be refused to it, so a stage calls for it with cl_next_alike only when that job is
- * served.
+ * - A follower is like the job just ahead of it, which stands for it. What is refused to the one
+ *   would be refused to the other, so a stage calls cl_next_alike only when that job is served.
  * - A sleeper cannot start until a certain job finishes, a time comes, or a record changes.
  */
 #pragma once

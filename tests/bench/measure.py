@@ -1,10 +1,11 @@
 """Running a command for its CPU time and peak memory, and the figures made of those."""
 
 import json
+import re
 import shlex
 import subprocess
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,8 @@ class BenchError(Exception):
 class Cost:
     cpu: float  # seconds, user and system, of all threads
     peak: int  # bytes
+    words: tuple[str, ...] = ()  # the command, and the file that it read
+    source: Path = Path("/dev/null")
 
 
 @dataclass(frozen=True)
@@ -101,8 +104,33 @@ class Bench:
             batch = [self._run(words, source)]
             count = min(round(longer.cpu / batch[0].cpu), 10)
             batch += [self._run(words, source) for _ in range(count - 1)]
-            means.append(Cost(sum(cost.cpu for cost in batch) / len(batch), batch[0].peak))
+            means.append(replace(batch[0], cpu=sum(cost.cpu for cost in batch) / len(batch)))
         return min(means, key=lambda cost: cost.cpu)
+
+    def growth(self, what: str, small: Cost, large: Cost, most: float) -> Figure:
+        """By time; or, since caches and neighbours inflate that, by instructions if it misses."""
+        figure = ratio(f"{what}: time", large, small, "a tenth", most)
+        if figure.verdict() == "met" or self.scale != 1:
+            return figure
+        value = self._instructions(large) / self._instructions(small)
+        return Figure(f"{what}: instructions", value, "x a tenth", figure.note, most)
+
+    def _instructions(self, cost: Cost) -> int:
+        counter = [
+            "valgrind",
+            "--tool=cachegrind",
+            "--cache-sim=no",
+            "--cachegrind-out-file=/dev/null",
+        ]
+        with cost.source.open("rb") as stdin:
+            ran = subprocess.run(
+                [*counter, *cost.words],
+                stdin=stdin,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                check=True,
+            )
+        return int(re.findall(rb"I +refs: +([\d,]+)", ran.stderr)[-1].replace(b",", b""))
 
     def totals(self) -> Obj:
         """Of the summary that ends the last command's output."""
@@ -121,7 +149,7 @@ class Bench:
         require(ran.returncode == 0, f"{shlex.join(words)}: status {ran.returncode}\n{errors}")
         cpu, kib = used.read_text().split()
         # A run too short for the kernel's clock must not divide by zero.
-        return Cost(max(float(cpu), 1e-4), 1024 * int(kib))
+        return Cost(max(float(cpu), 1e-4), 1024 * int(kib), tuple(words), source)
 
 
 def line_of(record: Obj) -> str:

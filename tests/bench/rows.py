@@ -5,13 +5,15 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import claims
+import deep
 import kube
 import pods
 import snapshots
 import traces
-from measure import HERE, MIB, Bench, Cost, Figure, ratio, require
+from measure import HERE, MIB, Bench, Cost, Figure, Obj, ratio, require
 from snapshots import Size
 
 EASY = "clreplay --summary --cycle 'clbackfill --depth 1'"
@@ -39,15 +41,29 @@ PROGRAMS = (
     "clreport",
     "clplot",
 )
-MOST_GROWTH = 12
+MOST_GROWTH, MOST_DEEP_GROWTH = 12, 15
+REPLAY = "clreplay --summary"
+FAIR_SHARE = f"{REPLAY} --cycle 'clprio --fair-share 100 --age 1 | clbackfill --depth 1'"
+# Records, nodes, jobs, the command, and the most that it may cost in copies by jq.
+DEEP = {
+    "arrays, limit per user": (deep.capped, 100, 20_000, EASY, 3),
+    "dependencies": (deep.chains, 100, 20_000, EASY, 3),
+    "arrays, fair share": (deep.arrays, 20, 20_000, FAIR_SHARE, 5),
+    "held by max_time": (deep.overlong, 150, 20_000, REPLAY, 3),
+    "rack-bound gangs": (deep.racks, 640, 10_000, REPLAY, 5),
+    "conservative": (deep.batch, 200, 4000, f"{REPLAY} --cycle clbackfill", 10),
+    "fair preemption": (deep.teams, 64, 500, f"{REPLAY} --cycle 'clquota | clpreempt'", 25),
+    "like slurm": (deep.batch, 150, 3000, f"{REPLAY} --like slurm", 20),
+    "like kueue": (deep.teams, 150, 3000, f"{REPLAY} --like kueue", 20),
+}
 
 
 def _worst(figures: Iterable[Figure]) -> Figure:
     return max(figures, key=lambda figure: figure.value or 0)
 
 
-def _growth(what: str, small: Cost, large: Cost) -> Iterator[Figure]:
-    yield ratio(f"{what}: time", large, small, "a tenth", MOST_GROWTH)
+def _growth(bench: Bench, what: str, small: Cost, large: Cost) -> Iterator[Figure]:
+    yield bench.growth(what, small, large, MOST_GROWTH)
     note = f"{large.peak / MIB:.0f} MiB, {small.peak / MIB:.0f} MiB"
     yield Figure(f"{what}: memory", large.peak / small.peak, "x a tenth", note, MOST_GROWTH)
 
@@ -60,7 +76,7 @@ def place(bench: Bench) -> Iterator[Figure]:
     def kube_per_pod(workload: str) -> float:
         return kube.cpu_per_pod(pods.objects(nodes, bench.scaled(1500, 100), workload))
 
-    for workload, least in (("plain", 400), ("spread", 600), ("distinct", 200)):
+    for workload, least in (("plain", 750), ("spread", 1000), ("distinct", 600)):
         source = bench.write_records("input", pods.records(nodes, count, workload))
         ours = bench.cost("clpack --like kube --check", source).cpu / count
         speedup, note = None, f"{1e6 * ours:.1f} us a pod; KUBE_BIN is not set"
@@ -90,7 +106,7 @@ def _against_reference(bench: Bench, policies: dict[str, str], most: float) -> I
 
 def easy(bench: Bench) -> Iterator[Figure]:
     """EASY replay of each log, against a loop that knows only one pool of processors"""
-    return _against_reference(bench, {"easy": EASY}, 2)
+    return _against_reference(bench, {"easy": EASY}, 1.2)
 
 
 def conservative(bench: Bench) -> Iterator[Figure]:
@@ -113,7 +129,41 @@ def replay(bench: Bench) -> Iterator[Figure]:
         yield ratio(f"{cycle}: time", ours, jq, "jq", 2)
         note = f"{ours.peak / MIB:.0f} MiB for {size / MIB:.0f} MiB"
         yield Figure(f"{cycle}: memory", ours.peak / size, "x input", note, 4)
-        yield _worst(_growth(cycle, bench.cost_beside(ours, command, small), ours))
+        yield _worst(_growth(bench, cycle, bench.cost_beside(ours, command, small), ours))
+
+
+def _against_jq(
+    bench: Bench, name: str, command: str, most: int, *sources: Path
+) -> Iterator[Figure]:
+    """The sources are a tenth of the input, and all of it."""
+    ours = bench.cost(command, sources[1])
+    yield ratio(name, ours, bench.cost("jq -c .", sources[1]), "jq", most)
+    yield bench.growth(name, bench.cost_beside(ours, command, sources[0]), ours, MOST_DEEP_GROWTH)
+
+
+def deep_queues(bench: Bench) -> Iterator[Figure]:
+    """Replays whose queues grow deep, and clgen's 50,000 jobs on 1,000 nodes, against jq -c ."""
+    for name, (records, nodes, jobs, command, most) in DEEP.items():
+        tenth = bench.scaled(jobs // 10)
+        sources = [bench.write_records(f"{n}", records(nodes, n)) for n in (tenth, 10 * tenth)]
+        yield from _against_jq(bench, name, command, most, *sources)
+    sources = []
+    for count in (bench.scaled(5000), 10 * bench.scaled(5000)):
+        bench.cost(f"clgen --nodes 1000 --count {count}", Path(os.devnull))
+        sources.append(bench.output.rename(bench.scratch / f"{count}"))
+    yield from _against_jq(bench, "clgen", REPLAY, 2, *sources)
+
+
+def zone_loss(bench: Bench) -> Iterator[Figure]:
+    """2,000 nodes that could lose a zone, or that have, with 2,000 unlike pods waiting"""
+    nodes, count = bench.scaled(200, 5), bench.scaled(2400, 60)
+    for records, commands, most in (
+        (deep.services, ["cledit --survive zone"], 5),
+        (deep.lost_zone, ["clwhy", "clfeas --count", "clpack"], 3),
+    ):
+        sources = [bench.write_records(f"{n}", records(n * nodes, n * count)) for n in (1, 10)]
+        for command in commands:
+            yield from _against_jq(bench, command, command, most, *sources)
 
 
 def long_log(bench: Bench) -> Iterator[Figure]:
@@ -123,7 +173,7 @@ def long_log(bench: Bench) -> Iterator[Figure]:
     require(bench.totals()["completed"] == 10 * tenth, "jobs are left over")
     yield Figure("memory", large.peak / 1e6, "MB", f"{1e5 * large.cpu / tenth:.2f} us a job", 2500)
     small = bench.cost_beside(large, EASY, bench.write("input", traces.swf(tenth)))
-    yield ratio("time", large, small, "a tenth", MOST_GROWTH)
+    yield bench.growth("growth", small, large, MOST_GROWTH)
 
 
 def dump(bench: Bench) -> Iterator[Figure]:
@@ -172,6 +222,23 @@ def forecast(bench: Bench) -> Iterator[Figure]:
     yield Figure("time", ours.cpu, "s", f"{totals['waiting']} waiting", 5)
 
 
+def search(bench: Bench) -> Iterator[Figure]:
+    """A site fitted to a log of 20,000 jobs, and its policy tuned"""
+    bench.cost("clreplay", bench.write("trace", traces.swf(bench.scaled(20_000, 100), speed=3)))
+    records = [json.loads(line) for line in bench.output.read_text().splitlines()]
+    source = bench.write_records("input", map(_as_logged, records))
+    for program in ("clfit", "cltune"):
+        yield Figure(program, bench.cost(program, source).cpu, "s", "over all cores", 60)
+
+
+def _as_logged(record: Obj) -> Obj:
+    if "start" not in record:
+        return record
+    kept = ("kind", "name", "user", "tasks", "requests", "submit", "duration", "time_limit")
+    logged = {"start": record["start"], "end": record["end"]}
+    return {key: record[key] for key in kept if key in record} | {"observed": logged}
+
+
 def _largest(bench: Bench) -> Size:
     return Size(10 * bench.scaled(500), 10 * bench.scaled(15_000), 10 * bench.scaled(100))
 
@@ -188,10 +255,10 @@ def shapes(bench: Bench) -> Iterator[Figure]:
     """The same with many records of one kind: clpack, and the slowest of those four"""
     for name, shape in snapshots.SHAPES.items():
         source = bench.write_records("input", shape(_largest(bench)))
-        pack = bench.cost("clpack", source)
+        pack, most = bench.cost("clpack", source), 3 if name in ("quotas", "fair", "pool") else None
         yield ratio(f"{name}: clpack", pack, bench.cost("climport", source), "climport", None)
         yield _worst(
-            ratio(f"{name}: {program}", bench.cost(program, source), pack, "clpack", None)
+            ratio(f"{name}: {program}", bench.cost(program, source), pack, "clpack", most)
             for program in DECIDERS
         )
 
@@ -211,16 +278,18 @@ def growth(bench: Bench) -> Iterator[Figure]:
         yield _worst(
             figure
             for axis, source in small.items()
-            for figure in _growth(f"{name}, {axis}", bench.cost_beside(cost, command, source), cost)
+            for figure in _growth(
+                bench, f"{name}, {axis}", bench.cost_beside(cost, command, source), cost
+            )
         )
     few, many = (bench.cost(f"clgen --count {of.jobs}", large) for of in (tenths["jobs"], size))
-    yield _worst(_growth("clgen, jobs", few, many))
+    yield _worst(_growth(bench, "clgen, jobs", few, many))
 
 
 ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     row.__name__.replace("_", "-"): row
     for row in (
-        place, easy, conservative, replay, long_log, dump, upgrade, claimed, forecast, stages,
-        shapes, growth
+        place, easy, conservative, replay, deep_queues, zone_loss, long_log, dump, upgrade, claimed,
+        forecast, search, stages, shapes, growth
     )
 }  # fmt: skip
