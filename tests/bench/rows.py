@@ -156,12 +156,12 @@ def deep_queues(bench: Bench) -> Iterator[Figure]:
 
 def zone_loss(bench: Bench) -> Iterator[Figure]:
     """2,000 nodes that could lose a zone, or that have, with 2,000 unlike pods waiting"""
-    nodes, count = bench.scaled(200, 5), bench.scaled(2400, 60)
+    nodes, count = bench.scaled(2000, 50), bench.scaled(2400, 60)
     for records, commands, most in (
         (deep.services, ["cledit --survive zone"], 5),
         (deep.lost_zone, ["clwhy", "clfeas --count", "clpack"], 3),
     ):
-        sources = [bench.write_records(f"{n}", records(n * nodes, n * count)) for n in (1, 10)]
+        sources = [bench.write_records(f"{n}", records(nodes, n * count)) for n in (1, 10)]
         for command in commands:
             yield from _against_jq(bench, command, command, most, *sources)
 
