@@ -4,16 +4,24 @@
  */
 #include "ledger/private.h"
 
+struct release {
+	struct cl_alloc alloc;
+	cl_needs needs;
+};
+
 struct cl_timeline {
 	size_t first, end, length; /* the steps in use, and the length of each column */
 	/* The latest allocation, or CL_NONE. Most plans are dropped before anything reads them. */
 	cl_id unapplied;
+	/* Releases on trial that would move many steps. Most are undone before they matter. */
+	CL_VEC(struct release) deferred;
 	cl_amounts resources;
 	cl_time *time; /* followed by a column for each resource */
 };
 
 /* Most nodes have a few steps, for which a plain loop beats a library call or a vectorised one. */
 enum { FEW_STEPS = 24 };
+enum { MANY_STEPS = 256, MOST_DEFERRED = 64 };
 
 /* Column 0 is time. */
 static CL_INLINE int64_t *
@@ -144,8 +152,15 @@ subtract(cl_qty *left, size_t count, cl_qty amount)
 		left[i] = (cl_qty)((uint64_t)left[i] - (uint64_t)amount);
 }
 
+static CL_INLINE cl_needs
+needs_of(cl_ledger *ledger, const struct cl_alloc *alloc)
+{
+	return cl_needs_of(ledger, cl_job_at(ledger, alloc->job)->request);
+}
+
 static void
-apply(cl_ledger *ledger, struct cl_timeline *timeline, const struct cl_alloc *alloc, int sign)
+apply(cl_ledger *ledger, struct cl_timeline *timeline, const struct cl_alloc *alloc, cl_needs needs,
+      int sign)
 {
 	cl_time start = alloc->planned ? CL_MAX(alloc->when.start, ledger->now) : ledger->now;
 
@@ -158,7 +173,6 @@ apply(cl_ledger *ledger, struct cl_timeline *timeline, const struct cl_alloc *al
 	       first = timeline->first;
 	size_t to =
 		alloc->when.end == CL_FOREVER ? timeline->end : split(timeline, alloc->when.end);
-	cl_needs needs = cl_needs_of(ledger, cl_job_at(ledger, alloc->job)->request);
 
 	from -= first - timeline->first;
 	CL_EACH (need, needs) {
@@ -177,22 +191,102 @@ apply(cl_ledger *ledger, struct cl_timeline *timeline, const struct cl_alloc *al
 static CL_INLINE void
 catch_up(cl_ledger *ledger, struct cl_timeline *timeline, cl_id next)
 {
-	if (timeline->unapplied != CL_NONE)
-		apply(ledger, timeline, cl_alloc_at(ledger, timeline->unapplied), 1);
+	const struct cl_alloc *alloc = cl_alloc_at(ledger, timeline->unapplied);
+
+	if (alloc)
+		apply(ledger, timeline, alloc, needs_of(ledger, alloc), 1);
 	timeline->unapplied = next;
+}
+
+static void
+apply_deferred(cl_ledger *ledger, struct cl_timeline *timeline)
+{
+	CL_EACH (each, timeline->deferred)
+		apply(ledger, timeline, &each->alloc, each->needs, -1);
+	timeline->deferred.count = 0;
+}
+
+static bool
+undoes(cl_ledger *ledger, const struct cl_alloc *alloc, const struct release *release)
+{
+	return !alloc->planned && alloc->when.end == release->alloc.when.end &&
+	       alloc->tasks == release->alloc.tasks &&
+	       alloc->pays_node == release->alloc.pays_node &&
+	       needs_of(ledger, alloc).at == release->needs.at;
 }
 
 void
 cl_timeline_apply(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
 {
 	struct cl_timeline *timeline = ledger->nodes.at[alloc->node].timeline;
+	size_t deferred = timeline->deferred.count;
 
-	if (sign > 0)
+	if (sign > 0 && deferred && undoes(ledger, alloc, &timeline->deferred.at[deferred - 1]))
+		timeline->deferred.count--;
+	else if (sign > 0)
 		catch_up(ledger, timeline, cl_alloc_id(ledger, alloc));
 	else if (timeline->unapplied == cl_alloc_id(ledger, alloc))
 		timeline->unapplied = CL_NONE;
+	else if (timeline->end - timeline->first > MANY_STEPS && !cl_is_settled(ledger) &&
+	         !alloc->planned && alloc->when.end > CL_MAX(ledger->now, ledger->last_plan))
+		CL_PUSH(timeline->deferred, (struct release){ *alloc, needs_of(ledger, alloc) });
 	else
-		apply(ledger, timeline, alloc, -1);
+		apply(ledger, timeline, alloc, needs_of(ledger, alloc), -1);
+	if (timeline->deferred.count == MOST_DEFERRED)
+		apply_deferred(ledger, timeline);
+}
+
+/* Changes the last step, or one that it adds at that later instant. */
+static void
+append(cl_ledger *ledger, struct cl_timeline *timeline, cl_time time, const struct cl_alloc *alloc,
+       int sign)
+{
+	cl_needs needs = needs_of(ledger, alloc);
+
+	if (time > timeline->time[timeline->end - 1]) {
+		merge(timeline, timeline->end - 1);
+		if (timeline->end == timeline->length)
+			make_space(timeline);
+		move_steps(timeline, timeline->end, timeline->end - 1, 1);
+		timeline->time[timeline->end++] = time;
+	}
+	CL_EACH (need, needs) {
+		cl_qty *left = free_of(timeline, need->resource);
+
+		if (left)
+			subtract(left + timeline->end - 1, 1, sign * cl_alloc_takes(alloc, need));
+	}
+}
+
+/* In order of time, since to apply each allocation to all of its steps would be quadratic. */
+static void
+append_allocs(cl_ledger *ledger, struct cl_timeline *timeline, cl_id node)
+{
+	cl_heap changes = { 0 };
+
+	CL_EACH_NODE_ALLOC (alloc, ledger, node) {
+		cl_time start =
+			alloc->planned ? CL_MAX(alloc->when.start, ledger->now) : ledger->now;
+		cl_id id = cl_alloc_id(ledger, alloc);
+
+		if (alloc->when.end <= start)
+			continue;
+		if (start == ledger->now)
+			append(ledger, timeline, start, alloc, 1);
+		else
+			cl_heap_push(&changes, (struct cl_heap_item){ .key = start, .id = id });
+		if (alloc->when.end != CL_FOREVER)
+			cl_heap_push(&changes,
+			             (struct cl_heap_item){ .key = alloc->when.end, .id = id });
+	}
+	while (changes.count) {
+		struct cl_heap_item change = cl_heap_pop(&changes);
+		const struct cl_alloc *alloc = cl_alloc_at(ledger, change.id);
+
+		append(ledger, timeline, change.key, alloc, change.key == alloc->when.end ? -1 : 1);
+	}
+	merge(timeline, timeline->end - 1);
+	free(changes.at);
 }
 
 static struct cl_timeline *
@@ -209,13 +303,13 @@ build(cl_ledger *ledger, cl_id node)
 			ledger->columns.at[timeline->resources.at[i].resource].capacity[node];
 	timeline->end++;
 	ledger->nodes.at[node].timeline = timeline;
-	CL_EACH_NODE_ALLOC (alloc, ledger, node)
-		apply(ledger, timeline, alloc, 1);
+	append_allocs(ledger, timeline, node);
 	return timeline;
 }
 
+/* Releases stay deferred if they all last until then. */
 static CL_INLINE const struct cl_timeline *
-timeline_of(cl_ledger *ledger, cl_id node)
+timeline_until(cl_ledger *ledger, cl_id node, cl_time until)
 {
 	if (!CL_CACHING)
 		cl_timeline_drop(ledger, node);
@@ -224,6 +318,8 @@ timeline_of(cl_ledger *ledger, cl_id node)
 	if (!timeline)
 		return build(ledger, node);
 	catch_up(ledger, timeline, CL_NONE);
+	if (CL_ANY(each, timeline->deferred, until == CL_FOREVER || each->alloc.when.end < until))
+		apply_deferred(ledger, timeline);
 	forget_past(timeline, ledger->now);
 	return timeline;
 }
@@ -234,7 +330,7 @@ cl_timeline_drop(cl_ledger *ledger, cl_id node)
 	struct cl_timeline *timeline = ledger->nodes.at[node].timeline;
 
 	if (timeline)
-		free(timeline->time);
+		CL_FREE_ALL(timeline->time, timeline->deferred.at);
 	free(timeline);
 	ledger->nodes.at[node].timeline = NULL;
 }
@@ -259,7 +355,10 @@ cl_least_free(cl_ledger *ledger, cl_id node, size_t resource, struct cl_window w
 	if (!window.planned &&
 	    (!ledger->nodes.at[node].planned || window.span.end <= window.span.start))
 		return column->free[node];
-	const struct cl_timeline *timeline = timeline_of(ledger, node);
+	/* After the last plan has started, room only grows. */
+	cl_time until = CL_MAX(CL_MIN(window.span.end, cl_after(ledger->last_plan, 1)),
+	                       cl_after(CL_MAX(window.span.start, ledger->now), 1));
+	const struct cl_timeline *timeline = timeline_until(ledger, node, until);
 	const cl_qty *left = free_of(timeline, resource);
 
 	if (!left)
@@ -268,11 +367,14 @@ cl_least_free(cl_ledger *ledger, cl_id node, size_t resource, struct cl_window w
 	cl_qty least = left[step++];
 
 	if (timeline->end - step <= FEW_STEPS)
-		for (; step < timeline->end && timeline->time[step] < window.span.end; step++)
+		for (; step < timeline->end && timeline->time[step] < until; step++)
 			least = CL_MIN(least, left[step]);
-	else if (timeline->time[step] < window.span.end)
-		least = least_of(left + step - 1,
-		                 step_at(timeline, window.span.end - 1) + 2 - step);
+	else if (timeline->time[step] < until)
+		least = least_of(left + step - 1, step_at(timeline, until - 1) + 2 - step);
+	CL_EACH (release, timeline->deferred)
+		CL_EACH (need, release->needs)
+			if (need->resource == resource)
+				subtract(&least, 1, -cl_alloc_takes(&release->alloc, need));
 	return window.planned ? least : CL_MIN(least, column->free[node]);
 }
 
@@ -383,7 +485,7 @@ first_gap(const struct cl_timeline *timeline, uint32_t steps, struct wanted want
 static CL_INLINE cl_time
 first_fit_time(cl_ledger *ledger, cl_id node, cl_needs needs, int32_t tasks, struct wanted wanted)
 {
-	const struct cl_timeline *timeline = timeline_of(ledger, node);
+	const struct cl_timeline *timeline = timeline_until(ledger, node, CL_FOREVER);
 
 	if (timeline->end - timeline->first <= FEW_STEPS)
 		return first_gap(timeline, short_steps(ledger, timeline, node, needs, tasks),
