@@ -9,6 +9,7 @@ enum {
 	FEWEST_RUNS = 20,
 	MOST_ALONE = 4,
 	MOST_ROUNDS = 8,
+	DEEP_QUEUE = 50,
 	JOBS_A_FINDING = 100
 };
 /* The share of the log that is seen before the rest has been foretold. */
@@ -179,7 +180,7 @@ polish_weights(struct cl_fitting *fit, double share)
 	for (bool gained = is_native(fit);
 	     gained && search->loss < CLOSE_FIT && cl_search_may_go_on(search, share);) {
 		for (size_t knob = 0; knob <= CL_FIT_FAIR; knob++)
-			for (int64_t step = -2; step <= 2 && llabs(search->best.knobs[knob]) > 2;
+			for (int64_t step = -3; step <= 3 && llabs(search->best.knobs[knob]) > 3;
 			     step++) {
 				CL_PUSH(sites, search->best);
 				sites.at[sites.count - 1].knobs[knob] += step;
@@ -208,22 +209,40 @@ follow_orders(struct cl_fitting *fit, double share)
 			add_depths(&sites, *order, 0, CL_FIT_DEEP);
 	if (cl_search_may_go_on(search, share))
 		cl_offer_sites(search, &sites, cl_bar_of(search));
-	/* Deeper backfill is slow to replay, and in a loose fit only stands in for other waste. */
-	if (cl_search_may_go_on(search, share) && search->loss < CLOSE_FIT &&
-	    search->best.knobs[CL_FIT_DEPTH] > 0) {
-		add_depths(&sites, search->best, CL_FIT_DEEP + 1, CL_FIT_DEEPEST);
-		cl_offer_sites(search, &sites, cl_bar_of(search));
-	}
 	CL_FREE_ALL(orders.at, sites.at);
+}
+
+/*
+ * Backfill beyond the rungs is slow to replay, above all with a deep queue, and in a loose fit it
+ * only stands in for other waste. So each step is taken only if the last one gained.
+ */
+static void
+deepen(struct cl_fitting *fit, double share)
+{
+	struct cl_site_search *search = &fit->search;
+	int64_t deepest = CL_FIT_DEEPEST - (search->replayed->depth > DEEP_QUEUE);
+	bool gained = search->best.knobs[CL_FIT_DEPTH] > 0 && search->loss < CLOSE_FIT;
+	cl_variants sites = { 0 };
+
+	for (int64_t first = CL_FIT_DEEP + 1, last = first + 1;
+	     gained && last <= deepest && cl_search_may_go_on(search, share); first = ++last) {
+		add_depths(&sites, search->best, first, last);
+		gained = cl_offer_sites(search, &sites, cl_bar_of(search)) &&
+		         search->best.knobs[CL_FIT_DEPTH] == last;
+	}
+	CL_VEC_FREE(sites);
 }
 
 static void
 find_policy(struct cl_fitting *fit, double share)
 {
 	fit->search.topic = "the order of the queue and the depth of backfill";
-	if (is_native(fit) && cl_search_may_go_on(&fit->search, share))
+	if (is_native(fit) && cl_search_may_go_on(&fit->search, share)) {
 		follow_orders(fit, share);
-	polish_weights(fit, share);
+		polish_weights(fit, share);
+		deepen(fit, share);
+		polish_weights(fit, share);
+	}
 	if (fit->search.loss >= CLOSE_FIT)
 		consult(fit, cl_read_habits, CUMULATIVE, "users' habits", share);
 	fit->search.topic = "the policy";
