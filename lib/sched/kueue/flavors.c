@@ -245,6 +245,7 @@ pick(const struct assigner *assigner, const struct attempt *attempt, int32_t nex
 	struct kueue_assignment *assignment = assigner->assignment;
 
 	assignment->borrowing = CL_MAX(assignment->borrowing, attempt->borrowing);
+	assignment->lacks_victims |= attempt->fit.mode == KUEUE_NO_VICTIMS;
 	if (attempt->fit.mode != KUEUE_FIT)
 		assignment->mode = KUEUE_PREEMPT;
 	CL_EACH (set, assigner->sets) {

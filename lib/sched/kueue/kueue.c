@@ -33,8 +33,8 @@ play(struct kueue *kueue, cl_ids jobs)
 	kueue->ledger->model->emulated = emulated;
 	kueue->now = kueue->ledger->now;
 	CL_EACH (booking, kueue->books.listed)
-		if ((*booking)->reserved != CL_FOREVER && (*booking)->reserved > kueue->now)
-			kueue->now = (*booking)->reserved + 1;
+		if (booking->reserved != CL_FOREVER && booking->reserved > kueue->now)
+			kueue->now = booking->reserved + 1;
 	kueue_gather(kueue, jobs);
 	kueue_play(kueue);
 	CL_EACH (workload, kueue->waiting)

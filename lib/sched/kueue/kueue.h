@@ -40,7 +40,8 @@ struct kueue_assignment {
 	CL_VEC(struct kueue_line) lines;
 	CL_VEC(struct kueue_reason) reasons; /* if they are wanted */
 	const char *error;
-	bool lacks_room; /* it has quota, and its topology is too full */
+	bool lacks_victims; /* none would free one of its lines */
+	bool lacks_room;    /* it has quota, and its topology is too full */
 	struct cl_holding holding;
 	cl_targets targets;
 };

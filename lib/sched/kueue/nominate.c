@@ -151,19 +151,23 @@ static void
 find_targets(struct nomination *nomination)
 {
 	struct kueue *kueue = nomination->kueue;
+	struct kueue_assignment *assignment = nomination->assignment;
 	struct cl_bid bid = { .books = &kueue->books,
 		              .bidder = &nomination->workload->booking,
 		              .has_room = has_room_now,
 		              .context = nomination };
 
-	CL_EACH (line, nomination->assignment->lines) {
+	CL_EACH (line, assignment->lines) {
 		if (line->use.amount &&
 		    cl_quota_node_at(kueue->ledger, line->use.quota_node)->resource != CL_PODS)
 			cl_add_use(&bid.wanted.uses, line->use.quota_node, line->use.amount);
 		if (line->preempts)
 			CL_PUSH(bid.short_of, line->use.quota_node);
 	}
-	cl_choose_targets(&bid, &nomination->assignment->targets);
+	/* A bid for one line was made already, as its flavor was tried. */
+	if (!CL_CACHING || !assignment->lacks_victims || assignment->lines.count > 1 ||
+	    !bid.wanted.uses.count)
+		cl_choose_targets(&bid, &assignment->targets);
 	CL_FREE_ALL(bid.wanted.uses.at, bid.short_of.at);
 }
 

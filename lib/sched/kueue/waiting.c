@@ -35,8 +35,8 @@ split_into_sets(const cl_ledger *ledger, struct kueue_workload *workload)
 		set->count = (int32_t)CL_MIN((int64_t)set->count + job->tasks, INT32_MAX);
 		set->min = set->jobs.count == 1 && job->min > 0 ? job->min : set->count;
 		workload->was_preempting |= job->extra->plan && job->extra->plan->victims.count;
-		workload->is_refused |=
-			cl_label_value(job->owner->labels, cl_intern(CL_REFUSED)) != 0;
+		workload->is_refused |= job->owner->labels.count &&
+		                        cl_label_value(job->owner->labels, cl_intern(CL_REFUSED));
 		last = own;
 	}
 }

@@ -35,14 +35,11 @@ cl_books_close(struct cl_books *books)
 {
 	CL_EACH (book, books->of)
 		CL_FREE_ALL(book->children.at, (void *)book->bookings.at);
-	CL_EACH (booking, books->listed) {
-		cl_booking_free(*booking);
-		free(*booking);
-	}
+	CL_EACH (booking, books->listed)
+		cl_booking_free(booking);
 	cl_map_free(&books->lendable);
 	cl_map_free(&books->by_name);
-	CL_FREE_ALL(books->used, books->of.at, (void *)books->listed.at, books->room,
-	            books->seated);
+	CL_FREE_ALL(books->used, books->of.at, books->listed.at, books->room, books->seated);
 	*books = (struct cl_books){ 0 };
 }
 
@@ -113,7 +110,7 @@ cl_find_booking(struct cl_books *books, cl_id job)
 	cl_books_list(books);
 	const uint64_t *place = cl_map_get(&books->by_name, cl_workload_key(books->ledger, job));
 
-	return place ? books->listed.at[*place - 1] : NULL;
+	return place ? &books->listed.at[*place - 1] : NULL;
 }
 
 void
@@ -208,15 +205,14 @@ list_job(struct cl_books *books, cl_id id)
 	int64_t tasks = 0;
 
 	if (!*place) {
-		struct cl_booking *first = cl_calloc(1, sizeof(*first));
+		struct cl_booking *first = &books->listed.at[books->listed.count++];
 
 		*first = cl_booking_for(ledger, id);
 		first->evicted = true;
-		CL_PUSH(books->listed, first);
 		CL_PUSH(books->of.at[first->tenant].bookings, first);
 		*place = books->listed.count;
 	}
-	struct cl_booking *booking = books->listed.at[*place - 1];
+	struct cl_booking *booking = &books->listed.at[*place - 1];
 	const struct cl_flavor *seating =
 		CL_FIND(each, cl_tenant_at(ledger, booking->tenant)->flavors,
 	                each->levels.count && cl_is_among_flavors(each->name, flavor));
@@ -260,6 +256,7 @@ cl_books_list(struct cl_books *books)
 		if (alloc->job != CL_NONE && !alloc->planned && cl_is_bookable(ledger, alloc->job))
 			CL_PUSH(jobs, alloc->job);
 	cl_sort_ids(&jobs);
+	CL_RESERVE(books->listed, jobs.count); /* so that none moves */
 	CL_EACH (job, jobs)
 		list_job(books, *job);
 	free(jobs.at);

@@ -63,7 +63,7 @@ struct cl_books {
 
 	/* These wait for cl_books_list. */
 	bool is_listed;
-	cl_bookings listed;
+	CL_VEC(struct cl_booking) listed;
 	struct cl_map by_name; /* by tenant and name: a place there, plus 1 */
 	size_t resources;
 	cl_qty *room, *seated; /* by node and resource: what seats could have, and what they do */
