@@ -35,7 +35,8 @@ struct cl_editor {
 	cl_id_vec chosen;
 	bool idle;
 	cl_sym flavor;
-	int64_t copies; /* for the next --add or --submit, or 0 */
+	int64_t copies;                 /* for the next --add or --submit, or 0 */
+	const struct cl_outfit *outfit; /* for --add, if the caller has opened the right one */
 
 	/* For effect.c: the records that the edit in hand is about, and what all the edits set. */
 	enum cl_kind watched_kind;

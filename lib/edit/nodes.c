@@ -322,22 +322,24 @@ cl_edit_add(struct cl_editor *editor, const char *value, struct cl_error *err)
 {
 	cl_ledger *ledger = editor->ledger;
 	struct cl_offer offer = cl_blank_offer;
-	struct cl_outfit outfit;
+	struct cl_outfit own = { 0 };
+	const struct cl_outfit *outfit = editor->outfit ? editor->outfit : &own;
 	cl_id like = CL_NONE;
 	int64_t number = 0;
 
 	if (find_pattern(ledger, value, &offer, &like, err) < 0)
 		return -1;
-	cl_outfit_open(&outfit, ledger, like);
+	if (!editor->outfit)
+		cl_outfit_open(&own, ledger, like);
 	struct cl_node pattern =
-		offer.overhead.count ? cl_node_of_offer(&outfit, &offer) : offer.node;
+		offer.overhead.count ? cl_node_of_offer(outfit, &offer) : offer.node;
 	cl_sym stem = cl_internf("%s%s", cl_name(pattern.name), value[0] == '{' ? "" : "-new");
 
 	for (int64_t i = 0; i < CL_MAX(editor->copies, 1); i++, editor->added++)
-		cl_add_new_node(&outfit, pattern,
+		cl_add_new_node(outfit, pattern,
 		                cl_free_name(ledger, CL_KIND_NODE, stem, editor->copies, &number),
 		                like);
 	editor->copies = 0;
-	cl_outfit_close(&outfit);
+	cl_outfit_close(&own);
 	return 0;
 }
