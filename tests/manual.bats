@@ -129,7 +129,7 @@ runs_with_every_key() {
 	takes() { "$name" "$@" --help > /dev/null 2>&1 && echo yes || echo no; }
 	emulation() {
 		local input=fit.jsonl
-		[[ $name != clfit && $name != cltune ]] || input=slurm-sacct.txt
+		[[ $name != clfit && $name != cltune ]] || input='slurm-sacct.txt'
 		said=$("$name" --like "$1" "$EXAMPLES/$input" 2>&1 > /dev/null) || said=refused
 		case $said in
 		refused) echo no ;;

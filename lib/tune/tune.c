@@ -181,6 +181,8 @@ keep_finalists(struct cl_tuning *tuning, size_t most)
 		bool is_sound = keeps_bounds(tuning, &each, CL_SEARCHED);
 		bool is_gentler = restarts && !cl_restarts_jobs(tuning, &each.site);
 
+		if (each.loss >= 1 && keeps_bounds(tuning, tried->at, CL_SEARCHED))
+			break;
 		if (is_sound ? sound > most / 2 && !is_gentler &&
 		                       longest_in(&each, CL_SEARCHED) >= shortest
 		             : i > 1 || most < 3)
