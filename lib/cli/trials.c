@@ -1,5 +1,6 @@
 /* Running a search's trials: each in a fork, as many at once as there are cores. */
-#define _GNU_SOURCE /* for the cores that a batch system has given this process */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): for the cores that this process may use */
+#define _GNU_SOURCE
 #include "cli/trials.h"
 
 #include <errno.h>

@@ -39,7 +39,7 @@ apply(void *fit, const struct cl_variant *site, struct cl_model *model, struct c
 static double
 bias_of(const struct cl_agreement *found)
 {
-	return log((found->replayed + 60) / (found->recorded + 60));
+	return log((found->replayed + 10) / (found->recorded + 10));
 }
 
 static bool
@@ -291,7 +291,9 @@ close_gap(struct cl_fitting *fit)
 	if (bias < CLOSE_ENOUGH) {
 		bool gained = consult(fit, cl_read_partial, CUMULATIVE, "partial outages", share);
 
-		if (gained || consult(fit, cl_read_habits, CUMULATIVE, "users' habits", share))
+		if (gained || consult(fit, cl_read_habits, CUMULATIVE, "users' habits", share) ||
+		    (now.recorded * CL_SECOND < CL_HOUR &&
+		     consult(fit, cl_read_delay, ALTERNATIVES, "start delays", share)))
 			return true;
 	} else if (take_back(fit, CL_FIT_PARTIAL) ||
 	           consult(fit, cl_read_looser_habits, ALTERNATIVES, "users' habits", share) ||

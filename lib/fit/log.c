@@ -278,12 +278,13 @@ cl_group_runs(const struct cl_job_log *log, size_t count, cl_sym key, cl_log_gro
 		cl_sym value = cl_subject_value(&subject, key);
 		uint64_t *place = cl_map_put(&places, value);
 
-		if (value && !*place) {
-			CL_PUSH(*groups, (struct cl_log_group){ .key = key, .value = value });
-			*place = groups->count;
-		}
-		if (value)
-			CL_PUSH(groups->at[*place - 1].runs, i);
+		if (!value)
+			continue;
+		*place = *place ? *place : groups->count + 1;
+		CL_EXTEND(*groups, *place);
+		groups->at[*place - 1].key = key;
+		groups->at[*place - 1].value = value;
+		CL_PUSH(groups->at[*place - 1].runs, i);
 	}
 	cl_map_free(&places);
 }

@@ -46,7 +46,7 @@ propose_capacity(const struct cl_fitting *fit, cl_id id, cl_qty amount, bool is_
 	cl_text_free(&words);
 }
 
-/* Clocks that disagree make brief overlaps, so the very peak is passed over. */
+/* Clocks that disagree make brief overlaps, so the very peak is only a guess. */
 static void
 read_pool(const struct cl_fitting *fit, cl_id id, cl_site_findings *proposals)
 {
@@ -69,6 +69,8 @@ read_pool(const struct cl_fitting *fit, cl_id id, cl_site_findings *proposals)
 		     next < CL_COUNT(thousandths) && above > span / 1000 * thousandths[next];
 		     next++)
 			propose_capacity(fit, id, each->used, !next && over > span / 20, proposals);
+	if (all.count)
+		propose_capacity(fit, id, all.at[0].used, false, proposals);
 	CL_VEC_FREE(all);
 }
 
@@ -86,38 +88,49 @@ by_length(const void *a, const void *b)
 	return CL_COMPARE(*(const cl_time *)a, *(const cl_time *)b);
 }
 
-/* Nine jobs in ten that arrived to find room, and nobody waiting, took at least the delay. */
+static void
+propose_delay(cl_time delay, bool is_plain, cl_site_findings *proposals)
+{
+	struct cl_text words = { 0 };
+
+	cl_text_puts(&words, "a job that finds room starts after ");
+	cl_text_duration(&words, delay);
+	if (delay >= CL_SECOND && !CL_ANY(other, *proposals, other->amount == delay))
+		CL_PUSH(*proposals, (struct cl_site_finding){
+					    CL_FIT_DELAY, cl_intern(words.at), cl_intern("delay"),
+					    .is_plain = is_plain, .amount = delay });
+	cl_text_free(&words);
+}
+
+/* From the waits of the jobs that arrived to find room: nearly their least, and their middle. */
 void
 cl_read_delay(const struct cl_fitting *fit, cl_site_findings *proposals)
 {
 	enum { FEWEST = 10 };
 	CL_VEC(cl_time) waits = { 0 };
-	struct cl_text words = { 0 };
+	cl_time known = 0;
 
+	CL_EACH_FOUND(found, fit)
+	known += found->topic == CL_FIT_DELAY ? found->amount : 0;
 	for (const struct cl_logged *run = fit->log.runs.at; run < fit->log.runs.at + fit->seen;
 	     run++) {
 		const struct cl_log_pool *pool = &fit->log.pools.at[run->pool];
 		const struct cl_level *level = &pool->levels.at[cl_level_at(pool, run->submit - 1)];
 
 		if (run->ready == run->submit &&
-		    (cl_replayed_start(fit, run) == run->submit ||
+		    (cl_replayed_start(fit, run) == run->submit + known ||
 		     (!level->wanted && level->used + run->size <= pool->capacity)))
 			CL_PUSH(waits, run->start - run->submit);
 	}
 	CL_SORT(waits, by_length);
-	cl_time delay = waits.count < FEWEST ? 0 : waits.at[waits.count / 10];
+	if (waits.count >= FEWEST && !fit->log.model->cluster.start_delay) {
+		cl_time least = waits.at[waits.count / 10];
 
-	if (delay >= CL_SECOND && !fit->log.model->cluster.start_delay) {
-		cl_text_puts(&words, "no job starts within ");
-		cl_text_duration(&words, delay);
-		CL_PUSH(*proposals, (struct cl_site_finding){
-					    .topic = CL_FIT_DELAY,
-					    .words = cl_intern(words.at),
-					    .slot = cl_intern("delay"),
-					    .is_plain = delay >= CL_MINUTE &&
-		                                        waits.at[waits.count / 100] >= delay / 2,
-					    .amount = delay });
+		propose_delay(least,
+		              !known && least >= CL_MINUTE &&
+		                      waits.at[waits.count / 100] >= least / 2,
+		              proposals);
+		propose_delay(waits.at[waits.count / 2], false, proposals);
 	}
-	cl_text_free(&words);
 	CL_VEC_FREE(waits);
 }

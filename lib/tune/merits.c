@@ -113,9 +113,9 @@ cl_merits_of(const struct cl_view *view, const struct cl_replayed *replayed, cl_
 {
 	struct cl_merits merits = { 0 };
 	struct cl_span span = { CL_FOREVER, CL_UNSET };
-	tallies tenants = { 0 };
+	size_t rows = view->model->tenants.count + 1;
+	tallies tenants = { cl_calloc(rows, sizeof(struct tally)), rows, rows };
 
-	CL_EXTEND(tenants, view->model->tenants.count + 1);
 	CL_EACH (id, jobs) {
 		struct cl_replayed_job run = replayed->jobs[*id];
 		struct cl_job_times times = { run.submit,   run.submit, run.start, run.end,
