@@ -5,7 +5,7 @@
 
 /*
  * While it lasts, what the quota nodes or the limit usage hold is that of the instant. Nothing may
- *be taken or released meanwhile, and it must be run to its end:
+ * be taken or released meanwhile, and it must be run to its end, which cl_skip_peaks brings on:
  *
  *	for (struct cl_peaks peaks = cl_limit_usage_peaks(...); cl_next_peak(&peaks);)
  */
@@ -23,5 +23,12 @@ struct cl_peaks {
 struct cl_peaks cl_tenant_peaks(cl_ledger *, cl_id tenant, struct cl_window);
 struct cl_peaks cl_limit_usage_peaks(cl_ledger *, cl_id limit_usage, struct cl_window);
 bool cl_next_peak(struct cl_peaks *);
+
+static inline void
+cl_skip_peaks(struct cl_peaks *peaks)
+{
+	peaks->window.span.end = peaks->window.span.start;
+}
+
 /* The first instant after that at which one of the job's limits or quotas gets anything back. */
 cl_time cl_next_refund(cl_ledger *, cl_id job, cl_time after);

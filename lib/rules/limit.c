@@ -183,6 +183,8 @@ cl_limit_max_tasks(const struct cl_query *query, cl_id id, cl_id node, int32_t w
 	     cl_next_peak(&peaks);) {
 		check_totals(&check, id, limit);
 		check_hours(&check, limit_usage, peaks.instant);
+		if (check.max_tasks <= 0 && !why)
+			cl_skip_peaks(&peaks);
 	}
 	if (query->ledger->model->reservations.count && cl_limit_is_general(limit))
 		check_reserved(&check, limit_usage->limit, limit);

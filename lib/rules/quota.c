@@ -31,10 +31,13 @@ max_tasks_in_flavor(struct cl_quota_check check, cl_sym flavor)
 	if (!quota_nodes.count)
 		return CL_ANY_TASKS;
 	for (struct cl_peaks peaks = cl_tenant_peaks(ledger, tenant, check.query->window);
-	     cl_next_peak(&peaks);)
+	     cl_next_peak(&peaks);) {
 		CL_EACH (quota_node, quota_nodes)
 			if (cl_quota_node_counts(cl_quota_node_at(ledger, *quota_node), flavor))
 				check_quota_node(&check, *quota_node);
+		if (check.max_tasks <= 0 && !check.why)
+			cl_skip_peaks(&peaks);
+	}
 	return check.max_tasks;
 }
 
