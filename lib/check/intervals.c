@@ -23,7 +23,7 @@ add_placement(struct cl_sweep *sweep, struct cl_interval interval,
 	}
 }
 
-/* An outrun estimate doubles. A job past its limit is expected to end a second from now. */
+/* An outrun estimate doubles if there is a limit. Past that, a job ends a second from now. */
 static cl_time
 expected_end(const struct cl_job *job, cl_time now)
 {
@@ -32,7 +32,7 @@ expected_end(const struct cl_job *job, cl_time now)
 
 	if (job->state != CL_EVICTING && !job->extra->suspension)
 		for (cl_time run = CL_MAX(job->estimate, 1); run < job->time_limit;
-		     run = cl_after(run, run))
+		     run = end == CL_FOREVER ? end : cl_after(run, run))
 			if (cl_after(start, run) > now)
 				return cl_after(start, run);
 	if (job->state == CL_EVICTING && job->end != CL_UNSET)

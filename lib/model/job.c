@@ -83,6 +83,9 @@ cl_expected_end(const struct cl_job *job, cl_time start, cl_time now)
 {
 	cl_time run = CL_MAX(job->extra->suspension ? job->time_limit : cl_expected_run(job), 1);
 
+	/* Doubling with no bound would keep a replay waiting for ever on a job that never ends. */
+	if (job->time_limit == CL_FOREVER && cl_after(start, run) <= now)
+		return CL_FOREVER;
 	while (run < job->time_limit && cl_after(start, run) <= now)
 		run = CL_MIN(cl_after(run, run), job->time_limit);
 	return cl_after(start, run) > now ? cl_after(start, run) : now + CL_SECOND;
