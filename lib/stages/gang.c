@@ -263,10 +263,11 @@ run_gang(const struct cl_run *run, const void *config, struct cl_error *err)
 	return 0;
 }
 
+/* The pass reaches to the last gang, even one that cannot start, and checks plans on its way. */
 static unsigned
 minds(const void *given, const struct cl_model *model)
 {
-	return 0;
+	return CL_MINDS_SLEEPERS;
 }
 
 const struct cl_stage cl_gang_stage = {

@@ -32,7 +32,7 @@ FOLDING = (
     "cldrf", "cldrf --flat", "clquota", "clquota", "clgang",
     "clpack", "clpack --bypass 0", "clpack --like kube", "clbackfill", "clbackfill --depth 1",
     "clbackfill --depth 2 --fill shortest --predict", "clbackfill --promise",
-    "clbackfill --depth 1 --spare 0.3",
+    "clbackfill --depth 1 --spare 0.3", "clbackfill --depth 1 --test-run 50",
     "clbackfill --window 50", "clpreempt", "clpreempt --like kube",
 )  # fmt: skip
 RESHAPING = (
