@@ -80,6 +80,8 @@ apply(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
 		cl_timeline_apply(ledger, alloc, sign);
 	if (alloc->grants)
 		cl_holdings_apply(ledger, alloc, sign);
+	if (alloc->when.end != CL_FOREVER)
+		ledger->ending += (size_t)sign;
 	if (job->constraints->exclusive)
 		ledger->exclusive += (size_t)sign;
 	if (cl_device_use(job->request) > CL_WHOLE_DEVICES)

@@ -103,6 +103,7 @@ struct cl_ledger {
 	cl_id_vec first_alloc;          /* by job */
 	size_t planned,
 		exclusive; /* how many allocations are planned, and how many are of whole nodes */
+	size_t ending;     /* how many on nodes have an end */
 	size_t shared_devices;  /* how many take a part of a device */
 	uint64_t version;       /* grows with every change, an undo included */
 	uint64_t epoch;         /* grows when a node, tenant or limit record changes */

@@ -4,6 +4,7 @@
 #include "ledger/limits.h"
 #include "ledger/peaks.h"
 #include "place/placer.h"
+#include "place/scheduler.h"
 
 /* The first instant at which the nodes have the resources for the job's own minimum. */
 static cl_time
@@ -260,6 +261,24 @@ cl_soonest_start(cl_ledger *ledger, cl_id id, cl_time from, cl_time before)
 	return cl_first_fit_before_plan(ledger, 0, needs, tasks, length, before);
 }
 
+/* Whether nothing will ever change, and a job of one task cannot start as things are. */
+static bool
+is_stuck(cl_placer *placer, cl_id id, struct cl_how how)
+{
+	cl_ledger *ledger = placer->ledger;
+	const struct cl_job *job = cl_job_at(ledger, id);
+
+	if (!CL_CACHING || placer->chance || ledger->ending || ledger->planned ||
+	    ledger->model->reservations.count || job->tasks > 1 || job->gang != CL_NONE ||
+	    job->state != CL_QUEUED || CL_MAX(how.start, cl_first_start(job)) > ledger->now ||
+	    cl_is_withheld(placer, id))
+		return false;
+	cl_summarise_nodes(ledger);
+	how.planned = false;
+	return ledger->node_summary.last_ready <= ledger->now &&
+	       cl_would_place(placer, id, &how) == CL_NO;
+}
+
 cl_time
 cl_place_earliest(cl_placer *placer, cl_id job, const struct cl_how *given, cl_time from,
                   cl_time before)
@@ -273,6 +292,8 @@ cl_place_earliest(cl_placer *placer, cl_id job, const struct cl_how *given, cl_t
 
 	how.planned = true;
 	how.start = CL_MAX(CL_MAX(from, soonest), ledger->now);
+	if (is_stuck(placer, job, how))
+		return CL_FOREVER;
 	/* There the timeline's answer is usually the rules' too. */
 	if (ledger->node_count == 1 && how.start < before && cl_place(placer, job, &how) == CL_YES)
 		return how.start;
