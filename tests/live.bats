@@ -39,6 +39,19 @@ manifest() {
 	run -3 clpack records <(manifest ml) --jobs @name=ml/new --check
 }
 
+@test "kubectl clsched takes -n, --namespace and -A as kubectl does" {
+	for option in '-n ml' '--namespace ml' --namespace=ml; do
+		# shellcheck disable=SC2086
+		manifest '""' | kubectl-clsched $option import - -A | grep -q '"name":"ml/new"'
+	done
+}
+
+@test "kubectl clsched and sclsched find the programs from a link" {
+	ln -s "$(command -v kubectl-clsched)" "$(command -v sclsched)" .
+	./kubectl-clsched why | grep -q 'Pod ml/etl-0 waits'
+	./sclsched why --help | grep -q clwhy
+}
+
 @test "kubectl clsched: without the budgets, no node is sure to be emptied" {
 	kubectl-clsched why --node gpu-1 --check > /dev/null
 	FORBIDDEN=poddisruptionbudgets.policy run -3 kubectl-clsched why --node gpu-1 --check
@@ -54,7 +67,9 @@ manifest() {
 @test "kubectl clsched: bad usage and an unreachable cluster are status 2, and help reads nothing" {
 	run -2 kubectl-clsched
 	run -2 kubectl-clsched whyy
+	run -2 kubectl-clsched dump -o yaml
 	run -0 kubectl-clsched why --help
+	run -0 kubectl-clsched dump --help
 	[ ! -e calls ]
 	CLUSTER=none run -2 kubectl-clsched why
 	[[ $output = *'connection to the server was refused' ]]
@@ -85,6 +100,7 @@ manifest() {
 	grep -qx '# Absent: accounting' saved
 	run -1 grep -e ^sacct -e 'Not read' calls saved
 	run -2 sclsched replay
+	sclsched when 2>&1 > /dev/null | grep -q 'so this is the plan'
 }
 
 @test "sclsched: a replay reads the log in place of the queue, and a forecast reads both" {
@@ -99,6 +115,7 @@ manifest() {
 @test "sclsched: bad usage and an unreachable cluster are status 2" {
 	run -2 sclsched --days x why
 	run -2 sclsched whyy
+	run -2 sclsched dump --days 7
 	CLUSTER=none run -2 sclsched why
 	[[ $output = *'Unable to contact slurm controller' ]]
 }
