@@ -62,10 +62,10 @@ spool(const char *path, int fd, struct cl_error *err)
 	return result;
 }
 
-/* What a glance at a file of records shows. */
+/* What a glance at a file shows. */
 struct signs {
 	bool is_replay;
-	cl_sym first_node; /* its "name" member as it is written, or 0 */
+	cl_sym first_node; /* its name as it is written, or 0 */
 };
 
 static struct signs
@@ -74,6 +74,8 @@ read_signs(int fd, uint64_t max_bytes)
 	struct cl_source *source = cl_source_open(fd, "", max_bytes);
 	struct cl_error ignored; /* the loader will meet the same fault, and report it */
 	struct signs signs = { 0 };
+	cl_sym shown_node = 0;
+	bool shows_jobs = false;
 	size_t size;
 	char *line;
 
@@ -83,8 +85,15 @@ read_signs(int fd, uint64_t max_bytes)
 		signs.is_replay = strstr(line, "\"clreplay\"") && strstr(line, "\"summary\"");
 		if (name && strstr(line, "\"kind\":\"node\""))
 			signs.first_node = cl_intern_bytes(name, strcspn(name, ",}"));
+		/* Without jobs, scontrol's nodes may be one part of a dump, and so may slurm.conf.
+		 */
+		if (!shown_node && cl_starts_with(line, "NodeName="))
+			shown_node = cl_intern_bytes(line, strcspn(line, " "));
+		shows_jobs = shows_jobs || cl_starts_with(line, "JobId=");
 	}
 	cl_source_close(source);
+	if (shows_jobs && !signs.first_node)
+		signs.first_node = shown_node;
 	return signs;
 }
 

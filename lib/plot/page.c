@@ -196,7 +196,7 @@ add_table(const struct cl_table *table, const struct cl_table_style *style, stru
 	if (table->cells.count)
 		add_grid(&grid, out);
 	else
-		add_element(out, "p", "", "None.");
+		add_element(out, "p", "", table->unfit ? table->unfit : "None.");
 	if (grid.hidden)
 		cl_text_printf(out, "<p>And %zu more.</p>", grid.hidden);
 	add_note(grid.note, out);

@@ -69,6 +69,9 @@ add_costs(const struct cl_report *report, struct cl_table *table)
 		    in_words(CL_AS_SHARE, costs.idle / costs.all),
 		    costs.unpriced ? "; some nodes have no price" : "");
 	}
+	if (retiring.found && retiring.stopped > 0)
+		add(table, "Left without a node", CL_AS_COUNT, retiring.stopped,
+		    "and not counted in the saving");
 	if (view->priced && report->waste.cost > 0)
 		add(table, "Idle requests a month", CL_AS_NUMBER,
 		    cl_per_month(view, report->waste.cost),

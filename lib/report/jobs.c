@@ -362,6 +362,8 @@ cl_fill_idle(const struct cl_report *report, struct cl_table *table)
 {
 	const struct cl_view *view = report->view;
 
+	if (view->over_time)
+		table->unfit = "For a log, see --table waste --by name.";
 	CL_EACH (id, report->jobs) {
 		const struct cl_job *job = cl_view_job(report->view, *id);
 		struct cl_metrics metrics;

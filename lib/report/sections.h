@@ -52,6 +52,7 @@ void cl_put_waste(const struct cl_view *, struct cl_table *, const struct cl_was
 struct cl_retiring {
 	bool found;
 	double nodes, added;      /* to retire, and to replace them with */
+	double stopped;           /* jobs that an edit has just stopped, and that found no place */
 	double saving, remaining; /* for an hour */
 };
 

@@ -60,6 +60,7 @@ struct cl_table {
 	bool whole;        /* people get every row, in order */
 	bool dull;         /* it would tell people nothing */
 	const char *note;  /* for people, under the table; or NULL */
+	const char *unfit; /* why the input cannot fill it, in place of "none"; or NULL */
 	CL_VEC(struct cl_field) fields;
 	CL_VEC(struct cl_row) rows;
 	CL_VEC(struct cl_cell) cells;

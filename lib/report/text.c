@@ -58,7 +58,8 @@ cl_write_text(const cl_tables *tables, const struct cl_table_style *style, struc
 		if ((*table)->cells.count)
 			write_plain(*table, &grid, style->colour, out);
 		else
-			cl_text_printf(out, "%s: none\n", grid.title);
+			cl_text_printf(out, "%s: %s\n", grid.title,
+			               (*table)->unfit ? (*table)->unfit : "none");
 		cl_grid_close(&grid);
 	}
 }
@@ -113,7 +114,7 @@ cl_write_markdown(const cl_tables *tables, const struct cl_table_style *style, s
 		if ((*table)->cells.count)
 			write_markdown_grid(&grid, out);
 		else
-			cl_text_puts(out, "None.\n");
+			cl_text_printf(out, "%s\n", (*table)->unfit ? (*table)->unfit : "None.");
 		if (grid.hidden)
 			cl_text_printf(out, "\nAnd %zu more.\n", grid.hidden);
 		if (grid.note && (*table)->cells.count)

@@ -148,6 +148,19 @@ merge(struct slurm_row *row, const struct slurm_raw_row *raw)
 	row->precedence = (uint8_t)CL_MAX(row->precedence, raw->precedence);
 }
 
+/* Whether a job's run times show that two outputs were printed over ten minutes apart. */
+static bool
+is_of_another_time(const struct slurm_row *row, const struct slurm_raw_row *raw)
+{
+	cl_time old, new;
+
+	return raw->kind == SLURM_JOB && text_of(row->field[JOB_ELAPSED]) &&
+	       text_of(raw->field[JOB_ELAPSED]) &&
+	       slurm_duration(cl_name(row->field[JOB_ELAPSED]), &old) &&
+	       slurm_duration(cl_name(raw->field[JOB_ELAPSED]), &new) &&
+	       CL_MAX(old, new) - CL_MIN(old, new) > 600 * CL_SECOND;
+}
+
 static struct slurm_row *
 store(struct slurm_dump *dump, const struct slurm_raw_row *raw, cl_sym key)
 {
@@ -159,6 +172,11 @@ store(struct slurm_dump *dump, const struct slurm_raw_row *raw, cl_sym key)
 	}
 	struct slurm_row *row = dump->rows[raw->kind].at[*index - 1];
 
+	if (is_of_another_time(row, raw))
+		cl_import_lose(
+			dump->import, raw->origin,
+			"the job is shown twice, at different times; give one dump, or two to "
+			"clreport --compare");
 	merge(row, raw);
 	return row;
 }
