@@ -6,6 +6,13 @@ is_in_queue(const struct cl_job *job)
 	return job->owner->tenant && job->owner->tenant != job->owner->namespace;
 }
 
+static bool
+is_in_account(const struct cl_job *job)
+{
+	return job->owner->tenant &&
+	       job->owner->tenant == cl_label_value(job->owner->labels, cl_sym_find("account"));
+}
+
 struct cl_terms
 cl_terms_of(const struct cl_model *model)
 {
@@ -17,7 +24,11 @@ cl_terms_of(const struct cl_model *model)
 	if (model->cluster.slurm.count || CL_ANY(job, model->jobs, job->extra->slurm.count) ||
 	    CL_ANY(node, model->nodes, node->slurm.count))
 		return (struct cl_terms){ CL_SLURM, "job", "account", "array" };
-	return (struct cl_terms){ CL_NO_SYSTEM, "job", "tenant", "workload" };
+	/* A log from sacct may have no other trace of Slurm. */
+	return (struct cl_terms){ CL_NO_SYSTEM, "job",
+		                  CL_ANY(job, model->jobs, is_in_account(job)) ? "account"
+		                                                               : "tenant",
+		                  "workload" };
 }
 
 /* A Deployment names each ReplicaSet after itself and the hash that is on the pods. */
