@@ -227,6 +227,7 @@ apply_to_charges(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
 		if (cl_usage_covers(ledger, job_usage, alloc))
 			apply_to_job_usage(ledger, job_usage, alloc, sign);
 	charges->allocs += sign;
+	accounts->admissions += alloc->node == CL_NONE ? sign : 0;
 	if (charges->allocs == 0) {
 		CL_PUSH(accounts->spare_job_charges, accounts->charges_of.at[alloc->job]);
 		accounts->charges_of.at[alloc->job] = 0;
@@ -244,6 +245,41 @@ cl_accounts_apply(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
 		cl_usage_charge(ledger, alloc, sign);
 	if (accounts->quota_nodes.count || ledger->model->limits.count)
 		apply_to_charges(ledger, alloc, sign);
+}
+
+bool
+cl_accounts_lift_node(cl_ledger *ledger, cl_id node)
+{
+	const struct cl_accounts *accounts = ledger->accounts;
+
+	/* Whether a limit counts an admission depends on all the nodes that its job may use. */
+	if (!CL_CACHING || !accounts->built || accounts->epoch != ledger->epoch ||
+	    accounts->resources != cl_resource_count() ||
+	    accounts->tenants.count != ledger->model->tenants.count ||
+	    (accounts->limits.by_node && accounts->admissions))
+		return false;
+	CL_EACH_NODE_ALLOC (alloc, ledger, node)
+		if (accounts->flavored && !cl_job_at(ledger, alloc->job)->flavor)
+			return false;
+	if (accounts->limits.by_node)
+		CL_EACH_NODE_ALLOC (alloc, ledger, node)
+			apply_to_charges(ledger, alloc, -1);
+	return true;
+}
+
+void
+cl_accounts_return_node(cl_ledger *ledger, cl_id node)
+{
+	struct cl_accounts *accounts = ledger->accounts;
+
+	accounts->epoch = ledger->epoch;
+	accounts->submissions.current = false;
+	ledger->skip_hints.count = 0;
+	if (!accounts->limits.by_node)
+		return;
+	cl_limit_usages_match_nodes(ledger);
+	CL_EACH_NODE_ALLOC (alloc, ledger, node)
+		apply_to_charges(ledger, alloc, 1);
 }
 
 void

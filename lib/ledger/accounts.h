@@ -13,8 +13,8 @@ void cl_accounts_close(cl_ledger *);
 void cl_accounts_forget(cl_ledger *);
 /*
  * sign is 1 just after the allocation is linked to its job, and -1 just before it is unlinked. When
- * the epoch has changed, the accounts recount from the ledger's allocations before they next
- * answer.
+ * a tenant or a limit has changed, the accounts recount from the ledger's allocations before they
+ * next answer.
  */
 void cl_accounts_apply(cl_ledger *, const struct cl_alloc *, int sign);
 /* The job has joined or left the entered, unfinished jobs, or is about to. */

@@ -86,6 +86,7 @@ struct cl_limit_accounts {
 	struct cl_map node_uses; /* from a limit usage and a node, to the allocations there */
 	struct cl_map confines;  /* from constraints and a node set, to the answer + 1 */
 	struct cl_label_index index;
+	bool by_node;                      /* a limit counts only some nodes */
 	bool personal;                     /* a limit tells apart the jobs of one owner */
 	CL_VEC(struct cl_matches) matches; /* by owner, or if personal by job */
 };
@@ -114,6 +115,7 @@ struct cl_accounts {
 	cl_id_vec charges_of; /* by job: an index of job_charges, plus 1 */
 	CL_VEC(struct cl_charges) job_charges;
 	cl_id_vec spare_job_charges;
+	int64_t admissions; /* among the allocations that have charges */
 	/* Each of these is kept only once it has been asked for. */
 	struct cl_usage usage;
 	cl_wrapping *starts; /* laid out like usage: the sum of each amount times its start */
@@ -124,6 +126,12 @@ struct cl_accounts {
 };
 
 void cl_accounts_rebuild(cl_ledger *);
+/*
+ * Around the start of an epoch in which just this node has changed. The first takes its allocations
+ * off the accounts, or returns false if these must be rebuilt; else the second puts them back.
+ */
+bool cl_accounts_lift_node(cl_ledger *, cl_id node);
+void cl_accounts_return_node(cl_ledger *, cl_id node);
 
 static inline struct cl_accounts *
 cl_current_accounts(cl_ledger *ledger)
@@ -150,6 +158,8 @@ void cl_quota_node_charge(cl_ledger *, cl_id quota_node, enum cl_usage_view, cl_
 void cl_settle_alloc(cl_ledger *, struct cl_job_usage *, const struct cl_alloc *, int sign);
 
 void cl_limit_usages_build(cl_ledger *);
+/* For a new epoch's node sets. */
+void cl_limit_usages_match_nodes(cl_ledger *);
 void cl_limit_usages_free(struct cl_limit_accounts *);
 void cl_limit_usage_charge(cl_ledger *, struct cl_job_usage *, const struct cl_alloc *, bool once,
                            int sign);

@@ -1,4 +1,5 @@
 /* Capacity and free amounts, in one dense column for each resource. */
+#include "ledger/charges.h"
 #include "ledger/domain_counts.h"
 #include "ledger/private.h"
 
@@ -238,7 +239,11 @@ cl_node_changed(cl_ledger *ledger, cl_id id)
 	} else {
 		cl_columns_build(ledger);
 	}
+	bool keeps_accounts = cl_accounts_lift_node(ledger, id);
+
 	start_epoch(ledger);
+	if (keeps_accounts)
+		cl_accounts_return_node(ledger, id);
 }
 
 void

@@ -11,11 +11,27 @@ cl_limit_usages_build(cl_ledger *ledger)
 		const struct cl_limit *limit = cl_limit_at(ledger, id);
 
 		cl_index_selector(&limits->index, limit->match, id, NULL);
+		limits->by_node |= limit->nodes != NULL;
 		limits->personal |= limit->match && cl_selector_is_personal(limit->match);
 		CL_EACH (key, limit->per)
 			limits->personal |= *key == cl_intern("@name");
 		ledger->accounts->submissions.limited |=
 			limit->max_submitted != CL_UNLIMITED || limit->max_requested.count;
+	}
+}
+
+void
+cl_limit_usages_match_nodes(cl_ledger *ledger)
+{
+	struct cl_limit_accounts *limits = &ledger->accounts->limits;
+
+	cl_map_free(&limits->confines);
+	CL_EACH (account, limits->limit_usages) {
+		struct cl_limit_usage *limit_usage = &(*account)->limit_usage;
+
+		if (limit_usage->nodes)
+			limit_usage->nodes = cl_nodes_matching(
+				ledger, cl_limit_at(ledger, limit_usage->limit)->nodes);
 	}
 }
 
