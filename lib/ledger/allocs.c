@@ -53,6 +53,13 @@ cl_settled_changes(const cl_ledger *ledger, uint64_t *seen, cl_alloc_changes *ch
 	return true;
 }
 
+void
+cl_watch_allocs(cl_ledger *ledger, cl_alloc_watcher *watcher, void *context)
+{
+	ledger->priv->watcher = watcher;
+	ledger->priv->watcher_context = context;
+}
+
 /* Every counter that follows the allocations. */
 static CL_INLINE void
 apply(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
@@ -64,6 +71,8 @@ apply(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
 		cl_accounts_apply(ledger, alloc, sign);
 	if (alloc->node == CL_NONE)
 		return;
+	if (ledger->priv->watcher)
+		ledger->priv->watcher(ledger->priv->watcher_context, alloc, sign);
 	if (alloc->planned) {
 		ledger->last_plan = ledger->planned ? CL_MAX(ledger->last_plan, alloc->when.start)
 		                                    : alloc->when.start;

@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "ledger/fold.h"
+#include "ledger/watch.h"
 
 enum cl_job_flag {
 	CL_ENTERED = 1,
@@ -108,6 +109,8 @@ struct cl_ledger_private {
 	size_t column_length;   /* the length of the columns */
 	CL_VEC(struct cl_node_weights) weights;
 	CL_VEC(struct cl_placement_entry) entries;
+	cl_alloc_watcher *watcher;
+	void *watcher_context;
 	struct cl_arena arena;
 };
 

@@ -337,7 +337,6 @@ cl_revoke_orphans(struct cl_preemptor *preemptor, cl_ids queue, struct cl_preemp
 				if (cl_job_at(ledger, *member)->state > CL_ASSIGNED ||
 				    !cl_is_entered(ledger, *member))
 					continue;
-				cl_victim_index_touch_plan(&preemptor->index, *member);
 				cl_unassign(ledger, *member);
 				if (preemptor->run->explain)
 					cl_block(ledger, *member, CL_CONSTRAINT, "preemption",

@@ -30,8 +30,8 @@ static bool
 is_possible(const struct filling *filling, struct cl_candidates *candidates, int64_t tasks)
 {
 	for (cl_id i = 0; tasks > 0 && i < node_count(filling); i++)
-		tasks -= cl_most_tasks_without_victims(candidates,
-		                                       filling->set ? filling->nodes.at[i] : i);
+		tasks -= cl_most_tasks_without_victims(
+			candidates, filling->set ? filling->nodes.at[i] : i, tasks);
 	return tasks <= 0;
 }
 
@@ -163,7 +163,7 @@ rank_domains(struct filling *filling, const struct cl_domains *domains, cl_node_
 	int64_t tasks = CL_SUM(int64_t, job, preemptor->members, own_minimum(preemptor, *job));
 	cl_candidates_open(&candidates, preemptor, preemptor->job, filling->waived);
 	for (cl_id domain = 0; domain < domains->count; domain++) {
-		struct cl_node_cost guess = { CL_NO_COST, domain, false };
+		struct cl_node_cost guess = { CL_NO_COST, domain };
 		cl_ids nodes = nodes_in(domains, domain);
 		int64_t left = CL_MAX(tasks, 1);
 
@@ -177,7 +177,7 @@ rank_domains(struct filling *filling, const struct cl_domains *domains, cl_node_
 			left -= costs.count >= (size_t)tasks
 			                ? 1
 			                : cl_most_tasks_without_victims(&candidates,
-			                                                costs.at[i].node);
+			                                                costs.at[i].node, left);
 		}
 		if (left <= 0 || preemptor->members.count > 1)
 			CL_PUSH(*ranking, guess);

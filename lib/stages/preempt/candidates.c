@@ -2,8 +2,8 @@
  * The cheapest node for one task. Each node has a bound on its cost, from one pass over its
  * victims. Nodes are tried in the order of their bounds until none can win or the steps run out.
  * Bounds, and the costs found, are remembered for jobs of the same shape until the node changes.
- * Shares give each preemptor permissions of its own, so there a node starts with a rough bound,
- * which all of one shape share, and gets the closer one only if it comes to the top.
+ * Shares give each preemptor permissions of its own. There all of one request share an order of the
+ * nodes by a rough bound, and a node gets the closer bound only when its turn might have come.
  */
 #include "stages/preempt/policy.h"
 
@@ -30,10 +30,17 @@ struct shape {
 	uint32_t flavor, waived;
 };
 
+struct stamped_node {
+	cl_id node;
+	uint32_t stamp;
+};
+
 struct cl_cost_cache {
 	struct shape shape;
 	uint64_t used;
+	bool is_new;
 	struct entry *entries;
+	CL_VEC(struct stamped_node) order; /* of a rough one: every node, the cheapest first */
 };
 
 struct cl_cost_caches {
@@ -45,7 +52,7 @@ void
 cl_cost_caches_close(struct cl_cost_caches *caches)
 {
 	for (size_t i = 0; caches && i < CACHES; i++)
-		free(caches->at[i].entries);
+		CL_FREE_ALL(caches->at[i].entries, caches->at[i].order.at);
 	free(caches);
 }
 
@@ -59,6 +66,7 @@ cache_of(struct cl_preemptor *preemptor, const struct shape *shape)
 	for (struct cl_cost_cache *each = cache; each < preemptor->caches->at + CACHES; each++) {
 		if (CL_CACHING && each->entries && !memcmp(&each->shape, shape, sizeof(*shape))) {
 			each->used = ++preemptor->caches->clock;
+			each->is_new = false;
 			return each;
 		}
 		if (each->used < cache->used)
@@ -70,6 +78,8 @@ cache_of(struct cl_preemptor *preemptor, const struct shape *shape)
 	for (size_t node = 0; node < preemptor->ledger->node_count; node++)
 		cache->entries[node].stamp = 0;
 	cache->shape = *shape;
+	cache->is_new = true;
+	cache->order.count = 0;
 	cache->used = ++preemptor->caches->clock;
 	return cache;
 }
@@ -77,8 +87,9 @@ cache_of(struct cl_preemptor *preemptor, const struct shape *shape)
 /* All the preemptor's permissions as one number, which is 0 if it may take just every lower
  * priority. */
 static uint64_t
-digest_permissions(struct cl_preemptor *preemptor, int64_t *lowest_tenant_rank)
+digest_permissions(struct cl_candidates *candidates)
 {
+	struct cl_preemptor *preemptor = candidates->preemptor;
 	uint64_t digest = 0;
 
 	for (size_t row = 0; row <= preemptor->ledger->model->tenants.count; row++) {
@@ -91,8 +102,12 @@ digest_permissions(struct cl_preemptor *preemptor, int64_t *lowest_tenant_rank)
 		if (!permission->granted || permission->up_to != preemptor->priority - 1 ||
 		    permission->tenant_rank)
 			digest = cl_hash(parts, sizeof(parts)) | 1;
-		if (permission->granted)
-			*lowest_tenant_rank = CL_MIN(*lowest_tenant_rank, permission->tenant_rank);
+		if (!permission->granted)
+			continue;
+		candidates->lowest_tenant_rank =
+			CL_MIN(candidates->lowest_tenant_rank, permission->tenant_rank);
+		candidates->highest_priority =
+			CL_MAX(candidates->highest_priority, permission->up_to);
 	}
 	return digest;
 }
@@ -106,7 +121,11 @@ cl_candidates_open(struct cl_candidates *candidates, struct cl_preemptor *preemp
 
 	cl_query_as_preemptor(&query, preemptor, id, waived);
 	*candidates = (struct cl_candidates){
-		.preemptor = preemptor, .job = id, .waived = waived, .allowed = query.allowed
+		.preemptor = preemptor,
+		.job = id,
+		.waived = waived,
+		.allowed = query.allowed,
+		.highest_priority = INT64_MIN,
 	};
 	candidates->has_neighbours = query.rules & CL_NEIGHBOUR_RULES;
 	candidates->local =
@@ -114,7 +133,7 @@ cl_candidates_open(struct cl_candidates *candidates, struct cl_preemptor *preemp
 		!(query.rules & (CL_RULE_BIT(CL_RULE_NEAR) | CL_RULE_BIT(CL_RULE_WITHIN) |
 	                         CL_RULE_BIT(CL_RULE_RESERVATION)));
 	cl_tracked_needs(&preemptor->index, id, 1, cl_is_single(preemptor), candidates->needs);
-	candidates->permissions = digest_permissions(preemptor, &candidates->lowest_tenant_rank);
+	candidates->permissions = digest_permissions(candidates);
 	struct shape shape = {
 		.request = job->request,
 		.constraints = job->constraints,
@@ -128,12 +147,15 @@ cl_candidates_open(struct cl_candidates *candidates, struct cl_preemptor *preemp
 		.flags = candidates->local + 2U * cl_is_single(preemptor),
 	};
 
-	if (CL_CACHING && preemptor->by_shares && !preemptor->index.policy->bound &&
+	if (preemptor->by_shares && cl_is_single(preemptor) && !preemptor->index.policy->bound &&
 	    !preemptor->ledger->model->budgets.count)
-		candidates->rough = cache_of(
-			preemptor, &(struct shape){ job->request, .flags = shape.flags | ROUGH });
+		candidates->rough =
+			cache_of(preemptor, &(struct shape){ job->request, .flags = ROUGH });
+	/* To sort the nodes pays only for a request that recurs. */
+	if (candidates->rough && candidates->rough->is_new)
+		candidates->rough = NULL;
 	candidates->cache = cache_of(preemptor, &shape);
-	if (candidates->rough)
+	if (candidates->cache->is_new && preemptor->by_shares)
 		candidates->cache->used = 1; /* unlikely to serve again, so the first to go */
 	cl_victim_index_follow(&preemptor->index, NULL);
 }
@@ -162,34 +184,38 @@ enum scope { UNGUARDED, GUARDED_TOO, ANY_TENANT };
 
 /* Takes whole levels of priority, lowest first, until they could cover the deficit. */
 static bool
-find_freeable(struct cl_candidates *candidates, const struct cl_node_victims *node_victims,
-              const double *deficit, enum scope scope, struct cl_freeable *freeable)
+find_freeable(struct cl_candidates *candidates, cl_id node, const double *deficit, enum scope scope,
+              struct cl_freeable *freeable)
 {
 	struct cl_preemptor *preemptor = candidates->preemptor;
-	bool covered = false, guarded = scope == GUARDED_TOO;
+	const struct cl_node_victims *node_victims = &preemptor->index.nodes[node];
+	/* With no other node to weigh it against, all that matters is whether it can serve. */
+	bool is_alone = preemptor->ledger->node_count == 1 && cl_is_single(preemptor);
+	bool covered = false;
 
 	*freeable = CL_NOTHING_FREEABLE;
-	if (scope == ANY_TENANT && node_victims->has_tentative)
-		return true;
-	if (scope == ANY_TENANT ||
-	    (!guarded && !candidates->permissions && !node_victims->has_tentative)) {
-		CL_EACH (level, node_victims->levels) {
-			if (covers(level, deficit)) {
-				*freeable = *level;
-				return scope == ANY_TENANT || level->priority < preemptor->priority;
-			}
-		}
-		return false;
+	if (scope == UNGUARDED && !candidates->permissions && !node_victims->has_tentative &&
+	    !is_alone) {
+		cl_levels levels = cl_levels_of(&preemptor->index, node);
+		const struct cl_freeable *level = CL_FIND(each, levels, covers(each, deficit));
+
+		*freeable = level ? *level : *freeable;
+		return level && level->priority < preemptor->priority;
 	}
 	for (size_t i = 0; i < node_victims->victims.count; i++) {
 		const struct cl_victim *victim = &node_victims->victims.at[i];
+		const struct cl_victim_key *key = &node_victims->keys[i];
 
-		if (!cl_outranks(preemptor, node_victims->keys.at[i].tenant,
-		                 node_victims->keys.at[i].priority))
-			continue;
-		if (victim->loss >= CL_SHRINK && covered && victim->priority > freeable->priority)
+		if (covered && is_alone) {
+			*freeable = CL_NOTHING_FREEABLE;
 			break;
-		if (victim->loss == CL_AWAIT || (victim->guarded && !guarded))
+		}
+		if (i >= node_victims->first_running &&
+		    (covered ? key->priority > freeable->priority
+		             : scope != ANY_TENANT && key->priority > candidates->highest_priority))
+			break;
+		if ((scope != ANY_TENANT && !cl_outranks(preemptor, key->tenant, key->priority)) ||
+		    victim->loss == CL_AWAIT || (victim->guarded && scope != GUARDED_TOO))
 			continue;
 		cl_freeable_add(freeable, victim);
 		covered = covers(freeable, deficit);
@@ -198,18 +224,18 @@ find_freeable(struct cl_candidates *candidates, const struct cl_node_victims *no
 }
 
 static bool
-bound_cost(struct cl_candidates *candidates, const struct cl_node_victims *node_victims,
-           const double *deficit, enum scope scope, struct cl_cost *cost)
+bound_cost(struct cl_candidates *candidates, cl_id node, const double *deficit, enum scope scope,
+           struct cl_cost *cost)
 {
 	struct cl_freeable freeable;
 
 	*cost = CL_NO_COST;
 	cost->broken = scope == GUARDED_TOO;
-	if (!find_freeable(candidates, node_victims, deficit, scope, &freeable))
+	if (!find_freeable(candidates, node, deficit, scope, &freeable))
 		return false;
 	if (freeable.least_lost == CL_FOREVER)
 		return true;
-	cost->tenant_rank = candidates->lowest_tenant_rank;
+	cost->tenant_rank = scope == ANY_TENANT ? 0 : candidates->lowest_tenant_rank;
 	cost->priority = freeable.priority;
 	cost->lost = freeable.least_lost;
 	for (size_t r = 0; r < CL_TRACKED; r++) {
@@ -221,7 +247,8 @@ bound_cost(struct cl_candidates *candidates, const struct cl_node_victims *node_
 				CL_MAX(cost->lost, cl_safe_bound(deficit[r] / freeable.by_lost[r]));
 	}
 	if (candidates->preemptor->index.policy->bound)
-		candidates->preemptor->index.policy->bound(node_victims, cost);
+		candidates->preemptor->index.policy->bound(
+			&candidates->preemptor->index.nodes[node], cost);
 	return true;
 }
 
@@ -229,14 +256,14 @@ bound_cost(struct cl_candidates *candidates, const struct cl_node_victims *node_
 static void
 prefetch(const struct cl_candidates *candidates, const struct cl_node_victims *node_victims)
 {
-	size_t count = CL_MIN(node_victims->keys.count, 32);
+	size_t count = CL_MIN(node_victims->victims.count, 32);
 
 	if (!candidates->permissions) {
 		__builtin_prefetch(node_victims->levels.at);
 		return;
 	}
 	for (size_t i = 0; i < count; i += 64 / sizeof(struct cl_victim_key))
-		__builtin_prefetch(&node_victims->keys.at[i]);
+		__builtin_prefetch(&node_victims->keys[i]);
 	for (size_t i = 0; i < count / 4; i++)
 		__builtin_prefetch(&node_victims->victims.at[i]);
 }
@@ -261,10 +288,9 @@ renew_entry(struct cl_candidates *candidates, struct entry *entry, cl_id node, e
 		                     : 0;
 		lacking |= deficit[r] > 0;
 	}
-	entry->hopeless =
-		lacking && !bound_cost(candidates, node_victims, deficit, scope, &entry->cost) &&
-		!(candidates->preemptor->ledger->model->budgets.count &&
-	          bound_cost(candidates, node_victims, deficit, GUARDED_TOO, &entry->cost));
+	entry->hopeless = lacking && !bound_cost(candidates, node, deficit, scope, &entry->cost) &&
+	                  !(candidates->preemptor->ledger->model->budgets.count &&
+	                    bound_cost(candidates, node, deficit, GUARDED_TOO, &entry->cost));
 }
 
 static struct entry *
@@ -284,19 +310,6 @@ entry_of(struct cl_candidates *candidates, cl_id node)
 	return entry_in(candidates, candidates->cache, node);
 }
 
-static bool
-bound_roughly(struct cl_candidates *candidates, cl_id node, struct cl_node_cost *candidate)
-{
-	if (!cl_bit(candidates->allowed->bits, node))
-		return false;
-	const struct entry *entry = entry_in(candidates, candidates->rough, node);
-
-	*candidate = (struct cl_node_cost){ entry->cost, node, true };
-	if (entry->cost.tenant_rank != CL_NO_COST.tenant_rank)
-		candidate->cost.tenant_rank = candidates->lowest_tenant_rank;
-	return !entry->hopeless;
-}
-
 bool
 cl_bound_node(struct cl_candidates *candidates, cl_id node, struct cl_node_cost *candidate)
 {
@@ -304,12 +317,12 @@ cl_bound_node(struct cl_candidates *candidates, cl_id node, struct cl_node_cost 
 		return false;
 	const struct entry *entry = entry_of(candidates, node);
 
-	*candidate = (struct cl_node_cost){ entry->cost, node, false };
+	*candidate = (struct cl_node_cost){ entry->cost, node };
 	return !entry->hopeless;
 }
 
-int32_t
-cl_most_tasks_without_victims(struct cl_candidates *candidates, cl_id node)
+int64_t
+cl_most_tasks_without_victims(struct cl_candidates *candidates, cl_id node, int64_t want)
 {
 	struct cl_node_cost candidate;
 
@@ -324,12 +337,23 @@ cl_most_tasks_without_victims(struct cl_candidates *candidates, cl_id node)
 
 	if (entry->max_tasks >= 0)
 		return entry->max_tasks;
-	CL_EACH (victim, node_victims->victims)
-		if (victim->loss != CL_AWAIT &&
-		    cl_outranks(candidates->preemptor, victim->tenant, victim->priority))
-			for (size_t r = 0; r < CL_TRACKED; r++)
-				freed[r] += victim->frees[r];
-	entry->max_tasks = most ? most : CL_ANY_TASKS;
+	most = most ? most : CL_ANY_TASKS;
+	CL_EACH (victim, node_victims->victims) {
+		bool enough = true;
+
+		if (victim->loss == CL_AWAIT ||
+		    !cl_outranks(candidates->preemptor, victim->tenant, victim->priority))
+			continue;
+		for (size_t r = 0; r < CL_TRACKED; r++) {
+			freed[r] += victim->frees[r];
+			enough &= !candidates->needs[r] ||
+			          freed[r] + node_victims->free[r] >=
+			                  (cl_sum)candidates->needs[r] * want;
+		}
+		if (enough)
+			return CL_MIN(most, want);
+	}
+	entry->max_tasks = most;
 	for (size_t r = 0; r < CL_TRACKED; r++)
 		if (candidates->needs[r])
 			entry->max_tasks = (int32_t)CL_MIN(
@@ -385,18 +409,79 @@ pop(cl_node_costs *heap)
 	return top;
 }
 
-/* Whether any node is left. The top one then has its closer bound. */
-static bool
-refine_top(struct cl_candidates *candidates)
+static int
+compare_roughly(const void *first, const void *second, void *context)
 {
+	const struct entry *entries = context;
+	const struct stamped_node *a = first, *b = second;
+
+	CL_ORDER_BY(entries[a->node].hopeless, entries[b->node].hopeless);
+	int order = cl_cost_compare(&entries[a->node].cost, &entries[b->node].cost);
+
+	return order ? order : CL_COMPARE(a->node, b->node);
+}
+
+/* Takes the nodes that have changed out of the rough order, and puts them back where they belong.
+ */
+static void
+repair_order(struct cl_candidates *candidates)
+{
+	struct cl_cost_cache *rough = candidates->rough;
+	const struct cl_victim_index *index = &candidates->preemptor->index;
+	CL_VEC(struct stamped_node) moved = { 0 };
+	size_t kept = 0;
+
+	for (cl_id node = (cl_id)rough->order.count; node < index->ledger->node_count; node++)
+		CL_PUSH(rough->order, (struct stamped_node){ node, 0 });
+	CL_EACH (each, rough->order) {
+		uint32_t stamp = index->stamps[each->node];
+
+		if (!stamp || stamp != each->stamp)
+			stamp = entry_in(candidates, rough, each->node)->stamp;
+		if (stamp == each->stamp)
+			rough->order.at[kept++] = *each;
+		else
+			CL_PUSH(moved, (struct stamped_node){ each->node, stamp });
+	}
+	cl_sort(moved.at, moved.count, sizeof(*moved.at), compare_roughly, rough->entries);
+	for (struct stamped_node *order = rough->order.at; moved.count--;) {
+		size_t low = 0;
+
+		for (size_t high = kept; low < high;) {
+			size_t middle = (low + high) / 2;
+
+			if (compare_roughly(&order[middle], &moved.at[moved.count],
+			                    rough->entries) < 0)
+				low = middle + 1;
+			else
+				high = middle;
+		}
+		memmove(order + low + moved.count + 1, order + low, (kept - low) * sizeof(*order));
+		order[low + moved.count] = moved.at[moved.count];
+		kept = low;
+	}
+	free(moved.at);
+}
+
+/* Whether any node is left. None that is yet to be listed is then cheaper than the top one. */
+static bool
+has_next(struct cl_candidates *candidates)
+{
+	const struct cl_cost_cache *rough = candidates->rough;
 	cl_node_costs *heap = &candidates->heap;
 
 	cl_victim_index_follow(&candidates->preemptor->index, NULL);
-	while (heap->count && heap->at[0].is_rough) {
-		if (cl_bound_node(candidates, heap->at[0].node, &heap->at[0]))
-			sift_down(heap, 0);
-		else
-			pop(heap);
+	for (; rough && candidates->next_rough < rough->order.count; candidates->next_rough++) {
+		cl_id node = rough->order.at[candidates->next_rough].node;
+		struct cl_node_cost next = { rough->entries[node].cost, node };
+
+		if (next.cost.tenant_rank != CL_NO_COST.tenant_rank)
+			next.cost.tenant_rank = candidates->lowest_tenant_rank;
+		if (rough->entries[node].hopeless ||
+		    (heap->count && cl_node_cost_compare(heap->at, &next) < 0))
+			break;
+		if (cl_bound_node(candidates, node, &next))
+			push(heap, next);
 	}
 	return heap->count;
 }
@@ -410,12 +495,15 @@ cl_candidates_list(struct cl_candidates *candidates, cl_ids nodes, const uint64_
 	candidates->nodes = set;
 	candidates->listed = nodes;
 	heap->count = candidates->aside.count = 0;
+	if (candidates->rough) {
+		candidates->next_rough = 0;
+		repair_order(candidates);
+		return;
+	}
 	CL_RESERVE(*heap, count + 1);
 	for (cl_id i = 0; i < count; i++)
-		heap->count += (candidates->rough && cl_is_single(candidates->preemptor)
-		                        ? bound_roughly
-		                        : cl_bound_node)(candidates, set ? nodes.at[i] : i,
-		                                         &heap->at[heap->count]);
+		heap->count +=
+			cl_bound_node(candidates, set ? nodes.at[i] : i, &heap->at[heap->count]);
 	for (size_t i = heap->count / 2; i--;)
 		sift_down(heap, i);
 }
@@ -475,7 +563,7 @@ cl_choose_on_node(struct cl_candidates *candidates, struct cl_goal *goal,
 	}
 	potential->count = kept;
 	cl_measure_deficit(candidates, goal);
-	cl_choose_cheapest(preemptor, goal, potential,
+	cl_choose_cheapest(preemptor, goal, potential, candidates->more,
 	                   preemptor->steps > 0 ? preemptor->all_steps / NODES_TO_TRY : 0, choice);
 	cl_give_up(preemptor, attempt);
 	if (choice->found && awaited.count) {
@@ -493,8 +581,39 @@ const struct cl_preemption cl_native_preemption = {
 	.is_immune = cl_is_uninterruptible,
 	.cost = cl_cost_victim,
 	.select_victims = cl_choose_on_node,
+	.reads_more = true,
 	.awaits_any = true,
 };
+
+/* Where priority and lost work alone rank the running victims, these are left in the node's list.
+ */
+static void
+list_potential(struct cl_candidates *candidates, const struct cl_node_victims *node_victims)
+{
+	struct cl_preemptor *preemptor = candidates->preemptor;
+	cl_victim_list listed = node_victims->victims;
+
+	candidates->potential.count = candidates->more.count = 0;
+	if (CL_CACHING && preemptor->index.policy->reads_more && !candidates->permissions &&
+	    !preemptor->ledger->model->budgets.count && listed.count &&
+	    !cl_job_at(preemptor->ledger, candidates->job)->constraints->near.count) {
+		size_t low = node_victims->first_running;
+
+		for (size_t high = listed.count; low < high;) {
+			size_t middle = (low + high) / 2;
+
+			if (node_victims->keys[middle].priority < preemptor->priority)
+				low = middle + 1;
+			else
+				high = middle;
+		}
+		listed.count = node_victims->first_running;
+		candidates->more = (cl_victim_list){ listed.at + listed.count, low - listed.count };
+	}
+	CL_EACH (victim, listed)
+		if (cl_may_remove(preemptor, victim))
+			CL_PUSH(candidates->potential, *victim);
+}
 
 static bool
 try_node(struct cl_candidates *candidates, cl_id node)
@@ -509,13 +628,9 @@ try_node(struct cl_candidates *candidates, cl_id node)
 	if (candidates->has_neighbours && is_barred(candidates, node))
 		return false;
 	struct entry *entry = entry_of(candidates, node);
-	const struct cl_node_victims *node_victims = cl_node_victims_of(&preemptor->index, node);
 
 	choice->found = false;
-	candidates->potential.count = 0;
-	CL_EACH (victim, node_victims->victims)
-		if (cl_may_remove(preemptor, victim))
-			CL_PUSH(candidates->potential, *victim);
+	list_potential(candidates, cl_node_victims_of(&preemptor->index, node));
 	preemptor->index.policy->select_victims(candidates, &goal, choice);
 	if (candidates->local) {
 		entry->hopeless = !choice->found;
@@ -569,7 +684,7 @@ cl_candidates_pick(struct cl_candidates *candidates, struct cl_victim_choice *ch
 	size_t found = 0;
 
 	relist(candidates);
-	while (refine_top(candidates) && (!found || may_go_on(candidates, &best, found))) {
+	while (has_next(candidates) && (!found || may_go_on(candidates, &best, found))) {
 		struct cl_node_cost candidate = pop(&candidates->heap);
 
 		if (!try_node(candidates, candidate.node)) {

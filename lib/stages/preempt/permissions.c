@@ -38,13 +38,15 @@ static void
 charge(struct cl_preemptor *preemptor, cl_id job, int64_t tasks)
 {
 	const struct cl_request *request = cl_job_at(preemptor->ledger, job)->request;
+	cl_amounts parts[] = { request->requests, cl_least_claimed(request->claims) };
 	size_t resources = cl_resource_count();
 
 	for (cl_id at = cl_tenant_of(preemptor->ledger, job); at != CL_NONE;
 	     at = parent_of(preemptor, at))
-		for (size_t i = 0; i < resources; i++)
-			preemptor->held.at[at * resources + i] +=
-				(cl_sum)cl_task_amount(request, i) * tasks;
+		for (size_t i = 0; i < CL_COUNT(parts); i++)
+			CL_EACH (amount, parts[i])
+				preemptor->held.at[at * resources + amount->resource] +=
+					(cl_sum)amount->value * tasks;
 }
 
 /* What each subtree will hold once victims are gone and preemptors, this one too, have started. */
@@ -215,10 +217,10 @@ is_borrower(struct cl_preemptor *preemptor, cl_id tenant, cl_id side)
 }
 
 static bool
-has_larger_share(struct cl_preemptor *preemptor, const struct cl_permission *permission)
+exceeds_ours(const struct cl_preemptor *preemptor, const struct cl_permission *permission,
+             struct cl_share_value share)
 {
-	return cl_share_value_compare(share_of(preemptor, permission->side),
-	                              preemptor->lineage.at[permission->level].share) > 0;
+	return cl_share_value_compare(share, preemptor->lineage.at[permission->level].share) > 0;
 }
 
 /* Between tenants that share quota, or that want fairness, priority alone gives no
@@ -232,16 +234,16 @@ grant_between_peers(struct cl_preemptor *preemptor, cl_id tenant, struct cl_perm
 	if (!preemptor->by_shares || cl_tenant_at(preemptor->ledger, tenant)->unreclaimable ||
 	    !is_borrower(preemptor, tenant, permission->side))
 		return;
-	permission->tenant_rank = -1;
-	if (own->fair)
-		permission->tenant_rank =
-			-1 - CL_MIN(cl_share_value_shown(share_of(preemptor, permission->side)),
-		                    INT32_MAX);
+	struct cl_share_value share =
+		own->fair ? share_of(preemptor, permission->side) : (struct cl_share_value){ 0 };
+
+	permission->tenant_rank =
+		-1 - (own->fair ? CL_MIN(cl_share_value_shown(share), INT32_MAX) : 0);
 	if (guaranteed && own->reclaim != CL_PREEMPT_NEVER &&
 	    preemptor->lineage.at[permission->level].within_quota) {
 		permission->reason = CL_BY_RECLAIM;
 		grant(preemptor, permission, own->reclaim);
-	} else if (own->fair && has_larger_share(preemptor, permission)) {
+	} else if (own->fair && exceeds_ours(preemptor, permission, share)) {
 		permission->reason = CL_BY_FAIRNESS;
 		grant(preemptor, permission,
 		      own->reclaim == CL_PREEMPT_LOWER ? CL_PREEMPT_LOWER : CL_PREEMPT_ANY);
@@ -299,7 +301,8 @@ cl_has_excess(struct cl_preemptor *preemptor, cl_id job)
 	if (permission->reason == CL_BY_PRIORITY)
 		return true;
 	return is_borrower(preemptor, tenant, permission->side) &&
-	       (permission->reason == CL_BY_RECLAIM || has_larger_share(preemptor, permission));
+	       (permission->reason == CL_BY_RECLAIM ||
+	        exceeds_ours(preemptor, permission, share_of(preemptor, permission->side)));
 }
 
 static bool

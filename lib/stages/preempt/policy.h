@@ -13,6 +13,7 @@ struct cl_preemption {
 	void (*select_victims)(struct cl_candidates *, struct cl_goal *, struct cl_victim_choice *);
 	size_t max_candidates; /* nodes to compare; 0 leaves it to --steps */
 	bool one_node;         /* a single task's victims are all on its node */
+	bool reads_more;       /* select_victims also reads candidates->more */
 	bool awaits_any;       /* it may wait for a leaving job that it could not have evicted */
 };
 

@@ -167,13 +167,6 @@ leave_waiting(struct cl_pass *pass, struct cl_preemptor *preemptor, enum cl_answ
 		               refusal);
 }
 
-static void
-touch_plans(struct cl_preemptor *preemptor)
-{
-	CL_EACH (job, preemptor->members)
-		cl_victim_index_touch_plan(&preemptor->index, *job);
-}
-
 static bool
 try_job(struct cl_pass *pass, cl_id job)
 {
@@ -181,10 +174,7 @@ try_job(struct cl_pass *pass, cl_id job)
 	struct cl_preemptor *preemptor = &preemption->preemptor;
 	const char *refusal = NULL;
 
-	/* The last preemptor's plans have come since, and this one's may go. */
-	touch_plans(preemptor);
 	set_preemptor(preemptor, job);
-	touch_plans(preemptor);
 	/* A wide job would take all the room there is before it failed. */
 	bool hopeless =
 		cl_job_at(preemptor->ledger, job)->tasks > 1 && !cl_may_fit(pass->placer, job);
@@ -252,13 +242,9 @@ pass_once(struct preemption *preemption, struct cl_pass *pass)
 	preemptor->last_plan = preemptor->ledger->now;
 	cl_jobs_by_cost_close(preemptor->by_cost);
 	preemptor->by_cost = NULL;
-	CL_EACH (job, preemption->queue) {
-		if (!cl_job_at(preemptor->ledger, *job)->extra->plan)
-			continue;
-		cl_export_job(preemptor->ledger, *job);
-		cl_victim_index_touch_plan(&preemptor->index,
-		                           *job); /* the pass is about to lift it */
-	}
+	CL_EACH (job, preemption->queue)
+		if (cl_job_at(preemptor->ledger, *job)->extra->plan)
+			cl_export_job(preemptor->ledger, *job);
 	int64_t taken =
 		preemption->totals.revoked + preemption->totals.evicted + preemption->totals.shrunk;
 

@@ -36,8 +36,6 @@ cl_forget_removals(struct cl_preemptor *preemptor, struct cl_victim_trial attemp
 
 		cl_victim_index_spend(&preemptor->index, lost->job,
 		                      -budgeted_tasks(preemptor, lost));
-		if (preemptor->removed.at[lost->victim].loss == CL_DROP_PLAN)
-			cl_victim_index_touch_plan(&preemptor->index, lost->job);
 	}
 	preemptor->removed.count = attempt.removed;
 }
@@ -136,7 +134,6 @@ take_job(struct cl_preemptor *preemptor, cl_id job, enum cl_loss loss, bool real
 	cl_ledger *ledger = preemptor->ledger;
 
 	count_evicted_tasks(preemptor, job, cl_held_tasks(ledger, job, loss == CL_DROP_PLAN));
-	cl_victim_index_touch_plan(&preemptor->index, job);
 	if (!real)
 		release_allocs(ledger, job, loss);
 	else if (loss == CL_DROP_PLAN)

@@ -139,7 +139,8 @@ search_everywhere(struct cl_preemptor *preemptor, struct cl_preemption_choice *c
 	if (preemptor->by_shares)
 		CL_KEEP_IF(victim, victims, can_go_alone(preemptor, victim));
 	if (chosen->choice.found || cl_could_make_room(preemptor, &victims))
-		cl_choose_cheapest(preemptor, &goal, &victims, preemptor->all_steps, &choice);
+		cl_choose_cheapest(preemptor, &goal, &victims, (cl_victim_list){ 0 },
+		                   preemptor->all_steps, &choice);
 	if (choice.found && cl_reprieve(preemptor, &goal, &choice.victims) &&
 	    cl_prefer_victims(preemptor, &choice.victims, &chosen->choice))
 		accept(chosen, NULL);

@@ -21,10 +21,11 @@ cl_safe_bound(double bound)
 
 /*
  * Improves on the choice with candidates that meet the goal: greedily, then by branch and bound
- * for that many steps. It reorders the candidates.
+ * for that many steps. It reorders the candidates. If those stop no task there may be more,
+ * unguarded, of one tenant rank and in a node's order; of these it reads only what could matter.
  */
 void cl_choose_cheapest(struct cl_preemptor *, const struct cl_goal *, cl_victims *potential,
-                        int64_t steps, struct cl_victim_choice *);
+                        cl_victim_list more, int64_t steps, struct cl_victim_choice *);
 /* Puts victims in the order to take them: the cheapest for what they free come first. */
 void cl_order_victims(struct cl_preemptor *, const struct cl_goal *, cl_victims *);
 /* Removes each victim that the goal can do without, from the last. False if all are too few. */
@@ -37,7 +38,6 @@ bool cl_prefer_victims(struct cl_preemptor *, const cl_victims *, struct cl_vict
 struct cl_node_cost {
 	struct cl_cost cost; /* no more than the real one */
 	cl_id node;
-	bool is_rough; /* the bound takes every victim there to be allowed */
 };
 
 typedef CL_VEC(struct cl_node_cost) cl_node_costs;
@@ -51,13 +51,15 @@ struct cl_candidates {
 	cl_ids listed;         /* the same, as a list */
 	struct cl_cost_cache *cache;
 	struct cl_cost_cache *rough; /* bounds that hold whatever the permissions, or NULL */
+	size_t next_rough;           /* in its order, the first node that is not in the heap yet */
 	bool local;                  /* what a node costs depends on that node alone */
 	bool has_neighbours;
 	uint64_t permissions; /* 0 if the preemptor may take just every lower priority */
-	int64_t lowest_tenant_rank;
+	int64_t lowest_tenant_rank, highest_priority; /* of those that it may take */
 	cl_qty needs[CL_TRACKED];
 	cl_node_costs heap, aside;
 	cl_victims potential;
+	cl_victim_list more; /* see cl_choose_cheapest */
 	struct cl_victim_choice trying;
 };
 
@@ -68,8 +70,8 @@ void cl_candidates_close(struct cl_candidates *);
 void cl_cost_caches_close(struct cl_cost_caches *);
 /* False if the node cannot have room. */
 bool cl_bound_node(struct cl_candidates *, cl_id node, struct cl_node_cost *);
-/* No fewer than the tasks that the node could take if all its victims went. */
-int32_t cl_most_tasks_without_victims(struct cl_candidates *, cl_id node);
+/* No fewer than the tasks that the node could take if all its victims went, or than want. */
+int64_t cl_most_tasks_without_victims(struct cl_candidates *, cl_id node, int64_t want);
 /* Lists the nodes of a domain, as both a list and a set; or with no set, all. */
 void cl_candidates_list(struct cl_candidates *, cl_ids nodes, const uint64_t *set);
 /* The cheapest listed node for one more task, and its victims; or CL_NONE. */

@@ -6,6 +6,8 @@
 
 /* Branch and bound looks at this many candidates at most, which bounds its depth. */
 enum { MOST_BRANCHES = 256 };
+/* What it costs to put a candidate in order, in steps of the search. */
+enum { ORDER = 4 };
 
 struct shortage {
 	cl_sum of[CL_TRACKED];
@@ -120,7 +122,7 @@ cl_order_victims(struct cl_preemptor *preemptor, const struct cl_goal *goal, cl_
 	cl_sort(order, victims->count, sizeof(struct ranked *), compare_ranked, NULL);
 	for (size_t i = 0; i < victims->count; i++)
 		victims->at[i] = order[i]->victim;
-	preemptor->steps -= 4 * (int64_t)victims->count;
+	preemptor->steps -= ORDER * (int64_t)victims->count;
 	CL_FREE_ALL(order, ranked);
 }
 
@@ -322,19 +324,51 @@ open_subset(struct cl_preemptor *preemptor, const struct cl_goal *goal, const cl
 		                .chosen = cl_calloc(victims->count + 1, sizeof(bool)) };
 }
 
-void
-cl_choose_cheapest(struct cl_preemptor *preemptor, const struct cl_goal *goal,
-                   cl_victims *potential, int64_t steps, struct cl_victim_choice *choice)
+/*
+ * Appends at least that many of the victims, which come before the others in the order to take
+ * them. Returns how many it leaves out.
+ */
+static size_t
+shortlist(const struct cl_goal *goal, cl_victim_list all, size_t least, cl_victims *victims)
+{
+	size_t before = victims->count;
+
+	for (size_t read = 2 * least; read < all.count; read *= 2) {
+		/* No later victim of its priority is better value than it could be. */
+		struct cl_victim ideal = { .lost = all.at[read].lost, .tasks = 1 };
+
+		memcpy(ideal.frees, goal->deficit, sizeof(ideal.frees));
+		double bound = value_of(goal, &ideal);
+
+		for (size_t i = 0; i < read; i++)
+			if (all.at[i].priority < all.at[read].priority ||
+			    value_of(goal, &all.at[i]) < bound)
+				CL_PUSH(*victims, all.at[i]);
+		if (victims->count - before >= least)
+			return all.count - (victims->count - before);
+		victims->count = before;
+	}
+	CL_APPEND(*victims, all);
+	return 0;
+}
+
+/* Returns false if the victims that are left out might have made a difference. */
+static bool
+choose_among(struct cl_preemptor *preemptor, const struct cl_goal *goal, cl_victims *potential,
+             size_t left_out, int64_t steps, struct cl_victim_choice *choice)
 {
 	cl_order_victims(preemptor, goal, potential);
+	preemptor->steps -= ORDER * (int64_t)left_out;
 	struct subset subset = open_subset(preemptor, goal, potential);
 	struct shortage shortage = shortage_of(goal);
 
 	subset.choice = choice;
 	/* The greedy choice can spend what a job or a tenant has to spare on the wrong victims. */
-	if (choose_greedily(&subset, true) || choose_greedily(&subset, false) ||
-	    preemptor->by_shares ||
-	    cl_job_at(preemptor->ledger, goal->job)->constraints->near.count) {
+	bool found = choose_greedily(&subset, true) || choose_greedily(&subset, false);
+
+	if (found ||
+	    (!left_out && (preemptor->by_shares ||
+	                   cl_job_at(preemptor->ledger, goal->job)->constraints->near.count))) {
 		memset(subset.chosen, 0, subset.count * sizeof(*subset.chosen));
 		subset.count = CL_MIN(subset.count, MOST_BRANCHES);
 		subset.stop = preemptor->steps - steps;
@@ -342,6 +376,24 @@ cl_choose_cheapest(struct cl_preemptor *preemptor, const struct cl_goal *goal,
 		branch(&subset, 0, &CL_NO_COST, &shortage);
 	}
 	CL_FREE_ALL(subset.remainders, subset.chosen);
+	return found || !left_out;
+}
+
+void
+cl_choose_cheapest(struct cl_preemptor *preemptor, const struct cl_goal *goal,
+                   cl_victims *potential, cl_victim_list more, int64_t steps,
+                   struct cl_victim_choice *choice)
+{
+	size_t given = potential->count;
+	int64_t before = preemptor->steps;
+
+	for (size_t least = MOST_BRANCHES;
+	     !choose_among(preemptor, goal, potential, shortlist(goal, more, least, potential),
+	                   steps, choice);
+	     least *= 8) {
+		potential->count = given;
+		preemptor->steps = before;
+	}
 }
 
 bool

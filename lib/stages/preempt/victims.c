@@ -2,6 +2,7 @@
 
 #include "ledger/life.h"
 #include "ledger/outage.h"
+#include "ledger/watch.h"
 #include "stages/preempt/policy.h"
 
 /* A gang as it was at one version of the ledger. */
@@ -17,6 +18,12 @@ struct cl_dependents {
 	uint64_t state;
 	int64_t most_tasks; /* that one of the nodes could draw on the budget */
 	cl_id_vec nodes;
+};
+
+/* An allocation that has come to a node, or with its hash negated, one that has gone. */
+struct cl_alloc_mark {
+	uint64_t hash;
+	cl_id job;
 };
 
 void
@@ -49,6 +56,27 @@ track(struct cl_victim_index *index, size_t resource)
 		index->resources[index->width++] = resource;
 }
 
+static void
+note_change(void *context, const struct cl_alloc *alloc, int sign)
+{
+	struct cl_victim_index *index = context;
+	struct cl_node_victims *node_victims = &index->nodes[alloc->node];
+	size_t count = node_victims->changes.count;
+
+	index->stamps[alloc->node] = 0;
+	if (!node_victims->is_listed)
+		return;
+	uint64_t facts[] = { cl_pair(alloc->job, (uint32_t)alloc->tasks), alloc->devices,
+		             alloc->planned + 2U * alloc->leaving, (uint64_t)alloc->when.start,
+		             (uintptr_t)alloc->grants };
+	uint64_t hash = cl_hash(facts, sizeof(facts)) * (uint64_t)sign;
+
+	if (count && node_victims->changes.at[count - 1].hash == -hash)
+		node_victims->changes.count--;
+	else
+		CL_PUSH(node_victims->changes, (struct cl_alloc_mark){ hash, alloc->job });
+}
+
 void
 cl_victim_index_open(struct cl_victim_index *index, cl_ids queue)
 {
@@ -57,7 +85,8 @@ cl_victim_index_open(struct cl_victim_index *index, cl_ids queue)
 	index->budgets = cl_budgets_open(ledger);
 	index->nodes = cl_calloc(ledger->node_count + 1, sizeof(*index->nodes));
 	index->stamps = cl_calloc(ledger->node_count + 1, sizeof(*index->stamps));
-	index->last_stamps = cl_calloc(ledger->node_count + 1, sizeof(*index->last_stamps));
+	cl_watch_allocs(ledger, note_change, index);
+	CL_EXTEND(index->job_bits, cl_words(ledger->model->jobs.count));
 	CL_EXTEND(index->gangs, ledger->model->gangs.count);
 	CL_EXTEND(index->dependents, ledger->model->gangs.count + ledger->model->budgets.count);
 	CL_EACH (job, queue) {
@@ -73,27 +102,21 @@ cl_victim_index_open(struct cl_victim_index *index, cl_ids queue)
 void
 cl_victim_index_close(struct cl_victim_index *index)
 {
-	for (size_t node = 0; index->nodes && node < index->ledger->node_count; node++) {
-		CL_VEC_FREE(index->nodes[node].victims);
-		CL_VEC_FREE(index->nodes[node].levels);
-		CL_VEC_FREE(index->nodes[node].keys);
+	if (!index->nodes)
+		return;
+	cl_watch_allocs(index->ledger, NULL, NULL);
+	for (size_t node = 0; node < index->ledger->node_count; node++) {
+		struct cl_node_victims *each = &index->nodes[node];
+
+		CL_FREE_ALL(each->store, each->key_store, each->levels.at, each->changes.at,
+		            each->loose.at);
 	}
 	cl_budgets_close(index->budgets);
-	CL_FREE_ALL(index->nodes, index->stamps, index->last_stamps);
 	CL_EACH (dependents, index->dependents)
 		free(dependents->nodes.at);
-	CL_VEC_FREE(index->dependents);
-	CL_VEC_FREE(index->touched);
-	CL_VEC_FREE(index->gangs);
-	CL_VEC_FREE(index->scratch);
-}
-
-void
-cl_victim_index_touch_plan(struct cl_victim_index *index, cl_id job)
-{
-	CL_EACH_JOB_ALLOC (alloc, index->ledger, job)
-		if (alloc->planned && index->stamps)
-			index->stamps[alloc->node] = 0;
+	CL_FREE_ALL(index->nodes, index->stamps, index->dependents.at, index->touched.at,
+	            index->gangs.at, index->jobs.at, index->job_bits.at, index->fresh.at,
+	            index->head.at);
 }
 
 static void
@@ -338,22 +361,6 @@ cl_victims_of_job(struct cl_victim_index *index, cl_id id, cl_id node, cl_victim
 		offer(index, victim_of(index, id, node, CL_REVOKE, 0), victims);
 }
 
-/* Trials change a node and change it back. This tells that from a real change. */
-static uint64_t
-fingerprint(const cl_ledger *ledger, cl_id node)
-{
-	uint64_t sum = 1;
-
-	CL_EACH_NODE_ALLOC (alloc, ledger, node) {
-		uint64_t facts[] = { cl_pair(alloc->job, (uint32_t)alloc->tasks), alloc->devices,
-			             alloc->planned + 2U * alloc->leaving,
-			             (uint64_t)alloc->when.start, (uintptr_t)alloc->grants };
-
-		sum += cl_hash(facts, sizeof(facts));
-	}
-	return sum;
-}
-
 static int
 compare_victims(const void *first, const void *second)
 {
@@ -362,6 +369,7 @@ compare_victims(const void *first, const void *second)
 	if ((a->loss < CL_SHRINK) != (b->loss < CL_SHRINK))
 		return CL_COMPARE(a->loss, b->loss);
 	CL_ORDER_BY(a->priority, b->priority);
+	CL_ORDER_BY(a->lost, b->lost);
 	CL_ORDER_BY(a->job, b->job);
 	CL_ORDER_BY(a->loss, b->loss);
 	CL_ORDER_BY(a->devices, b->devices);
@@ -370,27 +378,23 @@ compare_victims(const void *first, const void *second)
 	return a->slot != b->slot ? CL_COMPARE(a->slot, b->slot) : CL_COMPARE(a->tasks, b->tasks);
 }
 
-static void
-sum_levels(struct cl_node_victims *node_victims)
+cl_levels
+cl_levels_of(struct cl_victim_index *index, cl_id node)
 {
+	struct cl_node_victims *node_victims = &index->nodes[node];
 	struct cl_freeable freeable = CL_NOTHING_FREEABLE;
 
-	node_victims->levels.count = node_victims->keys.count = 0;
-	node_victims->has_tentative = false;
+	if (node_victims->levels.count)
+		return (cl_levels){ node_victims->levels.at, node_victims->levels.count };
 	CL_EACH (victim, node_victims->victims) {
-		CL_PUSH(node_victims->keys,
-		        (struct cl_victim_key){ victim->priority, victim->tenant });
-		node_victims->has_tentative |=
-			victim->loss == CL_DROP_PLAN || victim->loss == CL_REVOKE;
 		if (victim->loss < CL_SHRINK || victim->guarded)
 			continue;
+		node_victims->levels.count -=
+			node_victims->levels.count && freeable.priority == victim->priority;
 		cl_freeable_add(&freeable, victim);
-		if (node_victims->levels.count &&
-		    node_victims->levels.at[node_victims->levels.count - 1].priority ==
-		            freeable.priority)
-			node_victims->levels.count--;
 		CL_PUSH(node_victims->levels, freeable);
 	}
+	return (cl_levels){ node_victims->levels.at, node_victims->levels.count };
 }
 
 static struct cl_dependents *
@@ -429,7 +433,7 @@ add_dependent(struct cl_dependents *dependents, uint64_t state, cl_id node)
 
 /* What the victims on a node cost depends on their gangs and budgets, which reach other nodes. */
 static void
-note_dependencies(struct cl_victim_index *index, const cl_victims *victims, cl_id node)
+note_dependencies(struct cl_victim_index *index, const cl_victim_list *victims, cl_id node)
 {
 	int64_t tasks = 0;
 
@@ -456,22 +460,16 @@ note_dependencies(struct cl_victim_index *index, const cl_victims *victims, cl_i
 }
 
 static void
-mark_stale(struct cl_victim_index *index, cl_id node, cl_id_vec *changed)
-{
-	if (changed)
-		CL_PUSH(*changed, node);
-	index->stamps[node] = 0;
-}
-
-static void
 check_dependents(struct cl_victim_index *index, struct cl_dependents *dependents, uint64_t state,
                  cl_id_vec *changed)
 {
 	if (state == dependents->state)
 		return;
 	CL_EACH (node, dependents->nodes) {
-		mark_stale(index, *node, changed);
-		index->nodes[*node].fingerprint = 0;
+		if (changed)
+			CL_PUSH(*changed, *node);
+		index->stamps[*node] = 0;
+		index->nodes[*node].is_listed = false;
 	}
 	dependents->nodes.count = 0;
 }
@@ -493,12 +491,12 @@ cl_victim_index_follow(struct cl_victim_index *index, cl_id_vec *changed)
 			                 budget_state(index, *budget), changed);
 	}
 	index->touched.count = 0;
-	if (!cl_changed_nodes(index->ledger, &index->seen, &nodes)) {
+	if (!CL_CACHING)
 		memset(index->stamps, 0, index->ledger->node_count * sizeof(*index->stamps));
+	if (!cl_changed_nodes(index->ledger, &index->seen, &nodes))
 		return false;
-	}
-	CL_EACH (node, nodes)
-		mark_stale(index, *node, changed);
+	if (changed)
+		CL_APPEND(*changed, nodes);
 	return true;
 }
 
@@ -510,35 +508,142 @@ cl_victim_index_spend(struct cl_victim_index *index, cl_id job, int64_t tasks)
 	return cl_budgets_spend(index->budgets, job, tasks);
 }
 
+/* Whether the job's victims on the node depend on more than what it holds there. */
+static bool
+is_loose(const cl_ledger *ledger, cl_id id, cl_id node)
+{
+	const struct cl_job *job = cl_job_at(ledger, id);
+	int64_t tasks = 0;
+
+	CL_EACH_JOB_ALLOC (alloc, ledger, id)
+		tasks += alloc->node == node && !alloc->planned ? alloc->tasks : 0;
+	return tasks && (tasks != job->tasks || job->state <= CL_ASSIGNED);
+}
+
+/* Sets jobs to those whose victims are to be listed anew, and fresh to these victims, in order. */
 static void
-list_victims(struct cl_victim_index *index, struct cl_node_victims *node_victims, cl_id node)
+list_fresh(struct cl_victim_index *index, struct cl_node_victims *node_victims, cl_id node)
+{
+	index->jobs.count = index->fresh.count = 0;
+	if (node_victims->is_listed) {
+		CL_APPEND(index->jobs, node_victims->loose);
+		CL_EACH (change, node_victims->changes)
+			CL_PUSH(index->jobs, change->job);
+	} else {
+		node_victims->victims.count = 0;
+		CL_EACH_NODE_ALLOC (alloc, index->ledger, node)
+			CL_PUSH(index->jobs, alloc->job);
+	}
+	cl_sort_ids(&index->jobs);
+	node_victims->loose.count = 0;
+	CL_EACH (job, index->jobs) {
+		cl_victims_of_job(index, *job, node, &index->fresh);
+		if (is_loose(index->ledger, *job, node))
+			CL_PUSH(node_victims->loose, *job);
+	}
+	CL_SORT(index->fresh, compare_victims);
+}
+
+/* Merges the fresh victims with the old ones as far as any differ. Returns how far that is. */
+static size_t
+merge_head(struct cl_victim_index *index, const struct cl_node_victims *node_victims)
+{
+	cl_victim_list old = node_victims->victims;
+	uint64_t *renewed = index->job_bits.at;
+	size_t last = old.count, at = 0;
+
+	CL_EACH (job, index->jobs)
+		cl_bit_set(renewed, *job);
+	while (last && !cl_bit(renewed, node_victims->keys[last - 1].job))
+		last--;
+	index->head.count = 0;
+	for (size_t next = 0; at < last || next < index->fresh.count;) {
+		if (next < index->fresh.count &&
+		    (at == old.count || compare_victims(&index->fresh.at[next], &old.at[at]) < 0))
+			CL_PUSH(index->head, index->fresh.at[next++]);
+		else if (!cl_bit(renewed, old.at[at++].job))
+			CL_PUSH(index->head, old.at[at - 1]);
+	}
+	CL_EACH (job, index->jobs)
+		cl_bit_clear(renewed, *job);
+	return at;
+}
+
+/* Puts the head in the place of that many of the first victims. */
+static void
+replace_head(struct cl_node_victims *node_victims, size_t replaced, cl_victims *head)
+{
+	size_t count = head->count + node_victims->victims.count - replaced;
+
+	if (count > node_victims->room || !node_victims->store) {
+		while (head->count < count)
+			CL_PUSH(*head, node_victims->victims.at[replaced++]);
+		node_victims->room = count + count / 16 + 1;
+		CL_FREE_ALL(node_victims->store, node_victims->key_store);
+		node_victims->store = cl_resize(NULL, node_victims->room, sizeof(struct cl_victim));
+		node_victims->key_store =
+			cl_resize(NULL, node_victims->room, sizeof(struct cl_victim_key));
+	}
+	struct cl_victim *victims = node_victims->store + (node_victims->room - count);
+	struct cl_victim_key *keys = node_victims->key_store + (node_victims->room - count);
+
+	node_victims->victims = (cl_victim_list){ victims, count };
+	node_victims->keys = keys;
+	CL_EACH (victim, *head) {
+		*victims++ = *victim;
+		*keys++ = (struct cl_victim_key){ victim->priority, victim->tenant, victim->job };
+	}
+}
+
+static bool
+is_coming(const cl_ledger *ledger, const struct cl_alloc *alloc)
+{
+	const struct cl_plan *plan = cl_job_at(ledger, alloc->job)->extra->plan;
+
+	return alloc->planned && plan && plan->victims.count;
+}
+
+/* Adds what the plans of a victim, or of its gang, take on its node if they wait for evictions. */
+static void
+add_coming(const struct cl_victim_index *index, const struct cl_victim *victim, cl_qty *coming)
+{
+	cl_id gang = cl_job_at(index->ledger, victim->job)->gang;
+
+	if (gang == CL_NONE) {
+		CL_EACH_JOB_ALLOC (alloc, index->ledger, victim->job)
+			if (alloc->node == victim->node && is_coming(index->ledger, alloc))
+				add_needs(index, alloc->job, alloc->tasks, false, coming);
+		return;
+	}
+	CL_EACH_NODE_ALLOC (alloc, index->ledger, victim->node)
+		if (cl_job_at(index->ledger, alloc->job)->gang == gang &&
+		    is_coming(index->ledger, alloc))
+			add_needs(index, alloc->job, alloc->tasks, false, coming);
+}
+
+/* Reads the victims that stop no task. */
+static void
+sum_free(const struct cl_victim_index *index, struct cl_node_victims *node_victims, cl_id node)
 {
 	const cl_ledger *ledger = index->ledger;
 	cl_qty coming[CL_TRACKED] = { 0 }, going[CL_TRACKED] = { 0 };
-	cl_id_vec *jobs = &index->scratch;
 
-	node_victims->victims.count = jobs->count = 0;
-	CL_EACH_NODE_ALLOC (alloc, ledger, node) {
-		const struct cl_plan *plan =
-			alloc->planned ? cl_job_at(ledger, alloc->job)->extra->plan : NULL;
-
-		CL_PUSH(*jobs, alloc->job);
-		if (alloc->leaving)
-			add_needs(index, alloc->job, alloc->tasks, true, going);
-		else if (plan && plan->victims.count)
-			add_needs(index, alloc->job, alloc->tasks, false, coming);
+	node_victims->first_running = 0;
+	node_victims->has_tentative = false;
+	CL_EACH (victim, node_victims->victims) {
+		if (victim->loss >= CL_SHRINK)
+			break;
+		node_victims->first_running++;
+		node_victims->has_tentative |= victim->loss != CL_AWAIT;
+		for (size_t i = 0; victim->loss == CL_AWAIT && i < index->width; i++)
+			going[i] = cl_capped((cl_sum)going[i] + victim->frees[i]);
+		if (victim->loss == CL_DROP_PLAN)
+			add_coming(index, victim, coming);
 	}
 	for (size_t i = 0; i < index->width; i++)
 		node_victims->free[i] =
 			cl_capped(ledger->columns.at[index->resources[i]].free[node]) + going[i] -
 			coming[i];
-	cl_sort_ids(jobs);
-	CL_EACH (job, *jobs)
-		cl_victims_of_job(index, *job, node, &node_victims->victims);
-	CL_SORT(node_victims->victims, compare_victims);
-	sum_levels(node_victims);
-	if (index->dependents.count)
-		note_dependencies(index, &node_victims->victims, node);
 }
 
 const struct cl_node_victims *
@@ -548,13 +653,21 @@ cl_node_victims_of(struct cl_victim_index *index, cl_id node)
 
 	if (index->stamps[node])
 		return node_victims;
-	uint64_t now = fingerprint(index->ledger, node);
-
-	if (!CL_CACHING || now != node_victims->fingerprint || !index->last_stamps[node]) {
-		list_victims(index, node_victims, node);
-		node_victims->fingerprint = now;
-		index->last_stamps[node]++;
+	/* Trials change a node and change it back, which leaves a sum of 0. */
+	if (!CL_CACHING || !node_victims->is_listed ||
+	    CL_SUM(uint64_t, change, node_victims->changes, change->hash)) {
+		/* One job's gang or budget bears on the victims of others. */
+		node_victims->is_listed &= CL_CACHING && !index->dependents.count;
+		list_fresh(index, node_victims, node);
+		replace_head(node_victims, merge_head(index, node_victims), &index->head);
+		sum_free(index, node_victims, node);
+		if (index->dependents.count)
+			note_dependencies(index, &node_victims->victims, node);
+		node_victims->is_listed = true;
+		node_victims->levels.count = 0;
+		node_victims->stamp++;
 	}
-	index->stamps[node] = index->last_stamps[node];
+	node_victims->changes.count = 0;
+	index->stamps[node] = node_victims->stamp;
 	return node_victims;
 }

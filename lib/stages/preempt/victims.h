@@ -60,6 +60,7 @@ struct cl_victim {
 };
 
 typedef CL_VEC(struct cl_victim) cl_victims;
+typedef CL_LIST(struct cl_victim) cl_victim_list;
 
 /* What some victims free together, and the best rate at which any of them frees it. */
 struct cl_freeable {
@@ -71,22 +72,33 @@ struct cl_freeable {
 #define CL_NOTHING_FREEABLE                                                                        \
 	((struct cl_freeable){ .priority = INT64_MIN, .least_lost = CL_FOREVER })
 
+typedef CL_LIST(struct cl_freeable) cl_levels;
+
 void cl_freeable_add(struct cl_freeable *, const struct cl_victim *);
 
 /* All that says whether a preemptor may take a victim. Packed, so passing over many is cheap. */
 struct cl_victim_key {
 	int64_t priority;
-	cl_id tenant;
+	cl_id tenant, job;
 };
 
-/* A node's victims, lowest priority first. */
+/* A node's victims: first those that stop no task, then by priority and the work that they lose. */
 struct cl_node_victims {
-	cl_victims victims;
-	CL_VEC(struct cl_victim_key) keys; /* by victim */
-	CL_VEC(struct cl_freeable) levels; /* of the unguarded, up to each priority */
-	bool has_tentative;                /* assignments or plans, which the levels leave out */
+	cl_victim_list victims;
+	const struct cl_victim_key *keys; /* by victim */
+	size_t first_running;
+	bool has_tentative;      /* assignments or plans, which the levels leave out */
 	cl_qty free[CL_TRACKED]; /* once what is leaving has gone, and preemptors have come */
-	uint64_t fingerprint;
+	/* The rest is the index's own. */
+	bool is_listed;
+	uint32_t stamp;
+	CL_VEC(struct cl_freeable) levels;
+	CL_VEC(struct cl_alloc_mark) changes; /* since it was listed, less those undone at once */
+	cl_id_vec loose; /* jobs that may change while their allocations stay */
+	/* The two lists end where these do, since most changes are near their heads. */
+	struct cl_victim *store;
+	struct cl_victim_key *key_store;
+	size_t room;
 };
 
 struct cl_victim_index {
@@ -97,12 +109,13 @@ struct cl_victim_index {
 	size_t resources[CL_TRACKED], width;
 	struct cl_node_victims *nodes;
 	uint32_t *stamps; /* by node: grows when its victims change; 0 while it may be stale */
-	uint32_t *last_stamps;
 	uint64_t seen;
 	CL_VEC(struct cl_gang_facts) gangs;
 	CL_VEC(struct cl_dependents) dependents; /* by gang, and then by budget */
 	cl_id_vec touched;                       /* jobs whose gangs and budgets may have changed */
-	cl_id_vec scratch;
+	cl_id_vec jobs;                          /* scratch, as are the next three */
+	CL_VEC(uint64_t) job_bits;
+	cl_victims fresh, head;
 };
 
 /* The ledger, policy, min_runtime and cooldown are set already. The queue says what is tracked. */
@@ -112,10 +125,10 @@ void cl_victim_index_close(struct cl_victim_index *);
 bool cl_victim_index_follow(struct cl_victim_index *, cl_id_vec *changed);
 /* As cl_budgets_spend, for each job that loses tasks or gets them back. */
 int64_t cl_victim_index_spend(struct cl_victim_index *, cl_id job, int64_t tasks);
-/* The ledger does not report plans, so the nodes of one that comes or goes are named here. */
-void cl_victim_index_touch_plan(struct cl_victim_index *, cl_id job);
 /* It lasts until the node's allocations change. */
 const struct cl_node_victims *cl_node_victims_of(struct cl_victim_index *, cl_id node);
+/* What its unguarded running victims free, up to each priority. It lasts as long. */
+cl_levels cl_levels_of(struct cl_victim_index *, cl_id node);
 /* Appends the ways to take from a job, with what each frees on the node, or on all for CL_NONE. */
 void cl_victims_of_job(struct cl_victim_index *, cl_id job, cl_id node, cl_victims *);
 /* What that many tasks of a job need of each tracked resource. */
