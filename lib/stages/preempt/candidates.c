@@ -15,7 +15,7 @@ enum {
 };
 
 struct entry {
-	uint32_t stamp;
+	uint32_t stamp, era;
 	int32_t max_tasks; /* or -1 */
 	bool hopeless;
 	int8_t bears; /* whether a victim there bears on the job, or -1 */
@@ -38,6 +38,7 @@ struct stamped_node {
 struct cl_cost_cache {
 	struct shape shape;
 	uint64_t used;
+	uint32_t era; /* grows with each shape, which voids the entries */
 	bool is_new;
 	struct entry *entries;
 	CL_VEC(struct stamped_node) order; /* of a rough one: every node, the cheapest first */
@@ -75,8 +76,7 @@ cache_of(struct cl_preemptor *preemptor, const struct shape *shape)
 	if (!cache->entries)
 		cache->entries =
 			cl_calloc(preemptor->ledger->node_count + 1, sizeof(*cache->entries));
-	for (size_t node = 0; node < preemptor->ledger->node_count; node++)
-		cache->entries[node].stamp = 0;
+	cache->era++;
 	cache->shape = *shape;
 	cache->is_new = true;
 	cache->order.count = 0;
@@ -269,18 +269,20 @@ prefetch(const struct cl_candidates *candidates, const struct cl_node_victims *n
 }
 
 static void
-renew_entry(struct cl_candidates *candidates, struct entry *entry, cl_id node, enum scope scope)
+renew_entry(struct cl_candidates *candidates, struct cl_cost_cache *cache, cl_id node)
 {
+	struct entry *entry = &cache->entries[node];
+	enum scope scope = cache == candidates->rough ? ANY_TENANT : UNGUARDED;
 	struct cl_victim_index *index = &candidates->preemptor->index;
 	const struct cl_node_victims *node_victims = cl_node_victims_of(index, node);
 	double deficit[CL_TRACKED];
 	bool lacking = false;
 
-	if (entry->stamp == index->stamps[node])
+	if (entry->era == cache->era && entry->stamp == index->stamps[node])
 		return;
 	if (!candidates->rough && node + LOOKAHEAD < index->ledger->node_count)
 		prefetch(candidates, &index->nodes[node + LOOKAHEAD]);
-	*entry = (struct entry){ index->stamps[node], -1, false, -1, CL_NO_COST };
+	*entry = (struct entry){ index->stamps[node], cache->era, -1, false, -1, CL_NO_COST };
 	for (size_t r = 0; r < CL_TRACKED; r++) {
 		deficit[r] = candidates->needs[r]
 		                     ? (double)(candidates->needs[r] - node_victims->free[r]) *
@@ -298,9 +300,8 @@ entry_in(struct cl_candidates *candidates, struct cl_cost_cache *cache, cl_id no
 {
 	struct entry *entry = &cache->entries[node];
 
-	if (!entry->stamp || entry->stamp != candidates->preemptor->index.stamps[node])
-		renew_entry(candidates, entry, node,
-		            cache == candidates->rough ? ANY_TENANT : UNGUARDED);
+	if (entry->era != cache->era || entry->stamp != candidates->preemptor->index.stamps[node])
+		renew_entry(candidates, cache, node);
 	return entry;
 }
 

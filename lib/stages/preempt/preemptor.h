@@ -99,6 +99,8 @@ cl_outranks(struct cl_preemptor *preemptor, cl_id tenant, int64_t priority)
 
 /* removal.c: to remove a victim is to release what it holds, on trial. */
 
+enum { CL_REMOVAL_STEPS = 8 }; /* what a removal costs in steps of the search */
+
 /* A trial that also undoes removals. */
 struct cl_victim_trial {
 	cl_mark mark;

@@ -5,7 +5,7 @@
 #include "stages/preempt/policy.h"
 
 /* What a question to the rules costs, in steps of the search. */
-enum { NODE_QUESTION = 20, CLUSTER_QUESTION = 100, REMOVE = 8 };
+enum { NODE_QUESTION = 20, CLUSTER_QUESTION = 100 };
 
 struct cl_victim_trial
 cl_try_victims(struct cl_preemptor *preemptor)
@@ -237,7 +237,7 @@ cl_remove_victim(struct cl_preemptor *preemptor, const struct cl_victim *victim)
 {
 	bool by_shares = preemptor->by_shares && victim->loss != CL_AWAIT;
 
-	preemptor->steps -= REMOVE;
+	preemptor->steps -= CL_REMOVAL_STEPS;
 	if (victim->loss != CL_AWAIT && !can_be_spared(preemptor, victim))
 		return false;
 	if (by_shares && !cl_has_excess(preemptor, victim->job))

@@ -20,6 +20,11 @@ struct remainder {
 	double lost[CL_TRACKED], tasks[CL_TRACKED]; /* the least for each unit freed */
 };
 
+struct removal {
+	size_t victim;
+	struct cl_victim_trial trial;
+};
+
 struct subset {
 	struct cl_preemptor *preemptor;
 	const struct cl_goal *goal;
@@ -28,6 +33,7 @@ struct subset {
 	bool *chosen;
 	struct shortage shortage; /* with the chosen gone, until the branch and bound */
 	struct cl_victim_trial start;
+	CL_VEC(struct removal) removals; /* in a reprieve, those that stand */
 	struct remainder *remainders;
 	int64_t floor; /* no set has a lower priority */
 	int64_t stop;  /* the preemptor's steps at which to stop */
@@ -396,18 +402,57 @@ cl_choose_cheapest(struct cl_preemptor *preemptor, const struct cl_goal *goal,
 	}
 }
 
+static bool
+add_removal(struct subset *subset, size_t victim)
+{
+	struct removal removal = { victim, cl_try_victims(subset->preemptor) };
+
+	if (!release(subset, victim)) {
+		cl_give_up(subset->preemptor, removal.trial);
+		return false;
+	}
+	CL_PUSH(subset->removals, removal);
+	return true;
+}
+
+static void
+cut_removals(struct subset *subset, size_t count)
+{
+	while (subset->removals.count > count)
+		cl_give_up(subset->preemptor, subset->removals.at[--subset->removals.count].trial);
+}
+
+/* The sets that a reprieve tries mostly begin alike, so the last one's removals stand that far. */
+static bool
+chosen_suffice(void *context)
+{
+	struct subset *subset = context;
+	size_t same = 0, i = 0;
+
+	if (!sums_suffice(subset))
+		return false;
+	for (; same < subset->removals.count; same += subset->chosen[i++])
+		if (subset->chosen[i] != (subset->removals.at[same].victim == i))
+			break;
+	cut_removals(subset, same);
+	subset->preemptor->steps -= CL_REMOVAL_STEPS * (int64_t)same;
+	for (; i < subset->count; i++)
+		if (subset->chosen[i] && !add_removal(subset, i))
+			return false;
+	return meets_goal(subset);
+}
+
 bool
 cl_reprieve(struct cl_preemptor *preemptor, const struct cl_goal *goal, cl_victims *victims)
 {
 	struct subset subset = open_subset(preemptor, goal, victims);
-	struct cl_evict evict = evict_among(&subset, false);
-	struct cl_victim_trial attempt = cl_try_victims(preemptor);
+	struct cl_evict evict = evict_among(&subset, true);
 
+	evict.may_fit = chosen_suffice;
 	for (size_t i = 0; i < victims->count; i++)
-		cl_choose_candidate(&evict, i, release(&subset, i));
+		cl_choose_candidate(&evict, i, add_removal(&subset, i));
 	bool met = cl_goal_is_met(preemptor, goal);
 
-	cl_give_up(preemptor, attempt);
 	if (met) {
 		cl_reprieve_chosen(&evict);
 		victims->count = 0;
@@ -415,7 +460,8 @@ cl_reprieve(struct cl_preemptor *preemptor, const struct cl_goal *goal, cl_victi
 			if (subset.chosen[i])
 				victims->at[victims->count++] = victims->at[i];
 	}
-	free(subset.chosen);
+	cut_removals(&subset, 0);
+	CL_FREE_ALL(subset.chosen, subset.removals.at);
 	return met;
 }
 
