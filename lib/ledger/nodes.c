@@ -115,22 +115,30 @@ number_domains(cl_ledger *ledger, struct cl_domains *domains)
 {
 	struct cl_map numbers = { 0 };
 	uint64_t *labelled = cl_no_nodes(ledger);
+	bool is_label = domains->key && !cl_is_pseudo_label(domains->key);
+	cl_id domain = CL_NONE;
 
 	for (cl_id id = 0; id < ledger->node_count; id++) {
 		const struct cl_node *node = cl_node_at(ledger, id);
 		struct cl_subject subject = cl_node_subject(node);
-		cl_sym value = domains->key ? cl_subject_value(&subject, domains->key) : node->name;
+		cl_sym value = is_label       ? cl_label_value(node->labels, domains->key)
+		               : domains->key ? cl_subject_value(&subject, domains->key)
+		                              : node->name;
 
 		domains->of[id] = CL_NONE;
 		if (!value || node->removed)
 			continue;
-		uint64_t *number = cl_map_put(&numbers, value);
+		/* No two nodes have one name, and neighbours mostly share their other values. */
+		if (!domains->key) {
+			domain = (cl_id)domains->count++;
+		} else if (domain == CL_NONE || value != domains->values[domain]) {
+			uint64_t *number = cl_map_put(&numbers, value);
 
-		if (!*number) {
-			domains->values[domains->count] = value;
-			*number = ++domains->count;
+			*number = *number ? *number : ++domains->count;
+			domain = (cl_id)(*number - 1);
 		}
-		domains->of[id] = (cl_id)(*number - 1);
+		domains->values[domain] = value;
+		domains->of[id] = domain;
 		cl_bit_set(labelled, id);
 	}
 	domains->labelled = cl_node_set_share(ledger, labelled);
