@@ -137,14 +137,20 @@ cl_find_near_nodes(struct cl_remedy_builder *builder, cl_rule_set waived)
 	builder->near.count = 0;
 	cl_query_open(&query, ledger, builder->lead, cl_window_now(ledger, builder->lead),
 	              waived | CL_ROOM_RULES);
-	CL_EACH_BIT (node, query.allowed->bits, ledger->words) {
-		if (query.rules & CL_NODE_RULES && !cl_node_max_tasks(&query, node, 1, NULL))
-			continue;
+	uint64_t *open = cl_nodes_open_to(&query);
+
+	CL_EACH_BIT (node, open, ledger->words) {
+		const struct cl_near_node *last =
+			builder->near.count == NEAREST ? &builder->near.at[NEAREST - 1] : NULL;
+
 		if (several)
 			CL_PUSH(builder->near, measure(&query, node, true));
+		else if (last && !last->shortage)
+			break; /* no later node can come before these */
 		else
 			keep_if_nearer(builder, measure(&query, node, false));
 	}
+	free(open);
 	cl_sym within = lead->gang == CL_NONE ? 0 : ledger->model->gangs.at[lead->gang].within;
 
 	within = within ? within : lead->constraints->within;
@@ -420,6 +426,26 @@ add_fewest(struct cl_remedy_builder *builder, int64_t most, const char *pattern,
 	return works && try_adding(builder, works, pattern, words);
 }
 
+/* To open one takes a look at every job, and most jobs would add the same node. */
+static const struct cl_outfit *
+shared_outfit(struct cl_remedy_builder *builder, const struct cl_node *pattern)
+{
+	struct cl_remedy_search *search = builder->search;
+	const struct cl_model *model = builder->ledger->model;
+	cl_id like = pattern && cl_model_find(model, CL_KIND_OFFER, pattern->name) == CL_NONE
+	                     ? cl_model_find(model, CL_KIND_NODE, pattern->name)
+	                     : CL_NONE;
+
+	if (!CL_CACHING || search->daemon_waits || builder->edit.count)
+		return NULL;
+	if (!search->outfit.ledger || search->outfitted != like) {
+		cl_outfit_close(&search->outfit);
+		cl_outfit_open(&search->outfit, builder->ledger, like);
+		search->outfitted = like;
+	}
+	return &search->outfit;
+}
+
 bool
 cl_fix_add_nodes(struct cl_remedy_builder *builder, cl_rule_set own, cl_rule_set rest)
 {
@@ -440,8 +466,10 @@ cl_fix_add_nodes(struct cl_remedy_builder *builder, cl_rule_set own, cl_rule_set
 	} else {
 		invent_node(builder, &value, &words);
 	}
+	builder->editor.outfit = shared_outfit(builder, pattern.node);
 	bool added = add_fewest(builder, CL_MIN(most, 1024), value.at, words.at);
 
+	builder->editor.outfit = NULL;
 	cl_text_free(&value);
 	cl_text_free(&words);
 	return added;

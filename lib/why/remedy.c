@@ -95,6 +95,8 @@ cl_remedy_search_open(struct cl_remedy_search *search, cl_placer *placer,
 	*search = (struct cl_remedy_search){ .placer = placer,
 		                             .site = site,
 		                             .budgets = cl_budgets_open(ledger) };
+	search->daemon_waits =
+		CL_ANY(job, ledger->model->jobs, cl_is_waiting(job) && job->constraints->daemon);
 	CL_EXTEND(search->daemons, ledger->node_count);
 	CL_EACH (alloc, ledger->allocs) {
 		if (alloc->job == CL_NONE || alloc->node == CL_NONE ||
@@ -116,6 +118,7 @@ cl_remedy_search_close(struct cl_remedy_search *search)
 {
 	cl_budgets_close(search->budgets);
 	CL_VEC_FREE(search->daemons);
+	cl_outfit_close(&search->outfit);
 	cl_arena_free(&search->arena);
 }
 

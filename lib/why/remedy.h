@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ledger/budgets.h"
+#include "place/new_node.h"
 #include "place/place.h"
 #include "why/site.h"
 
@@ -43,6 +44,9 @@ struct cl_remedy_search {
 	const struct cl_site *site;
 	cl_budgets *budgets;
 	CL_VEC(cl_amounts) daemons; /* by node: what they request there */
+	bool daemon_waits;          /* so what a new node gets may change from job to job */
+	struct cl_outfit outfit;    /* the last that was opened, for copies of outfitted */
+	cl_id outfitted;
 	struct cl_arena arena;
 };
 

@@ -21,6 +21,30 @@ cl_discard_trial(struct cl_remedy_builder *builder, struct cl_trial trial)
 		cl_text_end_at(&builder->text, builder->text.at + trial.text);
 }
 
+uint64_t *
+cl_nodes_open_to(const struct cl_query *query)
+{
+	uint64_t *nodes = cl_no_nodes(query->ledger);
+
+	cl_bits_or(nodes, query->allowed->bits, query->ledger->words);
+	cl_narrow(query, query->rules & CL_NODE_RULES, nodes);
+	return nodes;
+}
+
+static bool
+has_open_node(const struct cl_query *query)
+{
+	cl_id node = cl_bit_next(query->allowed->bits, query->ledger->words, 0);
+
+	if (node == CL_NONE || cl_node_max_tasks(query, node, 1, NULL))
+		return node != CL_NONE;
+	uint64_t *open = cl_nodes_open_to(query);
+
+	node = cl_bit_next(open, query->ledger->words, 0);
+	free(open);
+	return node != CL_NONE;
+}
+
 /* The placer cannot waive resources. Without them it is enough that each member has some node. */
 static bool
 could_start_with_room(struct cl_remedy_builder *builder, cl_rule_set waived)
@@ -34,15 +58,13 @@ could_start_with_room(struct cl_remedy_builder *builder, cl_rule_set waived)
 	if (~waived & quotas_and_limits)
 		cl_find_shortfalls(builder, ~waived & quotas_and_limits, 0, &causes);
 	for (size_t i = 0; possible && i < builder->members.count; i++) {
-		cl_id job = builder->members.at[i], node;
+		cl_id job = builder->members.at[i];
 		struct cl_query query;
 
 		cl_query_open(&query, ledger, job, cl_window_now(ledger, job),
 		              waived | quotas_and_limits | (i ? CL_RULE_BIT(CL_RULE_NEAR) : 0));
-		node = cl_bit_next(query.allowed->bits, ledger->words, 0);
-		while (node != CL_NONE && !cl_node_max_tasks(&query, node, 1, NULL))
-			node = cl_bit_next(query.allowed->bits, ledger->words, (size_t)node + 1);
-		possible = !causes.count && node != CL_NONE && cl_job_max_tasks(&query, 1, NULL);
+		possible =
+			!causes.count && has_open_node(&query) && cl_job_max_tasks(&query, 1, NULL);
 	}
 	CL_VEC_FREE(causes);
 	return possible;

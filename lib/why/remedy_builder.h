@@ -43,6 +43,9 @@ struct cl_trial {
 	size_t edit, text;
 };
 
+/* The nodes on which its rules allow a task, to be freed. */
+uint64_t *cl_nodes_open_to(const struct cl_query *);
+
 /* A change that makes its own rules hold, given that those in rest are waived. */
 typedef bool cl_fix(struct cl_remedy_builder *, cl_rule_set own, cl_rule_set rest);
 /* A first change, which need not be enough. It is drastic if the job may then be preempted. */
