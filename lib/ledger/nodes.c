@@ -120,11 +120,13 @@ number_domains(cl_ledger *ledger, struct cl_domains *domains)
 
 	for (cl_id id = 0; id < ledger->node_count; id++) {
 		const struct cl_node *node = cl_node_at(ledger, id);
-		struct cl_subject subject = cl_node_subject(node);
-		cl_sym value = is_label       ? cl_label_value(node->labels, domains->key)
-		               : domains->key ? cl_subject_value(&subject, domains->key)
-		                              : node->name;
+		cl_sym value = is_label ? cl_label_value(node->labels, domains->key) : node->name;
 
+		if (!is_label && domains->key) {
+			struct cl_subject subject = cl_node_subject(node);
+
+			value = cl_subject_value(&subject, domains->key);
+		}
 		domains->of[id] = CL_NONE;
 		if (!value || node->removed)
 			continue;
@@ -147,23 +149,46 @@ number_domains(cl_ledger *ledger, struct cl_domains *domains)
 	cl_map_free(&numbers);
 }
 
+/* The end of the run of nodes that are in this one's domain. */
+static cl_id
+run_end(const cl_ledger *ledger, const cl_id *domain_of, cl_id node)
+{
+	cl_id end = node + 1;
+
+	while (end < ledger->node_count && domain_of[end] == domain_of[node])
+		end++;
+	return end;
+}
+
 static void
 list_members(cl_ledger *ledger, struct cl_domains *domains)
 {
+	const cl_id *of = domains->of;
+
 	/* A counting sort, with the counts two places on so that they end up as the starts. */
-	CL_EACH_BIT (node, domains->labelled->bits, ledger->words)
-		domains->first[domains->of[node] + 2]++;
+	for (cl_id node = 0, end; node < ledger->node_count; node = end) {
+		end = run_end(ledger, of, node);
+		if (of[node] != CL_NONE)
+			domains->first[of[node] + 2] += end - node;
+	}
 	for (size_t i = 2; i < domains->count + 2; i++)
 		domains->first[i] += domains->first[i - 1];
-	CL_EACH_BIT (node, domains->labelled->bits, ledger->words)
-		domains->nodes[domains->first[domains->of[node] + 1]++] = node;
-	if (domains->count > MOST_DOMAINS_WITH_BITS)
-		return;
-	domains->bits = array_of(ledger, domains->count, sizeof(*domains->bits));
-	for (size_t i = 0; i < domains->count; i++)
+	if (domains->count <= MOST_DOMAINS_WITH_BITS)
+		domains->bits = array_of(ledger, domains->count, sizeof(*domains->bits));
+	for (size_t i = 0; domains->bits && i < domains->count; i++)
 		domains->bits[i] = array_of(ledger, ledger->words, sizeof(uint64_t));
-	CL_EACH_BIT (node, domains->labelled->bits, ledger->words)
-		cl_bit_set(domains->bits[domains->of[node]], node);
+	for (cl_id node = 0, end; node < ledger->node_count; node = end) {
+		end = run_end(ledger, of, node);
+		if (of[node] == CL_NONE)
+			continue;
+		cl_id *member = domains->nodes + domains->first[of[node] + 1];
+
+		domains->first[of[node] + 1] += end - node;
+		for (cl_id each = node; each < end; each++)
+			*member++ = each;
+		for (cl_id each = node; domains->bits && each < end; each++)
+			cl_bit_set(domains->bits[of[node]], each);
+	}
 }
 
 const struct cl_domains *

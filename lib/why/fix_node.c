@@ -126,17 +126,18 @@ cl_find_near_nodes(struct cl_remedy_builder *builder, cl_rule_set waived)
 	cl_ledger *ledger = builder->ledger;
 	const struct cl_job *lead = cl_job_at(ledger, builder->lead);
 	bool several = cl_tasks_like_lead(builder, NULL) > 1 || builder->members.count > 1;
-	const uint64_t parts[] = { waived,
+	struct cl_query query;
+
+	cl_query_open(&query, ledger, builder->lead, cl_window_now(ledger, builder->lead),
+	              waived | CL_ROOM_RULES);
+	const uint64_t parts[] = { several ? waived : query.rules,
 		                   cl_hash(cl_text_string(&builder->text), builder->text.count) };
 	const void *key = cl_share(parts, sizeof(parts));
-	struct cl_query query;
 
 	if (builder->near_key == key)
 		return;
 	builder->near_key = key;
 	builder->near.count = 0;
-	cl_query_open(&query, ledger, builder->lead, cl_window_now(ledger, builder->lead),
-	              waived | CL_ROOM_RULES);
 	uint64_t *open = cl_nodes_open_to(&query);
 
 	CL_EACH_BIT (node, open, ledger->words) {
@@ -326,10 +327,20 @@ find_pattern(struct cl_remedy_builder *builder)
 		if (offer->max_nodes > 0)
 			consider(builder, (struct pattern){ &offer->node, true, 0, offer->boot },
 			         CL_NONE, offer->overhead, &best);
-	for (cl_id id = 0; !best.is_offer && id < builder->search->daemons.count; id++)
-		if (!model->nodes.at[id].removed)
-			consider(builder, (struct pattern){ .node = &model->nodes.at[id] }, id,
-			         builder->search->daemons.at[id], &best);
+	const cl_amounts *daemons = builder->search->daemons.at;
+
+	for (cl_id id = 0, chosen = CL_NONE; !best.is_offer && id < builder->search->daemons.count;
+	     id++) {
+		const struct cl_node *node = &model->nodes.at[id];
+
+		/* One of the same kind as the best cannot beat it. */
+		if (node->removed ||
+		    (best.node && node->capacity.at == best.node->capacity.at &&
+		     node->price == best.node->price && daemons[id].at == daemons[chosen].at))
+			continue;
+		consider(builder, (struct pattern){ .node = node }, id, daemons[id], &best);
+		chosen = best.node == node ? id : chosen;
+	}
 	return best;
 }
 
