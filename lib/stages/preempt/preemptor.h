@@ -144,6 +144,6 @@ void cl_query_as_preemptor(struct cl_query *, struct cl_preemptor *, cl_id job, 
 /* The tasks that the node has room for then. */
 int32_t cl_max_tasks_for_preemptor(struct cl_preemptor *, cl_id job, cl_id node,
                                    cl_rule_set waived);
-/* False if the nodes would lack the resources for a member, even with all these victims gone. */
+/* False if the members could not start even with all these victims gone. */
 bool cl_could_make_room(struct cl_preemptor *, const cl_victims *);
 bool cl_goal_is_met(struct cl_preemptor *, const struct cl_goal *);

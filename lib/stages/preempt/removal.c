@@ -370,6 +370,15 @@ lacks_resources(cl_ledger *ledger, cl_id id, const uint64_t *nodes)
 	return lack > 0;
 }
 
+/* Whether one more victim can only help the members. */
+static bool
+gains_by_any_victim(const struct cl_preemptor *preemptor)
+{
+	return CL_ALL(job, preemptor->members,
+	              !cl_any_required(cl_job_at(preemptor->ledger, *job)->constraints->near) &&
+	                      !cl_has_hard_spread(cl_job_at(preemptor->ledger, *job)->constraints));
+}
+
 bool
 cl_could_make_room(struct cl_preemptor *preemptor, const cl_victims *victims)
 {
@@ -380,12 +389,15 @@ cl_could_make_room(struct cl_preemptor *preemptor, const cl_victims *victims)
 		cl_ids group = cl_group_of(ledger, &victim->job);
 
 		CL_EACH (job, group)
-			cl_release_job(ledger, *job, false);
+			cl_release_job(ledger, *job, victim->loss == CL_DROP_PLAN);
 	}
 	cl_summarise_nodes(ledger);
 	bool could = !CL_ANY(job, preemptor->members,
 	                     lacks_resources(ledger, *job, ledger->node_summary.present->bits));
 
+	if (could && gains_by_any_victim(preemptor))
+		could = cl_would_place(preemptor->run->placer, preemptor->job,
+		                       &(struct cl_how){ .least = true }) != CL_NO;
 	cl_rollback(ledger, mark);
 	return could;
 }
