@@ -1,6 +1,7 @@
 /* The whole search for one preemptor: room on nodes, then whatever else stands in the way. */
 #include "stages/preempt/search.h"
 
+#include "ledger/commit.h"
 #include "ledger/life.h"
 #include "rules/quota_or_limit.h"
 #include "stages/preempt/policy.h"
@@ -127,6 +128,31 @@ can_go_alone(struct cl_preemptor *preemptor, const struct cl_victim *victim)
 	return can;
 }
 
+/* Whether there would be no room even if every job went that shares let go alone. */
+static bool
+is_out_of_reach(struct cl_preemptor *preemptor)
+{
+	const cl_ledger *ledger = preemptor->ledger;
+	cl_victims victims = { 0 };
+	cl_ids leaving = cl_leaving_jobs(preemptor->ledger);
+
+	CL_EACH (job, leaving)
+		cl_victims_of_job(&preemptor->index, *job, CL_NONE, &victims);
+	CL_EACH (alloc, ledger->allocs)
+		if (alloc->job != CL_NONE &&
+		    ledger->first_alloc.at[alloc->job] == cl_alloc_id(ledger, alloc) &&
+		    cl_outranks(preemptor, cl_tenant_of(ledger, alloc->job),
+		                cl_job_at(ledger, alloc->job)->priority))
+			cl_victims_of_job(&preemptor->index, alloc->job, CL_NONE, &victims);
+	CL_KEEP_IF(victim, victims,
+	           cl_may_remove(preemptor, victim) && can_go_alone(preemptor, victim));
+	bool could = cl_could_make_room(preemptor, &victims);
+
+	CL_VEC_FREE(victims);
+	preemptor->steps = preemptor->all_steps;
+	return !could;
+}
+
 static void
 search_everywhere(struct cl_preemptor *preemptor, struct cl_preemption_choice *chosen)
 {
@@ -156,6 +182,13 @@ search_in_flavor(struct cl_preemptor *preemptor, struct cl_preemption_choice *ch
 	if (is_futile(preemptor, &rules))
 		return;
 	cl_permissions_open(preemptor);
+	/*
+	 * Shares refuse most victims only on trial, which a search finds out node by node. Once one
+	 * search of a pass has had to look beyond nodes, most of the later ones are in vain.
+	 */
+	if (preemptor->by_shares && preemptor->by_cost && preemptor->allocs <= SOME_ALLOCS &&
+	    !preemptor->index.policy->one_node && is_out_of_reach(preemptor))
+		return;
 	bool settled = search_from_nodes(preemptor, CL_QUOTA_OR_LIMIT_RULES, chosen);
 
 	if (preemptor->index.policy->one_node && cl_is_single(preemptor))
