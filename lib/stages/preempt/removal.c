@@ -395,7 +395,8 @@ cl_could_make_room(struct cl_preemptor *preemptor, const cl_victims *victims)
 	bool could = !CL_ANY(job, preemptor->members,
 	                     lacks_resources(ledger, *job, ledger->node_summary.present->bits));
 
-	if (could && gains_by_any_victim(preemptor))
+	/* Without shares, the greedy choice is about to try just that. */
+	if (could && preemptor->by_shares && gains_by_any_victim(preemptor))
 		could = cl_would_place(preemptor->run->placer, preemptor->job,
 		                       &(struct cl_how){ .least = true }) != CL_NO;
 	cl_rollback(ledger, mark);
