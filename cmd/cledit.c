@@ -83,6 +83,8 @@ anonymise(struct cl_command *command, const struct cl_edit_config *config, struc
 			cl_syms_with(command->model->cluster.unmodelled, *what);
 	int status = cl_anonymise(command->inputs.at[0].stream, &out, &names, err);
 
+	if (status == 0)
+		status = cl_spare_inputs(command, "--names", config->names, err);
 	if (status == 0 && config->names)
 		status = write_names(config->names, &names, err);
 	if (status == 0)

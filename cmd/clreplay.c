@@ -1,7 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/json.h"
@@ -49,17 +48,6 @@ struct meter {
 	bool shown;
 };
 
-/* "-" is standard input. */
-static bool
-is_same_file(const char *output, const char *other)
-{
-	struct stat one, two;
-
-	return output && stat(output, &one) == 0 && S_ISREG(one.st_mode) &&
-	       (strcmp(other, "-") == 0 ? fstat(STDIN_FILENO, &two) : stat(other, &two)) == 0 &&
-	       one.st_dev == two.st_dev && one.st_ino == two.st_ino;
-}
-
 static int
 prepare(struct cl_command *command, void *untyped, struct cl_error *err)
 {
@@ -67,11 +55,9 @@ prepare(struct cl_command *command, void *untyped, struct cl_error *err)
 
 	if (config->every && !config->series)
 		return cl_error_set(err, "--every needs --series");
-	CL_EACH (file, command->files)
-		if (is_same_file(config->log, *file) || is_same_file(config->series, *file))
-			return cl_error_set(err, "--%s would overwrite the input %.800s",
-			                    is_same_file(config->log, *file) ? "log" : "series",
-			                    *file);
+	if (cl_spare_inputs(command, "--log", config->log, err) < 0 ||
+	    cl_spare_inputs(command, "--series", config->series, err) < 0)
+		return -1;
 	if (config->cycle_text &&
 	    cl_cycle_parse(&config->cycle, config->cycle_text, command->common.like, err) < 0)
 		return cl_error_prefix(err, "--cycle");

@@ -1,6 +1,7 @@
 /* Loading a command's files. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "check/check.h"
@@ -107,6 +108,23 @@ resolve_jobs(struct cl_command *command, struct cl_error *err)
 		return 0;
 	cl_refuse_selection(*jobs, command->model, CL_KIND_JOB, err);
 	return cl_error_prefix(err, "--jobs");
+}
+
+int
+cl_spare_inputs(const struct cl_command *command, const char *option, const char *path,
+                struct cl_error *err)
+{
+	struct stat output, input;
+
+	if (!path || stat(path, &output) < 0 || !S_ISREG(output.st_mode))
+		return 0;
+	CL_EACH (file, command->files)
+		if ((strcmp(*file, "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(*file, &input)) ==
+		            0 &&
+		    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+			return cl_error_set(err, "%s would overwrite the input %.800s", option,
+			                    *file);
+	return 0;
 }
 
 int

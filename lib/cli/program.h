@@ -123,6 +123,9 @@ bool cl_output_has_colour(void);
 
 /* Fills inputs and model, then resolves --jobs, which must match a job. */
 int cl_command_read(struct cl_command *, struct cl_error *);
+/* Fails if writing to the option's path, unless that is NULL, would overwrite one of the inputs. */
+int cl_spare_inputs(const struct cl_command *, const char *option, const char *path,
+                    struct cl_error *);
 /* Appends a whole file of at most 16 MiB, such as a batch script. */
 int cl_read_text_file(const char *name, struct cl_text *, struct cl_error *);
 

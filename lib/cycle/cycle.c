@@ -87,17 +87,18 @@ cl_cycle_of_site(struct cl_cycle *cycle, const struct cl_model *model, int like,
                  struct cl_error *err)
 {
 	cl_sym own = model->cluster.cycle;
+	const char *origin = model->cycle_origin ? cl_name(model->cycle_origin) : "";
 
 	if (cl_cycle_parse(cycle, own ? cl_name(own) : cl_schedulers[like]->cycle, like, err) < 0)
-		return cl_error_prefix(err, "cluster: cycle");
+		return cl_error_prefix(err, "%scluster: cycle", origin);
 	const struct cl_step *outside = CL_FIND(step, cycle->steps, !step->stage);
 
 	if (outside)
 		return cl_error_set(
 			err,
-			"cluster: cycle: \"%.200s\" is not a built-in stage, and a file "
+			"%scluster: cycle: \"%.200s\" is not a built-in stage, and a file "
 			"may run no other; give it with --cycle if you trust it",
-			outside->text);
+			origin, outside->text);
 	return 0;
 }
 

@@ -95,6 +95,7 @@ struct cl_model {
 	CL_VEC(struct cl_volume) volumes;
 	CL_VEC(struct cl_summary) summaries;
 	cl_id_vec by_name[CL_KINDS]; /* id + 1, indexed by cl_sym */
+	cl_sym cycle_origin;         /* "FILE:LINE: " of the cluster's cycle, or 0 */
 	bool cycle_ended;            /* a commit or an edit has voided every stage's detail */
 	/* How the words start, up to a NULL, of unmodelled rules that an emulation has followed. */
 	const char *const *emulated;

@@ -4,12 +4,30 @@
 #include "base/json.h"
 #include "stream/kinds.h"
 
+/* Only a replay can parse a cycle, and its errors should still say where it was written. */
+static int
+decode_cycle(struct cl_decoder *decoder, const struct cl_key *key, const json_t *value, void *field)
+{
+	if (decoder->origin.file)
+		decoder->model->cycle_origin =
+			cl_internf("%s:%zu: ", decoder->origin.file, decoder->origin.line);
+	return cl_name_type.decode(decoder, key, value, field);
+}
+
+static void
+encode_cycle(struct cl_encoder *encoder, const struct cl_key *key, const void *field)
+{
+	cl_name_type.encode(encoder, key, field);
+}
+
+static const struct cl_type cycle_type = { .decode = decode_cycle, .encode = encode_cycle };
+
 static const struct cl_key cluster_keys[] = {
 	CL_KIND_KEY,
 	{ "now", &cl_time_type, CL_FIELD(cl_cluster, now) },
 	{ "topology", CL_NAMES(cl_cluster, topology) },
 	{ "aliases", &cl_labels_type, CL_FIELD(cl_cluster, aliases) },
-	{ "cycle", &cl_name_type, CL_FIELD(cl_cluster, cycle) },
+	{ "cycle", &cycle_type, CL_FIELD(cl_cluster, cycle) },
 	{ "start_delay", &cl_duration_type, CL_FIELD(cl_cluster, start_delay) },
 	{ "inferred", &cl_flag_type, CL_FIELD(cl_cluster, inferred) },
 	{ "unmodelled", CL_NAMES(cl_cluster, unmodelled) },

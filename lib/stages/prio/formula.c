@@ -32,6 +32,7 @@ struct parser {
 	const char *at;
 	int depth;
 	struct cl_error *err;
+	const char *name; /* where the latest one starts */
 };
 
 static int parse_sum(struct parser *);
@@ -63,6 +64,7 @@ refuse_name(struct parser *parser, const char *name, bool is_function)
 {
 	struct cl_nearest nearest = { .typed = name };
 
+	parser->at = parser->name;
 	for (size_t i = 0; is_function && i < CL_COUNT(functions); i++)
 		cl_nearest_offer(&nearest, functions[i].name);
 	for (size_t i = 0; !is_function && i < CL_VARIABLES + cl_resource_count(); i++)
@@ -104,6 +106,7 @@ emit_resource(struct parser *parser, cl_sym name)
 static cl_sym
 take_name(struct parser *parser, size_t size)
 {
+	parser->name = parser->at;
 	parser->at += size;
 	return cl_intern_bytes(parser->at - size, size);
 }
@@ -202,7 +205,7 @@ int
 cl_formula_parse(struct cl_formula *formula, const char *text, const struct cl_model *model,
                  struct cl_error *err)
 {
-	struct parser parser = { formula, model, text, 0, err };
+	struct parser parser = { .formula = formula, .model = model, .at = text, .err = err };
 	int status = parse_sum(&parser);
 
 	if (status == 0 && *parser.at)
