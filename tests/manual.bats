@@ -106,6 +106,8 @@ runs_with_every_key() {
 		cledit --jobs test --set 'recur={"every":60,"count":2}' replay.jsonl | clreplay
 		clroll --upgrade a,b kube-nodes.yaml; clroll --drain a chance.jsonl
 		clwhen --backtest --compare --jobs @name slurm-dump.txt; cledit --hold 3 slurm-dump.txt | clwhen
+		clgen --nodes 4 --count 200 --load 0.9 | cltune --like slurm
+		echo '{"kind":"cluster","cycle":"clprio --like slurm | clbackfill --like slurm","slurm":{"PriorityWeightJobSize":1000}}' > site; ./log.sh site --count 200 --load 1 | clfit --like slurm
 		clscale offers.jsonl
 		clscale --down kube-dump.json
 		clscale offers.jsonl | clbind | cledit --finish web-1,web-2,web-3 | cledit --nodes large-0 --set price=99 | clscale --down
