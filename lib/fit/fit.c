@@ -178,7 +178,7 @@ polish_weights(struct cl_fitting *fit, double share)
 	cl_variants sites = { 0 };
 
 	for (bool gained = is_native(fit);
-	     gained && search->loss < CLOSE_FIT && cl_search_may_go_on(search, share);) {
+	     gained && search->loss < CLOSE_FIT / 2.5 && cl_search_may_go_on(search, share);) {
 		for (size_t knob = 0; knob <= CL_FIT_FAIR; knob++)
 			for (int64_t step = -3; step <= 3 && llabs(search->best.knobs[knob]) > 3;
 			     step++) {
@@ -320,6 +320,7 @@ find_the_rest(struct cl_fitting *fit)
 	cl_search_rejudge(&fit->search);
 	while (close_gap(fit))
 		continue;
+	polish_weights(fit, 1);
 }
 
 static int

@@ -59,7 +59,11 @@ cost_of_job(const struct cl_model *model, const struct cl_cycle *cycle, double d
 		order *= 2;
 	if (strstr(text, "fair"))
 		order += (double)model->tenants.count / 10;
-	return (1 + each_plan * (1 + plans)) * breadth + order;
+	/* On several nodes a plan is a search, and rules make that longer. */
+	double each_search = sqrt(fmin((double)model->nodes.count - 1, 100)) *
+	                     (model->limits.count || model->reservations.count ? 0.9 : 0.2);
+
+	return (1 + each_plan * (1 + plans)) * breadth + each_search * plans + order;
 }
 
 /* Returns how many stay. */
