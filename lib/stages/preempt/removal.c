@@ -416,8 +416,13 @@ cl_goal_is_met(struct cl_preemptor *preemptor, const struct cl_goal *goal)
 				      cl_job_at(preemptor->ledger, preemptor->job)->constraints);
 		how.start = how.planned ? later_start(preemptor) : 0;
 		how.linger = how.planned ? 0 : cl_longest_wait(preemptor);
+		/* A wide job would take all the room there is before it failed. */
+		bool hopeless = CL_CACHING && !how.planned &&
+		                cl_job_at(preemptor->ledger, preemptor->job)->tasks > 1 &&
+		                !cl_may_fit(preemptor->run->placer, preemptor->job);
 		enum cl_answer answer =
-			cl_would_place(preemptor->run->placer, preemptor->job, &how);
+			hopeless ? CL_NO
+				 : cl_would_place(preemptor->run->placer, preemptor->job, &how);
 
 		preemptor->steps -= CLUSTER_QUESTION;
 		preemptor->gave_up |= answer == CL_MAYBE;
