@@ -3,6 +3,7 @@
 #include "base/quantity.h"
 #include "rules/resources.h"
 #include "why/remedy_builder.h"
+#include "why/slurm/words.h"
 
 #define MEBIBYTE (CL_UNIT << 20)
 #define LEEWAY (300 * CL_SECOND)
@@ -303,10 +304,13 @@ try_tasks(struct cl_remedy_builder *builder, int32_t tasks, cl_rule_set rest)
 	int32_t least = cl_job_least(builder->ledger->model, lead);
 	struct cl_trial trial = cl_begin_trial(builder);
 
-	cl_text_printf(&builder->text, "run %s %s %d %s%s instead of %d",
-	               lead->gang == CL_NONE ? "it" : cl_name(lead->name),
-	               is_by_node(builder) ? "on" : "with", tasks, task_noun(builder),
-	               cl_plural(tasks), least);
+	if (lead->gang == CL_NONE && cl_tasks_are_gpus(lead))
+		cl_text_printf(&builder->text, "ask for %d gpu instead of %d", tasks, least);
+	else
+		cl_text_printf(&builder->text, "run %s %s %d %s%s instead of %d",
+		               lead->gang == CL_NONE ? "it" : cl_name(lead->name),
+		               is_by_node(builder) ? "on" : "with", tasks, task_noun(builder),
+		               cl_plural(tasks), least);
 	if (cl_choose_members(builder, (cl_ids){ &builder->lead, 1 }))
 		cl_apply(builder, "--set", "%s=%d", lead->min >= 0 ? "min" : "tasks", tasks);
 	builder->drastic = tasks < least / 4;

@@ -83,3 +83,12 @@ cl_setting_of(const struct cl_limit *limit)
 	                   (strchr(rest, '/') && cl_resource_find(rest) == CL_NONE);
 	return about;
 }
+
+bool
+cl_tasks_are_gpus(const struct cl_job *job)
+{
+	return cl_slurm_item(cl_slurm_text(job->extra->slurm, "gpus_per"), "job") &&
+	       !cl_amount_or(job->request->requests, CL_CPU, 0) &&
+	       CL_ALL(each, job->request->requests,
+	              !cl_resource_is_device(each->resource) || each->value == CL_UNIT);
+}

@@ -19,3 +19,5 @@ struct cl_setting {
 };
 
 struct cl_setting cl_setting_of(const struct cl_limit *);
+/* A job that asks only for a total of GPUs has a task for each. */
+bool cl_tasks_are_gpus(const struct cl_job *);
