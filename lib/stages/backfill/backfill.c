@@ -167,6 +167,19 @@ by_expected_run(const void *a, const void *b, void *ledger)
 	                  cl_expected_run(cl_job_at(ledger, *(const cl_id *)b)));
 }
 
+/* The pass has passed over those that were behind it in a strict order. */
+static void
+fill_with_alike(struct cl_pass *pass, cl_id job)
+{
+	const struct progress *progress = pass->context;
+	bool is_strict = cl_fifo_tenant(progress->run->ledger, job) != CL_NONE;
+
+	while (job != CL_NONE &&
+	       !cl_must_leave_spare(progress->run, job, progress->config->spare) &&
+	       starts(pass, job) && !is_strict)
+		job = cl_next_alike(progress->run->ledger, job);
+}
+
 /* A promise that moved earlier may have left behind a plan that was made beside it. */
 static void
 replan_orphans(struct progress *progress)
@@ -224,10 +237,7 @@ backfill(const struct cl_run *run, const struct config *config)
 	cl_sort(progress.fillers.at, progress.fillers.count, sizeof(cl_id), by_expected_run,
 	        run->ledger);
 	CL_EACH (first, progress.fillers)
-		for (cl_id job = *first; job != CL_NONE &&
-		                         !cl_must_leave_spare(run, job, config->spare) &&
-		                         starts(&pass, job);)
-			job = cl_next_alike(run->ledger, job);
+		fill_with_alike(&pass, *first);
 	if (config->test_run)
 		cl_begin_test_runs(run, config->test_run);
 	if (progress.followers.count) {
