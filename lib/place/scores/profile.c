@@ -353,9 +353,7 @@ score(struct kube *kube, const struct cl_query *query, cl_id node, int asked)
 static CL_INLINE int32_t
 fit_bound(float cpu, float memory, float base, float slope)
 {
-	return ((int32_t)(base + slope * (cpu < 1 ? cpu : 1)) +
-	        (int32_t)(base + slope * (memory < 1 ? memory : 1))) >>
-	       1;
+	return ((int32_t)(base + slope * cpu) + (int32_t)(base + slope * memory)) >> 1;
 }
 
 /* The score in single precision, with every rounding given the benefit of the doubt. */
@@ -375,14 +373,14 @@ estimate_from(const struct kube *given, float *const *scored, bool most, size_t 
 	for (size_t node = 0; node < count; node++) {
 		float cpus = kube.requested[0][node] + cpu * kube.inverse[0][node],
 		      memories = kube.requested[1][node] + memory * kube.inverse[1][node];
-		float gap = (cpus < 1 ? cpus : 1) - (memories < 1 ? memories : 1);
+		float gap = cpus - memories;
 		int32_t score =
 			fit_bound(scored_cpus[node] + scored_cpu * kube.inverse[0][node],
 		                  scored_memories[node] + scored_memory * kube.inverse[1][node],
 		                  base, slope) +
 			(int32_t)(100 + SLACK - 50 * fabsf(gap));
 
-		scores[node] = (cpus > full_cpu) | (memories > full_memory) ? -1 : score;
+		scores[node] = score | -((cpus > full_cpu) | (memories > full_memory));
 	}
 }
 
