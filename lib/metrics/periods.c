@@ -11,18 +11,6 @@ cl_period_named(const char *name)
 	return CL_NO_PERIOD;
 }
 
-static bool
-is_dated(cl_time time)
-{
-	struct cl_text text = { 0 };
-
-	cl_text_time(&text, time);
-	bool dated = text.at[text.count - 1] == 'Z';
-
-	cl_text_free(&text);
-	return dated;
-}
-
 static cl_time
 midnight(const struct cl_zone *zone, struct tm date)
 {
@@ -65,7 +53,7 @@ cl_period_at(const struct cl_view *view, enum cl_period period, cl_time time, cl
 	                 CL_DAY_SECONDS * CL_SECOND;
 	int64_t number = time / length - (time % length < 0);
 
-	if (is_dated(view->span.start) && is_dated(view->span.end))
+	if (cl_is_dated(view->span.start) && cl_is_dated(view->span.end))
 		return calendar_period(view->zone, period, time, name);
 	*name = cl_internf("%s %lld", names[period], (long long)number + 1);
 	return (struct cl_span){ number * length, (number + 1) * length };

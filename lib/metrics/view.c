@@ -223,11 +223,25 @@ was_there(const struct cl_view *view, const struct cl_job *job)
 	       cl_overlap(cl_job_presence(view, job), view->window);
 }
 
+bool
+cl_is_dated(cl_time time)
+{
+	struct cl_text text = { 0 };
+
+	cl_text_time(&text, time);
+	bool dated = text.at[text.count - 1] == 'Z';
+
+	cl_text_free(&text);
+	return dated;
+}
+
 int
 cl_view_narrow(struct cl_view *view, struct cl_span window, struct cl_error *err)
 {
 	struct cl_span whole = view->span;
 	struct cl_text covered = { 0 };
+	bool lacks_dates = !cl_is_dated(whole.start) && !cl_is_dated(whole.end) &&
+	                   (cl_is_dated(window.start) || cl_is_dated(window.end));
 
 	if (window.start == CL_UNSET && window.end == CL_UNSET)
 		return 0;
@@ -238,7 +252,7 @@ cl_view_narrow(struct cl_view *view, struct cl_span window, struct cl_error *err
 		(struct cl_span){ window.start, window.end == CL_UNSET ? CL_FOREVER : window.end };
 	view->span.start = window.start == CL_UNSET ? whole.start : window.start;
 	view->span.end = window.end == CL_UNSET ? whole.end : window.end;
-	if (view->span.start < view->span.end && view->span.start <= whole.end &&
+	if (!lacks_dates && view->span.start < view->span.end && view->span.start <= whole.end &&
 	    view->span.end > whole.start) {
 		free(view->capacity_hours);
 		count_capacity_hours(view);
@@ -248,7 +262,9 @@ cl_view_narrow(struct cl_view *view, struct cl_span window, struct cl_error *err
 	cl_text_time(&covered, whole.start);
 	cl_text_puts(&covered, " to ");
 	cl_text_time(&covered, whole.end);
-	cl_error_set(err, "--from and --until leave no time to report on; the input runs from %s",
+	cl_error_set(err, "--from and --until %s; the input runs from %s",
+	             lacks_dates ? "need seconds, as this log counts from its own start"
+	                         : "leave no time to report on",
 	             covered.at);
 	cl_text_free(&covered);
 	return -1;

@@ -53,6 +53,8 @@ typedef CL_VEC(struct cl_job_run) cl_job_runs;
 void cl_view_open(struct cl_view *, const struct cl_model *, const struct cl_selector *jobs,
                   bool observed);
 void cl_view_close(struct cl_view *);
+/* False of a clock that starts near 0, as an SWF log's does. */
+bool cl_is_dated(cl_time);
 /*
  * Keeps only the jobs that were there, and the use that was made, in a window of a log or a replay.
  * An end that is CL_UNSET stays open.

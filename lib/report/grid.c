@@ -122,6 +122,15 @@ fill_headings(struct filling *filling)
 	}
 }
 
+/* Any other key is a name, or a word of the log's, and stays as it is. */
+static bool
+is_our_word(const struct cl_table *table, const struct cl_row *row, cl_id key)
+{
+	return (row->is_ours && key + 1 == table->key_count) ||
+	       (!strcmp(table->keys[key], "state") &&
+	        !strcmp(row->keys[key], cl_state_names[CL_QUEUED]));
+}
+
 static void
 fill_rows(struct filling *filling)
 {
@@ -134,7 +143,7 @@ fill_rows(struct filling *filling)
 
 		cl_row_cells(table, row, cells);
 		CL_EACH (key, filling->keys) {
-			if (row->is_ours && *key + 1 == table->key_count)
+			if (is_our_word(table, row, *key))
 				add_phrase(filling, row->keys[*key]);
 			else
 				cl_text_printable(&filling->text, row->label && !*key
