@@ -8,10 +8,13 @@ struct config {
 	struct cl_aim aim;
 };
 
+/* The goals, and after them the American spelling of one. */
 static const char *
 goal_name(size_t index)
 {
-	return index < CL_BY_LONGEST_WAIT ? cl_merit_names[index] : NULL;
+	return index < CL_BY_LONGEST_WAIT    ? cl_merit_names[index]
+	       : index == CL_BY_LONGEST_WAIT ? "utilization"
+	                                     : NULL;
 }
 
 static const struct cl_option options[] = {
@@ -28,6 +31,8 @@ prepare(struct cl_command *command, void *untyped, struct cl_error *err)
 {
 	struct config *config = untyped;
 
+	if (config->goal == CL_BY_LONGEST_WAIT)
+		config->goal = CL_BY_UTILISATION;
 	if (cl_aim_parse(&config->aim, (enum cl_merit)config->goal, &config->bounds, err) < 0)
 		return -1;
 	return cl_prepare_trials(command, config, err);

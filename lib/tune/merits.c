@@ -32,6 +32,8 @@ parse_bound(struct cl_aim *aim, const char *text, struct cl_error *err)
 
 	while (merit < CL_MERITS && cl_intern_bytes(text, size) != cl_intern(cl_merit_names[merit]))
 		merit++;
+	if (cl_starts_with(text, "utilization="))
+		merit = CL_BY_UTILISATION;
 	if (merit == CL_MERITS || !text[size])
 		return cl_error_set(err, "expected longest-wait, wait, slowdown, utilisation, "
 		                         "fairness or lost, then \"=\" and a limit");
