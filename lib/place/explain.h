@@ -33,3 +33,14 @@ void cl_explain_blocked(cl_placer *, cl_id job, cl_id ahead, const char *rule);
 
 /* In words, the cause that rules out the nodes that come nearest to taking a waiting job. */
 const char *cl_main_cause(cl_placer *, cl_id job);
+
+/* nearest.c */
+/* The partition that the job is confined to, or 0. */
+cl_sym cl_own_partition(const struct cl_job *);
+/* Whether the finding is the first to rule out some node, and no other says the same. */
+bool cl_has_row(const struct cl_diagnosis *, const struct cl_finding *);
+/*
+ * Into an empty text, for a job that lacks room or that rules keep out: a clause about the nodes
+ * that it could use, or nothing if that would say no more than the reason does.
+ */
+void cl_text_nearest_cause(struct cl_text *, cl_placer *, const struct cl_diagnosis *);

@@ -354,6 +354,28 @@ cl_blocker_of(const struct cl_query *query, const struct cl_finding *finding, en
 
 CL_ASCENDING(by_rule, struct cl_finding, cause.rule)
 
+/* Room on nodes that are of no use to the job is beside the point. Figures stay. */
+static void
+lead_with_nearest_cause(cl_placer *placer, const struct cl_query *query,
+                        const struct cl_filter_result *result, struct cl_text *words)
+{
+	struct cl_diagnosis diagnosis = { .query = *query,
+		                          .reason = result->verdict,
+		                          .findings = { result->findings.at,
+		                                        result->findings.count },
+		                          .nodes = result->nodes };
+	const char *rest = cl_text_string(words);
+	struct cl_text nearest = { 0 };
+
+	cl_text_nearest_cause(&nearest, placer, &diagnosis);
+	if (!nearest.count)
+		return;
+	if (strpbrk(rest, "0123456789"))
+		cl_text_printf(&nearest, "; %s", strstr(rest, ", but ") + strlen(", but "));
+	cl_text_free(words);
+	*words = nearest;
+}
+
 static void
 give_verdict(cl_placer *placer, const struct cl_query *query, const struct fit *fit,
              struct cl_filter_result *result)
@@ -376,6 +398,8 @@ give_verdict(cl_placer *placer, const struct cl_query *query, const struct fit *
 	result->blockers = (cl_blockers){ 0 };
 	cl_sort(result->findings.at, result->findings.count, sizeof(struct cl_finding), by_rule,
 	        NULL);
+	if (result->verdict == CL_CONSTRAINT || result->verdict == CL_FRAGMENTED)
+		lead_with_nearest_cause(placer, query, result, &words);
 	if (result->verdict != CL_NO_REASON) {
 		size_t count = result->findings.count + 1;
 		struct cl_blocker *blockers =

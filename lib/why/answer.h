@@ -44,10 +44,6 @@ void cl_review_remedies(const struct cl_run *, const struct cl_site *, const str
 
 /* A clause, and the code. */
 void cl_say_reason(struct cl_page *, const struct cl_case *);
-/* On an empty line: the case's headline, or nothing. */
-void cl_say_nearest_cause(struct cl_page *, cl_placer *, const struct cl_diagnosis *);
-/* Whether the finding is the first to rule out some node, and no other says the same. */
-bool cl_has_row(const struct cl_diagnosis *, const struct cl_finding *);
 /* Sets the case's obstacles and headline, from the ledger as it is. */
 void cl_describe_obstacles(const struct cl_page *, cl_placer *, struct cl_case *,
                            struct cl_arena *);

@@ -23,26 +23,32 @@ is_about_nodes(const struct cl_case *found)
 	return CL_ANY(blocker, found->blockers, found->estimate && is_node_rule(blocker->rule));
 }
 
+/* What the verdict on the cluster has after the clause that the heading has given. */
+static const char *
+beyond_headline(const struct cl_case *found, const char *message)
+{
+	if (!found->headline || !cl_starts_with(message, found->headline))
+		return message;
+	message += strlen(found->headline);
+	return message + strspn(message, "; ");
+}
+
 /* The verdict on the cluster adds nothing to the heading unless it has figures. */
 static void
 say_causes(struct cl_page *page, const struct cl_case *found)
 {
-	static const char room[] = "there is room, but ";
 	bool funnel = is_about_nodes(found) && !page->all;
 
 	CL_EACH (blocker, found->blockers) {
-		if (blocker->code == CL_HELD && found->reason == CL_HELD)
+		const char *words = beyond_headline(found, blocker->message);
+
+		if (!*words || (blocker->code == CL_HELD && found->reason == CL_HELD))
 			continue;
-		if (funnel &&
-		    (is_node_rule(blocker->rule) ||
-		     (blocker->code == found->reason && !strpbrk(blocker->message, "0123456789") &&
-		      blocker->code != CL_HARDWARE)))
+		if (funnel && (is_node_rule(blocker->rule) ||
+		               (blocker->code == found->reason && !strpbrk(words, "0123456789") &&
+		                blocker->code != CL_HARDWARE)))
 			continue;
-		/* The room is on nodes that are of no use to it. */
-		cl_say(page, "- %s",
-		       blocker->message + (found->headline && cl_starts_with(blocker->message, room)
-		                                   ? strlen(room)
-		                                   : 0));
+		cl_say(page, "- %s", words);
 		cl_end_line(page, 2);
 	}
 }
@@ -68,20 +74,6 @@ say_volumes(struct cl_page *page, const struct cl_job *job)
 
 	for (size_t i = 0; i < pod->volume_labels.count; i++)
 		cl_say(page, "%s%s", i ? " and " : before, cl_name(pod->volume_labels.at[i]));
-}
-
-/* A row about "gpu" adds nothing to one about "gpu:a100" with the same figures. */
-bool
-cl_has_row(const struct cl_diagnosis *diagnosis, const struct cl_finding *finding)
-{
-	const struct cl_cause *cause = &finding->first_cause;
-
-	CL_EACH (other, diagnosis->findings)
-		if (cause->rule == CL_RULE_RESOURCES && other->cause.rule == cause->rule &&
-		    cl_resource_supertype(other->cause.subject) == cause->subject &&
-		    other->first_on == finding->first_on && other->first_cause.need == cause->need)
-			return false;
-	return finding->first_on;
 }
 
 /* The nodes that the rows are about. To a Slurm job, those of other partitions are nothing. */
@@ -261,7 +253,7 @@ cl_describe_obstacles(const struct cl_page *like, cl_placer *placer, struct cl_c
 		const struct cl_diagnosis *diagnosis = cl_diagnose(placer, found->job);
 
 		if (diagnosis->reason >= CL_CONSTRAINT && diagnosis->reason <= CL_FRAGMENTED)
-			cl_say_nearest_cause(&page, placer, diagnosis);
+			cl_text_nearest_cause(&page.line, placer, diagnosis);
 	}
 	if (found->reason == CL_LIMIT && page.site->terms.system == CL_KUBERNETES &&
 	    cl_submit_refusal(cl_placer_ledger(placer), found->job))

@@ -3,18 +3,6 @@
 #include "base/clock.h"
 #include "import/slurm/keys.h"
 
-cl_sym
-cl_own_partition(const struct cl_job *job)
-{
-	cl_sym label = cl_slurm_partition_label(job);
-
-	return job->constraints->require.count && CL_ALL(selector, job->constraints->require,
-	                                                 *selector && CL_ANY(each, (*selector)->all,
-	                                                                     each->key == label))
-	               ? cl_slurm_job_label(job, "partition")
-	               : 0;
-}
-
 bool
 cl_say_submission(struct cl_page *page, const struct cl_job *job, cl_time age)
 {

@@ -3,8 +3,6 @@
 
 #include "why/page.h"
 
-/* The partition that the job is confined to, or 0. */
-cl_sym cl_own_partition(const struct cl_job *);
 /* A line with its user, partition, account and QoS, and its age unless that is 0. False if none. */
 bool cl_say_submission(struct cl_page *, const struct cl_job *, cl_time age);
 /* A Slurm job's features, as --constraint has them: "a&b|c". */
