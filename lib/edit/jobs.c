@@ -5,6 +5,7 @@
 #include "import/slurm/sbatch.h"
 #include "ledger/life.h"
 #include "ledger/suspend.h"
+#include "model/terms.h"
 #include "place/scheduler.h"
 #include "rules/quota_or_limit.h"
 #include "stream/stream.h"
@@ -22,7 +23,8 @@ cl_edit_jobs(struct cl_editor *editor, const char *value, struct cl_error *err)
 		any |= !cl_is_finished(cl_job_at(editor->ledger, *job)) &&
 		       editor->row->on_job(editor, *job);
 	if (status == 0 && !any && editor->notes) {
-		cl_warn(editor->notes, "no job that matches %s is %s", value, editor->row->word);
+		cl_warn(editor->notes, "no %s that matches %s is %s",
+		        cl_terms_of(editor->ledger->model).job, value, editor->row->word);
 		cl_conclude(editor->notes, CL_NO);
 	}
 	CL_VEC_FREE(jobs);

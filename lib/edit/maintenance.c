@@ -4,6 +4,7 @@
 #include "cycle/registry.h"
 #include "ledger/life.h"
 #include "ledger/verdict.h"
+#include "model/terms.h"
 
 int
 cl_maintenance_parse(const char *text, const struct cl_zone *zone, struct cl_span *when,
@@ -119,17 +120,18 @@ last_end(const cl_ledger *ledger, cl_id job, const struct cl_node_set *nodes)
 	return end;
 }
 
-/* key is its name in JSON, where no time is null. never is the words for that. */
+/* key is its name in JSON, where no time is null. */
 static void
-write_time(struct cl_text *out, const struct cl_maintenance *window, const char *key, cl_time time,
-           const char *never)
+write_time(struct cl_text *out, const struct cl_maintenance *window, const char *key, cl_time time)
 {
 	if (window->json && time == CL_FOREVER)
 		cl_json_raw(out, key, "null", 4);
 	else if (window->json)
 		cl_json_thousandths(out, key, time);
+	else if (time == CL_FOREVER && !strcmp(key, "until"))
+		cl_text_puts(out, " as it has no time limit");
 	else if (time == CL_FOREVER)
-		cl_text_printf(out, " %s %s", key, never);
+		cl_text_printf(out, " %s no estimate", key);
 	else {
 		cl_text_printf(out, " %s ", key);
 		cl_text_time(out, time);
@@ -152,10 +154,9 @@ write_line(struct cl_text *out, const struct cl_maintenance *window, const struc
 		cl_text_printf(&line, "%s%s%s %s", cl_name(job->name),
 		               job->owner->user ? " of " : "", cl_name(job->owner->user),
 		               to == CL_UNSET ? "may run into the window," : "moves");
-	write_time(&line, window, to == CL_UNSET ? "until" : "from", from,
-	           to == CL_UNSET ? "any time" : "no estimate");
+	write_time(&line, window, to == CL_UNSET ? "until" : "from", from);
 	if (to != CL_UNSET)
-		write_time(&line, window, "to", to, "no estimate");
+		write_time(&line, window, "to", to);
 	if (window->json)
 		cl_json_object_end(&line);
 	cl_text_printf(out, "%s\n", line.at);
@@ -188,8 +189,8 @@ write_report(const struct cl_run *run, const struct cl_maintenance *window,
 		moves += starts[0][id] != starts[1][id];
 	}
 	if (!window->json)
-		cl_text_printf(out, "Running jobs that overlap: %zu. Starts that move: %zu.\n",
-		               overlaps, moves);
+		cl_text_printf(out, "Running %ss that overlap: %zu. Starts that move: %zu.\n",
+		               cl_terms_of(model).job, overlaps, moves);
 }
 
 int

@@ -1,6 +1,7 @@
 /* Moving a running job: it is evicted, and starts afresh at once where the rules let it. */
 #include "edit/actions.h"
 #include "ledger/life.h"
+#include "model/terms.h"
 #include "rules/verify.h"
 
 struct move {
@@ -131,7 +132,8 @@ cl_edit_apply_moves(struct cl_editor *editor, const char *value, struct cl_error
 			cl_drop_plan(ledger, id);
 	}
 	if (!all.count)
-		cl_warn(editor->notes, "--apply-moves: no running job has a plan to move");
+		cl_warn(editor->notes, "--apply-moves: no running %s has a plan to move",
+		        cl_terms_of(editor->ledger->model).job);
 	cl_sort(all.at, all.count, sizeof(*all.at), in_plan_order, ledger->model);
 	carry_out(editor, &all);
 	return 0;

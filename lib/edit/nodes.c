@@ -1,6 +1,7 @@
 /* Edits that close, open, add and taint nodes. */
 #include "edit/actions.h"
 #include "ledger/life.h"
+#include "model/terms.h"
 #include "place/offers.h"
 #include "stream/stream.h"
 
@@ -78,7 +79,8 @@ tell_kept(struct cl_editor *editor, size_t first)
 		        cl_name(model->jobs.at[kept.job].name));
 	}
 	if (count > MOST_NAMED)
-		cl_tell(editor->notes, "budgets keep %zu more jobs there", count - MOST_NAMED);
+		cl_tell(editor->notes, "budgets keep %zu more %ss there", count - MOST_NAMED,
+		        cl_terms_of(model).job);
 	if (count)
 		cl_conclude(editor->notes, CL_NO);
 }
@@ -170,8 +172,10 @@ evict_later(struct cl_editor *editor, cl_id job, cl_time left)
 	cl_evict(ledger, job, editor->outage.by, cl_after(ledger->now, left));
 	CL_PUSH(editor->outage.stopped, job);
 	if (editor->notes && !editor->evicts_later)
-		cl_tell(editor->notes, "jobs that tolerate the taint for a time are evicting until "
-		                       "then; --advance lets them leave");
+		cl_tell(editor->notes,
+		        "%ss that tolerate the taint for a time are evicting until then; "
+		        "--advance lets them leave",
+		        cl_terms_of(ledger->model).job);
 	editor->evicts_later = true;
 }
 

@@ -1,6 +1,7 @@
 /* The report of cledit --survive. */
 #include "base/json.h"
 #include "edit/loss.h"
+#include "model/terms.h"
 
 enum {
 	/* A full simulation recounts every allocation. Past this many, the rest are quick. */
@@ -12,6 +13,7 @@ enum {
 struct report {
 	const struct cl_survival_options *options;
 	cl_ledger *ledger;
+	const char *job; /* the reader's word */
 	struct cl_text *out, line;
 	size_t answers[CL_NO + 1];
 	bool unmodelled, preempts;
@@ -85,13 +87,13 @@ write_words(struct report *report, const char *name, const struct cl_drain_simul
 	cl_text_printf(&report->line, "Without %s %s, ", report->options->label, name);
 	if (!simulation->stranded)
 		cl_text_printf(&report->line,
-		               count ? "every job finds another place (%zu moved)."
-		                     : "no job has to move.",
-		               count);
+		               count ? "every %s finds another place (%zu moved)."
+		                     : "no %s has to move.",
+		               report->job, count);
 	else
 		cl_text_printf(&report->line,
-		               "%zu of %zu job%s %s no place%s:", simulation->stranded, count,
-		               cl_plural((int64_t)count),
+		               "%zu of %zu %s%s %s no place%s:", simulation->stranded, count,
+		               report->job, cl_plural((int64_t)count),
 		               simulation->stranded == 1 ? "finds" : "find",
 		               simulation->by_chance ? " in some orders"
 		               : simulation->answer == CL_MAYBE && !simulation->unmodelled.count
@@ -200,6 +202,7 @@ cl_report_survival(cl_placer *placer, const struct cl_survival_options *options,
 	bool all_full = count <= full;
 	struct report report = { .options = options,
 		                 .ledger = ledger,
+		                 .job = cl_terms_of(ledger->model).job,
 		                 .out = out,
 		                 .preempts = cl_scheduler_of(placer)->runs_controllers };
 	struct cl_drain_simulation simulation = { 0 };
@@ -221,8 +224,9 @@ cl_report_survival(cl_placer *placer, const struct cl_survival_options *options,
 			cl_rest_on_all(notes, &simulation.unmodelled);
 			if (simulation.stranded)
 				cl_conclude_because(notes, simulation.answer,
-				                    "without %s %s, not every job finds a place",
-				                    options->label, cl_name(domain->name));
+				                    "without %s %s, not every %s finds a place",
+				                    options->label, cl_name(domain->name),
+				                    report.job);
 		}
 		CL_VEC_FREE(domain->nodes);
 	}
