@@ -124,6 +124,17 @@ sentence(struct anonymiser *anonymiser, const char *text)
 	return kept(&out);
 }
 
+/* Slurm's own words stay. Nodes or free text may follow them. */
+static const char *
+reason(struct anonymiser *anonymiser, const char *text)
+{
+	size_t own = slurm_own_reason_size(text);
+
+	return own ? cl_name(cl_internf("%.*s%s", (int)own, text,
+	                                cl_pseudonym(&anonymiser->names, text + own)))
+	           : sentence(anonymiser, text);
+}
+
 static const char *
 port(struct anonymiser *anonymiser, const char *text)
 {
@@ -258,6 +269,8 @@ slurm_value(struct anonymiser *anonymiser, const char *path, const char *value)
 	const char *key = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
 	struct cl_text lower = { 0 };
 
+	if (!strcmp(key, "held"))
+		return reason(anonymiser, value);
 	if (cl_is_listed(key, " name reason ClusterName "))
 		return cl_pseudonym(&anonymiser->names, value);
 	if (cl_is_listed(
@@ -379,6 +392,8 @@ rewrite_in_map(struct anonymiser *anonymiser, const struct cl_found_text *found)
 	if (!strcmp(found->key, "slurm"))
 		return is_key ? slurm_key(anonymiser, found->text)
 		              : slurm_value(anonymiser, found->member, found->text);
+	if (!strcmp(found->key, "scheduler_reason") && !is_key && !strcmp(found->member, "slurm"))
+		return reason(anonymiser, found->text);
 	if (!strcmp(found->key, "scheduler_reason"))
 		return is_key && cl_is_listed(found->text, " slurm kube kueue ")
 		               ? found->text
@@ -399,7 +414,9 @@ rewrite(void *context, const struct cl_found_text *found)
 		return selector(anonymiser, text);
 	if (found->role != CL_PLAIN_TEXT)
 		return rewrite_in_map(anonymiser, found);
-	if (cl_is_listed(key, " unmodelled unready raised_by message reason "))
+	if (!strcmp(key, "reason"))
+		return reason(anonymiser, text);
+	if (cl_is_listed(key, " unmodelled unready raised_by message "))
 		return sentence(anonymiser, text);
 	if (cl_is_listed(key, " select class_select "))
 		return expression(anonymiser, text);

@@ -290,3 +290,54 @@ slurm_is_own_word(const char *word)
 				return true;
 	return cl_slurm_item(others, word) || is_field(word, false);
 }
+
+/* Slurm has some 200 codes, and makes new ones of the same parts. */
+static bool
+is_reason_code(const char *code, size_t size)
+{
+	static const char parts[] =
+		"Accounting,Account,Admin,Allowed,Array,Association,Assoc,Avail,Bad,BB,Begin,"
+		"Billing,Buffer,Burst,Cleaning,Code,Config,Constraints,CPU,Cpu,DeadLine,Defer,"
+		"Deleted,Dependency,Down,Duration,End,Energy,Exit,Failure,Fed,Front,GRES,Grp,"
+		"Held,Hold,Inactive,Invalid,Jobs,Job,Launch,Licenses,License,Limit,Lock,Max,"
+		"Memory,Mem,Minutes,Mins,Min,Never,Node,NonZero,Not,Operation,OutOf,Partition,"
+		"Per,Policy,Power,Priority,Prolog,QOS,RaisedSignal,Requeue,Req,Reservation,"
+		"Reserved,Resources,Resource,Run,Satisfied,Sched,StageIn,Submit,System,Task,"
+		"Threshold,Time,Unknown,Usage,User,Wall,";
+
+	for (const char *part = parts; size && *part; part = strchr(part, ',') + 1) {
+		size_t length = strcspn(part, ",");
+
+		if (length <= size && !strncmp(code, part, length))
+			return is_reason_code(code + length, size - length);
+	}
+	return !size;
+}
+
+size_t
+slurm_own_reason_size(const char *reason)
+{
+	static const char *const phrases[] = {
+		"ReqNodeNotAvail, UnavailableNodes:",
+		"ReqNodeNotAvail, Reserved for maintenance",
+		"ReqNodeNotAvail, Reserved for other reservations",
+		"ReqNodeNotAvail, May be reserved for other job",
+		("Nodes required for job are DOWN, DRAINED or reserved for jobs in higher priority "
+		 "partitions"),
+		"Job's QOS not permitted to use this partition ",
+		"Job's account not permitted to use this partition ",
+		"launch failed requeued held",
+	};
+	size_t size = strcspn(reason, ",");
+
+	for (size_t i = 0; i < CL_COUNT(phrases); i++) {
+		const char *own = phrases[i], *at = reason;
+
+		/* scontrol prints underscores for spaces. */
+		while (*own && (*at == *own || (*at == '_' && *own == ' ')))
+			own++, at++;
+		if (!*own)
+			return (size_t)(at - reason);
+	}
+	return size && size < 64 && is_reason_code(reason, size) ? size + (reason[size] == ',') : 0;
+}

@@ -22,5 +22,8 @@ bool slurm_is_field_name(const char *word);
 bool slurm_is_own_key(const char *key);
 /* A word in such a member's value. */
 bool slurm_is_own_word(const char *word);
+/* How much of the start of a job's Reason is Slurm's code or set phrase. The rest may be a site's.
+ */
+size_t slurm_own_reason_size(const char *reason);
 /* job_row.c: a job's state in full, in any case. */
 bool slurm_is_state(const char *word);
