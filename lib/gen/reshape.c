@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "base/map.h"
 #include "gen/gen.h"
+#include "metrics/view.h"
 
 /* The jobs that one user submitted in one block of time. */
 struct batch {
@@ -275,6 +276,10 @@ int
 cl_reshape(struct cl_model *model, const struct cl_gen_config *config,
            const struct cl_selector *jobs, struct cl_notes *notes, struct cl_error *err)
 {
+	struct cl_span whole = cl_arrival_span(model), window = { config->from, config->until };
+
+	if (whole.end != CL_UNSET && cl_check_window_clock(whole, window, err) < 0)
+		return -1;
 	int64_t dropped = slice(model, config, jobs, notes);
 
 	if (cl_arrival_span(model).end == CL_UNSET)

@@ -235,39 +235,52 @@ cl_is_dated(cl_time time)
 	return dated;
 }
 
+static int
+refuse_window(struct cl_span whole, const char *fault, struct cl_error *err)
+{
+	struct cl_text covered = { 0 };
+
+	cl_text_time(&covered, whole.start);
+	cl_text_puts(&covered, " to ");
+	cl_text_time(&covered, whole.end);
+	cl_error_set(err, "--from and --until %s; the input runs from %s", fault, covered.at);
+	cl_text_free(&covered);
+	return -1;
+}
+
+int
+cl_check_window_clock(struct cl_span whole, struct cl_span window, struct cl_error *err)
+{
+	if (cl_is_dated(whole.start) || cl_is_dated(whole.end) ||
+	    (!cl_is_dated(window.start) && !cl_is_dated(window.end)))
+		return 0;
+	return refuse_window(whole, "need seconds, as this log counts from its own start", err);
+}
+
 int
 cl_view_narrow(struct cl_view *view, struct cl_span window, struct cl_error *err)
 {
 	struct cl_span whole = view->span;
-	struct cl_text covered = { 0 };
-	bool lacks_dates = !cl_is_dated(whole.start) && !cl_is_dated(whole.end) &&
-	                   (cl_is_dated(window.start) || cl_is_dated(window.end));
 
 	if (window.start == CL_UNSET && window.end == CL_UNSET)
 		return 0;
 	if (!view->over_time)
 		return cl_error_set(
 			err, "--from and --until need a log or a replay, and this is a snapshot");
+	if (cl_check_window_clock(whole, window, err) < 0)
+		return -1;
 	view->window =
 		(struct cl_span){ window.start, window.end == CL_UNSET ? CL_FOREVER : window.end };
 	view->span.start = window.start == CL_UNSET ? whole.start : window.start;
 	view->span.end = window.end == CL_UNSET ? whole.end : window.end;
-	if (!lacks_dates && view->span.start < view->span.end && view->span.start <= whole.end &&
+	if (view->span.start < view->span.end && view->span.start <= whole.end &&
 	    view->span.end > whole.start) {
 		free(view->capacity_hours);
 		count_capacity_hours(view);
 		CL_KEEP_IF(id, view->jobs, was_there(view, cl_view_job(view, *id)));
 		return 0;
 	}
-	cl_text_time(&covered, whole.start);
-	cl_text_puts(&covered, " to ");
-	cl_text_time(&covered, whole.end);
-	cl_error_set(err, "--from and --until %s; the input runs from %s",
-	             lacks_dates ? "need seconds, as this log counts from its own start"
-	                         : "leave no time to report on",
-	             covered.at);
-	cl_text_free(&covered);
-	return -1;
+	return refuse_window(whole, "leave no time to report on", err);
 }
 
 /* A log does not say when a run was suspended, so that time is taken off its end. */

@@ -55,6 +55,8 @@ void cl_view_open(struct cl_view *, const struct cl_model *, const struct cl_sel
 void cl_view_close(struct cl_view *);
 /* False of a clock that starts near 0, as an SWF log's does. */
 bool cl_is_dated(cl_time);
+/* Refuses a date in --from or --until if the whole input has none. */
+int cl_check_window_clock(struct cl_span whole, struct cl_span window, struct cl_error *);
 /*
  * Keeps only the jobs that were there, and the use that was made, in a window of a log or a replay.
  * An end that is CL_UNSET stays open.

@@ -87,6 +87,8 @@ choose_time(struct cl_scene *scene, struct cl_span asked, struct cl_error *err)
 			                                      : bar->run.when.end);
 		when->end = cl_after(when->end, (cl_time)(cl_seconds(*when) * CL_SECOND / 20));
 	}
+	if (cl_check_window_clock(*when, asked, err) < 0)
+		return -1;
 	when->start = asked.start == CL_UNSET ? when->start : asked.start;
 	when->end = asked.end == CL_UNSET ? when->end : asked.end;
 	if (when->start >= when->end && (asked.start != CL_UNSET || asked.end != CL_UNSET))
