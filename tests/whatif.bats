@@ -8,6 +8,10 @@ property() {
 	property cheapest 60
 }
 
+@test "clpreempt finds victims whenever fair shares and quotas allow any" {
+	property shares 100
+}
+
 @test "preemptors start, reruns evict nobody new, and cycles settle" {
 	property settles 25
 }

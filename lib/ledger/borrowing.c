@@ -38,9 +38,8 @@ settle_plan(cl_ledger *ledger, cl_id id)
 	cl_charge_usage(ledger, job_usage, alloc, CL_AS_SETTLED, 1);
 }
 
-/* Makes used[CL_AS_SETTLED] current, until the next change. */
-static void
-settle_quota_nodes(cl_ledger *ledger)
+void
+cl_settle_quota_nodes(cl_ledger *ledger)
 {
 	struct cl_accounts *accounts = cl_current_accounts(ledger);
 
@@ -63,7 +62,7 @@ static cl_ids
 quota_nodes_in(cl_ledger *ledger, cl_id tenant, enum cl_usage_view usage_view)
 {
 	if (usage_view == CL_AS_SETTLED)
-		settle_quota_nodes(ledger);
+		cl_settle_quota_nodes(ledger);
 	return cl_quota_nodes_of(ledger, tenant);
 }
 
@@ -117,8 +116,8 @@ cl_would_borrow(cl_ledger *ledger, cl_id job, cl_sym flavor, int32_t tasks,
 	return false;
 }
 
-cl_sum
-cl_lendable(cl_ledger *ledger, cl_id tenant, size_t resource)
+static cl_sum
+lendable_by(cl_ledger *ledger, cl_id tenant, size_t resource)
 {
 	cl_ids quota_nodes = cl_quota_nodes_of(ledger, cl_root_tenant(ledger, tenant));
 	cl_sum flavored = 0, plain = 0;
@@ -136,10 +135,22 @@ cl_lendable(cl_ledger *ledger, cl_id tenant, size_t resource)
 	return CL_MIN(CL_MAX(flavored, plain), CL_UNLIMITED);
 }
 
+cl_sum
+cl_lendable(cl_ledger *ledger, cl_id id)
+{
+	struct cl_quota_node *quota_node = &ledger->accounts->quota_nodes.at[id];
+
+	if (!CL_CACHING || !quota_node->lendable)
+		quota_node->lendable =
+			lendable_by(ledger, cl_tenant_at(ledger, quota_node->tenant)->parent,
+		                    quota_node->resource);
+	return quota_node->lendable;
+}
+
 /* Flavor 0 counts the same jobs as the others, so the two are not added. */
-static cl_sum
-borrowed_of(const cl_ledger *ledger, cl_ids quota_nodes, size_t resource,
-            enum cl_usage_view usage_view)
+cl_sum
+cl_borrowed_of(const cl_ledger *ledger, cl_ids quota_nodes, size_t resource,
+               enum cl_usage_view usage_view)
 {
 	cl_sum flavored = 0, plain = 0;
 
@@ -166,9 +177,8 @@ cl_share_value(cl_ledger *ledger, cl_id tenant, enum cl_usage_view usage_view)
 
 		if (!borrowed(cl_quota_node_at(ledger, *id), usage_view, 0))
 			continue;
-		value.borrowed = borrowed_of(ledger, quota_nodes, resource, usage_view);
-		value.lendable =
-			cl_lendable(ledger, cl_tenant_at(ledger, tenant)->parent, resource);
+		value.borrowed = cl_borrowed_of(ledger, quota_nodes, resource, usage_view);
+		value.lendable = cl_lendable(ledger, *id);
 		if (value.lendable && cl_ratio_compare(value.borrowed, value.lendable, top.borrowed,
 		                                       top.lendable) > 0)
 			top = value;

@@ -24,6 +24,7 @@ struct cl_quota_node {
 	cl_sum kept;                 /* the part of total that it does not lend */
 	cl_sum borrow;               /* how far use may go above total, or CL_PLENTY */
 	cl_sum used[CL_USAGE_VIEWS]; /* by its jobs, and by its children above what they keep */
+	cl_sum lendable;             /* 0 until cl_lendable is asked */
 	struct cl_cached_free left;  /* for skip hints */
 };
 
@@ -36,6 +37,9 @@ cl_quota_node_counts(const struct cl_quota_node *quota_node, cl_sym flavor)
 
 /* The flavor that a job with allocations is charged to, though its record may name none. */
 cl_sym cl_charged_flavor(cl_ledger *, cl_id job);
+
+/* Makes used[CL_AS_SETTLED] current, until the next change. */
+void cl_settle_quota_nodes(cl_ledger *);
 
 /* Quota nodes are numbered from 0, each after its parent. */
 size_t cl_quota_node_count(cl_ledger *);
@@ -64,8 +68,11 @@ bool cl_would_borrow(cl_ledger *, cl_id job, cl_sym flavor, int32_t tasks, enum 
 /* The top of the tenant's tree. Only tenants with the same one can borrow from each other. */
 cl_id cl_root_tenant(cl_ledger *, cl_id tenant);
 
-/* What the tenant could make available of a resource, over all the flavors of its tree. */
-cl_sum cl_lendable(cl_ledger *, cl_id tenant, size_t resource);
+/* What its tenant's parent could make available of its resource, over all flavors. Not for a root.
+ */
+cl_sum cl_lendable(cl_ledger *, cl_id quota_node);
+/* What a tenant with these quota nodes borrows of a resource, over all flavors. */
+cl_sum cl_borrowed_of(const cl_ledger *, cl_ids quota_nodes, size_t resource, enum cl_usage_view);
 
 /* Kueue's fair-sharing value: the largest borrowed / lendable of a resource, over the weight. */
 struct cl_share_value {

@@ -29,8 +29,7 @@ def fits(nodes: list[Record], staying: list[Record], job: Record) -> Any:
     return sum(map(room, nodes)) >= job["tasks"]
 
 
-def cheapest(rng: Random) -> None:
-    """The victims cost what the cheapest of all sets that make room costs."""
+def full_nodes(rng: Random) -> tuple[list[Record], list[Record]]:
     nodes = [{"kind": "node", "name": f"n{index}", "capacity": dict.fromkeys(RESOURCES, 12)}
              for index in range(rng.randint(1, 3))]
     running: list[Record] = []
@@ -41,6 +40,12 @@ def cheapest(rng: Random) -> None:
                "requests": {key: rng.randint(1, 5) for key in RESOURCES}}
         if fits([node], running, job):
             running.append(job)
+    return nodes, running
+
+
+def cheapest(rng: Random) -> None:
+    """The victims cost what the cheapest of all sets that make room costs."""
+    nodes, running = full_nodes(rng)
     urgent = {"kind": "job", "name": "urgent", "priority": 3, "tasks": rng.randint(1, 3),
               "requests": {key: rng.randint(3, 9) for key in RESOURCES}}
     lower = [job for job in running if job["priority"] < 3]
@@ -52,6 +57,40 @@ def cheapest(rng: Random) -> None:
     victims = [job for job in jobs_in(run("clpreempt", text)) if job.get("state") == "evicting"]
     got = price(victims) if victims else None
     require(got == want, f"the victims cost {got}, and the cheapest {want}", text)
+
+
+def shares(rng: Random) -> None:
+    """A job evicts if and only if some set makes room and leaves each tenant its share."""
+    nodes, running = full_nodes(rng)
+    for job in running:
+        job["tenant"] = rng.choice("bbc")
+    urgent: Record = {"kind": "job", "name": "urgent", "tenant": "a", "tasks": rng.randint(1, 3),
+                      "requests": {key: rng.randint(2, 7) for key in RESOURCES}}
+
+    def cpus(jobs: Sequence[Record], tenants: str) -> int:
+        return sum(job["tasks"] * job["requests"]["cpu"]
+                   for job in jobs if job["tenant"] in tenants)
+
+    ours = rng.randint(1, 2)
+    quotas = {"a": cpus([urgent], "a") - ours, "b": rng.randint(0, 3), "c": rng.randint(0, 3)}
+    pool = max(cpus(running, "bc") - sum(quotas.values()), 0) + rng.randint(0, 12)
+
+    def serves(victims: Sequence[Record]) -> bool:
+        staying = [job for job in running if job not in victims]
+        return (fits(nodes, staying, urgent)
+                and cpus([*staying, urgent], "abc") <= pool + sum(quotas.values())
+                and all(cpus(staying, job["tenant"]) - quotas[job["tenant"]] >= ours
+                        for job in victims))
+
+    tenants = [{"kind": "tenant", "name": name, "parent": "all", "quota": {"cpu": quota},
+                "preempt": {"fair": True}} for name, quota in quotas.items()]
+    tenants.append({"kind": "tenant", "name": "all", "quota": {"cpu": pool}})
+    text = dump([{"kind": "cluster", "now": NOW}, *nodes, *tenants, *running, urgent])
+    evicted = evictions(run("clpreempt", text))
+    can = any(serves(victims) for size in range(len(running) + 1)
+              for victims in combinations(running, size))
+    did = serves([job for job in running if job["name"] in evicted])
+    require(did if can else not evicted, f"it evicts {evicted}; some set serves: {can}", text)
 
 
 def draw_job(rng: Random, name: str) -> Record:
@@ -152,7 +191,8 @@ def edits(rng: Random) -> None:
 
 
 def main() -> None:
-    test = {each.__name__: each for each in (cheapest, settles, remedies, edits)}[sys.argv[1]]
+    tests = cheapest, shares, settles, remedies, edits
+    test = {each.__name__: each for each in tests}[sys.argv[1]]
     first = int(sys.argv[3]) if len(sys.argv) > 3 else 0
     for seed in range(first, first + int(sys.argv[2])):
         test(Random(seed))

@@ -37,7 +37,6 @@ cl_books_close(struct cl_books *books)
 		CL_FREE_ALL(book->children.at, (void *)book->bookings.at);
 	CL_EACH (booking, books->listed)
 		cl_booking_free(booking);
-	cl_map_free(&books->lendable);
 	cl_map_free(&books->by_name);
 	CL_FREE_ALL(books->used, books->of.at, books->listed.at, books->room, books->seated);
 	*books = (struct cl_books){ 0 };
@@ -326,16 +325,6 @@ cl_books_room(const struct cl_books *books, cl_id node, size_t resource, bool em
 	return books->room[at] - (empty ? 0 : books->seated[at]);
 }
 
-static double
-lendable(struct cl_books *books, cl_id parent, size_t resource)
-{
-	uint64_t *known = cl_map_put(&books->lendable, cl_pair(parent, (uint32_t)resource));
-
-	if (!*known || !CL_CACHING)
-		*known = (uint64_t)cl_lendable(books->ledger, parent, resource) + 1;
-	return (double)(*known - 1);
-}
-
 void
 cl_books_weigh(struct cl_books *books, cl_id id)
 {
@@ -356,7 +345,7 @@ cl_books_weigh(struct cl_books *books, cl_id id)
 				borrowed +=
 					CL_MAX(0, books->used[*other] -
 				                          cl_quota_node_at(ledger, *other)->total);
-		double all = lendable(books, tenant->parent, resource);
+		double all = (double)cl_lendable(ledger, *each);
 
 		share.borrows = true;
 		if (all > 0)

@@ -59,7 +59,6 @@ struct cl_books {
 	cl_ledger *ledger;
 	cl_sum *used;              /* by quota node */
 	CL_VEC(struct cl_book) of; /* by tenant */
-	struct cl_map lendable;    /* by tenant and resource */
 
 	/* These wait for cl_books_list. */
 	bool is_listed;

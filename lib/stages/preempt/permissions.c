@@ -1,4 +1,6 @@
 /* Who may take from whom: by priority, to reclaim lent quota, or to even out shares. */
+#include <math.h>
+
 #include "base/quantity.h"
 #include "ledger/commit.h"
 #include "ledger/life.h"
@@ -244,7 +246,11 @@ grant_between_peers(struct cl_preemptor *preemptor, cl_id tenant, struct cl_perm
 		permission->reason = CL_BY_RECLAIM;
 		grant(preemptor, permission, own->reclaim);
 	} else if (own->fair && exceeds_ours(preemptor, permission, share)) {
+		struct cl_share_value ours = preemptor->lineage.at[permission->level].share;
+
 		permission->reason = CL_BY_FAIRNESS;
+		permission->keeps_excess = ours.borrowed && ours.weight && share.weight &&
+		                           (permission->side == tenant || !guaranteed);
 		grant(preemptor, permission,
 		      own->reclaim == CL_PREEMPT_LOWER ? CL_PREEMPT_LOWER : CL_PREEMPT_ANY);
 	}
@@ -303,6 +309,79 @@ cl_has_excess(struct cl_preemptor *preemptor, cl_id job)
 	return is_borrower(preemptor, tenant, permission->side) &&
 	       (permission->reason == CL_BY_RECLAIM ||
 	        exceeds_ours(preemptor, permission, share_of(preemptor, permission->side)));
+}
+
+/* What it takes to have the preemptor's share, for a side with so much to have a share of. */
+static double
+due_of(const struct cl_preemptor *preemptor, const struct cl_permission *permission, cl_sum whole)
+{
+	struct cl_share_value ours = preemptor->lineage.at[permission->level].share;
+
+	if (!permission->keeps_excess)
+		return 0;
+	return (double)ours.borrowed / (double)ours.lendable / (double)ours.weight * (double)whole *
+	       (double)cl_tenant_at(preemptor->ledger, permission->side)->weight;
+}
+
+/* The lesser of a part and the one in another resource, since excess in any one is enough. */
+static double
+lesser_part(double part, cl_sum charge, cl_sum held, double due)
+{
+	/* A tenant with nothing due must still borrow something. */
+	double excess = (double)held * (1 + 1e-12) - due + (due > 0 ? 0.5 : -0.5);
+
+	return excess > 0 ? CL_MIN(part, (double)charge / excess) : part;
+}
+
+static double
+part_of_dominant(struct cl_preemptor *preemptor, const struct cl_permission *permission, cl_id job)
+{
+	const cl_ledger *ledger = preemptor->ledger;
+	size_t resources = cl_resource_count();
+	double part = HUGE_VAL;
+
+	for (size_t i = 0; i < CL_MIN(resources, ledger->columns.count); i++)
+		if (i != CL_PODS && ledger->columns.at[i].total)
+			part = lesser_part(
+				part, cl_task_amount(cl_job_at(ledger, job)->request, i),
+				preemptor->held.at[permission->side * resources + i],
+				due_of(preemptor, permission, ledger->columns.at[i].total));
+	return part;
+}
+
+double
+cl_part_of_excess(struct cl_preemptor *preemptor, cl_id id)
+{
+	cl_ledger *ledger = preemptor->ledger;
+	const struct cl_job *job = cl_job_at(ledger, id);
+	cl_id tenant = cl_tenant_of(ledger, id);
+	const struct cl_permission *permission = cl_permission_over(preemptor, tenant);
+	double part = HUGE_VAL;
+
+	/* A gang is judged by one of its members. */
+	if (permission->reason == CL_BY_PRIORITY || job->gang != CL_NONE)
+		return 0;
+	cl_ids quota_nodes = cl_quota_nodes_of(ledger, tenant);
+
+	if (!quota_nodes.count)
+		part = permission->keeps_excess ? part_of_dominant(preemptor, permission, id) : 0;
+	CL_EACH (each, quota_nodes) {
+		const struct cl_quota_node *quota = cl_quota_node_at(ledger, *each);
+		cl_sum borrowed = quota->used[CL_AS_SETTLED] - quota->total;
+
+		if (borrowed <= 0)
+			continue;
+		/* With several flavors, it may lose all that it borrows in one and keep its share.
+		 */
+		if (quota->flavor && (!cl_quota_node_counts(quota, cl_charged_flavor(ledger, id)) ||
+		                      borrowed != cl_borrowed_of(ledger, quota_nodes,
+		                                                 quota->resource, CL_AS_SETTLED)))
+			return 0;
+		part = lesser_part(part, cl_quota_demand_of(job->request, quota->resource).per_task,
+		                   borrowed,
+		                   due_of(preemptor, permission, cl_lendable(ledger, *each)));
+	}
+	return part == HUGE_VAL ? -1 : part;
 }
 
 static bool

@@ -200,6 +200,7 @@ close_preemptor(struct cl_preemptor *preemptor)
 	cl_victim_index_close(&preemptor->index);
 	cl_cost_caches_close(preemptor->caches);
 	cl_jobs_by_cost_close(preemptor->by_cost);
+	cl_map_free(&preemptor->refused);
 	CL_VEC_FREE(preemptor->planners);
 	CL_VEC_FREE(preemptor->members);
 	CL_VEC_FREE(preemptor->lineage);
@@ -242,6 +243,7 @@ pass_once(struct preemption *preemption, struct cl_pass *pass)
 	preemptor->last_plan = preemptor->ledger->now;
 	cl_jobs_by_cost_close(preemptor->by_cost);
 	preemptor->by_cost = NULL;
+	cl_map_clear(&preemptor->refused);
 	CL_EACH (job, preemption->queue)
 		if (cl_job_at(preemptor->ledger, *job)->extra->plan)
 			cl_export_job(preemptor->ledger, *job);

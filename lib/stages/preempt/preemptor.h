@@ -14,6 +14,7 @@ struct cl_permission {
 	uint64_t round; /* in which it was worked out */
 	int64_t up_to;  /* the highest priority that it may take */
 	bool granted;
+	bool keeps_excess; /* even its last victim must come out of the tenant's excess */
 	int64_t tenant_rank;
 	enum cl_preempt_reason reason;
 	cl_id side;   /* the child of the two tenants' common ancestor that is above theirs */
@@ -62,6 +63,8 @@ struct cl_preemptor {
 	int64_t steps, all_steps; /* that are left, and that a preemptor starts with */
 	bool gave_up;             /* something was left untried */
 
+	struct cl_map refused; /* reach.c: by kind of job, the highest priority that fell short */
+	uint64_t refused_at;   /* the ledger's settled takes then */
 	struct cl_cost_caches *caches;   /* candidates.c */
 	struct cl_jobs_by_cost *by_cost; /* remote_victims.c */
 };
@@ -79,6 +82,8 @@ const struct cl_permission *cl_find_permission(struct cl_preemptor *, cl_id tena
 bool cl_has_excess(struct cl_preemptor *, cl_id job);
 /* Whether the tenant of a job just removed is left with no less than the preemptor. */
 bool cl_is_left_enough(struct cl_preemptor *, cl_id job);
+/* No more than the part of its tenant's excess that each task of the job takes with it. */
+double cl_part_of_excess(struct cl_preemptor *, cl_id job);
 
 static inline const struct cl_permission *
 cl_permission_over(struct cl_preemptor *preemptor, cl_id tenant)

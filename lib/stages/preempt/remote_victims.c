@@ -16,6 +16,7 @@ struct ranked_job {
 /* The jobs that held anything when it was first needed, cheapest first. */
 struct cl_jobs_by_cost {
 	CL_VEC(struct ranked_job) by_cost;
+	bool is_sorted;
 };
 
 /* What stands in the way. */
@@ -44,13 +45,13 @@ compare_ranked_jobs(const void *first, const void *second)
 	return a->lost != b->lost ? CL_COMPARE(a->lost, b->lost) : CL_COMPARE(a->job, b->job);
 }
 
-static const struct cl_jobs_by_cost *
-ranking_of(struct cl_preemptor *preemptor)
+void
+cl_jobs_by_cost_open(struct cl_preemptor *preemptor)
 {
 	const cl_ledger *ledger = preemptor->ledger;
 
 	if (preemptor->by_cost)
-		return preemptor->by_cost;
+		return;
 	preemptor->by_cost = cl_calloc(1, sizeof(*preemptor->by_cost));
 	CL_EACH (alloc, ledger->allocs) {
 		if (alloc->job == CL_NONE ||
@@ -64,8 +65,6 @@ ranking_of(struct cl_preemptor *preemptor)
 				job->state == CL_RUNNING ? cl_work_at_risk(ledger, alloc->job) : -1,
 				alloc->job, cl_tenant_of(ledger, alloc->job) });
 	}
-	CL_SORT(preemptor->by_cost->by_cost, compare_ranked_jobs);
-	return preemptor->by_cost;
 }
 
 static void
@@ -173,8 +172,12 @@ static void
 gather_by_cost(struct cl_preemptor *preemptor, const struct obstacles *obstacles, size_t most,
                cl_victims *victims)
 {
-	const struct cl_jobs_by_cost *ranking = ranking_of(preemptor);
+	cl_jobs_by_cost_open(preemptor);
+	struct cl_jobs_by_cost *ranking = preemptor->by_cost;
 
+	if (!ranking->is_sorted)
+		CL_SORT(ranking->by_cost, compare_ranked_jobs);
+	ranking->is_sorted = true;
 	CL_EACH (ranked_job, ranking->by_cost) {
 		if (ranked_job->priority >= preemptor->priority && !preemptor->has_policy)
 			return;
@@ -220,7 +223,7 @@ cl_add_remote_victims(struct cl_preemptor *preemptor, cl_victims *victims)
 
 	CL_EACH (job, preemptor->members)
 		most += 4 * (size_t)cl_job_at(preemptor->ledger, *job)->tasks;
-	ranking_of(preemptor);
+	cl_jobs_by_cost_open(preemptor);
 	struct cl_victim_trial attempt = cl_try_victims(preemptor);
 
 	CL_EACH (victim, *victims)

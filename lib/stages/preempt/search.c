@@ -128,36 +128,12 @@ can_go_alone(struct cl_preemptor *preemptor, const struct cl_victim *victim)
 	return can;
 }
 
-/* Whether there would be no room even if every job went that shares let go alone. */
-static bool
-is_out_of_reach(struct cl_preemptor *preemptor)
-{
-	const cl_ledger *ledger = preemptor->ledger;
-	cl_victims victims = { 0 };
-	cl_ids leaving = cl_leaving_jobs(preemptor->ledger);
-
-	CL_EACH (job, leaving)
-		cl_victims_of_job(&preemptor->index, *job, CL_NONE, &victims);
-	CL_EACH (alloc, ledger->allocs)
-		if (alloc->job != CL_NONE &&
-		    ledger->first_alloc.at[alloc->job] == cl_alloc_id(ledger, alloc) &&
-		    cl_outranks(preemptor, cl_tenant_of(ledger, alloc->job),
-		                cl_job_at(ledger, alloc->job)->priority))
-			cl_victims_of_job(&preemptor->index, alloc->job, CL_NONE, &victims);
-	CL_KEEP_IF(victim, victims,
-	           cl_may_remove(preemptor, victim) && can_go_alone(preemptor, victim));
-	bool could = cl_could_make_room(preemptor, &victims);
-
-	CL_VEC_FREE(victims);
-	preemptor->steps = preemptor->all_steps;
-	return !could;
-}
-
 static void
 search_everywhere(struct cl_preemptor *preemptor, struct cl_preemption_choice *chosen)
 {
 	struct cl_goal goal = { .job = preemptor->job, .node = CL_NONE };
-	struct cl_victim_choice choice = { 0 };
+	struct cl_victim_choice choice = { .found = chosen->choice.found,
+		                           .cost = chosen->choice.cost };
 	cl_victims victims = { 0 };
 
 	measure_total_deficit(preemptor, &goal);
@@ -167,7 +143,10 @@ search_everywhere(struct cl_preemptor *preemptor, struct cl_preemption_choice *c
 	if (chosen->choice.found || cl_could_make_room(preemptor, &victims))
 		cl_choose_cheapest(preemptor, &goal, &victims, (cl_victim_list){ 0 },
 		                   preemptor->all_steps, &choice);
-	if (choice.found && cl_reprieve(preemptor, &goal, &choice.victims) &&
+	bool is_better = choice.found && (!chosen->choice.found ||
+	                                  cl_cost_compare(&choice.cost, &chosen->choice.cost) < 0);
+
+	if (is_better && cl_reprieve(preemptor, &goal, &choice.victims) &&
 	    cl_prefer_victims(preemptor, &choice.victims, &chosen->choice))
 		accept(chosen, NULL);
 	CL_VEC_FREE(victims);
@@ -179,16 +158,16 @@ search_in_flavor(struct cl_preemptor *preemptor, struct cl_preemption_choice *ch
 {
 	cl_rule_set rules = 0;
 
-	if (is_futile(preemptor, &rules))
+	if (cl_was_out_of_reach(preemptor) || is_futile(preemptor, &rules))
 		return;
 	cl_permissions_open(preemptor);
-	/*
-	 * Shares refuse most victims only on trial, which a search finds out node by node. Once one
-	 * search of a pass has had to look beyond nodes, most of the later ones are in vain.
+	/* One task is soon searched for, until a search of this pass has had to look beyond nodes.
 	 */
-	if (preemptor->by_shares && preemptor->by_cost && preemptor->allocs <= SOME_ALLOCS &&
-	    !preemptor->index.policy->one_node && is_out_of_reach(preemptor))
+	if (preemptor->by_shares && preemptor->allocs <= SOME_ALLOCS &&
+	    (preemptor->by_cost || !cl_is_single(preemptor)) && cl_is_out_of_reach(preemptor)) {
+		cl_jobs_by_cost_open(preemptor);
 		return;
+	}
 	bool settled = search_from_nodes(preemptor, CL_QUOTA_OR_LIMIT_RULES, chosen);
 
 	if (preemptor->index.policy->one_node && cl_is_single(preemptor))

@@ -90,7 +90,18 @@ void cl_choose_by_nodes(struct cl_preemptor *, cl_rule_set waived, struct cl_vic
 bool cl_add_remote_victims(struct cl_preemptor *, cl_victims *);
 /* Appends every victim that the preemptor may take. */
 void cl_all_victims(struct cl_preemptor *, cl_victims *);
+/* Fixes the jobs that those two draw on for the rest of the pass, unless that is done. */
+void cl_jobs_by_cost_open(struct cl_preemptor *);
 void cl_jobs_by_cost_close(struct cl_jobs_by_cost *);
+
+/* reach.c */
+
+/* Whether sums show that shares let too little go. The permissions are open. */
+bool cl_is_out_of_reach(struct cl_preemptor *);
+/* Likewise of these jobs, beyond the victims that are removed. */
+bool cl_are_too_few(struct cl_preemptor *, cl_ids jobs);
+/* Whether that was so for a job like this one, and nothing has been placed since. */
+bool cl_was_out_of_reach(struct cl_preemptor *);
 
 /* search.c */
 

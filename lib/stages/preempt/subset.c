@@ -8,6 +8,11 @@
 enum { MOST_BRANCHES = 256 };
 /* What it costs to put a candidate in order, in steps of the search. */
 enum { ORDER = 4 };
+/*
+ * A search of the whole cluster may ask cl_are_too_few once for so many of its steps. An answer
+ * that rules nothing out counts several times, so that it soon stops asking where that is no help.
+ */
+enum { STEPS_PER_SUM = 256, IN_VAIN = 16 };
 
 struct shortage {
 	cl_sum of[CL_TRACKED];
@@ -36,6 +41,7 @@ struct subset {
 	CL_VEC(struct removal) removals; /* in a reprieve, those that stand */
 	struct remainder *remainders;
 	int64_t floor; /* no set has a lower priority */
+	int64_t sums;  /* how many more times it may ask cl_are_too_few */
 	int64_t stop;  /* the preemptor's steps at which to stop */
 	struct cl_victim_choice *choice;
 };
@@ -277,6 +283,28 @@ is_promising(const struct subset *subset, size_t from, struct cl_cost cost,
 
 static void branch(struct subset *, size_t from, const struct cl_cost *, const struct shortage *);
 
+/* Whether the victims so far leave too little excess, or too low a cost, for those still needed. */
+static bool
+is_dead_end(struct subset *subset, size_t from, const struct cl_cost *cost)
+{
+	cl_id jobs[MOST_BRANCHES];
+	size_t count = 0;
+
+	if (subset->sums <= 0)
+		return false;
+	for (size_t i = from; i < subset->count; i++) {
+		struct cl_cost more = *cost;
+
+		cl_cost_add(&more, &subset->remainders[i].cost);
+		if (!subset->choice->found || cl_cost_compare(&more, &subset->choice->cost) < 0)
+			jobs[count++] = subset->victims[i].job;
+	}
+	bool is_dead = cl_are_too_few(subset->preemptor, (cl_ids){ jobs, count });
+
+	subset->sums -= is_dead ? 1 : IN_VAIN;
+	return is_dead;
+}
+
 /* Shares rule out most sets, and with each its supersets, so a victim is removed as it is chosen.
  */
 static void
@@ -288,7 +316,7 @@ branch_without(struct subset *subset, size_t victim, const struct cl_cost *cost,
 	if (release(subset, victim)) {
 		if (is_covered(shortage) && meets_goal(subset))
 			cl_prefer_removed(subset->preemptor, subset->start, subset->choice);
-		else
+		else if (!is_dead_end(subset, victim + 1, cost))
 			branch(subset, victim + 1, cost, shortage);
 	}
 	cl_give_up(subset->preemptor, attempt);
@@ -378,6 +406,7 @@ choose_among(struct cl_preemptor *preemptor, const struct cl_goal *goal, cl_vict
 		memset(subset.chosen, 0, subset.count * sizeof(*subset.chosen));
 		subset.count = CL_MIN(subset.count, MOST_BRANCHES);
 		subset.stop = preemptor->steps - steps;
+		subset.sums = goal->node == CL_NONE ? steps / STEPS_PER_SUM : 0;
 		sum_remainders(&subset);
 		branch(&subset, 0, &CL_NO_COST, &shortage);
 	}

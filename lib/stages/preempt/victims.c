@@ -167,8 +167,8 @@ cl_cost_victim(const struct cl_victim_index *index, struct cl_victim *victim)
 		cl_budget_in_the_way(index->budgets, victim->job, victim->tasks) != CL_NONE;
 }
 
-static bool
-is_immune(const struct cl_victim_index *index, cl_id id)
+bool
+cl_is_immune(const struct cl_victim_index *index, cl_id id)
 {
 	const struct cl_job *job = cl_job_at(index->ledger, id);
 
@@ -206,7 +206,7 @@ add_member(const struct cl_victim_index *index, struct cl_gang_facts *facts, cl_
 	                                  cl_held_tasks(index->ledger, member, false));
 	struct cl_victim *whole = &facts->whole;
 
-	facts->may_fall &= !is_immune(index, member);
+	facts->may_fall &= !cl_is_immune(index, member);
 	if (!whole->jobs) {
 		*whole = more;
 		return;
@@ -322,7 +322,7 @@ offer_running(struct cl_victim_index *index, cl_id id, cl_id node, cl_victims *v
 	int64_t spare = cl_spare_tasks(ledger, id, facts ? facts->surplus : CL_UNLIMITED);
 	size_t first = victims->count;
 
-	if (!held || is_immune(index, id))
+	if (!held || cl_is_immune(index, id))
 		return;
 	CL_EACH_JOB_ALLOC (alloc, ledger, id)
 		if (spare && !alloc->planned && !alloc->leaving &&

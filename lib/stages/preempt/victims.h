@@ -134,5 +134,7 @@ void cl_victims_of_job(struct cl_victim_index *, cl_id job, cl_id node, cl_victi
 /* What that many tasks of a job need of each tracked resource. */
 void cl_tracked_needs(const struct cl_victim_index *, cl_id job, int64_t tasks, bool per_node,
                       cl_qty needs[CL_TRACKED]);
+/* Whether the job may not be stopped while it runs. */
+bool cl_is_immune(const struct cl_victim_index *, cl_id job);
 /* Whether the job was evicted less than the cooldown ago. */
 bool cl_is_cooling(const struct cl_victim_index *, cl_id job);
