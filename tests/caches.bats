@@ -15,3 +15,20 @@
 @test "folding the queue changes nothing in a replay of arrays and chains" {
 	python3 "$BATS_TEST_DIRNAME/laws/laws.py" arrays 0 120
 }
+
+# Tenants that have not run yet tie, and so do accounts.
+@test "leaving idle tenants unranked changes nothing in a replay under fair share" {
+	cd "$BATS_TEST_TMPDIR"
+	clgen --nodes 4 --count 600 --tenants 60 --load 1.2 > trace
+	for accounts in 0 3 20; do
+		jq -nc --argjson n $accounts '(range($n) | {kind: "tenant", name: "a\(.)"}),
+			(range(60) | {kind: "tenant", name: "team-\(.)", weight: (1 + . % 2)} +
+				if $n > 0 and . % 5 > 0 then {parent: "a\(. % $n)"} else {} end)' > tenants
+		for order in '--fair-share 20 --age 1' '--formula "fair_share * wait"' \
+			'--fair-share 20 --age 1 --fair-method classic'; do
+			set -- --cycle "clprio $order | clbackfill --depth 1" tenants trace
+			clreplay "$@" > ours
+			"$(dirname "$(command -v clreplay)")/../uncached/bin/clreplay" "$@" | cmp - ours
+		done
+	done
+}

@@ -28,7 +28,7 @@ struct sorter {
 	char *spare; /* room for half the items */
 };
 
-/* Most sorts are of ids or pointers, and a copy of known size needs no call. */
+/* Most sorts are of ids, pointers or wide keys, and a copy of known size needs no call. */
 static inline void
 copy_item(char *to, const char *from, size_t size)
 {
@@ -36,6 +36,8 @@ copy_item(char *to, const char *from, size_t size)
 		memcpy(to, from, sizeof(uint32_t));
 	else if (size == sizeof(uint64_t))
 		memcpy(to, from, sizeof(uint64_t));
+	else if (size == 2 * sizeof(cl_sum))
+		memcpy(to, from, 2 * sizeof(cl_sum));
 	else
 		memcpy(to, from, size);
 }
@@ -63,10 +65,10 @@ merge_sort(const struct sorter *sorter, char *items, size_t count)
 {
 	char *middle = items + count / 2 * sorter->size;
 
-	if (count < 2)
-		return;
-	merge_sort(sorter, items, count / 2);
-	merge_sort(sorter, middle, count - count / 2);
+	if (count > 3)
+		merge_sort(sorter, items, count / 2);
+	if (count > 2)
+		merge_sort(sorter, middle, count - count / 2);
 	if (sorter->compare(middle - sorter->size, middle, sorter->context) > 0)
 		merge(sorter, items, middle, items + count * sorter->size);
 }

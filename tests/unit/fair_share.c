@@ -20,7 +20,7 @@ check_factors(void (*method)(const struct cl_share_node *, size_t, double *),
 	for (size_t i = 0; i < count; i++)
 		nodes[i] = (struct cl_share_node){ members[i].above - 1, members[i].shares,
 			                           members[i].usage, members[i].answer > 0,
-			                           members[i].shares == PARENT };
+			                           .from_parent = members[i].shares == PARENT };
 	method(nodes, count, factor);
 	for (size_t i = 0; i < count; i++)
 		if (nodes[i].is_user)

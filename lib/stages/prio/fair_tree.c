@@ -7,7 +7,7 @@
 struct contender {
 	long double value;
 	cl_id node;
-	bool is_user;
+	uint32_t users; /* 0 for an account, and more than 1 for idle users taken together */
 };
 
 /* The contenders of one level that are still to be visited. */
@@ -21,11 +21,12 @@ struct tree {
 	struct cl_share_level *levels;
 	cl_id *first_child, *next_sibling;
 	CL_VEC(struct contender) contenders;
+	cl_id_vec idle; /* the users of the level in hand that are not among them yet */
 	CL_VEC(struct visit) visits;
 };
 
 /* In Slurm's own precision, which decides what ties. */
-static long double
+static inline long double
 level_value(const struct tree *tree, cl_id node)
 {
 	const struct cl_share_level *level = &tree->levels[node];
@@ -44,27 +45,84 @@ best_first(const void *first, const void *second, void *context)
 {
 	const struct contender *a = first, *b = second;
 
-	return a->value != b->value ? CL_COMPARE(b->value, a->value) : b->is_user - a->is_user;
+	return a->value != b->value ? CL_COMPARE(b->value, a->value) : !!b->users - !!a->users;
+}
+
+static void
+add_contender(struct tree *tree, cl_id node, uint32_t users)
+{
+	CL_PUSH(tree->contenders, (struct contender){ level_value(tree, node), node, users });
 }
 
 static void
 add_children(struct tree *tree, cl_id account)
 {
 	for (cl_id i = tree->first_child[account]; i != CL_NONE; i = tree->next_sibling[i])
-		CL_PUSH(tree->contenders,
-		        (struct contender){ level_value(tree, i), i, tree->nodes[i].is_user });
+		if (tree->nodes[i].is_idle)
+			CL_PUSH(tree->idle, i);
+		else
+			add_contender(tree, i, tree->nodes[i].is_user);
+}
+
+static void
+sort_level(struct tree *tree, size_t first)
+{
+	cl_sort(tree->contenders.at + first, tree->contenders.count - first,
+	        sizeof(struct contender), best_first, NULL);
+}
+
+/* The idle users between two other contenders. */
+struct gap {
+	double floor; /* the value of the one below, rounded, since doubles compare far faster */
+	cl_id any;
+	uint32_t users;
+};
+
+static struct gap *
+gap_of(struct gap *gaps, size_t count, double value)
+{
+	for (; count > 1; count -= count / 2)
+		gaps += count / 2 * (gaps[count / 2 - 1].floor > value);
+	return gaps;
+}
+
+/* Idle users only count, so one stands for all in its gap. Any that may tie stands for itself. */
+static void
+add_idle_together(struct tree *tree, size_t first)
+{
+	size_t count = tree->contenders.count - first + 1;
+	struct gap *gaps = cl_calloc(count, sizeof(*gaps));
+
+	sort_level(tree, first);
+	for (size_t i = 0; i < count; i++)
+		gaps[i].floor = i + 1 < count ? (double)tree->contenders.at[first + i].value : -1;
+	CL_EACH (node, tree->idle) {
+		double value = (double)level_value(tree, *node);
+		struct gap *gap = gap_of(gaps, count, value);
+
+		if (gap->floor == value)
+			add_contender(tree, *node, 1);
+		else
+			*gap = (struct gap){ gap->floor, *node, gap->users + 1 };
+	}
+	for (size_t i = 0; i < count; i++)
+		if (gaps[i].users)
+			add_contender(tree, gaps[i].any, gaps[i].users);
+	free(gaps);
 }
 
 static void
 enter_level(struct tree *tree, size_t first, bool tied)
 {
-	size_t end = tree->contenders.count;
-
-	if (first == end)
-		return;
-	cl_sort(tree->contenders.at + first, end - first, sizeof(struct contender), best_first,
-	        NULL);
-	CL_PUSH(tree->visits, (struct visit){ first, first, end, tied });
+	/* Taking them together costs a second sort, which a few idle users would not repay. */
+	if (tree->idle.count > 2 * (tree->contenders.count - first))
+		add_idle_together(tree, first);
+	else
+		CL_EACH (node, tree->idle)
+			add_contender(tree, *node, 1);
+	tree->idle.count = 0;
+	sort_level(tree, first);
+	CL_PUSH(tree->visits, (struct visit){ first, first, tree->contenders.count, tied });
 }
 
 static size_t
@@ -102,10 +160,10 @@ rank_users(struct tree *tree, size_t users, double *factor)
 		bool tied = at == visit->first ? visit->tied
 		                               : tree->contenders.at[at - 1].value == one.value;
 
-		if (one.is_user) {
+		if (one.users) {
 			rank = tied ? rank : unranked;
 			factor[one.node] = (double)rank / (double)users;
-			unranked--;
+			unranked -= one.users;
 			continue;
 		}
 		/* Tied accounts pool their children. */
@@ -130,9 +188,11 @@ cl_fair_tree(const struct cl_share_node *nodes, size_t count, double *factor)
 
 	for (size_t i = 0; i < count; i++)
 		factor[i] = 0;
+	CL_RESERVE(tree.contenders, count + 1);
+	CL_RESERVE(tree.idle, count);
 	add_children(&tree, (cl_id)count);
 	enter_level(&tree, 0, false);
 	rank_users(&tree, users, factor);
-	CL_FREE_ALL(tree.contenders.at, tree.visits.at, tree.next_sibling, tree.first_child,
-	            tree.levels);
+	CL_FREE_ALL(tree.contenders.at, tree.idle.at, tree.visits.at, tree.next_sibling,
+	            tree.first_child, tree.levels);
 }

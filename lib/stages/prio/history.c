@@ -131,18 +131,23 @@ default_prices(const cl_ledger *ledger, prices *list)
 static double
 billed_use(const struct cl_run *run, const prices *list, cl_id id)
 {
+	const struct cl_usage *usage = cl_tenant_usage(run->ledger);
 	const struct cl_tenant *tenant = id == CL_NONE ? NULL : cl_tenant_at(run->ledger, id);
 	double use = 0;
 
 	CL_EACH (price, *list) {
 		cl_qty past = tenant ? cl_amount_or(tenant->history, price->resource, 0) : 0;
-		cl_sum present = cl_tenant_accrued(run->ledger, id, price->resource);
+		double present =
+			cl_usage_row(usage, id)[price->resource]
+				? (double)cl_tenant_accrued(run->ledger, id, price->resource) /
+					  CL_SECOND
+				: 0;
 
 		if (past >= FULL_HISTORY)
 			cl_warn(run->notes,
 			        "tenant %s: history.%s is too large to hold, and is cut",
 			        cl_name(tenant->name), cl_resource_name(price->resource));
-		use += price->each * ((double)past + (double)present / CL_SECOND) / CL_UNIT;
+		use += price->each * ((double)past + present) / CL_UNIT;
 	}
 	return use;
 }
@@ -151,17 +156,33 @@ billed_use(const struct cl_run *run, const prices *list, cl_id id)
 struct share_tree {
 	CL_VEC(struct cl_share_node) nodes;
 	cl_id *account, *user; /* by tenant + 1: a node, or 0, which is the root */
-	bool *is_parent, *has_jobs;
+	bool *is_parent, *is_asked;
 };
 
 static cl_id
-add_node(struct share_tree *tree, cl_id parent, cl_qty weight, double usage, bool is_user)
+add_account(struct share_tree *tree, cl_id parent, cl_qty weight, double usage)
 {
-	CL_PUSH(tree->nodes, (struct cl_share_node){ .parent = parent,
-	                                             .shares = (double)weight,
-	                                             .usage = usage,
-	                                             .is_user = is_user });
+	CL_PUSH(tree->nodes, (struct cl_share_node){ parent, (double)weight, .usage = usage });
 	return (cl_id)(tree->nodes.count - 1);
+}
+
+/* Only the notes show the factor of a tenant that has no job to rank. */
+static void
+add_user(const struct cl_run *run, struct share_tree *tree, cl_id tenant, cl_id parent,
+         cl_qty weight, double usage)
+{
+	size_t row = (cl_id)(tenant + 1);
+
+	tree->user[row] = (cl_id)tree->nodes.count;
+	CL_PUSH(tree->nodes, (struct cl_share_node){ parent, (double)weight, usage, .is_user = true,
+	                                             .is_idle = CL_CACHING && !run->notes &&
+	                                                        !tree->is_asked[row] });
+}
+
+static bool
+has_jobs(const struct cl_run *run, const struct share_tree *tree, cl_id tenant)
+{
+	return tree->is_asked[(cl_id)(tenant + 1)] || cl_has_sleepers(run->ledger, tenant);
 }
 
 static void
@@ -173,13 +194,13 @@ add_tenant(const struct cl_run *run, const prices *list, struct share_tree *tree
 	size_t row = (size_t)id + 1;
 
 	if (!tree->is_parent[row]) {
-		tree->user[row] = add_node(tree, above, tenant->weight, use, true);
+		add_user(run, tree, id, above, tenant->weight, use);
 		return;
 	}
 	tree->account[row] =
-		add_node(tree, above, tenant->weight, tree->has_jobs[row] ? 0 : use, false);
-	if (tree->has_jobs[row])
-		tree->user[row] = add_node(tree, tree->account[row], CL_UNIT, use, true);
+		add_account(tree, above, tenant->weight, has_jobs(run, tree, id) ? 0 : use);
+	if (has_jobs(run, tree, id))
+		add_user(run, tree, id, tree->account[row], CL_UNIT, use);
 }
 
 static void
@@ -192,16 +213,15 @@ grow_tree(const struct cl_run *run, const prices *list, cl_ids jobs, struct shar
 	tree->account = cl_calloc(2 * rows, sizeof(cl_id));
 	tree->user = tree->account + rows;
 	tree->is_parent = cl_calloc(2 * rows, sizeof(bool));
-	tree->has_jobs = tree->is_parent + rows;
+	tree->is_asked = tree->is_parent + rows;
 	CL_EACH (job, jobs)
-		tree->has_jobs[(cl_id)(cl_tenant_of(run->ledger, *job) + 1)] = true;
-	for (size_t row = 0; row < rows; row++)
-		tree->has_jobs[row] |= cl_has_sleepers(run->ledger, (cl_id)row - 1);
+		tree->is_asked[(cl_id)(cl_tenant_of(run->ledger, *job) + 1)] = true;
 	CL_EACH (tenant, run->ledger->model->tenants)
 		tree->is_parent[(cl_id)(tenant->parent + 1)] = true;
-	add_node(tree, CL_NONE, CL_UNIT, 0, false);
-	if (tree->has_jobs[0] || unowned > 0)
-		tree->user[0] = add_node(tree, 0, CL_UNIT, unowned, true);
+	CL_RESERVE(tree->nodes, rows + 1);
+	add_account(tree, CL_NONE, CL_UNIT, 0);
+	if (has_jobs(run, tree, CL_NONE) || unowned > 0)
+		add_user(run, tree, CL_NONE, 0, CL_UNIT, unowned);
 	CL_EACH (tenant, tenants)
 		add_tenant(run, list, tree, *tenant);
 }
@@ -255,7 +275,8 @@ cl_fair_factors(const struct cl_run *run, const struct cl_fairness *fairness, cl
 	if (!fairness->billing)
 		default_prices(run->ledger, &list);
 	if (status == 0)
-		*factors = factors_at(run, &list, jobs, fairness->method);
+		*factors = jobs.count || run->notes ? factors_at(run, &list, jobs, fairness->method)
+		                                    : NULL;
 	free(list.at);
 	return status;
 }

@@ -14,7 +14,7 @@ struct cl_fairness {
 void cl_decay_history(cl_ledger *, cl_time half_life);
 /*
  * Factors from 0 to 1, for the caller to free: first for the jobs that name no tenant, and then for
- * each tenant's own. Only those of these jobs are sure to be set.
+ * each tenant's own. Only those of these jobs are sure to be set, and with no job it may be NULL.
  */
 int cl_fair_factors(const struct cl_run *, const struct cl_fairness *, cl_ids jobs,
                     double **factors, struct cl_error *);

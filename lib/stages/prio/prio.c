@@ -79,6 +79,8 @@ nearness(cl_sum length)
 static double
 fair_factor(const struct scoring *scoring, cl_id job)
 {
+	if (!scoring->fair_factors)
+		return 0;
 	return scoring->fair_factors[(cl_id)(cl_tenant_of(scoring->run->ledger, job) + 1)];
 }
 
@@ -252,6 +254,17 @@ uses_fair_share(const struct scoring *scoring)
 	return scoring->config->weights[FAIR_SHARE] || scoring->formula.uses_fair_share;
 }
 
+/* The same points for every job change no order, and a replay shows nothing else. */
+static bool
+needs_fair_factors(const struct scoring *scoring, cl_ids jobs)
+{
+	const struct cl_run *run = scoring->run;
+
+	return !CL_CACHING || run->notes || (scoring->config->formula && jobs.count > 1) ||
+	       CL_ANY(job, jobs,
+	              cl_tenant_of(run->ledger, *job) != cl_tenant_of(run->ledger, jobs.at[0]));
+}
+
 static int
 score_jobs(struct scoring *scoring, cl_ids jobs, struct scored *scored, struct cl_error *err)
 {
@@ -259,8 +272,9 @@ score_jobs(struct scoring *scoring, cl_ids jobs, struct scored *scored, struct c
 
 	if (uses_fair_share(scoring)) {
 		cl_decay_history(scoring->run->ledger, config->half_life);
-		if (cl_fair_factors(scoring->run, &config->fairness, jobs, &scoring->fair_factors,
-		                    err) < 0)
+		if (cl_fair_factors(scoring->run, &config->fairness,
+		                    needs_fair_factors(scoring, jobs) ? jobs : (cl_ids){ 0 },
+		                    &scoring->fair_factors, err) < 0)
 			return -1;
 	}
 	(config->formula ? score_by_formula : score_by_weights)(scoring, jobs, scored);

@@ -11,6 +11,7 @@ struct cl_share_node {
 	bool is_user;  /* it is given a factor, and has no children */
 	/* Slurm's "parent" shares: a user stands for its account, and an account is passed over. */
 	bool from_parent;
+	bool is_idle; /* a user whose factor nobody will read, so that it may be wrong */
 };
 
 /* A node among those that it competes with. The last entry, at index count, is the root. */
