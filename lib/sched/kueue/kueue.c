@@ -25,7 +25,7 @@ withholds(cl_ledger *ledger, cl_id id)
 }
 
 static void
-play(struct kueue *kueue, cl_ids jobs)
+play(struct kueue *kueue, cl_id_vec *jobs)
 {
 	static const char *const emulated[] = { "admission check ", "a topology for slices",
 		                                "the topology of a group", NULL };
@@ -37,9 +37,7 @@ play(struct kueue *kueue, cl_ids jobs)
 			kueue->now = booking->reserved + 1;
 	kueue_gather(kueue, jobs);
 	kueue_play(kueue);
-	CL_EACH (workload, kueue->waiting)
-		kueue_workload_free(*workload);
-	free((void *)kueue->waiting.at);
+	kueue_workloads_free(kueue);
 	kueue_trees_free(kueue);
 	cl_books_close(&kueue->books);
 }
@@ -115,7 +113,6 @@ admit(const struct cl_run *run, struct cl_preempt_totals *evictions)
 		if (cl_job_at(ledger, *job)->state == CL_QUEUED && cl_is_bookable(ledger, *job))
 			CL_PUSH(jobs, *job);
 	if (jobs.count) {
-		cl_sort_ids(&jobs);
 		cl_books_open(&kueue.books, ledger);
 		if (screen(&kueue, &jobs)) {
 			cl_books_close(&kueue.books);
@@ -123,7 +120,7 @@ admit(const struct cl_run *run, struct cl_preempt_totals *evictions)
 			cl_books_list(&kueue.books);
 		}
 	}
-	play(&kueue, CL_IDS(jobs));
+	play(&kueue, &jobs);
 	CL_EACH (job, queue)
 		if (run->explain && awaits_checks(cl_job_at(ledger, *job)))
 			cl_block(ledger, *job, CL_UNDECIDED, "hold",
@@ -152,7 +149,7 @@ admit_alone(cl_placer *placer, cl_id job)
 		    cl_is_entered(ledger, *member) && cl_is_bookable(ledger, *member))
 			CL_PUSH(jobs, *member);
 	cl_books_open(&kueue.books, ledger);
-	play(&kueue, CL_IDS(jobs));
+	play(&kueue, &jobs);
 	free(jobs.at);
 	return cl_job_at(ledger, job)->state == CL_ADMITTED;
 }

@@ -7,7 +7,7 @@
 enum kueue_mode { KUEUE_NO_FIT, KUEUE_NO_VICTIMS, KUEUE_PREEMPT, KUEUE_RECLAIM, KUEUE_FIT };
 
 struct kueue_set {
-	cl_id_vec jobs; /* the first speaks for all; only a set of one job is elastic */
+	cl_ids jobs; /* the first speaks for all; only a set of one job is elastic */
 	int32_t count, min;
 };
 
@@ -59,7 +59,7 @@ enum kueue_outcome {
 /* One that waits. */
 struct kueue_workload {
 	struct cl_booking booking;
-	CL_VEC(struct kueue_set) sets;
+	CL_LIST(struct kueue_set) sets;
 	const void *shape;     /* the same for workloads that Kueue takes to be equivalent */
 	bool was_preempting;   /* it keeps the head of its queue */
 	bool is_refused;       /* before any flavor is tried */
@@ -81,6 +81,8 @@ struct kueue {
 	struct cl_preempt_totals *evictions; /* NULL to evict nobody */
 	struct cl_books books;
 	kueue_workloads waiting;
+	CL_VEC(struct kueue_workload) workloads; /* what those point to; these two never move */
+	CL_VEC(struct kueue_set) sets;
 	cl_time now; /* later than every admission so far */
 	CL_VEC(struct kueue_tree *) trees;
 };
@@ -99,9 +101,9 @@ kueue_queue_of(const struct kueue *kueue, const struct kueue_workload *workload)
 
 /* waiting.c */
 
-/* Puts each of these queued jobs in its workload, and each workload in waiting. */
-void kueue_gather(struct kueue *, cl_ids jobs);
-void kueue_workload_free(struct kueue_workload *);
+/* Puts each of these queued jobs in its workload, which keeps a part of the list, reordered. */
+void kueue_gather(struct kueue *, cl_id_vec *jobs);
+void kueue_workloads_free(struct kueue *);
 /* The set and those of its group, in order; nothing unless it is the first of them. */
 void kueue_group_of(const struct kueue *, const struct kueue_workload *, cl_id set, cl_id_vec *);
 

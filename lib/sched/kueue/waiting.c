@@ -17,21 +17,23 @@ by_set(const void *a, const void *b, void *ledger)
 
 /* A job that names no pod set is one by itself. */
 static void
-split_into_sets(const cl_ledger *ledger, struct kueue_workload *workload)
+split_into_sets(struct kueue *kueue, struct kueue_workload *workload)
 {
+	const cl_ledger *ledger = kueue->ledger;
 	const struct cl_pod_set *last = NULL;
 
-	cl_sort(workload->booking.jobs.at, workload->booking.jobs.count, sizeof(cl_id), by_set,
-	        (void *)ledger);
+	workload->sets.at = kueue->sets.at + kueue->sets.count;
 	CL_EACH (id, workload->booking.jobs) {
 		const struct cl_job *job = cl_job_at(ledger, *id);
 		const struct cl_pod_set *own = pod_set_of(ledger, *id);
 
-		if (!last || !own->name || own->name != last->name || own->index != last->index)
-			CL_EXTEND(workload->sets, workload->sets.count + 1);
-		struct kueue_set *set = &workload->sets.at[workload->sets.count - 1];
+		if (!last || !own->name || own->name != last->name || own->index != last->index) {
+			CL_PUSH(kueue->sets, (struct kueue_set){ .jobs.at = id });
+			workload->sets.count++;
+		}
+		struct kueue_set *set = &kueue->sets.at[kueue->sets.count - 1];
 
-		CL_PUSH(set->jobs, *id);
+		set->jobs.count++;
 		set->count = (int32_t)CL_MIN((int64_t)set->count + job->tasks, INT32_MAX);
 		set->min = set->jobs.count == 1 && job->min > 0 ? job->min : set->count;
 		workload->was_preempting |= job->extra->plan && job->extra->plan->victims.count;
@@ -42,58 +44,60 @@ split_into_sets(const cl_ledger *ledger, struct kueue_workload *workload)
 }
 
 static const void *
-shape_of(const struct kueue *kueue, const struct kueue_workload *workload)
+shape_of(const struct kueue *kueue, const struct kueue_workload *workload, uint64_t *parts)
 {
-	CL_VEC(uint64_t) parts = { 0 };
+	size_t count = 0;
 
-	CL_PUSH(parts, (uint64_t)workload->booking.priority);
+	parts[count++] = (uint64_t)workload->booking.priority;
 	for (size_t i = 0; i < workload->sets.count; i++) {
 		const struct cl_job *job = kueue_job_of(kueue, workload, i);
 		const struct kueue_set *set = &workload->sets.at[i];
 
-		CL_PUSH(parts, cl_pair(job->request->id, job->constraints->id));
-		CL_PUSH(parts, cl_pair((uint32_t)set->count, (uint32_t)set->min));
-		CL_PUSH(parts,
-		        (uintptr_t)cl_share(&job->lifecycle->pod_set, sizeof(struct cl_pod_set)));
+		parts[count++] = cl_pair(job->request->id, job->constraints->id);
+		parts[count++] = cl_pair((uint32_t)set->count, (uint32_t)set->min);
+		parts[count++] =
+			(uintptr_t)cl_share(&job->lifecycle->pod_set, sizeof(struct cl_pod_set));
 	}
-	const void *shape = cl_share(parts.at, parts.count * sizeof(*parts.at));
-
-	free(parts.at);
-	return shape;
+	return cl_share(parts, count * sizeof(*parts));
 }
 
 void
-kueue_gather(struct kueue *kueue, cl_ids jobs)
+kueue_gather(struct kueue *kueue, cl_id_vec *jobs)
 {
-	struct cl_map places = { 0 };
+	uint64_t *parts = cl_resize(NULL, 1 + 3 * jobs->count, sizeof(*parts));
 
-	CL_EACH (job, jobs) {
-		uint64_t *place = cl_map_put(&places, cl_workload_key(kueue->ledger, *job));
+	cl_group_workloads(kueue->ledger, jobs);
+	CL_RESERVE(kueue->workloads, jobs->count);
+	CL_RESERVE(kueue->sets, jobs->count);
+	for (size_t i = 0; i < jobs->count;) {
+		struct kueue_workload *workload = &kueue->workloads.at[kueue->workloads.count++];
 
-		if (!*place) {
-			struct kueue_workload *first = cl_calloc(1, sizeof(*first));
-
-			first->booking = cl_booking_for(kueue->ledger, *job);
-			CL_PUSH(kueue->waiting, first);
-			*place = kueue->waiting.count;
-		}
-		CL_PUSH(kueue->waiting.at[*place - 1]->booking.jobs, *job);
+		*workload = (struct kueue_workload){
+			.booking = cl_first_booking(kueue->ledger,
+			                            (cl_ids){ jobs->at + i, jobs->count - i })
+		};
+		cl_sort(jobs->at + i, workload->booking.jobs.count, sizeof(cl_id), by_set,
+		        kueue->ledger);
+		split_into_sets(kueue, workload);
+		workload->shape = shape_of(kueue, workload, parts);
+		CL_PUSH(kueue->waiting, workload);
+		i += workload->booking.jobs.count;
 	}
-	CL_EACH (workload, kueue->waiting) {
-		split_into_sets(kueue->ledger, *workload);
-		(*workload)->shape = shape_of(kueue, *workload);
-	}
-	cl_map_free(&places);
+	free(parts);
 }
 
 void
-kueue_workload_free(struct kueue_workload *workload)
+kueue_workloads_free(struct kueue *kueue)
 {
-	CL_EACH (set, workload->sets)
-		free(set->jobs.at);
-	cl_booking_free(&workload->booking);
-	kueue_assignment_free(&workload->assignment);
-	CL_FREE_ALL(workload->sets.at, workload->tried.at, workload->only.at, workload);
+	CL_EACH (workload, kueue->workloads) {
+		/* Most were like one that failed, and were never tried. */
+		if (workload->outcome == KUEUE_UNTRIED)
+			continue;
+		kueue_assignment_free(&workload->assignment);
+		CL_FREE_ALL(workload->booking.holding.uses.at, workload->booking.holding.seats.at,
+		            workload->tried.at, workload->only.at);
+	}
+	CL_FREE_ALL((void *)kueue->waiting.at, kueue->workloads.at, kueue->sets.at);
 }
 
 void

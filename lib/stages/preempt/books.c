@@ -25,20 +25,15 @@ cl_books_open(struct cl_books *books, cl_ledger *ledger)
 }
 
 void
-cl_booking_free(struct cl_booking *booking)
-{
-	CL_FREE_ALL(booking->jobs.at, booking->holding.uses.at, booking->holding.seats.at);
-}
-
-void
 cl_books_close(struct cl_books *books)
 {
 	CL_EACH (book, books->of)
 		CL_FREE_ALL(book->children.at, (void *)book->bookings.at);
 	CL_EACH (booking, books->listed)
-		cl_booking_free(booking);
+		free(booking->holding.seats.at);
 	cl_map_free(&books->by_name);
-	CL_FREE_ALL(books->used, books->of.at, books->listed.at, books->room, books->seated);
+	CL_FREE_ALL(books->used, books->of.at, books->listed.at, books->jobs.at, books->uses,
+	            books->room, books->seated);
 	*books = (struct cl_books){ 0 };
 }
 
@@ -65,10 +60,63 @@ cl_workload_name(const cl_ledger *ledger, cl_id id)
 	return job->gang == CL_NONE ? job->name : cl_gang_of(ledger->model, job)->name;
 }
 
+static bool
+is_alone(const cl_ledger *ledger, cl_id id)
+{
+	const struct cl_job *job = cl_job_at(ledger, id);
+
+	return job->gang == CL_NONE && !(job->extra->workload && job->extra->workload->name);
+}
+
+/* A gang and a job may have one name. */
+uint64_t
+cl_workload_key(const cl_ledger *ledger, cl_id id)
+{
+	return cl_pair(is_alone(ledger, id) ? CL_NONE : cl_tenant_of(ledger, id),
+	               cl_workload_name(ledger, id));
+}
+
+static int
+by_workload(const void *a, const void *b, void *ledger)
+{
+	CL_ORDER_BY(cl_workload_key(ledger, *(const cl_id *)a),
+	            cl_workload_key(ledger, *(const cl_id *)b));
+	return cl_id_compare(a, b);
+}
+
+void
+cl_group_workloads(const cl_ledger *ledger, cl_id_vec *jobs)
+{
+	cl_id_vec grouped = { 0 };
+
+	CL_EACH (job, *jobs)
+		if (!is_alone(ledger, *job))
+			CL_PUSH(grouped, *job);
+	if (!grouped.count)
+		return;
+	CL_KEEP_IF(job, *jobs, is_alone(ledger, *job));
+	cl_sort(grouped.at, grouped.count, sizeof(cl_id), by_workload, (void *)ledger);
+	CL_APPEND(*jobs, grouped);
+	free(grouped.at);
+}
+
+static cl_ids
+first_workload(const cl_ledger *ledger, cl_ids jobs)
+{
+	size_t count = 1;
+
+	if (!is_alone(ledger, jobs.at[0]))
+		while (count < jobs.count && cl_workload_key(ledger, jobs.at[count]) ==
+		                                     cl_workload_key(ledger, jobs.at[0]))
+			count++;
+	return (cl_ids){ jobs.at, count };
+}
+
 struct cl_booking
-cl_booking_for(const cl_ledger *ledger, cl_id id)
+cl_first_booking(const cl_ledger *ledger, cl_ids jobs)
 {
 	static const struct cl_workload blank = CL_BLANK_WORKLOAD;
+	cl_id id = jobs.at[0];
 	const struct cl_job *job = cl_job_at(ledger, id);
 	const struct cl_workload *workload = job->extra->workload ? job->extra->workload : &blank;
 	const struct cl_pod_set *set = &job->lifecycle->pod_set;
@@ -76,6 +124,7 @@ cl_booking_for(const cl_ledger *ledger, cl_id id)
 
 	return (struct cl_booking){
 		.tenant = cl_tenant_of(ledger, id),
+		.jobs = first_workload(ledger, jobs),
 		.name = cl_workload_name(ledger, id),
 		.uid = workload->uid,
 		.priority = set->name ? set->priority : job->priority,
@@ -92,22 +141,14 @@ cl_booking_compare(const struct cl_booking *a, const struct cl_booking *b)
 	return CL_COMPARE(a->jobs.at[0], b->jobs.at[0]);
 }
 
-/* A gang and a job may have one name. */
-uint64_t
-cl_workload_key(const cl_ledger *ledger, cl_id id)
-{
-	const struct cl_job *job = cl_job_at(ledger, id);
-	bool is_alone =
-		job->gang == CL_NONE && !(job->extra->workload && job->extra->workload->name);
-
-	return cl_pair(is_alone ? CL_NONE : cl_tenant_of(ledger, id), cl_workload_name(ledger, id));
-}
-
 struct cl_booking *
 cl_find_booking(struct cl_books *books, cl_id job)
 {
 	cl_books_list(books);
-	const uint64_t *place = cl_map_get(&books->by_name, cl_workload_key(books->ledger, job));
+	const uint64_t *place =
+		is_alone(books->ledger, job)
+			? NULL
+			: cl_map_get(&books->by_name, cl_workload_key(books->ledger, job));
 
 	return place ? &books->listed.at[*place - 1] : NULL;
 }
@@ -196,33 +237,61 @@ seat_job(struct cl_books *books, struct cl_booking *booking, cl_id id,
 }
 
 static void
-list_job(struct cl_books *books, cl_id id)
+list_job(struct cl_books *books, struct cl_booking *booking, cl_id id)
 {
 	cl_ledger *ledger = books->ledger;
-	uint64_t *place = cl_map_put(&books->by_name, cl_workload_key(ledger, id));
 	cl_sym flavor = cl_charged_flavor(ledger, id);
 	int64_t tasks = 0;
-
-	if (!*place) {
-		struct cl_booking *first = &books->listed.at[books->listed.count++];
-
-		*first = cl_booking_for(ledger, id);
-		first->evicted = true;
-		CL_PUSH(books->of.at[first->tenant].bookings, first);
-		*place = books->listed.count;
-	}
-	struct cl_booking *booking = &books->listed.at[*place - 1];
 	const struct cl_flavor *seating =
 		CL_FIND(each, cl_tenant_at(ledger, booking->tenant)->flavors,
 	                each->levels.count && cl_is_among_flavors(each->name, flavor));
 
-	CL_PUSH(booking->jobs, id);
 	booking->evicted &= cl_job_at(ledger, id)->state == CL_EVICTING;
 	CL_EACH_JOB_ALLOC (alloc, ledger, id)
 		tasks += alloc->planned ? 0 : alloc->tasks;
 	cl_add_uses(&booking->holding.uses, ledger, id, flavor, tasks);
 	if (seating)
 		seat_job(books, booking, id, seating);
+}
+
+/* A workload has at most one use of each quota node of its tenant, so its list never grows. */
+static void
+list_workloads(struct cl_books *books)
+{
+	cl_ledger *ledger = books->ledger;
+	size_t uses = 0;
+
+	CL_RESERVE(books->listed, books->jobs.count);
+	for (size_t i = 0; i < books->jobs.count;) {
+		struct cl_booking *booking = &books->listed.at[books->listed.count++];
+
+		*booking = cl_first_booking(ledger,
+		                            (cl_ids){ books->jobs.at + i, books->jobs.count - i });
+		booking->evicted = true;
+		booking->holding.uses.room = cl_quota_nodes_of(ledger, booking->tenant).count;
+		uses += booking->holding.uses.room;
+		i += booking->jobs.count;
+		CL_PUSH(books->of.at[booking->tenant].bookings, booking);
+		if (!is_alone(ledger, booking->jobs.at[0]))
+			*cl_map_put(&books->by_name, cl_workload_key(ledger, booking->jobs.at[0])) =
+				books->listed.count;
+	}
+	books->uses = cl_resize(NULL, uses + 1, sizeof(*books->uses));
+	CL_EACH (booking, books->listed) {
+		uses -= booking->holding.uses.room;
+		booking->holding.uses.at = books->uses + uses;
+		CL_EACH (job, booking->jobs)
+			list_job(books, booking, *job);
+	}
+}
+
+static bool
+holds_now(const cl_ledger *ledger, cl_id job)
+{
+	CL_EACH_JOB_ALLOC (alloc, ledger, job)
+		if (!alloc->planned)
+			return true;
+	return false;
 }
 
 static void
@@ -243,7 +312,6 @@ void
 cl_books_list(struct cl_books *books)
 {
 	cl_ledger *ledger = books->ledger;
-	cl_id_vec jobs = { 0 };
 
 	if (books->is_listed)
 		return;
@@ -252,13 +320,12 @@ cl_books_list(struct cl_books *books)
 	           CL_ANY(flavor, tenant->flavors, flavor->levels.count)))
 		measure_room(books);
 	CL_EACH (alloc, ledger->allocs)
-		if (alloc->job != CL_NONE && !alloc->planned && cl_is_bookable(ledger, alloc->job))
-			CL_PUSH(jobs, alloc->job);
-	cl_sort_ids(&jobs);
-	CL_RESERVE(books->listed, jobs.count); /* so that none moves */
-	CL_EACH (job, jobs)
-		list_job(books, *job);
-	free(jobs.at);
+		if (alloc->job != CL_NONE &&
+		    ledger->first_alloc.at[alloc->job] == cl_alloc_id(ledger, alloc) &&
+		    holds_now(ledger, alloc->job) && cl_is_bookable(ledger, alloc->job))
+			CL_PUSH(books->jobs, alloc->job);
+	cl_group_workloads(ledger, &books->jobs);
+	list_workloads(books);
 }
 
 void

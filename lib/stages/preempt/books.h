@@ -30,7 +30,7 @@ struct cl_holding {
 /* A workload, as far as its jobs hold quota, or as far as they wait for it. */
 struct cl_booking {
 	cl_id tenant;
-	cl_id_vec jobs;
+	cl_ids jobs;
 	cl_sym name, uid;
 	int64_t priority;
 	cl_time submit, reserved;
@@ -63,7 +63,9 @@ struct cl_books {
 	/* These wait for cl_books_list. */
 	bool is_listed;
 	CL_VEC(struct cl_booking) listed;
-	struct cl_map by_name; /* by tenant and name: a place there, plus 1 */
+	cl_id_vec jobs; /* theirs, as are the uses */
+	struct cl_use *uses;
+	struct cl_map by_name; /* of those with a name of their own: a place there, plus 1 */
 	size_t resources;
 	cl_qty *room, *seated; /* by node and resource: what seats could have, and what they do */
 };
@@ -78,11 +80,12 @@ bool cl_is_bookable(cl_ledger *, cl_id job);
 cl_sym cl_workload_name(const cl_ledger *, cl_id job);
 /* The same for all the jobs of a workload, and for no other. */
 uint64_t cl_workload_key(const cl_ledger *, cl_id job);
-/* The workload of that job, as yet with no jobs and holding nothing. */
-struct cl_booking cl_booking_for(const cl_ledger *, cl_id job);
-/* The listed one that the job belongs to, or NULL. */
+/* Brings the jobs of each workload together, in input order. */
+void cl_group_workloads(const cl_ledger *, cl_id_vec *jobs);
+/* The workload that such a list begins with, holding nothing. Its jobs are part of the list. */
+struct cl_booking cl_first_booking(const cl_ledger *, cl_ids jobs);
+/* The listed one that a queued job belongs to, or NULL. */
 struct cl_booking *cl_find_booking(struct cl_books *, cl_id job);
-void cl_booking_free(struct cl_booking *);
 /* Orders workloads that are otherwise equal. One that has no uid is newer than any that has. */
 int cl_booking_compare(const struct cl_booking *, const struct cl_booking *);
 

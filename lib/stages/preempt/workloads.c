@@ -163,7 +163,7 @@ would_start(const struct cl_run *run, const struct cl_booking *bidder, const cl_
 	cl_mark trial = cl_trial(run->ledger);
 
 	cl_preempt_targets(&quiet, bidder, targets, &totals);
-	bool starts = cl_place_preemptor(&quiet, CL_IDS(bidder->jobs));
+	bool starts = cl_place_preemptor(&quiet, bidder->jobs);
 
 	cl_rollback(run->ledger, trial);
 	cl_map_free(&totals.times_revoked);
@@ -175,13 +175,13 @@ cl_preempt_for_quota(struct cl_preemptor *preemptor, struct cl_books *books,
                      struct cl_preempt_totals *totals)
 {
 	cl_ledger *ledger = preemptor->ledger;
-	struct cl_booking bidder = cl_booking_for(ledger, preemptor->job);
+	struct cl_booking bidder = cl_first_booking(ledger, CL_IDS(preemptor->members));
 	struct cl_bid bid = { .books = books, .bidder = &bidder };
 	struct cl_flavorings flavorings;
 	cl_targets targets = { 0 };
 	bool starts = false;
 
-	CL_APPEND(bidder.jobs, preemptor->members);
+	bidder.jobs = CL_IDS(preemptor->members);
 	cl_count_flavorings(&flavorings, ledger, preemptor->job);
 	for (size_t i = 0; i < flavorings.count && !starts; i++) {
 		cl_mark trial = cl_trial(ledger);
@@ -193,10 +193,9 @@ cl_preempt_for_quota(struct cl_preemptor *preemptor, struct cl_books *books,
 	}
 	if (starts) {
 		cl_preempt_targets(preemptor->run, &bidder, &targets, totals);
-		cl_place_preemptor(preemptor->run, CL_IDS(bidder.jobs));
+		cl_place_preemptor(preemptor->run, bidder.jobs);
 		CL_APPEND(preemptor->planners, bidder.jobs);
 	}
-	cl_booking_free(&bidder);
 	CL_FREE_ALL(targets.at, bid.wanted.uses.at, bid.short_of.at);
 	return starts;
 }
