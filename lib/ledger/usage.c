@@ -17,6 +17,17 @@ add_amounts(struct cl_accounts *accounts, size_t row, cl_amounts amounts, int64_
 	}
 }
 
+static inline void
+add_tasks(struct cl_accounts *accounts, size_t row, const struct cl_request *request,
+          const struct cl_alloc *alloc, int sign)
+{
+	add_amounts(accounts, row, request->requests, (int64_t)sign * alloc->tasks,
+	            alloc->when.start);
+	if (request->claims.count)
+		add_amounts(accounts, row, cl_least_claimed(request->claims),
+		            (int64_t)sign * alloc->tasks, alloc->when.start);
+}
+
 void
 cl_usage_charge(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
 {
@@ -25,11 +36,10 @@ cl_usage_charge(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
 
 	if (alloc->planned || alloc->node == CL_NONE || row >= ledger->accounts->usage.rows)
 		return;
-	add_amounts(ledger->accounts, row, request->requests, (int64_t)sign * alloc->tasks,
-	            alloc->when.start);
-	if (request->claims.count)
-		add_amounts(ledger->accounts, row, cl_least_claimed(request->claims),
-		            (int64_t)sign * alloc->tasks, alloc->when.start);
+	add_tasks(ledger->accounts, row, request, alloc, sign);
+	if (alloc->leaving)
+		add_tasks(ledger->accounts, row + ledger->accounts->usage.rows, request, alloc,
+		          sign);
 	if (alloc->pays_node)
 		add_amounts(ledger->accounts, row, request->node_requests, sign, alloc->when.start);
 }
@@ -41,9 +51,10 @@ recount(cl_ledger *ledger, bool with_starts)
 	size_t rows = ledger->model->tenants.count + 1, resources = cl_resource_count();
 
 	CL_FREE_ALL(accounts->usage.at, accounts->starts);
-	accounts->usage =
-		(struct cl_usage){ rows, resources, cl_calloc(rows * resources, sizeof(cl_sum)) };
-	accounts->starts = with_starts ? cl_calloc(rows * resources, sizeof(cl_wrapping)) : NULL;
+	accounts->usage = (struct cl_usage){ rows, resources,
+		                             cl_calloc(2 * rows * resources, sizeof(cl_sum)) };
+	accounts->starts =
+		with_starts ? cl_calloc(2 * rows * resources, sizeof(cl_wrapping)) : NULL;
 	CL_EACH (alloc, ledger->allocs)
 		if (alloc->job != CL_NONE)
 			cl_usage_charge(ledger, alloc, 1);

@@ -3,7 +3,8 @@
 
 #include "ledger/accounts.h"
 
-/* Row 0 is for the jobs that name no tenant, and row t + 1 for tenant t. */
+/* Row 0 is for the jobs that name no tenant, and row t + 1 for tenant t. As many follow for what is
+ * leaving. */
 struct cl_usage {
 	size_t rows, resources;
 	cl_sum *at;
@@ -27,4 +28,11 @@ static inline const cl_sum *
 cl_usage_row(const struct cl_usage *usage, cl_id tenant)
 {
 	return usage->at + (cl_id)(tenant + 1) * usage->resources;
+}
+
+/* The part of that which evicted tasks hold. */
+static inline const cl_sum *
+cl_leaving_row(const struct cl_usage *usage, cl_id tenant)
+{
+	return cl_usage_row(usage, tenant) + usage->rows * usage->resources;
 }

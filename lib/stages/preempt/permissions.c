@@ -58,7 +58,6 @@ count_held(struct cl_preemptor *preemptor)
 	cl_ledger *ledger = preemptor->ledger;
 	const struct cl_usage *usage = cl_tenant_usage(ledger);
 	size_t resources = cl_resource_count();
-	cl_ids leaving = cl_leaving_jobs(ledger);
 
 	preemptor->held.count = 0;
 	CL_EXTEND(preemptor->held, ledger->model->tenants.count * resources);
@@ -66,11 +65,8 @@ count_held(struct cl_preemptor *preemptor)
 		for (cl_id at = tenant; at != CL_NONE; at = parent_of(preemptor, at))
 			for (size_t i = 0; i < CL_MIN(resources, usage->resources); i++)
 				preemptor->held.at[at * resources + i] +=
-					cl_usage_row(usage, tenant)[i];
-	CL_EACH (job, leaving)
-		CL_EACH_JOB_ALLOC (alloc, ledger, *job)
-			if (alloc->leaving)
-				charge(preemptor, *job, -alloc->tasks);
+					cl_usage_row(usage, tenant)[i] -
+					cl_leaving_row(usage, tenant)[i];
 	CL_EACH (job, preemptor->planners)
 		charge(preemptor, *job, cl_held_tasks(ledger, *job, true));
 	CL_EACH (job, preemptor->members)
@@ -249,8 +245,9 @@ grant_between_peers(struct cl_preemptor *preemptor, cl_id tenant, struct cl_perm
 		struct cl_share_value ours = preemptor->lineage.at[permission->level].share;
 
 		permission->reason = CL_BY_FAIRNESS;
-		permission->keeps_excess = ours.borrowed && ours.weight && share.weight &&
-		                           (permission->side == tenant || !guaranteed);
+		if (ours.weight && (permission->side == tenant || !guaranteed))
+			permission->due = (double)ours.borrowed / (double)ours.lendable *
+			                  (double)share.weight / (double)ours.weight;
 		grant(preemptor, permission,
 		      own->reclaim == CL_PREEMPT_LOWER ? CL_PREEMPT_LOWER : CL_PREEMPT_ANY);
 	}
@@ -311,18 +308,6 @@ cl_has_excess(struct cl_preemptor *preemptor, cl_id job)
 	        exceeds_ours(preemptor, permission, share_of(preemptor, permission->side)));
 }
 
-/* What it takes to have the preemptor's share, for a side with so much to have a share of. */
-static double
-due_of(const struct cl_preemptor *preemptor, const struct cl_permission *permission, cl_sum whole)
-{
-	struct cl_share_value ours = preemptor->lineage.at[permission->level].share;
-
-	if (!permission->keeps_excess)
-		return 0;
-	return (double)ours.borrowed / (double)ours.lendable / (double)ours.weight * (double)whole *
-	       (double)cl_tenant_at(preemptor->ledger, permission->side)->weight;
-}
-
 /* The lesser of a part and the one in another resource, since excess in any one is enough. */
 static double
 lesser_part(double part, cl_sum charge, cl_sum held, double due)
@@ -342,10 +327,9 @@ part_of_dominant(struct cl_preemptor *preemptor, const struct cl_permission *per
 
 	for (size_t i = 0; i < CL_MIN(resources, ledger->columns.count); i++)
 		if (i != CL_PODS && ledger->columns.at[i].total)
-			part = lesser_part(
-				part, cl_task_amount(cl_job_at(ledger, job)->request, i),
-				preemptor->held.at[permission->side * resources + i],
-				due_of(preemptor, permission, ledger->columns.at[i].total));
+			part = lesser_part(part, cl_task_amount(cl_job_at(ledger, job)->request, i),
+			                   preemptor->held.at[permission->side * resources + i],
+			                   permission->due * (double)ledger->columns.at[i].total);
 	return part;
 }
 
@@ -364,7 +348,7 @@ cl_part_of_excess(struct cl_preemptor *preemptor, cl_id id)
 	cl_ids quota_nodes = cl_quota_nodes_of(ledger, tenant);
 
 	if (!quota_nodes.count)
-		part = permission->keeps_excess ? part_of_dominant(preemptor, permission, id) : 0;
+		part = permission->due > 0 ? part_of_dominant(preemptor, permission, id) : 0;
 	CL_EACH (each, quota_nodes) {
 		const struct cl_quota_node *quota = cl_quota_node_at(ledger, *each);
 		cl_sum borrowed = quota->used[CL_AS_SETTLED] - quota->total;
@@ -379,7 +363,7 @@ cl_part_of_excess(struct cl_preemptor *preemptor, cl_id id)
 			return 0;
 		part = lesser_part(part, cl_quota_demand_of(job->request, quota->resource).per_task,
 		                   borrowed,
-		                   due_of(preemptor, permission, cl_lendable(ledger, *each)));
+		                   permission->due * (double)(cl_qty)cl_lendable(ledger, *each));
 	}
 	return part == HUGE_VAL ? -1 : part;
 }

@@ -14,7 +14,7 @@ struct cl_permission {
 	uint64_t round; /* in which it was worked out */
 	int64_t up_to;  /* the highest priority that it may take */
 	bool granted;
-	bool keeps_excess; /* even its last victim must come out of the tenant's excess */
+	double due; /* the part of what can be lent that even its last victim must leave it, or 0 */
 	int64_t tenant_rank;
 	enum cl_preempt_reason reason;
 	cl_id side;   /* the child of the two tenants' common ancestor that is above theirs */
@@ -63,9 +63,9 @@ struct cl_preemptor {
 	int64_t steps, all_steps; /* that are left, and that a preemptor starts with */
 	bool gave_up;             /* something was left untried */
 
-	struct cl_map refused; /* reach.c: by kind of job, the highest priority that fell short */
-	uint64_t refused_at;   /* the ledger's settled takes then */
-	struct cl_cost_caches *caches;   /* candidates.c */
+	struct cl_map refused;         /* reach.c: by kind of job, the last that was out of reach */
+	uint64_t refused_at;           /* the ledger's settled takes then */
+	struct cl_cost_caches *caches; /* candidates.c */
 	struct cl_jobs_by_cost *by_cost; /* remote_victims.c */
 };
 

@@ -72,7 +72,7 @@ weigh_job(struct reach *reach, cl_id id)
 		return part;
 	CL_EACH_JOB_ALLOC (alloc, reach->ledger, id)
 		whole += weighs(reach, alloc) ? part * alloc->tasks : 0;
-	if (cl_permission_over(reach->preemptor, tenant)->keeps_excess) {
+	if (cl_permission_over(reach->preemptor, tenant)->due > 0) {
 		reach->lenders[tenant].capacity = 1;
 		return whole > 1 && job->min < 0 ? -1 : part;
 	}
@@ -186,6 +186,9 @@ main_lender(struct reach *reach, cl_id node)
 		    reach->lenders[tenant].sum > reach->lenders[heaviest].sum)
 			heaviest = tenant;
 	}
+	CL_EACH_NODE_ALLOC (alloc, reach->ledger, node)
+		if (reach->parts[cl_alloc_id(reach->ledger, alloc)] > 0)
+			reach->lenders[cl_tenant_of(reach->ledger, alloc->job)].sum = 0;
 	return heaviest;
 }
 
@@ -198,16 +201,33 @@ tasks_in(const cl_qty *room, const cl_qty *needs, int64_t most)
 	return most;
 }
 
+/* The node's room with every victim gone but one tenant's, and the most that a part of those frees.
+ */
 static void
-set_aside(const struct cl_victim_index *index, const struct cl_alloc *plan, cl_qty *all,
-          cl_qty *others)
+sum_room(const struct reach *reach, cl_id node, cl_id tenant, cl_qty *room, double *rates)
 {
+	const struct cl_victim_index *index = &reach->preemptor->index;
 	cl_qty takes[CL_TRACKED];
 
-	cl_tracked_needs(index, plan->job, plan->tasks, false, takes);
-	for (size_t r = 0; r < index->width; r++) {
-		all[r] = CL_MAX(all[r] - takes[r], -CL_MOST_SUM);
-		others[r] = CL_MAX(others[r] - takes[r], -CL_MOST_SUM);
+	for (size_t r = 0; r < index->width; r++)
+		room[r] = CL_MIN(reach->ledger->columns.at[index->resources[r]].free[node],
+		                 CL_MOST_SUM);
+	CL_EACH_NODE_ALLOC (alloc, reach->ledger, node) {
+		double part = reach->parts[cl_alloc_id(reach->ledger, alloc)];
+		bool is_kept = part > 0 && tenant != CL_NONE &&
+		               cl_tenant_of(reach->ledger, alloc->job) == tenant;
+		/* A plan has yet to take its room, and the others have it to give. */
+		int sign = (part >= 0 && !is_kept) - alloc->planned;
+
+		if (!sign && !is_kept)
+			continue;
+		cl_tracked_needs(index, alloc->job, alloc->tasks, !alloc->planned, takes);
+		for (size_t r = 0; r < index->width; r++) {
+			room[r] = CL_MAX(-CL_MOST_SUM,
+			                 CL_MIN(room[r] + sign * takes[r], CL_MOST_SUM));
+			if (is_kept)
+				rates[r] = CL_MAX(rates[r], (double)takes[r] / part);
+		}
 	}
 }
 
@@ -215,43 +235,23 @@ set_aside(const struct cl_victim_index *index, const struct cl_alloc *plan, cl_q
 static int64_t
 weigh_node(struct reach *reach, cl_id node, const cl_qty *needs, int64_t most)
 {
-	const struct cl_victim_index *index = &reach->preemptor->index;
-	struct offer offer = { .tenant = main_lender(reach, node) };
-	cl_qty all[CL_TRACKED] = { 0 }, others[CL_TRACKED] = { 0 }, frees[CL_TRACKED];
+	cl_qty room[CL_TRACKED] = { 0 };
 	double rates[CL_TRACKED] = { 0 };
 
-	for (size_t r = 0; r < index->width; r++)
-		all[r] = others[r] =
-			cl_capped(reach->ledger->columns.at[index->resources[r]].free[node]);
-	CL_EACH_NODE_ALLOC (alloc, reach->ledger, node) {
-		double part = reach->parts[cl_alloc_id(reach->ledger, alloc)];
+	sum_room(reach, node, CL_NONE, room, rates);
+	most = tasks_in(room, needs, most);
+	struct offer offer = { .tenant = most ? main_lender(reach, node) : CL_NONE };
 
-		if (alloc->planned && !is_in_the_way(reach, alloc))
-			continue;
-		if (alloc->planned)
-			set_aside(index, alloc, all, others);
-		if (part < 0)
-			continue;
-		cl_id tenant = part == 0 ? CL_NONE : cl_tenant_of(reach->ledger, alloc->job);
+	if (offer.tenant == CL_NONE)
+		return most;
+	sum_room(reach, node, offer.tenant, room, rates);
+	int64_t sure = tasks_in(room, needs, most);
 
-		if (tenant != CL_NONE)
-			reach->lenders[tenant].sum = 0;
-		cl_tracked_needs(index, alloc->job, alloc->tasks, true, frees);
-		for (size_t r = 0; r < index->width; r++) {
-			all[r] = cl_capped((cl_sum)all[r] + frees[r]);
-			if (tenant == CL_NONE || tenant != offer.tenant)
-				others[r] = cl_capped((cl_sum)others[r] + frees[r]);
-			else
-				rates[r] = CL_MAX(rates[r], (double)frees[r] / part);
-		}
-	}
-	int64_t sure = tasks_in(others, needs, most);
-
-	offer.tasks = offer.tenant == CL_NONE ? 0 : tasks_in(all, needs, most) - sure;
+	offer.tasks = most - sure;
 	if (!offer.tasks)
 		return sure;
-	for (size_t r = 0; r < index->width; r++) {
-		double lack = (double)((cl_sum)needs[r] * (sure + 1) - others[r]);
+	for (size_t r = 0; r < CL_TRACKED; r++) {
+		double lack = (double)(needs[r] * (sure + 1) - room[r]);
 
 		if (needs[r] && lack > 0)
 			offer.part = CL_MAX(offer.part, lack / rates[r] / (double)offer.tasks);
@@ -346,7 +346,7 @@ cl_are_too_few(struct cl_preemptor *preemptor, cl_ids candidates)
 	return too_few;
 }
 
-/* The same for any two jobs of which falls_short reads the same, their priorities aside. */
+/* The same for any two jobs of which falls_short reads the same, but for priority and tasks. */
 static uint64_t
 kind_of(struct cl_preemptor *preemptor)
 {
@@ -357,8 +357,6 @@ kind_of(struct cl_preemptor *preemptor)
 		instant_of(preemptor) == preemptor->last_plan,
 		cl_pair(job->request->id, job->constraints->id),
 		cl_pair(preemptor->tenant, preemptor->flavor),
-		cl_pair((uint32_t)cl_admitted_tasks(job),
-		        (uint32_t)cl_job_least(preemptor->ledger->model, job)),
 		cl_pair(job->state,
 		        preemptor->was_evicted &&
 		                cl_tenant_at(preemptor->ledger, preemptor->tenant)->within ==
@@ -377,6 +375,16 @@ has_kind(const struct cl_preemptor *preemptor)
 	return CL_CACHING && job->gang == CL_NONE && !job->extra->plan;
 }
 
+/* More tasks need more, and raise the share that a victim must be left with. */
+static bool
+asks_no_less(const cl_ledger *ledger, cl_id id, cl_id other)
+{
+	const struct cl_job *a = cl_job_at(ledger, id), *b = cl_job_at(ledger, other);
+
+	return a->priority <= b->priority && cl_admitted_tasks(a) >= cl_admitted_tasks(b) &&
+	       cl_job_least(ledger->model, a) >= cl_job_least(ledger->model, b);
+}
+
 bool
 cl_was_out_of_reach(struct cl_preemptor *preemptor)
 {
@@ -385,9 +393,9 @@ cl_was_out_of_reach(struct cl_preemptor *preemptor)
 	preemptor->refused_at = preemptor->ledger->settled_takes;
 	if (!preemptor->refused.count || !preemptor->has_policy || !has_kind(preemptor))
 		return false;
-	const uint64_t *priority = cl_map_get(&preemptor->refused, kind_of(preemptor));
+	const uint64_t *known = cl_map_get(&preemptor->refused, kind_of(preemptor));
 
-	return priority && (int64_t)*priority >= preemptor->priority;
+	return known && asks_no_less(preemptor->ledger, preemptor->job, (cl_id)*known);
 }
 
 bool
@@ -396,7 +404,6 @@ cl_is_out_of_reach(struct cl_preemptor *preemptor)
 	if (!falls_short(preemptor, NULL))
 		return false;
 	if (has_kind(preemptor))
-		*cl_map_put(&preemptor->refused, kind_of(preemptor)) =
-			(uint64_t)preemptor->priority;
+		*cl_map_put(&preemptor->refused, kind_of(preemptor)) = preemptor->job;
 	return true;
 }

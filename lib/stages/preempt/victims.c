@@ -108,8 +108,9 @@ cl_victim_index_close(struct cl_victim_index *index)
 	for (size_t node = 0; node < index->ledger->node_count; node++) {
 		struct cl_node_victims *each = &index->nodes[node];
 
-		CL_FREE_ALL(each->store, each->key_store, each->levels.at, each->changes.at,
-		            each->loose.at);
+		if (each->store)
+			CL_FREE_ALL(each->store, each->key_store, each->levels.at, each->changes.at,
+			            each->loose.at);
 	}
 	cl_budgets_close(index->budgets);
 	CL_EACH (dependents, index->dependents)
