@@ -542,6 +542,8 @@ list_fresh(struct cl_victim_index *index, struct cl_node_victims *node_victims, 
 		if (is_loose(index->ledger, *job, node))
 			CL_PUSH(node_victims->loose, *job);
 	}
+	node_victims->has_preemptor =
+		CL_ANY(job, node_victims->loose, cl_is_waiting(cl_job_at(index->ledger, *job)));
 	CL_SORT(index->fresh, compare_victims);
 }
 
@@ -655,7 +657,7 @@ cl_node_victims_of(struct cl_victim_index *index, cl_id node)
 	if (index->stamps[node])
 		return node_victims;
 	/* Trials change a node and change it back, which leaves a sum of 0. */
-	if (!CL_CACHING || !node_victims->is_listed ||
+	if (!CL_CACHING || !node_victims->is_listed || node_victims->has_preemptor ||
 	    CL_SUM(uint64_t, change, node_victims->changes, change->hash)) {
 		/* One job's gang or budget bears on the victims of others. */
 		node_victims->is_listed &= CL_CACHING && !index->dependents.count;

@@ -91,6 +91,8 @@ struct cl_node_victims {
 	cl_qty free[CL_TRACKED]; /* once what is leaving has gone, and preemptors have come */
 	/* The rest is the index's own. */
 	bool is_listed;
+	bool has_preemptor; /* on trial, which may come back as a victim with the same allocations
+	                     */
 	uint32_t stamp;
 	CL_VEC(struct cl_freeable) levels;
 	CL_VEC(struct cl_alloc_mark) changes; /* since it was listed, less those undone at once */
