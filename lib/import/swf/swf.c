@@ -412,7 +412,7 @@ static bool
 ends_early(const struct log *log)
 {
 	return (int64_t)log->rows + log->removed < log->records / CL_UNIT &&
-	       log->previous_id < (log->jobs ? log->jobs : log->records);
+	       log->previous_id != (log->jobs ? log->jobs : log->records);
 }
 
 static int
