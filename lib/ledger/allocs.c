@@ -60,6 +60,22 @@ cl_watch_allocs(cl_ledger *ledger, cl_alloc_watcher *watcher, void *context)
 	ledger->priv->watcher_context = context;
 }
 
+static CL_INLINE void
+count_plan(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
+{
+	struct cl_node_state *node = &ledger->nodes.at[alloc->node];
+
+	ledger->last_plan =
+		ledger->planned ? CL_MAX(ledger->last_plan, alloc->when.start) : alloc->when.start;
+	node->planned_until =
+		node->planned ? CL_MAX(node->planned_until, alloc->when.end) : alloc->when.end;
+	ledger->planned += (size_t)sign;
+	node->planned += sign;
+	cl_bit_put(ledger->planned_nodes.at, alloc->node, node->planned);
+	if (CL_CACHING && ledger->node_count > 1)
+		cl_full_plans_apply(ledger, alloc, sign);
+}
+
 /* Every counter that follows the allocations. */
 static CL_INLINE void
 apply(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
@@ -74,12 +90,7 @@ apply(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
 	if (ledger->priv->watcher)
 		ledger->priv->watcher(ledger->priv->watcher_context, alloc, sign);
 	if (alloc->planned) {
-		ledger->last_plan = ledger->planned ? CL_MAX(ledger->last_plan, alloc->when.start)
-		                                    : alloc->when.start;
-		ledger->planned += (size_t)sign;
-		ledger->nodes.at[alloc->node].planned += sign;
-		cl_bit_put(ledger->planned_nodes.at, alloc->node,
-		           ledger->nodes.at[alloc->node].planned);
+		count_plan(ledger, alloc, sign);
 	} else {
 		cl_columns_apply(ledger, alloc, sign);
 		cl_weights_apply(ledger, alloc, sign);
@@ -114,8 +125,13 @@ cl_link_alloc(cl_ledger *ledger, const struct cl_alloc *wanted)
 	ledger->first_alloc.at[alloc->job] = id;
 	alloc->previous_on_node = alloc->next_on_node = CL_NONE;
 	if (alloc->node != CL_NONE) {
-		cl_id *first = &ledger->nodes.at[alloc->node].first_alloc;
+		struct cl_node_state *node = &ledger->nodes.at[alloc->node];
+		cl_id *first = &node->first_alloc;
 
+		if (*first == CL_NONE)
+			node->held_until = INT64_MIN;
+		if (!alloc->planned)
+			node->held_until = CL_MAX(node->held_until, alloc->when.end);
 		alloc->next_on_node = *first;
 		if (*first != CL_NONE)
 			ledger->allocs.at[*first].previous_on_node = id;

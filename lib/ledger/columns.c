@@ -117,6 +117,7 @@ set_capacity(struct cl_column *column, cl_id node, cl_qty amount)
 	column->capacity[node] = amount;
 	column->largest = CL_MAX(column->largest, amount);
 	set_free(column, node, amount);
+	cl_forget_full_plans(column->full_plans, node);
 }
 
 /* The node's columns must be at zero. */
@@ -162,7 +163,7 @@ cl_columns_free(cl_ledger *ledger)
 	for (cl_id node = 0; node < ledger->nodes.count; node++)
 		cl_timeline_drop(ledger, node);
 	CL_EACH (column, ledger->columns)
-		CL_FREE_ALL(column->capacity, column->free);
+		CL_FREE_ALL(column->capacity, column->free, column->full_plans);
 	ledger->columns.count = 0;
 	ledger->needs.count = 0;
 }

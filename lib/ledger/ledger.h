@@ -34,9 +34,10 @@ struct cl_alloc {
 struct cl_column {
 	cl_qty *capacity,
 		*free; /* by node; NULL if no node has any. free is negative if overfull */
-	cl_sum total, total_free; /* an overfull node adds 0 to total_free */
-	cl_qty largest;           /* no node has had more */
-	bool cluster_wide;        /* no node has it and a limit counts it, as with licences */
+	cl_sum total, total_free;         /* an overfull node adds 0 to total_free */
+	cl_qty largest;                   /* no node has had more */
+	struct cl_full_plans *full_plans; /* or NULL; see cl_wait_out_full_plans */
+	bool cluster_wide; /* no node has it and a limit counts it, as with licences */
 };
 
 /* The pods column of a node that lists no such capacity. */
@@ -64,6 +65,8 @@ struct cl_device_slack {
 struct cl_node_state {
 	cl_id first_alloc;
 	int32_t planned;              /* how many of its allocations are */
+	cl_time planned_until;        /* if any is, none of those ends later */
+	cl_time held_until;           /* nor does any of the others */
 	uint64_t changed;             /* the version at which one that is not last came or went */
 	struct cl_timeline *timeline; /* made on demand */
 	struct cl_device_slack slack; /* likewise */
@@ -359,8 +362,25 @@ void cl_queue_changed(cl_ledger *, cl_id job);
 
 /* What is free on a node over time, given that every allocation ends when it says it will. */
 
+cl_qty cl_least_on_timeline(cl_ledger *, cl_id node, size_t resource, struct cl_window);
+
 /* The least that is free of a resource at any instant of the window. */
-cl_qty cl_least_free(cl_ledger *, cl_id node, size_t resource, struct cl_window);
+static inline cl_qty
+cl_least_free(cl_ledger *ledger, cl_id node, size_t resource, struct cl_window window)
+{
+	const struct cl_column *column = &ledger->columns.at[resource];
+	const struct cl_node_state *state = &ledger->nodes.at[node];
+
+	if (!column->free)
+		return 0;
+	if (!window.planned && (!state->planned || window.span.end <= window.span.start))
+		return column->free[node];
+	if (CL_CACHING && window.planned && window.span.start >= state->held_until &&
+	    (!state->planned || window.span.start >= state->planned_until))
+		return column->capacity[node];
+	return cl_least_on_timeline(ledger, node, resource, window);
+}
+
 /*
  * The first instant, from `from` and before `before`, at which the node has the resources for that
  * many tasks for that long; else CL_FOREVER.
@@ -369,8 +389,15 @@ cl_time cl_first_fit_time(cl_ledger *, cl_id node, cl_needs, int32_t tasks, cl_t
                           cl_time from, cl_time before);
 
 /*
- * The same from now, for tasks whose own plan is in the ledger from `planned` on. It looks no
- * further than that, so no start before its answer could serve.
+ * For a word of nodes, raises each bound on a start, from `from` on, where a job of that length
+ * that needs the column's resource cannot run before or between the plans that take all of it.
+ */
+void cl_wait_out_full_plans(const struct cl_full_plans *, size_t word, cl_time from, cl_time length,
+                            cl_time *first);
+
+/*
+ * As cl_first_fit_time from now, for tasks whose own plan is in the ledger from `planned` on. It
+ * looks no further than that, so no start before its answer could serve.
  */
 cl_time cl_first_fit_before_plan(cl_ledger *, cl_id node, cl_needs, int32_t tasks, cl_time length,
                                  cl_time planned);

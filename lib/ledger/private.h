@@ -175,6 +175,10 @@ void cl_policy_changed(cl_ledger *);
 void cl_timeline_apply(cl_ledger *, const struct cl_alloc *, int sign);
 void cl_timeline_drop(cl_ledger *, cl_id node);
 
+/* full_plans.c */
+void cl_full_plans_apply(cl_ledger *, const struct cl_alloc *, int sign);
+void cl_forget_full_plans(struct cl_full_plans *, cl_id node);
+
 /* nodes.c */
 void cl_node_sets_reset(cl_ledger *);
 void cl_node_sets_close(cl_ledger *);

@@ -9,10 +9,14 @@ struct release {
 	cl_needs needs;
 };
 
+enum { MOST_UNAPPLIED = 8 };
+
 struct cl_timeline {
 	size_t first, end, length; /* the steps in use, and the length of each column */
-	/* The latest allocation, or CL_NONE. Most plans are dropped before anything reads them. */
-	cl_id unapplied;
+	/* The latest allocations. Most plans are dropped before anything asks about their time. */
+	cl_id unapplied[MOST_UNAPPLIED];
+	size_t unapplied_count;
+	cl_time unapplied_until; /* none of them ends later */
 	/* Releases on trial that would move many steps. Most are undone before they matter. */
 	CL_VEC(struct release) deferred;
 	cl_amounts resources;
@@ -79,6 +83,8 @@ step_at(const struct cl_timeline *timeline, cl_time time)
 
 	if (low + 1 == timeline->end || time < timeline->time[low + 1])
 		return low;
+	if (time >= timeline->time[timeline->end - 1])
+		return timeline->end - 1;
 	for (size_t count = timeline->end - low; count > 1; count -= count / 2)
 		low += timeline->time[low + count / 2] <= time ? count / 2 : 0;
 	return low;
@@ -189,13 +195,35 @@ apply(cl_ledger *ledger, struct cl_timeline *timeline, const struct cl_alloc *al
 }
 
 static CL_INLINE void
-catch_up(cl_ledger *ledger, struct cl_timeline *timeline, cl_id next)
+catch_up(cl_ledger *ledger, struct cl_timeline *timeline)
 {
-	const struct cl_alloc *alloc = cl_alloc_at(ledger, timeline->unapplied);
+	for (size_t i = 0; i < timeline->unapplied_count; i++) {
+		const struct cl_alloc *alloc = cl_alloc_at(ledger, timeline->unapplied[i]);
 
-	if (alloc)
 		apply(ledger, timeline, alloc, needs_of(ledger, alloc), 1);
-	timeline->unapplied = next;
+	}
+	timeline->unapplied_count = 0;
+}
+
+static void
+add_unapplied(cl_ledger *ledger, struct cl_timeline *timeline, const struct cl_alloc *alloc)
+{
+	if (timeline->unapplied_count == MOST_UNAPPLIED)
+		catch_up(ledger, timeline);
+	if (!timeline->unapplied_count || alloc->when.end > timeline->unapplied_until)
+		timeline->unapplied_until = alloc->when.end;
+	timeline->unapplied[timeline->unapplied_count++] = cl_alloc_id(ledger, alloc);
+}
+
+static bool
+remove_unapplied(struct cl_timeline *timeline, cl_id alloc)
+{
+	for (size_t i = 0; i < timeline->unapplied_count; i++)
+		if (timeline->unapplied[i] == alloc) {
+			timeline->unapplied[i] = timeline->unapplied[--timeline->unapplied_count];
+			return true;
+		}
+	return false;
 }
 
 static void
@@ -224,9 +252,9 @@ cl_timeline_apply(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
 	if (sign > 0 && deferred && undoes(ledger, alloc, &timeline->deferred.at[deferred - 1]))
 		timeline->deferred.count--;
 	else if (sign > 0)
-		catch_up(ledger, timeline, cl_alloc_id(ledger, alloc));
-	else if (timeline->unapplied == cl_alloc_id(ledger, alloc))
-		timeline->unapplied = CL_NONE;
+		add_unapplied(ledger, timeline, alloc);
+	else if (remove_unapplied(timeline, cl_alloc_id(ledger, alloc)))
+		return;
 	else if (timeline->end - timeline->first > MANY_STEPS && !cl_is_settled(ledger) &&
 	         !alloc->planned && alloc->when.end > CL_MAX(ledger->now, ledger->last_plan))
 		CL_PUSH(timeline->deferred, (struct release){ *alloc, needs_of(ledger, alloc) });
@@ -295,7 +323,6 @@ build(cl_ledger *ledger, cl_id node)
 	struct cl_timeline *timeline = cl_calloc(1, sizeof(*timeline));
 
 	timeline->resources = cl_node_at(ledger, node)->capacity;
-	timeline->unapplied = CL_NONE;
 	make_space(timeline);
 	timeline->time[timeline->end] = ledger->now;
 	for (size_t i = 0; i < timeline->resources.count; i++)
@@ -307,9 +334,9 @@ build(cl_ledger *ledger, cl_id node)
 	return timeline;
 }
 
-/* Releases stay deferred if they all last until then. */
+/* It is right from `from` on. Releases stay deferred if they all last until `until`. */
 static CL_INLINE const struct cl_timeline *
-timeline_until(cl_ledger *ledger, cl_id node, cl_time until)
+timeline_for(cl_ledger *ledger, cl_id node, cl_time from, cl_time until)
 {
 	if (!CL_CACHING)
 		cl_timeline_drop(ledger, node);
@@ -317,7 +344,8 @@ timeline_until(cl_ledger *ledger, cl_id node, cl_time until)
 
 	if (!timeline)
 		return build(ledger, node);
-	catch_up(ledger, timeline, CL_NONE);
+	if (timeline->unapplied_count && timeline->unapplied_until > from)
+		catch_up(ledger, timeline);
 	if (CL_ANY(each, timeline->deferred, until == CL_FOREVER || each->alloc.when.end < until))
 		apply_deferred(ledger, timeline);
 	forget_past(timeline, ledger->now);
@@ -346,19 +374,13 @@ least_of(const cl_qty *left, size_t count)
 }
 
 cl_qty
-cl_least_free(cl_ledger *ledger, cl_id node, size_t resource, struct cl_window window)
+cl_least_on_timeline(cl_ledger *ledger, cl_id node, size_t resource, struct cl_window window)
 {
 	const struct cl_column *column = &ledger->columns.at[resource];
-
-	if (!column->free)
-		return 0;
-	if (!window.planned &&
-	    (!ledger->nodes.at[node].planned || window.span.end <= window.span.start))
-		return column->free[node];
 	/* After the last plan has started, room only grows. */
 	cl_time until = CL_MAX(CL_MIN(window.span.end, cl_after(ledger->last_plan, 1)),
 	                       cl_after(CL_MAX(window.span.start, ledger->now), 1));
-	const struct cl_timeline *timeline = timeline_until(ledger, node, until);
+	const struct cl_timeline *timeline = timeline_for(ledger, node, window.span.start, until);
 	const cl_qty *left = free_of(timeline, resource);
 
 	if (!left)
@@ -485,7 +507,7 @@ first_gap(const struct cl_timeline *timeline, uint32_t steps, struct wanted want
 static CL_INLINE cl_time
 first_fit_time(cl_ledger *ledger, cl_id node, cl_needs needs, int32_t tasks, struct wanted wanted)
 {
-	const struct cl_timeline *timeline = timeline_until(ledger, node, CL_FOREVER);
+	const struct cl_timeline *timeline = timeline_for(ledger, node, wanted.from, CL_FOREVER);
 
 	if (timeline->end - timeline->first <= FEW_STEPS)
 		return first_gap(timeline, short_steps(ledger, timeline, node, needs, tasks),

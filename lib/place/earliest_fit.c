@@ -24,22 +24,59 @@ allocate(cl_placer *placer, struct cl_earliest_fit *earliest_fit)
 	placer->cached_bytes += count * sizeof(cl_time);
 }
 
-/* A timeline shows its plans too, so a node that has one gets no bound until they are gone. */
-static void
-look_again(struct cl_earliest_fit *earliest_fit, const struct cl_query *query, size_t word)
+/* When the allocations that are not planned have left that much of a resource. */
+static cl_time
+first_freed(cl_placer *placer, cl_id node, const struct cl_need *need)
 {
-	cl_ledger *ledger = query->ledger;
+	cl_ledger *ledger = placer->ledger;
+	const cl_qty *free_now = ledger->columns.at[need->resource].free;
+	cl_sum lacking = (cl_sum)need->per_task + need->per_node - (free_now ? free_now[node] : 0);
+	cl_heap *ends = &placer->node_ends;
+	cl_time first = ledger->now;
 
-	CL_EACH_BIT (bit, &earliest_fit->stale[word], 1) {
-		cl_id node = (cl_id)(64 * word) + bit;
+	ends->count = 0;
+	if (lacking > 0 && free_now)
+		CL_EACH_NODE_ALLOC (alloc, ledger, node)
+			if (!alloc->planned)
+				cl_heap_push(ends, (struct cl_heap_item){
+							   alloc->when.end,
+							   cl_alloc_id(ledger, alloc), 0 });
+	while (lacking > 0 && ends->count) {
+		const struct cl_alloc *alloc = cl_alloc_at(ledger, cl_heap_pop(ends).id);
+		cl_needs held = cl_needs_of(ledger, cl_job_at(ledger, alloc->job)->request);
 
-		earliest_fit->first[node] =
-			ledger->nodes.at[node].planned
-				? ledger->now
-				: cl_first_fit_time(ledger, node, query->needs, 1, 1, ledger->now,
-		                                    CL_FOREVER);
+		first = CL_MAX(first, alloc->when.end);
+		CL_EACH (each, held)
+			lacking -=
+				each->resource == need->resource ? cl_alloc_takes(alloc, each) : 0;
 	}
-	earliest_fit->stale[word] &= ledger->planned_nodes.at[word];
+	return lacking > 0 ? CL_FOREVER : first;
+}
+
+/* A timeline is quicker, but shows the plans too. */
+static cl_time
+first_room(cl_placer *placer, cl_id node, cl_needs needs)
+{
+	cl_ledger *ledger = placer->ledger;
+	cl_time first = ledger->now;
+
+	if (!ledger->nodes.at[node].planned)
+		return cl_first_fit_time(ledger, node, needs, 1, 1, first, CL_FOREVER);
+	CL_EACH (need, needs) {
+		cl_time freed = first_freed(placer, node, need);
+
+		first = CL_MAX(first, freed);
+	}
+	return first;
+}
+
+static void
+look_again(cl_placer *placer, struct cl_earliest_fit *earliest_fit, cl_needs needs, size_t word)
+{
+	CL_EACH_BIT (bit, &earliest_fit->stale[word], 1)
+		earliest_fit->first[64 * word + bit] =
+			first_room(placer, (cl_id)(64 * word) + bit, needs);
+	earliest_fit->stale[word] = 0;
 	earliest_fit->tops[word] = earliest_of(earliest_fit->first + 64 * word);
 }
 
@@ -62,7 +99,7 @@ cl_earliest_fit_of(cl_placer *placer, const struct cl_query *query)
 		cl_bits_or(earliest_fit->stale, ledger->node_summary.present->bits, ledger->words);
 	for (size_t word = 0; word < ledger->words; word++)
 		if (earliest_fit->stale[word])
-			look_again(earliest_fit, query, word);
+			look_again(placer, earliest_fit, query->needs, word);
 	return earliest_fit;
 }
 

@@ -93,8 +93,9 @@ cl_placer_close(cl_placer *placer)
 	CL_FREE_ALL(placer->schedulers.at, placer->candidates, placer->one_node,
 	            placer->requests.at, placer->eligible.at, placer->rankings.at,
 	            placer->scorers.at, placer->previous.at, placer->gang_stamps.at,
-	            placer->node_order.at, placer->by_domain.at, placer->tenant_stamps.at,
-	            placer->tenant_heads.at, placer->spare_queue.at, placer);
+	            placer->node_order.at, placer->node_ends.at, placer->by_domain.at,
+	            placer->tenant_stamps.at, placer->tenant_heads.at, placer->spare_queue.at,
+	            placer);
 }
 
 void *

@@ -96,6 +96,7 @@ struct cl_placer {
 	uint64_t *candidates;                              /* a bitset for cl_choose */
 	CL_VEC(int64_t) by_domain;                         /* scratch */
 	cl_heap node_order; /* of the job in hand: see cl_order_nodes */
+	cl_heap node_ends;  /* scratch */
 	struct cl_weighted_score *scoring;
 	struct cl_start_scan *scan;
 	struct cl_one_node_free *one_node; /* by resource, when there is one node */

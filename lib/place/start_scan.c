@@ -7,12 +7,15 @@
 
 /* The tag of a heap item that stands for a word of nodes that have not joined. */
 #define WORD_TAG UINT32_MAX
+/* The same, before any of them has been looked at. */
+#define NEW_WORD_TAG (UINT32_MAX - 1)
 
 struct cl_start_scan {
 	const struct cl_query *query;
 	const struct cl_earliest_fit *earliest_fit;
 	int32_t most_on_a_node;
 	cl_time before;
+	cl_time *first;     /* by node, once its word is looked at: it has no room before this */
 	uint64_t *outside;  /* the nodes that have not joined */
 	uint64_t *roomy;    /* those that have, and take a task */
 	int32_t *max_tasks; /* by node that has, when it was last looked at */
@@ -29,8 +32,16 @@ cl_start_scan_free(struct cl_start_scan *scan)
 {
 	if (!scan)
 		return;
-	CL_FREE_ALL(scan->outside, scan->roomy, scan->max_tasks, scan->totals.at, scan->rises.at,
-	            scan->shrinkable.at, scan);
+	CL_FREE_ALL(scan->first, scan->outside, scan->roomy, scan->max_tasks, scan->totals.at,
+	            scan->rises.at, scan->shrinkable.at, scan);
+}
+
+static inline bool
+has_plans_after(const struct cl_start_scan *scan, cl_id node, cl_time when)
+{
+	const struct cl_node_state *state = &scan->query->ledger->nodes.at[node];
+
+	return state->planned && state->planned_until > when;
 }
 
 static inline void
@@ -67,7 +78,7 @@ recount(struct cl_start_scan *scan, cl_id node, int32_t max_tasks, cl_time when)
 {
 	if (max_tasks == scan->max_tasks[node])
 		return;
-	if (!scan->max_tasks[node] && scan->query->ledger->nodes.at[node].planned)
+	if (!scan->max_tasks[node] && has_plans_after(scan, node, when))
 		CL_PUSH(scan->shrinkable, node);
 	set_max_tasks(scan, node, max_tasks);
 	await_rise(scan, node, when);
@@ -105,11 +116,29 @@ next_after(const cl_time *first, cl_time when)
 	return (cl_time)(after + least);
 }
 
+/* The earliest fit ignores plans, and most jobs are too long for the gaps that those leave. */
+static void
+bound_nodes(struct cl_start_scan *scan, cl_id word, cl_time when)
+{
+	const struct cl_query *query = scan->query;
+	cl_time *first = scan->first + 64 * (size_t)word;
+
+	memcpy(first, scan->earliest_fit->first + 64 * (size_t)word, 64 * sizeof(*first));
+	CL_EACH (need, query->needs) {
+		const struct cl_full_plans *full =
+			query->ledger->columns.at[need->resource].full_plans;
+
+		if (full && query->ledger->planned_nodes.at[word])
+			cl_wait_out_full_plans(full, word, when,
+			                       CL_MAX(cl_expected_run(query->job), 1), first);
+	}
+}
+
 /* Lets in the word's nodes that could have room by then, and awaits the next of the others. */
 static void
 admit_nodes(struct cl_start_scan *scan, cl_id word, cl_time when)
 {
-	const cl_time *first = scan->earliest_fit->first + 64 * (size_t)word;
+	const cl_time *first = scan->first + 64 * (size_t)word;
 	uint64_t later = scan->outside[word];
 
 	cl_bits_at_least(&later, first, cl_after(when, 1), 1);
@@ -117,8 +146,8 @@ admit_nodes(struct cl_start_scan *scan, cl_id word, cl_time when)
 		cl_id node = 64 * word + (cl_id)__builtin_ctzll(due);
 
 		scan->max_tasks[node] = 0;
-		/* With no plan on it, a node keeps the room that the earliest fit has found. */
-		if (scan->query->ledger->nodes.at[node].planned)
+		/* With no plan to come, a node keeps the room that the earliest fit has found. */
+		if (has_plans_after(scan, node, when))
 			await_rise(scan, node, when);
 		else
 			note_rise(scan, node, when);
@@ -169,6 +198,7 @@ begin(cl_placer *placer, const struct cl_query *query, int32_t tasks, cl_time fr
 
 	if (!placer->scan) {
 		placer->scan = cl_calloc(1, sizeof(*placer->scan));
+		placer->scan->first = cl_calloc(64 * ledger->words + 1, sizeof(cl_time));
 		placer->scan->outside = cl_no_nodes(ledger);
 		placer->scan->roomy = cl_no_nodes(ledger);
 		placer->scan->max_tasks = cl_calloc(ledger->node_count + 1, sizeof(int32_t));
@@ -187,7 +217,8 @@ begin(cl_placer *placer, const struct cl_query *query, int32_t tasks, cl_time fr
 		cl_time first = CL_MAX(scan->earliest_fit->tops[word], from);
 
 		if (scan->outside[word] && first < before)
-			cl_heap_push(&scan->rises, (struct cl_heap_item){ first, word, WORD_TAG });
+			cl_heap_push(&scan->rises,
+			             (struct cl_heap_item){ first, word, NEW_WORD_TAG });
 	}
 	return scan;
 }
@@ -201,7 +232,9 @@ cl_scan_for_start(cl_placer *placer, const struct cl_query *query, int32_t tasks
 	while (scan->rises.count) {
 		struct cl_heap_item rise = cl_heap_pop(&scan->rises);
 
-		if (rise.tag == WORD_TAG)
+		if (rise.tag == NEW_WORD_TAG)
+			bound_nodes(scan, rise.id, rise.key);
+		if (rise.tag >= NEW_WORD_TAG)
 			admit_nodes(scan, rise.id, rise.key);
 		else if (rise.tag == (uint32_t)scan->max_tasks[rise.id])
 			note_rise(scan, rise.id, rise.key);
