@@ -38,6 +38,7 @@ struct cl_usage_timeline_entry {
 	cl_time time;
 	cl_id alloc;
 	int sign;
+	cl_time plan_end; /* CL_FOREVER unless the allocation is planned */
 };
 
 struct cl_usage_timeline_edit {

@@ -90,6 +90,7 @@ cl_usage_timeline_note(cl_ledger *ledger, const struct cl_job_usage *job_usage,
 {
 	struct cl_accounts *accounts = ledger->accounts;
 	cl_id id = cl_alloc_id(ledger, alloc);
+	cl_time plan_end = alloc->planned ? alloc->when.end : CL_FOREVER;
 	struct cl_usage_timeline *usage_timeline =
 		job_usage->limit_usage == CL_NONE
 			? tree_usage_timeline(ledger, cl_charges_of(ledger, alloc->job)->tenant)
@@ -99,15 +100,15 @@ cl_usage_timeline_note(cl_ledger *ledger, const struct cl_job_usage *job_usage,
 		return;
 	if (alloc->planned) {
 		write_entry(usage_timeline,
-		            (struct cl_usage_timeline_entry){ alloc->when.start, id, 1 }, sign,
-		            accounts->has_usage_timelines);
+		            (struct cl_usage_timeline_entry){ alloc->when.start, id, 1, plan_end },
+		            sign, accounts->has_usage_timelines);
 		usage_timeline->starts =
 			sign > 0 ? usage_timeline->starts + 1 : usage_timeline->starts - 1;
 	}
 	if (alloc->when.end != CL_FOREVER)
 		write_entry(usage_timeline,
-		            (struct cl_usage_timeline_entry){ alloc->when.end, id, -1 }, sign,
-		            accounts->has_usage_timelines);
+		            (struct cl_usage_timeline_entry){ alloc->when.end, id, -1, plan_end },
+		            sign, accounts->has_usage_timelines);
 }
 
 static void
@@ -176,6 +177,14 @@ play(const struct cl_peaks *peaks, const struct cl_usage_timeline_entry *entry, 
 		cl_charge_usage(peaks->ledger, job_usage, admission, CL_AS_HELD, 1);
 }
 
+/* A plan that is over before the window changes nothing in it, unless it ends an admission. */
+static inline bool
+matters(const struct cl_peaks *peaks, const struct cl_usage_timeline_entry *entry)
+{
+	return !CL_CACHING || entry->plan_end > peaks->window.span.start ||
+	       peaks->ledger->accounts->admissions;
+}
+
 static void
 play_until(struct cl_peaks *peaks, cl_time instant)
 {
@@ -187,7 +196,8 @@ play_until(struct cl_peaks *peaks, cl_time instant)
 
 		if (entry->time > instant)
 			break;
-		play(peaks, entry, 1);
+		if (matters(peaks, entry))
+			play(peaks, entry, 1);
 		peaks->starts += entry->sign > 0;
 	}
 	peaks->instant = CL_MAX(instant, peaks->window.span.start);
@@ -208,6 +218,18 @@ next_start(const struct cl_peaks *peaks)
 	return CL_FOREVER;
 }
 
+static void
+play_back(struct cl_peaks *peaks)
+{
+	while (peaks->done) {
+		const struct cl_usage_timeline_entry *entry =
+			&peaks->usage_timeline->entries.at[--peaks->done];
+
+		if (matters(peaks, entry))
+			play(peaks, entry, -1);
+	}
+}
+
 bool
 cl_next_peak(struct cl_peaks *peaks)
 {
@@ -224,9 +246,27 @@ cl_next_peak(struct cl_peaks *peaks)
 		play_until(peaks, instant);
 		return true;
 	}
-	while (peaks->done)
-		play(peaks, &peaks->usage_timeline->entries.at[--peaks->done], -1);
+	play_back(peaks);
 	return false;
+}
+
+cl_time
+cl_first_lull(struct cl_peaks peaks, cl_time length, cl_time before, bool (*is_full)(void *),
+              void *context)
+{
+	const struct cl_usage_timeline *usage_timeline = peaks.usage_timeline;
+	cl_time start = peaks.window.span.start;
+
+	for (cl_time next = start; start < before && next < cl_after(start, length);) {
+		play_until(&peaks, next);
+		next = peaks.done < usage_timeline->entries.count
+		               ? usage_timeline->entries.at[peaks.done].time
+		               : CL_FOREVER;
+		if (is_full(context))
+			start = next;
+	}
+	play_back(&peaks);
+	return start;
 }
 
 static cl_time

@@ -30,5 +30,12 @@ cl_skip_peaks(struct cl_peaks *peaks)
 	peaks->window.span.end = peaks->window.span.start;
 }
 
+/*
+ * In place of the loop, for a planned window: the first instant from its start after which is_full
+ * stays false for that long. One that is not before `before` is only a bound.
+ */
+cl_time cl_first_lull(struct cl_peaks, cl_time length, cl_time before, bool (*is_full)(void *),
+                      void *context);
+
 /* The first instant after that at which one of the job's limits or quotas gets anything back. */
 cl_time cl_next_refund(cl_ledger *, cl_id job, cl_time after);

@@ -1,4 +1,5 @@
-/* A cheap reason not to search: what a limit or a quota has left now is too little for the job. */
+/* A cheap reason not to search: what a limit or a quota has left is too little for the job. */
+#include "ledger/peaks.h"
 #include "place/placer.h"
 #include "rules/quota_or_limit.h"
 
@@ -14,6 +15,8 @@ is_short(const cl_ledger *ledger, struct cl_cached_free *cached, cl_sum left, cl
 {
 	if (clamp(need) <= clamp(left))
 		return false;
+	if (!skip_hint)
+		return true;
 	*cached = (struct cl_cached_free){ ledger->version, clamp(left), true };
 	*skip_hint = (struct cl_skip_hint){ cached, clamp(need) };
 	return true;
@@ -52,23 +55,73 @@ is_at_quota(cl_ledger *ledger, cl_id job, cl_id id, int32_t tasks, struct cl_ski
 	                cl_quota_node_available(ledger, id, CL_AS_HELD, &binding), need, skip_hint);
 }
 
+/* An admission has paid for a job already. */
+static bool
+pays_alone(const struct cl_job *job)
+{
+	return job->state == CL_QUEUED && job->gang == CL_NONE && !job->lifecycle->pod_set.name;
+}
+
+static bool
+is_at_any_quota(cl_ledger *ledger, cl_id job, int32_t tasks, struct cl_skip_hint *skip_hint)
+{
+	cl_ids quota_nodes = cl_quota_nodes_of(ledger, cl_tenant_of(ledger, job));
+
+	return CL_ANY(quota_node, quota_nodes,
+	              is_at_quota(ledger, job, *quota_node, tasks, skip_hint));
+}
+
 bool
 cl_is_capped(cl_ledger *ledger, cl_id id, struct cl_skip_hint *skip_hint)
 {
 	const struct cl_job *job = cl_job_at(ledger, id);
 
-	/* An admission has paid for the job already. */
-	if (job->state != CL_QUEUED || job->gang != CL_NONE || job->lifecycle->pod_set.name)
+	if (!pays_alone(job))
 		return false;
 	int32_t tasks = CL_MAX(cl_job_least(ledger->model, job), 1);
 	cl_ids limit_usages = cl_limit_usages_of(ledger, id);
 
-	if (CL_ANY(usage, limit_usages, is_at_limit(ledger, id, *usage, tasks, skip_hint)))
-		return true;
-	if (!job->owner->tenant || !cl_has_quotas(ledger))
-		return false;
-	cl_ids quota_nodes = cl_quota_nodes_of(ledger, cl_tenant_of(ledger, id));
+	return CL_ANY(usage, limit_usages, is_at_limit(ledger, id, *usage, tasks, skip_hint)) ||
+	       (job->owner->tenant && cl_has_quotas(ledger) &&
+	        is_at_any_quota(ledger, id, tasks, skip_hint));
+}
 
-	return CL_ANY(quota_node, quota_nodes,
-	              is_at_quota(ledger, id, *quota_node, tasks, skip_hint));
+struct cap {
+	cl_ledger *ledger;
+	cl_id job, limit_usage; /* CL_NONE stands for the quotas */
+	int32_t tasks;
+};
+
+static bool
+is_full(void *context)
+{
+	const struct cap *cap = context;
+
+	return cap->limit_usage == CL_NONE
+	               ? is_at_any_quota(cap->ledger, cap->job, cap->tasks, NULL)
+	               : is_at_limit(cap->ledger, cap->job, cap->limit_usage, cap->tasks, NULL);
+}
+
+cl_time
+cl_uncapped_start(cl_ledger *ledger, cl_id id, cl_time from, cl_time before)
+{
+	const struct cl_job *job = cl_job_at(ledger, id);
+	struct cap cap = { ledger, id, CL_NONE, CL_MAX(cl_job_least(ledger->model, job), 1) };
+	cl_time length = CL_MAX(cl_expected_run(job), 1);
+	cl_ids limit_usages = cl_limit_usages_of(ledger, id);
+	cl_id tenant = cl_tenant_of(ledger, id);
+
+	if (!CL_CACHING || !pays_alone(job))
+		return from;
+	if (from < before && cl_quota_nodes_of(ledger, tenant).count)
+		from = cl_first_lull(
+			cl_tenant_peaks(ledger, tenant, cl_window_at(ledger, id, from)), length,
+			before, is_full, &cap);
+	for (size_t i = 0; i < limit_usages.count && from < before; i++) {
+		cap.limit_usage = limit_usages.at[i];
+		from = cl_first_lull(cl_limit_usage_peaks(ledger, cap.limit_usage,
+		                                          cl_window_at(ledger, id, from)),
+		                     length, before, is_full, &cap);
+	}
+	return from;
 }

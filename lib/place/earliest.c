@@ -46,6 +46,9 @@ cap_bound(const struct cl_query *query, const struct cl_how *how, cl_time from, 
 	cl_query_open(&caps, ledger, query->id, query->window,
 	              how->waived | CL_ELIGIBILITY_RULES | CL_RULE_BIT(CL_RULE_FLAVOR));
 	for (; from < before; from = cl_next_refund(ledger, query->id, from)) {
+		if (!(how->waived & CL_JOB_RULES) &&
+		    (from = cl_uncapped_start(ledger, query->id, from, before)) >= before)
+			break;
 		caps.window = cl_window_at(ledger, query->id, from);
 		if (cl_job_max_tasks(&caps, tasks, NULL) >= tasks)
 			return from;

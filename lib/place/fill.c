@@ -41,6 +41,19 @@ tasks_allowed(const struct cl_query *query, int32_t want)
 	return CL_MIN(want, allowed);
 }
 
+/* Otherwise, what the limits and quotas allow at first stays allowed as the tasks are placed. */
+static bool
+caps_depend_on_nodes(const struct cl_query *query)
+{
+	return !CL_CACHING || query->rules & CL_RULE_BIT(CL_RULE_NODE_LIMIT);
+}
+
+static int32_t
+still_allowed(const struct cl_query *query, int32_t want)
+{
+	return caps_depend_on_nodes(query) ? tasks_allowed(query, want) : want;
+}
+
 static bool
 is_wide(const struct cl_query *query, int32_t tasks)
 {
@@ -62,7 +75,7 @@ grow_in_order(struct cl_job_group *group, struct cl_group_member *member, int32_
 	order->count = 0;
 	cl_order_nodes(group->placer, query, group->how, nodes, order);
 	for (size_t i = 0; i < order->count && member->placed < tasks; i++) {
-		int32_t want = tasks_allowed(query, tasks - member->placed);
+		int32_t want = still_allowed(query, tasks - member->placed);
 
 		if (want == 0)
 			return;
@@ -137,12 +150,14 @@ grow(struct cl_job_group *group, struct cl_group_member *member, int32_t tasks,
 		grow_in_own_domain(group, member, tasks, nodes);
 		return;
 	}
+	if (!caps_depend_on_nodes(query))
+		tasks = member->placed + tasks_allowed(query, tasks - member->placed);
 	if (group->how->tight && (group->count > 1 || member->most > 1))
 		allot(group, allotment, member, nodes);
 	else if (is_wide(query, tasks - member->placed))
 		grow_in_order(group, member, tasks, nodes);
 	while (member->placed < tasks) {
-		int32_t want = tasks_allowed(query, tasks - member->placed);
+		int32_t want = still_allowed(query, tasks - member->placed);
 
 		if (want == 0)
 			return;

@@ -132,6 +132,8 @@ cl_caches_of(cl_placer *placer, const struct cl_request *request)
 
 /* caps.c: true only if cl_place would fail now. skip_hint may be set either way. */
 bool cl_is_capped(cl_ledger *, cl_id job, struct cl_skip_hint *);
+/* No sooner do its limits and quotas leave a job with no plan enough for the whole of its run. */
+cl_time cl_uncapped_start(cl_ledger *, cl_id job, cl_time from, cl_time before);
 
 /* reserved.c */
 /* What maintenance keeps of the only node's resource then; at least CL_UNLIMITED if it keeps all.
