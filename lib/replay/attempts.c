@@ -301,9 +301,9 @@ give_up(struct cl_simulation *sim, cl_id id, const struct cl_job_attempt *attemp
 	struct cl_job *job = cl_edit_job(sim->ledger, id);
 
 	if (cl_is_waiting(job)) {
+		job->start = attempt->start;
 		cl_finish(sim->ledger, id, CL_FAILED, false);
 		job->attempt--;
-		job->start = attempt->start;
 		job->placement = cl_last_eviction(job)->placement;
 	}
 	job->state = CL_FAILED;
