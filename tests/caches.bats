@@ -12,6 +12,10 @@
 	python3 "$BATS_TEST_DIRNAME/laws/laws.py" victims 0 30
 }
 
+@test "no bound changes the plans of a deep queue of wide jobs, under limits and quotas" {
+	python3 "$BATS_TEST_DIRNAME/laws/laws.py" plans 0 60
+}
+
 @test "folding the queue changes nothing in a replay of arrays and chains" {
 	python3 "$BATS_TEST_DIRNAME/laws/laws.py" arrays 0 120
 }

@@ -12,7 +12,9 @@ compare_entries(const void *first, const void *second)
 	const struct cl_usage_timeline_entry *a = first, *b = second;
 
 	CL_ORDER_BY(a->time, b->time);
-	return a->sign != b->sign ? CL_COMPARE(a->sign, b->sign) : CL_COMPARE(a->alloc, b->alloc);
+	CL_ORDER_BY(a->sign, b->sign);
+	CL_ORDER_BY(a->alloc, b->alloc);
+	return CL_COMPARE(a->plan_end, b->plan_end);
 }
 
 static void

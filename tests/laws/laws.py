@@ -1,7 +1,7 @@
 """The laws, tried on random streams and random pipelines with clcheck as the judge.
 
 Usage: laws.py LAW FIRST_SEED COUNT, where main lists the laws. A failure prints the smallest stream
-and pipeline that still show it. caches, victims and crowds need `make uncached`.
+and pipeline that still show it. The laws about caches need `make uncached`.
 """
 
 import json
@@ -13,7 +13,7 @@ import subprocess
 import sys
 from random import Random
 
-from streams import NOW, Dice, arrays, crowd, dump, full_cluster, load, snapshot, trace
+from streams import NOW, Dice, arrays, batch, crowd, dump, full_cluster, load, snapshot, trace
 
 ODD = '"x-odd":{"z":1.50,"a":"\\u00e9"}'
 PLACING = (
@@ -299,6 +299,12 @@ def array_case(rng):
     return arrays(Dice(rng)), [f"clreplay --log /dev/stderr {options} --cycle '{cycle}'"]
 
 
+def plan_case(rng):
+    first = rng.choice(("", "", "clquota | ", "clprio --size 5 --age 600 | "))
+    last = rng.choice(("clbackfill", "clbackfill --promise", "clbackfill --depth 5"))
+    return batch(Dice(rng)), [f"clreplay --cycle '{first}{last}'"]
+
+
 def crowd_case(rng):
     stages = rng.choices([each for each in PLACING + DECIDING if "--fewest" not in each], k=2)
     records = crowd(Dice(rng), rng.randint(257, 300), 150)
@@ -436,6 +442,7 @@ def main(name, first, count):
         "caches": (cache_case, try_uncached),
         "victims": (victim_case, try_uncached),
         "arrays": (array_case, try_uncached),
+        "plans": (plan_case, try_uncached),
         "crowds": (crowd_case, try_uncached),
         "promises": (promise_case, try_promises),
         "agreement": (agreement_case, try_agreement),

@@ -348,6 +348,27 @@ def trace(dice):
     return [{"kind": "cluster", "topology": ["zone", "rack"]}, *cluster(dice), *events(dice), *jobs]
 
 
+def batch(dice):
+    """A trace with long plans: most jobs take whole nodes, and the others run in the gaps."""
+    rng = dice.rng
+    size = {"cpu": 4, "memory": 8}
+    nodes = [
+        {"kind": "node", "name": f"n{index}", "labels": {"zone": "xy"[index % 2], "pool": "own"}}
+        | {"capacity": size | dice.some((None, 0.1, {"cpu": 8}))}
+        for index in range(rng.choice((3, 8, 70)))
+    ]
+    jobs = []
+    for index in range(60):
+        limit = rng.choice((10, 30, 90, 200))
+        asks = rng.choice(({"cpu": 4}, {"cpu": 4, "memory": 2}, {"cpu": 1}, {"memory": 8}))
+        jobs.append({
+            "kind": "job", "name": f"j{index}", "tenant": rng.choice("abc"), "requests": asks,
+            "user": rng.choice("uv"), "tasks": rng.randint(1, len(nodes) // 2 + 1),
+            "submit": rng.randrange(300), "time_limit": limit, "duration": rng.randint(1, limit),
+        } | dice.some((None, 0.1, {"estimate": 8}), (None, 0.1, {"min": 1})))  # fmt: skip
+    return [*nodes, *tenants(dice), *limits(dice), *events(dice), *jobs]
+
+
 def arrays(dice):
     """A trace of job arrays and chains, some interleaved: what a replay folds its queue for."""
     rng = dice.rng
