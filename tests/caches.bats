@@ -16,6 +16,10 @@
 	python3 "$BATS_TEST_DIRNAME/laws/laws.py" plans 0 60
 }
 
+@test "a replay is the same though the jobs that are too far back to be served sleep" {
+	python3 "$BATS_TEST_DIRNAME/laws/laws.py" workflows 0 16
+}
+
 @test "folding the queue changes nothing in a replay of arrays and chains" {
 	python3 "$BATS_TEST_DIRNAME/laws/laws.py" arrays 0 120
 }

@@ -1,5 +1,6 @@
 #include "cycle/fold.h"
 
+#include "ledger/limits.h"
 #include "place/pass.h"
 #include "rules/quota_or_limit.h"
 
@@ -38,6 +39,47 @@ are_alike(const struct cl_folding *folding, cl_id first, cl_id second)
 	       (a->submit == b->submit || !(cycle->minds & CL_MINDS_SUBMIT)) &&
 	       a->extra->deadline == b->extra->deadline && !(cycle->minds & CL_MINDS_NAMES) &&
 	       may_join(cycle, first) && may_join(cycle, second);
+}
+
+static uint64_t
+hash(const struct cl_folding *folding, cl_id id)
+{
+	const struct cl_cycle_folding *cycle = (const struct cl_cycle_folding *)folding;
+	const struct cl_job *job = cl_job_at(cl_placer_ledger(cycle->placer), id);
+	const int64_t parts[] = { job->request->id,
+		                  job->owner->id,
+		                  job->constraints->id,
+		                  job->lifecycle->id,
+		                  job->time_limit,
+		                  job->estimate,
+		                  job->tasks,
+		                  job->priority,
+		                  cycle->minds & CL_MINDS_SUBMIT ? job->submit : 0 };
+
+	return cl_hash(parts, sizeof(parts));
+}
+
+/* Where a start can let in a job that was refused before it, a later one of a kind may be served.
+ */
+static size_t
+most_served(const struct cl_folding *folding, cl_id id)
+{
+	const struct cl_cycle_folding *cycle = (const struct cl_cycle_folding *)folding;
+	cl_ledger *ledger = cl_placer_ledger(cycle->placer);
+	const struct cl_job *job = cl_job_at(ledger, id);
+	cl_needs needs = cl_needs_of(ledger, job->request);
+	cl_sum tasks = INT32_MAX;
+
+	if (ledger->planned || job->constraints->near.count || job->constraints->spread.count ||
+	    cl_has_claims(job->request) ||
+	    !CL_ALL(limit, ledger->model->limits, cl_limit_is_plain(limit)))
+		return SIZE_MAX;
+	CL_EACH (need, needs)
+		if (need->per_task && !need->is_claimed)
+			tasks = CL_MIN(tasks, ledger->columns.at[need->resource].total_free /
+			                              need->per_task);
+	return (size_t)tasks / (size_t)CL_MAX(cl_job_least(ledger->model, job), 1) +
+	       CL_FEW_PLANS * cycle->steps;
 }
 
 /* The last of them, which mostly finishes last too. */
@@ -131,7 +173,9 @@ cl_cycle_may_fold(const struct cl_cycle *cycle, cl_placer *placer, struct cl_cyc
 {
 	const struct cl_model *model = cl_placer_ledger(placer)->model;
 
-	*out = (struct cl_cycle_folding){ { are_alike, may_sleep }, placer, 0 };
+	*out = (struct cl_cycle_folding){
+		{ are_alike, may_sleep, NULL, hash }, placer, 0, cycle->steps.count
+	};
 	CL_EACH (step, cycle->steps) {
 		const struct cl_scheduler *scheduler = cl_schedulers[step->like];
 
@@ -144,5 +188,7 @@ cl_cycle_may_fold(const struct cl_cycle *cycle, cl_placer *placer, struct cl_cyc
 		out->minds |= CL_MINDS_NAMES;
 	if (out->minds & CL_MINDS_ADMISSION && counts_submissions(model))
 		out->minds |= CL_MINDS_EVERY_JOB;
+	if (!(out->minds & ~(unsigned)CL_MINDS_SUBMIT))
+		out->folding.most_served = most_served;
 	return CL_CACHING && !(out->minds & CL_MINDS_EVERY_JOB);
 }

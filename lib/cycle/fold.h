@@ -8,6 +8,7 @@ struct cl_cycle_folding {
 	struct cl_folding folding; /* first, so that its callbacks find the rest */
 	cl_placer *placer;
 	unsigned minds; /* enum cl_stage_minds, over all the steps */
+	size_t steps;
 };
 
 /* False if the cycle must see every job. */

@@ -72,7 +72,7 @@ count_plan(cl_ledger *ledger, const struct cl_alloc *alloc, int sign)
 	ledger->planned += (size_t)sign;
 	node->planned += sign;
 	cl_bit_put(ledger->planned_nodes.at, alloc->node, node->planned);
-	if (CL_CACHING && ledger->node_count > 1)
+	if (ledger->outlines_plans)
 		cl_full_plans_apply(ledger, alloc, sign);
 }
 

@@ -30,11 +30,17 @@ cl_id
 cl_cut_followers(cl_ledger *ledger, cl_id leader, cl_id arrival)
 {
 	struct cl_queue_state *queue = &ledger->priv->queue;
-	cl_id job = leader;
+	const struct cl_alike_link *links = queue->links.at;
 
-	while (cl_queue_compare(ledger->model, queue->links.at[job].next, arrival) < 0)
-		job = queue->links.at[job].next;
-	return cut_behind(queue, leader, job);
+	/* From both ends at once, since the place is mostly near one of them. */
+	for (cl_id early = leader, late = links[leader].last;;) {
+		if (cl_queue_compare(ledger->model, links[early].next, arrival) >= 0)
+			return cut_behind(queue, leader, early);
+		late = links[late].previous;
+		if (cl_queue_compare(ledger->model, late, arrival) < 0)
+			return cut_behind(queue, leader, late);
+		early = links[early].next;
+	}
 }
 
 cl_id
@@ -86,7 +92,8 @@ join(struct cl_queue_state *queue, cl_id leader, cl_id job)
 	CL_EXTEND(queue->links, (size_t)CL_MAX(leader, job) + 1);
 	struct cl_alike_link *links = queue->links.at;
 
-	links[flags[leader] & CL_LEADS ? links[leader].last : leader].next = job;
+	links[job].previous = flags[leader] & CL_LEADS ? links[leader].last : leader;
+	links[links[job].previous].next = job;
 	links[leader].last = flags[job] & CL_LEADS ? links[job].last : job;
 	flags[leader] |= CL_LEADS;
 	flags[job] = (uint8_t)((flags[job] & ~CL_LEADS) | CL_FOLLOWS);
@@ -135,8 +142,8 @@ cl_has_sleepers(const cl_ledger *ledger, cl_id tenant)
 	return row < queue->sleepers.count && queue->sleepers.at[row];
 }
 
-static void
-put_to_sleep(cl_ledger *ledger, cl_id job, struct cl_alarm alarm)
+void
+cl_put_to_sleep(cl_ledger *ledger, cl_id job, struct cl_alarm alarm)
 {
 	struct cl_queue_state *queue = &ledger->priv->queue;
 
@@ -223,7 +230,7 @@ cl_fold_queue(cl_ledger *ledger, const struct cl_folding *folding)
 
 		if ((queue->flags.at[*job] & (CL_AWAKE | CL_FOLLOWS)) == CL_AWAKE &&
 		    folding->may_sleep(folding, *job, &alarm))
-			put_to_sleep(ledger, *job, alarm);
+			cl_put_to_sleep(ledger, *job, alarm);
 	}
 	cl_id_vec spare = queue->tried;
 
@@ -231,6 +238,8 @@ cl_fold_queue(cl_ledger *ledger, const struct cl_folding *folding)
 	queue->newcomers = spare;
 	queue->newcomers.count = 0;
 	cl_queue(ledger);
+	if (folding->most_served)
+		cl_fold_surplus(ledger, folding);
 	/* Until the list has doubled, the pass over it would cost more than it could save. */
 	queue->least_since_joined = CL_MIN(queue->least_since_joined, queue->jobs.count);
 	if (queue->jobs.count < 2 * queue->least_since_joined)
@@ -247,6 +256,7 @@ cl_unfold_queue(cl_ledger *ledger)
 	queue->is_folded = false;
 	queue->has_unlike_followers = true;
 	queue->tried.count = queue->newcomers.count = 0;
+	cl_surplus_free(&queue->surplus);
 	for (cl_id job = 0; queue->sleepers.count && job < queue->flags.count; job++)
 		wake(ledger, job);
 }

@@ -4,7 +4,8 @@
  *
  * - A follower is like the job just ahead of it, which stands for it. What is refused to the one
  *   would be refused to the other, so a stage calls cl_next_alike only when that job is served.
- * - A sleeper cannot start until a certain job finishes, a time comes, or a record changes.
+ * - A sleeper cannot start until a certain job finishes, a time comes, a record changes, or enough
+ *   of the jobs like it have gone ahead.
  */
 #pragma once
 
@@ -22,6 +23,9 @@ struct cl_folding {
 	bool (*are_alike)(const struct cl_folding *, cl_id first, cl_id second);
 	/* Asked once, about a job that a cycle has left waiting. */
 	bool (*may_sleep)(const struct cl_folding *, cl_id job, struct cl_alarm *);
+	/* Optional: the most jobs like it that the next cycle could start or plan, or SIZE_MAX. */
+	size_t (*most_served)(const struct cl_folding *, cl_id job);
+	uint64_t (*hash)(const struct cl_folding *, cl_id job); /* equal for jobs that are alike */
 };
 
 /* Before each cycle: wakes the sleepers whose alarms have gone off, and folds what has changed. */

@@ -114,8 +114,9 @@ struct cl_ledger {
 	size_t trials;          /* how many are open */
 	size_t dry_runs;        /* how many of those are */
 	CL_VEC(cl_needs) needs; /* by request */
-	CL_VEC(uint64_t) planned_nodes;         /* a bitset */
-	cl_time last_plan;                      /* no planned allocation starts later */
+	CL_VEC(uint64_t) planned_nodes; /* a bitset */
+	bool outlines_plans; /* once a search has met a plan: see cl_wait_out_full_plans */
+	cl_time last_plan;   /* no planned allocation starts later */
 	CL_VEC(struct cl_skip_hint) skip_hints; /* by job */
 	CL_VEC(uint64_t) rules_in_play; /* by constraints: the rule check's cache for this epoch */
 	struct cl_node_summary node_summary;

@@ -43,11 +43,17 @@ struct cl_undo {
 };
 
 struct cl_alike_link {
-	cl_id next, last; /* a leader's last follower has no next; only a leader has a last */
+	cl_id next, previous; /* a leader's last follower has no next */
+	cl_id last;           /* only a leader has one */
 };
 
 struct cl_dependant {
 	cl_id job, next; /* next is an index plus 1 */
+};
+
+struct cl_surplus {
+	CL_VEC(struct cl_job_kind) kinds; /* those that have sleepers */
+	size_t least_listed; /* jobs in the queue's list, since it was last sorted so */
 };
 
 struct cl_queue_state {
@@ -69,6 +75,7 @@ struct cl_queue_state {
 	cl_id_vec stirred_sleepers, until_epoch;
 	uint64_t epoch;
 	cl_heap alarms;
+	struct cl_surplus surplus;
 	CL_VEC(struct cl_dependant) dependants;
 	cl_id_vec first_dependant; /* by job: an index plus 1 */
 };
@@ -191,9 +198,14 @@ void cl_queue_free(struct cl_queue_state *);
 /* Cuts off the leader's followers that belong behind the arrival, and returns their leader. */
 cl_id cl_cut_followers(cl_ledger *, cl_id leader, cl_id arrival);
 void cl_split_all(cl_ledger *);
+void cl_put_to_sleep(cl_ledger *, cl_id job, struct cl_alarm);
 /* Takes a sleeper out of the queue. */
 void cl_end_sleep(cl_ledger *, cl_id job);
 void cl_stir_dependants(cl_ledger *, cl_id job);
+
+/* surplus.c */
+void cl_fold_surplus(cl_ledger *, const struct cl_folding *);
+void cl_surplus_free(struct cl_surplus *);
 
 /* enter.c */
 void cl_enter_allocs(cl_ledger *, cl_id job);

@@ -263,6 +263,7 @@ cl_rank(cl_ledger *ledger, cl_ids order)
 void
 cl_queue_free(struct cl_queue_state *queue)
 {
+	cl_surplus_free(&queue->surplus);
 	CL_FREE_ALL(queue->jobs.at, queue->arrivals.at, queue->ranked.at, queue->spare.at,
 	            queue->spare_ranks.at, queue->flags.at, queue->links.at, queue->split.at,
 	            queue->newcomers.at, queue->tried.at, queue->stirred_sleepers.at,

@@ -227,6 +227,7 @@ cl_time
 cl_scan_for_start(cl_placer *placer, const struct cl_query *query, int32_t tasks, cl_time from,
                   cl_time before)
 {
+	query->ledger->outlines_plans |= CL_CACHING && query->ledger->planned;
 	struct cl_start_scan *scan = begin(placer, query, tasks, from, before);
 
 	while (scan->rises.count) {

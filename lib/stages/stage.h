@@ -28,8 +28,11 @@ enum cl_stage_minds {
 	CL_MINDS_HOLDERS = 4,   /* admitted jobs, since it may take what they hold */
 	CL_MINDS_ADMISSION = 8, /* it admits and rejects jobs that could not start */
 	CL_MINDS_SLEEPERS = 16, /* jobs that cannot start change what it does for others */
-	CL_MINDS_EVERY_JOB = 32,
+	CL_MINDS_SURPLUS = 32,  /* more jobs of a kind than have room now, and CL_FEW_PLANS */
+	CL_MINDS_EVERY_JOB = 64,
 };
+
+enum { CL_FEW_PLANS = 4 };
 
 struct cl_stage {
 	const char *name;    /* "clpack" */

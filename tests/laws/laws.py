@@ -13,7 +13,7 @@ import subprocess
 import sys
 from random import Random
 
-from streams import NOW, Dice, arrays, batch, crowd, dump, full_cluster, load, snapshot, trace
+from streams import NOW, Dice, arrays, batch, crowd, dump, full_cluster, load, snapshot, trace, workflows
 
 ODD = '"x-odd":{"z":1.50,"a":"\\u00e9"}'
 PLACING = (
@@ -299,6 +299,13 @@ def array_case(rng):
     return arrays(Dice(rng)), [f"clreplay --log /dev/stderr {options} --cycle '{cycle}'"]
 
 
+def workflow_case(rng):
+    first = rng.choice(("", "", "clprio --age 600 | ", "clpack | clprio --fair-share 5 | "))
+    last = rng.choice(("clpack", "clpack --bypass 0", *[f"clbackfill --depth {each}" for each in (
+        "1", "4", "2 --fill shortest", "1 --promise", "1 --test-run 9")]))  # fmt: skip
+    return workflows(Dice(rng)), [f"clreplay --cycle '{first}{last}'"]
+
+
 def plan_case(rng):
     first = rng.choice(("", "", "clquota | ", "clprio --size 5 --age 600 | "))
     last = rng.choice(("clbackfill", "clbackfill --promise", "clbackfill --depth 5"))
@@ -442,6 +449,7 @@ def main(name, first, count):
         "caches": (cache_case, try_uncached),
         "victims": (victim_case, try_uncached),
         "arrays": (array_case, try_uncached),
+        "workflows": (workflow_case, try_uncached),
         "plans": (plan_case, try_uncached),
         "crowds": (crowd_case, try_uncached),
         "promises": (promise_case, try_promises),

@@ -369,6 +369,19 @@ def batch(dice):
     return [*nodes, *tenants(dice), *limits(dice), *events(dice), *jobs]
 
 
+def workflows(dice):
+    """A long queue in which a few kinds of job are mixed."""
+    rng = dice.rng
+    kinds = [job(dice, 0) for _ in range(rng.randint(2, 5))]
+    jobs = []
+    for index in range(300):
+        own = {"name": f"j{index}", "submit": rng.choice((0, 0, 0, 40))}
+        own |= dice.some((None, 0.2 if index else 0, {"after": [f"j{index // 2}"]}))
+        jobs.append(rng.choice(kinds) | own | {"duration": rng.randint(1, 40)})
+        jobs[-1].pop("gang", None)
+    return [{"kind": "cluster", "topology": ["zone", "rack"]}, *cluster(dice), *events(dice), *jobs]
+
+
 def arrays(dice):
     """A trace of job arrays and chains, some interleaved: what a replay folds its queue for."""
     rng = dice.rng

@@ -313,7 +313,10 @@ run_backfill(const struct cl_run *run, const void *given, struct cl_error *err)
 static unsigned
 minds(const void *given, const struct cl_model *model)
 {
-	return ((const struct config *)given)->spare ? CL_MINDS_SUBMIT : 0;
+	const struct config *config = given;
+
+	return (config->spare ? CL_MINDS_SUBMIT : 0) |
+	       (config->depth > CL_FEW_PLANS || config->predict ? CL_MINDS_SURPLUS : 0);
 }
 
 const struct cl_stage cl_backfill_stage = {

@@ -320,7 +320,7 @@ minds(const void *given, const struct cl_model *model)
 		return CL_MINDS_EVERY_JOB;
 	return !config->flat && CL_ANY(tenant, model->tenants, tenant->parent != CL_NONE)
 	               ? CL_MINDS_SLEEPERS
-	               : 0;
+	               : CL_MINDS_SURPLUS;
 }
 
 const struct cl_stage cl_drf_stage = {
