@@ -20,6 +20,10 @@
 	python3 "$BATS_TEST_DIRNAME/laws/laws.py" workflows 0 16
 }
 
+@test "no bound on kube-scheduler's scores changes a choice, even of overfull nodes" {
+	python3 "$BATS_TEST_DIRNAME/laws/laws.py" scores 0 40
+}
+
 @test "folding the queue changes nothing in a replay of arrays and chains" {
 	python3 "$BATS_TEST_DIRNAME/laws/laws.py" arrays 0 120
 }

@@ -16,7 +16,7 @@ struct cl_ranking {
 	int32_t *scores;   /* by node; -1 if the resources for a task are not free */
 	int32_t *tops;     /* the best score in each word of nodes */
 	uint64_t *fits;    /* the nodes whose score is not -1 */
-	bool is_loose;     /* some of those may lack a resource, which their exact scores tell */
+	bool is_loose;     /* it may have others too, which their exact scores tell */
 	uint64_t *inexact; /* nodes whose score is only a bound, yet to be worked out */
 };
 

@@ -98,7 +98,10 @@ summarise(struct cl_ranking *ranking, size_t words)
 {
 	for (size_t word = 0; word < words; word++) {
 		ranking->tops[word] = top_in(ranking->scores + 64 * word);
-		ranking->fits[word] = ranking->inexact[word] = fitting(ranking->scores + 64 * word);
+		ranking->fits[word] = ranking->inexact[word] =
+			!ranking->is_loose        ? fitting(ranking->scores + 64 * word)
+			: ranking->tops[word] < 0 ? 0
+						  : UINT64_MAX;
 	}
 }
 
@@ -226,7 +229,7 @@ first_of_best(struct cl_ranking *ranking, const struct cl_query *query, const ui
 
 	if (best == top)
 		return found;
-	best--; /* an earlier word wins a tie */
+	best -= best >= 0; /* an earlier word wins a tie */
 	for (size_t word = 0; word < words; word++) {
 		cl_id node = ranking->tops[word] > best
 		                     ? best_in_word(ranking, query, word,

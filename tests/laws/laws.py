@@ -13,7 +13,10 @@ import subprocess
 import sys
 from random import Random
 
-from streams import NOW, Dice, arrays, batch, crowd, dump, full_cluster, load, snapshot, trace, workflows
+from streams import (
+    NOW, Dice, arrays, batch, crowd, dump, full_cluster, load, snapshot, trace, unlike_pods,
+    workflows,
+)  # fmt: skip
 
 ODD = '"x-odd":{"z":1.50,"a":"\\u00e9"}'
 PLACING = (
@@ -306,6 +309,10 @@ def workflow_case(rng):
     return workflows(Dice(rng)), [f"clreplay --cycle '{first}{last}'"]
 
 
+def score_case(rng):
+    return unlike_pods(rng), ["clpack --like kube" + rng.choice(("", " --score most-allocated"))]
+
+
 def plan_case(rng):
     first = rng.choice(("", "", "clquota | ", "clprio --size 5 --age 600 | "))
     last = rng.choice(("clbackfill", "clbackfill --promise", "clbackfill --depth 5"))
@@ -450,6 +457,7 @@ def main(name, first, count):
         "victims": (victim_case, try_uncached),
         "arrays": (array_case, try_uncached),
         "workflows": (workflow_case, try_uncached),
+        "scores": (score_case, try_uncached),
         "plans": (plan_case, try_uncached),
         "crowds": (crowd_case, try_uncached),
         "promises": (promise_case, try_promises),

@@ -369,6 +369,24 @@ def batch(dice):
     return [*nodes, *tenants(dice), *limits(dice), *events(dice), *jobs]
 
 
+def unlike_pods(rng):
+    """Nodes of many sizes, some overfull, and pods that all differ or leave requests unstated."""
+
+    def asks(share):
+        amounts = {"cpu": f"{rng.randint(1, 900)}m", "memory": f"{rng.randint(1, 1500)}Mi"}
+        return {name: amount for name, amount in amounts.items() if rng.random() < share}
+
+    stated, sizes = rng.choice((1, 0.7)), rng.choices((1, 2, 3, 16), k=rng.choice((5, 70)))
+    records = [
+        {"kind": "node", "name": f"n{index}", "capacity": {"cpu": cpu, "memory": f"{cpu}Gi"}}
+        for index, cpu in enumerate(sizes)
+    ]
+    for index in range(8 * len(sizes)):
+        bound = {"node": f"n{rng.randrange(len(sizes))}"} if index % 3 == 0 else {}
+        records.append({"kind": "job", "name": f"p{index}", "requests": asks(stated), **bound})
+    return records
+
+
 def workflows(dice):
     """A long queue in which a few kinds of job are mixed."""
     rng = dice.rng

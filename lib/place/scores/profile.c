@@ -1,5 +1,4 @@
 /* NodeResourcesFit plus NodeResourcesBalancedAllocation, rounded as kube-scheduler rounds them. */
-#include <float.h>
 #include <math.h>
 
 #include "place/score.h"
@@ -30,7 +29,8 @@ struct kube {
 	term_vec fit, balance;
 	uint64_t seen, version; /* of the ledger, when the columns below were last current */
 	cl_qty *unstated[2];    /* by node: how much more its pods count as than they request */
-	/* For bounds: by node, one over its capacity, and the shares of that in use. */
+	/* For bounds, by node: the percent that one thousandth is, and those left, plus the slack.
+	 */
 	float *inverse[2], *requested[2], *scored[2];
 	bool has_unstated;
 	bool irregular; /* some node lacks CPU or memory, or has too little for the slack to hold */
@@ -195,14 +195,16 @@ measure_node(struct kube *kube, cl_ledger *ledger, cl_id node)
 		kube->has_unstated |= more[i] != 0;
 		if (!column->free)
 			continue;
-		double capacity = (double)CL_MAX(column->capacity[node], 1),
-		       used = (double)(column->capacity[node] - column->free[node]);
+		double inverse = column->capacity[node] ? 100 / (double)column->capacity[node] : 0;
 
 		kube->irregular |= cl_node_is_up(cl_node_at(ledger, node)) &&
 		                   column->capacity[node] < (i == CL_CPU ? 1 : CL_UNIT << 24);
-		kube->inverse[i][node] = (float)(1 / capacity);
-		kube->requested[i][node] = (float)(used / capacity);
-		kube->scored[i][node] = (float)((used + (double)more[i]) / capacity);
+		kube->inverse[i][node] = (float)inverse;
+		kube->requested[i][node] =
+			(float)(inverse * (double)CL_MAX(column->free[node], 0)) + SLACK;
+		kube->scored[i][node] =
+			(float)(inverse * CL_MAX((double)column->free[node] - (double)more[i], 0)) +
+			SLACK;
 	}
 }
 
@@ -351,36 +353,50 @@ score(struct kube *kube, const struct cl_query *query, cl_id node, int asked)
 }
 
 static CL_INLINE int32_t
-fit_bound(float cpu, float memory, float base, float slope)
+bits_of(float number)
 {
-	return ((int32_t)(base + slope * cpu) + (int32_t)(base + slope * memory)) >> 1;
+	int32_t bits;
+
+	memcpy(&bits, &number, sizeof(bits));
+	return bits;
 }
 
-/* The score in single precision, with every rounding given the benefit of the doubt. */
+/* Requests that are only assumed can overfill a node. */
+static CL_INLINE int32_t
+percent_bound(float left, bool most, bool is_assumed)
+{
+	int32_t percent = (int32_t)(most ? 100 + 2 * SLACK - left : left);
+
+	return is_assumed ? CL_MAX(percent, 0) : percent;
+}
+
+/*
+ * The score in single precision, with every rounding given the benefit of the doubt. To compare
+ * floats, in place of their signs, would keep the loop from being vectorised without AVX-512.
+ */
 static CL_INLINE void
-estimate_from(const struct kube *given, float *const *scored, bool most, size_t count,
+estimate_from(const struct kube *given, bool is_assumed, bool most, size_t count,
               int32_t *restrict scores)
 {
 	const struct kube kube = *given;
-	const float *scored_cpus = scored[0], *scored_memories = scored[1];
-	const cl_qty *wanted = scored == given->requested ? kube.pod.requested : kube.pod.scored;
 	const float cpu = (float)kube.pod.requested[0], memory = (float)kube.pod.requested[1];
-	const float scored_cpu = (float)wanted[0], scored_memory = (float)wanted[1];
-	const float base = (most ? 0 : 100) + SLACK, slope = most ? 100 : -100;
-	const float full_cpu = cpu > 0 ? 1 + SLACK : FLT_MAX,
-		    full_memory = memory > 0 ? 1 + SLACK : FLT_MAX;
+	const float scored_cpu = (float)kube.pod.scored[0],
+		    scored_memory = (float)kube.pod.scored[1];
 
 	for (size_t node = 0; node < count; node++) {
-		float cpus = kube.requested[0][node] + cpu * kube.inverse[0][node],
-		      memories = kube.requested[1][node] + memory * kube.inverse[1][node];
-		float gap = cpus - memories;
-		int32_t score =
-			fit_bound(scored_cpus[node] + scored_cpu * kube.inverse[0][node],
-		                  scored_memories[node] + scored_memory * kube.inverse[1][node],
-		                  base, slope) +
-			(int32_t)(100 + SLACK - 50 * fabsf(gap));
+		float cpus = kube.requested[0][node] - cpu * kube.inverse[0][node],
+		      memories = kube.requested[1][node] - memory * kube.inverse[1][node];
+		int32_t balance = (int32_t)(100 + SLACK - fabsf(cpus - memories) / 2);
+		int32_t is_short = (bits_of(cpus) | bits_of(memories)) >> 31;
 
-		scores[node] = score | -((cpus > full_cpu) | (memories > full_memory));
+		if (is_assumed) {
+			cpus = kube.scored[0][node] - scored_cpu * kube.inverse[0][node];
+			memories = kube.scored[1][node] - scored_memory * kube.inverse[1][node];
+		}
+		int32_t fit = percent_bound(cpus, most, is_assumed) +
+		              percent_bound(memories, most, is_assumed);
+
+		scores[node] = ((fit >> 1) + balance) | is_short;
 	}
 }
 
@@ -390,9 +406,17 @@ estimate(const struct kube *kube, bool most, size_t count, int32_t *restrict sco
 {
 	if (kube->has_unstated ||
 	    memcmp(kube->pod.requested, kube->pod.scored, sizeof(kube->pod.scored)) != 0)
-		estimate_from(kube, kube->scored, most, count, scores);
+		estimate_from(kube, true, most, count, scores);
 	else
-		estimate_from(kube, kube->requested, most, count, scores);
+		estimate_from(kube, false, most, count, scores);
+}
+
+/* As a percentage of the smallest node that is regular, it would not fit in 32 bits. */
+static bool
+is_huge(const struct pod *pod)
+{
+	return CL_MAX(pod->requested[CL_CPU], pod->scored[CL_CPU]) > 1 << 22 ||
+	       CL_MAX(pod->requested[CL_MEMORY], pod->scored[CL_MEMORY]) > CL_UNIT << 46;
 }
 
 static bool
@@ -400,7 +424,7 @@ bound(struct kube *kube, const struct cl_query *query, int32_t *scores, int aske
 {
 	follow_changes(kube, query->ledger);
 	pod_of(kube, query);
-	if (kube->irregular || !kube->is_plain)
+	if (kube->irregular || !kube->is_plain || is_huge(&kube->pod))
 		return false;
 	estimate(kube,
 	         (asked == OWN_STRATEGY ? (int)kube->profile->strategy : asked) ==
