@@ -4,6 +4,7 @@
 #include "ledger/life.h"
 #include "place/placer.h"
 #include "place/scheduler.h"
+#include "rules/quota_or_limit.h"
 #include "rules/verify.h"
 
 /* A plan that is out of the ledger until its job is tried, so that it binds only those behind. */
@@ -40,10 +41,19 @@ lift_group(cl_ledger *ledger, cl_id leader, struct progress *progress)
 	}
 }
 
+/* False for every job that may sleep in a folded queue, where the pass would not see it. */
+static bool
+could_use_room(cl_placer *placer, cl_id job)
+{
+	return cl_is_eligible(placer->ledger, job) && cl_may_ever_fit(placer, job) &&
+	       !cl_is_over_quota_or_limit_for_good(placer->ledger, job);
+}
+
 /* A preemptor's plan yields only to a higher priority: its own victims may outrank it. */
 static void
-lift_plans(cl_ledger *ledger, cl_ids queue, struct progress *progress)
+lift_plans(cl_placer *placer, cl_ids queue, struct progress *progress)
 {
+	cl_ledger *ledger = placer->ledger;
 	int64_t highest = INT64_MIN;
 
 	CL_EACH (id, queue) {
@@ -55,7 +65,8 @@ lift_plans(cl_ledger *ledger, cl_ids queue, struct progress *progress)
 		if (plan && cl_held_tasks(ledger, *id, true) &&
 		    (!plan->victims.count || highest > job->priority))
 			lift_group(ledger, *id, progress);
-		highest = CL_MAX(highest, job->priority);
+		if (job->priority > highest && could_use_room(placer, *id))
+			highest = job->priority;
 	}
 }
 
@@ -236,7 +247,7 @@ cl_run_pass(struct cl_pass *pass)
 
 	pass->placer->stamp++;
 	if (ledger->planned && !pass->keep_plans)
-		lift_plans(ledger, CL_IDS(queue), &progress);
+		lift_plans(pass->placer, CL_IDS(queue), &progress);
 	for (size_t i = 0; i < queue.count && (more || progress.restored < progress.lifted.count);
 	     i++) {
 		pass->rest = (cl_ids){ queue.at + i, queue.count - i };
