@@ -127,6 +127,8 @@ cl_candidates_open(struct cl_candidates *candidates, struct cl_preemptor *preemp
 		.highest_priority = INT64_MIN,
 	};
 	candidates->has_neighbours = query.rules & CL_NEIGHBOUR_RULES;
+	CL_EACH_RULE (rule, query.rules & ~CL_NEIGHBOUR_RULES)
+		candidates->reaches_across |= cl_rules[rule]->across_nodes;
 	candidates->local =
 		cl_is_single(preemptor) && !preemptor->by_shares && !candidates->has_neighbours &&
 		!(query.rules & (CL_RULE_BIT(CL_RULE_NEAR) | CL_RULE_BIT(CL_RULE_WITHIN) |
@@ -599,7 +601,28 @@ may_go_on(const struct cl_candidates *candidates, const struct cl_node_cost *bes
 	       (next->cost.broken < best->cost.broken ? -16 * preemptor->all_steps : 0);
 }
 
-/* Nodes that were tried, or that victims have left, come back with fresh bounds. */
+/* Whether a task or a victim on another node can lower what this one was found to cost. */
+static bool
+may_get_cheaper(struct cl_candidates *candidates, cl_id node)
+{
+	struct cl_preemptor *preemptor = candidates->preemptor;
+	const cl_ledger *ledger = preemptor->ledger;
+
+	if (candidates->reaches_across)
+		return true;
+	if (!candidates->has_neighbours || cl_is_single(preemptor) ||
+	    !cl_has_hard_spread(cl_job_at(ledger, candidates->job)->constraints))
+		return false;
+	/* The skew has a say in the victims if it is too high, or they may empty a domain. */
+	return !cl_max_tasks_for_preemptor(preemptor, candidates->job, node,
+	                                   ~CL_RULE_BIT(CL_RULE_SPREAD)) ||
+	       CL_ANY(victim, cl_node_victims_of(&preemptor->index, node)->victims,
+	              cl_job_at(ledger, victim->job)->gang != CL_NONE ||
+	                      (cl_job_at(ledger, victim->job)->tasks > 1 &&
+	                       cl_bears_on(ledger, candidates->job, victim->job)));
+}
+
+/* Nodes that were tried come back, and those that victims have left get fresh bounds. */
 static void
 relist(struct cl_candidates *candidates)
 {
@@ -633,12 +656,15 @@ cl_candidates_pick(struct cl_candidates *candidates, struct cl_victim_choice *ch
 		struct cl_node_cost candidate = pop(&candidates->heap);
 
 		if (!try_node(candidates, candidate.node)) {
-			if (candidates->has_neighbours)
+			if (candidates->has_neighbours || candidates->reaches_across)
 				CL_PUSH(candidates->aside, candidate);
 			continue;
 		}
+		struct cl_node_cost bound = candidate;
+
 		candidate.cost = candidates->trying.cost;
-		CL_PUSH(candidates->aside, candidate);
+		CL_PUSH(candidates->aside,
+		        may_get_cheaper(candidates, candidate.node) ? bound : candidate);
 		if (!found++ || cl_node_cost_compare(&candidate, &best) < 0) {
 			struct cl_victim_choice worse = *choice;
 

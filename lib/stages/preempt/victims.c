@@ -56,6 +56,16 @@ track(struct cl_victim_index *index, size_t resource)
 		index->resources[index->width++] = resource;
 }
 
+/* The ledger's journal would not do, since it leaves out plans. */
+static void
+mark_changed(struct cl_victim_index *index, cl_id node)
+{
+	index->stamps[node] = 0;
+	if (!index->nodes[node].has_changed)
+		CL_PUSH(index->changed, node);
+	index->nodes[node].has_changed = true;
+}
+
 static void
 note_change(void *context, const struct cl_alloc *alloc, int sign)
 {
@@ -63,7 +73,7 @@ note_change(void *context, const struct cl_alloc *alloc, int sign)
 	struct cl_node_victims *node_victims = &index->nodes[alloc->node];
 	size_t count = node_victims->changes.count;
 
-	index->stamps[alloc->node] = 0;
+	mark_changed(index, alloc->node);
 	if (!node_victims->is_listed)
 		return;
 	uint64_t facts[] = { cl_pair(alloc->job, (uint32_t)alloc->tasks), alloc->devices,
@@ -87,6 +97,7 @@ cl_victim_index_open(struct cl_victim_index *index, cl_ids queue)
 	index->stamps = cl_calloc(ledger->node_count + 1, sizeof(*index->stamps));
 	cl_watch_allocs(ledger, note_change, index);
 	CL_EXTEND(index->job_bits, cl_words(ledger->model->jobs.count));
+	CL_EXTEND(index->listed_tasks, ledger->model->jobs.count);
 	CL_EXTEND(index->gangs, ledger->model->gangs.count);
 	CL_EXTEND(index->dependents, ledger->model->gangs.count + ledger->model->budgets.count);
 	CL_EACH (job, queue) {
@@ -117,7 +128,7 @@ cl_victim_index_close(struct cl_victim_index *index)
 		free(dependents->nodes.at);
 	CL_FREE_ALL(index->nodes, index->stamps, index->dependents.at, index->touched.at,
 	            index->gangs.at, index->jobs.at, index->job_bits.at, index->fresh.at,
-	            index->head.at);
+	            index->head.at, index->listed_tasks.at, index->changed.at);
 }
 
 static void
@@ -325,6 +336,9 @@ offer_running(struct cl_victim_index *index, cl_id id, cl_id node, cl_victims *v
 
 	if (!held || cl_is_immune(index, id))
 		return;
+	if (node != CL_NONE && !facts && cl_job_at(ledger, id)->min >= 0 &&
+	    !index->listed_tasks.at[id])
+		index->listed_tasks.at[id] = (int32_t)held;
 	CL_EACH_JOB_ALLOC (alloc, ledger, id)
 		if (spare && !alloc->planned && !alloc->leaving &&
 		    (node == CL_NONE || alloc->node == node))
@@ -461,50 +475,67 @@ note_dependencies(struct cl_victim_index *index, const cl_victim_list *victims, 
 }
 
 static void
-check_dependents(struct cl_victim_index *index, struct cl_dependents *dependents, uint64_t state,
-                 cl_id_vec *changed)
+unlist(struct cl_victim_index *index, cl_id node)
+{
+	mark_changed(index, node);
+	index->nodes[node].is_listed = false;
+}
+
+static void
+check_dependents(struct cl_victim_index *index, struct cl_dependents *dependents, uint64_t state)
 {
 	if (state == dependents->state)
 		return;
-	CL_EACH (node, dependents->nodes) {
-		if (changed)
-			CL_PUSH(*changed, *node);
-		index->stamps[*node] = 0;
-		index->nodes[*node].is_listed = false;
-	}
+	CL_EACH (node, dependents->nodes)
+		unlist(index, *node);
 	dependents->nodes.count = 0;
+}
+
+/* What an elastic job can spare on one node, and loses if it stops, depends on all its nodes. */
+static void
+check_elastic(struct cl_victim_index *index, cl_id job)
+{
+	int32_t *listed = &index->listed_tasks.at[job];
+	int64_t held = *listed ? cl_held_tasks(index->ledger, job, false) : 0;
+
+	if (!held || held == *listed)
+		return;
+	CL_EACH_JOB_ALLOC (alloc, index->ledger, job)
+		if (alloc->node != CL_NONE)
+			unlist(index, alloc->node);
+	*listed = (int32_t)held;
 }
 
 bool
 cl_victim_index_follow(struct cl_victim_index *index, cl_id_vec *changed)
 {
-	cl_ids nodes;
-
 	CL_EACH (job, index->touched) {
 		cl_id gang = cl_job_at(index->ledger, *job)->gang;
 		cl_ids budgets = cl_budgets_of(index->budgets, *job);
 
+		check_elastic(index, *job);
 		if (gang != CL_NONE)
 			check_dependents(index, &index->dependents.at[gang],
-			                 gang_state(index, gang), changed);
+			                 gang_state(index, gang));
 		CL_EACH (budget, budgets)
 			check_dependents(index, budget_dependents(index, *budget),
-			                 budget_state(index, *budget), changed);
+			                 budget_state(index, *budget));
 	}
 	index->touched.count = 0;
 	if (!CL_CACHING)
 		memset(index->stamps, 0, index->ledger->node_count * sizeof(*index->stamps));
-	if (!cl_changed_nodes(index->ledger, &index->seen, &nodes))
-		return false;
+	CL_EACH (node, index->changed)
+		index->nodes[*node].has_changed = false;
 	if (changed)
-		CL_APPEND(*changed, nodes);
-	return true;
+		CL_APPEND(*changed, index->changed);
+	index->changed.count = 0;
+	return CL_CACHING;
 }
 
 int64_t
 cl_victim_index_spend(struct cl_victim_index *index, cl_id job, int64_t tasks)
 {
-	if (index->dependents.count)
+	if (index->dependents.count || index->listed_tasks.at[job])
 		CL_PUSH(index->touched, job);
 	return cl_budgets_spend(index->budgets, job, tasks);
 }

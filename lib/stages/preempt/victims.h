@@ -90,7 +90,7 @@ struct cl_node_victims {
 	bool has_tentative;      /* assignments or plans, which the levels leave out */
 	cl_qty free[CL_TRACKED]; /* once what is leaving has gone, and preemptors have come */
 	/* The rest is the index's own. */
-	bool is_listed;
+	bool is_listed, has_changed;
 	bool has_preemptor; /* on trial, which may come back as a victim with the same allocations
 	                     */
 	uint32_t stamp;
@@ -110,12 +110,14 @@ struct cl_victim_index {
 	cl_time min_runtime, cooldown;
 	size_t resources[CL_TRACKED], width;
 	struct cl_node_victims *nodes;
-	uint32_t *stamps; /* by node: grows when its victims change; 0 while it may be stale */
-	uint64_t seen;
+	uint32_t *stamps;  /* by node: grows when its victims change; 0 while it may be stale */
+	cl_id_vec changed; /* the nodes that have changed since it was last followed */
 	CL_VEC(struct cl_gang_facts) gangs;
 	CL_VEC(struct cl_dependents) dependents; /* by gang, and then by budget */
-	cl_id_vec touched;                       /* jobs whose gangs and budgets may have changed */
-	cl_id_vec jobs;                          /* scratch, as are the next three */
+	/* By job: what an elastic one held when its victims were listed, or 0. */
+	CL_VEC(int32_t) listed_tasks;
+	cl_id_vec touched; /* jobs that have lost tasks or got them back */
+	cl_id_vec jobs;    /* scratch, as are the next three */
 	CL_VEC(uint64_t) job_bits;
 	cl_victims fresh, head;
 };
