@@ -24,6 +24,35 @@ cl_has_policy(const cl_ledger *ledger, cl_id job)
 	                  tenant->within == CL_PREEMPT_ANY);
 }
 
+void
+cl_note_evictors(const cl_ledger *ledger, cl_id id, struct cl_map *evictors)
+{
+	const struct cl_job *job = cl_job_at(ledger, id);
+
+	if (job->state != CL_RUNNING)
+		return;
+	CL_EACH (eviction, job->extra->evictions) {
+		cl_id by = cl_model_find(ledger->model, CL_KIND_JOB, eviction->by);
+
+		if (by != CL_NONE && cl_tenant_of(ledger, by) == cl_tenant_of(ledger, id) &&
+		    (job->lifecycle->pod_set.name ||
+		     cl_job_at(ledger, by)->priority <= job->priority))
+			cl_map_put(evictors, by);
+	}
+}
+
+/*
+ * Without this, two jobs under "any" would evict each other for ever. So would one that never
+ * starts, because its victims stand ahead of it in the queue and take their room back.
+ */
+bool
+cl_had_turn(const cl_ledger *ledger, cl_ids jobs, const struct cl_map *evictors)
+{
+	return CL_ANY(job, jobs,
+	              cl_job_at(ledger, *job)->extra->evictions.count ||
+	                      cl_map_get(evictors, *job));
+}
+
 static cl_id
 parent_of(const struct cl_preemptor *preemptor, cl_id tenant)
 {
@@ -286,10 +315,7 @@ cl_find_permission(struct cl_preemptor *preemptor, cl_id tenant)
 	if (tenant != preemptor->tenant && preemptor->tenant != CL_NONE &&
 	    cl_tenant_at(preemptor->ledger, preemptor->tenant)->confined)
 		return permission;
-	/* A victim does not evict in return, or two jobs under "any" would evict each other for
-	 * ever.
-	 */
-	if (within == CL_PREEMPT_ANY && (tenant != preemptor->tenant || preemptor->was_evicted))
+	if (within == CL_PREEMPT_ANY && (tenant != preemptor->tenant || preemptor->had_turn))
 		within = CL_PREEMPT_LOWER;
 	grant(preemptor, permission, within);
 	return permission;

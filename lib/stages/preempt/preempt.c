@@ -66,6 +66,18 @@ scan_ledger(struct preemption *preemption)
 }
 
 static void
+find_evictors(struct cl_preemptor *preemptor)
+{
+	const cl_ledger *ledger = preemptor->ledger;
+
+	if (!CL_ANY(tenant, ledger->model->tenants, tenant->within == CL_PREEMPT_ANY))
+		return;
+	CL_EACH (alloc, ledger->allocs)
+		if (alloc->job != CL_NONE)
+			cl_note_evictors(ledger, alloc->job, &preemptor->evictors);
+}
+
+static void
 set_preemptor(struct cl_preemptor *preemptor, cl_id id)
 {
 	const cl_ledger *ledger = preemptor->ledger;
@@ -75,7 +87,7 @@ set_preemptor(struct cl_preemptor *preemptor, cl_id id)
 	preemptor->tenant = cl_ruling_tenant(ledger, id);
 	preemptor->has_policy = cl_has_policy(ledger, id);
 	preemptor->priority = INT64_MAX;
-	preemptor->was_evicted = preemptor->gave_up = false;
+	preemptor->gave_up = false;
 	preemptor->members.count = 0;
 	CL_PUSH(preemptor->members, id);
 	if (gang != CL_NONE)
@@ -83,11 +95,10 @@ set_preemptor(struct cl_preemptor *preemptor, cl_id id)
 			if (*member != id && cl_is_entered(ledger, *member) &&
 			    cl_is_waiting(cl_job_at(ledger, *member)))
 				CL_PUSH(preemptor->members, *member);
-	CL_EACH (member, preemptor->members) {
+	CL_EACH (member, preemptor->members)
 		preemptor->priority =
 			CL_MIN(preemptor->priority, cl_job_at(ledger, *member)->priority);
-		preemptor->was_evicted |= cl_job_at(ledger, *member)->extra->evictions.count > 0;
-	}
+	preemptor->had_turn = cl_had_turn(ledger, CL_IDS(preemptor->members), &preemptor->evictors);
 }
 
 /* Why the preemptor may not even look for victims, or NULL. */
@@ -185,7 +196,7 @@ try_job(struct cl_pass *pass, cl_id job)
 		refusal = preempt(preemption);
 	if (answer == CL_YES && pass->explain)
 		cl_explain(pass->placer, job, answer);
-	pass->goes_on = preemptor->gave_up;
+	pass->goes_on = preemptor->gave_up || cl_map_get(&preemptor->evictors, job);
 	if (refusal)
 		leave_waiting(pass, preemptor, answer, refusal);
 	else
@@ -201,6 +212,7 @@ close_preemptor(struct cl_preemptor *preemptor)
 	cl_cost_caches_close(preemptor->caches);
 	cl_jobs_by_cost_close(preemptor->by_cost);
 	cl_map_free(&preemptor->refused);
+	cl_map_free(&preemptor->evictors);
 	CL_VEC_FREE(preemptor->planners);
 	CL_VEC_FREE(preemptor->members);
 	CL_VEC_FREE(preemptor->lineage);
@@ -353,6 +365,7 @@ run_preempt(const struct cl_run *run, const void *given, struct cl_error *err)
 	preemptor->run = run;
 	preemptor->ledger = run->ledger;
 	copy_queue(&preemption);
+	find_evictors(preemptor);
 	preemptor->index =
 		(struct cl_victim_index){ .ledger = run->ledger,
 		                          .policy = policy ? policy : &cl_native_preemption,

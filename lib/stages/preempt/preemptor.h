@@ -40,18 +40,19 @@ struct cl_preemptor {
 	const struct cl_run *run;
 	cl_ledger *ledger;
 	struct cl_victim_index index;
-	uint64_t round;     /* grows with each preemptor, and each flavor that it tries */
-	bool has_schedule;  /* there are plans for later, so time limits matter */
-	cl_id_vec planners; /* the jobs that have been given plans */
-	cl_time last_plan;  /* the latest start of those plans, or now */
-	size_t allocs;      /* how many there were at the start */
+	uint64_t round;         /* grows with each preemptor, and each flavor that it tries */
+	bool has_schedule;      /* there are plans for later, so time limits matter */
+	cl_id_vec planners;     /* the jobs that have been given plans */
+	cl_time last_plan;      /* the latest start of those plans, or now */
+	struct cl_map evictors; /* at the start; see cl_note_evictors */
+	size_t allocs;          /* how many there were at the start */
 
 	cl_id job;
 	cl_id_vec members; /* the job, or the waiting members of its gang */
 	int64_t priority;  /* the lowest of theirs */
 	cl_id tenant;
 	cl_sym flavor;
-	bool was_evicted;
+	bool had_turn;   /* it may no longer take equal or higher priorities under "within: any" */
 	bool has_policy; /* see cl_has_policy */
 	bool by_shares;  /* its permissions change as quotas and shares do */
 	CL_VEC(struct cl_ancestor) lineage;
@@ -75,6 +76,13 @@ struct cl_preemptor {
 cl_id cl_ruling_tenant(const cl_ledger *, cl_id job);
 /* Whether the job's tenant may take more than lower priorities. */
 bool cl_has_policy(const cl_ledger *, cl_id job);
+/*
+ * If the job runs, adds the jobs of its tenant that have evicted it with no higher priority. For
+ * the pods of a workload, whose own priorities do not count, it adds them all.
+ */
+void cl_note_evictors(const cl_ledger *, cl_id job, struct cl_map *evictors);
+/* Whether the jobs have used up what "within: any" allows beyond "lower". */
+bool cl_had_turn(const cl_ledger *, cl_ids jobs, const struct cl_map *evictors);
 /* Starts a round for the members, who hold nothing, in the preemptor's flavor. */
 void cl_permissions_open(struct cl_preemptor *);
 const struct cl_permission *cl_find_permission(struct cl_preemptor *, cl_id tenant);

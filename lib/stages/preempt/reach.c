@@ -358,7 +358,7 @@ kind_of(struct cl_preemptor *preemptor)
 		cl_pair(job->request->id, job->constraints->id),
 		cl_pair(preemptor->tenant, preemptor->flavor),
 		cl_pair(job->state,
-		        preemptor->was_evicted &&
+		        preemptor->had_turn &&
 		                cl_tenant_at(preemptor->ledger, preemptor->tenant)->within ==
 		                        CL_PREEMPT_ANY),
 	};

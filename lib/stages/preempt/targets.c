@@ -39,6 +39,20 @@ permits(enum cl_preempt_policy policy, const struct cl_booking *bidder,
 	return policy == CL_PREEMPT_ANY || (policy && bidder->priority > other->priority);
 }
 
+static bool
+had_turn(const struct cl_bid *bid)
+{
+	struct cl_map evictors = { 0 };
+
+	CL_EACH (other, bid->books->of.at[bid->bidder->tenant].bookings)
+		CL_EACH (job, (*other)->jobs)
+			cl_note_evictors(bid->books->ledger, *job, &evictors);
+	bool had = cl_had_turn(bid->books->ledger, bid->bidder->jobs, &evictors);
+
+	cl_map_free(&evictors);
+	return had;
+}
+
 void
 cl_list_candidates(const struct cl_bid *bid, cl_id tenant, cl_bookings *found)
 {
@@ -50,6 +64,8 @@ cl_list_candidates(const struct cl_bid *bid, cl_id tenant, cl_bookings *found)
 	                            cl_is_within_quota(bid, tenant))))
 		return;
 	cl_books_list(bid->books);
+	if (is_own && policy == CL_PREEMPT_ANY && had_turn(bid))
+		policy = CL_PREEMPT_LOWER;
 	CL_EACH (wanted, bid->short_of)
 		CL_PUSH(helpful, cl_quota_node_like(bid->books->ledger, tenant, *wanted));
 	CL_EACH (other, bid->books->of.at[tenant].bookings)
