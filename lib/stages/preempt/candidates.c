@@ -127,6 +127,10 @@ cl_candidates_open(struct cl_candidates *candidates, struct cl_preemptor *preemp
 		.highest_priority = INT64_MIN,
 	};
 	candidates->has_neighbours = query.rules & CL_NEIGHBOUR_RULES;
+	/* A scheduler that takes victims in one order may spend a tenant's excess on the wrong
+	 * one, and do better once shares no longer let that one go. */
+	candidates->reaches_across =
+		preemptor->by_shares && preemptor->index.policy != &cl_native_preemption;
 	CL_EACH_RULE (rule, query.rules & ~CL_NEIGHBOUR_RULES)
 		candidates->reaches_across |= cl_rules[rule]->across_nodes;
 	candidates->local =

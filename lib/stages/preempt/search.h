@@ -54,7 +54,7 @@ struct cl_candidates {
 	size_t next_rough;           /* in its order, the first node that is not in the heap yet */
 	bool local;                  /* what a node costs depends on that node alone */
 	bool has_neighbours;
-	bool reaches_across;  /* by a rule other than those of neighbours */
+	bool reaches_across;  /* neighbours aside, other nodes can lower a node's cost */
 	uint64_t permissions; /* 0 if the preemptor may take just every lower priority */
 	int64_t lowest_tenant_rank, highest_priority; /* of those that it may take */
 	cl_qty needs[CL_TRACKED];
