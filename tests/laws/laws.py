@@ -14,9 +14,19 @@ import sys
 from random import Random
 
 from streams import (
-    NOW, Dice, arrays, batch, crowd, dump, full_cluster, load, snapshot, trace, unlike_pods,
+    NOW,
+    Dice,
+    arrays,
+    batch,
+    crowd,
+    dump,
+    full_cluster,
+    load,
+    snapshot,
+    trace,
+    unlike_pods,
     workflows,
-)  # fmt: skip
+)
 
 ODD = '"x-odd":{"z":1.50,"a":"\\u00e9"}'
 PLACING = (
