@@ -201,9 +201,27 @@ cl_loss_of_site(const struct cl_site_search *search, const struct cl_variant *si
 	return loss;
 }
 
+/* A replay starts at the cluster's now, and would find all the log's earlier jobs waiting. */
+static int
+check_clock(const struct cl_model *model, struct cl_error *err)
+{
+	const struct cl_job *job =
+		CL_FIND(each, model->jobs,
+	                cl_is_waiting(each) && !each->removed && each->extra->observed &&
+	                        each->extra->observed->start != CL_UNSET &&
+	                        each->extra->observed->start < model->cluster.now);
+
+	return job ? cl_error_set(err,
+	                          "job %s started before the cluster's now, where a replay begins; "
+	                          "take that out with jq -c 'del(.now)'",
+	                          cl_name(job->name))
+	           : 0;
+}
+
 void
 cl_search_begin(struct cl_site_search *search, int64_t fewest_trials)
 {
+	search->broken = search->broken || check_clock(search->model, &search->error) < 0;
 	if (search->broken)
 		return;
 	free(search->replayed);

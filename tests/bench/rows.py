@@ -226,7 +226,8 @@ def search(bench: Bench) -> Iterator[Figure]:
     """A site fitted to a log of 20,000 jobs, and its policy tuned"""
     bench.cost("clreplay", bench.write("trace", traces.swf(bench.scaled(20_000, 100), speed=3)))
     records = [json.loads(line) for line in bench.output.read_text().splitlines()]
-    source = bench.write_records("input", map(_as_logged, records))
+    logged = (_as_logged(each) for each in records if each["kind"] in ("node", "job"))
+    source = bench.write_records("input", logged)
     for program in ("clfit", "cltune"):
         yield Figure(program, bench.cost(program, source).cpu, "s", "over all cores", 60)
 
