@@ -79,6 +79,6 @@ cl_wait_out_full_plans(const struct cl_full_plans *full, size_t word, cl_time fr
 		cl_time later = gap[i] < length ? closes : opens;
 		bool waits = (opens - length < own) | (opens - length < from);
 
-		first[i] = waits & (later > own) ? later : own;
+		first[i] = (waits & (later > own)) ? later : own;
 	}
 }
