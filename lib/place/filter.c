@@ -361,8 +361,8 @@ lead_with_nearest_cause(cl_placer *placer, const struct cl_query *query,
 {
 	struct cl_diagnosis diagnosis = { .query = *query,
 		                          .reason = result->verdict,
-		                          .findings = { result->findings.at,
-		                                        result->findings.count },
+		                          .findings = { .at = result->findings.at,
+		                                        .count = result->findings.count },
 		                          .nodes = result->nodes };
 	const char *rest = cl_text_string(words);
 	struct cl_text nearest = { 0 };
